@@ -1,0 +1,126 @@
+//! What the agent's output produces besides a screen: replies, requests to forward, and its status.
+//!
+//! All of it is bounded, since nobody may come to collect it.
+
+use std::mem;
+
+use alacritty_terminal::event::{Event, WindowSize};
+use alacritty_terminal::vte::Perform;
+use alacritty_terminal::vte::ansi::{NamedColor, Rgb};
+
+use crate::terminal::{Capabilities, Passthrough, Size};
+
+const MAX_REPLY_BYTES: usize = 64 << 10;
+const MAX_PASSTHROUGH: usize = 32;
+const MAX_CLIPBOARD_BYTES: usize = 512 << 10;
+const MAX_LABEL_CHARS: usize = 1000;
+
+const FOREGROUND: usize = NamedColor::Foreground as usize;
+const BACKGROUND: usize = NamedColor::Background as usize;
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    replies: Vec<u8>,
+    passthrough: Vec<Passthrough>,
+    program_status: Option<String>,
+}
+
+impl Outbox {
+    pub fn take_replies(&mut self) -> Vec<u8> {
+        mem::take(&mut self.replies)
+    }
+
+    pub fn take_passthrough(&mut self) -> Vec<Passthrough> {
+        mem::take(&mut self.passthrough)
+    }
+
+    pub fn program_status(&self) -> Option<&str> {
+        self.program_status.as_deref()
+    }
+
+    pub fn handle(&mut self, event: Event, size: Size, capabilities: Capabilities) {
+        match event {
+            // Silence is how a terminal says that it lacks the protocol.
+            Event::PtyWrite(reply) if is_kitty_report(&reply) && !capabilities.kitty_keys => {}
+            Event::PtyWrite(reply) => self.reply(&reply),
+            Event::ColorRequest(index, format) => {
+                // A guess could give the agent a dark theme on a light terminal, so only facts are told.
+                let colour = match index {
+                    FOREGROUND => capabilities.foreground,
+                    BACKGROUND => capabilities.background,
+                    _ => None,
+                };
+                if let Some([r, g, b]) = colour {
+                    self.reply(&format(Rgb { r, g, b }));
+                }
+            }
+            // There are no pixels here; a usual cell size serves better than a zero to divide by.
+            Event::TextAreaSizeRequest(format) => self.reply(&format(WindowSize {
+                num_lines: size.rows,
+                num_cols: size.columns,
+                cell_width: 8,
+                cell_height: 16,
+            })),
+            Event::Bell => self.forward(Passthrough::Bell),
+            Event::Title(title) => self.forward(Passthrough::Title(clip(&title))),
+            Event::ResetTitle => self.forward(Passthrough::Title(String::new())),
+            Event::ClipboardStore(_, text) if text.len() <= MAX_CLIPBOARD_BYTES => {
+                self.forward(Passthrough::Clipboard(text));
+            }
+            _ => {}
+        }
+    }
+
+    fn reply(&mut self, reply: &str) {
+        if self.replies.len() + reply.len() <= MAX_REPLY_BYTES {
+            self.replies.extend_from_slice(reply.as_bytes());
+        }
+    }
+
+    fn forward(&mut self, request: Passthrough) {
+        if !matches!(request, Passthrough::Notification(_)) {
+            self.passthrough.retain(|earlier| mem::discriminant(earlier) != mem::discriminant(&request));
+        }
+        if self.passthrough.len() == MAX_PASSTHROUGH {
+            self.passthrough.remove(0);
+        }
+        self.passthrough.push(request);
+    }
+
+    fn notify(&mut self, title: &[u8], body: &[&[u8]]) {
+        let body = body.join(&b';');
+        let parts: Vec<_> = [title, &body].into_iter().filter(|part| !part.is_empty()).collect();
+        if !parts.is_empty() {
+            let text = parts.join(b": ".as_slice());
+            self.forward(Passthrough::Notification(clip(&String::from_utf8_lossy(&text))));
+        }
+    }
+
+    fn note_status(&mut self, fields: &[u8]) {
+        if let Some(state) = String::from_utf8_lossy(fields).split(':').find_map(|f| f.strip_prefix("state="))
+        {
+            self.program_status = (state != "clear").then(|| clip(state));
+        }
+    }
+}
+
+impl Perform for Outbox {
+    fn osc_dispatch(&mut self, parameters: &[&[u8]], _bell_terminated: bool) {
+        match parameters {
+            // With a number after it, OSC 9 is a command, such as `9;4` for a progress bar.
+            [b"9", command, ..] if command.iter().all(u8::is_ascii_digit) => {}
+            [b"9", body @ ..] => self.notify(b"", body),
+            [b"777", b"notify", title, body @ ..] => self.notify(title, body),
+            [b"7501", fields, ..] => self.note_status(fields),
+            _ => {}
+        }
+    }
+}
+
+fn is_kitty_report(reply: &str) -> bool {
+    reply.starts_with("\x1b[?") && reply.ends_with('u')
+}
+
+fn clip(label: &str) -> String {
+    label.chars().take(MAX_LABEL_CHARS).collect()
+}

@@ -1,0 +1,53 @@
+//! One viewer's place in the history, and what it has been sent.
+//!
+//! Frames are differences from this record and not from the previous output, so a slow viewer can be served
+//! less often and still ends up with the right screen.
+
+use std::mem;
+use std::ops::Range;
+
+use crate::terminal::frame::{Frame, Header, Row};
+
+/// The host's record of one dashboard. The default has seen nothing, and follows the live screen.
+#[derive(Debug, Default)]
+pub struct View {
+    header: Option<Header>,
+    rows: Vec<Row>,
+    /// The number of the history line shown at the top, while scrolled back.
+    top: Option<usize>,
+    /// Scrolling that waits for the next frame, when the history's extent is known.
+    pending: isize,
+}
+
+impl View {
+    /// Scrolls up by `lines`, or down if negative, stopping at either end.
+    pub fn scroll(&mut self, lines: i32) {
+        self.pending = self.pending.saturating_add(lines as isize);
+    }
+
+    /// Follows the live screen again.
+    pub fn scroll_to_bottom(&mut self) {
+        self.top = None;
+        self.pending = 0;
+    }
+
+    /// Settles the view within `history`, and returns how far it is scrolled back.
+    pub(super) fn place(&mut self, history: Range<usize>) -> usize {
+        let scrolled = self.top.map_or(0, |top| history.end.saturating_sub(top)).min(history.len());
+        let scrolled = scrolled.saturating_add_signed(mem::take(&mut self.pending)).min(history.len());
+        self.top = (scrolled > 0).then(|| history.end - scrolled);
+        scrolled
+    }
+
+    /// Records what the viewer should now show, and returns what it lacks.
+    pub(super) fn advance(&mut self, header: Header, rows: Vec<Row>) -> Option<Frame> {
+        let changed: Vec<_> = (0..)
+            .zip(&rows)
+            .filter(|&(index, row)| self.rows.get(usize::from(index)) != Some(row))
+            .map(|(index, row)| (index, row.clone()))
+            .collect();
+        self.rows = rows;
+        let header_changed = self.header.replace(header) != Some(header);
+        (header_changed || !changed.is_empty()).then_some(Frame { header, rows: changed })
+    }
+}

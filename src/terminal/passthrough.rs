@@ -1,0 +1,81 @@
+//! The agent's requests that only the user's real terminal can grant.
+//!
+//! Each is rebuilt from its text, so nothing in the text can end its sequence or begin another.
+
+use serde::{Deserialize, Serialize};
+
+/// Something to forward to the real terminal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Passthrough {
+    Bell,
+    Title(String),
+    /// Text to copy. Requests to read the clipboard are never forwarded.
+    Clipboard(String),
+    Notification(String),
+}
+
+impl Passthrough {
+    /// The escape sequence for the real terminal.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let command = match self {
+            Self::Bell => return b"\x07".to_vec(),
+            Self::Title(title) => format!("0;{}", printable(title)),
+            Self::Clipboard(text) => format!("52;c;{}", base64(pastable(text).as_bytes())),
+            Self::Notification(text) => {
+                let text = printable(text);
+                // Some terminals read a number after `9;` as a command.
+                let guard = if text.starts_with(|c: char| c.is_ascii_digit()) { " " } else { "" };
+                format!("9;{guard}{text}")
+            }
+        };
+        format!("\x1b]{command}\x07").into_bytes()
+    }
+}
+
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, "")
+}
+
+/// Keeps tabs and line ends, and drops the control characters that would act as keys when pasted.
+pub(super) fn pastable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r'), "")
+}
+
+fn base64(bytes: &[u8]) -> String {
+    const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    let mut encoded = String::new();
+    for group in bytes.chunks(3) {
+        let bits = (0..3).fold(0, |bits, at| bits << 8 | usize::from(group.get(at).copied().unwrap_or(0)));
+        for at in 0..4 {
+            let digit = DIGITS[bits >> (18 - 6 * at) & 63];
+            encoded.push(if at <= group.len() { digit.into() } else { '=' });
+        }
+    }
+    encoded
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Passthrough::{Bell, Clipboard, Notification, Title};
+
+    #[test]
+    fn no_control_character_survives_in_a_payload() {
+        assert_eq!(Bell.to_bytes(), b"\x07");
+        assert_eq!(Title("a\x07\x1b[2J\u{9c}é".into()).to_bytes(), "\x1b]0;a[2Jé\x07".as_bytes());
+        assert_eq!(Notification("do\x18ne\n".into()).to_bytes(), b"\x1b]9;done\x07");
+        assert_eq!(Clipboard("a\x1b\x03\n".into()).to_bytes(), Clipboard("a\n".into()).to_bytes());
+    }
+
+    #[test]
+    fn a_notification_cannot_pass_for_a_numbered_command() {
+        assert_eq!(Notification("\x014;1;50".into()).to_bytes(), b"\x1b]9; 4;1;50\x07");
+    }
+
+    #[test]
+    fn clipboard_text_is_padded_base64() {
+        for (text, encoded) in [("", ""), ("a", "YQ=="), ("a\n", "YQo="), ("???>>>é", "Pz8/Pj4+w6k=")] {
+            assert_eq!(Clipboard(text.into()).to_bytes(), format!("\x1b]52;c;{encoded}\x07").as_bytes());
+        }
+    }
+}

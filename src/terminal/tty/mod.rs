@@ -1,0 +1,29 @@
+//! The user's real terminal: asking what it can do, taking it over, and always giving it back.
+
+mod probe;
+mod saved;
+mod session;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+
+use rustix::{process, termios};
+
+pub use probe::probe;
+pub use saved::SavedTerminal;
+pub use session::Session;
+
+const MOUSE_OFF: &str = "\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[?1006l";
+const PASTE_AND_FOCUS_OFF: &str = "\x1b[?2004l\x1b[?1004l";
+/// Ends a synchronized update, then resets the text's style and the cursor's shape and visibility.
+const PLAIN_LOOK: &str = "\x1b[?2026l\x1b[0m\x1b[0 q\x1b[?25h";
+
+/// Opens the controlling terminal, wherever stdout points.
+///
+/// A job in the background gets `None`: the terminal's settings are another program's then, and touching
+/// them would stop this one.
+fn foreground_terminal() -> Option<File> {
+    let terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
+    (termios::tcgetpgrp(&terminal).ok()? == process::getpgrp()).then_some(terminal)
+}
