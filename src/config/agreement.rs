@@ -1,0 +1,72 @@
+//! The user's agreement to a repository's budget, which a clone or an agent may have written.
+//!
+//! The bytes that are shown, hashed and used come from one reading. An agreement is an empty file named
+//! after the hash, so two runs can never tear each other's record.
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use super::error::{printable, printable_line};
+use super::source::Source;
+use super::{ConfigError, Dirs};
+
+/// Succeeds once the user has agreed to the files of `lineage`, the first of which is at `path`.
+pub(super) fn require(
+    dirs: &Dirs,
+    path: &Path,
+    lineage: &[Source],
+    agree: &mut dyn FnMut(&Path, &str) -> Option<bool>,
+) -> Result<(), ConfigError> {
+    let files: Vec<&Source> = lineage.iter().filter(|source| source.path.is_some()).collect();
+    let folder = dirs.state.join("agreed");
+    let record = folder.join(fingerprint(&files));
+    if record.is_file() {
+        return Ok(());
+    }
+    match agree(path, &text_to_show(&files)) {
+        Some(true) => remember(&folder, &record).map_err(|error| {
+            ConfigError::new(
+                format!("cannot record your agreement in {}: {error}", folder.display()),
+                "make that folder writable, or set XDG_STATE_HOME to one that is",
+            )
+        }),
+        Some(false) => Err(ConfigError::new(
+            format!("you did not agree to {}", path.display()),
+            "edit the file, or choose another budget, as with `-b default`",
+        )),
+        None => Err(ConfigError::new(
+            format!("{} is new or has changed, and there is nobody to agree to it", path.display()),
+            "read it, then pass `-b ./supervise.toml` from its folder; or pass `-b default` to do without it",
+        )),
+    }
+}
+
+/// Covers content alone, so another worktree of the same repository does not ask again.
+fn fingerprint(files: &[&Source]) -> String {
+    let mut hash = Sha256::new();
+    for file in files {
+        hash.update((file.text.len() as u64).to_le_bytes());
+        hash.update(&file.text);
+    }
+    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn text_to_show(files: &[&Source]) -> String {
+    let sections = files.iter().enumerate().map(|(depth, file)| {
+        let text = printable(file.text.trim_end());
+        match depth {
+            0 => format!("{text}\n"),
+            _ => format!("\n# It extends {}:\n{text}\n", printable_line(&file.label)),
+        }
+    });
+    sections.collect()
+}
+
+fn remember(folder: &Path, record: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    File::create(record).map(drop)
+}

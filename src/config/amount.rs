@@ -1,0 +1,107 @@
+//! Counts, times and prices, as people write them.
+//!
+//! What could be read in two ways (`45` for a time, `200.000` for a count) is refused. Each kind has a
+//! maximum, which catches a slip of the unit and keeps all later arithmetic far from overflow.
+
+use std::time::Duration;
+
+use jiff::SpanRelativeTo;
+use jiff::fmt::friendly::SpanParser;
+use toml::de::DeValue;
+
+use super::counter::MICROS_PER_DOLLAR;
+use super::entry::Entry;
+use super::{ConfigError, Counter};
+
+pub(super) const MAX_COUNT: u64 = 1_000_000;
+const MAX_TOKENS: u64 = 100_000_000_000;
+const MAX_DOLLARS: u64 = 1_000_000;
+const MAX_DAYS: u64 = 365;
+
+/// A limit in its counter's unit, or `None` for `"off"`.
+pub(super) fn limit(entry: &Entry, counter: Counter) -> Result<Option<u64>, ConfigError> {
+    let amount = entry.unless("off", |entry| match counter {
+        Counter::Tokens => count(entry, MAX_TOKENS),
+        Counter::Time => duration(entry).map(|time| time.as_millis() as u64),
+        Counter::Cost => cost(entry),
+        _ => count(entry, MAX_COUNT),
+    });
+    amount.map_err(|mut error| {
+        error.help.push_str(r#"; "off" means no limit"#);
+        error
+    })
+}
+
+/// A whole number, which may end in `k` or `M`.
+pub(super) fn count(entry: &Entry, max: u64) -> Result<u64, ConfigError> {
+    let help = if max > MAX_COUNT {
+        r#"write a whole number, such as 200000, "200k" or "1.5M""#
+    } else {
+        "write a whole number, such as 20"
+    };
+    let text = spelling(entry).ok_or_else(|| entry.wrong_type("a number", help))?;
+    let (digits, unit) = [('k', 1e3), ('m', 1e6)]
+        .into_iter()
+        .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
+        .unwrap_or((&text, 1.0));
+    let count = number(entry, digits, help)? * unit;
+    if count > max as f64 {
+        return Err(entry.invalid(format!("is too large: the most is {max}"), help));
+    }
+    // In much of the world "200.000" is two hundred thousand.
+    let dot_groups_thousands = text.ends_with(".000");
+    if (count - count.round()).abs() > 1e-4 || dot_groups_thousands {
+        return Err(entry.invalid("is not a whole number", help));
+    }
+    Ok(count.round() as u64)
+}
+
+/// A length of time, which always has a unit.
+pub(super) fn duration(entry: &Entry) -> Result<Duration, ConfigError> {
+    const HELP: &str = r#"write a time such as "90s", "45m" or "1h 30m""#;
+    let text = spelling(entry).ok_or_else(|| entry.wrong_type("a length of time", HELP))?;
+    if text.parse::<u32>().is_ok() {
+        let help = format!(r#"write "{text}m" for minutes or "{text}s" for seconds"#);
+        return Err(entry.invalid("has no unit", help));
+    }
+    let time = SpanParser::new()
+        .parse_span(&text)
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+        .map_err(|_| entry.invalid("is not a length of time", HELP))?;
+    let time = Duration::try_from(time).map_err(|_| entry.invalid("cannot be negative", HELP))?;
+    if time > Duration::from_hours(24 * MAX_DAYS) {
+        return Err(entry.invalid(format!("is too long: the most is {MAX_DAYS} days"), HELP));
+    }
+    Ok(time)
+}
+
+/// A price in millionths of a dollar.
+fn cost(entry: &Entry) -> Result<u64, ConfigError> {
+    const HELP: &str = r#"write US dollars, such as 5 or 0.50"#;
+    let text = spelling(entry).ok_or_else(|| entry.wrong_type("a number", HELP))?;
+    let dollars = number(entry, text.strip_prefix('$').unwrap_or(&text), HELP)?;
+    if dollars > MAX_DOLLARS as f64 {
+        return Err(entry.invalid(format!("is too large: the most is {MAX_DOLLARS}"), HELP));
+    }
+    Ok((dollars * MICROS_PER_DOLLAR as f64).round() as u64)
+}
+
+/// A number or a string in lower case, so that quotes around a number change nothing.
+fn spelling(entry: &Entry) -> Option<String> {
+    let text = match &entry.value {
+        DeValue::String(text) => text.to_string(),
+        DeValue::Float(float) => float.to_string(),
+        DeValue::Integer(integer) => i128::from_str_radix(integer.as_str(), integer.radix())
+            .map_or_else(|_| integer.to_string(), |decimal| decimal.to_string()),
+        _ => return None,
+    };
+    Some(text.trim().replace('_', "").to_lowercase())
+}
+
+fn number(entry: &Entry, digits: &str, help: &str) -> Result<f64, ConfigError> {
+    match digits.trim().parse::<f64>() {
+        Ok(number) if number < 0.0 => Err(entry.invalid("cannot be negative", help)),
+        Ok(number) if !number.is_nan() => Ok(number),
+        _ => Err(entry.invalid("is not a number", help)),
+    }
+}

@@ -1,0 +1,139 @@
+//! Finds a budget or a theme by name or path, and follows its `extends`.
+//!
+//! A built-in name always means the built-in file, and a built-in file never depends on the user's.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::ConfigError;
+use super::error::{closest, printable_line};
+use super::source::Source;
+
+pub(super) const EXTENDS: &str = "extends";
+
+/// The files of one kind that can be chosen by name.
+pub(super) struct Catalog {
+    /// "budget" or "theme".
+    pub kind: &'static str,
+    /// Names and texts. The first is the base, which a file extends unless it names another.
+    pub built_in: &'static [(&'static str, &'static str)],
+    /// Where the user keeps `NAME.toml` files.
+    pub folder: Option<PathBuf>,
+}
+
+impl Catalog {
+    pub fn base_name(&self) -> &'static str {
+        self.built_in[0].0
+    }
+
+    /// What a person chose: a name, or a path from the current folder.
+    pub fn choose(&self, choice: &str) -> Result<Source, ConfigError> {
+        self.find(choice, PathBuf::from(choice), Source::read)
+    }
+
+    /// What a file refers to: a name, or a path from that file's folder.
+    pub fn referred_to(&self, reference: &str, by: &Path) -> Result<Source, ConfigError> {
+        // A linked file's neighbours are beside its target.
+        let target = by.is_symlink().then(|| by.canonicalize().ok()).flatten();
+        let folder = target.as_deref().unwrap_or(by).parent().unwrap_or(by);
+        let path = match (reference.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(in_home), Some(home)) => home.join(in_home),
+            _ => folder.join(reference),
+        };
+        self.find(reference, path, Source::read_regular)
+    }
+
+    fn find(
+        &self,
+        word: &str,
+        as_path: PathBuf,
+        read: fn(&Path) -> Result<Source, ConfigError>,
+    ) -> Result<Source, ConfigError> {
+        if is_path(word) {
+            return read(&as_path);
+        }
+        let own = match &self.folder {
+            Some(folder) => Source::read_if_present(&folder.join(format!("{word}.toml")))?,
+            None => None,
+        };
+        match (self.built_in(word), own) {
+            (Some(_), Some(own)) => Err(ConfigError::new(
+                format!("{} has the name of a built-in {}", own.label, self.kind),
+                format!(r#"rename the file; to build on the original, start it with extends = "{word}""#),
+            )),
+            (Some(found), None) | (None, Some(found)) => Ok(found),
+            (None, None) if as_path.is_file() => read(&as_path),
+            (None, None) => Err(self.unknown(word)),
+        }
+    }
+
+    pub fn built_in(&self, name: &str) -> Option<Source> {
+        let (name, text) = self.built_in.iter().find(|(known, _)| *known == name)?;
+        Some(Source::inline(*name, *text))
+    }
+
+    /// The names of the user's own files, sorted.
+    pub fn user_names(&self) -> Vec<String> {
+        let files = self.folder.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
+        let mut names: Vec<String> = files
+            .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".toml")?.to_owned()))
+            .filter(|name| !name.is_empty() && !name.starts_with('.'))
+            .collect();
+        names.sort();
+        names
+    }
+
+    fn unknown(&self, name: &str) -> ConfigError {
+        let own = self.user_names();
+        let names: Vec<&str> =
+            self.built_in.iter().map(|(name, _)| *name).chain(own.iter().map(String::as_str)).collect();
+        let help = match closest(name, &names) {
+            Some(likely) => format!("did you mean `{likely}`?"),
+            None => format!("give the path of a TOML file, or one of: {}", names.join(", ")),
+        };
+        ConfigError::new(format!("there is no {} named `{name}`", self.kind), help)
+    }
+
+    /// A file and all that it extends, from itself down to the base.
+    pub fn lineage(&self, first: Source) -> Result<Vec<Source>, ConfigError> {
+        let mut lineage = vec![first];
+        while let Some(parent) = self.next_parent(&lineage)? {
+            lineage.push(parent);
+        }
+        Ok(lineage)
+    }
+
+    fn next_parent(&self, lineage: &[Source]) -> Result<Option<Source>, ConfigError> {
+        let child = lineage.last().expect("a lineage starts with one file");
+        let entries = child.entries()?;
+        let Some(extends) = entries.iter().find(|entry| entry.key == EXTENDS) else {
+            let is_base = child.path.is_none() && child.label == self.base_name();
+            return Ok(if is_base { None } else { self.built_in(self.base_name()) });
+        };
+        let reference = extends.text()?.trim();
+        let Some(path) = &child.path else { return Ok(self.built_in(reference)) };
+        let parent = self.referred_to(reference, path).map_err(|error| extends.locate(error))?;
+        if let Some(start) = lineage.iter().position(|earlier| same_file(earlier, &parent)) {
+            let circle: Vec<String> = lineage[start..].iter().chain([&parent]).map(short_name).collect();
+            let help =
+                format!(r#"end the chain at a built-in {}, such as "{}""#, self.kind, self.base_name());
+            return Err(extends.invalid(format!("goes in a circle: {}", circle.join(" -> ")), help));
+        }
+        Ok(Some(parent))
+    }
+}
+
+pub(super) fn is_path(word: &str) -> bool {
+    word.contains('/') || word.ends_with(".toml")
+}
+
+/// A built-in file's name, or a file's without its folder.
+pub(super) fn short_name(source: &Source) -> String {
+    let file_name = source.path.as_deref().and_then(Path::file_name);
+    file_name.map_or_else(|| source.label.clone(), |name| printable_line(&name.to_string_lossy()))
+}
+
+fn same_file(a: &Source, b: &Source) -> bool {
+    let real_path = |source: &Source| source.path.as_ref()?.canonicalize().ok();
+    real_path(a).is_some_and(|path| Some(path) == real_path(b))
+}

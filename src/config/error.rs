@@ -1,0 +1,93 @@
+//! Diagnostics: what is wrong, where, and the way out.
+//!
+//! A file may come from a stranger's repository, so all that is quoted from one passes through [`printable`].
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+/// A budget, theme, settings file or override that cannot be used.
+///
+/// It displays as the whole diagnostic, from `error:` to `help:`, with no final newline.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ConfigError {
+    pub(super) message: String,
+    pub(super) help: String,
+    place: Option<Box<Place>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Place {
+    label: String,
+    text: String,
+    span: Range<usize>,
+}
+
+impl ConfigError {
+    pub(super) fn new(message: impl AsRef<str>, help: impl AsRef<str>) -> Self {
+        Self { message: printable_line(message.as_ref()), help: printable_line(help.as_ref()), place: None }
+    }
+
+    /// Points at some bytes of a text, unless the error already has a place.
+    pub(super) fn at(mut self, label: &str, text: &str, span: Range<usize>) -> Self {
+        // A replaced character may change its length, and so every offset after it.
+        let moved = |offset| printable(&text[..text.floor_char_boundary(offset)]).len();
+        self.place.get_or_insert_with(|| {
+            let span = moved(span.start)..moved(span.end);
+            Box::new(Place { label: printable_line(label), text: printable(text), span })
+        });
+        self
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(place) = &self.place else {
+            return write!(f, "error: {}\n  = help: {}", self.message, self.help);
+        };
+        let mark = AnnotationKind::Primary.span(place.span.clone());
+        let report = Group::with_title(Level::ERROR.primary_title(&self.message))
+            .element(Snippet::source(&place.text).path(&place.label).annotation(mark))
+            .element(Level::HELP.message(&self.help));
+        f.write_str(Renderer::plain().render(&[report]).trim_end())
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+/// Whether a terminal would obey this character, or reorder the text around it, instead of showing it.
+pub(super) fn is_unprintable(c: char) -> bool {
+    let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    reorders || (c.is_control() && !matches!(c, '\n' | '\t'))
+}
+
+/// Text that is safe to show, with its lines and tabs kept.
+pub(super) fn printable(text: &str) -> String {
+    text.replace(is_unprintable, "\u{fffd}")
+}
+
+/// Text that is safe to show within one line.
+pub(super) fn printable_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
+}
+
+/// The candidate that `word` is most likely a slip for, if any is close.
+pub(super) fn closest<'a>(word: &str, candidates: &[&'a str]) -> Option<&'a str> {
+    let word = word.to_lowercase().replace(['-', ' '], "_");
+    let distance = |candidate: &str| strsim::damerau_levenshtein(&word, &candidate.replace('-', "_"));
+    let misspelt = |candidate: &&str| distance(candidate) <= (candidate.len() / 3).max(1);
+    let overlaps =
+        |candidate: &&str| word.len() > 2 && (word.contains(candidate) || candidate.contains(&word));
+    let mut by_distance = candidates.to_vec();
+    by_distance.sort_by_cached_key(|candidate| distance(candidate));
+    by_distance.iter().copied().find(misspelt).or_else(|| by_distance.into_iter().find(overlaps))
+}
+
+/// The help for an unknown name: the likely one, or else all of them.
+pub(super) fn suggest(word: &str, candidates: &[&str]) -> String {
+    match closest(word, candidates) {
+        Some(likely) => format!("did you mean `{likely}`?"),
+        None => format!("use one of: {}", candidates.join(", ")),
+    }
+}

@@ -1,0 +1,225 @@
+//! The keys of a budget file: which exist, and how each changes a [`Budget`].
+//!
+//! Files and `--set` both come through [`apply`], so they accept the same keys and values.
+
+use regex::Regex;
+
+use super::amount::{self, MAX_COUNT};
+use super::catalog::EXTENDS;
+use super::entry::Entry;
+use super::error::{closest, suggest};
+use super::source::Source;
+use super::{Budget, ConfigError, Counter, Globs, Patterns, Response, Signal, UnattendedAction};
+
+/// Keys that nothing acts on yet. They are refused, so that nobody relies on one.
+pub(super) const NOT_ENFORCED: &[&str] = &[
+    "task.done_when",
+    "limits.cost",
+    "ceiling.cost",
+    "signals.cycle",
+    "signals.no_new_evidence",
+    "signals.scope_jump",
+    "signals.churn",
+    "signals.weakened_tests",
+    "signals.no_hypothesis",
+    "signals.context",
+    "signals.stall",
+    "signals.stall_after",
+    "signals.blind",
+    "commands.once",
+];
+
+const TABLES: &[&str] =
+    &["task", "limits", "ceiling", "scope", "checkpoint", "signals", "commands", "unattended"];
+
+const MAX_EXTENSIONS: u64 = 1000;
+
+type Setter = fn(&mut Budget, &Entry) -> Result<(), ConfigError>;
+
+/// Every key that is not a counter's or a signal's name.
+const SINGLE_KEYS: &[(&str, Setter)] = &[
+    ("description", |budget, entry| one_line(entry).map(|line| budget.description = line)),
+    ("task.goal", |budget, entry| optional_text(entry).map(|goal| budget.task.goal = goal)),
+    ("task.done_when", |budget, entry| optional_text(entry).map(|check| budget.task.done_when = check)),
+    ("scope.allow", |budget, entry| entry.unless("off", globs).map(|list| budget.scope.allow = list)),
+    ("scope.confirm", |budget, entry| globs(entry).map(|list| budget.scope.confirm = list)),
+    ("scope.ignore", |budget, entry| globs(entry).map(|list| budget.scope.ignore = list)),
+    ("checkpoint.every", |budget, entry| interval(entry).map(|steps| budget.checkpoint.every = steps)),
+    ("checkpoint.pause", |budget, entry| entry.boolean().map(|on| budget.checkpoint.pause = on)),
+    ("checkpoint.ask_agent", |budget, entry| {
+        entry.unless("auto", Entry::boolean).map(|ask| budget.checkpoint.ask_agent = ask)
+    }),
+    ("checkpoint.require_reason", |budget, entry| {
+        entry.boolean().map(|on| budget.checkpoint.require_reason = on)
+    }),
+    ("signals.stall_after", |budget, entry| {
+        amount::duration(entry).map(|time| budget.signals.stall_after = time)
+    }),
+    ("commands.test", |budget, entry| patterns(entry).map(|list| budget.commands.test = list)),
+    ("commands.confirm", |budget, entry| patterns(entry).map(|list| budget.commands.confirm = list)),
+    ("unattended.action", |budget, entry| {
+        entry.one_of(ACTIONS).map(|chosen| budget.unattended.action = chosen)
+    }),
+    ("unattended.extensions", |budget, entry| {
+        amount::count(entry, MAX_EXTENSIONS).map(|count| budget.unattended.extensions = count as u32)
+    }),
+    ("unattended.after", |budget, entry| {
+        entry.unless("off", amount::duration).map(|time| budget.unattended.after = time)
+    }),
+];
+
+const ACTIONS: &[(&str, Option<UnattendedAction>)] = &[
+    ("stop", Some(UnattendedAction::Stop)),
+    ("wait", Some(UnattendedAction::Wait)),
+    ("replan", Some(UnattendedAction::Replan)),
+    ("auto", None),
+];
+
+const RESPONSES: &[(&str, Response)] =
+    &[("pause", Response::Pause), ("warn", Response::Warn), ("off", Response::Off)];
+
+enum Key {
+    Limit(Counter),
+    Ceiling(Counter),
+    Signal(Signal),
+    Single(Setter),
+}
+
+/// Every key that can be parsed, by its dotted name.
+fn all_keys() -> impl Iterator<Item = (String, Key)> {
+    let limits = Counter::ALL.map(|counter| (format!("limits.{}", counter.key()), Key::Limit(counter)));
+    let ceilings = Counter::ALL.map(|counter| (format!("ceiling.{}", counter.key()), Key::Ceiling(counter)));
+    let signals = Signal::ALL.map(|signal| (format!("signals.{}", signal.key()), Key::Signal(signal)));
+    let singles = SINGLE_KEYS.iter().map(|&(name, set)| (name.to_owned(), Key::Single(set)));
+    limits.into_iter().chain(ceilings).chain(signals).chain(singles)
+}
+
+/// The dotted names of the keys that this version accepts.
+pub(super) fn accepted_keys() -> Vec<String> {
+    all_keys().map(|(name, _)| name).filter(|name| !NOT_ENFORCED.contains(&name.as_str())).collect()
+}
+
+/// Lays a file's keys over a budget. Its `extends` is the caller's business.
+pub(super) fn apply_file(budget: &mut Budget, source: &Source) -> Result<(), ConfigError> {
+    for entry in source.entries()?.iter().filter(|entry| entry.key != EXTENDS) {
+        if TABLES.contains(&entry.key.as_str()) {
+            let help = format!("put [{}] on a line of its own, with its keys below", entry.key);
+            let table = entry.table().ok_or_else(|| entry.wrong_type("a table", help))?;
+            table.iter().try_for_each(|entry| apply(budget, entry))?;
+        } else {
+            apply(budget, entry)?;
+        }
+    }
+    Ok(())
+}
+
+/// Sets one key.
+pub(super) fn apply(budget: &mut Budget, entry: &Entry) -> Result<(), ConfigError> {
+    if NOT_ENFORCED.contains(&entry.key.as_str()) {
+        let message = format!("`{}` is not enforced by this version", entry.key);
+        return Err(entry.refused(message, "remove it: it would have no effect"));
+    }
+    assign(budget, entry)
+}
+
+/// Sets one key, whether or not it is enforced.
+pub(super) fn assign(budget: &mut Budget, entry: &Entry) -> Result<(), ConfigError> {
+    let (_, key) = all_keys().find(|(name, _)| *name == entry.key).ok_or_else(|| unknown_key(entry))?;
+    match key {
+        Key::Limit(counter) => budget.limits.set(counter, amount::limit(entry, counter)?),
+        Key::Ceiling(counter) => budget.ceiling.set(counter, amount::limit(entry, counter)?),
+        Key::Signal(signal) => budget.signals.set(signal, entry.one_of(RESPONSES)?),
+        Key::Single(set) => set(budget, entry)?,
+    }
+    Ok(())
+}
+
+/// Suggests the key that was meant, which may be in another table.
+fn unknown_key(entry: &Entry) -> ConfigError {
+    if entry.value.is_table() && !entry.key.contains('.') {
+        return entry.unknown(TABLES);
+    }
+    let accepted = accepted_keys();
+    let keys: Vec<(&str, &str)> = accepted.iter().map(String::as_str).chain([EXTENDS]).map(split).collect();
+    let (table, name) = split(&entry.key);
+    let table = closest(table, TABLES).unwrap_or_default();
+    let siblings: Vec<&str> = keys.iter().filter(|key| key.0 == table).map(|key| key.1).collect();
+    let everywhere: Vec<&str> = keys.iter().map(|key| key.1).collect();
+
+    let exact = everywhere.contains(&name).then_some(name);
+    let likely = exact.or_else(|| closest(name, &siblings)).or_else(|| closest(name, &everywhere));
+    // The first of equals wins, so a bare `steps` leads to [limits] before [ceiling].
+    let meant = keys.iter().filter(|key| Some(key.1) == likely).min_by_key(|key| key.0 != table);
+    entry.unknown_with(match meant {
+        Some(("", EXTENDS)) if entry.is_override => {
+            "choose the budget to start from with --budget".to_owned()
+        }
+        Some(("", name)) if entry.is_override => format!("did you mean `{name}`?"),
+        Some((home, name)) if entry.is_override => format!("did you mean `{home}.{name}`?"),
+        Some((home, name)) if *home == table => format!("did you mean `{name}`?"),
+        Some(("", name)) => format!("`{name}` belongs at the top, before the first table"),
+        Some((home, name)) => format!("did you mean `{name}`, under [{home}]?"),
+        None if table.is_empty() => format!("keys belong to one of the tables {}", TABLES.join(", ")),
+        None => suggest(name, &siblings),
+    })
+}
+
+/// A key's table, which is empty at the top level, and its name there.
+fn split(key: &str) -> (&str, &str) {
+    key.split_once('.').unwrap_or(("", key))
+}
+
+fn one_line(entry: &Entry) -> Result<String, ConfigError> {
+    Ok(entry.text()?.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// An empty string takes back an inherited value.
+fn optional_text(entry: &Entry) -> Result<Option<String>, ConfigError> {
+    let text = entry.text()?.trim();
+    Ok((!text.is_empty()).then(|| text.to_owned()))
+}
+
+fn interval(entry: &Entry) -> Result<Option<u64>, ConfigError> {
+    match entry.unless("off", |entry| amount::count(entry, MAX_COUNT))? {
+        Some(0) => Err(entry.invalid("must be at least 1", r#"write "off" for no routine checkpoints"#)),
+        steps => Ok(steps),
+    }
+}
+
+/// The items of a list, of which `"off"` has none.
+fn items<'a>(entry: &Entry<'a>) -> Result<Vec<Entry<'a>>, ConfigError> {
+    Ok(entry.unless("off", Entry::list)?.unwrap_or_default())
+}
+
+fn globs(entry: &Entry) -> Result<Globs, ConfigError> {
+    const HELP: &str = r#"write paths from the workspace root as in .gitignore, such as "src/" or "*.snap""#;
+    let mut patterns = Vec::new();
+    for item in items(entry)? {
+        let pattern = item.text()?;
+        if item.is_override && pattern.contains(',') && !pattern.contains('{') {
+            return Err(item.invalid("looks like several globs in one", item.list_override_help()));
+        }
+        Globs::check(pattern).map_err(|cause| item.invalid(format!("has a bad glob: {cause}"), HELP))?;
+        patterns.push(pattern.to_owned());
+    }
+    Globs::try_from(patterns)
+        .map_err(|error| entry.invalid(format!("has a bad glob: {}", error.kind()), HELP))
+}
+
+fn patterns(entry: &Entry) -> Result<Patterns, ConfigError> {
+    items(entry)?.iter().map(regex).collect::<Result<_, _>>().map(Patterns)
+}
+
+fn regex(item: &Entry) -> Result<Regex, ConfigError> {
+    const HELP: &str =
+        r"write a regex in single quotes, with \ before a literal . ( [ * or +: '^\./check\.sh'";
+    match item.text()? {
+        "" => Err(item.invalid("has an empty regex, which matches every command", HELP)),
+        pattern => Regex::new(pattern).map_err(|error| {
+            // The lines above the last repeat the pattern, which our diagnostic already shows.
+            let report = error.to_string();
+            let cause = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            item.invalid(format!("has a bad regex: {cause}"), HELP)
+        }),
+    }
+}

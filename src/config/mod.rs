@@ -1,0 +1,36 @@
+//! Budgets, themes and settings: their files, their meaning and their diagnostics.
+//!
+//! Input is either understood in full or refused with its place and a way out, because an ignored limit is
+//! no limit. Text from a file reaches other modules, and so the terminal, without control characters.
+
+mod agreement;
+mod amount;
+mod budget;
+mod catalog;
+mod counter;
+mod dirs;
+mod entry;
+mod error;
+mod globs;
+mod keys;
+mod load;
+mod overrides;
+mod patterns;
+mod settings;
+mod signal;
+mod source;
+#[cfg(test)]
+mod tests;
+mod theme;
+
+pub use budget::{Budget, CheckpointPolicy, Commands, Scope, Task, Unattended, UnattendedAction};
+pub use counter::{Counter, Limits};
+pub use dirs::Dirs;
+pub use error::ConfigError;
+pub use globs::Globs;
+pub use load::{budget_source, list_budgets, load_budget};
+pub use overrides::Override;
+pub use patterns::Patterns;
+pub use settings::Settings;
+pub use signal::{Response, Signal, Signals};
+pub use theme::{Theme, load_theme};

@@ -1,0 +1,68 @@
+//! `--set KEY=VALUE`: one key of a budget, changed by a person.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::Entry;
+use super::source::Source;
+use super::{Budget, ConfigError, Counter, keys};
+
+/// One `KEY=VALUE`, kept as it was typed.
+///
+/// Parsing checks it in full. Deserializing does not, so that any journal loads; applying it checks again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Override(String);
+
+impl Override {
+    /// The counter whose limit this sets, if it sets one.
+    pub fn limit(&self) -> Option<Counter> {
+        self.counter_in("limits.")
+    }
+
+    /// The counter whose ceiling this sets, if it sets one.
+    pub fn ceiling(&self) -> Option<Counter> {
+        self.counter_in("ceiling.")
+    }
+
+    fn counter_in(&self, table: &str) -> Option<Counter> {
+        let (key, _) = self.0.split_once('=')?;
+        Counter::from_key(key.trim().strip_prefix(table)?)
+    }
+
+    fn apply(&self, budget: &mut Budget) -> Result<(), ConfigError> {
+        keys::apply(budget, &Entry::from_override(&Source::inline("--set", &self.0))?)
+    }
+}
+
+/// Why a `--set` is refused, worded to follow clap's own "invalid value" line.
+#[derive(Debug, thiserror::Error)]
+#[error("{}\n  = help: {}", .0.message, .0.help)]
+pub struct InvalidOverride(ConfigError);
+
+impl FromStr for Override {
+    type Err = InvalidOverride;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = Self(text.to_owned());
+        parsed.apply(&mut Budget::default()).map_err(InvalidOverride)?;
+        Ok(parsed)
+    }
+}
+
+impl fmt::Display for Override {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Budget {
+    /// This budget with some keys changed. Of two overrides for one key, the later wins.
+    pub fn with_overrides(&self, overrides: &[Override]) -> Result<Budget, ConfigError> {
+        let mut budget = self.clone();
+        overrides.iter().try_for_each(|change| change.apply(&mut budget))?;
+        Ok(budget)
+    }
+}

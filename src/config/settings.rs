@@ -1,0 +1,65 @@
+//! `settings.toml`: the user's preferences for the screen. Nothing in it changes what a run may do.
+
+use std::path::Path;
+
+use super::entry::Entry;
+use super::source::Source;
+use super::theme::themes;
+use super::{ConfigError, Dirs};
+
+/// The preferences that hold for every run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Settings {
+    /// A choice for [`load_theme`](super::load_theme) that holds in any current folder.
+    pub theme: Option<String>,
+    /// The key that opens our menu with Ctrl: a lower-case letter, `\`, `]`, `^` or `_`.
+    pub prefix: char,
+    /// Whether the dashboard takes mouse events.
+    pub mouse: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { theme: None, prefix: '\\', mouse: true }
+    }
+}
+
+impl Settings {
+    /// Reads the file, if there is one.
+    pub fn load(dirs: &Dirs) -> Result<Self, ConfigError> {
+        let path = dirs.config.join("settings.toml");
+        let mut settings = Self::default();
+        let Some(source) = Source::read_if_present(&path)? else { return Ok(settings) };
+        for entry in source.entries()? {
+            match entry.key.as_str() {
+                "theme" => settings.theme = Some(theme(&entry, dirs, &path)?),
+                "prefix" => settings.prefix = prefix(&entry)?,
+                "mouse" => settings.mouse = entry.boolean()?,
+                _ => return Err(entry.unknown(&["theme", "prefix", "mouse"])),
+            }
+        }
+        Ok(settings)
+    }
+}
+
+/// Looks the theme up now, while an error can still point at this line.
+fn theme(entry: &Entry, dirs: &Dirs, settings_file: &Path) -> Result<String, ConfigError> {
+    let found = themes(Some(dirs)).referred_to(entry.text()?.trim(), settings_file);
+    Ok(found.map_err(|error| entry.locate(error))?.label)
+}
+
+fn prefix(entry: &Entry) -> Result<char, ConfigError> {
+    const HELP: &str = r"write 'ctrl-' and a letter or one of \ ] ^ _, as in 'ctrl-g' or 'ctrl-\'";
+    let written = entry.text()?.trim().to_lowercase();
+    let key = ["ctrl-", "ctrl+", "c-", "^"].into_iter().find_map(|ctrl| written.strip_prefix(ctrl));
+    let same_as = |other: &str| entry.invalid(format!("is the same as {other} to a terminal"), HELP);
+    match key.and_then(|key| key.parse::<char>().ok()) {
+        Some('h') => Err(same_as("Backspace")),
+        Some('i') => Err(same_as("Tab")),
+        Some('j' | 'm') => Err(same_as("Enter")),
+        Some('[') => Err(same_as("Esc")),
+        Some('c') => Err(entry.invalid("cannot be Ctrl-C, which interrupts the agent", HELP)),
+        Some(key @ ('a'..='z' | '\\' | ']' | '^' | '_')) => Ok(key),
+        _ => Err(entry.invalid("is not a Ctrl key", HELP)),
+    }
+}

@@ -1,0 +1,123 @@
+//! The one place where configuration is read from disk and parsed as TOML.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use toml::de::DeTable;
+
+use super::ConfigError;
+use super::entry::Entry;
+
+/// Far more than anyone writes, and an end to reading when a path leads to a log or a device.
+const MAX_BYTES: u64 = 256 * 1024;
+
+/// The text of a file, a preset or an override.
+#[derive(Debug)]
+pub(super) struct Source {
+    /// What diagnostics call it.
+    pub label: String,
+    /// The file that it came from, if any.
+    pub path: Option<PathBuf>,
+    /// Without a byte-order mark, and with `\n` for line ends.
+    pub text: String,
+}
+
+impl Source {
+    pub fn inline(label: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { label: label.into(), path: None, text: text.into() }
+    }
+
+    /// Reads whatever a person named, a pipe included.
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
+        let label = path.display().to_string();
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| unreadable(path, &error))?;
+        if bytes.len() as u64 > MAX_BYTES {
+            let message = format!("{label} is larger than {} KiB", MAX_BYTES / 1024);
+            return Err(ConfigError::new(message, "check that this is the TOML file that you meant"));
+        }
+        let text = decode(&label, &bytes)?.replace("\r\n", "\n");
+        Ok(Self { label, path: Some(path.to_owned()), text })
+    }
+
+    /// Reads a path that no person typed, where a pipe would make us wait for ever.
+    pub fn read_regular(path: &Path) -> Result<Self, ConfigError> {
+        if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+            let message = format!("{} is not a regular file", path.display());
+            return Err(ConfigError::new(message, "replace it with a TOML file, or remove it"));
+        }
+        Self::read(path)
+    }
+
+    /// Reads an optional file. A broken link is an error, since its owner believes that it applies.
+    pub fn read_if_present(path: &Path) -> Result<Option<Self>, ConfigError> {
+        match path.symlink_metadata().map_err(|error| error.kind()) {
+            Err(io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+            _ => Self::read_regular(path).map(Some),
+        }
+    }
+
+    /// The top-level keys and tables, in the file's order.
+    pub fn entries(&self) -> Result<Vec<Entry<'_>>, ConfigError> {
+        let table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
+        Ok(Entry::all_in(self, "", table.get_ref()))
+    }
+
+    /// Gives an error its place in this text.
+    pub fn locate(&self, span: Range<usize>, error: ConfigError) -> ConfigError {
+        error.at(&self.label, &self.text, span)
+    }
+
+    fn syntax_error(&self, error: &toml::de::Error) -> ConfigError {
+        let span = error.span().unwrap_or_default();
+        let line_number = self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        let line = self.text.lines().nth(line_number).unwrap_or_default();
+        let help = syntax_help(error.message(), line);
+        self.locate(span, ConfigError::new(format!("invalid TOML: {}", error.message()), help))
+    }
+}
+
+fn syntax_help(message: &str, line: &str) -> &'static str {
+    if message.contains("duplicate") {
+        "give each key and each [table] once"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "use straight quotes, not curly ones"
+    } else if line.contains(|c: char| c.is_whitespace() && !matches!(c, ' ' | '\t')) {
+        "this line holds an unusual space or line end; type it again"
+    } else if line.contains('\\') {
+        r"put text with backslashes in single quotes, as in '^\./check'"
+    } else {
+        r#"write key = value, with quotes around all but plain numbers, true and false: "45m", "off", ["a", "b"]"#
+    }
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> ConfigError {
+    let (cause, help) = match error.kind() {
+        io::ErrorKind::IsADirectory => ("it is a folder".into(), "a TOML file is needed here"),
+        io::ErrorKind::NotFound if path.is_symlink() => {
+            ("it is a broken link".into(), "mend or remove the link")
+        }
+        io::ErrorKind::NotFound => ("there is no such file".into(), "check the path"),
+        _ => (error.to_string(), "check the file's path and permissions"),
+    };
+    ConfigError::new(format!("cannot read {}: {cause}", path.display()), help)
+}
+
+fn decode<'a>(label: &str, bytes: &'a [u8]) -> Result<&'a str, ConfigError> {
+    const HELP: &str = "save the file as UTF-8";
+    // With no byte-order mark, UTF-16 shows in the zero half of each ASCII character.
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, _, 0, ..] | [0, _, 0, _, ..] = bytes {
+        return Err(ConfigError::new(format!("{label} is UTF-16 text"), HELP));
+    }
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    str::from_utf8(bytes).map_err(|error| {
+        let lines_before = String::from_utf8_lossy(&bytes[..error.valid_up_to()]).replace("\r\n", "\n");
+        let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
+        let start = lines_before.len();
+        ConfigError::new("this file is not UTF-8 text", HELP).at(label, &text, start..start + 1)
+    })
+}
