@@ -64,6 +64,9 @@ pub(super) fn duration(entry: &Entry) -> Result<Duration, ConfigError> {
         let help = format!(r#"write "{text}m" for minutes or "{text}s" for seconds"#);
         return Err(entry.invalid("has no unit", help));
     }
+    if text.split(',').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+        return Err(entry.invalid("has a comma, which could mark thousands or a fraction", HELP));
+    }
     let time = SpanParser::new()
         .parse_span(&text)
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))

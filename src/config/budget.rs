@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Globs, Limits, Patterns, Signals};
 
-/// Everything that decides when a run pauses. The default value limits nothing; it is not the preset `default`.
+/// Everything that decides when a run pauses.
+///
+/// The default value limits nothing; it is not the preset `default`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Budget {

@@ -62,7 +62,7 @@ impl Catalog {
                 format!(r#"rename the file; to build on the original, start it with extends = "{word}""#),
             )),
             (Some(found), None) | (None, Some(found)) => Ok(found),
-            (None, None) if as_path.is_file() => read(&as_path),
+            (None, None) if !word.is_empty() && as_path.exists() => read(&as_path),
             (None, None) => Err(self.unknown(word)),
         }
     }

@@ -84,14 +84,18 @@ impl Source {
 fn syntax_help(message: &str, line: &str) -> &'static str {
     if message.contains("duplicate") {
         "give each key and each [table] once"
+    } else if line.contains('\r') {
+        "a lone carriage return does not end a line; save the file with LF or CRLF line ends"
+    } else if line.starts_with("```") {
+        "remove the Markdown fence above and below the TOML"
     } else if line.contains(['“', '”', '‘', '’']) {
         "use straight quotes, not curly ones"
     } else if line.contains(|c: char| c.is_whitespace() && !matches!(c, ' ' | '\t')) {
-        "this line holds an unusual space or line end; type it again"
+        "this line holds a no-break or other unusual space; replace it with a plain one"
     } else if line.contains('\\') {
         r"put text with backslashes in single quotes, as in '^\./check'"
     } else {
-        r#"write key = value, with quotes around all but plain numbers, true and false: "45m", "off", ["a", "b"]"#
+        r#"write key = value, with quotes around text and times: "off", "45m", ["a", "b"]"#
     }
 }
 

@@ -44,6 +44,10 @@ fn each_mistake_has_a_place_a_cause_and_help() {
         ("[limits]\ntime = '-5m'", "2:8", "cannot be negative", "45m"),
         ("[limits]\ntime = '9999h'", "2:8", "too long", "45m"),
         ("[limits]\ntime = '1h 30'", "2:8", "not a length of time", "1h 30m"),
+        ("[limits]\ntime = '1,500s'", "2:8", "has a comma", "90s"),
+        ("```toml\n[limits]\n```", "1:8", "invalid TOML", "Markdown fence"),
+        ("[limits]\rsteps = 1\r", "1:10", "invalid TOML", "LF or CRLF"),
+        ("[limits]\nsteps\u{a0}= 1", "2:6", "invalid TOML", "no-break"),
         ("[limits]\ntime = 45m", "2:8", "invalid TOML", "with quotes"),
         ("[limits]\ntime = “45m”", "2:8", "invalid TOML", "straight quotes"),
         ("[limits]\nsteps = 1\nsteps = 2", "3:1", "duplicate key", "once"),
@@ -181,7 +185,10 @@ proptest! {
     })]
 
     #[test]
-    fn any_text_is_read_or_refused_with_help(key in prop::sample::select(keys::accepted_keys()), text in scrap()) {
+    fn any_text_is_read_or_refused_with_help(
+        key in prop::sample::select(keys::accepted_keys()),
+        text in scrap(),
+    ) {
         let assignment = format!("{key}={text}");
         let stored: Override = serde_json::from_value(assignment.clone().into()).unwrap();
         let as_file = |text| keys::apply_file(&mut Budget::default(), &Source::inline("b.toml", text)).err();

@@ -147,7 +147,8 @@ fn the_list_has_presets_then_the_users_budgets_broken_or_not() {
     let names: Vec<&str> = list.iter().map(|(name, _)| name.as_str()).collect();
     assert_eq!(
         names.join(" "),
-        "default bugfix feature refactor tests explore overnight strict-bugfix strict strict-refactor alpha zeta"
+        "default bugfix feature refactor tests explore overnight \
+         strict-bugfix strict strict-refactor alpha zeta"
     );
     assert!(list[10].1.is_err());
     assert_eq!(list[11].1.as_ref().unwrap().description, "Last");
