@@ -1,0 +1,219 @@
+//! Decides which paths snapshots cover: those that are tracked, and those that are not ignored.
+//!
+//! A nested repository is a plain folder that brings its own tracked files and excludes. The set of
+//! kept paths only grows, so nothing drops out of coverage in mid-run. All paths here are absolute.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::ops::Bound;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::disk::{self, Stamp};
+use super::notices::Notices;
+use super::{git, paths};
+
+const TOOL_CACHES: &[&str] =
+    &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".venv"];
+const CACHE_TAG: &str = "CACHEDIR.TAG";
+const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
+
+/// The ignore rules in force inside one folder.
+#[derive(Clone, Default)]
+pub struct Rules {
+    /// Weakest first.
+    layers: Vec<Arc<Gitignore>>,
+    /// The folder itself is ignored, which no rule within can undo.
+    ignores_all: bool,
+}
+
+impl Rules {
+    pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
+        if self.ignores_all || (is_folder && is_cache(path)) {
+            return true;
+        }
+        let mut verdicts = self.layers.iter().rev().map(|layer| layer.matched(path, is_folder));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+
+    /// The rules that `folder` inherits from its parent, whose rules these are.
+    pub fn inherited_by(&self, folder: &Path) -> Self {
+        Self { layers: self.layers.clone(), ignores_all: self.ignores(folder, true) }
+    }
+}
+
+fn is_cache(folder: &Path) -> bool {
+    TOOL_CACHES.iter().any(|name| folder.ends_with(name)) || folder.join(CACHE_TAG).exists()
+}
+
+/// Whether a change to `path` can alter what is covered in the folder that holds it.
+pub fn is_rule_file(path: &Path) -> bool {
+    [".gitignore", ".git", CACHE_TAG].iter().any(|name| path.ends_with(name))
+}
+
+/// A file that bears on coverage but lies where the watcher does not look.
+struct Polled {
+    path: PathBuf,
+    stamp: Option<Stamp>,
+}
+
+impl Polled {
+    fn new(path: PathBuf) -> Self {
+        Self { stamp: Stamp::at(&path), path }
+    }
+
+    fn has_changed(&mut self) -> bool {
+        let previous = std::mem::replace(&mut self.stamp, Stamp::at(&self.path));
+        previous != self.stamp
+    }
+}
+
+struct Repository {
+    index: Polled,
+    excludes: Polled,
+}
+
+pub struct Coverage {
+    root: PathBuf,
+    off_limits: Vec<PathBuf>,
+    global_excludes: Option<Polled>,
+    /// By the top of their working trees.
+    repositories: HashMap<PathBuf, Repository>,
+    /// Covered whatever the rules say: tracked files, and files that were covered before a rule
+    /// ignored them. Relative to the root.
+    kept: BTreeSet<Box<[u8]>>,
+    /// Each ignore file's text and matcher, since a scan would spend most of its time compiling them.
+    compiled: HashMap<(PathBuf, PathBuf), (Vec<u8>, Arc<Gitignore>)>,
+}
+
+impl Coverage {
+    pub fn new(root: &Path, off_limits: Vec<PathBuf>, notices: &mut Notices) -> Self {
+        let mut coverage = Self {
+            root: root.to_owned(),
+            off_limits,
+            global_excludes: git::global_excludes(root).map(Polled::new),
+            repositories: HashMap::new(),
+            kept: BTreeSet::new(),
+            compiled: HashMap::new(),
+        };
+        coverage.add_repository(root, notices);
+        coverage
+    }
+
+    /// Whether `path` is git's or our own, and so not covered even if tracked.
+    pub fn is_off_limits(&self, path: &Path) -> bool {
+        path.ends_with(".git") || self.off_limits.iter().any(|other| other == path)
+    }
+
+    pub fn kept_count(&self) -> usize {
+        self.kept.len()
+    }
+
+    pub fn keep(&mut self, path: &Path) {
+        self.kept.insert(self.key(path).into());
+    }
+
+    pub fn keeps(&self, path: &Path) -> bool {
+        self.kept.contains(self.key(path))
+    }
+
+    /// Whether a kept file lies within `folder`, or `folder` is a submodule.
+    pub fn keeps_within(&self, folder: &Path) -> bool {
+        let prefix = [self.key(folder), b"/"].concat();
+        let mut later = self.kept.range::<[u8], _>((Bound::Included(&prefix[..]), Bound::Unbounded));
+        self.keeps(folder) || later.next().is_some_and(|path| path.starts_with(&prefix))
+    }
+
+    fn key<'a>(&self, path: &'a Path) -> &'a [u8] {
+        paths::relative(&self.root, path).as_os_str().as_bytes()
+    }
+
+    /// Adds the rules that `folder` sets itself to those that it inherits.
+    pub fn enter(&mut self, folder: &Path, mut rules: Rules, notices: &mut Notices) -> Rules {
+        if !self.repositories.contains_key(folder) && folder.join(".git").exists() {
+            self.add_repository(folder, notices);
+        }
+        let global = self.global_excludes.as_ref().filter(|_| folder == self.root);
+        let local = self.repositories.get(folder).map(|repository| &repository.excludes);
+        // git follows a symlink to these two, but not to a `.gitignore`.
+        let excludes = global.into_iter().chain(local).filter_map(|file| file.path.canonicalize().ok());
+        for file in excludes.chain([folder.join(".gitignore")]).collect::<Vec<_>>() {
+            rules.layers.extend(self.load(folder, file));
+        }
+        rules
+    }
+
+    /// The paths whose coverage may have changed in a way that the watcher cannot see.
+    pub fn poll(&mut self, notices: &mut Notices) -> Vec<PathBuf> {
+        let mut affected = Vec::new();
+        if self.global_excludes.as_mut().is_some_and(Polled::has_changed) {
+            affected.push(self.root.clone());
+        }
+        let mut restaged = Vec::new();
+        for (top, repository) in &mut self.repositories {
+            if repository.excludes.has_changed() {
+                affected.push(top.clone());
+            }
+            if repository.index.has_changed() && repository.index.stamp.is_some() {
+                restaged.push(top.clone());
+            }
+        }
+        for top in restaged {
+            self.keep_tracked(&top, notices, |path| affected.push(path));
+        }
+        affected
+    }
+
+    fn add_repository(&mut self, top: &Path, notices: &mut Notices) {
+        let [index, excludes] =
+            ["index", "info/exclude"].map(|name| Polled::new(git::internal_path(top, name)));
+        if index.stamp.is_some() {
+            self.keep_tracked(top, notices, drop);
+        }
+        self.repositories.insert(top.to_owned(), Repository { index, excludes });
+    }
+
+    fn keep_tracked(&mut self, top: &Path, notices: &mut Notices, mut on_new: impl FnMut(PathBuf)) {
+        let listing = git::tracked_files(top).unwrap_or_else(|error| {
+            notices.say(&format!(
+                "tracked files that match an ignore rule are left out of snapshots: {error:#}"
+            ));
+            Vec::new()
+        });
+        let prefix = paths::relative(&self.root, top);
+        for name in listing.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+            let path = prefix.join(OsStr::from_bytes(name));
+            if self.kept.insert(path.as_os_str().as_bytes().into()) {
+                on_new(self.root.join(path));
+            }
+        }
+    }
+
+    fn load(&mut self, folder: &Path, file: PathBuf) -> Option<Arc<Gitignore>> {
+        let text = disk::read_file(&file, MAX_IGNORE_FILE_BYTES).ok()?;
+        let key = (folder.to_owned(), file);
+        if let Some((_, matcher)) = self.compiled.get(&key).filter(|(known, _)| *known == text) {
+            return Some(Arc::clone(matcher));
+        }
+        let matcher = Arc::new(compile(folder, &text)?);
+        self.compiled.insert(key, (text, Arc::clone(&matcher)));
+        Some(matcher)
+    }
+}
+
+fn compile(folder: &Path, text: &[u8]) -> Option<Gitignore> {
+    let mut builder = GitignoreBuilder::new(folder);
+    for line in String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines() {
+        // To git a brace is a plain character, but the matcher would read `{a,b}` as a choice.
+        let line = ["{", "}"].iter().fold(line.to_owned(), |line, brace| {
+            let escaped = format!(r"\{brace}");
+            line.replace(&escaped, brace).replace(brace, &escaped)
+        });
+        // git, too, passes over a pattern that it cannot parse.
+        builder.add_line(None, &line).ok();
+    }
+    builder.build().ok()
+}

@@ -1,0 +1,81 @@
+//! Looks at files that anything may be changing, replacing or deleting meanwhile.
+//!
+//! No read here blocks on a pipe, follows a symlink or takes more than it was allowed.
+
+use std::fs::{self, File, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
+/// The coarsest timestamps in use, which are FAT's.
+const TICK_SECONDS: i64 = 2;
+
+/// A digest of the metadata that a change to a file disturbs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp(u64);
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (metadata.ino(), metadata.mode(), metadata.len()).hash(&mut hasher);
+        (metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()).hash(&mut hasher);
+        Self(hasher.finish())
+    }
+
+    /// The stamp of whatever `path` leads to, if anything.
+    pub fn at(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::of)
+    }
+
+    /// The stamp, unless the file is so fresh that another write could leave it the same.
+    pub fn if_settled(metadata: &Metadata, now: SystemTime) -> Option<Self> {
+        let now = i64::try_from(now.duration_since(UNIX_EPOCH).ok()?.as_secs()).ok()?;
+        (metadata.ctime().max(metadata.mtime()) < now - TICK_SECONDS).then(|| Self::of(metadata))
+    }
+}
+
+/// Reads a regular file. Anything else counts as not found.
+pub fn read_file(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = match rustix::fs::open(path, flags, Mode::empty()) {
+        Err(Errno::LOOP | Errno::NXIO) => return Err(ErrorKind::NotFound.into()),
+        opened => File::from(opened?),
+    };
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(ErrorKind::NotFound.into());
+    }
+    let mut bytes = Vec::with_capacity(usize::try_from(metadata.len().min(max_bytes)).unwrap_or(0));
+    file.take(max_bytes + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > max_bytes {
+        return Err(ErrorKind::FileTooLarge.into());
+    }
+    Ok(bytes)
+}
+
+/// Whether `error` only means that the path is no longer what it was a moment ago.
+pub fn has_vanished(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidInput)
+        || Errno::from_io_error(error) == Some(Errno::LOOP)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_stamp_is_trusted_only_once_its_tick_has_passed() {
+        let metadata = tempfile::tempfile().unwrap().metadata().unwrap();
+        let written = metadata.modified().unwrap();
+        assert_eq!(Stamp::if_settled(&metadata, written + Duration::from_secs(1)), None);
+        let later = written + Duration::from_secs(5);
+        assert_eq!(Stamp::if_settled(&metadata, later), Some(Stamp::of(&metadata)));
+    }
+}

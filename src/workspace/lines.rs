@@ -1,0 +1,182 @@
+//! Compares files line by line: briefly for the journal, and as a unified diff for people.
+//!
+//! Line counts are always complete. Text is clipped, so that no file can flood a journal or a screen.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use git2::{DiffOptions, Oid, Patch};
+
+use super::change::{Change, Hunk, TreeId};
+use super::store::Store;
+use super::tree::{self, Difference, Entry};
+use super::{paths, renames};
+
+const MAX_HUNKS: usize = 20;
+const MAX_HUNK_TEXT_BYTES: usize = 400;
+const MAX_FILES_WITH_TEXT: usize = 50;
+
+const CONTEXT_LINES: u32 = 3;
+const MAX_DIFF_LINES: usize = 4000;
+/// So that one generated file leaves room for the others.
+const MAX_DIFF_LINES_PER_FILE: usize = 1500;
+const MAX_DIFF_LINE_BYTES: usize = 1000;
+
+/// One file's part of a unified diff.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileDiff {
+    pub path: String,
+    pub added: u32,
+    pub removed: u32,
+    /// Each starts with `@@`, `+`, `-` or a space, and has no line end.
+    ///
+    /// What lines cannot show, such as a rename or a cut, is told as `@@ a remark @@`.
+    pub lines: Vec<String>,
+}
+
+/// A unified diff between two snapshots, for the files named in `paths` by their old or new name.
+///
+/// This only reads the store, so any process may call it, while the run is live or after.
+pub fn diff(store: &Path, from: &TreeId, to: &TreeId, paths: &[String]) -> Result<Vec<FileDiff>> {
+    let compare = || {
+        let store = Store::open(store)?;
+        let differences = tree::compare(&store, Oid::from_str(&from.0)?, Oid::from_str(&to.0)?)?;
+        let wanted: HashSet<_> = paths.iter().collect();
+        let mut lines_left = MAX_DIFF_LINES;
+        let mut files = Vec::new();
+        for difference in renames::detect(&store, differences)? {
+            let mut names = difference.renamed_from.iter().chain([&difference.path]);
+            if names.any(|name| wanted.contains(&paths::escape(name))) {
+                let file = file_diff(&store, &difference, lines_left.min(MAX_DIFF_LINES_PER_FILE))?;
+                lines_left = lines_left.saturating_sub(file.lines.len());
+                files.push(file);
+            }
+        }
+        anyhow::Ok(files)
+    };
+    compare().with_context(|| format!("cannot compare snapshots {from} and {to} in {}", store.display()))
+}
+
+/// Describes one snapshot's differences for the journal.
+pub fn changes(store: &Store, differences: Vec<Difference>) -> Result<Vec<Change>> {
+    let differences = renames::detect(store, differences)?;
+    let describe = |(position, difference)| change(store, difference, position < MAX_FILES_WITH_TEXT);
+    differences.iter().enumerate().map(describe).collect()
+}
+
+fn change(store: &Store, difference: &Difference, with_text: bool) -> Result<Change> {
+    let mut change = Change {
+        path: paths::escape(&difference.path),
+        before: difference.before.map(Entry::blob_id),
+        after: difference.after.map(Entry::blob_id),
+        renamed_from: difference.renamed_from.as_deref().map(paths::escape),
+        ..Change::default()
+    };
+    let Some((old, new)) = contents(store, difference)? else { return Ok(change) };
+    let patch = patch(&old, &new, 0)?;
+    for index in 0..patch.num_hunks() {
+        let (range, line_count) = patch.hunk(index)?;
+        change.added += range.new_lines();
+        change.removed += range.old_lines();
+        if let Some(last) = change.hunks.get_mut(MAX_HUNKS - 1) {
+            widen(&mut last.old_start, &mut last.old_lines, range.old_start(), range.old_lines());
+            widen(&mut last.new_start, &mut last.new_lines, range.new_start(), range.new_lines());
+        } else {
+            change.hunks.push(Hunk {
+                old_start: range.old_start(),
+                old_lines: range.old_lines(),
+                new_start: range.new_start(),
+                new_lines: range.new_lines(),
+                ..Hunk::default()
+            });
+        }
+        let hunk = &mut change.hunks[index.min(MAX_HUNKS - 1)];
+        for line in (0..line_count).take_while(|_| with_text) {
+            let line = patch.line_in_hunk(index, line)?;
+            match line.origin() {
+                '-' => append_clipped(&mut hunk.old_text, line.content(), MAX_HUNK_TEXT_BYTES),
+                '+' => append_clipped(&mut hunk.new_text, line.content(), MAX_HUNK_TEXT_BYTES),
+                _ => {}
+            }
+        }
+    }
+    Ok(change)
+}
+
+/// Stretches a range of lines to the end of a later one. An empty range starts a line early.
+fn widen(start: &mut u32, lines: &mut u32, later_start: u32, later_lines: u32) {
+    *start += u32::from(*lines == 0);
+    *lines = later_start + later_lines.max(1) - *start;
+}
+
+fn file_diff(store: &Store, difference: &Difference, max_lines: usize) -> Result<FileDiff> {
+    let mut file = FileDiff { path: paths::escape(&difference.path), ..FileDiff::default() };
+    if let Some(old_path) = &difference.renamed_from {
+        file.lines.push(format!("@@ renamed from {} @@", paths::escape(old_path)));
+    }
+    if difference.is_captured()
+        && let (Some(before), Some(after)) = (difference.before, difference.after)
+        && before.mode() != after.mode()
+    {
+        file.lines.push(format!("@@ mode changed from {:o} to {:o} @@", before.mode(), after.mode()));
+    }
+    if !difference.is_captured() {
+        file.lines.push("@@ left out of snapshots @@".into());
+    }
+    let Some((old, new)) = contents(store, difference)? else { return Ok(file) };
+    let patch = patch(&old, &new, CONTEXT_LINES)?;
+    if patch.delta().flags().is_binary() {
+        file.lines.push("@@ binary file @@".into());
+    }
+
+    let mut lines_cut = 0;
+    let mut show = |mut line: String, content: &[u8]| {
+        if file.lines.len() < max_lines {
+            let content = content.strip_suffix(b"\n").unwrap_or(content);
+            append_clipped(&mut line, content.strip_suffix(b"\r").unwrap_or(content), MAX_DIFF_LINE_BYTES);
+            file.lines.push(line);
+        } else {
+            lines_cut += 1;
+        }
+    };
+    for index in 0..patch.num_hunks() {
+        let (range, line_count) = patch.hunk(index)?;
+        show(String::new(), range.header());
+        for line in 0..line_count {
+            let line = patch.line_in_hunk(index, line)?;
+            file.added += u32::from(line.origin() == '+');
+            file.removed += u32::from(line.origin() == '-');
+            if matches!(line.origin(), '+' | '-' | ' ') {
+                show(line.origin().into(), line.content());
+            }
+        }
+    }
+    if lines_cut > 0 {
+        file.lines.push(format!("@@ lines not shown: {lines_cut} @@"));
+    }
+    Ok(file)
+}
+
+/// Both sides' bytes, an absent side being empty. `None` if they are equal, or either is unknown.
+fn contents(store: &Store, difference: &Difference) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
+    let [old, new] = [difference.before, difference.after].map(|side| side.map(|entry| entry.id));
+    if old == new || !difference.is_captured() {
+        return Ok(None);
+    }
+    let read = |id: Option<Oid>| id.map_or_else(|| Ok(Vec::new()), |id| store.read(id));
+    Ok(Some((read(old)?, read(new)?)))
+}
+
+fn patch<'a>(old: &'a [u8], new: &'a [u8], context_lines: u32) -> Result<Patch<'a>> {
+    let mut options = DiffOptions::new();
+    options.context_lines(context_lines).interhunk_lines(0);
+    Ok(Patch::from_buffers(old, None, new, None, Some(&mut options))?)
+}
+
+fn append_clipped(text: &mut String, bytes: &[u8], max_bytes: usize) {
+    let room = max_bytes.saturating_sub(text.len());
+    // The spare bytes complete a character that straddles the limit, which is then dropped whole.
+    let piece = String::from_utf8_lossy(&bytes[..bytes.len().min(room + char::MAX_LEN_UTF8)]);
+    text.push_str(&piece[..piece.floor_char_boundary(room)]);
+}

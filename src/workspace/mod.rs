@@ -1,0 +1,169 @@
+//! Watches the user's working tree and keeps byte-exact snapshots of it in a private store.
+//!
+//! The watcher hints at paths (`watch`). The scanner looks at those that are covered (`scan`,
+//! `coverage`), copies what changed into the store (`capture`, `store`) and updates its picture of
+//! the tree (`mirror`). Only the folders above a change are written again (`tree`), so a snapshot
+//! costs what changed and not what there is.
+//!
+//! What must stay true:
+//!
+//! - Nothing is written in the user's tree or repository, and no snapshot depends on either.
+//! - A snapshot sees every write that returned before it was asked for, and is durable once returned.
+//! - A file is reported as added only if it was not there before, since a rollback would delete it.
+//! - Whatever is left out, the user is told.
+//!
+//! Everything here blocks, so it runs on a thread of its own.
+
+mod capture;
+mod change;
+mod coverage;
+mod disk;
+mod git;
+mod lines;
+mod mirror;
+mod notices;
+mod paths;
+mod renames;
+mod scan;
+mod seed;
+mod store;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod watch;
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{self, Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use git2::Oid;
+
+use self::capture::Limits;
+pub use self::change::{BlobId, Change, Hunk, Snapshot, TreeId};
+pub use self::git::{branch, find_root};
+pub use self::lines::{FileDiff, diff};
+pub use self::paths::is_lockfile;
+use self::scan::Scanner;
+use self::store::Store;
+use self::watch::Hints;
+
+/// Without a watcher, we rest for this many times as long as a scan took before asking for another.
+const REST_PER_SCAN: u32 = 20;
+const MIN_REST: Duration = Duration::from_secs(1);
+
+/// One run's view of a working tree.
+pub struct Workspace {
+    root: PathBuf,
+    /// A root that is replaced by another folder takes our watches with it, and may send no event.
+    root_inode: Option<u64>,
+    scanner: Scanner,
+    tree: Oid,
+    /// The last snapshot failed after it had taken the watcher's hints.
+    has_lost_hints: bool,
+    next_scan_due: Instant,
+}
+
+impl Workspace {
+    /// Takes the baseline of `root` into `store`, which is created or, for a resumed run, added to.
+    ///
+    /// The store and the folders in `exclude` are never captured. One that holds `root` has no effect.
+    pub fn open(root: &Path, store: &Path, exclude: &[PathBuf]) -> Result<Self> {
+        Self::open_within(Limits::default(), root, store, exclude)
+    }
+
+    fn open_within(limits: Limits, root: &Path, store: &Path, exclude: &[PathBuf]) -> Result<Self> {
+        let root = fs::read_dir(root)
+            .and_then(|_| root.canonicalize())
+            .with_context(|| format!("cannot read the folder {}", root.display()))?;
+        let root_inode = inode(&root);
+        let objects = Store::create(store).with_context(|| cannot_store(store))?;
+        let exclude = exclude.iter().filter_map(|folder| paths::resolve(&path::absolute(folder).ok()?));
+        let off_limits = exclude.chain([objects.folder().to_owned()]).collect();
+
+        let mut scanner =
+            Scanner::start(&root, objects, off_limits, limits).with_context(|| cannot_store(store))?;
+        let tree = write_tree(&mut scanner).with_context(|| cannot_store(store))?;
+        Ok(Self { root, root_inode, scanner, tree, has_lost_hints: false, next_scan_due: Instant::now() })
+    }
+
+    /// The latest snapshot, which at first is the baseline.
+    pub fn tree(&self) -> TreeId {
+        TreeId(self.tree.to_string())
+    }
+
+    /// Whether a snapshot is worth taking: the watcher has reported something, or a scan is due.
+    pub fn is_dirty(&self) -> bool {
+        let watch = &self.scanner.watch;
+        if watch.is_watching() && !self.has_lost_hints {
+            watch.has_hints()
+        } else {
+            Instant::now() >= self.next_scan_due
+        }
+    }
+
+    /// Captures every write that returned before this call. `None` if nothing changed.
+    ///
+    /// After an error the workspace can still be used, and the next snapshot has the changes.
+    pub fn snapshot(&mut self) -> Result<Option<Snapshot>> {
+        self.take_snapshot(false)
+    }
+
+    /// Like [`Self::snapshot`], but checks every file, to find writes through memory maps and hard links.
+    pub fn rescan(&mut self) -> Result<Option<Snapshot>> {
+        self.take_snapshot(true)
+    }
+
+    /// The [`Change::path`] under which a write to the absolute `path` would be reported.
+    ///
+    /// The file need not exist, and symlinks are followed as a write would follow them. `None` if it
+    /// is a folder, or is not covered by the rules as they were at the last snapshot.
+    pub fn covered_path(&self, path: &Path) -> Option<String> {
+        let path = paths::resolve(&self.root.join(path))?;
+        let is_covered = !path.is_dir() && self.scanner.covers(&path);
+        is_covered.then(|| paths::escape(paths::relative(&self.root, &path)))
+    }
+
+    /// Where snapshots have fallen short since the last call: one line each, and none twice.
+    pub fn take_notices(&mut self) -> Vec<String> {
+        self.scanner.notices.take()
+    }
+
+    fn take_snapshot(&mut self, scan_all: bool) -> Result<Option<Snapshot>> {
+        let started = Instant::now();
+        let Hints { paths: mut hints, are_complete } = self.scanner.watch.hints();
+        let root_inode = inode(&self.root);
+        if scan_all || !are_complete || self.has_lost_hints || root_inode != self.root_inode {
+            hints.insert(self.root.clone());
+        }
+        self.root_inode = root_inode;
+
+        let outcome = self.scanner.update(hints).and_then(|()| self.commit());
+        self.has_lost_hints = outcome.is_err();
+        self.next_scan_due = Instant::now() + MIN_REST.max(started.elapsed() * REST_PER_SCAN);
+        outcome.with_context(|| cannot_store(self.scanner.capture.store.folder()))
+    }
+
+    fn commit(&mut self) -> Result<Option<Snapshot>> {
+        let tree = write_tree(&mut self.scanner)?;
+        let changes = lines::changes(&self.scanner.capture.store, self.scanner.mirror.differences())?;
+        self.scanner.mirror.settle();
+        let has_changed = std::mem::replace(&mut self.tree, tree) != tree;
+        Ok(has_changed.then(|| Snapshot { tree: self.tree(), changes }))
+    }
+}
+
+fn write_tree(scanner: &mut Scanner) -> Result<Oid> {
+    let tree = scanner.mirror.write(&mut scanner.capture.store)?;
+    scanner.capture.store.flush()?;
+    Ok(tree)
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    fs::metadata(path).ok().map(|metadata| metadata.ino())
+}
+
+fn cannot_store(store: &Path) -> String {
+    format!("cannot store a snapshot in {} (is it writable, and is there room on its disk?)", store.display())
+}

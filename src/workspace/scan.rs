@@ -1,0 +1,246 @@
+//! Brings the mirror up to date with the disk, for some paths or for all.
+//!
+//! A folder is watched before it is listed, so each write is either seen now or hinted later.
+//! Folders are taken level by level, so that it is the depths of an oversized tree that go without.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, Metadata};
+use std::io;
+use std::mem;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::capture::{Capture, Limits};
+use super::coverage::{self, Coverage, Rules};
+use super::disk::{self, Stamp};
+use super::mirror::{Mirror, Node};
+use super::notices::Notices;
+use super::paths;
+use super::store::Store;
+use super::watch::Watch;
+
+pub struct Scanner {
+    pub mirror: Mirror,
+    pub capture: Capture,
+    pub watch: Watch,
+    pub notices: Notices,
+    root: PathBuf,
+    coverage: Coverage,
+    max_size: usize,
+    next_level: Vec<Visit>,
+}
+
+/// A folder that waits to be listed.
+struct Visit {
+    path: PathBuf,
+    inherited: Rules,
+    /// What it holds was there before we came to cover it, and so is no change.
+    is_preexisting: bool,
+}
+
+impl Scanner {
+    /// Takes in the whole tree, and watches it from then on.
+    pub fn start(root: &Path, store: Store, off_limits: Vec<PathBuf>, limits: Limits) -> Result<Self> {
+        let mut notices = Notices::default();
+        let coverage = Coverage::new(root, off_limits, &mut notices);
+        let mut scanner = Self {
+            mirror: Mirror::new(root),
+            watch: Watch::start(root, store.folder().join("cookies"), &mut notices),
+            capture: Capture::new(root, store, limits)?,
+            notices,
+            root: root.to_owned(),
+            // Tracked files never count against the limit, nor, with this margin, do their folders.
+            max_size: limits.names + 3 * coverage.kept_count(),
+            coverage,
+            next_level: Vec::new(),
+        };
+        scanner.scan(root, true)?;
+        scanner.capture.end_baseline()?;
+        scanner.max_size += limits.names;
+        Ok(scanner)
+    }
+
+    /// Looks again at each of `hints`, and at everything within those that are folders.
+    pub fn update(&mut self, hints: HashSet<PathBuf>) -> Result<()> {
+        let mut targets = BTreeSet::new();
+        for hint in hints.into_iter().chain(self.coverage.poll(&mut self.notices)) {
+            self.mirror.distrust(&hint);
+            targets.extend(self.target(&hint).map(Path::to_owned));
+        }
+        let mut last_scanned: Option<PathBuf> = None;
+        for target in targets {
+            if last_scanned.as_ref().is_none_or(|scanned| !target.starts_with(scanned)) {
+                self.scan(&target, false)?;
+                last_scanned = Some(target);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether snapshots cover a file at `path`, which is resolved but need not exist.
+    pub fn covers(&self, path: &Path) -> bool {
+        let below_root = path.ancestors().take_while(|&part| part != self.root).collect::<Vec<_>>();
+        if !path.starts_with(&self.root) || below_root.iter().any(|part| self.coverage.is_off_limits(part)) {
+            return false;
+        }
+        let mut rules = Rules::default();
+        for folder in below_root.iter().rev().filter_map(|part| part.parent()) {
+            rules = self
+                .mirror
+                .folder(folder)
+                .map_or_else(|| rules.inherited_by(folder), |known| known.rules.clone());
+        }
+        !rules.ignores(path, false) || self.coverage.keeps(path)
+    }
+
+    /// The path to look at because of `hint`: the root, or a name in a folder that we know.
+    fn target<'a>(&self, hint: &'a Path) -> Option<&'a Path> {
+        let start = if coverage::is_rule_file(hint) && hint != self.root { hint.parent()? } else { hint };
+        let is_in_known_folder =
+            |path: &Path| path.parent().and_then(|parent| self.mirror.folder(parent)).is_some();
+        start.ancestors().find(|&path| path == self.root || is_in_known_folder(path))
+    }
+
+    fn scan(&mut self, path: &Path, is_preexisting: bool) -> Result<()> {
+        if path == self.root {
+            self.next_level.push(Visit {
+                path: path.to_owned(),
+                inherited: Rules::default(),
+                is_preexisting,
+            });
+        } else {
+            self.examine(path, is_preexisting)?;
+        }
+        while !self.next_level.is_empty() {
+            let level = mem::take(&mut self.next_level);
+            self.watch.add(level.iter().map(|visit| visit.path.as_path()), &mut self.notices);
+            level.into_iter().try_for_each(|visit| self.visit(visit))?;
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, Visit { path, inherited, is_preexisting }: Visit) -> Result<()> {
+        let rules = self.coverage.enter(&path, inherited, &mut self.notices);
+        let room = self.max_size.saturating_sub(self.mirror.size());
+        let Some(folder) = self.mirror.folder_mut(&path) else { return Ok(()) };
+        folder.rules = rules;
+        let mut names: BTreeSet<OsString> = folder.names().map(OsStr::to_owned).collect();
+        if !folder.is_partial {
+            let max_names = names.len() + room;
+            match list(&path, max_names + 1) {
+                Ok(found) if found.len() > max_names => self.leave_partial(&path),
+                Ok(found) => names.extend(found),
+                Err(error) if disk::has_vanished(&error) => {}
+                Err(error) => {
+                    self.report_unreadable(&path, &error);
+                    if names.is_empty() {
+                        self.mirror.set(&path, Some(Node::PassedOver { is_folder: true }));
+                    }
+                }
+            }
+        }
+        names.iter().try_for_each(|name| self.examine(&path.join(name), is_preexisting))
+    }
+
+    /// Updates one name in a known folder. A folder by that name joins the next level.
+    fn examine(&mut self, path: &Path, is_preexisting: bool) -> Result<()> {
+        if self.coverage.is_off_limits(path) {
+            return Ok(());
+        }
+        let metadata = match fs::symlink_metadata(path) {
+            Ok(metadata) if metadata.is_dir() || metadata.is_file() || metadata.is_symlink() => metadata,
+            Err(error) if !disk::has_vanished(&error) => {
+                self.report_unreadable(path, &error);
+                return Ok(());
+            }
+            // Pipes, sockets and devices have no content to keep.
+            _ => {
+                self.mirror.set(path, None);
+                return Ok(());
+            }
+        };
+        let Some((parent_path, parent)) = path.parent().and_then(|p| Some((p, self.mirror.folder(p)?)))
+        else {
+            return Ok(());
+        };
+        let is_folder = metadata.is_dir();
+        let old = self.mirror.node(path);
+        if old.is_none() && self.mirror.size() >= self.max_size {
+            self.leave_partial(parent_path);
+            return Ok(());
+        }
+        let is_preexisting = match old {
+            None => is_preexisting || parent.is_partial,
+            Some(node) => node == Node::PassedOver { is_folder },
+        };
+
+        let is_ignored = parent.rules.ignores(path, is_folder);
+        if is_ignored && !is_folder && matches!(old, Some(Node::File(..))) {
+            self.coverage.keep(path);
+        }
+        if is_ignored && !self.is_kept(path, is_folder, old) {
+            self.mirror.set(path, Some(Node::PassedOver { is_folder }));
+        } else if is_folder {
+            let inherited = parent.rules.inherited_by(path);
+            self.next_level.push(Visit { path: path.to_owned(), inherited, is_preexisting });
+            self.mirror.set(path, Some(Node::Folder));
+            self.mirror.set_folder_mode(path, metadata.mode());
+        } else {
+            self.examine_file(path, &metadata, old, is_preexisting)?;
+        }
+        Ok(())
+    }
+
+    fn is_kept(&self, path: &Path, is_folder: bool, old: Option<Node>) -> bool {
+        if is_folder {
+            old == Some(Node::Folder) || self.coverage.keeps_within(path)
+        } else {
+            self.coverage.keeps(path)
+        }
+    }
+
+    fn examine_file(
+        &mut self,
+        path: &Path,
+        metadata: &Metadata,
+        old: Option<Node>,
+        is_preexisting: bool,
+    ) -> Result<()> {
+        if matches!(old, Some(Node::File(_, Some(stamp))) if stamp == Stamp::of(metadata)) {
+            return Ok(());
+        }
+        let stamp = Stamp::if_settled(metadata, SystemTime::now());
+        let (previous, is_tracked) = (old.and_then(Node::entry), self.coverage.keeps(path));
+        let entry = self.capture.file(path, metadata, previous, is_tracked, &mut self.notices)?;
+        let node = entry.map(|entry| Node::File(entry, stamp));
+        if is_preexisting {
+            self.mirror.put(path, node);
+        } else {
+            self.mirror.set(path, node);
+        }
+        Ok(())
+    }
+
+    fn leave_partial(&mut self, path: &Path) {
+        if let Some(folder) = self.mirror.folder_mut(path) {
+            folder.is_partial = true;
+        }
+        self.notices.say(
+            "the tree has too many files to follow whole, so some changes will go unseen; \
+             run in a project's own folder, or add what you do not need to .gitignore",
+        );
+    }
+
+    fn report_unreadable(&mut self, path: &Path, error: &io::Error) {
+        let name = if path == self.root { path } else { paths::relative(&self.root, path) };
+        self.notices.not_captured(name, &error.to_string());
+    }
+}
+
+fn list(folder: &Path, max_names: usize) -> io::Result<Vec<OsString>> {
+    fs::read_dir(folder)?.take(max_names).map(|entry| Ok(entry?.file_name())).collect()
+}

@@ -1,0 +1,138 @@
+//! How a snapshot is laid out in the store, and how two of them differ.
+//!
+//! A folder is a git tree whose modes keep every permission bit. The trees are written and parsed
+//! here because libgit2's builder rounds modes and refuses names such as `git~1`. A file that was
+//! not captured is a gitlink: an id with no object behind it. Empty folders are not recorded.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use git2::{ObjectType, Oid};
+
+use super::change::BlobId;
+use super::store::Store;
+
+const PERMISSION_BITS: u32 = 0o7777;
+const ID_BYTES: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Folder = 0o040_000,
+    File = 0o100_000,
+    Symlink = 0o120_000,
+    Uncaptured = 0o160_000,
+}
+
+/// What a snapshot holds at one path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub kind: Kind,
+    pub permissions: u32,
+    pub id: Oid,
+}
+
+impl Entry {
+    /// Takes the permissions from `mode`, where the kind has any.
+    pub fn new(kind: Kind, mode: u32, id: Oid) -> Self {
+        let has_permissions = matches!(kind, Kind::Folder | Kind::File);
+        Self { kind, permissions: if has_permissions { mode & PERMISSION_BITS } else { 0 }, id }
+    }
+
+    pub fn mode(self) -> u32 {
+        self.kind as u32 | self.permissions
+    }
+
+    pub fn blob_id(self) -> BlobId {
+        BlobId(format!("{}:{:o}", self.id, self.mode()))
+    }
+}
+
+/// A file that differs between two snapshots. Paths are relative to the root.
+#[derive(Debug)]
+pub struct Difference {
+    pub path: PathBuf,
+    pub renamed_from: Option<PathBuf>,
+    pub before: Option<Entry>,
+    pub after: Option<Entry>,
+}
+
+impl Difference {
+    /// Whether the store holds the content of each side that exists.
+    pub fn is_captured(&self) -> bool {
+        self.before.iter().chain(&self.after).all(|entry| entry.kind != Kind::Uncaptured)
+    }
+}
+
+/// Stores one folder's entries.
+pub fn write(store: &mut Store, mut entries: Vec<(&OsStr, Entry)>) -> Result<Oid> {
+    entries.sort_by(|left, right| sort_key(left).cmp(sort_key(right)));
+    let mut bytes = Vec::new();
+    for (name, entry) in entries {
+        bytes.extend_from_slice(format!("{:o} ", entry.mode()).as_bytes());
+        bytes.extend_from_slice(name.as_bytes());
+        bytes.push(0);
+        bytes.extend_from_slice(entry.id.as_bytes());
+    }
+    let id = Oid::hash_object(ObjectType::Tree, &bytes)?;
+    if !store.contains(id)? {
+        store.add(ObjectType::Tree, &bytes)?;
+    }
+    Ok(id)
+}
+
+/// git sorts a folder as though its name ended in a slash.
+fn sort_key<'a>((name, entry): &(&'a OsStr, Entry)) -> impl Iterator<Item = &'a u8> {
+    name.as_bytes().iter().chain((entry.kind == Kind::Folder).then_some(&b'/'))
+}
+
+/// Loads one folder's entries.
+pub fn read(store: &Store, id: Oid) -> Result<BTreeMap<OsString, Entry>> {
+    parse(&store.read(id)?).with_context(|| format!("object {id} is not a snapshot's folder"))
+}
+
+fn parse(mut bytes: &[u8]) -> Option<BTreeMap<OsString, Entry>> {
+    let mut entries = BTreeMap::new();
+    while !bytes.is_empty() {
+        let (mode, rest) = split_at_byte(bytes, b' ')?;
+        let (name, rest) = split_at_byte(rest, 0)?;
+        let (id, rest) = rest.split_at_checked(ID_BYTES)?;
+        let mode = u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok()?;
+        let kinds = [Kind::Folder, Kind::File, Kind::Symlink, Kind::Uncaptured];
+        let kind = kinds.into_iter().find(|&kind| kind as u32 == mode & !PERMISSION_BITS)?;
+        entries.insert(OsStr::from_bytes(name).to_owned(), Entry::new(kind, mode, Oid::from_bytes(id).ok()?));
+        bytes = rest;
+    }
+    Some(entries)
+}
+
+fn split_at_byte(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
+    let position = bytes.iter().position(|&byte| byte == separator)?;
+    Some((&bytes[..position], &bytes[position + 1..]))
+}
+
+/// The files that differ between two snapshots, in no set order. Equal folders are not read.
+pub fn compare(store: &Store, from: Oid, to: Oid) -> Result<Vec<Difference>> {
+    let read_if_any = |id: Option<Oid>| id.map_or_else(|| Ok(BTreeMap::new()), |id| read(store, id));
+    let as_folder = |entry: Option<&Entry>| entry.filter(|e| e.kind == Kind::Folder).map(|e| e.id);
+    let as_file = |entry: Option<&Entry>| entry.filter(|e| e.kind != Kind::Folder).copied();
+
+    let mut differences = Vec::new();
+    let mut folders = vec![(PathBuf::new(), Some(from), Some(to))];
+    while let Some((folder, from, to)) = folders.pop() {
+        let (old, new) = (read_if_any(from)?, read_if_any(to)?);
+        for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            let (old, new) = (old.get(name), new.get(name));
+            if as_folder(old) != as_folder(new) {
+                folders.push((folder.join(name), as_folder(old), as_folder(new)));
+            }
+            let (before, after) = (as_file(old), as_file(new));
+            if before != after {
+                differences.push(Difference { path: folder.join(name), renamed_from: None, before, after });
+            }
+        }
+    }
+    Ok(differences)
+}
