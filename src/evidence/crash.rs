@@ -1,0 +1,106 @@
+//! Finds the errors that end a program outside any test runner: exceptions, panics, the shell's complaints.
+//!
+//! These are believed without an exit code, so each rule needs a shape that ordinary output does not have.
+
+use super::runners::block;
+use super::text::is_among;
+
+const SHELL_COMPLAINTS: [&str; 7] = [
+    ": command not found",
+    ": not found",
+    ": can't open file ",
+    ": No module named ",
+    ": syntax error",
+    ": Permission denied",
+    ": No such file or directory",
+];
+const FATAL_STARTS: [&str; 8] = [
+    "panic: ",
+    "fatal: ",
+    "fatal error: ",
+    "Exception in thread ",
+    "Segmentation fault",
+    "ERROR: file or directory not found",
+    "ERROR: not found",
+    "ImportError while loading conftest",
+];
+const ERROR_WORDS: [&str; 8] =
+    ["error", "fail", "fatal", "cannot", "denied", "not found", "no such", "timed out"];
+
+/// Each error, as the lines that say what went wrong and then where.
+pub fn errors(lines: &[&str]) -> Vec<Vec<String>> {
+    let mut errors = Vec::new();
+    let mut python_frame = None;
+    for (index, &line) in lines.iter().enumerate() {
+        let rest = &lines[index + 1..];
+        if line.starts_with("  File \"") && line.contains("\", line ") {
+            python_frame = Some(index);
+        } else if !line.starts_with(' ')
+            && let Some(frame) = python_frame.take()
+            && is_python_exception(line)
+        {
+            // A bare `AssertionError` is told from the next only by the line that raised it.
+            let source = lines[frame + 1..index].first().filter(|_| !line.contains(": "));
+            errors.push([line].iter().chain(source).map(|line| line.trim().to_owned()).collect());
+        } else if is_thrown(line) && rest.iter().take(30).any(|line| line.starts_with("    at ")) {
+            errors.push(block(&lines[index..], |line| line.starts_with("at ")));
+        } else if line.starts_with("thread '") && line.contains(" panicked at ") {
+            errors
+                .push(block(rest, |line| line.starts_with("note: ") || line.starts_with("stack backtrace")));
+        } else if is_fatal(line) {
+            errors.push(vec![line.to_owned()]);
+        }
+    }
+    errors.retain(|error| !error.is_empty());
+    // Of chained exceptions, the last is the one that ended the program.
+    errors.reverse();
+    errors
+}
+
+fn is_python_exception(line: &str) -> bool {
+    let name = line.split(':').next().unwrap_or(line);
+    name != "KeyboardInterrupt"
+        && name.chars().all(|c| c.is_alphanumeric() || "._<>".contains(c))
+        && name.rsplit('.').next().is_some_and(|class| class.starts_with(char::is_alphabetic))
+        && name.contains(char::is_uppercase)
+}
+
+/// `TypeError: x` or `Error [ERR_X]: y`.
+fn is_thrown(line: &str) -> bool {
+    let name = line.split_once(": ").and_then(|(name, _)| name.split(" [").next()).unwrap_or_default();
+    !name.contains(' ') && (name.ends_with("Error") || name.ends_with("Exception"))
+}
+
+fn is_fatal(line: &str) -> bool {
+    let speaker = line.split(": ").next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    let is_launcher = is_among(speaker, "sh bash zsh dash env timeout") || speaker.starts_with("python");
+    (is_launcher && SHELL_COMPLAINTS.iter().any(|complaint| line.contains(complaint)))
+        || FATAL_STARTS.iter().any(|start| line.starts_with(start))
+}
+
+/// Whether an error says too little to be told from another command's.
+pub fn is_vague(error: &[String]) -> bool {
+    matches!(error, [line] if !line.contains(": ") || line.starts_with("Segmentation fault"))
+}
+
+/// Whether a package manager or `make` is passing on the exit code of what it ran.
+pub fn relays_failure(line: &str) -> bool {
+    let line = line.trim_start();
+    ["ELIFECYCLE", "ERR_PNPM_", "npm ERR!", "npm error", "error Command failed"]
+        .iter()
+        .any(|s| line.starts_with(s))
+        || (line.starts_with("make") && line.contains(": *** "))
+}
+
+/// The line to show of an output that fits no rule.
+pub fn likeliest_error<'a>(lines: &[&'a str]) -> Option<&'a str> {
+    let own = || lines.iter().copied().filter(|line| !relays_failure(line));
+    let names_error = |line: &&str| {
+        let line = line.to_ascii_lowercase();
+        ERROR_WORDS.iter().any(|word| line.contains(word))
+    };
+    own()
+        .find(names_error)
+        .or_else(|| lines.iter().copied().find(|line| relays_failure(line)))
+        .or_else(|| own().next_back())
+}

@@ -1,0 +1,35 @@
+//! Tells what a shell command does, and what its output shows.
+//!
+//! Everything here is pure, and runs while the agent waits for an answer to its hook. So no input may
+//! panic or take long, and regexes are compiled once, on first use.
+//!
+//! Where the output is ambiguous we say nothing, or call two failures different: a missed repeat costs
+//! one more try, while a false one interrupts a healthy run.
+
+mod check;
+mod crash;
+mod fingerprint;
+mod output;
+mod patch;
+mod runners;
+mod secrets;
+mod shell;
+mod text;
+mod verdict;
+
+pub use check::{Check, CheckKind};
+pub use patch::patch_paths;
+pub use secrets::mask_secrets;
+pub use shell::{Action, Script};
+pub use text::{clip, plain_text};
+pub use verdict::{Failure, Verdict, judge};
+
+/// A `&'static Regex` that is compiled on first use.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static COMPILED: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("built-in patterns are valid"));
+        &*COMPILED
+    }};
+}
+use pattern;

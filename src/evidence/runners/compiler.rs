@@ -1,0 +1,47 @@
+//! Tools that print `file:line: message`: gcc, clang, javac, go, mypy, pyright, flake8 and ruff.
+
+use super::{Report, count, is_number, with_rest};
+
+const SUCCESS_LINES: [&str; 3] = ["Success: no issues found", "All checks passed!", "0 errors, "];
+
+pub fn read(lines: &[&str], report: &mut Report) {
+    let known = report.errors.len();
+    for (line, rest) in with_rest(lines) {
+        report.has_built |= SUCCESS_LINES.iter().any(|start| line.starts_with(start));
+        if is_error(line) {
+            // javac names the missing symbol below its excerpt.
+            let symbol =
+                rest.iter().take(3).map(|line| line.trim()).find(|line| line.starts_with("symbol: "));
+            report.add_error([line].into_iter().chain(symbol).map(str::to_owned).collect());
+        } else if let Some(start) = line.find(": undefined reference to ") {
+            report.add_line(&line[start + 2..]);
+        }
+    }
+    if report.errors.len() == known {
+        let summaries = lines
+            .iter()
+            .filter(|line| line.starts_with("Found ") && count(line, "error errors error. errors.") > 0);
+        summaries.filter(|line| !line.contains(" 0 remaining")).for_each(|line| report.add_line(line));
+    }
+}
+
+fn is_error(line: &str) -> bool {
+    if let Some(maven) = line.strip_prefix("[ERROR] ") {
+        return maven.contains(".java:[");
+    }
+    let Some((place, message)) = line.split_once(' ') else { return false };
+    let Some((file, position)) = place.split_once(':') else { return false };
+    let numbers: Vec<_> = position.trim_end_matches(':').split(':').collect();
+    if !file.contains('.') || !numbers.iter().all(|number| is_number(number)) {
+        return false;
+    }
+    ["error: ", "fatal error: ", "- error: "].iter().any(|start| message.starts_with(start))
+        || (numbers.len() == 2 && (file.ends_with(".go") || starts_with_rule(message)))
+}
+
+/// Whether a message opens with a linter's rule, such as `E501`.
+pub fn starts_with_rule(message: &str) -> bool {
+    let rule = message.split([' ', ':']).next().unwrap_or(message);
+    let number = rule.trim_start_matches(|c: char| c.is_ascii_uppercase());
+    number.len() < rule.len() && number.len() >= 3 && is_number(number)
+}

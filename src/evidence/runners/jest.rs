@@ -1,0 +1,46 @@
+//! Jest.
+
+use super::{Report, block, count, is_excerpt, with_rest, without_duration};
+use crate::evidence::check::is_source_file;
+
+/// Titles that look like a failing test's, and are not.
+const NOTICES: [&str; 4] = ["Console", "Deprecation Warning", "Validation Warning", "Cannot log after"];
+
+pub fn read(lines: &[&str], report: &mut Report) {
+    let is_jest =
+        |line: &&str| ["FAIL ", "Tests:  ", "Test Suites: "].iter().any(|s| line.trim_start().starts_with(s));
+    if lines.iter().any(|line| line.starts_with("No tests found")) {
+        report.add_counts(0, 0);
+    }
+    if !lines.iter().any(is_jest) {
+        return;
+    }
+    let known = report.tests.len();
+    let mut file = None;
+    let mut crossed = Vec::new();
+    let mut failed_suites = 0;
+    for (line, rest) in with_rest(lines) {
+        if let Some(suite) = line.strip_prefix("FAIL ") {
+            file =
+                suite.split(' ').find(|word| is_source_file(word)).map(|file| file.trim_start_matches("./"));
+        } else if let Some(summary) = line.strip_prefix("Test Suites: ") {
+            failed_suites = count(summary, "failed");
+        } else if let Some(summary) = line.strip_prefix("Tests:  ") {
+            report.add_counts(count(summary, "passed"), count(summary, "failed").max(failed_suites));
+        } else if let Some(test) = line.strip_prefix("✕ ") {
+            crossed.push(without_duration(test));
+        } else if let Some(title) =
+            line.strip_prefix("● ").filter(|t| !NOTICES.iter().any(|n| t.starts_with(n)))
+        {
+            let title = Some(title.replace(" › ", " > ")).filter(|title| title != "Test suite failed to run");
+            report.add_test(&file.into_iter().chain(title.as_deref()).collect::<Vec<_>>().join(" > "));
+            let ends = ["at ", "● ", "FAIL ", "PASS ", "Test Suites: "];
+            report.add_error(block(rest, |line| {
+                is_excerpt(line) || ends.iter().any(|end| line.starts_with(end))
+            }));
+        }
+    }
+    if report.tests.len() == known {
+        crossed.iter().for_each(|test| report.add_test(test));
+    }
+}

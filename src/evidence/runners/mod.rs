@@ -1,0 +1,155 @@
+//! Reads the output of test runners, compilers and linters.
+//!
+//! Every reader sees every output, since `npm test` does not say what it runs and one call may run
+//! several tools. Readers use no regexes, so that none has a start-up cost. Each must cope with an output
+//! whose head or tail is missing, and must find nothing in another tool's.
+
+mod cargo;
+mod compiler;
+mod ctest;
+mod deno;
+mod eslint;
+mod go;
+mod gradle;
+mod jest;
+mod maven;
+mod mocha;
+mod nextest;
+mod node;
+mod pytest;
+mod rspec;
+mod rustc;
+mod tap;
+mod tsc;
+mod unittest;
+mod vitest;
+
+use std::collections::BTreeSet;
+
+type Reader = fn(&[&str], &mut Report);
+
+const TEST_RUNNERS: &[Reader] = &[
+    cargo::read,
+    ctest::read,
+    deno::read,
+    go::read,
+    gradle::read,
+    jest::read,
+    maven::read,
+    mocha::read,
+    nextest::read,
+    node::read,
+    pytest::read,
+    rspec::read,
+    tap::read,
+    unittest::read,
+    vitest::read,
+];
+const BUILD_TOOLS: &[Reader] = &[compiler::read, eslint::read, rustc::read, tsc::read];
+
+const MAX_ERRORS: usize = 2000;
+const MAX_ERROR_LINES: usize = 60;
+
+/// What the tools in one output said.
+#[derive(Debug, Default)]
+pub struct Report {
+    /// The ids of the failing tests.
+    pub tests: BTreeSet<String>,
+    /// Each error's own words, without stack frames, source excerpts or what the test printed.
+    pub errors: Vec<Vec<String>>,
+    /// The passes that the summaries add up to, if there is a summary.
+    pub passed: Option<u32>,
+    /// The failures that the summaries add up to.
+    pub failed: u32,
+    /// Whether a runner that gives no count said that all went well.
+    pub has_success_line: bool,
+    /// Whether a compiler or a linter said so, which tells nothing about tests.
+    pub has_built: bool,
+}
+
+impl Report {
+    pub fn of(lines: &[&str]) -> Report {
+        let mut report = Report::default();
+        TEST_RUNNERS.iter().for_each(|read| read(lines, &mut report));
+        // A failing test's message often looks like a compiler's.
+        if report.tests.is_empty() {
+            BUILD_TOOLS.iter().for_each(|read| read(lines, &mut report));
+        }
+        report
+    }
+
+    pub fn has_errors(&self) -> bool {
+        !self.tests.is_empty() || !self.errors.is_empty()
+    }
+
+    fn add_test(&mut self, id: &str) {
+        if !id.trim().is_empty() {
+            self.tests.insert(id.trim().to_owned());
+        }
+    }
+
+    fn add_error(&mut self, lines: Vec<String>) {
+        if !lines.is_empty() && self.errors.len() < MAX_ERRORS {
+            self.errors.push(lines);
+        }
+    }
+
+    fn add_line(&mut self, error: &str) {
+        self.add_error(block(&[error], |_| false));
+    }
+
+    fn add_counts(&mut self, passed: u32, failed: u32) {
+        self.passed = Some(self.passed.unwrap_or(0).saturating_add(passed));
+        self.failed = self.failed.saturating_add(failed);
+    }
+}
+
+/// The lines up to the first that `ends` an error, trimmed and without blank ones.
+pub fn block(lines: &[&str], ends: impl Fn(&str) -> bool) -> Vec<String> {
+    let lines = lines.iter().take(MAX_ERROR_LINES).map(|line| line.trim()).take_while(|line| !ends(line));
+    lines.filter(|line| !line.is_empty()).map(str::to_owned).collect()
+}
+
+/// Each line without its indentation, and the lines after it.
+fn with_rest<'a>(lines: &'a [&'a str]) -> impl Iterator<Item = (&'a str, &'a [&'a str])> {
+    lines.iter().enumerate().map(|(index, line)| (line.trim_start(), &lines[index + 1..]))
+}
+
+/// The sum of the numbers that stand before any of `labels`, as in `1 failed, 2 errors`.
+fn count(summary: &str, labels: &str) -> u32 {
+    let words: Vec<_> = summary.split([' ', ',', ';', '(', ')']).filter(|word| !word.is_empty()).collect();
+    let labelled = words.windows(2).filter(|pair| super::text::is_among(pair[1], labels));
+    labelled.filter_map(|pair| pair[0].parse().ok()).fold(0, u32::saturating_add)
+}
+
+/// The number that follows `label`, as in `Failures: 1`.
+fn number_after(summary: &str, label: &str) -> Option<u32> {
+    summary.split_once(label)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The title in `3) title`.
+fn numbered(line: &str) -> Option<&str> {
+    line.split_once(") ").filter(|(number, _)| is_number(number)).map(|(_, title)| title)
+}
+
+/// Drops a trailing `12ms` or `(1.5 s)`.
+fn without_duration(title: &str) -> &str {
+    let bare = title.strip_suffix(')').unwrap_or(title);
+    let Some(number) = bare.strip_suffix("ms").or_else(|| bare.strip_suffix('s')) else { return title };
+    let number = number.trim_end();
+    let name = number.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let opening = if bare.len() < title.len() { " (" } else { " " };
+    name.strip_suffix(opening).filter(|_| name.len() < number.len()).unwrap_or(title)
+}
+
+/// Whether a line is part of a quoted piece of source, such as `> 4 | add(2, 3)`.
+fn is_excerpt(line: &str) -> bool {
+    line.split_once('|').is_some_and(|(gutter, _)| is_number(gutter.trim_start_matches('>').trim()))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,73 @@
+//! pytest.
+
+use super::{Report, block, count, with_rest, without_duration};
+
+const OUTCOMES: &str = "passed failed error errors skipped deselected xfailed xpassed warning warnings";
+
+pub fn read(lines: &[&str], report: &mut Report) {
+    let (known_tests, known_failures) = (report.tests.len(), report.failed);
+    let mut short_messages = Vec::new();
+    let mut titles = Vec::new();
+    for (line, _) in with_rest(lines) {
+        if let Some(entry) = line.strip_prefix("FAILED ").or_else(|| line.strip_prefix("ERROR ")) {
+            let (test, message) = split_entry(entry);
+            if is_id(test) {
+                report.add_test(test);
+                short_messages.push(message);
+            }
+        } else if let Some((test, _)) = line.split_once(" FAILED").filter(|(test, _)| is_id(test)) {
+            report.add_test(test);
+        } else if line.starts_with("___") && line.ends_with("___") && line.contains(' ') {
+            titles.push(line.trim_matches('_').trim());
+        } else if let Some(summary) = summary(line) {
+            report.add_counts(count(summary, "passed xpassed"), count(summary, "failed error errors"));
+        }
+    }
+    let explanations = explanations(lines);
+    if report.tests.len() == known_tests && !explanations.is_empty() {
+        titles
+            .iter()
+            .for_each(|title| report.add_test(title.rsplit_once(" of ").map_or(title, |split| split.1)));
+    }
+    // The short summary is cut to the terminal's width, so it is the last resort.
+    if explanations.is_empty() {
+        short_messages.iter().for_each(|message| report.add_line(message));
+    } else if report.tests.len() > known_tests || report.failed > known_failures || is_import_error(lines) {
+        explanations.into_iter().for_each(|error| report.add_error(error));
+    }
+}
+
+/// Splits `id - message`. A parameter in the id may hold a dash too.
+fn split_entry(entry: &str) -> (&str, &str) {
+    let is_balanced = |test: &str| !test.contains('[') || test.ends_with(']');
+    let end = entry.match_indices(" - ").map(|(index, _)| index).find(|&index| is_balanced(&entry[..index]));
+    end.map_or((entry, ""), |end| (&entry[..end], &entry[end + 3..]))
+}
+
+fn is_id(test: &str) -> bool {
+    let file = test.split("::").next().unwrap_or(test);
+    !file.contains(' ') && (file.ends_with(".py") || (file.contains('.') && file.len() < test.len()))
+}
+
+fn is_import_error(lines: &[&str]) -> bool {
+    lines.iter().any(|line| line.starts_with("ImportError while "))
+}
+
+/// The counts in `=== 1 failed, 2 passed in 0.06s ===`, with or without the bars.
+fn summary(line: &str) -> Option<&str> {
+    let (counts, time) = line.trim_matches(['=', ' ']).rsplit_once(" in ")?;
+    let is_timed =
+        time.ends_with(" seconds") || without_duration(&format!(" {}", time.split(' ').next()?)).is_empty();
+    let is_counted = counts == "no tests ran" || count(counts.split(',').next()?, OUTCOMES) > 0;
+    (is_timed
+        && is_counted
+        && counts.split(' ').nth(2).is_none_or(|_| counts.contains(", ") || counts.starts_with("no ")))
+    .then_some(counts)
+}
+
+/// Each run of lines that starts with `E`.
+fn explanations(lines: &[&str]) -> Vec<Vec<String>> {
+    let is_marked = |line: &str| line == "E" || line.starts_with("E  ");
+    let runs = lines.chunk_by(|a, b| is_marked(a) == is_marked(b)).filter(|run| is_marked(run[0]));
+    runs.map(|run| block(&run.iter().map(|line| &line[1..]).collect::<Vec<_>>(), |_| false)).collect()
+}

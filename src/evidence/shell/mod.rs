@@ -1,0 +1,159 @@
+//! Understands one shell call: what it runs, what it writes and what it checks.
+//!
+//! `syntax` flattens the call into simple commands, `launch` finds the program behind each, and `role`
+//! says what that program does. This file adds them up. Nothing is executed or looked up on disk, so
+//! whatever depends on a variable or a glob is left out rather than guessed.
+
+mod arguments;
+mod files;
+mod inline;
+mod launch;
+mod outcome;
+mod role;
+mod syntax;
+mod tools;
+mod word;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use self::files::Changes;
+use self::launch::Launch;
+use self::role::Role;
+use self::syntax::{Command, Joint};
+use super::{Check, CheckKind};
+
+/// What a tool call does, as far as counting steps goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// Only reads or searches.
+    Read,
+    /// Writes files, and otherwise only reads.
+    Edit,
+    /// Runs a test runner.
+    Test,
+    /// Writes files and runs a test runner.
+    EditAndTest,
+    /// Anything else.
+    Run,
+    /// Updates the agent's plan. Only adapters set this.
+    Plan,
+    /// Waits on a job, or sleeps and then only reads.
+    Poll,
+    /// Starts a sub-agent. Only adapters set this.
+    Delegate,
+}
+
+/// One shell call, understood.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Script {
+    pub action: Action,
+    /// Each simple command without wrappers or env prefixes, and again without its launcher if it has one.
+    pub commands: Vec<String>,
+    /// Literal paths that it leaves written or deleted: absolute, or relative to the call's folder.
+    /// Of a move, only the source is here.
+    pub writes: Vec<String>,
+    /// Moves, as (source, destination).
+    pub moves: Vec<(String, String)>,
+    /// Whether it runs a test runner that is not narrowed to named tests or files.
+    pub is_test_round: bool,
+    /// The check whose result the call reports.
+    pub check: Option<Check>,
+    /// Whether it starts something in the background.
+    pub leaves_job: bool,
+}
+
+/// A simple command, with what we make of it.
+struct Part {
+    command: Command,
+    launch: Launch,
+    role: Role,
+}
+
+impl Script {
+    /// Reads `command`. What cannot be parsed is a [`Action::Run`] that promises no writes.
+    ///
+    /// A simple command that matches one of `extra_test_runners` is a test round.
+    pub fn parse(command: &str, extra_test_runners: &[Regex]) -> Script {
+        let parsed = syntax::parse(command);
+        let mut parts: Vec<Part> = Vec::new();
+        for command in parsed.commands {
+            let launch = Launch::of(&command.words);
+            let role = match Role::of(&command, &launch, extra_test_runners) {
+                Role::Edit if launch.program() == "tee" && is_fed_by_check(&parts) => Role::Filler,
+                role => role,
+            };
+            parts.push(Part { command, launch, role });
+        }
+
+        let mut changes = Changes::default();
+        if parsed.is_understood {
+            parts.iter().filter(|part| !part.command.is_conditional).for_each(|part| changes.record(part));
+        }
+        let (writes, moves) = changes.finish();
+        let action = if parsed.is_understood { action_of(&parts) } else { Action::Run };
+        Script {
+            action,
+            commands: parts.iter().flat_map(|part| part.launch.forms.iter().cloned()).collect(),
+            writes,
+            moves,
+            is_test_round: parsed.is_understood
+                && parts.iter().any(|part| matches!(part.role, Role::Check { is_round: true, .. })),
+            check: match action {
+                Action::Poll => None,
+                _ if parsed.is_understood => outcome::check_of(&parts),
+                _ => Some(outcome::opaque_check(command)),
+            },
+            leaves_job: parts.iter().any(|part| part.command.is_detached),
+        }
+    }
+}
+
+fn action_of(parts: &[Part]) -> Action {
+    let edits = (0..parts.len()).any(|index| is_edit(&parts[index], &parts[..index]));
+    let tests = parts.iter().any(|part| part.role.check_kind() == Some(CheckKind::Test));
+    let only_looks = |part: &Part| matches!(part.role, Role::Filler | Role::Read | Role::Wait);
+    if tests {
+        if edits { Action::EditAndTest } else { Action::Test }
+    } else if edits {
+        let only_edits = parts.iter().all(|part| only_looks(part) || matches!(part.role, Role::Edit));
+        if only_edits { Action::Edit } else { Action::Run }
+    } else if is_poll(parts) {
+        Action::Poll
+    } else if parts.iter().all(only_looks) && parts.iter().any(|part| matches!(part.role, Role::Read)) {
+        Action::Read
+    } else {
+        Action::Run
+    }
+}
+
+/// Keeping a check's output in a log is part of running it, and no edit.
+fn is_edit(part: &Part, earlier: &[Part]) -> bool {
+    match part.role {
+        Role::Edit => true,
+        Role::Filler | Role::Read => part.command.redirects_to_file() && !is_fed_by_check(earlier),
+        _ => false,
+    }
+}
+
+/// Whether the command that follows `earlier` is downstream of a check.
+fn is_fed_by_check(earlier: &[Part]) -> bool {
+    let mut pipeline = earlier.iter().rev().take_while(|part| part.command.joint == Joint::Pipe);
+    pipeline.any(|part| part.role.check_kind().is_some())
+}
+
+fn is_poll(parts: &[Part]) -> bool {
+    let Some(wait) = parts.iter().position(|part| matches!(part.role, Role::Wait)) else { return false };
+    let looks = |part: &Part| matches!(part.role, Role::Filler | Role::Read | Role::Wait | Role::Fetch);
+    // In `until grep -q done log; do sleep 1; done`, the read follows the sleep as much as it precedes it.
+    let may_lead = |part: &Part| {
+        matches!(part.role, Role::Filler)
+            || part.command.is_substituted
+            || (part.command.is_repeated && parts[wait].command.is_repeated)
+    };
+    parts.iter().all(looks) && parts[..wait].iter().all(may_lead)
+}
+
+#[cfg(test)]
+mod tests;

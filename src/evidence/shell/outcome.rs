@@ -1,0 +1,145 @@
+//! Picks the check that a call reports, and works out whose exit code the call ends with.
+
+use super::Part;
+use super::launch::has_short_flag;
+use super::role::{Role, script_invocation};
+use super::syntax::Joint;
+use super::word::texts;
+use crate::evidence::check::{ExitCodeProves, Invocation};
+use crate::evidence::fingerprint::short_hash;
+use crate::evidence::text::{clip, is_among, one_line};
+use crate::evidence::{Check, CheckKind, mask_secrets};
+
+const MAX_LABEL_BYTES: usize = 80;
+const MAX_INVOCATIONS: usize = 16;
+const DEFAULT_HEAD_LINES: usize = 10;
+
+pub fn check_of(parts: &[Part]) -> Option<Check> {
+    let indexes_where = |wanted: fn(&Role) -> bool| -> Vec<usize> {
+        (0..parts.len()).filter(|&index| wanted(&parts[index].role) && is_reported(parts, index)).collect()
+    };
+    let mut checks = indexes_where(|role| role.check_kind().is_some());
+    if checks.is_empty() {
+        checks = indexes_where(|role| matches!(role, Role::Errand | Role::Fetch));
+    }
+    // The last test leads, or else the last command: `gcc a.c && ./a.out` is about the program.
+    let is_test = |index: &&usize| parts[**index].role.check_kind() == Some(CheckKind::Test);
+    let lead = *checks.iter().rfind(is_test).or(checks.last())?;
+    let invocations = checks.iter().rev().take(MAX_INVOCATIONS).rev().map(|&index| match &parts[index] {
+        Part { role: Role::Check { invocation, .. }, .. } => (**invocation).clone(),
+        Part { command, launch, .. } => script_invocation(command, launch),
+    });
+    Some(Check {
+        kind: parts[lead].role.check_kind().unwrap_or_default(),
+        label: label(parts[lead].launch.forms.first().map_or("", String::as_str)),
+        invocations: invocations.collect(),
+        exit_code_proves: exit_code_proves(parts, &checks, lead),
+        head_lines: head_lines(&parts[lead..]),
+        hides_output: checks.iter().any(|&index| hides_output(&parts[index..])),
+    })
+}
+
+/// The check for a call that we could not parse. Repeating such a call is as stuck as any other repeat.
+pub fn opaque_check(source: &str) -> Check {
+    Check {
+        kind: CheckKind::Script,
+        label: label(source),
+        invocations: vec![Invocation { program: short_hash([source]), ..Invocation::default() }],
+        exit_code_proves: ExitCodeProves::FailureOnly,
+        head_lines: None,
+        hides_output: true,
+    }
+}
+
+fn label(command: &str) -> String {
+    one_line(&mask_secrets(&clip(command, 4096)), MAX_LABEL_BYTES)
+}
+
+/// A job in the background reports nothing, unless the call goes on to wait for it.
+fn is_reported(parts: &[Part], index: usize) -> bool {
+    let is_in_background = parts[index].command.is_detached
+        && parts[index..].iter().any(|part| part.command.joint == Joint::Background);
+    !is_in_background || parts[index..].iter().any(|part| matches!(part.role, Role::Wait))
+}
+
+fn exit_code_proves(parts: &[Part], checks: &[usize], lead: usize) -> ExitCodeProves {
+    let options = ShellOptions::set_by(&parts[..lead]);
+    let zero_is_pass = checks.iter().all(|&index| options.failure_ends_call(&parts[index..]));
+    let last = checks.last().copied().unwrap_or(lead);
+    let cannot_fail = |part: &Part| is_among(part.launch.program(), "echo printf true tail tee cat sleep rm");
+    let is_guarded_by_search = parts[..last]
+        .iter()
+        .rev()
+        .take_while(|part| matches!(part.command.joint, Joint::And | Joint::Pipe))
+        .any(|part| {
+            part.command.joint == Joint::And && is_among(part.launch.program(), "grep rg egrep diff cmp test")
+        });
+    let other_is_failure = options.failure_ends_call(&parts[last..])
+        && parts[last + 1..].iter().all(cannot_fail)
+        && !is_guarded_by_search;
+    match (zero_is_pass, other_is_failure) {
+        (true, true) => ExitCodeProves::PassOrFailure,
+        (true, false) => ExitCodeProves::PassOnly,
+        (false, true) => ExitCodeProves::FailureOnly,
+        (false, false) => ExitCodeProves::Nothing,
+    }
+}
+
+struct ShellOptions {
+    errexit: bool,
+    pipefail: bool,
+}
+
+impl ShellOptions {
+    fn set_by(parts: &[Part]) -> ShellOptions {
+        let mut options = ShellOptions { errexit: false, pipefail: false };
+        for set in parts.iter().filter(|part| part.launch.program() == "set") {
+            let flags = texts(set.launch.arguments());
+            options.errexit |= flags.iter().any(|flag| has_short_flag(flag, 'e'));
+            options.errexit &= !flags.contains(&"+e");
+            if flags.contains(&"pipefail") {
+                options.pipefail = !flags.contains(&"+o");
+            }
+        }
+        options
+    }
+
+    /// Whether the call surely exits non-zero when the first of `parts` does.
+    fn failure_ends_call(&self, parts: &[Part]) -> bool {
+        let Some((first, later)) = parts.split_first() else { return false };
+        if first.command.is_status_hidden || first.command.is_conditional {
+            return false;
+        }
+        let rest = std::iter::once(first).chain(later.iter().filter(|part| !part.command.is_substituted));
+        let mut joints: Vec<_> = rest.map(|part| part.command.joint).collect();
+        if joints.last() == Some(&Joint::Then) {
+            joints.pop();
+        }
+        let own_pipes = joints.iter().take_while(|&&joint| joint == Joint::Pipe).count();
+        let after_pipeline = &joints[own_pipes..];
+        (own_pipes == 0 || self.pipefail)
+            && ((self.errexit && after_pipeline.first() == Some(&Joint::Then))
+                || after_pipeline.iter().all(|joint| matches!(joint, Joint::And | Joint::Pipe)))
+    }
+}
+
+/// The limit of a `head` in the pipeline that starts `parts`.
+fn head_lines(parts: &[Part]) -> Option<usize> {
+    let mut downstream = parts.windows(2).take_while(|pair| pair[0].command.joint == Joint::Pipe);
+    let head = &downstream.find(|pair| pair[1].launch.program() == "head")?[1];
+    let count =
+        head.launch.arguments().iter().find_map(|word| word.text.trim_start_matches(['-', 'n']).parse().ok());
+    Some(count.unwrap_or(DEFAULT_HEAD_LINES))
+}
+
+/// Whether the first of `parts` can fail without a word reaching the agent.
+fn hides_output(parts: &[Part]) -> bool {
+    let mut downstream = parts.windows(2).take_while(|pair| pair[0].command.joint == Joint::Pipe);
+    let is_diverted = |part: &Part| {
+        let command = &part.command;
+        !command.outputs.is_empty() || command.is_substituted || command.is_conditional || command.is_detached
+    };
+    parts.first().is_some_and(is_diverted)
+        || downstream
+            .any(|pair| is_diverted(&pair[1]) || !is_among(pair[1].launch.program(), "head tail tee cat"))
+}

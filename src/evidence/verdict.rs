@@ -1,0 +1,140 @@
+//! Decides whether a check passed, from its output and its exit code.
+//!
+//! The output comes first, because agents pipe a runner through `tail` and some logs have no exit codes.
+
+use serde::{Deserialize, Serialize};
+
+use super::check::ExitCodeProves;
+use super::fingerprint::fingerprint;
+use super::runners::Report;
+use super::text::one_line;
+use super::{Check, CheckKind, crash, mask_secrets, output};
+
+const MAX_HEADLINE_BYTES: usize = 200;
+const MAX_HEADLINE_LINES: usize = 4;
+const MAX_TESTS: usize = 500;
+const MAX_TEST_BYTES: usize = 300;
+/// SIGINT, SIGPIPE and SIGTERM: someone else ended the command.
+const INTERRUPTED: [i32; 3] = [130, 141, 143];
+
+/// The whole set of errors from one run of a check. It is stored in the journal.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// The same for two runs that fail in the same way.
+    pub fingerprint: String,
+    /// The ids of the failing tests, sorted. Empty when the output names none.
+    pub tests: Vec<String>,
+    /// One plain, masked line that tells a person the error.
+    pub headline: String,
+}
+
+/// What one run of a check showed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    Passed {
+        /// How many tests passed, if the runner said. Skipped ones do not count.
+        tests: Option<u32>,
+    },
+    Failed(Failure),
+}
+
+/// Reads the result of `check`. `None` means that it proves nothing, as a run of zero tests does.
+pub fn judge(check: &Check, output: &str, exit_code: Option<i32>) -> Option<Verdict> {
+    use ExitCodeProves::{FailureOnly, PassOnly, PassOrFailure};
+
+    let lines = output::lines_of(output);
+    let lines: Vec<&str> = lines.iter().map(String::as_str).collect();
+    let mut report = Report::of(&lines);
+    let is_interrupted = exit_code.is_some_and(|code| INTERRUPTED.contains(&code));
+    let exited_well = exit_code == Some(0) && matches!(check.exit_code_proves, PassOrFailure | PassOnly);
+    let bad_exit = exit_code.filter(|&code| {
+        code != 0 && !is_interrupted && matches!(check.exit_code_proves, PassOrFailure | FailureOnly)
+    });
+
+    // A passing run may print errors on purpose. Only a runner's own count outweighs its exit code.
+    if report.failed > 0 || (!exited_well && report.has_errors()) {
+        if report.errors.is_empty() && report.tests.is_empty() {
+            report.errors = crash::errors(&lines);
+        }
+        return Some(failed(check, report));
+    }
+    let has_passing_tests = report.passed.is_some_and(|passed| passed > 0);
+    if !exited_well && (bad_exit.is_some() || !has_passing_tests) {
+        report.errors = crash::errors(&lines);
+        if report.has_errors() {
+            return Some(failed(check, report));
+        }
+    }
+    if report.passed == Some(0) && check.kind != CheckKind::Build {
+        return None;
+    }
+    if bad_exit.is_some() || (!exited_well && lines.iter().any(|line| crash::relays_failure(line))) {
+        return Some(Verdict::Failed(unexplained(check, &lines, bad_exit)));
+    }
+    let is_cut = is_interrupted || check.head_lines.is_some_and(|limit| lines.len() >= limit);
+    let shows_pass = match check.kind {
+        CheckKind::Test => has_passing_tests || report.has_success_line,
+        CheckKind::Build => {
+            let is_silent =
+                !check.hides_output && exit_code.unwrap_or(0) == 0 && lines.iter().all(|l| is_banner(l));
+            is_silent || report.has_success_line || report.has_built
+        }
+        CheckKind::Script => has_passing_tests,
+    };
+    (exited_well || (shows_pass && !is_cut))
+        .then_some(Verdict::Passed { tests: report.passed.filter(|&n| n > 0) })
+}
+
+/// What a package manager prints before any script.
+fn is_banner(line: &str) -> bool {
+    line.is_empty() || line.starts_with("> ") || line.starts_with("$ ") || line.starts_with("npm warn")
+}
+
+fn failed(check: &Check, report: Report) -> Verdict {
+    let tests: Vec<String> = report.tests.into_iter().collect();
+    let mut context = String::new();
+    // Behind a `tail`, the count is all that shows of the other failures.
+    if report.failed as usize > tests.len() {
+        context = report.failed.to_string();
+    }
+    if tests.is_empty() && report.errors.iter().all(|error| crash::is_vague(error)) {
+        context.push_str(&check.identity());
+    }
+    let headline = match (report.errors.first(), tests.first()) {
+        (Some(error), _) => error[..error.len().min(MAX_HEADLINE_LINES)].join(" "),
+        (None, Some(test)) if tests.len() == 1 => format!("{test} failed"),
+        (None, _) => match tests.len().max(report.failed as usize) {
+            1 => "1 test failed".to_owned(),
+            count => format!("{count} tests failed"),
+        },
+    };
+    let mut shown: Vec<_> =
+        tests.iter().take(MAX_TESTS).map(|test| safe_line(test, MAX_TEST_BYTES)).collect();
+    shown.sort_unstable();
+    shown.dedup();
+    Verdict::Failed(Failure {
+        fingerprint: fingerprint(&tests, &report.errors, &context),
+        tests: shown,
+        headline: safe_line(&headline, MAX_HEADLINE_BYTES),
+    })
+}
+
+/// A failure in words that we do not know. Any of them may be the error, so all of them count.
+fn unexplained(check: &Check, lines: &[&str], exit_code: Option<i32>) -> Failure {
+    let said: Vec<&str> = lines.iter().copied().filter(|line| !line.is_empty()).collect();
+    let errors: Vec<_> = said.iter().map(|&line| vec![line.to_owned()]).collect();
+    let exit_code = exit_code.unwrap_or(1);
+    let headline = match crash::likeliest_error(&said) {
+        Some(line) => safe_line(line, MAX_HEADLINE_BYTES),
+        None => format!("exit code {exit_code}, with no output"),
+    };
+    let context = format!("{exit_code} {}", check.identity());
+    Failure { fingerprint: fingerprint(&[], &errors, &context), tests: Vec::new(), headline }
+}
+
+fn safe_line(text: &str, max_bytes: usize) -> String {
+    one_line(&mask_secrets(text), max_bytes)
+}
+
+#[cfg(test)]
+mod tests;
