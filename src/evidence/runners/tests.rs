@@ -1,1 +1,156 @@
+//! Each runner against its captured output, and against shapes that the captures do not have.
 
+use crate::evidence::{Failure, Script, Verdict, judge};
+
+/// The fixture folder, the command, the failing test, words of the headline, and the count of a pass.
+type Runner = (&'static str, &'static str, &'static str, &'static str, Option<u32>);
+
+const RUNNERS: &[Runner] = &[
+    ("cargo", "cargo test", "tests::adds", "left: -1 right: 5", Some(2)),
+    ("ctest", "ctest", "adds", "expected 5, got -1", Some(2)),
+    ("deno", "deno test", "calc_test.js > adds", "-1 !== 5", Some(2)),
+    ("django", "python manage.py test", "test_calc.AddTest.test_add", "AssertionError: -1 != 5", Some(2)),
+    ("gcc", "gcc -c calc.c", "", "‘fiv’ undeclared", None),
+    ("go", "go test ./...", "TestAdd", "got -1, want 5", None),
+    ("go-build", "go build", "", "undefined: fiv", None),
+    ("gradle", "gradle test", "CalcTest.adds", "java.lang.AssertionError", None),
+    ("javac", "javac Calc.java", "", "cannot find symbol", None),
+    ("jest", "npx jest", "calc.test.js > calc > adds", "Expected: 5 Received: -1", Some(2)),
+    ("maven", "mvn test", "CalcTest.adds", "expected:<5> but was:<-1>", Some(2)),
+    ("mocha", "npm test", "calc > adds", "-1 !== 5", Some(2)),
+    ("mypy", "mypy calc.py", "", "Incompatible types", None),
+    ("nextest", "cargo nextest run", "tests::adds", "left: -1 right: 5", Some(2)),
+    ("node-spec", "node --test", "adds", "-1 !== 5", Some(2)),
+    ("node-tap", "node --test", "adds", "-1 !== 5", Some(2)),
+    ("pytest", "pytest", "test_calc.py::test_add", "assert -1 == 5", Some(2)),
+    ("rspec", "rspec", "spec/calc_spec.rb > calc adds", "expected: 5 got: -1", Some(2)),
+    ("rustc", "cargo check", "", "expected `i32`, found `&str`", None),
+    ("tsc", "tsc", "", "TS2322", None),
+    ("unittest", "python -m unittest", "test_calc.AddTest.test_add", "AssertionError: -1 != 5", Some(2)),
+    ("vitest", "vitest run", "calc.test.js > calc > adds", "expected -1 to be 5", Some(2)),
+];
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/runners");
+
+fn fixture(runner: &str, case: &str) -> String {
+    std::fs::read_to_string(format!("{FIXTURES}/{runner}/{case}.txt")).unwrap()
+}
+
+fn verdict(command: &str, output: &str, exit_code: Option<i32>) -> Option<Verdict> {
+    judge(&Script::parse(command, &[]).check.unwrap(), output, exit_code)
+}
+
+fn failure(command: &str, output: &str) -> Failure {
+    match verdict(command, output, None) {
+        Some(Verdict::Failed(failure)) => failure,
+        other => panic!("`{command}` gave {other:?} for:\n{output}"),
+    }
+}
+
+#[test]
+fn every_fixture_has_a_row() {
+    let folders = std::fs::read_dir(FIXTURES).unwrap();
+    let mut folders: Vec<_> =
+        folders.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    folders.sort();
+    assert_eq!(folders, RUNNERS.iter().map(|runner| runner.0).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_failure_is_read_whatever_the_exit_code() {
+    for &(runner, command, test, words, _) in RUNNERS {
+        let output = fixture(runner, "fail");
+        let failure = failure(command, &output);
+        assert_eq!(failure.tests.join("\n"), test, "{runner}");
+        assert!(failure.headline.contains(words), "{runner}: {}", failure.headline);
+        let expected = Some(Verdict::Failed(failure));
+        assert_eq!(verdict(command, &output, Some(1)), expected, "{runner}");
+        assert_eq!(verdict(&format!("{command} 2>&1 | tail -99"), &output, Some(0)), expected, "{runner}");
+    }
+}
+
+#[test]
+fn a_pass_is_read_whatever_the_exit_code() {
+    for &(runner, command, _, _, tests) in RUNNERS {
+        for exit_code in [Some(0), None] {
+            let verdict = verdict(command, &fixture(runner, "pass"), exit_code);
+            assert_eq!(verdict, Some(Verdict::Passed { tests }), "{runner}");
+        }
+    }
+}
+
+#[test]
+fn a_fingerprint_follows_the_error_and_not_its_place() {
+    for &(runner, command, ..) in RUNNERS {
+        let [fail, moved, other] =
+            ["fail", "moved", "other"].map(|case| failure(command, &fixture(runner, case)).fingerprint);
+        assert_eq!(fail, moved, "{runner}");
+        // Gradle does not print the values, so its two failures read the same.
+        assert_eq!(fail == other, runner == "gradle", "{runner}");
+    }
+}
+
+#[test]
+fn colours_and_task_prefixes_change_nothing() {
+    for &(runner, command, ..) in RUNNERS {
+        let output = fixture(runner, "fail");
+        let dressed: String =
+            output.lines().map(|line| format!("web:test: \x1b[31m{line}\x1b[0m\r\n")).collect();
+        assert_eq!(failure(command, &dressed), failure(command, &output), "{runner}");
+    }
+}
+
+#[test]
+fn no_head_or_tail_of_a_failure_is_a_pass() {
+    for &(runner, command, ..) in RUNNERS {
+        let output = fixture(runner, "fail");
+        let lines: Vec<_> = output.lines().collect();
+        for kept in 1..lines.len() {
+            for (filter, part) in [("head", &lines[..kept]), ("tail", &lines[lines.len() - kept..])] {
+                let verdict = verdict(&format!("{command} | {filter} -{kept}"), &part.join("\n"), Some(0));
+                assert!(!matches!(verdict, Some(Verdict::Passed { .. })), "{runner} | {filter} -{kept}");
+            }
+        }
+    }
+}
+
+/// These outputs are written by hand.
+#[test]
+fn other_shapes_name_their_tests_and_errors() {
+    for (output, tests, headline) in [
+        (
+            "FAILED t.py::test_a[x - y] - assert 1\nERROR u.py\n1 failed, 1 error in 1.00s",
+            "t.py::test_a[x - y],u.py",
+            "assert 1",
+        ),
+        (
+            "t.py::T::test_b FAILED [ 50%]\nt.py::test_a FAILED [100%]",
+            "t.py::T::test_b,t.py::test_a",
+            "2 tests failed",
+        ),
+        ("=== 3 failed, 1 passed in 75.20s (0:01:15) ===", "", "3 tests failed"),
+        ("test_a (m.T) ... ERROR", "m.T.test_a", "m.T.test_a failed"),
+        ("test src/lib.rs - add (line 5) ... FAILED", "src/lib.rs - add", "src/lib.rs - add failed"),
+        (
+            "=== RUN   TestA\n    a_test.go:5: got 1\n--- FAIL: TestA (0.00s)\nFAIL",
+            "TestA",
+            "a_test.go:5: got 1",
+        ),
+        (
+            "FAIL a.test.ts\n  ● Test suite failed to run\n\n    Cannot find module 'x'\n    at f",
+            "a.test.ts",
+            "Cannot find module 'x'",
+        ),
+        (" FAIL  |web| a.test.ts [ a.test.ts ]\nError: no x\n ❯ a.ts:1:1", "a.test.ts", "Error: no x"),
+        (" ❯ a.test.ts (2 tests | 1 failed) 5ms\n   × adds 3ms\n     → no", "a.test.ts > adds", "no"),
+        (
+            "/src/a.js\n  3:7  error  'x' is unused  no-unused-vars",
+            "",
+            "'x' is unused no-unused-vars /src/a.js",
+        ),
+        ("a.py:1:8: F401 `os` imported but unused", "", "a.py:1:8: F401 `os` imported but unused"),
+        ("a.ts:1:7 - error TS2304: Cannot find name 'x'.", "", "a.ts: error TS2304: Cannot find name 'x'."),
+    ] {
+        let failure = failure("make test | cat", output);
+        assert_eq!((&*failure.tests.join(","), &*failure.headline), (tests, headline));
+    }
+}

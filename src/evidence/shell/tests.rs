@@ -1,1 +1,158 @@
+//! What whole calls are taken for.
 
+use proptest::prelude::*;
+
+use super::*;
+use crate::evidence::check::ExitCodeProves;
+
+fn parse(command: &str) -> Script {
+    Script::parse(command, &[])
+}
+
+#[test]
+fn a_call_has_one_action() {
+    let cases: &[(Action, &[&str])] = &[
+        (
+            Action::Read,
+            &[
+                "cd src && rg x | head",
+                "sed -n 1,9p a.py",
+                "git -C a diff",
+                "pytest --collect-only",
+                "ls 2>/dev/null",
+            ],
+        ),
+        (
+            Action::Edit,
+            &[
+                "sed -i s/a/b/ a.py",
+                "cat > a.py <<'EOF'\npytest\nEOF",
+                "git mv a b",
+                "python -c \"open('a','w').write('x')\"",
+            ],
+        ),
+        (
+            Action::Test,
+            &[
+                "bash -lc 'pytest -q'",
+                "pnpm --filter web test",
+                "cargo test 2>&1 | tee log",
+                "python tests/runtests.py",
+            ],
+        ),
+        (Action::EditAndTest, &["sed -i s/a/b/ a.py && pytest", "cat > t.py <<EOF\nx\nEOF\npytest t.py"]),
+        (
+            Action::Poll,
+            &["sleep 1; cat status", "until grep -q done log; do sleep 1; done", "ps aux | grep make"],
+        ),
+        (
+            Action::Run,
+            &["python a.py", "cargo build", "git commit -m 'pytest'", "sleep 1; ./a", "echo 'unclosed"],
+        ),
+    ];
+    for (action, commands) in cases {
+        for command in *commands {
+            assert_eq!(parse(command).action, *action, "{command}");
+        }
+    }
+}
+
+#[test]
+fn a_folder_or_package_is_a_round_and_a_named_test_is_not() {
+    for (round, narrowed) in [
+        ("pytest tests/unit", "pytest tests/test_a.py"),
+        ("pytest -k 'not slow'", "pytest -k add"),
+        ("python -m unittest discover -s tests", "python -m unittest tests.test_a"),
+        ("cargo test -p core", "cargo test adds"),
+        ("go test ./...", "go test -run TestAdd ./..."),
+        ("npx vitest run src/", "npm test -- a.test.ts"),
+        ("mvn test", "mvn test -Dtest=CalcTest"),
+    ] {
+        assert!(parse(round).is_test_round, "{round}");
+        assert!(!parse(narrowed).is_test_round, "{narrowed}");
+    }
+}
+
+#[test]
+fn a_user_can_name_more_runners() {
+    let runners = [Regex::new(r"^\./check\.sh").unwrap()];
+    assert!(Script::parse("CI=1 timeout 9 ./check.sh | tail", &runners).is_test_round);
+    assert!(!Script::parse("cat ./check.sh", &runners).is_test_round);
+}
+
+#[test]
+fn only_sure_writes_are_listed() {
+    for (command, writes) in [
+        ("cd src && echo x > a.py && touch ../b.py", "src/a.py b.py"),
+        ("sed -i -e s/a/b/ a.py b.py", "a.py b.py"),
+        ("cp a.py lib/", "lib/a.py"),
+        ("echo x > t.py; python t.py; rm t.py", ""),
+        ("rm *.pyc $old; cd $dir; touch a", ""),
+        ("test -f a || touch a", ""),
+        ("python - <<EOF\np = 'a.py'\nopen(p, 'w').write('x')\nEOF", "a.py"),
+        ("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch\nEOF", "a.py"),
+    ] {
+        assert_eq!(parse(command).writes.join(" "), writes, "{command}");
+    }
+}
+
+#[test]
+fn a_rename_is_one_write() {
+    let script = parse("git mv a.py b.py && mv b.py c.py");
+    assert_eq!(script.writes, ["a.py"]);
+    assert_eq!(script.moves, [("a.py".to_owned(), "c.py".to_owned())]);
+}
+
+#[test]
+fn commands_are_listed_without_wrappers_and_with_and_without_launchers() {
+    assert_eq!(parse("A=1 sudo git -C app push && ls").commands, ["git -C app push", "git push", "ls"]);
+    assert_eq!(parse("echo \"$(./deploy.sh)\"").commands[0], "./deploy.sh");
+}
+
+#[test]
+fn the_exit_code_belongs_to_the_check_only_sometimes() {
+    use ExitCodeProves::*;
+    for (command, proves) in [
+        ("cd a && pytest", PassOrFailure),
+        ("set -o pipefail; pytest | tail", PassOrFailure),
+        ("pytest && grep x log", PassOnly),
+        ("pytest; mypy .", FailureOnly),
+        ("pytest | tail", Nothing),
+        ("pytest || true", Nothing),
+        ("pytest; echo $?", Nothing),
+        ("! pytest", Nothing),
+    ] {
+        assert_eq!(parse(command).check.unwrap().exit_code_proves, proves, "{command}");
+    }
+}
+
+#[test]
+fn a_job_in_the_background_reports_nothing() {
+    let script = parse("pytest > log 2>&1 &");
+    assert!(script.leaves_job && script.check.is_none(), "{script:?}");
+    assert!(!parse("pytest 2>&1 && ls").leaves_job);
+}
+
+#[test]
+fn a_call_too_deep_or_long_to_follow_promises_nothing() {
+    for command in
+        [format!("touch a; {}ls{}", "$(".repeat(5000), ")".repeat(5000)), "touch a; ".repeat(100_000)]
+    {
+        let script = parse(&command);
+        assert_eq!((script.action, script.writes.len()), (Action::Run, 0));
+    }
+}
+
+proptest! {
+    #[test]
+    fn any_mix_of_shell_words_gives_a_plain_label_or_none(
+        pieces in prop::collection::vec(prop::sample::select(&[
+            " ", " ", " ", "\n", ";", "&&", "||", "|", "&", "'", "\"", "$(", ")", "(", "<<E", "E", ">", "\\", "é", "\x1b",
+            "cd ", "bash -c ", "python ", "-m ", "npx ", "pnpm ", "env ", "git ", "mv ", "sed -i ", "pytest ", "-k", "a.py",
+        ][..]), 0..25),
+    ) {
+        if let Some(check) = parse(&pieces.concat()).check {
+            prop_assert!(check.label.len() <= 80 && !check.label.contains(char::is_control));
+        }
+    }
+}
