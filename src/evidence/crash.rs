@@ -5,7 +5,9 @@
 use super::runners::block;
 use super::text::is_among;
 
-const SHELL_COMPLAINTS: [&str; 7] = [
+const MAX_ERRORS: usize = 100;
+const SHELL_COMPLAINTS: [&str; 8] = [
+    ": Syntax error",
     ": command not found",
     ": not found",
     ": can't open file ",
@@ -54,6 +56,7 @@ pub fn errors(lines: &[&str]) -> Vec<Vec<String>> {
     errors.retain(|error| !error.is_empty());
     // Of chained exceptions, the last is the one that ended the program.
     errors.reverse();
+    errors.truncate(MAX_ERRORS);
     errors
 }
 
@@ -102,5 +105,6 @@ pub fn likeliest_error<'a>(lines: &[&'a str]) -> Option<&'a str> {
     own()
         .find(names_error)
         .or_else(|| lines.iter().copied().find(|line| relays_failure(line)))
+        .or_else(|| own().rfind(|line| !line.starts_with(' ')))
         .or_else(|| own().next_back())
 }

@@ -57,7 +57,7 @@ fn without_places(line: &str) -> Cow<'_, str> {
         r#"(?<temporary>(?:/private)?(?:/var)?(?-u:\B)/(?:tmp|folders|dev/shm)/[^ '"`:,()\[\]<>]+"#,
         r#"|(?:/private)?/var/(?:tmp|folders)/[^ '"`:,()\[\]<>]+)(?::[0-9]+)*(?:\([0-9]+,[0-9]+\))?"#,
         r"|(?<extension>\.[a-z]{1,6}|<anonymous>|\[eval\]|\[stdin\])(?:(?::[0-9]+)+|\([0-9]+,[0-9]+\)|:\[[0-9]+,[0-9]+\])",
-        r"|(?-u:\b(?:line [0-9]+|0x[0-9a-fA-F]{9,}|at 0x[0-9a-fA-F]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+        r"|(?-u:\b(?:line [0-9]+|0x[0-9a-fA-F]{9,}|object at 0x[0-9a-fA-F]+|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
         r"|(?:localhost|127\.0\.0\.1):[3-6][0-9]{4}|(?:Mock [ -~]{0,80})?id='[0-9]{9,}))",
     ));
     place.replace_all(line, |found: &Captures| {
@@ -85,12 +85,9 @@ fn holds_lines(extension: &str) -> bool {
 /// A temporary file's name, if a person chose it. A whole project may live under `/tmp`.
 fn chosen_name(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
-    let is_generated = name.contains("tmp") || name.contains(|c: char| c.is_ascii_digit());
-    if is_source_file(name) && !name.starts_with("tmp") || name.contains('.') && !is_generated {
-        name
-    } else {
-        ""
-    }
+    // Generated names are random, but seldom end like code.
+    let is_data = name.contains('.') && !name.contains(|c: char| c.is_ascii_digit());
+    if !name.contains("tmp") && (is_source_file(name) || is_data) { name } else { "" }
 }
 
 /// Drops pids and seeds, and also times and durations unless they are what a test compares.

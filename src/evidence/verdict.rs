@@ -14,7 +14,7 @@ const MAX_HEADLINE_BYTES: usize = 200;
 const MAX_HEADLINE_LINES: usize = 4;
 const MAX_TESTS: usize = 500;
 const MAX_TEST_BYTES: usize = 300;
-/// SIGINT, SIGPIPE and SIGTERM: someone else ended the command.
+/// SIGINT, SIGPIPE and SIGTERM: someone else ended the command. Some agents log that as -1.
 const INTERRUPTED: [i32; 3] = [130, 141, 143];
 
 /// The whole set of errors from one run of a check. It is stored in the journal.
@@ -45,7 +45,7 @@ pub fn judge(check: &Check, output: &str, exit_code: Option<i32>) -> Option<Verd
     let lines = output::lines_of(output);
     let lines: Vec<&str> = lines.iter().map(String::as_str).collect();
     let mut report = Report::of(&lines);
-    let is_interrupted = exit_code.is_some_and(|code| INTERRUPTED.contains(&code));
+    let is_interrupted = exit_code.is_some_and(|code| code < 0 || INTERRUPTED.contains(&code));
     let exited_well = exit_code == Some(0) && matches!(check.exit_code_proves, PassOrFailure | PassOnly);
     let bad_exit = exit_code.filter(|&code| {
         code != 0 && !is_interrupted && matches!(check.exit_code_proves, PassOrFailure | FailureOnly)
@@ -59,10 +59,14 @@ pub fn judge(check: &Check, output: &str, exit_code: Option<i32>) -> Option<Verd
         return Some(failed(check, report));
     }
     let has_passing_tests = report.passed.is_some_and(|passed| passed > 0);
-    if !exited_well && (bad_exit.is_some() || !has_passing_tests) {
+    if bad_exit.is_some() || !(has_passing_tests || report.has_success_line) {
         report.errors = crash::errors(&lines);
-        if report.has_errors() {
+        if !report.errors.is_empty() && !exited_well {
             return Some(failed(check, report));
+        }
+        // A script that catches an exception and prints it may be showing the bug, or the fix.
+        if !report.errors.is_empty() && check.kind != CheckKind::Build {
+            return None;
         }
     }
     if report.passed == Some(0) && check.kind != CheckKind::Build {

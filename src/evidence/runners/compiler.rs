@@ -1,4 +1,5 @@
 //! Tools that print `file:line: message`: gcc, clang, javac, go, mypy, pyright, flake8 and ruff.
+//! Maven and esbuild mark the same errors with `[ERROR]`.
 
 use super::{Report, count, is_number, with_rest};
 
@@ -26,6 +27,9 @@ pub fn read(lines: &[&str], report: &mut Report) {
 }
 
 fn is_error(line: &str) -> bool {
+    if line.starts_with("✘ [ERROR] ") {
+        return true;
+    }
     if let Some(maven) = line.strip_prefix("[ERROR] ") {
         return maven.contains(".java:[");
     }

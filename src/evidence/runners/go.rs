@@ -22,7 +22,7 @@ pub fn read(lines: &[&str], report: &mut Report) {
                 "ok" | "?" if package.contains("[no test") => has_empty_package = true,
                 "ok" if is_timed => has_tests = true,
                 "FAIL" if is_timed && report.tests.is_empty() => {
-                    report.failed = report.failed.saturating_add(1)
+                    report.failed = report.failed.saturating_add(1);
                 }
                 _ => {}
             }

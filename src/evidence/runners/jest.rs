@@ -7,8 +7,12 @@ use crate::evidence::check::is_source_file;
 const NOTICES: [&str; 4] = ["Console", "Deprecation Warning", "Validation Warning", "Cannot log after"];
 
 pub fn read(lines: &[&str], report: &mut Report) {
-    let is_jest =
-        |line: &&str| ["FAIL ", "Tests:  ", "Test Suites: "].iter().any(|s| line.trim_start().starts_with(s));
+    // Other programs print bullets too, but not with this separator.
+    let is_jest = |line: &&str| {
+        let line = line.trim_start();
+        ["FAIL ", "Tests:  ", "Test Suites: "].iter().any(|start| line.starts_with(start))
+            || (line.starts_with("● ") && line.contains(" › "))
+    };
     if lines.iter().any(|line| line.starts_with("No tests found")) {
         report.add_counts(0, 0);
     }
@@ -35,12 +39,24 @@ pub fn read(lines: &[&str], report: &mut Report) {
             let title = Some(title.replace(" › ", " > ")).filter(|title| title != "Test suite failed to run");
             report.add_test(&file.into_iter().chain(title.as_deref()).collect::<Vec<_>>().join(" > "));
             let ends = ["at ", "● ", "FAIL ", "PASS ", "Test Suites: "];
-            report.add_error(block(rest, |line| {
-                is_excerpt(line) || ends.iter().any(|end| line.starts_with(end))
-            }));
+            let error = block(rest, |line| is_excerpt(line) || ends.iter().any(|end| line.starts_with(end)));
+            report.add_error(without_underlined(error));
         }
     }
     if report.tests.len() == known {
         crossed.iter().for_each(|test| report.add_test(test));
     }
+}
+
+/// ts-jest quotes the compiler, which underlines a numbered line of source.
+fn without_underlined(error: Vec<String>) -> Vec<String> {
+    let mut kept = Vec::new();
+    for line in error {
+        if line.starts_with('~') && line.trim_matches('~').is_empty() {
+            kept.pop();
+        } else {
+            kept.push(line);
+        }
+    }
+    kept
 }

@@ -8,6 +8,8 @@ pub fn read(lines: &[&str], report: &mut Report) {
         let Some((level, text)) = line.strip_prefix('[').and_then(|line| line.split_once("] ")) else {
             continue;
         };
+        // Flaky tests are listed next, as warnings.
+        is_in_results &= level != "WARNING";
         if text.starts_with("Tests run: ") && !text.contains("Time elapsed") {
             let number = |label| number_after(text, label).unwrap_or(0);
             let failed = number("Failures: ").saturating_add(number("Errors: "));
@@ -21,7 +23,6 @@ pub fn read(lines: &[&str], report: &mut Report) {
             if text == "No tests to run." || text == "Tests are skipped." {
                 report.add_counts(0, 0);
             }
-        } else if level != "ERROR" {
         } else if text == "Failures:" || text == "Errors:" {
             is_in_results = true;
         } else if is_in_results && text.starts_with("  ") && !text.trim_start().starts_with("Run ") {

@@ -4,6 +4,7 @@
 //! several tools. Readers use no regexes, so that none has a start-up cost. Each must cope with an output
 //! whose head or tail is missing, and must find nothing in another tool's.
 
+mod ava;
 mod cargo;
 mod compiler;
 mod ctest;
@@ -29,6 +30,7 @@ use std::collections::BTreeSet;
 type Reader = fn(&[&str], &mut Report);
 
 const TEST_RUNNERS: &[Reader] = &[
+    ava::read,
     cargo::read,
     ctest::read,
     deno::read,
@@ -47,8 +49,9 @@ const TEST_RUNNERS: &[Reader] = &[
 ];
 const BUILD_TOOLS: &[Reader] = &[compiler::read, eslint::read, rustc::read, tsc::read];
 
-const MAX_ERRORS: usize = 2000;
+const MAX_ERRORS: usize = 1000;
 const MAX_ERROR_LINES: usize = 60;
+const MAX_ERROR_BYTES: usize = 8 * 1024;
 
 /// What the tools in one output said.
 #[derive(Debug, Default)]
@@ -106,7 +109,11 @@ impl Report {
 
 /// The lines up to the first that `ends` an error, trimmed and without blank ones.
 pub fn block(lines: &[&str], ends: impl Fn(&str) -> bool) -> Vec<String> {
-    let lines = lines.iter().take(MAX_ERROR_LINES).map(|line| line.trim()).take_while(|line| !ends(line));
+    let mut bytes = 0;
+    let lines = lines.iter().take(MAX_ERROR_LINES).map(|line| line.trim()).take_while(|line| {
+        bytes += line.len();
+        bytes <= MAX_ERROR_BYTES && !ends(line)
+    });
     lines.filter(|line| !line.is_empty()).map(str::to_owned).collect()
 }
 

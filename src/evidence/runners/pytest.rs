@@ -1,6 +1,6 @@
 //! pytest.
 
-use super::{Report, block, count, with_rest, without_duration};
+use super::{Report, block, count, with_rest};
 
 const OUTCOMES: &str = "passed failed error errors skipped deselected xfailed xpassed warning warnings";
 
@@ -56,13 +56,10 @@ fn is_import_error(lines: &[&str]) -> bool {
 /// The counts in `=== 1 failed, 2 passed in 0.06s ===`, with or without the bars.
 fn summary(line: &str) -> Option<&str> {
     let (counts, time) = line.trim_matches(['=', ' ']).rsplit_once(" in ")?;
-    let is_timed =
-        time.ends_with(" seconds") || without_duration(&format!(" {}", time.split(' ').next()?)).is_empty();
-    let is_counted = counts == "no tests ran" || count(counts.split(',').next()?, OUTCOMES) > 0;
-    (is_timed
-        && is_counted
-        && counts.split(' ').nth(2).is_none_or(|_| counts.contains(", ") || counts.starts_with("no ")))
-    .then_some(counts)
+    let seconds = time.split(' ').next()?.trim_end_matches('s');
+    let first = counts.split(',').next()?;
+    let is_counted = first == "no tests ran" || (first.split(' ').count() == 2 && count(first, OUTCOMES) > 0);
+    (is_counted && seconds.parse::<f32>().is_ok()).then_some(counts)
 }
 
 /// Each run of lines that starts with `E`.

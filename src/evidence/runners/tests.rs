@@ -128,6 +128,18 @@ fn other_shapes_name_their_tests_and_errors() {
             "2 tests failed",
         ),
         ("=== 3 failed, 1 passed in 75.20s (0:01:15) ===", "", "3 tests failed"),
+        (
+            "  ✘ [fail]: calc › adds\n  Difference (- actual, + expected):\n\n  - 1\n  + 5\n  › a.js:1\n  1 test failed",
+            "calc > adds",
+            "- 1 + 5",
+        ),
+        ("  ● calc › adds\n\n    Expected: 5", "calc > adds", "Expected: 5"),
+        (
+            "FAIL a.ts\n  ● Test suite failed to run\n\n    bad type\n\n    31 f(x)\n       ~~~~",
+            "a.ts",
+            "bad type",
+        ),
+        ("✘ [ERROR] Could not resolve x", "", "✘ [ERROR] Could not resolve x"),
         ("test_a (m.T) ... ERROR", "m.T.test_a", "m.T.test_a failed"),
         ("test src/lib.rs - add (line 5) ... FAILED", "src/lib.rs - add", "src/lib.rs - add failed"),
         (

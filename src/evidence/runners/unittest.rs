@@ -21,10 +21,10 @@ pub fn read(lines: &[&str], report: &mut Report) {
         } else if line.starts_with("FAILED (") && line.contains('=') {
             let failed = tally(line, &["failures", "errors", "unexpected successes"]);
             report.add_counts(ran.take().unwrap_or(0).saturating_sub(failed), failed);
-        } else if line == "OK" || line.starts_with("OK (") || line.starts_with("NO TESTS RAN") {
-            if let Some(ran) = ran.take() {
-                report.add_counts(ran.saturating_sub(tally(line, &["skipped", "expected failures"])), 0);
-            }
+        } else if (line == "OK" || line.starts_with("OK (") || line.starts_with("NO TESTS RAN"))
+            && let Some(ran) = ran.take()
+        {
+            report.add_counts(ran.saturating_sub(tally(line, &["skipped", "expected failures"])), 0);
         }
     }
 }

@@ -81,7 +81,7 @@ pub fn read(arguments: &[&str], syntax: Syntax, invocation: &mut Invocation) -> 
                 invocation.names.push(name.to_owned());
             }
             Some(package) if is_among(flag, syntax.package_flags) => {
-                invocation.packages.push(package.to_owned())
+                invocation.packages.push(package.to_owned());
             }
             Some(target) if is_among(flag, TARGET_FLAGS) => {
                 has_file_flag |= flag == "--test";

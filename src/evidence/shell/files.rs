@@ -42,7 +42,7 @@ impl Changes {
             }
             (program, arguments) => match inline::code(command, launch) {
                 Some(code) => {
-                    inline::written_paths(code).iter().for_each(|p| self.write(place.of_text(p), false))
+                    inline::written_paths(code).iter().for_each(|p| self.write(place.of_text(p), false));
                 }
                 None => self.record_program(program, arguments, place),
             },

@@ -167,7 +167,10 @@ impl Launch {
         let (first, rest) = words.split_first()?;
         let program = file_name(&first.text);
         let with_program = |name: &str, rest: &[Word]| Some([&[Word::literal(name)], rest].concat());
-        if first.text.contains("bin/") && (first.text.starts_with('/') || first.text.contains('.')) {
+        let is_suite_script = program == "test" && !is_among(&first.text, "/bin/test /usr/bin/test");
+        let is_installed =
+            first.text.contains("bin/") && (first.text.starts_with('/') || first.text.contains('.'));
+        if is_installed && !is_suite_script {
             return with_program(program, rest);
         }
         match program {

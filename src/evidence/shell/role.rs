@@ -76,8 +76,10 @@ impl Role {
         let only_checks = has("--check --diff --check-only --dry-run");
         match program {
             "" => Role::Filler,
-            // `./test` is the user's script, not the shell's builtin.
-            _ if launch.words[0].text.starts_with("./") => Role::running(command, launch),
+            // `./test` and `bin/test` are the user's scripts, not the shell's builtin.
+            _ if launch.words[0].text.starts_with("./") || launch.words[0].text.ends_with("/test") => {
+                Role::running(command, launch)
+            }
             _ if is_among(program, FILLERS) => Role::Filler,
             _ if is_among(program, READERS) => Role::Read,
             _ if is_among(program, WAITS) => Role::Wait,

@@ -38,6 +38,8 @@ fn a_call_has_one_action() {
                 "pnpm --filter web test",
                 "cargo test 2>&1 | tee log",
                 "python tests/runtests.py",
+                "bin/test",
+                "./bin/test a.py",
             ],
         ),
         (Action::EditAndTest, &["sed -i s/a/b/ a.py && pytest", "cat > t.py <<EOF\nx\nEOF\npytest t.py"]),

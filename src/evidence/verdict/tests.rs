@@ -78,6 +78,8 @@ fn some_results_prove_nothing() {
         ("tsc > log; true", "", Some(0)),
         ("python a.py", "fine", None),
         ("python a.py", "", Some(130)),
+        ("python a.py", "", Some(-1)),
+        ("python a.py", TRACEBACK, Some(0)),
         ("pytest | tail", "", Some(0)),
         ("pytest -k nothing", "2 deselected in 0.01s", Some(5)),
         ("pytest", "=== 1 skipped in 0.01s ===", Some(0)),
@@ -98,7 +100,8 @@ fn some_results_prove_nothing() {
 #[test]
 fn a_pass_may_print_errors() {
     let passed = Some(Verdict::Passed { tests: Some(2) });
-    assert_eq!(verdict("python a.py", TRACEBACK, Some(0)), PASS);
+    assert_eq!(verdict("npx ava | tail", "  ✔ keeps errors\n  2 tests passed", Some(0)), passed);
+    assert_eq!(verdict("make", TRACEBACK, Some(0)), PASS);
     assert_eq!(verdict("pytest -s | tail", &format!("{TRACEBACK}2 passed in 0.10s"), Some(0)), passed);
     assert_eq!(verdict("pytest && grep x log", "2 passed in 0.10s", Some(1)), passed);
     assert_eq!(verdict("npm run build | tail", "\n> app@1 build\n> tsc\n", Some(0)), PASS);
