@@ -97,7 +97,9 @@ impl Capture {
             return leave_out(&format!("it is larger than {} MiB", self.limits.file_bytes >> 20));
         }
         let shortage = self.shortage(path, metadata.len());
-        let may_be_stored = is_tracked || (previous.is_some() && !was_uncaptured);
+        // A baseline with no seed would read each repository in a home folder and find nothing stored.
+        let holds_tracked_files = self.seed.is_some() || self.histories.is_some();
+        let may_be_stored = (is_tracked && holds_tracked_files) || (previous.is_some() && !was_uncaptured);
         if let Some(reason) = shortage.filter(|_| !may_be_stored) {
             return leave_out(reason);
         }

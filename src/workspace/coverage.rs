@@ -4,7 +4,7 @@
 //! kept paths only grows, so nothing drops out of coverage in mid-run. All paths here are absolute.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -18,6 +18,8 @@ use super::{git, paths};
 
 const TOOL_CACHES: &[&str] =
     &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".venv"];
+/// A container may start a run in `/`, and reading the files in these can have effects.
+const KERNEL_FOLDERS: &[&str] = &["/dev", "/proc", "/sys"];
 const CACHE_TAG: &str = "CACHEDIR.TAG";
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 
@@ -90,11 +92,17 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn new(root: &Path, off_limits: Vec<PathBuf>, notices: &mut Notices) -> Self {
+    pub fn new(
+        root: &Path,
+        mut off_limits: Vec<PathBuf>,
+        global_excludes: Option<PathBuf>,
+        notices: &mut Notices,
+    ) -> Self {
+        off_limits.extend(KERNEL_FOLDERS.iter().map(PathBuf::from));
         let mut coverage = Self {
             root: root.to_owned(),
             off_limits,
-            global_excludes: git::global_excludes(root).map(Polled::new),
+            global_excludes: global_excludes.map(Polled::new),
             repositories: HashMap::new(),
             kept: BTreeSet::new(),
             compiled: HashMap::new(),
@@ -103,7 +111,7 @@ impl Coverage {
         coverage
     }
 
-    /// Whether `path` is git's or our own, and so not covered even if tracked.
+    /// Whether `path` is git's, the kernel's or our own, and so not covered even if tracked.
     pub fn is_off_limits(&self, path: &Path) -> bool {
         path.ends_with(".git") || self.off_limits.iter().any(|other| other == path)
     }
@@ -120,11 +128,21 @@ impl Coverage {
         self.kept.contains(self.key(path))
     }
 
-    /// Whether a kept file lies within `folder`, or `folder` is a submodule.
+    /// Whether a kept file lies within `folder`, or that path is itself kept, as a submodule's is.
     pub fn keeps_within(&self, folder: &Path) -> bool {
-        let prefix = [self.key(folder), b"/"].concat();
-        let mut later = self.kept.range::<[u8], _>((Bound::Included(&prefix[..]), Bound::Unbounded));
-        self.keeps(folder) || later.next().is_some_and(|path| path.starts_with(&prefix))
+        self.keeps(folder) || self.kept_below(folder).next().is_some()
+    }
+
+    /// The names in `folder` that are kept, or lead to a file that is.
+    pub fn kept_names(&self, folder: &Path) -> BTreeSet<OsString> {
+        self.kept_below(folder).filter_map(|path| path.iter().next()).map(OsStr::to_owned).collect()
+    }
+
+    /// The kept paths within `folder`, relative to it.
+    fn kept_below(&self, folder: &Path) -> impl Iterator<Item = &Path> {
+        let prefix = if folder == self.root { Vec::new() } else { [self.key(folder), b"/"].concat() };
+        let later = self.kept.range::<[u8], _>((Bound::Included(&prefix[..]), Bound::Unbounded));
+        later.map_while(move |path| Some(Path::new(OsStr::from_bytes(path.strip_prefix(&prefix[..])?))))
     }
 
     fn key<'a>(&self, path: &'a Path) -> &'a [u8] {

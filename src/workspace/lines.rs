@@ -15,6 +15,8 @@ use super::{paths, renames};
 
 const MAX_HUNKS: usize = 20;
 const MAX_HUNK_TEXT_BYTES: usize = 400;
+/// With room to spare, so that a later line cannot fill the gap left by a character that did not fit.
+const GATHERED_TEXT_BYTES: usize = MAX_HUNK_TEXT_BYTES + char::MAX_LEN_UTF8;
 const MAX_FILES_WITH_TEXT: usize = 50;
 
 const CONTEXT_LINES: u32 = 3;
@@ -95,11 +97,14 @@ fn change(store: &Store, difference: &Difference, with_text: bool) -> Result<Cha
         for line in (0..line_count).take_while(|_| with_text) {
             let line = patch.line_in_hunk(index, line)?;
             match line.origin() {
-                '-' => append_clipped(&mut hunk.old_text, line.content(), MAX_HUNK_TEXT_BYTES),
-                '+' => append_clipped(&mut hunk.new_text, line.content(), MAX_HUNK_TEXT_BYTES),
+                '-' => append_clipped(&mut hunk.old_text, line.content(), GATHERED_TEXT_BYTES),
+                '+' => append_clipped(&mut hunk.new_text, line.content(), GATHERED_TEXT_BYTES),
                 _ => {}
             }
         }
+    }
+    for text in change.hunks.iter_mut().flat_map(|hunk| [&mut hunk.old_text, &mut hunk.new_text]) {
+        text.truncate(text.floor_char_boundary(MAX_HUNK_TEXT_BYTES));
     }
     Ok(change)
 }

@@ -44,6 +44,8 @@ pub struct Folder {
     pub rules: Rules,
     /// Some names found no room, so one that we do not know may have been there all along.
     pub is_partial: bool,
+    /// It was there before we came to cover it, so what its first full listing finds is no change.
+    pub is_preexisting: bool,
     nodes: BTreeMap<Box<OsStr>, Node>,
     mode: u32,
     /// `None` if there is no covered file within.
@@ -69,7 +71,7 @@ impl Mirror {
     pub fn new(root: &Path) -> Self {
         Self {
             root: root.to_owned(),
-            folders: HashMap::from([(root.to_owned(), Folder::default())]),
+            folders: HashMap::from([(root.to_owned(), Folder { is_preexisting: true, ..Folder::default() })]),
             names: 0,
             edits: HashMap::new(),
             unwritten: BTreeSet::from([root.to_owned()]),

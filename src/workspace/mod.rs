@@ -70,10 +70,16 @@ impl Workspace {
     ///
     /// The store and the folders in `exclude` are never captured. One that holds `root` has no effect.
     pub fn open(root: &Path, store: &Path, exclude: &[PathBuf]) -> Result<Self> {
-        Self::open_within(Limits::default(), root, store, exclude)
+        Self::open_with(Limits::default(), git::global_excludes(root), root, store, exclude)
     }
 
-    fn open_within(limits: Limits, root: &Path, store: &Path, exclude: &[PathBuf]) -> Result<Self> {
+    fn open_with(
+        limits: Limits,
+        global_excludes: Option<PathBuf>,
+        root: &Path,
+        store: &Path,
+        exclude: &[PathBuf],
+    ) -> Result<Self> {
         let root = fs::read_dir(root)
             .and_then(|_| root.canonicalize())
             .with_context(|| format!("cannot read the folder {}", root.display()))?;
@@ -82,8 +88,8 @@ impl Workspace {
         let exclude = exclude.iter().filter_map(|folder| paths::resolve(&path::absolute(folder).ok()?));
         let off_limits = exclude.chain([objects.folder().to_owned()]).collect();
 
-        let mut scanner =
-            Scanner::start(&root, objects, off_limits, limits).with_context(|| cannot_store(store))?;
+        let mut scanner = Scanner::start(&root, objects, off_limits, global_excludes, limits)
+            .with_context(|| cannot_store(store))?;
         let tree = write_tree(&mut scanner).with_context(|| cannot_store(store))?;
         Ok(Self { root, root_inode, scanner, tree, has_lost_hints: false, next_scan_due: Instant::now() })
     }
@@ -97,7 +103,7 @@ impl Workspace {
     pub fn is_dirty(&self) -> bool {
         let watch = &self.scanner.watch;
         if watch.is_watching() && !self.has_lost_hints {
-            watch.has_hints()
+            watch.has_hints() || inode(&self.root) != self.root_inode
         } else {
             Instant::now() >= self.next_scan_due
         }

@@ -2,17 +2,20 @@
 
 use std::collections::HashSet;
 use std::mem;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::paths;
 
 const MAX_PATHS_NAMED: usize = 10;
+const MAX_FOLDERS_NAMED: usize = 3;
+const MAX_FOLDER_NOTICES: usize = 5;
 
 #[derive(Default)]
 pub struct Notices {
     said: HashSet<String>,
     waiting: Vec<String>,
     paths_named: usize,
+    folder_notices: usize,
 }
 
 impl Notices {
@@ -37,6 +40,28 @@ impl Notices {
         } else {
             self.say("more files are left out of snapshots; add what you do not need to .gitignore");
         }
+    }
+
+    /// Says that `folders` hold names for which there was no room.
+    pub fn not_followed(&mut self, folders: &[PathBuf]) {
+        if folders.is_empty() || self.folder_notices == MAX_FOLDER_NOTICES {
+            return;
+        }
+        self.folder_notices += 1;
+        let (named, rest) = folders.split_at(folders.len().min(MAX_FOLDERS_NAMED));
+        let mut list = named.iter().map(|folder| paths::escape(folder)).collect::<Vec<_>>().join(", ");
+        if !rest.is_empty() {
+            list = format!("{list} and {} more", rest.len());
+        }
+        self.say(&format!(
+            "the tree has too many files to follow whole, so changes may go unseen in {list}; \
+             run in a project's own folder, or add what you do not need to .gitignore"
+        ));
+    }
+
+    /// Lets the run name as many paths again, since the baseline may have named its fill.
+    pub fn end_baseline(&mut self) {
+        self.paths_named = 0;
     }
 
     pub fn take(&mut self) -> Vec<String> {

@@ -23,6 +23,9 @@ use super::paths;
 use super::store::Store;
 use super::watch::Watch;
 
+/// The room that a tracked file is given, in names, with its share of the folders above it.
+const TRACKED_WEIGHT: usize = 3;
+
 pub struct Scanner {
     pub mirror: Mirror,
     pub capture: Capture,
@@ -31,6 +34,9 @@ pub struct Scanner {
     root: PathBuf,
     coverage: Coverage,
     max_size: usize,
+    /// Room beyond `max_size` for tracked files alone, so that untracked ones cannot crowd them out.
+    tracked_reserve: usize,
+    newly_partial: Vec<PathBuf>,
     next_level: Vec<Visit>,
 }
 
@@ -38,27 +44,35 @@ pub struct Scanner {
 struct Visit {
     path: PathBuf,
     inherited: Rules,
-    /// What it holds was there before we came to cover it, and so is no change.
-    is_preexisting: bool,
 }
 
 impl Scanner {
     /// Takes in the whole tree, and watches it from then on.
-    pub fn start(root: &Path, store: Store, off_limits: Vec<PathBuf>, limits: Limits) -> Result<Self> {
+    pub fn start(
+        root: &Path,
+        store: Store,
+        off_limits: Vec<PathBuf>,
+        global_excludes: Option<PathBuf>,
+        limits: Limits,
+    ) -> Result<Self> {
         let mut notices = Notices::default();
-        let coverage = Coverage::new(root, off_limits, &mut notices);
+        let coverage = Coverage::new(root, off_limits, global_excludes, &mut notices);
+        let tracked_size = TRACKED_WEIGHT * coverage.kept_count();
         let mut scanner = Self {
             mirror: Mirror::new(root),
             watch: Watch::start(root, store.folder().join("cookies"), &mut notices),
             capture: Capture::new(root, store, limits)?,
             notices,
             root: root.to_owned(),
-            // Tracked files never count against the limit, nor, with this margin, do their folders.
-            max_size: limits.names + 3 * coverage.kept_count(),
+            max_size: limits.names + tracked_size,
+            tracked_reserve: 2 * tracked_size,
+            newly_partial: Vec::new(),
             coverage,
             next_level: Vec::new(),
         };
-        scanner.scan(root, true)?;
+        scanner.scan(root)?;
+        scanner.report_partial();
+        scanner.notices.end_baseline();
         scanner.capture.end_baseline()?;
         scanner.max_size += limits.names;
         Ok(scanner)
@@ -74,10 +88,11 @@ impl Scanner {
         let mut last_scanned: Option<PathBuf> = None;
         for target in targets {
             if last_scanned.as_ref().is_none_or(|scanned| !target.starts_with(scanned)) {
-                self.scan(&target, false)?;
+                self.scan(&target)?;
                 last_scanned = Some(target);
             }
         }
+        self.report_partial();
         Ok(())
     }
 
@@ -105,15 +120,13 @@ impl Scanner {
         start.ancestors().find(|&path| path == self.root || is_in_known_folder(path))
     }
 
-    fn scan(&mut self, path: &Path, is_preexisting: bool) -> Result<()> {
+    fn scan(&mut self, path: &Path) -> Result<()> {
+        // A scan that failed may have left visits behind, with rules that no longer hold.
+        self.next_level.clear();
         if path == self.root {
-            self.next_level.push(Visit {
-                path: path.to_owned(),
-                inherited: Rules::default(),
-                is_preexisting,
-            });
+            self.next_level.push(Visit { path: path.to_owned(), inherited: Rules::default() });
         } else {
-            self.examine(path, is_preexisting)?;
+            self.examine(path)?;
         }
         while !self.next_level.is_empty() {
             let level = mem::take(&mut self.next_level);
@@ -123,7 +136,7 @@ impl Scanner {
         Ok(())
     }
 
-    fn visit(&mut self, Visit { path, inherited, is_preexisting }: Visit) -> Result<()> {
+    fn visit(&mut self, Visit { path, inherited }: Visit) -> Result<()> {
         let rules = self.coverage.enter(&path, inherited, &mut self.notices);
         let room = self.max_size.saturating_sub(self.mirror.size());
         let Some(folder) = self.mirror.folder_mut(&path) else { return Ok(()) };
@@ -143,11 +156,18 @@ impl Scanner {
                 }
             }
         }
-        names.iter().try_for_each(|name| self.examine(&path.join(name), is_preexisting))
+        if self.mirror.folder(&path).is_some_and(|folder| folder.is_partial) {
+            names.extend(self.coverage.kept_names(&path));
+        }
+        names.iter().try_for_each(|name| self.examine(&path.join(name)))?;
+        if let Some(folder) = self.mirror.folder_mut(&path) {
+            folder.is_preexisting = false;
+        }
+        Ok(())
     }
 
     /// Updates one name in a known folder. A folder by that name joins the next level.
-    fn examine(&mut self, path: &Path, is_preexisting: bool) -> Result<()> {
+    fn examine(&mut self, path: &Path) -> Result<()> {
         if self.coverage.is_off_limits(path) {
             return Ok(());
         }
@@ -169,12 +189,12 @@ impl Scanner {
         };
         let is_folder = metadata.is_dir();
         let old = self.mirror.node(path);
-        if old.is_none() && self.mirror.size() >= self.max_size {
+        if old.is_none() && !self.has_room_for(path) {
             self.leave_partial(parent_path);
             return Ok(());
         }
         let is_preexisting = match old {
-            None => is_preexisting || parent.is_partial,
+            None => parent.is_preexisting || parent.is_partial,
             Some(node) => node == Node::PassedOver { is_folder },
         };
 
@@ -186,13 +206,22 @@ impl Scanner {
             self.mirror.set(path, Some(Node::PassedOver { is_folder }));
         } else if is_folder {
             let inherited = parent.rules.inherited_by(path);
-            self.next_level.push(Visit { path: path.to_owned(), inherited, is_preexisting });
+            self.next_level.push(Visit { path: path.to_owned(), inherited });
             self.mirror.set(path, Some(Node::Folder));
             self.mirror.set_folder_mode(path, metadata.mode());
+            if let Some(folder) = self.mirror.folder_mut(path) {
+                folder.is_preexisting |= is_preexisting;
+            }
         } else {
             self.examine_file(path, &metadata, old, is_preexisting)?;
         }
         Ok(())
+    }
+
+    fn has_room_for(&self, path: &Path) -> bool {
+        let size = self.mirror.size();
+        size < self.max_size
+            || (size < self.max_size + self.tracked_reserve && self.coverage.keeps_within(path))
     }
 
     fn is_kept(&self, path: &Path, is_folder: bool, old: Option<Node>) -> bool {
@@ -226,21 +255,28 @@ impl Scanner {
     }
 
     fn leave_partial(&mut self, path: &Path) {
-        if let Some(folder) = self.mirror.folder_mut(path) {
+        if let Some(folder) = self.mirror.folder_mut(path).filter(|folder| !folder.is_partial) {
             folder.is_partial = true;
+            self.newly_partial.push(shown(&self.root, path).to_owned());
         }
-        self.notices.say(
-            "the tree has too many files to follow whole, so some changes will go unseen; \
-             run in a project's own folder, or add what you do not need to .gitignore",
-        );
+    }
+
+    fn report_partial(&mut self) {
+        self.notices.not_followed(&mem::take(&mut self.newly_partial));
     }
 
     fn report_unreadable(&mut self, path: &Path, error: &io::Error) {
-        let name = if path == self.root { path } else { paths::relative(&self.root, path) };
-        self.notices.not_captured(name, &error.to_string());
+        self.notices.not_captured(shown(&self.root, path), &error.to_string());
     }
 }
 
+/// How a notice names `path`.
+fn shown<'a>(root: &Path, path: &'a Path) -> &'a Path {
+    if path == root { path } else { paths::relative(root, path) }
+}
+
 fn list(folder: &Path, max_names: usize) -> io::Result<Vec<OsString>> {
+    // A folder that can be listed but not entered is as unreadable as one that cannot be listed.
+    fs::symlink_metadata(folder.join("."))?;
     fs::read_dir(folder)?.take(max_names).map(|entry| Ok(entry?.file_name())).collect()
 }

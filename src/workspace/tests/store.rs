@@ -1,0 +1,103 @@
+//! Where the store may lie, and what it keeps through merges, failures and resumed runs.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use super::fixture::{Project, status};
+use crate::workspace::Workspace;
+use crate::workspace::capture::Limits;
+
+/// Takes a snapshot that fails. A file in place of the pack folder stops even root from writing.
+fn fail_a_snapshot(project: &Project, workspace: &mut Workspace) -> String {
+    let (packs, aside) = (project.store.join("objects/pack"), project.home.join("packs"));
+    fs::rename(&packs, &aside).unwrap();
+    fs::write(&packs, "").unwrap();
+    let error = workspace.snapshot().unwrap_err();
+    fs::remove_file(&packs).unwrap();
+    fs::rename(&aside, &packs).unwrap();
+    error.to_string()
+}
+
+#[test]
+fn a_store_and_excluded_folders_inside_the_root_are_never_captured() {
+    let mut project = Project::plain(&[("a", "1")]);
+    project.store = project.root.join("state/store");
+    let mut workspace =
+        project.open_with(Limits::default(), &[project.root.join("runs"), project.home.clone()]);
+    project.write("runs/journal", "record");
+    project.write("a", "2");
+    assert_eq!(status(&mut workspace), ["M a"]);
+    assert_eq!(workspace.rescan().unwrap(), None);
+    assert_eq!(project.captured(&workspace), ["a"]);
+    assert_eq!(workspace.covered_path(&project.store.join("HEAD")), None);
+}
+
+#[test]
+fn only_its_owner_can_enter_the_store() {
+    let project = Project::plain(&[]);
+    project.open();
+    assert_eq!(fs::metadata(&project.store).unwrap().mode() & 0o777, 0o700);
+}
+
+#[test]
+fn a_resumed_run_keeps_its_earlier_snapshots() {
+    let project = Project::committed(&[("a", "1")]);
+    project.write("a", "2");
+    let (earlier, files) = (project.open().tree(), project.on_disk());
+    assert_eq!(project.open().tree(), earlier);
+    project.write("a", "3");
+    let mut workspace = project.open();
+    project.write("b", "4");
+    assert_eq!(status(&mut workspace), ["A b"]);
+    project.assert_mirrored(&workspace);
+    assert_eq!(project.stored(&earlier), files);
+}
+
+#[test]
+fn merging_packs_loses_no_snapshot() {
+    let project = Project::plain(&[]);
+    let mut workspace = project.open();
+    let mut history = Vec::new();
+    for round in 0..70 {
+        project.write("a", round.to_string());
+        history.push((workspace.snapshot().unwrap().unwrap().tree, project.on_disk()));
+    }
+    assert!(fs::read_dir(project.store.join("objects/pack")).unwrap().count() < 30);
+    for (tree, files) in history {
+        assert_eq!(project.stored(&tree), files);
+    }
+}
+
+#[test]
+fn the_snapshot_after_a_failed_one_has_its_changes() {
+    let project = Project::plain(&[("a", "1")]);
+    let mut workspace = project.open();
+    let baseline = workspace.tree();
+    project.write("a", "2");
+    assert!(fail_a_snapshot(&project, &mut workspace).starts_with("cannot store a snapshot in"));
+    assert_eq!(workspace.tree(), baseline);
+    project.write("b", "3");
+    assert_eq!(status(&mut workspace), ["M a", "A b"]);
+    project.assert_mirrored(&workspace);
+}
+
+#[test]
+fn a_failure_in_mid_scan_does_not_make_old_files_look_new() {
+    let project = Project::plain(&[(".gitignore", "data/\n"), ("data/small", "old")]);
+    // Large enough to be flushed before the scan reaches the other file.
+    project.write("data/big", vec![0; 9 << 20]);
+    let mut workspace = project.open();
+    project.remove(".gitignore");
+    fail_a_snapshot(&project, &mut workspace);
+    assert_eq!(status(&mut workspace), ["D .gitignore"]);
+    assert_eq!(project.captured(&workspace), ["data/big", "data/small"]);
+}
+
+#[test]
+fn opening_names_the_folder_at_fault() {
+    let project = Project::plain(&[("file", "")]);
+    let error = |root, store| Workspace::open(root, store, &[]).err().unwrap().to_string();
+    let (missing, blocked) = (project.home.join("missing"), project.root.join("file/store"));
+    assert_eq!(error(&missing, &project.store), format!("cannot read the folder {}", missing.display()));
+    assert!(error(&project.root, &blocked).contains(&format!("a snapshot in {}", blocked.display())));
+}
