@@ -23,7 +23,7 @@ mod source;
 mod tests;
 mod theme;
 
-pub use budget::{Budget, CheckpointPolicy, Commands, Scope, Task, Unattended, UnattendedAction};
+pub use budget::{Budget, UnattendedAction};
 pub use counter::{Counter, Limits};
 pub use dirs::Dirs;
 pub use error::ConfigError;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
 use super::source::Source;
-use super::{Budget, ConfigError, Counter, keys};
+use super::{Budget, ConfigError, keys};
 
 /// One `KEY=VALUE`, kept as it was typed.
 ///
@@ -17,21 +17,6 @@ use super::{Budget, ConfigError, Counter, keys};
 pub struct Override(String);
 
 impl Override {
-    /// The counter whose limit this sets, if it sets one.
-    pub fn limit(&self) -> Option<Counter> {
-        self.counter_in("limits.")
-    }
-
-    /// The counter whose ceiling this sets, if it sets one.
-    pub fn ceiling(&self) -> Option<Counter> {
-        self.counter_in("ceiling.")
-    }
-
-    fn counter_in(&self, table: &str) -> Option<Counter> {
-        let (key, _) = self.0.split_once('=')?;
-        Counter::from_key(key.trim().strip_prefix(table)?)
-    }
-
     fn apply(&self, budget: &mut Budget) -> Result<(), ConfigError> {
         keys::apply(budget, &Entry::from_override(&Source::inline("--set", &self.0))?)
     }

@@ -72,6 +72,9 @@ pub struct Change {
     /// Lines removed.
     #[serde(skip_serializing_if = "is_zero")]
     pub removed: u32,
+    /// Lines added and removed since the task first changed this file, if this is not the first time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub net_lines: Option<(u32, u32)>,
     /// Empty for a file that is binary or was not captured. The last may span several edits.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hunks: Vec<Hunk>,

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use git2::{DiffOptions, Oid, Patch};
 
-use super::change::{Change, Hunk, TreeId};
+use super::change::{BlobId, Change, Hunk, TreeId};
 use super::store::Store;
 use super::tree::{self, Difference, Entry};
 use super::{paths, renames};
@@ -65,6 +65,16 @@ pub fn changes(store: &Store, differences: Vec<Difference>) -> Result<Vec<Change
     let differences = renames::detect(store, differences)?;
     let describe = |(position, difference)| change(store, difference, position < MAX_FILES_WITH_TEXT);
     differences.iter().enumerate().map(describe).collect()
+}
+
+/// Lines added and removed between two contents, an absent one being empty.
+pub fn between(store: &Store, before: Option<&BlobId>, after: Option<&BlobId>) -> Option<(u32, u32)> {
+    let read = |blob: Option<&BlobId>| match blob {
+        Some(blob) => store.read(Oid::from_str(blob.0.split(':').next()?).ok()?).ok(),
+        None => Some(Vec::new()),
+    };
+    let (_, added, removed) = patch(&read(before)?, &read(after)?, 0).ok()?.line_stats().ok()?;
+    added.try_into().ok().zip(removed.try_into().ok())
 }
 
 fn change(store: &Store, difference: &Difference, with_text: bool) -> Result<Change> {

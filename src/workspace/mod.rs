@@ -131,6 +131,11 @@ impl Workspace {
         is_covered.then(|| paths::escape(paths::relative(&self.root, &path)))
     }
 
+    /// Lines added and removed between two contents that snapshots have held.
+    pub fn lines_between(&self, before: Option<&BlobId>, after: Option<&BlobId>) -> Option<(u32, u32)> {
+        lines::between(&self.scanner.capture.store, before, after)
+    }
+
     /// Where snapshots have fallen short since the last call: one line each, and none twice.
     pub fn take_notices(&mut self) -> Vec<String> {
         self.scanner.notices.take()

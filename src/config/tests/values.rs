@@ -198,10 +198,8 @@ fn overrides_need_no_quotes() {
 }
 
 #[test]
-fn an_override_names_its_counter_and_is_stored_as_typed() {
-    let changes = overrides(&["limits.time=45m", "ceiling.steps=9", "checkpoint.every=2"]);
-    let counters: Vec<_> = changes.iter().map(|change| (change.limit(), change.ceiling())).collect();
-    assert_eq!(counters, [(Some(Counter::Time), None), (None, Some(Counter::Steps)), (None, None)]);
+fn an_override_is_stored_as_typed() {
+    let changes = overrides(&["limits.time=45m"]);
     assert_eq!(changes[0].to_string(), "limits.time=45m");
     assert_eq!(json!(changes[0]), json!("limits.time=45m"));
 }

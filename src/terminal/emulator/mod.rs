@@ -175,12 +175,7 @@ impl Emulator {
         cells::text(self.term.grid(), max_lines)
     }
 
-    /// The state that the agent last reported with OSC 7501, such as `idle`; `None` once it is cleared.
-    pub fn program_status(&self) -> Option<&str> {
-        self.outbox.program_status()
-    }
-
-    fn size(&self) -> Size {
+    pub fn size(&self) -> Size {
         Size { columns: self.term.columns() as u16, rows: self.term.screen_lines() as u16 }
     }
 

@@ -1,4 +1,4 @@
-//! What the agent's output produces besides a screen: replies, requests to forward, and its status.
+//! What the agent's output produces besides a screen: replies, and requests to forward.
 //!
 //! All of it is bounded, since nobody may come to collect it.
 
@@ -22,7 +22,6 @@ const BACKGROUND: usize = NamedColor::Background as usize;
 pub(super) struct Outbox {
     replies: Vec<u8>,
     passthrough: Vec<Passthrough>,
-    program_status: Option<String>,
 }
 
 impl Outbox {
@@ -32,10 +31,6 @@ impl Outbox {
 
     pub fn take_passthrough(&mut self) -> Vec<Passthrough> {
         mem::take(&mut self.passthrough)
-    }
-
-    pub fn program_status(&self) -> Option<&str> {
-        self.program_status.as_deref()
     }
 
     pub fn handle(&mut self, event: Event, size: Size, capabilities: Capabilities) {
@@ -95,13 +90,6 @@ impl Outbox {
             self.forward(Passthrough::Notification(clip(&String::from_utf8_lossy(&text))));
         }
     }
-
-    fn note_status(&mut self, fields: &[u8]) {
-        if let Some(state) = String::from_utf8_lossy(fields).split(':').find_map(|f| f.strip_prefix("state="))
-        {
-            self.program_status = (state != "clear").then(|| clip(state));
-        }
-    }
 }
 
 impl Perform for Outbox {
@@ -111,7 +99,6 @@ impl Perform for Outbox {
             [b"9", command, ..] if command.iter().all(u8::is_ascii_digit) => {}
             [b"9", body @ ..] => self.notify(b"", body),
             [b"777", b"notify", title, body @ ..] => self.notify(title, body),
-            [b"7501", fields, ..] => self.note_status(fields),
             _ => {}
         }
     }

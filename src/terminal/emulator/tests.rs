@@ -50,36 +50,24 @@ fn absurd_sizes_are_clamped() {
 }
 
 #[test]
-fn modes_and_status_follow_the_capture() {
+fn modes_follow_the_capture() {
     let mut emulator = emulator(100, 30, "");
     let at_rest = emulator.modes();
-    let mut states = Vec::new();
-    for byte in FULL_SCREEN {
-        emulator.feed(&[*byte]);
-        states.push(emulator.program_status().unwrap_or("none").to_owned());
-        if emulator.program_status() == Some("working") {
-            let expected = Modes {
-                application_cursor: false,
-                bracketed_paste: true,
-                focus_events: true,
-                mouse_tracking: MouseTracking::Motion,
-                mouse_encoding: MouseEncoding::Sgr,
-                alternate_screen: true,
-                alternate_scroll: false,
-                kitty: KittyFlags(7),
-            };
-            assert_eq!(emulator.modes(), expected);
-        }
-    }
-    states.dedup();
-    assert_eq!(states, ["none", "idle", "working", "done", "idle", "none"]);
+    let working = FULL_SCREEN.windows(13).position(|bytes| bytes == b"state=working").unwrap();
+    emulator.feed(&FULL_SCREEN[..working]);
+    let expected = Modes {
+        application_cursor: false,
+        bracketed_paste: true,
+        focus_events: true,
+        mouse_tracking: MouseTracking::Motion,
+        mouse_encoding: MouseEncoding::Sgr,
+        alternate_screen: true,
+        alternate_scroll: false,
+        kitty: KittyFlags(7),
+    };
+    assert_eq!(emulator.modes(), expected);
+    emulator.feed(&FULL_SCREEN[working..]);
     assert_eq!(emulator.modes(), Modes { alternate_scroll: false, ..at_rest });
-}
-
-#[test]
-fn asking_about_the_status_does_not_change_it() {
-    let emulator = emulator(10, 2, "\x1b]7501;app=x:state=idle\x07\x1b]7501;?\x07");
-    assert_eq!(emulator.program_status(), Some("idle"));
 }
 
 #[test]

@@ -1,0 +1,96 @@
+//! The status file that Claude Code keeps for each of its processes. Only our own agent's is read.
+//!
+//! No hook reports Esc or the answer to a permission prompt, and without hooks nothing else names the log.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use serde::Deserialize;
+
+use crate::engine::Observation;
+use crate::process::Tree;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    session_id: String,
+    started_at: u64,
+    status: String,
+    waiting_for: String,
+}
+
+impl Status {
+    /// A settings dialog does not stop the work behind it.
+    fn is_asking(&self) -> bool {
+        self.status == "waiting" && self.waiting_for != "dialog open"
+    }
+}
+
+pub struct Registry {
+    home: Option<PathBuf>,
+    since: u64,
+    file: Option<PathBuf>,
+    latest: Status,
+    located_session: String,
+}
+
+impl Registry {
+    pub fn new(since: u64) -> Self {
+        let home = env::var_os("CLAUDE_CONFIG_DIR")
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".claude")));
+        Self { home, since, file: None, latest: Status::default(), located_session: String::new() }
+    }
+
+    pub fn poll(&mut self, processes: &Tree) -> Vec<Observation> {
+        let Some(now) = self.read(processes) else { return Vec::new() };
+        let before = std::mem::replace(&mut self.latest, now);
+        let mut changes = Vec::new();
+        match (before.is_asking(), self.latest.is_asking()) {
+            (false, true) => changes.push(Observation::PermissionAsked),
+            (true, false) => changes.push(Observation::PermissionAnswered),
+            _ => {}
+        }
+        if self.latest.status == "idle" && !matches!(before.status.as_str(), "idle" | "") {
+            changes.push(Observation::TurnEnded(None));
+        }
+        changes
+    }
+
+    pub fn shows_dialog(&self) -> bool {
+        self.latest.status == "waiting"
+    }
+
+    /// The current session's transcript, once, when it has appeared.
+    pub fn take_transcript(&mut self) -> Option<PathBuf> {
+        if self.located_session == self.latest.session_id || self.latest.status != "busy" {
+            return None;
+        }
+        let name = format!("{}.jsonl", self.latest.session_id);
+        let projects = fs::read_dir(self.home.as_ref()?.join("projects")).ok()?;
+        let found =
+            projects.flatten().map(|project| project.path().join(&name)).find(|path| path.exists())?;
+        self.located_session.clone_from(&self.latest.session_id);
+        Some(found)
+    }
+
+    fn read(&mut self, processes: &Tree) -> Option<Status> {
+        let candidates = match &self.file {
+            Some(file) => vec![file.clone()],
+            None => {
+                let sessions = self.home.as_ref()?.join("sessions");
+                processes
+                    .members()
+                    .iter()
+                    .map(|pid| sessions.join(format!("{}.json", pid.as_raw_pid())))
+                    .collect()
+            }
+        };
+        candidates.into_iter().find_map(|file| {
+            let status: Status = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
+            // A killed process leaves its file, and its id may be used again.
+            (status.started_at >= self.since).then(|| self.file = Some(file))?;
+            Some(status)
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! Reads Codex's command line, and adds our hooks to it. No configuration file is touched.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use toml::{Table, Value};
+
+use crate::agents::hook::TIMEOUT_SECONDS;
+use crate::agents::{CommandLine, Invocation};
+
+/// Each event, with its name in a trust key.
+const EVENTS: [(&str, &str); 8] = [
+    ("SessionStart", "session_start"),
+    ("UserPromptSubmit", "user_prompt_submit"),
+    ("PreModelRequest", "pre_model_request"),
+    ("PreToolUse", "pre_tool_use"),
+    ("PermissionRequest", "permission_request"),
+    ("PostToolUse", "post_tool_use"),
+    ("SubagentStop", "subagent_stop"),
+    ("Stop", "stop"),
+];
+
+const FLAGS_WITH_VALUE: &str = "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd \
+                                -i --image --enable --disable --add-dir --local-provider";
+
+pub fn inspect(command: &CommandLine) -> Result<Invocation> {
+    let options = command.options();
+    let takes_value = |word: &str| FLAGS_WITH_VALUE.split_whitespace().any(|flag| flag == word);
+    let is_subcommand = |index: &usize| {
+        !options[*index].starts_with('-')
+            && index.checked_sub(1).is_none_or(|before| !takes_value(&options[before]))
+    };
+    let subcommand = (0..options.len()).find(is_subcommand).map(|index| &*options[index]);
+    if let Some(remote) = command.flag(&["--remote"]).or(subcommand.filter(|name| *name == "cloud")) {
+        bail!("with `{remote}`, Codex works on another machine, where no budget can hold it");
+    }
+    Ok(Invocation {
+        interactive: command.takes_flags && !matches!(subcommand, Some("exec" | "e" | "review")),
+        folder: command.value(&["-C", "--cd"]).map(Into::into),
+    })
+}
+
+/// A later `-c` for an event replaces an earlier one, so the user's own are merged with ours.
+pub fn with_hooks(mut command: CommandLine, gate: &str) -> Vec<OsString> {
+    let mut hooks = take_users_hooks(&mut command.arguments);
+    let mut trusted = Table::new();
+    for (event, key) in EVENTS {
+        let mut hook = json!({ "command": gate, "timeout": TIMEOUT_SECONDS, "type": "command" });
+        if event == "PreToolUse" {
+            hook["onFailure"] = json!("block");
+        }
+        let Value::Array(groups) = hooks.entry(event).or_insert(Value::Array(Vec::new())) else { continue };
+        let trust = json!({ "trusted_hash": trust_hash(key, hook.clone()) });
+        trusted.insert(format!("/<session-flags>/config.toml:{key}:{}:0", groups.len()), to_toml(trust));
+        groups.push(to_toml(json!({ "hooks": [hook] })));
+    }
+    merge(&mut hooks, Table::from_iter([("state".to_owned(), Value::Table(trusted))]));
+    command.with_flags(
+        hooks.iter().flat_map(|(key, value)| ["-c".into(), format!("hooks.{key}={value}").into()]),
+    )
+}
+
+/// Codex skips a hook unless it is given this hash. Its flag for skipping the check would trust every hook.
+fn trust_hash(event_key: &str, mut hook: serde_json::Value) -> String {
+    hook["async"] = json!(false);
+    let mut identity = json!({ "event_name": event_key, "hooks": [hook] });
+    identity.sort_all_objects();
+    let digest = Sha256::digest(identity.to_string());
+    format!("sha256:{}", digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+}
+
+fn to_toml(value: serde_json::Value) -> Value {
+    Value::try_from(value).expect("JSON without nulls is valid TOML")
+}
+
+fn take_users_hooks(arguments: &mut Vec<OsString>) -> Table {
+    let mut hooks = Table::new();
+    let mut index = 0;
+    while let Some(word) = arguments.get(index).map(|word| word.to_string_lossy()).filter(|word| word != "--")
+    {
+        let (setting, length) = match &*word {
+            "-c" | "--config" => (arguments.get(index + 1).and_then(|next| next.to_str()), 2),
+            joined => (["--config=", "-c=", "-c"].iter().find_map(|flag| joined.strip_prefix(flag)), 1),
+        };
+        match setting.and_then(|setting| setting.parse::<Table>().ok()?.remove("hooks")) {
+            Some(Value::Table(own)) => {
+                merge(&mut hooks, own);
+                arguments.drain(index..index + length);
+            }
+            _ => index += 1,
+        }
+    }
+    hooks
+}
+
+fn merge(into: &mut Table, from: Table) {
+    for (key, value) in from {
+        match (into.get_mut(&key), value) {
+            (Some(Value::Table(known)), Value::Table(more)) => merge(known, more),
+            (_, value) => drop(into.insert(key, value)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_trust_hash_is_the_one_that_codex_reports() {
+        let hook = json!({ "type": "command", "command": "supervise hook", "timeout": 604_800 });
+        assert_eq!(
+            trust_hash("pre_tool_use", hook),
+            "sha256:52b43e6fc44ebb77aa22e83e6f4def0b9fc7d3902e9ad5cccf06fbf1b44d8bf5"
+        );
+    }
+
+    #[test]
+    fn the_users_hook_flags_keep_their_place_and_their_trust() {
+        let command = [
+            "codex",
+            "exec",
+            "-c",
+            "hooks.Stop=[{hooks=[{type='command',command='mine'}]}]",
+            "--config=hooks.state={'/<session-flags>/config.toml:stop:0:0'={trusted_hash='theirs'}}",
+            "-c",
+            "model=o3",
+        ];
+        let command = with_hooks(CommandLine::split(&command.map(OsString::from), &["codex"]), "ours");
+        assert_eq!(command[command.len() - 3..], ["exec", "-c", "model=o3"]);
+
+        let hooks = take_users_hooks(&mut command.clone());
+        assert_eq!(hooks["Stop"][0]["hooks"][0]["command"].as_str(), Some("mine"));
+        assert_eq!(hooks["Stop"][1]["hooks"][0]["command"].as_str(), Some("ours"));
+        let trust = |index: u8| {
+            hooks["state"][format!("/<session-flags>/config.toml:stop:{index}:0")]["trusted_hash"].as_str()
+        };
+        assert_eq!(trust(0), Some("theirs"));
+        assert!(trust(1).unwrap().starts_with("sha256:"));
+    }
+}

@@ -1,0 +1,64 @@
+//! The agent behind `supervise demo`. It has a script for a mind, but real hooks, edits and tests.
+
+mod actor;
+mod project;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+pub use self::actor::act;
+pub use self::project::{BUDGET, create_project};
+use super::{Adapter, Agent, CommandLine, Context, Hook, Invocation, Payload, Prepared};
+use crate::engine::{Abilities, CallResult, Observation, Point};
+use crate::journal::{Call, Enforcement};
+
+pub const NAME: &str = "demo";
+/// Holds the shell command that the agent runs as its hook.
+const GATE_VARIABLE: &str = "SUPERVISE_GATE";
+
+pub const AGENT: Agent = Agent {
+    name: NAME,
+    programs: &[],
+    enforcement: Enforcement::Gate,
+    abilities: Abilities { barrier_speaks: true, refusal_lost_after: None },
+    inspect: |_| Ok(Invocation::default()),
+    adapter: |_| Box::new(Demo),
+};
+
+struct Demo;
+
+impl Adapter for Demo {
+    fn prepare(&self, command: CommandLine, gate: &str, _scratch: &Path) -> Result<Prepared> {
+        Ok(Prepared { command: command.with_flags([]), env: vec![(GATE_VARIABLE.into(), gate.into())] })
+    }
+
+    fn read_hook(&mut self, payload: &Payload, context: &Context) -> Hook {
+        match payload.event.as_str() {
+            "PreModelRequest" => payload.waiting_at(Point::Barrier),
+            "PreToolUse" => {
+                let call = Call::shell(
+                    payload.call_id(),
+                    payload.thread(),
+                    payload.text("command"),
+                    &payload.cwd,
+                    context.test_runners,
+                );
+                let said =
+                    Observation::Said { thread: payload.thread(), text: payload.text("said").to_owned() };
+                Hook { observations: vec![said], ..payload.before(call) }
+            }
+            "PostToolUse" => {
+                let exit_code =
+                    payload.fields["exit_code"].as_i64().and_then(|code| i32::try_from(code).ok());
+                let result = CallResult::of(
+                    payload.call_id(),
+                    payload.text("output").to_owned(),
+                    Some(exit_code == Some(0)),
+                );
+                Hook::telling(Observation::Result(CallResult { exit_code, ..result }))
+            }
+            _ => payload.read_turn_event(),
+        }
+    }
+}

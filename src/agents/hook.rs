@@ -1,0 +1,130 @@
+//! The hook protocol that Codex and Claude Code share: a JSON event in, a JSON verdict out.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::json::{self, text};
+use crate::engine::{Observation, Point, Prompt, Reply};
+use crate::journal::{Call, CallId, ThreadId};
+
+/// A hook that times out lets the agent go on, so this is how long a pause can last: a week.
+pub const TIMEOUT_SECONDS: u32 = 604_800;
+
+/// What a hook was given.
+#[derive(Debug)]
+pub struct Payload {
+    pub(super) event: String,
+    pub cwd: PathBuf,
+    pub(super) fields: Value,
+}
+
+/// What a hook means.
+#[derive(Debug, Default)]
+pub struct Hook {
+    pub observations: Vec<Observation>,
+    /// Where the agent now waits for the engine's reply, if it does.
+    pub waits: Option<(ThreadId, Point)>,
+}
+
+impl Hook {
+    pub(super) fn telling(observation: Observation) -> Self {
+        Self { observations: vec![observation], waits: None }
+    }
+}
+
+impl Payload {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let fields = json::parse(bytes)?;
+        Some(Self {
+            event: fields["hook_event_name"].as_str()?.to_owned(),
+            cwd: text(&fields["cwd"]).into(),
+            fields,
+        })
+    }
+
+    pub fn ends_turn(&self) -> bool {
+        matches!(self.event.as_str(), "Stop" | "SubagentStop")
+    }
+
+    pub(super) fn text(&self, field: &str) -> &str {
+        text(&self.fields[field])
+    }
+
+    pub(super) fn thread(&self) -> ThreadId {
+        ThreadId(self.text("agent_id").to_owned())
+    }
+
+    pub(super) fn call_id(&self) -> CallId {
+        CallId(self.text("tool_use_id").to_owned())
+    }
+
+    pub(super) fn transcript(&self) -> Option<PathBuf> {
+        Some(self.text("transcript_path")).filter(|path| !path.is_empty()).map(PathBuf::from)
+    }
+
+    /// Whether the session begins with an earlier conversation in its log.
+    pub(super) fn resumes(&self) -> bool {
+        self.event == "SessionStart" && self.text("source") == "resume"
+    }
+
+    pub(super) fn waiting_at(&self, point: Point) -> Hook {
+        Hook { observations: Vec::new(), waits: Some((self.thread(), point)) }
+    }
+
+    pub(super) fn before(&self, call: Call) -> Hook {
+        self.waiting_at(Point::BeforeCall(Box::new(call)))
+    }
+
+    /// Reads the events that mean the same for every agent.
+    pub(super) fn read_turn_event(&self) -> Hook {
+        match self.event.as_str() {
+            "SessionStart" => Hook::telling(Observation::SessionStarted(self.text("session_id").to_owned())),
+            "UserPromptSubmit" => self.waiting_at(Point::Prompt(prompt(self.text("prompt")))),
+            _ if self.ends_turn() => {
+                self.waiting_at(Point::TurnEnd { message: self.text("last_assistant_message").to_owned() })
+            }
+            _ => Hook::default(),
+        }
+    }
+
+    /// What the hook prints. It never says "allow", which would skip the user's permission prompts.
+    pub fn output_for(&self, reply: &Reply) -> String {
+        const TAKEN_OVER: &str = "You have taken over from supervise. Type what the agent should do.";
+        let specific = |mut fields: Value| {
+            fields["hookEventName"] = json!(self.event);
+            json!({ "hookSpecificOutput": fields })
+        };
+        let denial =
+            |reason: &str| json!({ "permissionDecision": "deny", "permissionDecisionReason": reason });
+        let output = match reply {
+            Reply::Pass => return String::new(),
+            Reply::Inform(note) => specific(json!({ "additionalContext": note })),
+            Reply::Refuse(reason) => {
+                // A script that catches the denial hides its reason from the model, but not the context.
+                let mut fields = denial(reason);
+                fields["additionalContext"] = json!(reason);
+                specific(fields)
+            }
+            Reply::GoOn(note) => json!({ "decision": "block", "reason": note }),
+            Reply::EndTurn => {
+                let mut output =
+                    if self.event == "PreToolUse" { specific(denial(TAKEN_OVER)) } else { json!({}) };
+                output["continue"] = json!(false);
+                output["stopReason"] = json!(TAKEN_OVER);
+                output
+            }
+        };
+        output.to_string()
+    }
+}
+
+/// Agents prompt themselves too, with a notification in a tag of their own.
+pub fn prompt(text: &str) -> Prompt {
+    const OWN_TAGS: [&str; 4] =
+        ["<task-notification", "<subagent_notification", "<teammate-message", "<system-reminder"];
+    Prompt {
+        text: text.to_owned(),
+        from_person: !OWN_TAGS.iter().any(|tag| text.trim_start().starts_with(tag)),
+    }
+}

@@ -1,0 +1,40 @@
+//! `supervise demo`.
+
+use std::env;
+
+use anyhow::{Context, Result};
+
+use super::run::{self, Options, Output};
+use crate::agents::demo;
+use crate::config::Dirs;
+use crate::journal::RunDir;
+use crate::report::StoredRun;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn demo(dirs: &Dirs, arguments: Arguments) -> Result<u8> {
+    let options = Options {
+        budget: Some("default".to_owned()),
+        set: demo::BUDGET.iter().map(|setting| setting.parse()).collect::<Result<_, _>>()?,
+        agent: Some(demo::NAME.to_owned()),
+        output: arguments.output.anchored()?,
+        ..Options::default()
+    };
+    let mut project = tempfile::Builder::new()
+        .prefix("supervise-demo-")
+        .tempdir()
+        .context("cannot create a scratch folder")?;
+    demo::create_project(project.path())?;
+    env::set_current_dir(project.path())?;
+    let exit_code = run::run(dirs, options, vec![env::current_exe()?.into(), "demo-agent".into()])?;
+
+    // After a detach, the agent is still at work there.
+    let root = project.path().canonicalize()?;
+    let live = RunDir::all(&dirs.state)?.into_iter().filter(RunDir::is_alive).flat_map(StoredRun::open);
+    project.disable_cleanup(live.into_iter().any(|run| run.state.root == root));
+    Ok(exit_code)
+}

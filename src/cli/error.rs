@@ -1,0 +1,52 @@
+//! How a command fails: an `error:` line with its causes, a `hint:`, and an exit code.
+
+use std::ffi::OsString;
+
+use clap::error::ErrorKind;
+
+use crate::config::ConfigError;
+use crate::report::tell;
+
+/// We failed, or were called wrongly.
+pub const OUR_FAILURE: u8 = 125;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Hinted {
+    message: String,
+    hint: String,
+    exit_code: u8,
+}
+
+impl Hinted {
+    pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: hint.into(), exit_code: OUR_FAILURE }
+    }
+
+    pub fn exiting(self, exit_code: u8) -> Self {
+        Self { exit_code, ..self }
+    }
+}
+
+pub fn report(error: &anyhow::Error) -> u8 {
+    if let Some(diagnostic) = error.downcast_ref::<ConfigError>() {
+        tell(&diagnostic.to_string());
+        return OUR_FAILURE;
+    }
+    tell(&format!("error: {error:#}"));
+    let hinted = error.downcast_ref::<Hinted>().inspect(|hinted| tell(&format!("hint: {}", hinted.hint)));
+    hinted.map_or(OUR_FAILURE, |hinted| hinted.exit_code)
+}
+
+pub fn report_usage(error: &clap::Error, arguments: &[OsString]) -> u8 {
+    // With the output closed, there is nobody to tell.
+    let _ = error.print();
+    let is_unknown_word = matches!(
+        error.kind(),
+        ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument | ErrorKind::ArgumentConflict
+    );
+    if is_unknown_word && !arguments.iter().any(|word| word == "--") {
+        tell("hint: an agent's command goes after `--`, as in `supervise -- codex`");
+    }
+    if error.use_stderr() { OUR_FAILURE } else { 0 }
+}

@@ -1,0 +1,87 @@
+//! `supervise open`, and what a dashboard leaves in the scrollback when it closes.
+
+use std::io::{IsTerminal, stdin, stdout};
+
+use anyhow::Result;
+
+use super::error::{Hinted, OUR_FAILURE};
+use super::print;
+use super::select::Choice;
+use crate::config::{Dirs, Settings, load_theme};
+use crate::evidence::plain_text;
+use crate::report::{Status, StoredRun, farewell, tell};
+use crate::terminal::{self, Capabilities};
+use crate::ui::{self, Preferences};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    choice: Choice,
+    /// dark, light, high-contrast, or a theme of your own
+    #[arg(long, value_name = "NAME|FILE")]
+    theme: Option<String>,
+}
+
+pub fn open(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+    let preferences = preferences(dirs, arguments.theme.as_deref())?;
+    let run = arguments.choice.liveliest(dirs)?;
+    if !has_terminal() {
+        return Err(Hinted::new(
+            "the dashboard needs a terminal",
+            format!("`supervise show {}` needs none", run.dir.id),
+        )
+        .into());
+    }
+    attend(run, preferences, terminal::probe())
+}
+
+pub fn has_terminal() -> bool {
+    stdin().is_terminal() && stdout().is_terminal()
+}
+
+pub fn preferences(dirs: &Dirs, theme: Option<&str>) -> Result<Preferences> {
+    let settings = Settings::load(dirs)?;
+    let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let theme = load_theme(dirs, theme.or(settings.theme.as_deref()), no_color)?;
+    Ok(Preferences { theme, prefix: settings.prefix, mouse: settings.mouse })
+}
+
+/// Shows the dashboard until the run ends or the person leaves, and returns our exit code.
+pub fn attend(mut run: StoredRun, preferences: Preferences, capabilities: Capabilities) -> Result<u8> {
+    if run.status.is_live() {
+        ui::show(&mut run, preferences, capabilities)?;
+    }
+    run.refresh()?;
+    let id = &run.dir.id;
+    let Some(ending) = &run.state.ending else {
+        if run.status == Status::Lost {
+            let last_words = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
+            let message = format!("the host of run {id} has died, and its agent with it. {last_words}");
+            return Err(Hinted::new(
+                message.trim_end(),
+                format!("`supervise show {id}` tells how far it got"),
+            )
+            .into());
+        }
+        tell(&format!("supervise: run {id} goes on under its budget. Return with `supervise open {id}`."));
+        return Ok(0);
+    };
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let message = run
+        .state
+        .last_message
+        .as_ref()
+        .filter(|message| !squeezed(&ending.last_output).contains(&squeezed(message)));
+    for text in message.into_iter().chain([&ending.last_output]).filter(|text| !text.is_empty()) {
+        print(format_args!("{}\n", plain_text(text)))?;
+    }
+    tell(&farewell(&run.state));
+    run.dir.wait_for_host();
+    // A host that failed after the run's end, as when it could not write the summary, says so only here.
+    let last_words = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
+    if !last_words.is_empty() {
+        tell(last_words.trim_end());
+        return Ok(OUR_FAILURE);
+    }
+    Ok(ending.exit_code)
+}

@@ -1,0 +1,160 @@
+//! `supervise [OPTIONS] -- COMMAND...`. All that can be refused is refused before the agent starts.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{IsTerminal, Write, stderr, stdin};
+use std::path::{self, Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use super::error::Hinted;
+use super::open;
+use crate::agents::Agent;
+use crate::config::{Dirs, Override, load_budget};
+use crate::engine::some_of;
+use crate::host::{self, Spec};
+use crate::journal::RunDir;
+use crate::report::{StoredRun, tell};
+use crate::terminal::{self, SavedTerminal};
+use crate::{ui, workspace};
+
+#[derive(Default, clap::Args)]
+pub struct Options {
+    /// A preset or a file [default: ./supervise.toml, else yours, else `default`]
+    #[arg(short, long, value_name = "NAME|FILE")]
+    pub budget: Option<String>,
+    /// Override one key of the budget, as in limits.steps=20
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<Override>,
+    /// The task's goal [default: the first prompt]
+    #[arg(long, value_name = "TEXT")]
+    pub goal: Option<String>,
+    /// codex, claude or other, when it cannot be told from COMMAND
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Default, clap::Args)]
+pub struct Output {
+    /// No dashboard: the agent keeps stdin, stdout and stderr
+    #[arg(long)]
+    foreground: bool,
+    /// Write the JSON summary there on exit
+    #[arg(long, value_name = "FILE")]
+    summary: Option<PathBuf>,
+    /// dark, light, high-contrast, or a theme of your own
+    #[arg(long, value_name = "NAME|FILE")]
+    theme: Option<String>,
+}
+
+impl Output {
+    /// Pins the paths to the current folder, for a command that leaves it.
+    pub fn anchored(self) -> Result<Self> {
+        let anchor = |theme: String| {
+            fs::canonicalize(&theme)
+                .ok()
+                .filter(|path| path.is_file())
+                .map_or(theme, |path| path.display().to_string())
+        };
+        Ok(Self {
+            summary: self.summary.map(path::absolute).transpose()?,
+            theme: self.theme.map(anchor),
+            ..self
+        })
+    }
+}
+
+pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> {
+    let program = command.first().ok_or_else(|| {
+        Hinted::new("no command was given", "put it after `--`, as in `supervise -- codex`")
+    })?;
+    let agent = match &options.agent {
+        Some(name) => Agent::named(name).ok_or_else(|| {
+            Hinted::new(
+                format!("`{name}` is no known agent"),
+                format!("use one of: {}", Agent::names().join(", ")),
+            )
+        })?,
+        None => Agent::started_by(&command),
+    };
+    let invocation = agent.inspect(&command)?;
+    let cwd = env::current_dir().context("cannot read the current folder")?;
+    let root = workspace::find_root(&cwd.join(invocation.folder.unwrap_or_default()));
+    let mut budget = load_budget(dirs, &root, options.budget.as_deref(), &options.set, &mut ask_to_agree)?;
+    budget.task.goal = options.goal.or(budget.task.goal);
+    let preferences = open::preferences(dirs, options.output.theme.as_deref())?;
+    let summary = options.output.summary.as_deref().map(writable).transpose()?;
+    check_runnable(program)?;
+    mention_live_runs(dirs);
+
+    let has_dashboard = !options.output.foreground && open::has_terminal();
+    let terminal =
+        has_dashboard.then(|| ui::agent_size().map(|size| (size, terminal::probe()))).transpose()?;
+    let dir = RunDir::create(&dirs.state)?;
+    let spec = Spec {
+        state: dirs.state.clone(),
+        run: dir.id.clone(),
+        agent: agent.name.to_owned(),
+        command,
+        interactive: invocation.interactive,
+        root,
+        budget,
+        summary,
+        terminal,
+    };
+    let Some((_, capabilities)) = terminal else {
+        let saved = SavedTerminal::save();
+        let outcome = host::run(spec, || {});
+        saved.inspect(SavedTerminal::restore);
+        return outcome;
+    };
+    host::client::start_detached(&spec)?;
+    open::attend(StoredRun::open(dir)?, preferences, capabilities)
+}
+
+fn ask_to_agree(path: &Path, content: &str) -> Option<bool> {
+    if !stdin().is_terminal() || !stderr().is_terminal() {
+        return None;
+    }
+    tell(&format!("{} is new or has changed:\n\n{}\n", path.display(), content.trim_end()));
+    write!(stderr(), "Use it as the budget? [y/N] ").ok()?;
+    let mut answer = String::new();
+    stdin().read_line(&mut answer).ok()?;
+    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Finds out now, and not after an hour's run. An earlier run's summary is emptied, so that none is stale.
+fn writable(summary: &Path) -> Result<PathBuf> {
+    if !summary.exists() || summary.is_file() || summary.is_dir() {
+        fs::File::create(summary)
+            .with_context(|| format!("cannot write the summary to {}", summary.display()))?;
+    }
+    Ok(path::absolute(summary)?)
+}
+
+fn check_runnable(program: &OsStr) -> Result<(), Hinted> {
+    if which::which(program).is_ok() {
+        return Ok(());
+    }
+    let name = program.display();
+    Err(if program.to_string_lossy().contains('/') && Path::new(program).exists() {
+        Hinted::new(format!("`{name}` cannot be run"), "it must be a file with permission to execute")
+            .exiting(126)
+    } else {
+        Hinted::new(
+            format!("`{name}` was not found"),
+            "check its spelling and your PATH; a shell alias does not count",
+        )
+        .exiting(127)
+    })
+}
+
+fn mention_live_runs(dirs: &Dirs) {
+    let runs = RunDir::all(&dirs.state).unwrap_or_default();
+    let live = some_of(runs.iter().filter(|run| run.is_alive()).map(|run| &run.id), 5);
+    if !live.is_empty() {
+        tell(&format!("supervise: also live: {live} (see `supervise list`)"));
+    }
+}

@@ -1,0 +1,261 @@
+//! A call's life from admission to verdict, and whose a change to the tree is.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::observe::Hooks;
+use super::words::{OUTPUT_BYTES, stored};
+use super::{CallResult, Engine, Finality, limits};
+use crate::evidence::{Action, Check, Verdict, judge};
+use crate::journal::{Author, Call, CallId, Enforcement, Record, ThreadId};
+use crate::workspace::{Change, Snapshot};
+
+/// An edit that does not apply never reports back, so one that takes longer than this has failed.
+const QUICK_CALL: Duration = Duration::from_secs(2);
+/// How long the log gets to say more about a call than its hook did.
+const RESULT_WAIT: Duration = Duration::from_millis(250);
+/// How long a headless agent gets to start before its silence counts.
+const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
+const SUBJECT_BYTES: usize = 1_000;
+
+pub struct Running {
+    pub call: Call,
+    since: Duration,
+    phase: Phase,
+}
+
+enum Phase {
+    Active,
+    /// The agent has gone on without its result.
+    Detached,
+    Provisional {
+        result: CallResult,
+        since: Duration,
+    },
+}
+
+impl Engine {
+    pub(super) fn admit(&mut self, call: Call) {
+        self.know(&call.id);
+        self.has_background_jobs |= call.leaves_job;
+        let steps = self.state.steps_for(&call);
+        self.record(Record::CallAdmitted { call: for_journal(&call), steps });
+        self.running.push(Running { call, since: self.now.steady, phase: Phase::Active });
+    }
+
+    pub(super) fn refuse(&mut self, call: &Call) {
+        self.know(&call.id);
+        self.thread(&call.thread).has_refusals = true;
+        self.record(Record::CallRefused { call: for_journal(call) });
+    }
+
+    fn know(&mut self, id: &CallId) {
+        self.announced.remove(id);
+        self.known.insert(id.clone());
+    }
+
+    /// The log may tell of a call before its hook does, so under a gate only its result charges it.
+    pub(super) fn announce(&mut self, call: Call) {
+        if self.known.contains(&call.id) {
+            return;
+        }
+        if self.state.enforcement == Enforcement::Gate {
+            self.announced.insert(call.id.clone(), call);
+        } else {
+            self.thread(&call.thread).is_busy = true;
+            self.admit_late(call);
+        }
+    }
+
+    /// Charges a call that no hook could hold.
+    fn admit_late(&mut self, call: Call) {
+        self.due.extend(limits::unconfirmed_command(&self.state, &call));
+        self.admit(call);
+    }
+
+    pub(super) fn take_result(&mut self, result: CallResult) {
+        // Whatever a stop kills is logged as failed. That is no evidence.
+        if self.stop.is_some() {
+            return;
+        }
+        if let Some(call) = self.announced.remove(&result.id) {
+            if result.finality == Finality::Interrupted || self.thread(&call.thread).has_refusals {
+                return self.know(&call.id);
+            }
+            if call.is_shell && result.exit_code.is_some() {
+                self.expect_hooks(Hooks::GatedACall);
+            }
+            self.admit_late(call);
+        }
+        let Some(index) = self.running.iter().position(|running| running.call.id == result.id) else {
+            return;
+        };
+        self.is_asking_permission = false;
+        if result.finality == Finality::Provisional {
+            self.running[index].phase = Phase::Provisional { result, since: self.now.steady };
+        } else {
+            let running = self.running.remove(index);
+            self.finish(&running.call, &result);
+        }
+    }
+
+    /// Makes do with the hook's word on each call that the log has stayed silent about.
+    pub(super) fn expire_provisional_results(&mut self) {
+        let now = self.now.steady;
+        let is_late = |running: &mut Running| matches!(running.phase, Phase::Provisional { since, .. } if now.saturating_sub(since) >= RESULT_WAIT);
+        for running in self.running.extract_if(.., is_late).collect::<Vec<_>>() {
+            if let Phase::Provisional { result, .. } = &running.phase {
+                self.finish(&running.call, result);
+            }
+        }
+    }
+
+    pub(super) fn has_provisional_results(&self) -> bool {
+        self.running.iter().any(|running| matches!(running.phase, Phase::Provisional { .. }))
+    }
+
+    /// The thread has moved on: its commands now run unwatched, and its other calls have failed.
+    pub(super) fn close_calls(&mut self, thread: &ThreadId) {
+        if self.is_asking_permission {
+            return;
+        }
+        let is_left =
+            |running: &Running| running.call.thread == *thread && matches!(running.phase, Phase::Active);
+        let failed: Vec<Running> =
+            self.running.extract_if(.., |running| is_left(running) && !running.call.is_shell).collect();
+        for running in self.running.iter_mut().filter(|running| is_left(running)) {
+            running.phase = Phase::Detached;
+        }
+        for Running { call, .. } in failed {
+            self.record(Record::CallFinished {
+                id: call.id,
+                succeeded: Some(false),
+                exit_code: None,
+                output: String::new(),
+            });
+        }
+    }
+
+    fn finish(&mut self, call: &Call, result: &CallResult) {
+        self.has_background_jobs |= result.finality == Finality::Backgrounded;
+        // What a read returns is the user's own files, which the journal has no need to copy.
+        let output =
+            if call.check.is_some() || result.succeeded == Some(false) { result.output.as_str() } else { "" };
+        self.record(Record::CallFinished {
+            id: call.id.clone(),
+            succeeded: result.succeeded,
+            exit_code: result.exit_code,
+            output: stored(output, OUTPUT_BYTES),
+        });
+        if let Some(check) = &call.check
+            && matches!(result.finality, Finality::Final | Finality::Provisional)
+            && let Some(verdict) = judge(check, &result.output, result.exit_code)
+        {
+            self.take_verdict(&call.id, check, verdict);
+        }
+    }
+
+    fn take_verdict(&mut self, call: &CallId, check: &Check, verdict: Verdict) {
+        let (call, check) = (call.clone(), check.clone());
+        match verdict {
+            Verdict::Passed { tests } => {
+                let solves = self.state.ledger.solved_by(&check);
+                self.record(Record::CheckPassed { call, check, tests, solves });
+            }
+            Verdict::Failed(failure) => {
+                let (hypothesis, retries) = self.state.ledger.place(&failure);
+                self.record(Record::CheckFailed { call, check, failure, hypothesis, retries });
+                self.due.extend(limits::exhausted_retries(&self.state, hypothesis));
+            }
+        }
+    }
+
+    /// The commands that may still be running.
+    pub(super) fn running_commands(&self) -> impl Iterator<Item = &Call> {
+        let live = self.running.iter().filter(|running| !matches!(running.phase, Phase::Provisional { .. }));
+        live.map(|running| &running.call).filter(|call| call.is_shell)
+    }
+
+    /// Whether a pause must wait for an admitted call to finish.
+    pub(super) fn has_unfinished_calls(&self) -> bool {
+        self.running.iter().any(|running| match (&running.phase, running.call.action) {
+            (Phase::Provisional { .. }, _) => true,
+            // These may be waiting for a thread that we hold.
+            (Phase::Detached, _) | (_, Action::Delegate | Action::Poll) => false,
+            _ => {
+                running.call.may_write_anywhere()
+                    || self.is_asking_permission
+                    || self.since(running.since) < QUICK_CALL
+            }
+        })
+    }
+
+    pub(super) fn attribute(&mut self, snapshot: Snapshot) {
+        // With no hooks and no log, a changing tree is the only sign that a headless agent is at work.
+        if !self.state.launch.interactive && self.worked >= HANDSHAKE_TIME {
+            self.expect_hooks(Hooks::ShookHands);
+        }
+        let mut by_author: BTreeMap<Author, Vec<Change>> = BTreeMap::new();
+        for mut change in snapshot.changes {
+            for hunk in &mut change.hunks {
+                hunk.old_text = masked_lines(&hunk.old_text);
+                hunk.new_text = masked_lines(&hunk.new_text);
+            }
+            by_author.entry(self.author_of(&change)).or_default().push(change);
+        }
+        if by_author.is_empty() {
+            by_author.insert(Author::Person, Vec::new());
+        }
+        for (author, changes) in by_author {
+            if author != Author::Person {
+                let paths: Vec<&String> = changes
+                    .iter()
+                    .flat_map(|change| change.renamed_from.iter().chain([&change.path]))
+                    .collect();
+                self.check_scope_afterwards(&paths);
+            }
+            self.record(Record::TreeChanged { tree: snapshot.tree.clone(), author, changes });
+        }
+    }
+
+    /// Ahead of the journal's activity, which catches up only once a whole batch of inputs is heard.
+    fn is_at_work(&self) -> bool {
+        self.held.is_none() && (self.state.is_working() || self.threads.values().any(|thread| thread.is_busy))
+    }
+
+    fn author_of(&self, change: &Change) -> Author {
+        let is_named = |path: &String| *path == change.path || Some(path) == change.renamed_from.as_ref();
+        let (detached, active): (Vec<&Running>, Vec<&Running>) =
+            self.running.iter().partition(|running| matches!(running.phase, Phase::Detached));
+        let is_unwatched =
+            self.state.enforcement != Enforcement::Gate || self.has_background_jobs || !detached.is_empty();
+        if active.iter().any(|running| running.call.paths().any(is_named)) {
+            Author::Agent
+        } else if self.held.as_ref().is_some_and(|held| held.is_frozen) {
+            Author::Person
+        } else if active.iter().any(|running| running.call.may_write_anywhere())
+            || (is_unwatched && self.is_at_work())
+        {
+            Author::Command
+        } else {
+            Author::Person
+        }
+    }
+}
+
+fn masked_lines(text: &str) -> String {
+    crate::evidence::mask_secrets(text).into_owned()
+}
+
+fn for_journal(call: &Call) -> Box<Call> {
+    let mut call = call.clone();
+    for text in call
+        .commands
+        .iter_mut()
+        .chain([&mut call.subject])
+        .chain(call.plan.iter_mut().map(|item| &mut item.text))
+    {
+        *text = stored(text, SUBJECT_BYTES);
+    }
+    Box::new(call)
+}

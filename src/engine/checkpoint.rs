@@ -1,0 +1,182 @@
+//! Fills in a checkpoint from what was seen, and from the agent's account if it gave one.
+
+use super::words::{count_of, one_line, some_of, stored};
+use super::{Finding, MadeCall, State};
+use crate::config::Counter;
+use crate::journal::{Call, Checkpoint, Field, FieldName, Source};
+
+const FIELD_CHARS: usize = 400;
+
+/// The labels that we ask the agent to use, and the fields that they fill.
+const ACCOUNT_LABELS: [(&str, FieldName); 4] = [
+    ("progress", FieldName::Progress),
+    ("remaining", FieldName::Remaining),
+    ("next", FieldName::Next),
+    ("hypothesis", FieldName::ReasonToContinue),
+];
+
+pub fn fill(state: &State, held: Option<&Call>, account: Option<&str>) -> Checkpoint {
+    let seen = |text: String| Field {
+        text: one_line(&stored(&text, 4 * FIELD_CHARS), FIELD_CHARS),
+        source: Source::Seen,
+    };
+    let claimed = |text: &str| Field { text: one_line(text, FIELD_CHARS), source: Source::Agent };
+    let goal = state.task.goal.clone().unwrap_or_else(|| format!("Run {}", state.launch.command.join(" ")));
+    let next_in_plan = state.task.plan.iter().find(|item| !item.done);
+    let next = match (held, next_in_plan) {
+        (Some(call), _) => seen(format!("{} {}", call.verb(), call.title())),
+        (None, Some(item)) => claimed(&item.text),
+        (None, None) => seen("Not known.".to_owned()),
+    };
+    let mut checkpoint = Checkpoint::from([
+        (FieldName::Goal, seen(goal)),
+        (FieldName::Progress, seen(progress(state))),
+        (FieldName::Evidence, seen(evidence(state))),
+        (FieldName::Remaining, seen(remaining(state))),
+        (FieldName::Scope, seen(scope(state))),
+        (FieldName::Next, next),
+        (FieldName::ReasonToContinue, seen(reason_to_continue(state))),
+    ]);
+    let Some(account) = account else { return checkpoint };
+    let claims = claims(account);
+    if claims.is_empty() {
+        checkpoint.insert(FieldName::Progress, claimed(account));
+    }
+    for (name, text) in claims {
+        // A failure that we saw is not for the agent to talk away.
+        let is_overruled = name == FieldName::Remaining && state.ledger.open().next().is_some();
+        let is_blank = text.trim_matches(['.', '"', ' ']).is_empty()
+            || text.trim_matches(['.', '"']).eq_ignore_ascii_case("none");
+        if !is_overruled && !is_blank {
+            checkpoint.insert(name, claimed(&text));
+        }
+    }
+    checkpoint
+}
+
+pub fn is_account(text: &str) -> bool {
+    !claims(text).is_empty()
+}
+
+/// The labelled parts of an account, however the model dressed them in Markdown.
+fn claims(account: &str) -> Vec<(FieldName, String)> {
+    let is_markup = |character: char| "*_#->` ".contains(character);
+    let mut claims: Vec<(FieldName, String)> = Vec::new();
+    for line in account.lines() {
+        let labelled = line.split_once(':').and_then(|(label, text)| {
+            let label = label.trim_start_matches(|character: char| !character.is_alphabetic()).to_lowercase();
+            let is_short = label.split_whitespace().count() <= 2;
+            let (_, name) = ACCOUNT_LABELS.iter().find(|(known, _)| is_short && label.starts_with(known))?;
+            Some((
+                *name,
+                text.trim_start_matches(|character| character != '`' && is_markup(character)).to_owned(),
+            ))
+        });
+        match (labelled, claims.last_mut()) {
+            (Some(claim), _) => claims.push(claim),
+            (None, Some((_, text))) => *text = format!("{text} {line}").trim().to_owned(),
+            (None, None) => {}
+        }
+    }
+    claims
+}
+
+fn progress(state: &State) -> String {
+    let mut parts = Vec::new();
+    if state.counted.contains(&Counter::Steps) {
+        parts.push(count_of(state.used(Counter::Steps), "step"));
+        parts.push(count_of(state.used(Counter::TestRounds), "test round"));
+    }
+    parts.push(format!("{} changed", count_of(state.used(Counter::Files), "file")));
+    let solved = state.ledger.hypotheses.len() - state.ledger.open().count();
+    if solved > 0 {
+        parts.push(format!("{} solved", count_of(solved as u64, "failure")));
+    }
+    let plan = &state.task.plan;
+    if !plan.is_empty() {
+        parts.push(format!(
+            "{} of {} plan items ticked",
+            plan.iter().filter(|item| item.done).count(),
+            plan.len()
+        ));
+    }
+    format!("{}, in {}.", parts.join(", "), Counter::Time.format(state.used(Counter::Time)))
+}
+
+fn evidence(state: &State) -> String {
+    let latest =
+        state.timeline.calls().rev().find_map(|made| Some((made, made.finding?, made.call.check.as_ref()?)));
+    let Some((MadeCall { step, .. }, finding, check)) = latest else {
+        return "No test, build or script result has been seen.".to_owned();
+    };
+    match (finding, state.ledger.current()) {
+        (Finding::Failed { .. }, Some(hypothesis)) if hypothesis.retries > 0 => format!(
+            "`{}`: {}; nothing new since step {}.",
+            check.label,
+            hypothesis.latest().failure.headline,
+            hypothesis.attempts[0].step
+        ),
+        (Finding::Failed { .. }, Some(hypothesis)) => {
+            format!("`{}` failed at step {step}: {}", check.label, hypothesis.latest().failure.headline)
+        }
+        (Finding::Failed { .. }, None) => format!("`{}` failed at step {step}.", check.label),
+        (Finding::Passed { tests: Some(tests) }, _) => {
+            format!("`{}` passed at step {step} ({}).", check.label, count_of(tests.into(), "test"))
+        }
+        (Finding::Passed { tests: None }, _) => format!("`{}` passed at step {step}.", check.label),
+    }
+}
+
+fn remaining(state: &State) -> String {
+    let mut issues: Vec<String> = Vec::new();
+    let failing = state.ledger.open().rev().map(|hypothesis| format!("{} fails", hypothesis.subject()));
+    for issue in failing.chain(state.task.plan.iter().filter(|item| !item.done).map(|item| item.text.clone()))
+    {
+        if !issues.contains(&issue) {
+            issues.push(issue);
+        }
+    }
+    if issues.is_empty() { "No open failure has been seen.".to_owned() } else { some_of(issues, 4) }
+}
+
+fn scope(state: &State) -> String {
+    let files = &state.task.spent.files;
+    if files.count() == 0 {
+        return "No file has changed.".to_owned();
+    }
+    let (added, removed) = files.lines();
+    let paths = || files.iter().map(|(path, _)| path);
+    let outside = some_of(paths().filter(|path| state.is_out_of_scope(path)), 3);
+    let outside = if outside.is_empty() { outside } else { format!("; outside scope: {outside}") };
+    format!("{}, +{added} -{removed}{outside}: {}", count_of(files.count(), "file"), some_of(paths(), 6))
+}
+
+fn reason_to_continue(state: &State) -> String {
+    match &state.task.new_evidence {
+        Some(evidence) => format!("New evidence: {evidence}."),
+        None => "None seen.".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_account_is_read_through_markdown() {
+        let account = "Here it is.\n\n- **Progress:** Reproduced it:\n  two tests fail.\n2. Next action: `rg add`\n## Hypothesis: none";
+        assert_eq!(
+            claims(account),
+            [
+                (FieldName::Progress, "Reproduced it:   two tests fail.".to_owned()),
+                (FieldName::Next, "`rg add`".to_owned()),
+                (FieldName::ReasonToContinue, "none".to_owned()),
+            ]
+        );
+    }
+
+    #[test]
+    fn prose_that_starts_with_a_label_is_no_account() {
+        assert!(!is_account("Next I will try another thing: casting."));
+    }
+}

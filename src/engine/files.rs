@@ -1,0 +1,146 @@
+//! The paths that the agent has changed, as a difference between then and now.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::workspace::{BlobId, Change};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ChangedFile {
+    /// Its content before the agent first touched it.
+    pub original: Option<BlobId>,
+    current: Option<BlobId>,
+    pub renamed_from: Option<String>,
+    /// Lines, against the original.
+    pub added: u32,
+    pub removed: u32,
+}
+
+impl ChangedFile {
+    /// As `git status` would show it.
+    pub fn status(&self) -> char {
+        match (&self.original, &self.current, &self.renamed_from) {
+            (_, None, _) => 'D',
+            (None, _, _) => 'A',
+            (_, _, Some(_)) => 'R',
+            _ => 'M',
+        }
+    }
+}
+
+/// A file that is put back as it was, or created and then removed, leaves the set.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ChangedFiles(BTreeMap<String, ChangedFile>);
+
+impl ChangedFiles {
+    pub fn record(&mut self, changes: &[&Change]) {
+        for change in changes {
+            self.record_one(change);
+        }
+        self.pair_copies_with_deletions();
+    }
+
+    fn record_one(&mut self, change: &Change) {
+        let source = change.renamed_from.as_ref().unwrap_or(&change.path);
+        let mut file = self.0.remove(source).unwrap_or_else(|| ChangedFile {
+            original: change.before.clone(),
+            current: None,
+            renamed_from: None,
+            added: 0,
+            removed: 0,
+        });
+        file.current.clone_from(&change.after);
+        let summed = (file.added.saturating_add(change.added), file.removed.saturating_add(change.removed));
+        (file.added, file.removed) = change.net_lines.unwrap_or(summed);
+        if file.original.is_some() {
+            let first_name = file.renamed_from.take().unwrap_or_else(|| source.clone());
+            file.renamed_from = Some(first_name).filter(|name| *name != change.path);
+        }
+        if file.original != file.current || file.renamed_from.is_some() {
+            self.0.insert(change.path.clone(), file);
+        }
+    }
+
+    /// A copy in one step and a deletion in another are one rename too.
+    fn pair_copies_with_deletions(&mut self) {
+        let deleted = self.0.iter().filter(|(_, file)| file.current.is_none());
+        let mut deleted: HashMap<BlobId, String> =
+            deleted.filter_map(|(path, file)| Some((file.original.clone()?, path.clone()))).collect();
+        let mut sources = Vec::new();
+        for file in self.0.values_mut().filter(|file| file.original.is_none()) {
+            if let Some(source) = file.current.as_ref().and_then(|content| deleted.remove(content)) {
+                file.original.clone_from(&file.current);
+                (file.added, file.removed) = (0, 0);
+                file.renamed_from = Some(source.clone());
+                sources.push(source);
+            }
+        }
+        for source in sources {
+            self.0.remove(&source);
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    pub fn get(&self, path: &str) -> Option<&ChangedFile> {
+        self.0.get(path)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &ChangedFile)> {
+        self.0.iter()
+    }
+
+    /// Lines added and removed.
+    pub fn lines(&self) -> (u64, u64) {
+        self.0.values().fold((0, 0), |(added, removed), file| {
+            (added + u64::from(file.added), removed + u64::from(file.removed))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn change(path: &str, before: Option<&str>, after: Option<&str>) -> Change {
+        Change {
+            path: path.into(),
+            before: before.map(Into::into),
+            after: after.map(Into::into),
+            ..Change::default()
+        }
+    }
+
+    fn rename(from: &str, to: &str, content: &str) -> Change {
+        Change { renamed_from: Some(from.into()), ..change(to, Some(content), Some(content)) }
+    }
+
+    fn after(steps: &[Change]) -> Vec<String> {
+        let mut files = ChangedFiles::default();
+        for step in steps {
+            files.record(&[step]);
+        }
+        files.iter().map(|(path, file)| format!("{} {path}", file.status())).collect()
+    }
+
+    #[test]
+    fn a_file_edited_twice_is_one() {
+        assert_eq!(after(&[change("a", Some("1"), Some("2")), change("a", Some("2"), Some("3"))]), ["M a"]);
+    }
+
+    #[test]
+    fn what_is_put_back_or_cleaned_up_is_no_change() {
+        assert!(after(&[change("a", Some("1"), Some("2")), change("a", Some("2"), Some("1"))]).is_empty());
+        assert!(after(&[change("scratch", None, Some("1")), change("scratch", Some("1"), None)]).is_empty());
+        assert!(after(&[rename("a", "b", "1"), rename("b", "a", "1")]).is_empty());
+    }
+
+    #[test]
+    fn a_rename_is_one_however_it_is_done() {
+        assert_eq!(after(&[change("a", Some("1"), Some("2")), rename("a", "b", "2")]), ["R b"]);
+        assert_eq!(after(&[rename("a", "b", "1"), rename("b", "c", "1")]), ["R c"]);
+        assert_eq!(after(&[change("b", None, Some("1")), change("a", Some("1"), None)]), ["R b"]);
+        assert_eq!(after(&[change("a", None, Some("1")), rename("a", "b", "1")]), ["A b"]);
+    }
+}

@@ -1,0 +1,254 @@
+//! Counts, judges and decides. It has no I/O, clock or randomness: time arrives with each input.
+//!
+//! What a run *is* lives in [`State`], which changes only by journal entries, so a journal read
+//! back gives the live state. What only matters while the agent lives (waiting hooks, running
+//! calls, undelivered notes) lives in [`Engine`].
+
+mod calls;
+mod checkpoint;
+mod decision;
+mod files;
+mod gate;
+mod input;
+mod ledger;
+mod limits;
+mod notes;
+mod observe;
+mod pause;
+mod state;
+#[cfg(test)]
+pub mod tests;
+mod timeline;
+mod words;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
+
+pub use decision::Refusal;
+pub use input::{
+    Abilities, Answer, CallResult, Effect, Finality, HookId, Input, Now, Observation, Output, Point, Prompt,
+    Reply, Stop,
+};
+pub use ledger::{Attempt, Hypothesis};
+pub use limits::raises;
+pub use state::State;
+pub use timeline::{Finding, MadeCall, Moment};
+pub use words::{count_of, one_line, some_of};
+
+use crate::journal::{
+    Activity, Call, CallId, Decision, Ending, Enforcement, Entry, Launch, Outcome, Reason, Record, ThreadId,
+};
+
+/// The host ticks several times a second, so a longer silence means that the machine slept.
+const SLEEP_GAP: Duration = Duration::from_secs(5);
+/// How far a reader's clock may fall behind, in milliseconds.
+const CLOCK_INTERVAL: u64 = 5_000;
+
+const UNCOUNTED: &str = "This command is no known agent, so only its files and time are counted: not its steps, \
+                         retries, test rounds, tool calls or tokens.";
+
+pub struct Engine {
+    state: State,
+    abilities: Abilities,
+    now: Now,
+    worked: Duration,
+    /// The clock in the latest entry.
+    journaled_work: u64,
+    output: Output,
+    threads: BTreeMap<ThreadId, gate::Thread>,
+    waiting: Vec<gate::Waiting>,
+    running: Vec<calls::Running>,
+    /// Calls that the log has told of and the gate has not met.
+    announced: HashMap<CallId, Call>,
+    /// Calls that have been admitted or refused.
+    known: HashSet<CallId>,
+    hooks: observe::Hooks,
+    has_background_jobs: bool,
+    is_asking_permission: bool,
+    is_suspended: bool,
+    /// Reasons that results have raised, until a pause takes them up.
+    due: Vec<Reason>,
+    pausing: Option<pause::Pausing>,
+    /// From the opening of a pause to its decision.
+    held: Option<pause::Held>,
+    /// A call that a person has let through.
+    cleared_call: Option<CallId>,
+    /// A prompt that came during a pause.
+    next_task: Option<String>,
+    is_taken_over: bool,
+    stop: Option<Stop>,
+}
+
+impl Engine {
+    pub fn start(launch: Launch, abilities: Abilities, now: Now) -> (Self, Output) {
+        let mut engine = Self {
+            state: State::new(launch.clone(), now.wall),
+            abilities,
+            now,
+            worked: Duration::ZERO,
+            journaled_work: 0,
+            output: Output::default(),
+            threads: BTreeMap::new(),
+            waiting: Vec::new(),
+            running: Vec::new(),
+            announced: HashMap::new(),
+            known: HashSet::new(),
+            hooks: observe::Hooks::Unheard,
+            has_background_jobs: false,
+            is_asking_permission: false,
+            is_suspended: false,
+            due: Vec::new(),
+            pausing: None,
+            held: None,
+            cleared_call: None,
+            next_task: None,
+            is_taken_over: false,
+            stop: None,
+        };
+        engine.record(Record::RunStarted(Box::new(launch)));
+        if engine.state.enforcement != Enforcement::Gate {
+            engine.warn("uncounted", UNCOUNTED.to_owned());
+        }
+        let output = std::mem::take(&mut engine.output);
+        (engine, output)
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Journals a fact that needs no judging.
+    pub fn note(&mut self, record: Record) -> Output {
+        self.record(record);
+        std::mem::take(&mut self.output)
+    }
+
+    pub fn decide(&mut self, now: Now, input: Input) -> Output {
+        self.decide_all(now, [input])
+    }
+
+    /// Takes inputs that arrived together, and judges only once it has heard them all.
+    pub fn decide_all(&mut self, now: Now, inputs: impl IntoIterator<Item = Input>) -> Output {
+        self.advance(now);
+        inputs.into_iter().for_each(|input| self.take(input));
+        self.settle()
+    }
+
+    fn take(&mut self, input: Input) {
+        match input {
+            Input::Hook { id, thread, point } => self.receive_hook(id, thread, point),
+            Input::HookClosed(id) => self.forget_hook(id),
+            Input::Observed(observation) => self.observe(observation),
+            Input::TreeChanged(snapshot) => self.attribute(snapshot),
+            Input::Held => self.open_pause(),
+            Input::Suspended(is_suspended) => self.is_suspended = is_suspended,
+            Input::Warning { kind, message } => self.warn(kind, message),
+            Input::PauseRequested => self.pause_by_request(),
+            Input::StopRequested(stop) => self.stop_by_request(stop),
+            Input::AgentExited { code, left_running, last_output } => {
+                self.end(code, left_running, &last_output)
+            }
+        }
+    }
+
+    /// Whether a hook waits for something that the log is about to say.
+    pub fn is_waiting_for_log(&self) -> bool {
+        self.held.is_none() && self.waiting.iter().any(|waiting| self.awaits_log(waiting))
+    }
+
+    fn advance(&mut self, now: Now) {
+        let passed = now.steady.saturating_sub(self.now.steady);
+        self.now = now;
+        if self.state.is_working() && passed < SLEEP_GAP {
+            self.worked += passed;
+            self.state.advance_clock(self.worked_millis());
+            if self.worked_millis() - self.journaled_work >= CLOCK_INTERVAL {
+                self.record(Record::TimePassed);
+            }
+        }
+    }
+
+    fn worked_millis(&self) -> u64 {
+        u64::try_from(self.worked.as_millis()).unwrap_or(u64::MAX)
+    }
+
+    /// Does all that the latest input has made possible.
+    fn settle(&mut self) -> Output {
+        if self.stop.is_none() && self.state.ending.is_none() {
+            self.apply_unattended_policy();
+            self.answer_hooks();
+            self.update_activity();
+            self.pause_between_hooks();
+        }
+        std::mem::take(&mut self.output)
+    }
+
+    fn update_activity(&mut self) {
+        // Until its first prompt is seen, a headless agent is taken to be at work.
+        let is_starting = !self.state.launch.interactive && self.threads.is_empty();
+        let activity = if self.is_suspended {
+            Activity::Suspended
+        } else if self.is_asking_permission {
+            Activity::AskingPermission
+        } else if is_starting || self.threads.values().any(|thread| thread.is_busy) {
+            Activity::Working
+        } else {
+            Activity::Idle
+        };
+        if activity != self.state.activity {
+            self.record(Record::ActivityChanged { activity });
+        }
+    }
+
+    fn end(&mut self, code: u8, left_running: Vec<String>, last_output: &str) {
+        let (outcome, exit_code, message) = match self.stop.clone() {
+            Some(stop) => (Outcome::Stopped, stop.exit_code, stop.message),
+            None if code == 0 => (Outcome::Done, 0, "The agent finished.".to_owned()),
+            None => (Outcome::Failed, code, format!("The agent exited with code {code}.")),
+        };
+        if self.stop.is_none() {
+            for reason in self.standing_reasons() {
+                self.warn(
+                    "over_budget",
+                    format!("{} The agent ended before it could be held.", reason.message),
+                );
+            }
+        }
+        if self.state.open_pause().is_none()
+            && self.state.pauses.last().is_none_or(|(_, decided)| {
+                decided.as_ref().is_none_or(|decided| decided.decision != Decision::Stop)
+            })
+        {
+            self.save_checkpoint();
+        }
+        let last_output = words::stored(last_output, words::MESSAGE_BYTES);
+        let left_running = left_running.iter().map(|command| words::stored(command, 200)).collect();
+        self.record(Record::RunEnded(Ending { outcome, exit_code, message, left_running, last_output }));
+    }
+
+    fn save_checkpoint(&mut self) {
+        self.record(Record::CheckpointSaved { checkpoint: checkpoint::fill(&self.state, None, None) });
+    }
+
+    fn warn(&mut self, kind: &str, message: String) {
+        let message = words::stored(&message, words::MESSAGE_BYTES);
+        if !self.state.warnings.iter().any(|warning| warning.message == message) {
+            self.record(Record::Warned { kind: kind.to_owned(), message });
+        }
+    }
+
+    fn record(&mut self, record: Record) {
+        self.journaled_work = self.worked_millis();
+        let entry = Entry { at: self.now.wall, worked: self.journaled_work, record };
+        self.state.apply(&entry);
+        self.output.entries.push(entry);
+    }
+
+    fn act(&mut self, effect: Effect) {
+        self.output.effects.push(effect);
+    }
+
+    fn since(&self, moment: Duration) -> Duration {
+        self.now.steady.saturating_sub(moment)
+    }
+}

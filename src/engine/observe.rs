@@ -1,0 +1,148 @@
+//! Takes in what hooks and logs report, and notices when the hooks are not running.
+
+use super::words::{MESSAGE_BYTES, stored};
+use super::{Engine, Observation, Prompt, notes};
+use crate::config::Counter;
+use crate::journal::{Enforcement, Record, ThreadId, Usage};
+
+const CALL_COUNTERS: [Counter; 4] =
+    [Counter::Steps, Counter::Retries, Counter::TestRounds, Counter::ToolCalls];
+
+/// How much we have heard from the agent's hooks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hooks {
+    Unheard,
+    ShookHands,
+    GatedACall,
+}
+
+impl Engine {
+    pub(super) fn observe(&mut self, observation: Observation) {
+        match observation {
+            Observation::SessionStarted(session) => {
+                self.hear_hooks(Hooks::ShookHands);
+                self.record(Record::SessionStarted { session });
+            }
+            Observation::LogFound => {
+                self.find_counters(&CALL_COUNTERS);
+                self.find_counters(&[Counter::Tokens]);
+            }
+            Observation::Prompt(prompt) if self.hooks == Hooks::Unheard => {
+                self.take_prompt(&ThreadId::MAIN, &prompt)
+            }
+            // The hook has told of it already.
+            Observation::Prompt(_) => {}
+            Observation::Call(call) => {
+                self.expect_hooks(Hooks::ShookHands);
+                self.announce(*call);
+            }
+            Observation::Result(result) => self.take_result(result),
+            Observation::Usage { thread, response, usage } => {
+                self.expect_hooks(Hooks::ShookHands);
+                self.charge_tokens(thread, response, usage);
+            }
+            Observation::Said { thread, text } => self.hear(&thread, &text),
+            Observation::TurnEnded(thread) => self.end_turn(thread.as_ref()),
+            Observation::PermissionAsked => self.is_asking_permission = true,
+            Observation::PermissionAnswered => self.is_asking_permission = false,
+            Observation::Unreadable => self.record(Record::LinesSkipped { count: 1 }),
+        }
+    }
+
+    pub(super) fn hear_hooks(&mut self, heard: Hooks) {
+        if heard > self.hooks {
+            self.hooks = heard;
+            self.find_counters(&CALL_COUNTERS);
+            if self.state.enforcement != Enforcement::Gate {
+                self.record(Record::EnforcementChanged { enforcement: Enforcement::Gate });
+            }
+        }
+    }
+
+    /// Steps down to freezing if the agent has done something that these hooks would have reported.
+    pub(super) fn expect_hooks(&mut self, expected: Hooks) {
+        if self.hooks < expected && self.state.enforcement == Enforcement::Gate {
+            self.record(Record::EnforcementChanged { enforcement: Enforcement::Freeze });
+            self.warn(
+                "enforcement",
+                "The agent is not running our hooks, so it will be frozen just after it crosses a limit, not held \
+                 before. A flag or a setting of the agent's may have switched hooks off."
+                    .to_owned(),
+            );
+        }
+    }
+
+    /// By its second call, the agent's log should have told of a response.
+    pub(super) fn expect_usage(&mut self) {
+        let is_limited = [&self.state.limits, &self.state.ceiling]
+            .iter()
+            .any(|limits| limits.get(Counter::Tokens).is_some());
+        if is_limited
+            && !self.state.counted.contains(&Counter::Tokens)
+            && self.state.total(Counter::ToolCalls) > 1
+        {
+            self.warn(
+                "uncounted",
+                "The agent writes no log, so its tokens are neither counted nor limited.".to_owned(),
+            );
+        }
+    }
+
+    fn find_counters(&mut self, counters: &[Counter]) {
+        if !counters.iter().all(|counter| self.state.counted.contains(counter)) {
+            self.record(Record::CountersFound { counters: counters.to_vec() });
+        }
+    }
+
+    pub(super) fn take_prompt(&mut self, thread: &ThreadId, prompt: &Prompt) {
+        let was_idle = !self.thread(thread).is_busy || self.is_taken_over;
+        if prompt.from_person && thread.is_main() && was_idle && !notes::is_ours(&prompt.text) {
+            self.is_taken_over = false;
+            // While a pause is open, a prompt waits like any other hook, and starts its task afterwards.
+            self.next_task = Some(stored(&prompt.text, MESSAGE_BYTES));
+            if self.held.is_none() && self.pausing.is_none() {
+                self.start_next_task();
+            }
+        }
+        self.thread(thread).is_busy = true;
+    }
+
+    pub(super) fn start_next_task(&mut self) {
+        if let Some(prompt) = self.next_task.take() {
+            self.due.clear();
+            self.has_background_jobs = false;
+            self.record(Record::TaskStarted { prompt });
+        }
+    }
+
+    pub(super) fn end_turn(&mut self, only: Option<&ThreadId>) {
+        self.is_asking_permission = false;
+        let ended: Vec<ThreadId> =
+            self.threads.keys().filter(|id| only.is_none_or(|only| only == *id)).cloned().collect();
+        for id in ended {
+            self.thread(&id).is_busy = false;
+            self.close_calls(&id);
+        }
+    }
+
+    pub(super) fn hear(&mut self, thread: &ThreadId, text: &str) {
+        let text = stored(text, MESSAGE_BYTES);
+        if text.is_empty() {
+            return;
+        }
+        self.hear_account(thread, &text);
+        if thread.is_main() && self.state.last_message.as_ref() != Some(&text) {
+            self.record(Record::AgentSaid { text });
+        }
+    }
+
+    fn charge_tokens(&mut self, thread: ThreadId, response: String, usage: Usage) {
+        // Lines that share a response repeat its usage, or bring it up to date.
+        let before = self.state.responses.get(&response).copied();
+        let usage = usage.combine(before.unwrap_or_default(), u64::max);
+        if before != Some(usage) {
+            self.thread(&thread).note_usage(usage);
+            self.record(Record::TokensUsed { thread, response, usage });
+        }
+    }
+}

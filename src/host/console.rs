@@ -1,0 +1,291 @@
+//! The agent's terminal: a PTY and its emulator, shown to any number of dashboards.
+//!
+//! The agent never waits for a dashboard. One that falls behind gets fewer frames, and ends on the same screen.
+
+use std::collections::VecDeque;
+use std::sync::mpsc as sync;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use pty_process::{OwnedReadPty, OwnedWritePty, Pts};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::protocol::{FromViewer, ToViewer, line};
+use super::supervisor::Event;
+use crate::terminal::{Capabilities, Emulator, Size, View, encode_escape, encode_paste};
+
+const FRAME_INTERVAL: Duration = Duration::from_millis(12);
+const VIEWER_BACKLOG: usize = 16;
+/// How long the output of an agent that has exited may take to arrive.
+const DRAIN_TIME: Duration = Duration::from_millis(50);
+const LAST_LINES: usize = 40;
+
+/// Something to send to the agent as if a person had.
+#[derive(Debug)]
+pub enum Keystroke {
+    Escape,
+    Typed(String),
+    Pasted(String),
+}
+
+enum Command {
+    Join { id: u64, outbox: mpsc::Sender<ToViewer>, size: Size, capabilities: Capabilities },
+    Heard(u64, FromViewer),
+    Leave(u64),
+    Press(Keystroke),
+    JournalGrew,
+    Suspended,
+    LastOutput(sync::Sender<String>),
+}
+
+/// A handle that any thread may use. In the foreground there is no terminal of ours behind it.
+#[derive(Clone)]
+pub struct Console(mpsc::UnboundedSender<Command>);
+
+struct Viewer {
+    id: u64,
+    outbox: mpsc::Sender<ToViewer>,
+    view: View,
+    has_journal_news: bool,
+}
+
+struct Terminal {
+    emulator: Option<Emulator>,
+    output: Option<OwnedReadPty>,
+    keyboard: Option<OwnedWritePty>,
+    unsent: VecDeque<u8>,
+    viewers: Vec<Viewer>,
+    is_stale: bool,
+    next_frame: Instant,
+    events: sync::Sender<Event>,
+}
+
+impl Console {
+    /// Returns the agent's side of the PTY too.
+    pub fn start(
+        screen: Option<(Size, Capabilities)>,
+        events: sync::Sender<Event>,
+    ) -> Result<(Self, Option<Pts>)> {
+        let (pty, pts) = screen
+            .map(|_| pty_process::open())
+            .transpose()
+            .context("cannot open a terminal for the agent")?
+            .unzip();
+        let (output, keyboard) = pty.map(pty_process::Pty::into_split).unzip();
+        let mut terminal = Terminal {
+            emulator: screen.map(|(size, capabilities)| Emulator::new(size, capabilities)),
+            output,
+            keyboard,
+            unsent: VecDeque::new(),
+            viewers: Vec::new(),
+            is_stale: false,
+            next_frame: Instant::now(),
+            events,
+        };
+        screen.inspect(|(size, _)| terminal.resize(*size));
+        let (commands, inbox) = mpsc::unbounded_channel();
+        tokio::spawn(terminal.run(inbox));
+        Ok((Self(commands), pts))
+    }
+
+    pub fn press(&self, keystroke: Keystroke) {
+        self.send(Command::Press(keystroke));
+    }
+
+    pub fn announce_journal(&self) {
+        self.send(Command::JournalGrew);
+    }
+
+    pub fn announce_suspension(&self) {
+        self.send(Command::Suspended);
+    }
+
+    /// The end of what the agent left on its screen. It blocks.
+    pub fn last_output(&self) -> String {
+        let (reply, text) = sync::channel();
+        self.send(Command::LastOutput(reply));
+        text.recv().unwrap_or_default()
+    }
+
+    /// Serves one dashboard until it leaves.
+    pub async fn show(
+        &self,
+        stream: BufReader<UnixStream>,
+        size: Size,
+        capabilities: Capabilities,
+    ) -> Result<()> {
+        let id = fastrand::u64(..);
+        let (outbox, mut pending) = mpsc::channel(VIEWER_BACKLOG);
+        self.send(Command::Join { id, outbox, size, capabilities });
+        let (reader, mut writer) = tokio::io::split(stream);
+        let listen = async {
+            let mut lines = BufReader::new(reader).lines();
+            while let Some(message) = lines.next_line().await? {
+                self.send(Command::Heard(id, serde_json::from_str(&message)?));
+            }
+            Ok(())
+        };
+        let speak = async {
+            while let Some(message) = pending.recv().await {
+                writer.write_all(&line(&message)).await?;
+            }
+            Ok(())
+        };
+        let outcome = tokio::select! { heard = listen => heard, spoken = speak => spoken };
+        self.send(Command::Leave(id));
+        outcome
+    }
+
+    fn send(&self, command: Command) {
+        // The terminal's task ends only with the host.
+        let _ = self.0.send(command);
+    }
+}
+
+impl Terminal {
+    async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
+        let mut buffer = vec![0; 64 << 10];
+        loop {
+            let sync_deadline =
+                self.emulator.as_ref().and_then(Emulator::sync_deadline).map(Instant::from_std);
+            let (unsent, _) = self.unsent.as_slices();
+            tokio::select! {
+                command = commands.recv() => match command {
+                    Some(Command::LastOutput(reply)) => drop(reply.send(self.last_output(&mut buffer).await)),
+                    Some(command) => self.obey(command),
+                    None => return,
+                },
+                Some(read) = async { Some(self.output.as_mut()?.read(&mut buffer).await) } => match read {
+                    Ok(length @ 1..) => self.feed(&buffer[..length]),
+                    _ => self.output = None,
+                },
+                Some(written) = async { Some(self.keyboard.as_mut()?.write(unsent).await) }, if !unsent.is_empty() => {
+                    self.unsent.drain(..written.unwrap_or(self.unsent.len()));
+                }
+                () = sleep_until(sync_deadline.unwrap_or(self.next_frame)), if sync_deadline.is_some() => {
+                    self.emulator.iter_mut().for_each(Emulator::end_sync);
+                    self.feed(&[]);
+                }
+                () = sleep_until(self.next_frame), if self.is_stale => {}
+            }
+            if self.is_stale && Instant::now() >= self.next_frame {
+                self.update_viewers();
+            }
+        }
+    }
+
+    fn feed(&mut self, output: &[u8]) {
+        let Some(emulator) = &mut self.emulator else { return };
+        emulator.feed(output);
+        self.unsent.extend(emulator.take_replies());
+        for request in emulator.take_passthrough() {
+            self.tell_viewers(|| ToViewer::Passthrough(request.clone()));
+        }
+        self.is_stale = true;
+    }
+
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::Join { id, outbox, size, capabilities } => {
+                self.viewers.push(Viewer { id, outbox, view: View::default(), has_journal_news: true });
+                self.emulator.iter_mut().for_each(|emulator| emulator.set_capabilities(capabilities));
+                self.resize(size);
+                self.report(Event::Viewers(self.viewers.len()));
+                self.report(Event::Resume);
+            }
+            Command::Leave(id) => {
+                self.viewers.retain(|viewer| viewer.id != id);
+                self.report(Event::Viewers(self.viewers.len()));
+            }
+            // The echo of a key should not wait for a frame that the key itself used up.
+            Command::Heard(_, FromViewer::Input(bytes)) => return self.type_bytes(bytes),
+            Command::Heard(_, FromViewer::Resize(size)) => self.resize(size),
+            Command::Heard(_, FromViewer::Resume) => self.report(Event::Resume),
+            Command::Heard(id, FromViewer::Scroll(lines)) => {
+                self.views(id).for_each(|view| view.scroll(lines))
+            }
+            Command::Heard(id, FromViewer::ScrollToBottom) => self.views(id).for_each(View::scroll_to_bottom),
+            Command::Press(keystroke) => {
+                let modes = self.emulator.as_ref().map(Emulator::modes).unwrap_or_default();
+                self.type_bytes(match keystroke {
+                    Keystroke::Escape => encode_escape(modes),
+                    Keystroke::Typed(text) => text.into_bytes(),
+                    Keystroke::Pasted(text) => encode_paste(&text, modes),
+                });
+            }
+            Command::JournalGrew => self.viewers.iter_mut().for_each(|viewer| viewer.has_journal_news = true),
+            Command::Suspended => self.tell_viewers(|| ToViewer::Suspended),
+            Command::LastOutput(_) => {}
+        }
+        self.is_stale = true;
+    }
+
+    fn type_bytes(&mut self, bytes: Vec<u8>) {
+        if self.keyboard.is_some() {
+            self.unsent.extend(bytes);
+        }
+    }
+
+    fn views(&mut self, id: u64) -> impl Iterator<Item = &mut View> {
+        self.viewers.iter_mut().filter(move |viewer| viewer.id == id).map(|viewer| &mut viewer.view)
+    }
+
+    fn resize(&mut self, size: Size) {
+        if let (Some(emulator), Some(keyboard)) = (&mut self.emulator, &self.keyboard) {
+            emulator.resize(size);
+            let Size { rows, columns } = emulator.size();
+            // It fails only once the agent has gone.
+            let _ = keyboard.resize(pty_process::Size::new(rows, columns));
+        }
+    }
+
+    fn update_viewers(&mut self) {
+        self.is_stale = false;
+        self.next_frame = Instant::now() + FRAME_INTERVAL;
+        for viewer in &mut self.viewers {
+            // A frame is a difference, so none may be made that cannot be sent.
+            let Ok(mut permits) = viewer.outbox.try_reserve_many(2) else {
+                self.is_stale = true;
+                continue;
+            };
+            let frame = self
+                .emulator
+                .as_ref()
+                .and_then(|emulator| emulator.frame(&mut viewer.view))
+                .map(ToViewer::Frame);
+            let news = std::mem::take(&mut viewer.has_journal_news).then_some(ToViewer::JournalGrew);
+            frame
+                .into_iter()
+                .chain(news)
+                .zip(&mut permits)
+                .for_each(|(message, permit)| permit.send(message));
+        }
+    }
+
+    fn tell_viewers(&self, message: impl Fn() -> ToViewer) {
+        for viewer in &self.viewers {
+            let _ = viewer.outbox.try_send(message());
+        }
+    }
+
+    fn report(&self, event: Event) {
+        let _ = self.events.send(event);
+    }
+
+    async fn last_output(&mut self, buffer: &mut [u8]) -> String {
+        let drain = async {
+            while let Some(Ok(length @ 1..)) = async { Some(self.output.as_mut()?.read(buffer).await) }.await
+            {
+                self.feed(&buffer[..length]);
+            }
+        };
+        let _ = timeout(DRAIN_TIME, drain).await;
+        let Some(emulator) = &mut self.emulator else { return String::new() };
+        emulator.end_sync();
+        // A full-screen interface would have vanished from the user's terminal too.
+        if emulator.modes().is_alternate_screen() { String::new() } else { emulator.text(LAST_LINES) }
+    }
+}

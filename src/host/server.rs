@@ -1,0 +1,130 @@
+//! The run's socket. It lies in a private folder, and answers only its owner.
+
+use std::convert::Infallible;
+use std::fs;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::oneshot;
+
+use super::console::Console;
+use super::protocol::{Request, Response, line};
+use super::supervisor::Event;
+use crate::engine::HookId;
+use crate::journal::RunDir;
+use crate::process::{Pid, Tree};
+
+/// The shortest `sun_path` among our platforms.
+const MAX_SOCKET_PATH: usize = 103;
+const MAX_REQUEST_BYTES: u64 = 1 << 20;
+const MAX_PAYLOAD_BYTES: u64 = 256 << 20;
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+
+pub struct Server {
+    listener: UnixListener,
+    path: PathBuf,
+    _short_folder: Option<TempDir>,
+}
+
+impl Server {
+    pub fn bind(dir: &RunDir) -> Result<Self> {
+        let mut path = dir.path.join("socket");
+        let mut short_folder = None;
+        if path.as_os_str().len() > MAX_SOCKET_PATH {
+            let private = fs::Permissions::from_mode(0o700);
+            let folder =
+                tempfile::Builder::new().prefix("supervise-").permissions(private).tempdir_in("/tmp")?;
+            path = folder.path().join("socket");
+            short_folder = Some(folder);
+        }
+        let listener =
+            UnixListener::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))?;
+        Ok(Self { listener, path, _short_folder: short_folder })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The next connection from this process.
+    pub async fn accept_from(&self, process: Pid) -> io::Result<UnixStream> {
+        loop {
+            let (stream, _) = self.listener.accept().await?;
+            if stream.peer_cred()?.pid() == Some(process.as_raw_pid()) {
+                return Ok(stream);
+            }
+        }
+    }
+
+    pub async fn serve(&self, events: Sender<Event>, console: Console, agent: Tree) -> Infallible {
+        let mut connections = 0;
+        loop {
+            let Ok((stream, _)) = self.listener.accept().await else {
+                tokio::time::sleep(ACCEPT_RETRY).await;
+                continue;
+            };
+            connections += 1;
+            // A connection that fails is closed, which its client reports.
+            tokio::spawn(answer(stream, HookId(connections), events.clone(), console.clone(), agent));
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+async fn answer(
+    stream: UnixStream,
+    id: HookId,
+    events: Sender<Event>,
+    console: Console,
+    agent: Tree,
+) -> Result<()> {
+    let peer = stream.peer_cred()?;
+    ensure!(peer.uid() == rustix::process::getuid().as_raw(), "the peer is another user");
+    let is_agents_own =
+        || peer.pid().and_then(Pid::from_raw).is_some_and(|pid| agent.members().contains(&pid));
+    let mut stream = BufReader::new(stream);
+    let mut request = Vec::new();
+    (&mut stream).take(MAX_REQUEST_BYTES).read_until(b'\n', &mut request).await?;
+    match serde_json::from_slice(&request)? {
+        Request::Gate(length) => hold_hook(stream, length, id, &events).await,
+        _ if is_agents_own() => {
+            let refusal: Response = Err("an agent cannot decide for its own run".to_owned());
+            Ok(stream.write_all(&line(&refusal)).await?)
+        }
+        Request::Control(control) => {
+            let (reply, response) = oneshot::channel();
+            events.send(Event::Control(control, reply))?;
+            Ok(stream.write_all(&line(&response.await?)).await?)
+        }
+        Request::View(size, capabilities) => console.show(stream, size, capabilities).await,
+    }
+}
+
+async fn hold_hook(
+    mut stream: BufReader<UnixStream>,
+    length: u64,
+    id: HookId,
+    events: &Sender<Event>,
+) -> Result<()> {
+    let mut payload = Vec::new();
+    (&mut stream).take(length.min(MAX_PAYLOAD_BYTES)).read_to_end(&mut payload).await?;
+    let (reply, output) = oneshot::channel();
+    events.send(Event::Hook { id, payload, reply })?;
+    tokio::select! {
+        output = output => stream.write_all(format!("{}\n", output?).as_bytes()).await?,
+        _ = stream.read_u8() => events.send(Event::HookClosed(id))?,
+    }
+    Ok(())
+}

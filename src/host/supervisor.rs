@@ -1,0 +1,336 @@
+//! The one loop that feeds the engine, writes the journal and carries out effects.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Result, bail};
+use tokio::sync::oneshot;
+
+use super::console::{Console, Keystroke};
+use super::protocol::{Control, Response};
+use super::senses::{Look, Senses};
+use crate::agents::Payload;
+use crate::config::Counter;
+use crate::engine::{Abilities, Effect, Engine, HookId, Input, Now, Observation, Output, Stop};
+use crate::journal::{Activity, Enforcement, Launch, RunDir, Writer};
+use crate::process::keeper::Report;
+use crate::process::{self, Pid, Tree};
+use crate::report;
+
+const TICK: Duration = Duration::from_millis(250);
+/// Without a gate, this is how far the agent gets past a limit.
+const UNGATED_TICK: Duration = Duration::from_millis(20);
+/// While a hook waits for the log.
+const URGENT_TICK: Duration = Duration::from_millis(2);
+/// An interface takes keys that come faster than this for one paste.
+const KEYSTROKE_GAP: Duration = Duration::from_millis(300);
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+pub enum Event {
+    Hook { id: HookId, payload: Vec<u8>, reply: oneshot::Sender<String> },
+    HookClosed(HookId),
+    Control(Control, oneshot::Sender<Response>),
+    Keeper(Report),
+    KeeperLost,
+    Signal(i32),
+    Viewers(usize),
+    Resume,
+}
+
+pub struct Supervisor {
+    engine: Engine,
+    journal: Writer,
+    senses: Senses,
+    processes: Tree,
+    console: Console,
+    summary: Option<PathBuf>,
+    started: Instant,
+    agent: Option<Pid>,
+    is_frozen: bool,
+    hooks: HashMap<HookId, (Payload, oneshot::Sender<String>)>,
+    keystrokes: VecDeque<Keystroke>,
+    next_keystroke: Instant,
+    viewers: usize,
+    last_in_use: Instant,
+}
+
+pub fn wall_clock() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+fn stop_for(signal: i32) -> Stop {
+    let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+    Stop { exit_code: 128_u8.saturating_add(signal as u8), message: format!("supervise got {name}.") }
+}
+
+impl Supervisor {
+    /// Opens the journal. The agent has not started yet.
+    pub fn start(
+        launch: Launch,
+        abilities: Abilities,
+        dir: &RunDir,
+        senses: Senses,
+        processes: Tree,
+        console: Console,
+        summary: Option<PathBuf>,
+    ) -> Result<Self> {
+        let (engine, opening) =
+            Engine::start(launch, abilities, Now { wall: wall_clock(), steady: Duration::ZERO });
+        let mut supervisor = Self {
+            engine,
+            journal: Writer::create(&dir.journal())?,
+            senses,
+            processes,
+            console,
+            summary,
+            started: Instant::now(),
+            agent: None,
+            is_frozen: false,
+            hooks: HashMap::new(),
+            keystrokes: VecDeque::new(),
+            next_keystroke: Instant::now(),
+            viewers: 0,
+            last_in_use: Instant::now(),
+        };
+        supervisor.carry_out(opening)?;
+        supervisor.note_baseline()?;
+        Ok(supervisor)
+    }
+
+    /// Returns the run's exit code.
+    pub fn run(mut self, events: &Receiver<Event>) -> Result<u8> {
+        loop {
+            match events.recv_timeout(self.tick_interval()) {
+                Ok(event) => self.handle(event)?,
+                Err(RecvTimeoutError::Timeout) => self.tick()?,
+                Err(RecvTimeoutError::Disconnected) => bail!("the host's socket has closed"),
+            }
+            if let Some(ending) = &self.engine.state().ending {
+                if let Some(path) = &self.summary {
+                    report::write_summary(self.engine.state(), path)?;
+                }
+                return Ok(ending.exit_code);
+            }
+        }
+    }
+
+    fn tick_interval(&self) -> Duration {
+        let state = self.engine.state();
+        if self.engine.is_waiting_for_log() {
+            URGENT_TICK
+        } else if state.is_working()
+            && state.enforcement != Enforcement::Gate
+            && state.counted.contains(&Counter::Steps)
+        {
+            UNGATED_TICK
+        } else {
+            TICK
+        }
+    }
+
+    fn tick(&mut self) -> Result<()> {
+        self.look(Look::IfNeeded)?;
+        self.press_next_key();
+        let state = self.engine.state();
+        let is_resting =
+            matches!(state.activity, Activity::Idle | Activity::Suspended) && state.open_pause().is_none();
+        if self.viewers > 0 || state.launch.foreground || !is_resting {
+            self.last_in_use = Instant::now();
+        } else if self.last_in_use.elapsed() >= ABANDONED_AFTER {
+            self.feed([Input::StopRequested(Stop::because(
+                "The agent was idle for an hour, with no dashboard open.",
+            ))])?;
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, event: Event) -> Result<()> {
+        match event {
+            Event::Hook { id, payload, reply } => self.hear_hook(id, &payload, reply),
+            Event::HookClosed(id) => {
+                self.hooks.remove(&id);
+                self.feed([Input::HookClosed(id)])
+            }
+            Event::Control(control, reply) => self.obey(control, reply),
+            Event::Signal(signal) => self.feed([Input::StopRequested(stop_for(signal))]),
+            Event::Keeper(Report::Started(pid)) => {
+                self.agent = Pid::from_raw(pid);
+                Ok(())
+            }
+            // A report of our own freeze may arrive after the thaw.
+            Event::Keeper(Report::Stopped)
+                if self.is_frozen || !self.agent.is_some_and(process::is_stopped) =>
+            {
+                Ok(())
+            }
+            Event::Keeper(Report::Stopped) => {
+                self.console.announce_suspension();
+                self.feed([Input::Suspended(true)])
+            }
+            Event::Keeper(Report::Continued) => self.feed([Input::Suspended(false)]),
+            Event::Keeper(Report::Exited(code)) => self.finish(code),
+            Event::KeeperLost => {
+                // Its orphans are ours now.
+                self.processes = Tree::under(rustix::process::getpid());
+                let message =
+                    "The agent's keeper was killed, so the agent could no longer be held.".to_owned();
+                self.feed([Input::StopRequested(Stop { exit_code: 125, message })])
+            }
+            Event::Viewers(count) => {
+                self.viewers = count;
+                Ok(())
+            }
+            Event::Resume => {
+                if self.engine.state().activity == Activity::Suspended && !self.is_frozen {
+                    self.processes.thaw();
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn hear_hook(&mut self, id: HookId, payload: &[u8], reply: oneshot::Sender<String>) -> Result<()> {
+        // Without a reply, the gate denies.
+        let Some(payload) = Payload::parse(payload) else {
+            return self.feed([Input::Observed(Observation::Unreadable)]);
+        };
+        if self.engine.state().session.is_none() && self.senses.move_to(&payload.cwd)? {
+            self.note_baseline()?;
+        }
+        let (inputs, is_waiting) = self.senses.hear(id, &payload, self.engine.state(), &self.processes);
+        if is_waiting {
+            self.hooks.insert(id, (payload, reply));
+            return self.feed(inputs);
+        }
+        self.feed(inputs)?;
+        let _ = reply.send(String::new());
+        Ok(())
+    }
+
+    /// Replies before acting, since a stop takes a while and its client waits for the lock anyway.
+    fn obey(&mut self, control: Control, reply: oneshot::Sender<Response>) -> Result<()> {
+        self.look(Look::Changes)?;
+        let now = self.now();
+        let outcome = match control {
+            Control::Pause => Ok(self.engine.decide(now, Input::PauseRequested)),
+            Control::Stop => {
+                Ok(self.engine.decide(now, Input::StopRequested(Stop::because("A person stopped the run."))))
+            }
+            Control::Signalled(signal) => Ok(self.engine.decide(now, Input::StopRequested(stop_for(signal)))),
+            Control::Answer(answer) => self.engine.answer(now, answer).map_err(|refusal| refusal.to_string()),
+        };
+        let (output, response) = match outcome {
+            Ok(output) => (output, Ok(())),
+            Err(refusal) => (Output::default(), Err(refusal)),
+        };
+        self.write(&output)?;
+        let _ = reply.send(response);
+        output.effects.into_iter().try_for_each(|effect| self.cause(effect))
+    }
+
+    fn note_baseline(&mut self) -> Result<()> {
+        let output = self.engine.note(self.senses.baseline());
+        self.carry_out(output)
+    }
+
+    fn look(&mut self, look: Look) -> Result<()> {
+        let inputs = self.senses.look(look, self.engine.state(), &self.processes);
+        self.feed(inputs)
+    }
+
+    fn feed(&mut self, inputs: impl IntoIterator<Item = Input>) -> Result<()> {
+        if self.engine.state().ending.is_some() {
+            return Ok(());
+        }
+        let output = self.engine.decide_all(self.now(), inputs);
+        self.carry_out(output)
+    }
+
+    fn carry_out(&mut self, output: Output) -> Result<()> {
+        self.write(&output)?;
+        output.effects.into_iter().try_for_each(|effect| self.cause(effect))
+    }
+
+    fn write(&mut self, output: &Output) -> Result<()> {
+        if output.entries.is_empty() {
+            return Ok(());
+        }
+        self.journal.append(&output.entries)?;
+        self.console.announce_journal();
+        let state = self.engine.state();
+        if state.launch.foreground {
+            output
+                .entries
+                .iter()
+                .filter_map(|entry| report::announcement(&entry.record, state))
+                .for_each(|text| report::tell(&text));
+        }
+        Ok(())
+    }
+
+    fn cause(&mut self, effect: Effect) -> Result<()> {
+        match effect {
+            Effect::Reply(id, reply) => {
+                if let Some((payload, hook)) = self.hooks.remove(&id) {
+                    let _ = hook.send(payload.output_for(&reply));
+                }
+            }
+            Effect::Hold { freeze } => {
+                self.is_frozen = freeze;
+                let has_failed = freeze && !self.processes.freeze();
+                let message =
+                    "Some of the agent's processes would not stop, and may still be running.".to_owned();
+                let mut inputs = self.senses.look(Look::Everything, self.engine.state(), &self.processes);
+                inputs.extend(has_failed.then_some(Input::Warning { kind: "enforcement", message }));
+                inputs.push(Input::Held);
+                self.feed(inputs)?;
+            }
+            Effect::Thaw => {
+                self.is_frozen = false;
+                self.processes.thaw();
+            }
+            Effect::Interrupt => self.keystrokes.push_back(Keystroke::Escape),
+            Effect::Submit(text) => {
+                // Models trust a paste less than typing, so the first words are typed.
+                let (lead_in, rest) = text.split_at(text.find('.').map_or(0, |end| end + 1));
+                self.keystrokes.extend([
+                    Keystroke::Typed(lead_in.to_owned()),
+                    Keystroke::Pasted(rest.to_owned()),
+                    Keystroke::Typed("\r".to_owned()),
+                ]);
+            }
+            Effect::Terminate => {
+                self.processes.terminate(self.agent);
+                self.finish(0)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn press_next_key(&mut self) {
+        let is_ready = |key: &mut Keystroke| matches!(key, Keystroke::Escape) || self.senses.accepts_text();
+        if Instant::now() >= self.next_keystroke
+            && let Some(key) = self.keystrokes.pop_front_if(is_ready)
+        {
+            self.console.press(key);
+            self.next_keystroke = Instant::now() + KEYSTROKE_GAP;
+        }
+    }
+
+    fn finish(&mut self, code: u8) -> Result<()> {
+        // What a frozen agent left behind must not stay frozen.
+        if std::mem::take(&mut self.is_frozen) {
+            self.processes.thaw();
+        }
+        let left_running = self.processes.survivors();
+        let mut inputs = self.senses.look(Look::Changes, self.engine.state(), &self.processes);
+        inputs.push(Input::AgentExited { code, left_running, last_output: self.console.last_output() });
+        self.feed(inputs)
+    }
+
+    fn now(&self) -> Now {
+        Now { wall: wall_clock(), steady: self.started.elapsed() }
+    }
+}

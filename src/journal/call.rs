@@ -1,0 +1,160 @@
+//! A tool call, in terms that name no agent.
+
+use std::path::Path;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::evidence::{Action, Check, Script};
+
+/// The agent's own id for a call, on which hooks and logs are merged.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct CallId(pub String);
+
+/// A conversation within the agent: a sub-agent's id, or empty for the main one.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ThreadId(pub String);
+
+impl ThreadId {
+    pub const MAIN: Self = Self(String::new());
+
+    pub fn is_main(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PlanItem {
+    pub text: String,
+    pub done: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub id: CallId,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub thread: ThreadId,
+    pub action: Action,
+    /// What a person would call it: the command, the path or the tool.
+    pub subject: String,
+    /// The simple commands of a shell call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commands: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_shell: bool,
+    /// The paths that it is foreseen to write or delete, and the sources of its moves.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub writes: Vec<String>,
+    /// Where its moves lead. A rename is one file, so these are checked for scope but not counted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub destinations: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_test_round: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub check: Option<Check>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leaves_job: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plan: Vec<PlanItem>,
+}
+
+impl Call {
+    pub fn new(id: CallId, thread: ThreadId, action: Action, subject: impl Into<String>) -> Self {
+        Self {
+            id,
+            thread,
+            action,
+            subject: subject.into(),
+            commands: Vec::new(),
+            is_shell: false,
+            writes: Vec::new(),
+            destinations: Vec::new(),
+            is_test_round: false,
+            check: None,
+            leaves_job: false,
+            plan: Vec::new(),
+        }
+    }
+
+    pub fn shell(id: CallId, thread: ThreadId, command: &str, cwd: &Path, test_runners: &[Regex]) -> Self {
+        let script = Script::parse(command, test_runners);
+        Self {
+            is_shell: true,
+            commands: script.commands,
+            is_test_round: script.is_test_round,
+            check: script.check,
+            leaves_job: script.leaves_job,
+            ..Self::new(id, thread, script.action, command)
+        }
+        .writing(cwd, script.writes, script.moves)
+    }
+
+    /// A call to a tool that we know only by name, such as one from an MCP server.
+    pub fn of_unknown_tool(id: CallId, thread: ThreadId, tool: &str, input: &serde_json::Value) -> Self {
+        const READING: [&str; 8] = ["read", "get", "list", "search", "find", "view", "fetch", "grep"];
+        let name = tool.rsplit("__").next().unwrap_or(tool).to_lowercase();
+        let reads = name.split(['_', '-']).any(|word| READING.contains(&word));
+        let first_text =
+            input.as_object().and_then(|fields| fields.values().find_map(serde_json::Value::as_str));
+        let subject = format!("{tool} {}", first_text.unwrap_or_default());
+        Self::new(id, thread, if reads { Action::Read } else { Action::Run }, subject.trim_end())
+    }
+
+    /// Adds foreseen writes and moves, given from `cwd`.
+    pub fn writing(mut self, cwd: &Path, writes: Vec<String>, moves: Vec<(String, String)>) -> Self {
+        let absolute = |path: String| cwd.join(path).to_string_lossy().into_owned();
+        let (sources, destinations): (Vec<_>, Vec<_>) = moves.into_iter().unzip();
+        self.writes.extend(writes.into_iter().chain(sources).map(absolute));
+        self.writes.sort();
+        self.writes.dedup();
+        self.destinations.extend(destinations.into_iter().map(absolute));
+        self
+    }
+
+    /// Turns absolute paths into the working tree's own, dropping those that it does not cover.
+    pub fn locate(&mut self, root: &Path, covered: impl Fn(&Path) -> Option<String>) {
+        for paths in [&mut self.writes, &mut self.destinations] {
+            *paths = paths.iter().filter_map(|path| covered(Path::new(path))).collect();
+        }
+        if !self.is_shell && root.parent().is_some() {
+            self.subject = self.subject.replace(&format!("{}/", root.display()), "");
+        }
+    }
+
+    /// Every path that it is foreseen to touch.
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.writes.iter().chain(&self.destinations)
+    }
+
+    /// Whether it may write to paths that it does not name.
+    pub fn may_write_anywhere(&self) -> bool {
+        match self.action {
+            Action::Poll | Action::Plan | Action::Delegate => false,
+            Action::Read | Action::Edit => self.is_shell,
+            Action::Test | Action::EditAndTest | Action::Run => true,
+        }
+    }
+
+    pub fn verb(&self) -> &'static str {
+        match self.action {
+            Action::Read => "read",
+            Action::Edit => "edit",
+            Action::Test | Action::EditAndTest => "test",
+            Action::Run => "run",
+            Action::Plan => "plan",
+            Action::Poll => "wait",
+            Action::Delegate => "agent",
+        }
+    }
+
+    /// The shortest telling of it: the paths of an edit, or else the subject.
+    pub fn title(&self) -> String {
+        if self.action == Action::Edit && !self.writes.is_empty() {
+            return self.writes.join(", ");
+        }
+        self.subject.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+}

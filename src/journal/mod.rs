@@ -1,0 +1,20 @@
+//! The stored form of a run: its folder, and the journal that is the only source of its state.
+//!
+//! A journal is JSON Lines, appended to by the run's host alone. Readers skip what they do not
+//! know and never see a torn last line, so any prefix of a journal loads.
+
+mod call;
+mod file;
+mod pause;
+mod record;
+mod runs;
+
+pub use call::{Call, CallId, PlanItem, ThreadId};
+pub use file::{Reader, Writer};
+pub use pause::{Cause, Checkpoint, Decided, Decision, Field, FieldName, Pause, Reason, Source};
+pub use record::{Activity, Author, Ending, Enforcement, Entry, FORMAT, Launch, Outcome, Record, Usage};
+pub use runs::RunDir;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,156 @@
+//! What is stored about a pause: why, the checkpoint, and the decision.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::config::{Counter, Limits, Signal};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Limit(Counter),
+    Ceiling(Counter),
+    Signal(Signal),
+    Checkpoint,
+    Confirm,
+    Manual,
+}
+
+impl Cause {
+    /// Its name in the JSON summary.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Limit(counter) | Self::Ceiling(counter) => counter.key(),
+            Self::Signal(signal) => signal.key(),
+            Self::Checkpoint => "checkpoint",
+            Self::Confirm => "confirm",
+            Self::Manual => "manual",
+        }
+    }
+
+    pub fn counter(self) -> Option<Counter> {
+        match self {
+            Self::Limit(counter) | Self::Ceiling(counter) => Some(counter),
+            _ => None,
+        }
+    }
+
+    /// Whether the unattended policy is barred from going on.
+    pub fn needs_a_person(self) -> bool {
+        matches!(self, Self::Ceiling(_) | Self::Confirm | Self::Manual)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reason {
+    pub cause: Cause,
+    pub message: String,
+    /// What the counter would reach if the held call ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needed: u64,
+    /// The paths that continuing accepts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paths: Vec<String>,
+}
+
+impl Reason {
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+        Self { cause, message: message.into(), needed: 0, paths: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FieldName {
+    Goal,
+    Progress,
+    Evidence,
+    Remaining,
+    Scope,
+    Next,
+    ReasonToContinue,
+}
+
+impl FieldName {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Goal => "Goal",
+            Self::Progress => "Progress",
+            Self::Evidence => "Evidence",
+            Self::Remaining => "Remaining issues",
+            Self::Scope => "Change scope",
+            Self::Next => "Next action",
+            Self::ReasonToContinue => "Reason to continue",
+        }
+    }
+}
+
+/// Who stands behind a field's text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Seen,
+    Agent,
+    Person,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    pub text: String,
+    pub source: Source,
+}
+
+pub type Checkpoint = BTreeMap<FieldName, Field>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    /// From 1. A decision names it, so that a stale answer is refused.
+    pub number: u32,
+    pub reasons: Vec<Reason>,
+    /// What is being held, as a sentence.
+    pub held: String,
+    pub step: u64,
+    pub tool_call: u64,
+    pub checkpoint: Checkpoint,
+    /// The decisions that this agent can take in its present state.
+    pub choices: Vec<Decision>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Continue,
+    Replan,
+    TakeOver,
+    Stop,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decided {
+    pub pause: u32,
+    pub decision: Decision,
+    /// Taken by the unattended policy, not by a person.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub automatic: bool,
+    /// The reason to continue, or the note of a replan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edits: BTreeMap<FieldName, String>,
+    /// The limits and the ceiling in force from here on.
+    pub limits: Limits,
+    pub ceiling: Limits,
+}
+
+impl Decision {
+    pub fn past_tense(self) -> &'static str {
+        match self {
+            Self::Continue => "continued",
+            Self::Replan => "replanned",
+            Self::TakeOver => "taken over",
+            Self::Stop => "stopped",
+        }
+    }
+}

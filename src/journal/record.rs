@@ -1,0 +1,239 @@
+//! The records of a journal. Each is a fact or a verdict, so better rules never rewrite an old run.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Call, CallId, Checkpoint, Decided, Pause, Reason, ThreadId, is_default};
+use crate::config::{Budget, Counter};
+use crate::evidence::{Check, Failure};
+use crate::workspace::{Change, TreeId};
+
+/// The format version, in each journal's first record.
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Milliseconds since the Unix epoch.
+    pub at: u64,
+    /// The milliseconds that the agent had worked by then.
+    pub worked: u64,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Record {
+    RunStarted(Box<Launch>),
+    /// The working tree, as it was before the agent touched it.
+    TreeOpened {
+        root: PathBuf,
+        branch: Option<String>,
+        tree: TreeId,
+    },
+    SessionStarted {
+        session: String,
+    },
+    EnforcementChanged {
+        enforcement: Enforcement,
+    },
+    /// The agent's log was found, or its hooks spoke, so these can be counted.
+    CountersFound {
+        counters: Vec<Counter>,
+    },
+    TaskStarted {
+        prompt: String,
+    },
+    ActivityChanged {
+        activity: Activity,
+    },
+    CallAdmitted {
+        call: Box<Call>,
+        /// How many steps it adds.
+        steps: u64,
+    },
+    CallRefused {
+        call: Box<Call>,
+    },
+    CallFinished {
+        id: CallId,
+        succeeded: Option<bool>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        exit_code: Option<i32>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        output: String,
+    },
+    CheckPassed {
+        call: CallId,
+        check: Check,
+        tests: Option<u32>,
+        /// The hypotheses whose failures this shows to be gone.
+        #[serde(default, skip_serializing_if = "is_default")]
+        solves: Vec<u32>,
+    },
+    CheckFailed {
+        call: CallId,
+        check: Check,
+        failure: Failure,
+        hypothesis: u32,
+        retries: u64,
+    },
+    TreeChanged {
+        tree: TreeId,
+        author: Author,
+        changes: Vec<Change>,
+    },
+    /// A response's usage so far. A later record for the same response replaces it.
+    TokensUsed {
+        #[serde(default, skip_serializing_if = "is_default")]
+        thread: ThreadId,
+        response: String,
+        usage: Usage,
+    },
+    AgentSaid {
+        text: String,
+    },
+    CheckpointSaved {
+        checkpoint: Checkpoint,
+    },
+    /// A pause is due, and the agent is being asked for its account.
+    AccountAsked {
+        reasons: Vec<Reason>,
+    },
+    Paused(Pause),
+    Decided(Decided),
+    BudgetChanged {
+        budget: Box<Budget>,
+    },
+    Warned {
+        kind: String,
+        message: String,
+    },
+    LinesSkipped {
+        count: u64,
+    },
+    /// Carries the clock forward while nothing else happens.
+    TimePassed,
+    RunEnded(Ending),
+    /// Written by a later version.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Record {
+    /// Whether it must reach the disk before anything acts on it.
+    pub fn must_be_durable(&self) -> bool {
+        matches!(
+            self,
+            Self::RunStarted(_)
+                | Self::TreeChanged { .. }
+                | Self::Paused(_)
+                | Self::Decided(_)
+                | Self::RunEnded(_)
+        )
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub format: u32,
+    /// The version of supervise that wrote it.
+    pub version: String,
+    pub run: String,
+    pub agent: String,
+    pub command: Vec<String>,
+    pub cwd: PathBuf,
+    pub root: PathBuf,
+    pub socket: PathBuf,
+    /// Whether the agent has a prompt of its own, at which it waits for a person.
+    pub interactive: bool,
+    pub foreground: bool,
+    pub enforcement: Enforcement,
+    pub budget: Budget,
+}
+
+/// How the agent is held.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Enforcement {
+    /// By its own hooks, between actions.
+    Gate,
+    /// By stopping its processes, after the fact.
+    Freeze,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Working,
+    Idle,
+    AskingPermission,
+    Suspended,
+}
+
+/// Who made a change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Author {
+    /// A call that named the path.
+    Agent,
+    /// Probably the agent: one of its commands was running.
+    Command,
+    Person,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// All input, cached included.
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+}
+
+impl Usage {
+    /// What the `tokens` counter counts.
+    pub fn charged(self) -> u64 {
+        self.input.saturating_sub(self.cached).saturating_add(self.output)
+    }
+
+    pub fn combine(self, other: Self, each: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: each(self.input, other.input),
+            cached: each(self.cached, other.cached),
+            output: each(self.output, other.output),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    Failed,
+    Stopped,
+}
+
+impl Outcome {
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Stopped => "stopped",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub exit_code: u8,
+    /// Why, as a sentence.
+    pub message: String,
+    /// What an agent that exited by itself left running.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub left_running: Vec<String>,
+    /// The end of the agent's screen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_output: String,
+}

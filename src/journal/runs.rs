@@ -1,0 +1,89 @@
+//! Where runs are kept. A run is alive while its lock is held, never because a process id exists.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+/// Without the characters that are easily taken for one another.
+const ID_ALPHABET: &[u8] = b"abcdefghjkmnpqrstuvwxyz23456789";
+const ID_LENGTH: usize = 4;
+
+/// The private folder of one run.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RunDir {
+    pub id: String,
+    pub path: PathBuf,
+}
+
+/// Held by a run's host for as long as it lives.
+pub struct RunLock {
+    _file: File,
+}
+
+impl RunDir {
+    pub fn create(state: &Path) -> Result<Self> {
+        let runs = state.join("runs");
+        let cannot_create = || format!("cannot create a run's folder in {}", runs.display());
+        DirBuilder::new().recursive(true).mode(0o700).create(&runs).with_context(cannot_create)?;
+        let mut id = String::new();
+        loop {
+            id.push(char::from(ID_ALPHABET[fastrand::usize(..ID_ALPHABET.len())]));
+            if id.len() < ID_LENGTH {
+                continue;
+            }
+            match DirBuilder::new().mode(0o700).create(runs.join(&id)) {
+                Ok(()) => return Ok(Self::named(state, &id)),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(error).with_context(cannot_create),
+            }
+        }
+    }
+
+    pub fn named(state: &Path, id: &str) -> Self {
+        Self { id: id.to_owned(), path: state.join("runs").join(id) }
+    }
+
+    /// Every run that has a journal, in no order.
+    pub fn all(state: &Path) -> Result<Vec<Self>> {
+        let runs = state.join("runs");
+        let entries = match fs::read_dir(&runs) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.with_context(|| format!("cannot list the runs in {}", runs.display()))?,
+        };
+        let ids = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        Ok(ids.map(|id| Self::named(state, &id)).filter(|run| run.journal().exists()).collect())
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.path.join("journal.jsonl")
+    }
+
+    pub fn snapshots(&self) -> PathBuf {
+        self.path.join("snapshots")
+    }
+
+    /// Where a detached host's own errors go.
+    pub fn host_log(&self) -> PathBuf {
+        self.path.join("host.log")
+    }
+
+    pub fn lock(&self) -> Result<RunLock> {
+        let path = self.path.join("lock");
+        let locked = File::create(&path).and_then(|file| file.lock().map(|()| RunLock { _file: file }));
+        locked.with_context(|| format!("cannot lock {}", path.display()))
+    }
+
+    /// Returns once no host holds the run.
+    pub fn wait_for_host(&self) {
+        // Without a lock file, there is no host to wait for.
+        let _ = File::open(self.path.join("lock")).and_then(|file| file.lock_shared());
+    }
+
+    pub fn is_alive(&self) -> bool {
+        File::open(self.path.join("lock"))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+}

@@ -1,0 +1,117 @@
+//! Acts on all of an agent's processes at once, whatever their groups and sessions.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::table;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+const FREEZE_TIMEOUT: Duration = Duration::from_secs(2);
+/// A parent that waits behind its stopped `vfork` child never reaches the stopped state itself.
+const UNINTERRUPTIBLE_TIMEOUT: Duration = Duration::from_millis(100);
+/// How long an agent gets to write its log and end its commands.
+const AGENT_GRACE: Duration = Duration::from_millis(1500);
+/// How long its commands get, in which `git` removes its lock.
+const COMMAND_GRACE: Duration = Duration::from_millis(300);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The descendants of one process, which is not itself a member.
+#[derive(Debug, Clone, Copy)]
+pub struct Tree {
+    root: Pid,
+}
+
+impl Tree {
+    pub fn under(root: Pid) -> Self {
+        Self { root }
+    }
+
+    /// The living members, parents first.
+    pub fn members(&self) -> Vec<Pid> {
+        table::descendants(self.root)
+    }
+
+    /// Stops every thread of every member, and returns whether that was confirmed.
+    pub fn freeze(&self) -> bool {
+        let started = Instant::now();
+        let mut frozen = Vec::new();
+        // A member may fork between the walk and its signal, so walk until a frozen tree shows nothing new.
+        wait_until(FREEZE_TIMEOUT, || {
+            let members = self.members();
+            let is_still = |state: &char| {
+                "TtZX".contains(*state) || (*state == 'D' && started.elapsed() > UNINTERRUPTIBLE_TIMEOUT)
+            };
+            let moving: Vec<Pid> =
+                members.iter().copied().filter(|pid| !table::states(*pid).iter().all(is_still)).collect();
+            signal(&moving, Signal::STOP);
+            let is_settled = moving.is_empty() && members == frozen;
+            frozen = if moving.is_empty() { members } else { Vec::new() };
+            is_settled
+        })
+    }
+
+    /// Children go first, so that no shell wakes to find its job stopped.
+    pub fn thaw(&self) {
+        signal(&self.members().into_iter().rev().collect::<Vec<_>>(), Signal::CONT);
+    }
+
+    /// Asks the agent to end, then whatever it left, and kills the rest.
+    pub fn terminate(&self, agent: Option<Pid>) {
+        // The agent goes first: a hook that died before it would let it make another request.
+        if let Some(agent) = agent.filter(|agent| self.members().contains(agent)) {
+            signal(&[agent], Signal::TERM);
+            self.thaw();
+            if !wait_until(AGENT_GRACE, || !self.members().contains(&agent)) {
+                return self.kill();
+            }
+        }
+        signal(&self.members(), Signal::TERM);
+        self.thaw();
+        if !self.empties_within(COMMAND_GRACE) {
+            self.kill();
+        }
+    }
+
+    /// Ends every member at once, running or frozen.
+    pub fn kill(&self) {
+        self.freeze();
+        wait_until(KILL_TIMEOUT, || {
+            let members = self.members();
+            signal(&members, Signal::KILL);
+            members.is_empty()
+        });
+    }
+
+    /// The members that outlast the helpers which follow an agent out, each as its id and command.
+    pub fn survivors(&self) -> Vec<String> {
+        self.empties_within(COMMAND_GRACE);
+        self.members()
+            .into_iter()
+            .map(|pid| format!("{} {}", pid.as_raw_pid(), table::command_line(pid)))
+            .collect()
+    }
+
+    fn empties_within(&self, timeout: Duration) -> bool {
+        wait_until(timeout, || self.members().is_empty())
+    }
+}
+
+fn signal(processes: &[Pid], signal: Signal) {
+    for pid in processes {
+        // It may have ended since the walk.
+        let _ = kill_process(*pid, signal);
+    }
+}
+
+fn wait_until(timeout: Duration, mut is_done: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + timeout;
+    while !is_done() {
+        if Instant::now() >= deadline {
+            return false;
+        }
+        thread::sleep(POLL_INTERVAL);
+    }
+    true
+}

@@ -1,0 +1,128 @@
+//! The two lines that are always ours: gauges above the agent, and news and keys below it.
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::dashboard::{Dashboard, Focus, Question};
+use super::keys::{BINDINGS, prefix_name};
+use super::panels::{Gauge, Scene};
+use super::typeset::{fit, spread, width_of};
+use crate::config::Counter;
+use crate::engine::count_of;
+use crate::journal::{Activity, Enforcement};
+use crate::report::hold;
+
+const ALWAYS_SHOWN: [Counter; 5] =
+    [Counter::Steps, Counter::Files, Counter::Retries, Counter::TestRounds, Counter::Time];
+
+pub fn header(scene: &Scene, has_sidebar: bool, width: usize) -> Line<'static> {
+    let Scene { state, theme, .. } = *scene;
+    let (status, style) = match state.activity {
+        _ if state.open_pause().is_some() => ("PAUSED", theme.paused),
+        _ if state.asking.is_some() => ("PAUSING", theme.paused),
+        Activity::Working => ("RUNNING", theme.running),
+        Activity::Idle => ("IDLE", theme.selected),
+        Activity::AskingPermission => ("ASKING", theme.paused),
+        Activity::Suspended => ("STOPPED", theme.selected),
+    };
+    let mut left = vec![Span::styled(format!(" {status:7} "), style)];
+    let right = if has_sidebar {
+        let folder = state.root.file_name().unwrap_or_default().to_string_lossy();
+        let branch = state.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
+        let right =
+            fit(&format!("{}  {folder}{branch}  run {} ", state.launch.agent, state.launch.run), width / 2);
+        let room = width.saturating_sub(width_of(&left) + Span::raw(&right).width() + 3);
+        left.push(Span::raw(format!(" {}", fit(state.task.goal.as_deref().unwrap_or_default(), room))));
+        right
+    } else {
+        left.extend(gauges(scene, width.saturating_sub(width_of(&left))));
+        let name = fit(&format!("{} ", state.budget.name), usize::MAX);
+        if width_of(&left) + Span::raw(&name).width() < width { name } else { String::new() }
+    };
+    spread(left, vec![Span::raw(right)], width).style(theme.bar)
+}
+
+/// The main gauges, and any other that is near its limit. The calmest give way when room is short.
+fn gauges(scene: &Scene, room: usize) -> Vec<Span<'static>> {
+    let mut gauges: Vec<Gauge> =
+        scene.gauges().filter(|gauge| ALWAYS_SHOWN.contains(&gauge.counter) || gauge.is_near()).collect();
+    loop {
+        let span = |gauge: &Gauge| {
+            let name =
+                if gauge.counter == Counter::Time { String::new() } else { format!("{} ", gauge.name()) };
+            Span::styled(
+                format!(" {name}{}{:1}", gauge.figures(), gauge.mark()),
+                gauge.alarm(scene.theme).unwrap_or_default(),
+            )
+        };
+        let spans: Vec<Span> = gauges.iter().map(span).collect();
+        let calmest = (0..gauges.len()).min_by(|a, b| gauges[*a].share().total_cmp(&gauges[*b].share()));
+        match calmest.filter(|_| width_of(&spans) > room) {
+            Some(index) => drop(gauges.remove(index)),
+            None => return spans,
+        }
+    }
+}
+
+pub fn footer(scene: &Scene, dashboard: &Dashboard, width: usize) -> Line<'static> {
+    let Scene { state, theme, .. } = *scene;
+    let prefix = prefix_name(scene.prefix);
+    let plain = |text: String| (text, Style::new());
+    let (news, style) = match (dashboard.question, &dashboard.notice, dashboard.focus, &dashboard.form) {
+        (Some(Question::Menu), ..) => {
+            let entries =
+                BINDINGS.iter().filter_map(|binding| Some(format!("{} {}", binding.key, binding.word?)));
+            return Line::styled(
+                format!(" {:width$}", entries.collect::<Vec<_>>().join("  ")),
+                theme.selected,
+            );
+        }
+        (Some(Question::Stop), ..) => {
+            return Line::styled(
+                format!(" {:width$}", "Stop the agent and all that it started? Files are kept.  y yes  n no"),
+                theme.paused,
+            );
+        }
+        (None, Some(notice), ..) => (notice.clone(), theme.warn),
+        (None, None, Focus::Form, Some(form)) => plain(form.key_hints().to_owned()),
+        (None, None, Focus::Panel(_), _) => {
+            plain("↑↓ scroll  1-4 panels  z zoom  d diff  esc back".to_owned())
+        }
+        (None, None, Focus::Scrollback, _) => plain(format!(
+            "↑↓ scroll  esc back  {} of {} lines up",
+            dashboard.screen.scrolled(),
+            dashboard.screen.history()
+        )),
+        (None, None, _, Some(_)) => (format!("! Paused: {prefix} p returns to the form"), theme.warn),
+        _ if dashboard.screen.scrolled() > 0 => {
+            plain(format!("Scrolled back {} lines; any key returns", dashboard.screen.scrolled()))
+        }
+        _ => news(scene).map_or_else(|| plain(String::new()), |news| (format!("! {news}"), theme.warn)),
+    };
+    let hold_style = if state.enforcement == Enforcement::Gate { Style::new() } else { theme.warn };
+    let right =
+        vec![Span::styled(hold(state.enforcement), hold_style), Span::raw(format!("  {prefix} menu "))];
+    if dashboard.notice.is_some() && news.len() + width_of(&right) >= width {
+        return spread(
+            vec![Span::styled(format!(" {}", fit(&news, width.saturating_sub(1))), style)],
+            Vec::new(),
+            width,
+        )
+        .style(theme.bar);
+    }
+    let news = fit(&news, width.saturating_sub(width_of(&right) + 3));
+    spread(vec![Span::styled(format!(" {news}"), style)], right, width).style(theme.bar)
+}
+
+/// What most deserves a glance.
+fn news(scene: &Scene) -> Option<String> {
+    let state = scene.state;
+    if state.asking.is_some() {
+        return Some("A pause is due. Asking the agent for its account…".to_owned());
+    }
+    let recurring = state.ledger.current().filter(|hypothesis| hypothesis.retries > 0);
+    let recurring = recurring.map(|hypothesis| {
+        format!("{} came back {}", hypothesis.subject(), count_of(hypothesis.retries, "time"))
+    });
+    recurring.or_else(|| Some(state.warnings.last()?.message.clone()))
+}

@@ -1,0 +1,272 @@
+//! What the dashboard is showing, and what each event does to it.
+
+use std::time::Instant;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseEvent, MouseEventKind};
+use ratatui::layout::{Position, Rect};
+
+use super::Preferences;
+use super::form::{Form, Response};
+use super::keys::{self, Command};
+use super::layout::Layout;
+use super::panels::Panel;
+use crate::engine::State;
+use crate::host::protocol::{Control, FromViewer};
+use crate::terminal::{Screen, encode};
+use crate::workspace::{FileDiff, TreeId};
+
+const WHEEL_LINES: i32 = 3;
+
+/// Something that the dashboard wants done.
+#[derive(Debug)]
+pub enum Wish {
+    Send(FromViewer),
+    Control(Control),
+    Detach,
+}
+
+/// What keys go to.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Focus {
+    Agent,
+    Scrollback,
+    Panel(Panel),
+    Form,
+}
+
+/// A question in the footer, which takes the next key.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Question {
+    Menu,
+    Stop,
+}
+
+pub struct Diff {
+    between: (TreeId, TreeId),
+    pub files: Result<Vec<FileDiff>, String>,
+}
+
+pub struct Dashboard {
+    pub preferences: Preferences,
+    pub area: Rect,
+    pub screen: Screen,
+    pub focus: Focus,
+    pub question: Option<Question>,
+    pub is_zoomed: bool,
+    /// The focused panel's first line. Drawing keeps it in range.
+    pub scroll: usize,
+    pub form: Option<Form>,
+    pub diff: Option<Diff>,
+    /// Shown until the next key.
+    pub notice: Option<String>,
+}
+
+impl Dashboard {
+    pub fn new(preferences: Preferences, area: Rect) -> Self {
+        Self {
+            preferences,
+            area,
+            screen: Screen::default(),
+            focus: Focus::Agent,
+            question: None,
+            is_zoomed: false,
+            scroll: 0,
+            form: None,
+            diff: None,
+            notice: None,
+        }
+    }
+
+    /// Opens or closes the form to match the run. Returns whether a new one opened.
+    pub fn follow(&mut self, state: &State, now: Instant) -> bool {
+        let pause = state.open_pause();
+        if pause.map(|pause| pause.number) == self.form.as_ref().map(|form| form.pause.number) {
+            return false;
+        }
+        self.form = pause.map(|pause| Form::new(pause, state, now));
+        self.question = None;
+        if self.form.is_some() || self.focus == Focus::Form {
+            self.focus = self.home();
+        }
+        self.form.is_some()
+    }
+
+    /// Brings the diff up to date, if it is on show.
+    pub fn load_diff(
+        &mut self,
+        state: &State,
+        load: impl FnOnce(&TreeId, &TreeId, &[String]) -> anyhow::Result<Vec<FileDiff>>,
+    ) {
+        let between = state
+            .task
+            .start_tree
+            .clone()
+            .zip(state.tree.clone())
+            .filter(|_| self.focus == Focus::Panel(Panel::Diff));
+        if between.as_ref() != self.diff.as_ref().map(|diff| &diff.between) {
+            let paths: Vec<String> = state.task.spent.files.iter().map(|(path, _)| path.clone()).collect();
+            self.diff = between.map(|between| Diff {
+                files: load(&between.0, &between.1, &paths).map_err(|error| format!("{error:#}")),
+                between,
+            });
+        }
+    }
+
+    pub fn handle(&mut self, event: &Event, state: &State, now: Instant) -> Vec<Wish> {
+        match event {
+            Event::Resize(columns, rows) => {
+                self.area = Rect::new(0, 0, *columns, *rows);
+                vec![Wish::Send(FromViewer::Resize(Layout::of(self.area).agent_size()))]
+            }
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key, state, now),
+            Event::Mouse(mouse) => self.point(mouse),
+            Event::Paste(text) if self.focus == Focus::Form => {
+                self.form.iter_mut().for_each(|form| form.paste(text, now));
+                Vec::new()
+            }
+            Event::Paste(_) if self.focus != Focus::Agent => Vec::new(),
+            _ => self.pass_on(event),
+        }
+    }
+
+    fn home(&self) -> Focus {
+        if self.form.is_some() { Focus::Form } else { Focus::Agent }
+    }
+
+    fn press(&mut self, key: &KeyEvent, state: &State, now: Instant) -> Vec<Wish> {
+        self.notice = None;
+        let is_prefix = keys::is_prefix(key, self.preferences.prefix);
+        match (self.question.take(), self.focus) {
+            (Some(Question::Stop), _) if keys::plain_character(key) == Some('y') => {
+                vec![Wish::Control(Control::Stop)]
+            }
+            (Some(Question::Stop), _) => Vec::new(),
+            (Some(Question::Menu), _) if is_prefix => self.pass_on(&Event::Key(*key)),
+            (Some(Question::Menu), _) => {
+                keys::command(key).map(|command| self.obey(command)).unwrap_or_default()
+            }
+            (None, _) if is_prefix => {
+                self.question = Some(Question::Menu);
+                Vec::new()
+            }
+            // A run in another terminal's foreground has no keyboard here.
+            (None, Focus::Agent) if state.launch.foreground => {
+                keys::command(key).map(|command| self.obey(command)).unwrap_or_default()
+            }
+            (None, Focus::Agent) => self.pass_on(&Event::Key(*key)),
+            (None, Focus::Form) => match self.form.as_mut().map(|form| form.press(key, now)) {
+                Some(Response::Answer(answer)) => vec![Wish::Control(Control::Answer(answer))],
+                Some(Response::Command(command)) => self.obey(command),
+                Some(Response::Notice(notice)) => {
+                    self.notice = Some(notice.to_owned());
+                    Vec::new()
+                }
+                Some(Response::Nothing) | None => Vec::new(),
+            },
+            (None, Focus::Scrollback | Focus::Panel(_)) => self.browse(key),
+        }
+    }
+
+    fn browse(&mut self, key: &KeyEvent) -> Vec<Wish> {
+        if matches!(key.code, KeyCode::Esc | KeyCode::Enter | KeyCode::Char('q')) {
+            return self.move_to(self.home());
+        }
+        match keys::scroll_distance(key, Layout::of(self.area).body.height) {
+            Some(lines) => self.scroll_by(lines),
+            None => keys::command(key).map(|command| self.obey(command)).unwrap_or_default(),
+        }
+    }
+
+    fn scroll_by(&mut self, lines: i32) -> Vec<Wish> {
+        if !matches!(self.focus, Focus::Panel(_)) {
+            return vec![Wish::Send(FromViewer::Scroll(-lines))];
+        }
+        self.scroll = self.scroll.saturating_add_signed(lines as isize);
+        Vec::new()
+    }
+
+    fn obey(&mut self, command: Command) -> Vec<Wish> {
+        match command {
+            Command::Pause if self.form.is_some() => return self.move_to(Focus::Form),
+            Command::Pause => return vec![Wish::Control(Control::Pause)],
+            Command::Agent => return self.move_to(Focus::Agent),
+            Command::Open(panel) => return self.move_to(Focus::Panel(panel)),
+            Command::Detach => return vec![Wish::Detach],
+            Command::Scrollback if self.screen.modes().is_alternate_screen() => {
+                self.notice =
+                    Some("The agent keeps its own history: scroll it with the wheel or its keys.".to_owned());
+            }
+            Command::Scrollback => return self.move_to(Focus::Scrollback),
+            Command::Zoom if matches!(self.focus, Focus::Panel(_)) => self.is_zoomed = !self.is_zoomed,
+            Command::Zoom => self.notice = Some("Choose a panel to zoom first, with 1 to 4.".to_owned()),
+            Command::Mouse => {
+                self.preferences.mouse = !self.preferences.mouse;
+                let owner =
+                    if self.preferences.mouse { "the dashboard and the agent" } else { "your terminal" };
+                self.notice = Some(format!("The mouse now goes to {owner}."));
+            }
+            Command::Stop => self.question = Some(Question::Stop),
+        }
+        Vec::new()
+    }
+
+    fn move_to(&mut self, focus: Focus) -> Vec<Wish> {
+        self.focus = focus;
+        self.is_zoomed &= matches!(focus, Focus::Panel(_));
+        self.scroll = if focus == Focus::Panel(Panel::Timeline) { usize::MAX } else { 0 };
+        self.leave_history()
+    }
+
+    fn leave_history(&self) -> Vec<Wish> {
+        (self.screen.scrolled() > 0).then_some(Wish::Send(FromViewer::ScrollToBottom)).into_iter().collect()
+    }
+
+    /// Whether a panel or the form hides the agent and the sidebar.
+    pub fn is_covered(&self, layout: &Layout) -> bool {
+        match self.focus {
+            Focus::Agent | Focus::Scrollback => false,
+            Focus::Panel(panel) => self.is_zoomed || layout.sidebar.iter().all(|(shown, _)| *shown != panel),
+            Focus::Form => true,
+        }
+    }
+
+    fn point(&mut self, mouse: &MouseEvent) -> Vec<Wish> {
+        let (layout, place) = (Layout::of(self.area), Position::new(mouse.column, mouse.row));
+        let modes = self.screen.modes();
+        let wheel = match mouse.kind {
+            MouseEventKind::ScrollUp => Some(-WHEEL_LINES),
+            MouseEventKind::ScrollDown => Some(WHEEL_LINES),
+            _ => None,
+        };
+        let is_click = matches!(mouse.kind, MouseEventKind::Down(_));
+        let pointed_panel = layout
+            .sidebar
+            .iter()
+            .find(|(_, area)| area.contains(place))
+            .filter(|_| !self.is_covered(&layout));
+        match (wheel, pointed_panel, self.focus) {
+            _ if is_click && !layout.body.contains(place) => {
+                self.question = if self.question.is_some() { None } else { Some(Question::Menu) };
+                Vec::new()
+            }
+            (_, Some((panel, _)), _) if is_click => self.move_to(Focus::Panel(*panel)),
+            (Some(lines), _, Focus::Panel(_) | Focus::Scrollback) => self.scroll_by(lines),
+            (Some(lines), None, Focus::Agent) if !modes.wants_mouse() && !modes.is_alternate_screen() => {
+                self.scroll_by(lines)
+            }
+            (_, _, Focus::Agent) => self.pass_on(&Event::Mouse(*mouse)),
+            _ if is_click && !self.is_covered(&layout) => self.move_to(Focus::Agent),
+            _ => Vec::new(),
+        }
+    }
+
+    fn pass_on(&self, event: &Event) -> Vec<Wish> {
+        let Some(bytes) = encode(event, self.screen.modes(), Layout::of(self.area).agent) else {
+            return Vec::new();
+        };
+        let mut wishes =
+            if matches!(event, Event::Key(_) | Event::Paste(_)) { self.leave_history() } else { Vec::new() };
+        wishes.push(Wish::Send(FromViewer::Input(bytes)));
+        wishes
+    }
+}

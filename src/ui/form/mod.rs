@@ -1,0 +1,213 @@
+//! The checkpoint form: its fields, its choices, and what keys do to them.
+//!
+//! It opens unasked, perhaps in the middle of a sentence meant for the agent. So nothing is preselected,
+//! and keys count only after the typing has stopped.
+
+mod view;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui_textarea::{CursorMove, TextArea, WrapMode};
+
+use super::keys::{self, Command, plain_character};
+use crate::engine::{Answer, State};
+use crate::evidence::plain_text;
+use crate::journal::{Decision, FieldName, Pause, Source};
+
+const QUIET_TIME: Duration = Duration::from_millis(500);
+
+pub enum Response {
+    Nothing,
+    Notice(&'static str),
+    Command(Command),
+    Answer(Answer),
+}
+
+/// Where typing goes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Place {
+    Choices,
+    Field(FieldName),
+    Note,
+}
+
+pub struct Form {
+    pub pause: Pause,
+    requires_reason: bool,
+    fields: BTreeMap<FieldName, TextArea<'static>>,
+    note: TextArea<'static>,
+    choice: Option<Decision>,
+    place: Place,
+    deaf_until: Instant,
+}
+
+fn letter(decision: Decision) -> char {
+    match decision {
+        Decision::Continue => 'c',
+        Decision::Replan => 'r',
+        Decision::TakeOver => 't',
+        Decision::Stop => 's',
+    }
+}
+
+fn editor(text: &str) -> TextArea<'static> {
+    let mut editor = TextArea::new(vec![plain_text(text).replace('\n', " ")]);
+    editor.set_wrap_mode(WrapMode::WordOrGlyph);
+    editor.set_cursor_line_style(ratatui::style::Style::new());
+    editor.move_cursor(CursorMove::End);
+    editor
+}
+
+fn text_of(editor: &TextArea) -> String {
+    editor.lines().join("\n").trim().to_owned()
+}
+
+impl Form {
+    pub fn new(pause: &Pause, state: &State, now: Instant) -> Self {
+        Self {
+            pause: pause.clone(),
+            requires_reason: state.budget.checkpoint.require_reason,
+            fields: pause.checkpoint.iter().map(|(name, field)| (*name, editor(&field.text))).collect(),
+            note: editor(""),
+            choice: None,
+            place: Place::Choices,
+            deaf_until: now + QUIET_TIME,
+        }
+    }
+
+    pub fn key_hints(&self) -> &'static str {
+        match (self.place, self.choice) {
+            (Place::Choices, None) => "a letter chooses  tab edit  d diff  0 see agent",
+            (Place::Choices, Some(_)) => "enter confirm  tab edit  d diff  0 see agent",
+            (_, None) => "enter done  tab next field  ^U clear",
+            (_, Some(_)) => "enter confirm  tab next field  ^U clear  esc leave field",
+        }
+    }
+
+    pub fn paste(&mut self, text: &str, now: Instant) {
+        let Some(editor) = self.focused_editor() else { return self.deaf_until = now + QUIET_TIME };
+        editor.insert_str(plain_text(&text.replace("\r\n", "\n").replace('\r', "\n")));
+    }
+
+    pub fn press(&mut self, key: &KeyEvent, now: Instant) -> Response {
+        if now < self.deaf_until {
+            self.deaf_until = now + QUIET_TIME;
+            return Response::Nothing;
+        }
+        let is_control = |letter| key.code == KeyCode::Char(letter) && key.modifiers == KeyModifiers::CONTROL;
+        match (key.code, self.place) {
+            (KeyCode::Enter, _) => return self.confirm(),
+            (KeyCode::Tab, _) | (KeyCode::Down, Place::Field(_) | Place::Note) => self.step_through_places(1),
+            (KeyCode::BackTab, _) | (KeyCode::Up, Place::Field(_) | Place::Note) => {
+                self.step_through_places(-1)
+            }
+            (KeyCode::Down, Place::Choices) => self.step_through_choices(1),
+            (KeyCode::Up, Place::Choices) => self.step_through_choices(-1),
+            (KeyCode::Esc, Place::Choices) => self.choice = None,
+            (KeyCode::Esc, _) => self.place = Place::Choices,
+            _ if is_control('c') => self.choose(Decision::Stop),
+            (_, Place::Choices) => return self.press_letter(key, now),
+            _ if is_control('u') => self.focused_editor().into_iter().for_each(|field| *field = editor("")),
+            _ => self.focused_editor().into_iter().for_each(|field| _ = field.input(*key)),
+        }
+        Response::Nothing
+    }
+
+    fn press_letter(&mut self, key: &KeyEvent, now: Instant) -> Response {
+        let chosen = self.pause.choices.iter().find(|choice| Some(letter(**choice)) == plain_character(key));
+        match (chosen, keys::command(key)) {
+            (Some(choice), _) => self.choose(*choice),
+            (None, Some(command @ (Command::Agent | Command::Open(_)))) => {
+                return Response::Command(command);
+            }
+            // Any other key is a sign that the person has not seen the form yet.
+            _ => (self.choice, self.deaf_until) = (None, now + QUIET_TIME),
+        }
+        Response::Nothing
+    }
+
+    fn choose(&mut self, decision: Decision) {
+        self.choice = Some(decision);
+        self.place = match decision {
+            Decision::Replan => Place::Note,
+            Decision::Continue if self.lacks_reason() => {
+                self.fields.insert(FieldName::ReasonToContinue, editor(""));
+                Place::Field(FieldName::ReasonToContinue)
+            }
+            _ => Place::Choices,
+        };
+    }
+
+    fn confirm(&mut self) -> Response {
+        let Some(decision) = self.choice else {
+            let was_editing = std::mem::replace(&mut self.place, Place::Choices) != Place::Choices;
+            return if was_editing {
+                Response::Nothing
+            } else {
+                Response::Notice("Choose with a letter first.")
+            };
+        };
+        if decision == Decision::Continue && self.lacks_reason() {
+            self.choose(decision);
+            return Response::Notice("This budget asks for a reason to continue.");
+        }
+        let text = match decision {
+            Decision::Continue => self.reason(),
+            Decision::Replan => text_of(&self.note),
+            Decision::TakeOver | Decision::Stop => String::new(),
+        };
+        let edited = self.fields.iter().filter(|(name, _)| self.source(**name) == Source::Person);
+        let edits = edited
+            .map(|(name, editor)| (*name, text_of(editor)))
+            .filter(|(_, text)| !text.is_empty())
+            .collect();
+        Response::Answer(Answer { edits, ..Answer::new(self.pause.number, decision, text) })
+    }
+
+    /// The person's or the agent's. What we merely saw is nobody's reason.
+    fn reason(&self) -> String {
+        let name = FieldName::ReasonToContinue;
+        self.fields.get(&name).filter(|_| self.source(name) != Source::Seen).map(text_of).unwrap_or_default()
+    }
+
+    fn lacks_reason(&self) -> bool {
+        self.requires_reason && self.reason().is_empty()
+    }
+
+    fn source(&self, name: FieldName) -> Source {
+        match (self.pause.checkpoint.get(&name), self.fields.get(&name)) {
+            (Some(offered), Some(field)) if text_of(&editor(&offered.text)) == text_of(field) => {
+                offered.source
+            }
+            _ => Source::Person,
+        }
+    }
+
+    fn focused_editor(&mut self) -> Option<&mut TextArea<'static>> {
+        match self.place {
+            Place::Choices => None,
+            Place::Field(name) => self.fields.get_mut(&name),
+            Place::Note => Some(&mut self.note),
+        }
+    }
+
+    fn step_through_places(&mut self, by: isize) {
+        let note = (self.choice == Some(Decision::Replan)).then_some(Place::Note);
+        let places: Vec<Place> =
+            self.fields.keys().map(|name| Place::Field(*name)).chain([Place::Choices]).chain(note).collect();
+        self.place = neighbour(&places, Some(self.place), by);
+    }
+
+    fn step_through_choices(&mut self, by: isize) {
+        self.choice = Some(neighbour(&self.pause.choices, self.choice, by));
+    }
+}
+
+/// The item `by` places on, round the ends. From nowhere, it is the first or the last.
+fn neighbour<T: Copy + PartialEq>(items: &[T], from: Option<T>, by: isize) -> T {
+    let index =
+        items.iter().position(|item| Some(*item) == from).map_or(by.min(0), |index| index as isize + by);
+    items[index.rem_euclid(items.len() as isize) as usize]
+}

@@ -1,0 +1,80 @@
+//! Our keys. The menu, the help screen and the dispatch all come from this table.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::panels::Panel;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Command {
+    Pause,
+    Agent,
+    Open(Panel),
+    Zoom,
+    Scrollback,
+    Mouse,
+    Detach,
+    Stop,
+}
+
+pub struct Binding {
+    pub key: char,
+    pub command: Command,
+    /// For the menu, which has room for the main ones only.
+    pub word: Option<&'static str>,
+    pub help: &'static str,
+}
+
+const fn bind(key: char, command: Command, word: Option<&'static str>, help: &'static str) -> Binding {
+    Binding { key, command, word, help }
+}
+
+pub const BINDINGS: [Binding; 13] = [
+    bind('p', Command::Pause, Some("pause"), "Pause the agent, or return to the open form"),
+    bind('d', Command::Open(Panel::Diff), Some("diff"), "Show what the agent has changed in this task"),
+    bind('0', Command::Agent, Some("agent"), "Show the agent, and type to it"),
+    bind('1', Command::Open(Panel::Budget), Some("budget"), "Budget: every counter, and any warnings"),
+    bind('2', Command::Open(Panel::Hypothesis), None, "Hypothesis: what has failed, and what was tried"),
+    bind('3', Command::Open(Panel::Files), None, "Files that the agent has changed"),
+    bind('4', Command::Open(Panel::Timeline), None, "Timeline of the agent's calls"),
+    bind('z', Command::Zoom, None, "Zoom the panel in or out"),
+    bind('[', Command::Scrollback, Some("scroll"), "Scroll back through the agent's output"),
+    bind('m', Command::Mouse, None, "Give the mouse to your terminal, to select text, or take it back"),
+    bind('q', Command::Detach, Some("detach"), "Leave; the run goes on, and `supervise open` returns to it"),
+    bind('x', Command::Stop, Some("stop"), "Stop the run, after asking"),
+    bind('?', Command::Open(Panel::Help), Some("help"), "Show this help"),
+];
+
+pub fn command(key: &KeyEvent) -> Option<Command> {
+    let typed = plain_character(key)?;
+    BINDINGS.iter().find(|binding| binding.key == typed).map(|binding| binding.command)
+}
+
+pub fn plain_character(key: &KeyEvent) -> Option<char> {
+    key.code.as_char().filter(|_| key.modifiers.difference(KeyModifiers::SHIFT).is_empty())
+}
+
+pub fn is_prefix(key: &KeyEvent, prefix: char) -> bool {
+    // Without the kitty protocol, crossterm reports these four as Ctrl-4 to Ctrl-7.
+    let legacy = r"\]^_".find(prefix).map(|index| char::from(b'4' + index as u8));
+    key.modifiers.contains(KeyModifiers::CONTROL)
+        && (key.code == KeyCode::Char(prefix) || legacy.map(KeyCode::Char) == Some(key.code))
+}
+
+pub fn prefix_name(prefix: char) -> String {
+    format!("^{}", prefix.to_ascii_uppercase())
+}
+
+/// How many lines down a key scrolls a view that is `page` lines high.
+pub fn scroll_distance(key: &KeyEvent, page: u16) -> Option<i32> {
+    const ALL_THE_WAY: i32 = 1 << 24;
+    let page = i32::from(page.saturating_sub(2).max(1));
+    match key.code {
+        KeyCode::Down | KeyCode::Char('j') => Some(1),
+        KeyCode::Up | KeyCode::Char('k') => Some(-1),
+        KeyCode::PageDown | KeyCode::Char(' ') => Some(page),
+        KeyCode::PageUp | KeyCode::Char('b') => Some(-page),
+        KeyCode::End | KeyCode::Char('G') => Some(ALL_THE_WAY),
+        KeyCode::Home | KeyCode::Char('g') => Some(-ALL_THE_WAY),
+        _ => None,
+    }
+}

@@ -1,0 +1,115 @@
+//! The gauges.
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::Scene;
+use crate::config::{Counter, Theme};
+use crate::ui::typeset::hanging;
+
+/// The share of a limit from which its gauge warns.
+const NEAR: f64 = 0.8;
+const NAME_WIDTH: usize = 8;
+const FIGURES_WIDTH: usize = 14;
+const MAX_BAR_WIDTH: usize = 40;
+
+pub struct Gauge {
+    pub counter: Counter,
+    used: u64,
+    limit: Option<u64>,
+}
+
+impl Scene<'_> {
+    /// One for each counter that can be seen.
+    pub fn gauges(&self) -> impl Iterator<Item = Gauge> {
+        self.state.counted.iter().map(|&counter| Gauge {
+            counter,
+            used: self.state.used(counter) + self.lag(counter),
+            limit: self.state.limits.get(counter),
+        })
+    }
+
+    fn lag(&self, counter: Counter) -> u64 {
+        if counter == Counter::Time { self.clock_lag } else { 0 }
+    }
+}
+
+impl Gauge {
+    pub fn name(&self) -> &'static str {
+        match self.counter {
+            Counter::TestRounds => "tests",
+            Counter::ToolCalls => "calls",
+            other => other.key(),
+        }
+    }
+
+    pub fn share(&self) -> f64 {
+        match self.limit {
+            Some(limit) if self.used > 0 => self.used as f64 / limit as f64,
+            _ => 0.0,
+        }
+    }
+
+    pub fn is_near(&self) -> bool {
+        self.share() >= NEAR
+            || (self.counter == Counter::Retries && self.used > 0 && self.limit == Some(self.used + 1))
+    }
+
+    pub fn figures(&self) -> String {
+        let used = self.counter.format(self.used);
+        self.limit.map_or(used.clone(), |limit| format!("{used}/{}", self.counter.format(limit)))
+    }
+
+    /// Says what the colour says, for those who cannot see it.
+    pub fn mark(&self) -> &'static str {
+        match (self.share() >= 1.0, self.is_near()) {
+            (true, _) => "!!",
+            (false, true) => "!",
+            (false, false) => "",
+        }
+    }
+
+    pub fn alarm(&self, theme: &Theme) -> Option<Style> {
+        self.is_near().then_some(if self.share() >= 1.0 { theme.bad } else { theme.warn })
+    }
+
+    fn line(&self, theme: &Theme, width: usize) -> Line<'static> {
+        let name = Span::raw(format!("{:NAME_WIDTH$}", self.name()));
+        if self.limit.is_none() {
+            return Line::from(vec![name, Span::raw(self.figures()), Span::styled(", no limit", theme.dim)]);
+        }
+        let bar_width = width.saturating_sub(NAME_WIDTH + FIGURES_WIDTH + 2).min(MAX_BAR_WIDTH);
+        let filled = (self.share().min(1.0) * bar_width as f64).round() as usize;
+        Line::from(vec![
+            name,
+            Span::styled("█".repeat(filled), self.alarm(theme).unwrap_or(theme.good)),
+            Span::styled("░".repeat(bar_width - filled), theme.dim),
+            Span::styled(
+                format!("{:>FIGURES_WIDTH$}{}", self.figures(), self.mark()),
+                self.alarm(theme).unwrap_or_default(),
+            ),
+        ])
+    }
+}
+
+pub fn lines(scene: &Scene, width: usize) -> Vec<Line<'static>> {
+    let Scene { state, theme, .. } = *scene;
+    let mut lines: Vec<Line> = scene.gauges().map(|gauge| gauge.line(theme, width)).collect();
+    for (counter, ceiling) in state.ceiling.iter().filter(|(counter, _)| state.counted.contains(counter)) {
+        let gauge = Gauge { counter, used: state.total(counter) + scene.lag(counter), limit: Some(ceiling) };
+        lines.push(Line::styled(
+            format!("ceiling {} {}{}", gauge.name(), gauge.figures(), gauge.mark()),
+            gauge.alarm(theme).unwrap_or_default(),
+        ));
+    }
+    for warning in state.warnings.iter().rev() {
+        lines.extend(hanging(
+            Span::styled("! ", theme.warn),
+            &warning.message,
+            theme.warn,
+            width,
+            usize::MAX,
+        ));
+    }
+    lines
+}

@@ -1,0 +1,65 @@
+//! The changed files, and their diff.
+
+use ratatui::text::{Line, Span};
+
+use super::Scene;
+use crate::ui::typeset::{fit, fit_end, hanging, spread, width_of};
+
+pub fn lines(scene: &Scene, width: usize, max_lines: usize) -> Vec<Line<'static>> {
+    let Scene { state, theme, .. } = *scene;
+    let files = &state.task.spent.files;
+    let shown = if files.count() as usize > max_lines { max_lines.saturating_sub(1) } else { max_lines };
+    let mut lines = Vec::new();
+    for (path, file) in files.iter().take(shown) {
+        let scope = if state.is_out_of_scope(path) { " out of scope" } else { "" };
+        let right = [vec![Span::styled(scope, theme.warn)], counts(scene, file.added, file.removed)].concat();
+        let path = fit_end(path, width.saturating_sub(width_of(&right) + 2));
+        lines.push(spread(
+            vec![Span::styled(format!("{} ", file.status()), theme.accent), Span::raw(path)],
+            right,
+            width,
+        ));
+    }
+    let hidden = files.count() as usize - lines.len();
+    lines.extend((hidden > 0).then(|| Line::styled(format!("and {hidden} more"), theme.dim)));
+    lines
+}
+
+pub fn diff(scene: &Scene, width: usize) -> Vec<Line<'static>> {
+    let theme = scene.theme;
+    let files = match scene.diff.map(|diff| &diff.files) {
+        Some(Ok(files)) => files,
+        Some(Err(error)) => return hanging(Span::raw("! "), error, theme.bad, width, usize::MAX),
+        None => return Vec::new(),
+    };
+    let mut lines = Vec::new();
+    for file in files {
+        lines.push(Line::from(
+            [
+                vec![Span::styled(fit_end(&file.path, width), theme.accent)],
+                counts(scene, file.added, file.removed),
+            ]
+            .concat(),
+        ));
+        lines.extend(file.lines.iter().map(|line| {
+            let style = match line.chars().next() {
+                Some('+') => theme.added,
+                Some('-') => theme.removed,
+                Some('@') => theme.dim,
+                _ => theme.text,
+            };
+            Line::styled(fit(line, width), style)
+        }));
+        lines.push(Line::default());
+    }
+    lines
+}
+
+fn counts(scene: &Scene, added: u32, removed: u32) -> Vec<Span<'static>> {
+    let counts = [('+', added, scene.theme.added), ('-', removed, scene.theme.removed)];
+    counts
+        .into_iter()
+        .filter(|(_, count, _)| *count > 0)
+        .map(|(sign, count, style)| Span::styled(format!(" {sign}{count}"), style))
+        .collect()
+}
