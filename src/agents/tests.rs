@@ -1,1 +1,189 @@
+//! The adapters against what the real agents wrote, which is in `tests/fixtures`.
 
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+
+use super::log::{Format, Logs};
+use super::*;
+use crate::engine::{Point, Reply};
+use crate::journal::Usage;
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+fn read_log<F: Format>(path: &Path, since: u64) -> Vec<Observation> {
+    let mut logs = Logs::<F>::new(since);
+    logs.follow(path);
+    logs.read(&[])
+}
+
+/// Each call as its verb, followed by its exit code if it has one.
+fn calls(observations: &[Observation]) -> String {
+    let words = observations.iter().filter_map(|seen| match seen {
+        Observation::Call(call) => Some(call.verb().to_owned()),
+        Observation::Result(result) => result.exit_code.map(|code| code.to_string()),
+        Observation::Unreadable => Some("unreadable".to_owned()),
+        _ => None,
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+fn usage(observations: &[Observation]) -> Usage {
+    let responses: std::collections::HashMap<&String, Usage> = (observations.iter())
+        .filter_map(|seen| {
+            if let Observation::Usage { response, usage, .. } = seen {
+                Some((response, *usage))
+            } else {
+                None
+            }
+        })
+        .collect();
+    responses.into_values().fold(Usage::default(), |sum, usage| sum.combine(usage, |a, b| a + b))
+}
+
+fn words(line: &str) -> Vec<OsString> {
+    shlex::split(line).unwrap().into_iter().map(Into::into).collect()
+}
+
+#[test]
+fn a_codex_rollout_gives_calls_exit_codes_and_tokens() {
+    let seen = read_log::<codex::Rollout>(&fixture("codex/0.177.3/exec-rollout.jsonl"), 0);
+    assert_eq!(calls(&seen), "read 0 read 0 edit test 1 edit test 0");
+    assert_eq!(usage(&seen), Usage { input: 16_200, cached: 13_600, output: 370 });
+    let direct = read_log::<codex::Rollout>(&fixture("codex/0.177.3/exec-rollout-direct-tools.jsonl"), 0);
+    assert_eq!(calls(&direct), "plan read 0 read 0 edit test 1 edit test 0 plan");
+}
+
+#[test]
+fn a_codex_compaction_is_charged_and_a_sub_agents_inherited_history_is_not() {
+    let compacted = read_log::<codex::Rollout>(&fixture("codex/0.177.3/compaction-rollout.jsonl"), 0);
+    assert_eq!(usage(&compacted).input, 93_000);
+    let child = read_log::<codex::Rollout>(&fixture("codex/0.177.3/subagent-child-rollout.jsonl"), 0);
+    assert_eq!(usage(&child).input, 2000);
+    assert!(matches!(child.last(), Some(Observation::TurnEnded(Some(thread))) if !thread.is_main()));
+}
+
+#[test]
+fn a_claude_transcript_gives_calls_exit_codes_and_tokens() {
+    let seen = read_log::<claude::Transcript>(&fixture("claude/2.1.358/all-actions.transcript.jsonl"), 0);
+    assert_eq!(calls(&seen), "plan test 1 read read 0 edit edit edit test 0 plan");
+    assert_eq!(usage(&seen), Usage { input: 10_200, cached: 1700, output: 510 });
+    let child = read_log::<claude::Transcript>(&fixture("claude/2.1.358/subagent.child-transcript.jsonl"), 0);
+    assert_eq!(usage(&child).input, 8000);
+    assert!(!child.iter().any(|seen| matches!(seen, Observation::Prompt(_))));
+}
+
+#[test]
+fn a_slash_command_is_no_prompt() {
+    let seen = read_log::<claude::Transcript>(
+        &fixture("claude/2.1.358/all-actions.interactive-transcript.jsonl"),
+        0,
+    );
+    let prompts = seen
+        .iter()
+        .filter_map(|seen| if let Observation::Prompt(prompt) = seen { Some(&*prompt.text) } else { None });
+    assert_eq!(prompts.collect::<Vec<_>>(), ["Fix the failing test"]);
+}
+
+#[test]
+fn history_from_before_the_run_is_not_spent() {
+    assert_eq!(
+        read_log::<codex::Rollout>(&fixture("codex/0.177.3/exec-rollout.jsonl"), u64::MAX),
+        [Observation::LogFound]
+    );
+}
+
+#[test]
+fn torn_unknown_and_huge_lines_are_counted_and_skipped_and_a_partial_one_waits() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("log.jsonl");
+    let huge = format!(r#"{{"type":"compacted","text":"{}"}}"#, "x".repeat(17 << 20));
+    fs::write(&path, format!("{{\"torn\n{{\"type\":\"novel\"}}\n[1]\n\n{huge}\n{{\"type\":\"event_msg\","))
+        .unwrap();
+    let mut logs = Logs::<codex::Rollout>::new(0);
+    logs.follow(&path);
+    assert_eq!(calls(&logs.read(&[])), "unreadable unreadable unreadable unreadable");
+    OpenOptions::new()
+        .append(true)
+        .open(&path)
+        .unwrap()
+        .write_all(b"\"payload\":{\"type\":\"task_complete\"}}\r\n")
+        .unwrap();
+    assert!(matches!(logs.read(&[])[..], [Observation::TurnEnded(_)]));
+}
+
+#[test]
+fn captured_hooks_hold_the_agent_before_each_call_and_request() {
+    for (agent, hooks, expected) in [
+        (
+            "codex",
+            "codex/0.177.3/exec-hooks.jsonl",
+            "prompt | plan | read read | edit | test | edit | edit | test | plan | end",
+        ),
+        (
+            "claude",
+            "claude/2.1.358/all-actions.hooks.jsonl",
+            "prompt plan | test | read read | edit | | edit | test | plan | end",
+        ),
+    ] {
+        let mut adapter = (Agent::named(agent).unwrap().adapter)(0);
+        let context = Context { test_runners: &[], processes: &Tree::under(rustix::process::getpid()) };
+        let lines = fs::read_to_string(fixture(hooks)).unwrap();
+        let waits = lines
+            .lines()
+            .filter_map(|line| adapter.read_hook(&Payload::parse(line.as_bytes()).unwrap(), &context).waits);
+        let points = waits.map(|(_, point)| match point {
+            Point::Prompt(_) => "prompt",
+            Point::BeforeCall(call) => call.verb(),
+            Point::Barrier => "|",
+            Point::TurnEnd { .. } => "end",
+        });
+        assert_eq!(points.collect::<Vec<_>>().join(" "), expected);
+    }
+}
+
+#[test]
+fn no_reply_grants_a_permission() {
+    let payload = Payload::parse(br#"{"hook_event_name":"PreToolUse"}"#).unwrap();
+    assert_eq!(payload.output_for(&Reply::Pass), "");
+    assert!(!payload.output_for(&Reply::Inform("note".into())).contains("permissionDecision"));
+    assert!(payload.output_for(&Reply::EndTurn).contains(r#""permissionDecision":"deny""#));
+}
+
+#[test]
+fn the_agent_and_its_mode_are_told_from_the_command() {
+    for (line, name, interactive) in [
+        ("codex", "codex", true),
+        ("codex -m exec 'exec the plan'", "codex", true),
+        ("/opt/bin/codex -s read-only exec hi", "codex", false),
+        ("npx -y @openai/codex@latest e hi", "codex", false),
+        ("env A=1 claude --model opus", "claude", true),
+        ("claude --print hi", "claude", false),
+        ("claude -- -p", "claude", true),
+        ("grep codex notes.txt", "other", false),
+    ] {
+        let agent = Agent::started_by(&words(line));
+        assert_eq!(
+            (agent.name, agent.inspect(&words(line)).unwrap().interactive),
+            (name, interactive),
+            "{line}"
+        );
+    }
+    assert_eq!(
+        codex::AGENT.inspect(&words("codex exec --cd=../app hi")).unwrap().folder,
+        Some("../app".into())
+    );
+}
+
+#[test]
+fn our_flags_go_after_any_launcher_and_before_the_users() {
+    for (line, expected) in [
+        ("npx -y @openai/codex exec", "npx -y @openai/codex --ours exec"),
+        ("my-wrapper exec", "my-wrapper --ours exec"),
+        ("bash wrapper.sh exec", "bash wrapper.sh --ours exec"),
+        ("sh -c 'codex exec'", "sh -c 'codex exec'"),
+    ] {
+        assert_eq!(codex::AGENT.command_line(&words(line)).with_flags(["--ours".into()]), words(expected));
+    }
+}

@@ -14,7 +14,7 @@ use crate::config::{Dirs, Override, load_budget};
 use crate::engine::some_of;
 use crate::host::{self, Spec};
 use crate::journal::RunDir;
-use crate::report::{StoredRun, tell};
+use crate::report::{StoredRun, farewell, tell};
 use crate::terminal::{self, SavedTerminal};
 use crate::{ui, workspace};
 
@@ -108,7 +108,10 @@ pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> 
         let saved = SavedTerminal::save();
         let outcome = host::run(spec, || {});
         saved.inspect(SavedTerminal::restore);
-        return outcome;
+        let exit_code = outcome?;
+        // Only now, or it would vanish with the agent's alternate screen.
+        tell(&farewell(&StoredRun::open(dir)?.state));
+        return Ok(exit_code);
     };
     host::client::start_detached(&spec)?;
     open::attend(StoredRun::open(dir)?, preferences, capabilities)

@@ -52,6 +52,7 @@ impl Engine {
             Point::Prompt(prompt) => self.take_prompt(&thread, prompt),
             Point::BeforeCall(_) => {}
             Point::Barrier => {
+                self.is_asking_permission &= !thread.is_main();
                 self.close_calls(&thread);
                 self.expect_usage();
             }
@@ -156,7 +157,10 @@ impl Engine {
                     .is_none_or(|largest| used.saturating_add((largest * 2).max(limit / 4)) > limit)
             })
         };
-        let awaits_usage = thread.awaits_usage
+        // No hook comes before a sub-agent's first request, but a call shows that there was one.
+        let is_first_call =
+            thread.largest_response.is_none() && matches!(waiting.point, Point::BeforeCall(_));
+        let awaits_usage = (thread.awaits_usage || is_first_call)
             && self.since(waiting.since) < USAGE_WAIT
             && self.state.counted.contains(&Counter::Tokens)
             && (is_near(self.state.used(Counter::Tokens), self.state.limits.get(Counter::Tokens))

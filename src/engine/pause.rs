@@ -102,6 +102,9 @@ impl Engine {
                 return None;
             }
         };
+        if let (Point::BeforeCall(call), None) = (&waiting.point, &pausing.call) {
+            pausing.call = Some((**call).clone());
+        }
         asking.is_put |= reply != Reply::Pass;
         asking.responses += u8::from(starts_response);
         if asking.since.is_none() {

@@ -48,6 +48,7 @@ pub enum ToViewer {
     Frame(Frame),
     Passthrough(Passthrough),
     JournalGrew,
+    Refused(String),
     /// The agent has taken a Ctrl-Z.
     Suspended,
 }

@@ -15,7 +15,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::oneshot;
 
 use super::console::Console;
-use super::protocol::{Request, Response, line};
+use super::protocol::{Request, Response, ToViewer, line};
 use super::supervisor::Event;
 use crate::engine::HookId;
 use crate::journal::RunDir;
@@ -26,6 +26,8 @@ const MAX_SOCKET_PATH: usize = 103;
 const MAX_REQUEST_BYTES: u64 = 1 << 20;
 const MAX_PAYLOAD_BYTES: u64 = 256 << 20;
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+
+const NOT_THE_AGENTS: &str = "an agent cannot decide for its own run";
 
 pub struct Server {
     listener: UnixListener,
@@ -99,9 +101,11 @@ async fn answer(
     (&mut stream).take(MAX_REQUEST_BYTES).read_until(b'\n', &mut request).await?;
     match serde_json::from_slice(&request)? {
         Request::Gate(length) => hold_hook(stream, length, id, &events).await,
-        _ if is_agents_own() => {
-            let refusal: Response = Err("an agent cannot decide for its own run".to_owned());
-            Ok(stream.write_all(&line(&refusal)).await?)
+        Request::Control(_) if is_agents_own() => {
+            Ok(stream.write_all(&line(&Response::Err(NOT_THE_AGENTS.to_owned()))).await?)
+        }
+        Request::View(..) if is_agents_own() => {
+            Ok(stream.write_all(&line(&ToViewer::Refused(NOT_THE_AGENTS.to_owned()))).await?)
         }
         Request::Control(control) => {
             let (reply, response) = oneshot::channel();

@@ -44,7 +44,6 @@ pub fn announcement(record: &Record, state: &State) -> Option<String> {
             lines.join("\n")
         }
         Record::Decided(decided) if decided.decision != Decision::Stop => decision(decided),
-        Record::RunEnded(_) => return Some(farewell(state)),
         _ => return None,
     };
     Some(format!("supervise: {text}"))

@@ -17,7 +17,7 @@ mod typeset;
 use std::io::{self, BufWriter, Stdout, Write};
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use crossterm::event::EventStream;
 use crossterm::terminal::{BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate};
 use crossterm::{execute, queue};
@@ -104,9 +104,13 @@ async fn attend(run: &mut StoredRun, preferences: Preferences, capabilities: Cap
                     attendance.grant(wish).await?;
                 }
             }
-            message = messages.next_line() => match message.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
-                Some(message) => attendance.hear(message).await?,
-                None => break,
+            message = messages.next_line() => match message.ok().flatten() {
+                Some(message) => attendance.hear(&message).await?,
+                None => {
+                    // A dying host closes its socket a moment before its lock.
+                    attendance.run.dir.wait_for_host();
+                    break;
+                }
             },
             _ = clock.tick() => {}
             _ = terminated.recv() => attendance.stop_for(SignalKind::terminate()),
@@ -118,16 +122,14 @@ async fn attend(run: &mut StoredRun, preferences: Preferences, capabilities: Cap
 }
 
 impl Attendance<'_> {
-    async fn hear(&mut self, message: ToViewer) -> Result<()> {
+    async fn hear(&mut self, message: &str) -> Result<()> {
+        // A host that dies may leave half a message, and a later version may say more than we know.
+        let Ok(message) = serde_json::from_str(message) else { return Ok(()) };
         match message {
+            ToViewer::Refused(refusal) => bail!(refusal),
             ToViewer::Frame(frame) => self.dashboard.screen.apply(frame),
             ToViewer::Passthrough(request) => self.forward(&request)?,
-            ToViewer::JournalGrew => {
-                self.run.refresh()?;
-                if self.dashboard.follow(&self.run.state, Instant::now()) {
-                    self.forward(&Passthrough::Bell)?;
-                }
-            }
+            ToViewer::JournalGrew => self.follow_journal()?,
             ToViewer::Suspended => {
                 self.session.suspend()?;
                 // Ratatui's own clearing asks for the cursor's place, and the event stream would take the answer.
@@ -141,6 +143,14 @@ impl Attendance<'_> {
         Ok(())
     }
 
+    fn follow_journal(&mut self) -> Result<()> {
+        self.run.refresh()?;
+        if self.dashboard.follow(&self.run.state, Instant::now()) {
+            self.forward(&Passthrough::Bell)?;
+        }
+        Ok(())
+    }
+
     async fn grant(&mut self, wish: Wish) -> Result<()> {
         match wish {
             Wish::Send(message) => self.send(message).await,
@@ -148,7 +158,7 @@ impl Attendance<'_> {
                 if let Err(refusal) = client::control(&self.run.state.launch.socket, control) {
                     self.dashboard.notice = Some(format!("{refusal:#}"));
                 }
-                self.hear(ToViewer::JournalGrew).await?;
+                self.follow_journal()?;
             }
             Wish::Detach => self.has_left = true,
         }

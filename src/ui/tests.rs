@@ -1,1 +1,159 @@
+//! Whole screens as snapshots, and the form's keys.
 
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use ratatui::backend::TestBackend;
+use ratatui::style::Color;
+
+use super::dashboard::Focus;
+use super::panels::Panel;
+use super::*;
+use crate::config::{Dirs, load_theme};
+use crate::engine::Answer;
+use crate::engine::tests::{Run, failing};
+use crate::journal::{Decision, FieldName};
+use crate::terminal::{Emulator, View};
+
+struct Desk {
+    run: Run,
+    dashboard: Dashboard,
+    now: Instant,
+}
+
+/// A run that has failed `1 + retries` times.
+fn struggling(settings: &[&str], retries: u32) -> Run {
+    let mut run =
+        Run::new(&[&["limits.steps=15", "scope.allow=['orders/']", "signals.drift=off"], settings].concat());
+    run.run("cat orders/db.py");
+    run.edit("billing/税率.py", 1, "x");
+    run.spend("", "response", 84_000, 0);
+    run.wait(720);
+    for attempt in 0..=retries {
+        run.edit("orders/db.py", 3, &format!("commit(retries={attempt})"));
+        run.test(&failing(&["test_retry"], "IntegrityError: outbox.id"));
+        run.say("The insert and the outbox write \x1b[31mdo not share a transaction.");
+    }
+    run
+}
+
+impl Desk {
+    fn new(run: Run, (columns, rows): (u16, u16), no_color: bool) -> Self {
+        let theme =
+            load_theme(&Dirs { state: "/none".into(), config: "/none".into() }, None, no_color).unwrap();
+        let area = Rect::new(0, 0, columns, rows);
+        let mut dashboard = Dashboard::new(Preferences { theme, prefix: '\\', mouse: true }, area);
+        let mut agent = Emulator::new(Layout::of(area).agent_size(), Capabilities::default());
+        agent.feed("> Fix the order test\r\n\r\n* Edited 税率.py".as_bytes());
+        dashboard.screen.apply(agent.frame(&mut View::default()).unwrap());
+        let now = Instant::now();
+        dashboard.follow(run.state(), now);
+        Self { run, dashboard, now: now + Duration::from_secs(1) }
+    }
+
+    fn paused(settings: &[&str]) -> Self {
+        Self::new(struggling(settings, 3), (80, 24), false)
+    }
+
+    /// Types a key every 100 ms, and returns any answer that this gives.
+    fn type_keys(&mut self, keys: &str) -> Option<Answer> {
+        let wishes = keys.chars().flat_map(|key| {
+            let key = match key {
+                '\r' => KeyCode::Enter.into(),
+                '\t' => KeyCode::Tab.into(),
+                '\x1b' => KeyCode::Esc.into(),
+                '\x15' => KeyEvent::new(KeyCode::Char('u'), KeyModifiers::CONTROL),
+                '\x1c' => KeyEvent::new(KeyCode::Char('4'), KeyModifiers::CONTROL),
+                letter => KeyCode::Char(letter).into(),
+            };
+            self.now += Duration::from_millis(100);
+            self.dashboard.handle(&Event::Key(key), self.run.state(), self.now)
+        });
+        wishes
+            .filter_map(
+                |wish| if let Wish::Control(Control::Answer(answer)) = wish { Some(answer) } else { None },
+            )
+            .last()
+    }
+
+    fn draw(&mut self) -> TestBackend {
+        let mut terminal =
+            Terminal::new(TestBackend::new(self.dashboard.area.width, self.dashboard.area.height)).unwrap();
+        terminal.draw(|frame| draw::draw(frame, &mut self.dashboard, self.run.state(), 0)).unwrap();
+        terminal.backend().clone()
+    }
+}
+
+#[test]
+fn screens() {
+    insta::assert_snapshot!("running_80x24", Desk::new(struggling(&[], 2), (80, 24), false).draw());
+    insta::assert_snapshot!("running_140x40", Desk::new(struggling(&[], 2), (140, 40), false).draw());
+    let mut desk = Desk::paused(&[]);
+    insta::assert_snapshot!("form_80x24", desk.draw());
+    desk.type_keys(
+        "rThe transaction theory failed three times. Check how outbox.id is generated before editing again.",
+    );
+    insta::assert_snapshot!("replan_80x24", desk.draw());
+    desk.type_keys("\x1c?");
+    insta::assert_snapshot!("help_80x24", desk.draw());
+}
+
+#[test]
+fn no_color_means_none() {
+    let screen = Desk::new(struggling(&[], 3), (140, 40), true).draw();
+    assert!(screen.buffer().content().iter().all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset)));
+}
+
+#[test]
+fn every_view_fits_every_size_and_holds_no_control_character() {
+    let mut desk = Desk::paused(&[]);
+    desk.type_keys("rnote");
+    let panels = Panel::NUMBERED.into_iter().chain([Panel::Diff, Panel::Help]).map(Focus::Panel);
+    for focus in panels.chain([Focus::Agent, Focus::Form]) {
+        for (columns, rows) in [(0, 0), (1, 1), (3, 3), (9, 4), (30, 8), (120, 3), (120, 12), (250, 70)] {
+            (desk.dashboard.focus, desk.dashboard.area) = (focus, Rect::new(0, 0, columns, rows));
+            assert!(
+                !desk.draw().buffer().content().iter().any(|cell| cell.symbol().contains(char::is_control))
+            );
+        }
+    }
+}
+
+#[test]
+fn the_usual_answer_is_a_letter_and_enter() {
+    for (keys, decision) in [
+        ("c\r", Decision::Continue),
+        ("r\r", Decision::Replan),
+        ("t\r", Decision::TakeOver),
+        ("s\r", Decision::Stop),
+    ] {
+        let answer = Desk::paused(&[]).type_keys(keys).unwrap();
+        assert_eq!((answer.decision, answer.pause, answer.edits.len()), (decision, 1, 0));
+    }
+}
+
+#[test]
+fn typing_that_was_meant_for_the_agent_never_answers() {
+    let mut desk = Desk::paused(&[]);
+    assert!(desk.type_keys("\r\x1b\r").is_none());
+    assert!(desk.type_keys("and fix the tests\r").is_none());
+    desk.now -= Duration::from_secs(3);
+    desk.dashboard.form = None;
+    desk.dashboard.follow(desk.run.state(), desk.now);
+    assert!(desk.type_keys("s\rc\rs\rc\rs\rc\r").is_none());
+}
+
+#[test]
+fn any_field_can_be_edited_and_only_edits_are_sent() {
+    let answer = Desk::paused(&[]).type_keys("c\t only\t\t\x15None\r").unwrap();
+    let expected =
+        [(FieldName::Goal, "Fix the order test only".to_owned()), (FieldName::Evidence, "None".to_owned())];
+    assert_eq!(answer.edits, expected.into());
+}
+
+#[test]
+fn a_required_reason_must_be_typed() {
+    let mut desk = Desk::paused(&["checkpoint.require_reason=true"]);
+    assert!(desk.type_keys("c\r").is_none());
+    assert_eq!(desk.type_keys("one more idea\r").unwrap().text, "one more idea");
+}

@@ -16,13 +16,12 @@ struct Status {
     session_id: String,
     started_at: u64,
     status: String,
-    waiting_for: String,
 }
 
 impl Status {
-    /// A settings dialog does not stop the work behind it.
+    /// Any dialog counts. If work goes on behind it, the next result says so.
     fn is_asking(&self) -> bool {
-        self.status == "waiting" && self.waiting_for != "dialog open"
+        self.status == "waiting"
     }
 }
 
@@ -58,7 +57,7 @@ impl Registry {
     }
 
     pub fn shows_dialog(&self) -> bool {
-        self.latest.status == "waiting"
+        self.latest.is_asking()
     }
 
     /// The current session's transcript, once, when it has appeared.

@@ -8,8 +8,9 @@ use super::{assert_mentions, budget, overrides};
 use crate::config::entry::Entry;
 use crate::config::source::Source;
 use crate::config::{
-    Budget, CheckpointPolicy, Counter, Globs, Limits, Override, Response, Signal, Unattended,
-    UnattendedAction, keys,
+    Budget, Counter, Globs, Limits, Override, Response, Signal, UnattendedAction,
+    budget::{CheckpointPolicy, Unattended},
+    keys,
 };
 
 const EVERY_TABLE: &str = r#"

@@ -1,0 +1,81 @@
+//! A shell in a private tmux server, as a real terminal.
+
+use super::rig::{Agent, Rig};
+use crate::support::{stop_typing, wait_for};
+
+pub struct Tmux<'a> {
+    rig: &'a Rig,
+    socket: String,
+}
+
+impl<'a> Tmux<'a> {
+    pub fn running(rig: &'a Rig, line: &str) -> Self {
+        let tmux =
+            Self { rig, socket: rig.home.join(format!("tmux-{}", fastrand::u16(..))).display().to_string() };
+        tmux.tmux(&["new-session", "-d", "-x", "80", "-y", "24", "PS1='[exit $?] ' bash --norc"]);
+        tmux.see("[exit 0]");
+        tmux.press(&[&format!("clear; {line}"), "Enter"]);
+        tmux
+    }
+
+    /// Starts the interactive agent under these options of ours, and gives it a prompt.
+    pub fn prompting(rig: &'a Rig, options: &str, prompt: &str) -> Self {
+        let tmux = Self::running(rig, &format!("supervise {options} -- {}", rig.agent.program()));
+        tmux.see(if rig.agent == Agent::Codex { "Ask Codex" } else { "❯" });
+        tmux.prompt(prompt);
+        tmux
+    }
+
+    pub fn prompt(&self, text: &str) {
+        self.tmux(&["set-buffer", text, ";", "paste-buffer", "-p"]);
+        self.see(text);
+        self.press(&["Enter"]);
+    }
+
+    /// Waits for a pause's form, and for it to take keys.
+    #[track_caller]
+    pub fn form(&self, number: u32) -> String {
+        self.see(&format!("Checkpoint {number}"));
+        stop_typing();
+        self.screen()
+    }
+
+    pub fn press(&self, keys: &[&str]) {
+        self.tmux(&[&["send-keys"], keys].concat());
+    }
+
+    pub fn screen(&self) -> String {
+        self.tmux(&["capture-pane", "-p"])
+    }
+
+    #[track_caller]
+    pub fn see(&self, text: &str) -> String {
+        wait_for(&format!("`{text}` on the screen"), || {
+            let screen = self.screen();
+            if screen.contains(text) { Ok(screen) } else { Err(screen) }
+        })
+    }
+
+    /// Expands a tmux format.
+    pub fn display(&self, format: &str) -> String {
+        self.tmux(&["display-message", "-p", format]).trim().to_owned()
+    }
+
+    fn tmux(&self, arguments: &[&str]) -> String {
+        let output = self
+            .rig
+            .command("tmux")
+            .args(["-u", "-f", "/dev/null", "-S", &self.socket])
+            .args(arguments)
+            .output()
+            .unwrap();
+        crate::support::stdout(&output)
+    }
+}
+
+impl Drop for Tmux<'_> {
+    /// The terminal vanishes, as when an ssh link drops.
+    fn drop(&mut self) {
+        self.tmux(&["kill-server"]);
+    }
+}

@@ -1,0 +1,66 @@
+//! A private world for each test, and ways to wait for things to happen in it.
+
+mod project;
+mod terminal;
+
+use std::process::Output;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+pub use self::project::{Job, Project};
+pub use self::terminal::Terminal;
+
+const DEADLINE: Duration = Duration::from_secs(45);
+
+/// Waits for `probe` to succeed. Its last error is the failure's message.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Result<T, String>) -> T {
+    let started = Instant::now();
+    loop {
+        match probe() {
+            Ok(found) => return found,
+            Err(seen) => assert!(started.elapsed() < DEADLINE, "gave up waiting for {what}:\n{seen}"),
+        }
+        thread::sleep(Duration::from_millis(15));
+    }
+}
+
+/// Lets real time go by, where that is the very thing under test.
+pub fn let_pass(time: Duration) {
+    thread::sleep(time);
+}
+
+/// The form ignores keys until they have stopped for half a second.
+pub fn stop_typing() {
+    let_pass(Duration::from_millis(700));
+}
+
+pub fn stdout(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+pub fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+#[track_caller]
+pub fn assert_exit(output: &Output, code: i32) {
+    assert_eq!(output.status.code(), Some(code), "stdout:\n{}\nstderr:\n{}", stdout(output), stderr(output));
+}
+
+/// Ignores how the text was wrapped.
+#[track_caller]
+pub fn assert_says(text: &str, expected: &str) {
+    let unwrapped = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(unwrapped.contains(expected), "`{expected}` is not in:\n{text}");
+}
+
+/// The state letter of a process that this test started, or `None` once it is dead.
+pub fn process_state(pid: i32) -> Option<char> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    stat.rsplit_once(") ")?.1.chars().next().filter(|state| *state != 'Z')
+}
+
+pub fn signal(pid: i32, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), signal).unwrap();
+}
