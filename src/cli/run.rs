@@ -14,7 +14,7 @@ use crate::config::{Dirs, Override, load_budget};
 use crate::engine::some_of;
 use crate::host::{self, Spec};
 use crate::journal::RunDir;
-use crate::report::{StoredRun, farewell, tell};
+use crate::report::{StoredRun, explaining_delay, farewell, tell};
 use crate::terminal::{self, SavedTerminal};
 use crate::{ui, workspace};
 
@@ -113,7 +113,7 @@ pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> 
         tell(&farewell(&StoredRun::open(dir)?.state));
         return Ok(exit_code);
     };
-    host::client::start_detached(&spec)?;
+    explaining_delay(&spec.root, || host::client::start_detached(&spec))?;
     open::attend(StoredRun::open(dir)?, preferences, capabilities)
 }
 

@@ -146,7 +146,7 @@ impl Engine {
             Input::PauseRequested => self.pause_by_request(),
             Input::StopRequested(stop) => self.stop_by_request(stop),
             Input::AgentExited { code, left_running, last_output } => {
-                self.end(code, left_running, &last_output)
+                self.end(code, left_running, &last_output);
             }
         }
     }

@@ -28,7 +28,7 @@ impl Engine {
                 self.find_counters(&[Counter::Tokens]);
             }
             Observation::Prompt(prompt) if self.hooks == Hooks::Unheard => {
-                self.take_prompt(&ThreadId::MAIN, &prompt)
+                self.take_prompt(&ThreadId::MAIN, &prompt);
             }
             // The hook has told of it already.
             Observation::Prompt(_) => {}

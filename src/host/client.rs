@@ -28,7 +28,6 @@ pub fn control(socket: &Path, control: Control) -> Result<()> {
 }
 
 /// Starts a host that outlives this process, and returns once its run can be opened.
-#[expect(clippy::zombie_processes, reason = "the host is meant to outlive us")]
 pub fn start_detached(spec: &Spec) -> Result<()> {
     let log = RunDir::named(&spec.state, &spec.run).host_log();
     let mut host = Command::new(env::current_exe()?)

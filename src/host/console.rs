@@ -205,7 +205,7 @@ impl Terminal {
             Command::Heard(_, FromViewer::Resize(size)) => self.resize(size),
             Command::Heard(_, FromViewer::Resume) => self.report(Event::Resume),
             Command::Heard(id, FromViewer::Scroll(lines)) => {
-                self.views(id).for_each(|view| view.scroll(lines))
+                self.views(id).for_each(|view| view.scroll(lines));
             }
             Command::Heard(id, FromViewer::ScrollToBottom) => self.views(id).for_each(View::scroll_to_bottom),
             Command::Press(keystroke) => {

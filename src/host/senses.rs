@@ -10,6 +10,7 @@ use crate::agents::{Adapter, Context, Hook, Payload};
 use crate::engine::{HookId, Input, Observation, Point, State};
 use crate::journal::{Enforcement, Record, RunDir};
 use crate::process::Tree;
+use crate::report;
 use crate::workspace::{self, Workspace};
 
 /// Between hooks, snapshots take at most a tenth of the time, and come no faster than this.
@@ -42,7 +43,10 @@ impl Senses {
             .filter_map(|output| std::fs::canonicalize(output).ok());
         let unwatched: Vec<PathBuf> =
             redirects.chain(spec.summary.clone()).chain([spec.state.clone()]).collect();
-        let workspace = Workspace::open(&spec.root, &dir.snapshots(), &unwatched)?;
+        let open = || Workspace::open(&spec.root, &dir.snapshots(), &unwatched);
+        // A detached host's launcher speaks for it.
+        let workspace =
+            if spec.terminal.is_none() { report::explaining_delay(&spec.root, open) } else { open() }?;
         Ok(Self {
             adapter,
             workspace,

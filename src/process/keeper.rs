@@ -74,7 +74,6 @@ fn keep() -> Result<()> {
     Ok(())
 }
 
-#[expect(clippy::zombie_processes, reason = "`reap` waits for every child")]
 fn spawn(orders: &Orders) -> Result<Pid> {
     let mut starter = Command::new(env::current_exe()?);
     starter

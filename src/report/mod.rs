@@ -6,4 +6,4 @@ mod text;
 
 pub use stored::{Status, StoredRun};
 pub use summary::{summary, write_summary};
-pub use text::{account, announcement, farewell, hold, listing, tell};
+pub use text::{account, announcement, explaining_delay, farewell, hold, listing, tell};

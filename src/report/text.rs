@@ -1,6 +1,10 @@
 //! Runs in words, for a terminal or a CI log.
 
 use std::io::{IsTerminal, Write, stderr};
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use super::{Status, StoredRun};
 use crate::config::Counter;
@@ -8,6 +12,7 @@ use crate::engine::{State, count_of, one_line, raises, some_of};
 use crate::evidence::plain_text;
 use crate::journal::{Activity, Checkpoint, Decided, Decision, Enforcement, Pause, Record, Source};
 
+const NOTICEABLE_DELAY: Duration = Duration::from_secs(1);
 const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 20;
 
@@ -18,6 +23,18 @@ pub fn tell(text: &str) {
     let text = if stderr().is_terminal() { text.replace('\n', "\r\n") } else { text };
     // With stderr closed, there is nobody to tell.
     let _ = stderr().write_all(text.as_bytes());
+}
+
+/// Runs `work`, which takes the first snapshot of `root`, and says so if that is slow.
+pub fn explaining_delay<T>(root: &Path, work: impl FnOnce() -> T) -> T {
+    let (done, waiting) = mpsc::channel::<()>();
+    let message = format!("supervise: taking a first snapshot of {}…", root.display());
+    thread::spawn(move || {
+        (waiting.recv_timeout(NOTICEABLE_DELAY) == Err(RecvTimeoutError::Timeout)).then(|| tell(&message))
+    });
+    let outcome = work();
+    drop(done);
+    outcome
 }
 
 /// How the agent is held, in a word or two.

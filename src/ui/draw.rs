@@ -54,7 +54,7 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, clock_l
                 .cursor()
                 .filter(|(column, row)| *column < layout.agent.width && *row < layout.agent.height);
             cursor.inspect(|(column, row)| {
-                frame.set_cursor_position((layout.agent.x + column, layout.agent.y + row))
+                frame.set_cursor_position((layout.agent.x + column, layout.agent.y + row));
             });
         }
         _ => {}

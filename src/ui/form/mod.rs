@@ -101,7 +101,7 @@ impl Form {
             (KeyCode::Enter, _) => return self.confirm(),
             (KeyCode::Tab, _) | (KeyCode::Down, Place::Field(_) | Place::Note) => self.step_through_places(1),
             (KeyCode::BackTab, _) | (KeyCode::Up, Place::Field(_) | Place::Note) => {
-                self.step_through_places(-1)
+                self.step_through_places(-1);
             }
             (KeyCode::Down, Place::Choices) => self.step_through_choices(1),
             (KeyCode::Up, Place::Choices) => self.step_through_choices(-1),

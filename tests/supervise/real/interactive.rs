@@ -29,7 +29,7 @@ fn seconds_used(rig: &Rig) -> f64 {
 
 /// A response with one step, which leaves a mark outside the working tree.
 fn step() -> serde_json::Value {
-    run(&["python3 -V; printf '{n} ' >>../home/ran"])
+    run(&[r#"python3 -c 'print({n}, end=" ")' >>../home/ran"#])
 }
 
 fn the_form_holds_for_a_minute_and_a_replan_reaches_the_model(agent: Agent) {
@@ -127,9 +127,11 @@ fn a_sleeping_laptop_is_charged_nothing(agent: Agent) {
 }
 
 fn keys_work_after_a_pause_and_a_kill_restores_the_terminal(agent: Agent) {
-    let first = run(&["echo $PPID >~/agent; python3 -V"]);
+    let first = run(&["echo $PPID >~/agent; until [ -e ~/typing ]; do sleep 0.1; done; python3 -c pass"]);
     let rig = Rig::new(agent, &json!({ "steps": [first, step(), { "say": "All done." }] }));
     let tmux = Tmux::prompting(&rig, &format!("{UNASKED} --set limits.steps=1"), "Fix add()");
+    let agent = rig.pid("agent");
+    rig.write("../home/typing", "");
     // Typing that is under way as the form opens, with its letters and Enters, answers nothing.
     wait_for("the form", || {
         tmux.press(&["s", "BSpace"]);
@@ -146,7 +148,7 @@ fn keys_work_after_a_pause_and_a_kill_restores_the_terminal(agent: Agent) {
     tmux.see("naïve 漢字!");
     let modes = "#{alternate_on} #{mouse_any_flag} #{cursor_flag}";
     assert!(tmux.display(modes).starts_with("1 1"));
-    signal(rig.pid("agent"), Signal::KILL);
+    signal(agent, Signal::KILL);
     assert_says(&tmux.see("[exit 137]"), "All done.");
     assert_eq!(tmux.display(modes), "0 0 1");
     tmux.press(&["echo still-$((6 * 7))", "Enter"]);
