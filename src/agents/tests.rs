@@ -5,7 +5,7 @@ use std::io::Write;
 
 use super::log::{Format, Logs};
 use super::*;
-use crate::engine::{Point, Reply};
+use crate::engine::{Point, Reply, Spending};
 use crate::journal::Usage;
 
 fn fixture(name: &str) -> PathBuf {
@@ -32,7 +32,7 @@ fn calls(observations: &[Observation]) -> String {
 fn usage(observations: &[Observation]) -> Usage {
     let responses: std::collections::HashMap<&String, Usage> = (observations.iter())
         .filter_map(|seen| {
-            if let Observation::Usage { response, usage, .. } = seen {
+            if let Observation::Usage(Spending { response, usage, .. }) = seen {
                 Some((response, *usage))
             } else {
                 None
@@ -50,7 +50,7 @@ fn words(line: &str) -> Vec<OsString> {
 fn a_codex_rollout_gives_calls_exit_codes_and_tokens() {
     let seen = read_log::<codex::Rollout>(&fixture("codex/0.177.3/exec-rollout.jsonl"), 0);
     assert_eq!(calls(&seen), "read 0 read 0 edit test 1 edit test 0");
-    assert_eq!(usage(&seen), Usage { input: 16_200, cached: 13_600, output: 370 });
+    assert_eq!(usage(&seen), Usage { input: 16_200, cached: 13_600, output: 370, ..Usage::default() });
     let direct = read_log::<codex::Rollout>(&fixture("codex/0.177.3/exec-rollout-direct-tools.jsonl"), 0);
     assert_eq!(calls(&direct), "plan read 0 read 0 edit test 1 edit test 0 plan");
 }
@@ -68,7 +68,7 @@ fn a_codex_compaction_is_charged_and_a_sub_agents_inherited_history_is_not() {
 fn a_claude_transcript_gives_calls_exit_codes_and_tokens() {
     let seen = read_log::<claude::Transcript>(&fixture("claude/2.1.358/all-actions.transcript.jsonl"), 0);
     assert_eq!(calls(&seen), "plan test 1 read read 0 edit edit edit test 0 plan");
-    assert_eq!(usage(&seen), Usage { input: 10_200, cached: 1700, output: 510 });
+    assert_eq!(usage(&seen), Usage { input: 10_200, cached: 1700, output: 510, ..Usage::default() });
     let child = read_log::<claude::Transcript>(&fixture("claude/2.1.358/subagent.child-transcript.jsonl"), 0);
     assert_eq!(usage(&child).input, 8000);
     assert!(!child.iter().any(|seen| matches!(seen, Observation::Prompt(_))));

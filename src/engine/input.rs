@@ -76,6 +76,20 @@ pub enum Finality {
     Interrupted,
 }
 
+/// What one response has used so far.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Spending {
+    pub thread: ThreadId,
+    pub response: String,
+    /// Empty if the log does not say.
+    pub model: String,
+    pub usage: Usage,
+    /// In millionths of a dollar, if the log says.
+    pub cost: Option<u64>,
+    /// It adds up several responses, so it says nothing of the context's size.
+    pub is_sum: bool,
+}
+
 /// Something that happened, told by a hook or by the log. Hearing it twice is harmless.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Observation {
@@ -85,11 +99,13 @@ pub enum Observation {
     Prompt(Prompt),
     Call(Box<Call>),
     Result(CallResult),
-    Usage {
-        thread: ThreadId,
-        response: String,
-        usage: Usage,
-    },
+    Usage(Spending),
+    /// The model that the next requests will go to.
+    Model(String),
+    /// How many tokens the main thread's context can hold.
+    ContextWindow(u64),
+    /// What the log says that the whole run has cost, in millionths of a dollar.
+    TotalCost(u64),
     Said {
         thread: ThreadId,
         text: String,

@@ -27,7 +27,7 @@ use std::time::Duration;
 pub use decision::Refusal;
 pub use input::{
     Abilities, Answer, CallResult, Effect, Finality, HookId, Input, Now, Observation, Output, Point, Prompt,
-    Reply, Stop,
+    Reply, Spending, Stop,
 };
 pub use ledger::{Attempt, Hypothesis};
 pub use limits::raises;

@@ -37,7 +37,8 @@ impl Engine {
                 self.announce(*call);
             }
             Observation::Result(result) => self.take_result(result),
-            Observation::Usage { thread, response, usage } => {
+            Observation::Model(_) | Observation::ContextWindow(_) | Observation::TotalCost(_) => {}
+            Observation::Usage(super::Spending { thread, response, usage, .. }) => {
                 self.expect_hooks(Hooks::ShookHands);
                 self.charge_tokens(thread, response, usage);
             }

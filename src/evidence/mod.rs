@@ -18,6 +18,7 @@ mod text;
 mod verdict;
 
 pub use check::{Check, CheckKind};
+pub use fingerprint::short_hash;
 pub use patch::patch_paths;
 pub use secrets::mask_secrets;
 pub use shell::{Action, Script};

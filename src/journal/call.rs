@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::evidence::{Action, Check, Script};
+use crate::evidence::{Action, Check, Script, short_hash};
 
 /// The agent's own id for a call, on which hooks and logs are merged.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -40,6 +40,9 @@ pub struct Call {
     pub action: Action,
     /// What a person would call it: the command, the path or the tool.
     pub subject: String,
+    /// The same for two calls that ask for the same thing.
+    #[serde(default)]
+    pub key: String,
     /// The simple commands of a shell call.
     #[serde(default, skip_serializing_if = "is_default")]
     pub commands: Vec<String>,
@@ -63,11 +66,13 @@ pub struct Call {
 
 impl Call {
     pub fn new(id: CallId, thread: ThreadId, action: Action, subject: impl Into<String>) -> Self {
+        let subject = subject.into();
         Self {
             id,
             thread,
             action,
-            subject: subject.into(),
+            key: short_hash([subject.as_str()]),
+            subject,
             commands: Vec::new(),
             is_shell: false,
             writes: Vec::new(),
@@ -82,6 +87,7 @@ impl Call {
     pub fn shell(id: CallId, thread: ThreadId, command: &str, cwd: &Path, test_runners: &[Regex]) -> Self {
         let script = Script::parse(command, test_runners);
         Self {
+            key: short_hash([command, &cwd.to_string_lossy()]),
             is_shell: true,
             commands: script.commands,
             is_test_round: script.is_test_round,
@@ -100,7 +106,12 @@ impl Call {
         let first_text =
             input.as_object().and_then(|fields| fields.values().find_map(serde_json::Value::as_str));
         let subject = format!("{tool} {}", first_text.unwrap_or_default());
-        Self::new(id, thread, if reads { Action::Read } else { Action::Run }, subject.trim_end())
+        Self::new(id, thread, if reads { Action::Read } else { Action::Run }, subject.trim_end()).given(input)
+    }
+
+    /// Keys the call by its whole input, of which the subject is only a part.
+    pub fn given(self, input: &serde_json::Value) -> Self {
+        Self { key: short_hash([self.subject.as_str(), &input.to_string()]), ..self }
     }
 
     /// Adds foreseen writes and moves, given from `cwd`.

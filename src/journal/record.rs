@@ -188,6 +188,11 @@ pub struct Usage {
     /// All input, cached included.
     pub input: u64,
     pub cached: u64,
+    /// The input that was written to the cache for five minutes, and for an hour. Both cost more.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_written: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_written_long: u64,
     pub output: u64,
 }
 
@@ -201,6 +206,8 @@ impl Usage {
         Self {
             input: each(self.input, other.input),
             cached: each(self.cached, other.cached),
+            cache_written: each(self.cache_written, other.cache_written),
+            cache_written_long: each(self.cache_written_long, other.cache_written_long),
             output: each(self.output, other.output),
         }
     }

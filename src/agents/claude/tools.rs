@@ -28,7 +28,7 @@ pub fn call(
         }
         "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => {
             let path = first_of(&["file_path", "notebook_path"]);
-            Call::new(id, thread, Action::Edit, &path).writing(cwd, vec![path], Vec::new())
+            Call::new(id, thread, Action::Edit, &path).given(input).writing(cwd, vec![path], Vec::new())
         }
         "Read" | "NotebookRead" | "LS" | "Glob" | "Grep" | "LSP" | "WebFetch" | "WebSearch"
         | "ToolSearch" | "Skill" => Call::new(
@@ -36,7 +36,8 @@ pub fn call(
             thread,
             Action::Read,
             first_of(&["file_path", "pattern", "url", "query", "path", "skill"]),
-        ),
+        )
+        .given(input),
         "TodoWrite" | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet" | "EnterPlanMode"
         | "ExitPlanMode" => {
             let item = |item: &Value| PlanItem {
@@ -52,7 +53,7 @@ pub fn call(
             Call::new(id, thread, Action::Poll, tool)
         }
         "Agent" | "Task" | "SendMessage" | "Workflow" => {
-            Call::new(id, thread, Action::Delegate, first_of(&["description"]))
+            Call::new(id, thread, Action::Delegate, first_of(&["description"])).given(input)
         }
         _ => Call::of_unknown_tool(id, thread, tool, input),
     }

@@ -9,7 +9,7 @@ use super::tools;
 use crate::agents::hook::prompt;
 use crate::agents::log::Format;
 use crate::agents::{items, joined_text, number, text};
-use crate::engine::Observation;
+use crate::engine::{Observation, Spending};
 use crate::journal::{CallId, ThreadId, Usage};
 
 const BOOKKEEPING: &str = "api-request api-request-blob api-request-route api-request-shape atis-latch attachment \
@@ -80,6 +80,13 @@ fn read_input(row: &Value, thread: ThreadId) -> Vec<Observation> {
 /// The API reports the three kinds of input apart.
 fn usage(usage: &Value) -> Usage {
     let cached = number(&usage["cache_read_input_tokens"]);
-    let fresh = number(&usage["input_tokens"]).saturating_add(number(&usage["cache_creation_input_tokens"]));
-    Usage { input: fresh.saturating_add(cached), cached, output: number(&usage["output_tokens"]) }
+    let written = number(&usage["cache_creation_input_tokens"]);
+    let cache_written_long = number(&usage["cache_creation"]["ephemeral_1h_input_tokens"]).min(written);
+    Usage {
+        input: number(&usage["input_tokens"]).saturating_add(written).saturating_add(cached),
+        cached,
+        cache_written: written - cache_written_long,
+        cache_written_long,
+        output: number(&usage["output_tokens"]),
+    }
 }

@@ -10,7 +10,7 @@ use super::tools;
 use crate::agents::hook::prompt;
 use crate::agents::log::Format;
 use crate::agents::{items, joined_text, number, text};
-use crate::engine::{CallResult, Finality, Observation};
+use crate::engine::{CallResult, Finality, Observation, Spending};
 use crate::evidence::Action;
 use crate::journal::{Call, CallId, ThreadId, Usage};
 
@@ -44,11 +44,16 @@ impl Format for Rollout {
                 }
                 Vec::new()
             }
-            ("token_usage_record", _) => vec![Observation::Usage {
+            ("token_usage_record", _) => vec![Observation::Usage(Spending {
                 thread: self.thread.clone(),
                 response: payload["response_id"].as_str()?.to_owned(),
+                model: text(&payload["model"]).to_owned(),
                 usage: usage(&payload["usage"]),
-            }],
+                ..Spending::default()
+            })],
+            ("event_msg", "task_started") if self.thread.is_main() => {
+                payload["model_context_window"].as_u64().map(Observation::ContextWindow).into_iter().collect()
+            }
             ("event_msg", "item_completed") => self.read_item(&payload["item"], test_runners),
             ("event_msg", "task_complete" | "turn_aborted") => {
                 vec![Observation::TurnEnded(Some(self.thread.clone()))]
@@ -143,6 +148,8 @@ fn usage(usage: &Value) -> Usage {
     Usage {
         input: number(&usage["input_tokens"]),
         cached: number(&usage["cached_input_tokens"]),
+        cache_written: number(&usage["cache_write_input_tokens"]),
+        cache_written_long: 0,
         output: number(&usage["output_tokens"]),
     }
 }

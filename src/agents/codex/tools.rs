@@ -25,7 +25,7 @@ pub fn call(
         SHELL => Call::shell(id, thread, text(&input["command"]), cwd, test_runners),
         "apply_patch" => {
             let (writes, moves) = patch_paths(text(&input["command"]));
-            Call::new(id, thread, Action::Edit, writes.join(", ")).writing(cwd, writes, moves)
+            Call::new(id, thread, Action::Edit, writes.join(", ")).given(input).writing(cwd, writes, moves)
         }
         "update_plan" => {
             let item = |item: &Value| PlanItem {

@@ -68,7 +68,7 @@ fn a_change_between_calls_is_the_persons() {
 fn lines_that_share_a_response_count_once() {
     let mut run = Run::new(&[]);
     [5, 5, 200].into_iter().for_each(|output| run.spend("", "message", 100, output));
-    assert_eq!(run.state().usage, Usage { input: 100, cached: 0, output: 200 });
+    assert_eq!(run.state().usage, Usage { input: 100, cached: 0, output: 200, ..Usage::default() });
     assert_eq!(run.used(Counter::Tokens), 300);
 }
 

@@ -246,12 +246,14 @@ impl Run {
     }
 
     pub fn spend(&mut self, thread: &str, response: &str, input: u64, output: u64) {
-        let usage = Usage { input, cached: 0, output };
-        self.observe(Observation::Usage {
+        let usage = Usage { input, cached: 0, output, ..Usage::default() };
+        self.observe(Observation::Usage(Spending {
             thread: ThreadId(thread.into()),
             response: response.into(),
+            model: "model".into(),
             usage,
-        });
+            ..Spending::default()
+        }));
     }
 
     pub fn answer(&mut self, answer: Answer) -> Result<(), Refusal> {
