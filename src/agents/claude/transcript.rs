@@ -32,12 +32,15 @@ impl Format for Transcript {
 
 fn read_response(row: &Value, thread: &ThreadId, test_runners: &[Regex]) -> Vec<Observation> {
     let message = &row["message"];
-    let usage =
-        message["id"].as_str().filter(|_| message["usage"].is_object()).map(|id| Observation::Usage {
+    let usage = message["id"].as_str().filter(|_| message["usage"].is_object()).map(|id| {
+        Observation::Usage(Spending {
             thread: thread.clone(),
             response: id.to_owned(),
+            model: text(&message["model"]).to_owned(),
             usage: usage(&message["usage"]),
-        });
+            ..Spending::default()
+        })
+    });
     let blocks = items(&message["content"]).iter().filter_map(|block| match text(&block["type"]) {
         "text" => Some(Observation::Said { thread: thread.clone(), text: text(&block["text"]).to_owned() }),
         "tool_use" => {
