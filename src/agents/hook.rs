@@ -43,6 +43,10 @@ impl Payload {
         })
     }
 
+    pub fn is_from_main_thread(&self) -> bool {
+        self.thread().is_main()
+    }
+
     pub fn ends_turn(&self) -> bool {
         matches!(self.event.as_str(), "Stop" | "SubagentStop")
     }

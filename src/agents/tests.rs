@@ -160,6 +160,7 @@ fn the_agent_and_its_mode_are_told_from_the_command() {
         ("npx -y @openai/codex@latest e hi", "codex", false),
         ("env A=1 claude --model opus", "claude", true),
         ("claude --print hi", "claude", false),
+        ("claude -cp again", "claude", false),
         ("claude -- -p", "claude", true),
         ("grep codex notes.txt", "other", false),
     ] {

@@ -1,7 +1,7 @@
 //! `supervise [OPTIONS] -- COMMAND...`. All that can be refused is refused before the agent starts.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{IsTerminal, Write, stderr, stdin};
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
@@ -98,7 +98,8 @@ pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> 
         run: dir.id.clone(),
         agent: agent.name.to_owned(),
         command,
-        interactive: invocation.interactive,
+        // With its output in a pipe, an agent has no prompt at which to wait.
+        interactive: invocation.interactive && stdout().is_terminal(),
         root,
         budget,
         summary,

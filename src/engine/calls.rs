@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::observe::Hooks;
 use super::words::{OUTPUT_BYTES, stored};
-use super::{CallResult, Engine, Finality, limits};
+use super::{CallResult, Engine, Finality, Jobs, limits};
 use crate::evidence::{Action, Check, Verdict, judge};
 use crate::journal::{Author, Call, CallId, Enforcement, Record, ThreadId};
 use crate::workspace::{Change, Snapshot};
@@ -16,6 +16,7 @@ const QUICK_CALL: Duration = Duration::from_secs(2);
 const RESULT_WAIT: Duration = Duration::from_millis(250);
 /// How long a headless agent gets to start before its silence counts.
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
+const MAX_DETACHED: usize = 64;
 const SUBJECT_BYTES: usize = 1_000;
 
 pub struct Running {
@@ -37,7 +38,12 @@ enum Phase {
 impl Engine {
     pub(super) fn admit(&mut self, call: Call) {
         self.know(&call.id);
-        self.has_background_jobs |= call.leaves_job;
+        if call.leaves_job {
+            self.jobs = Jobs::Active;
+        }
+        if call.opens_shell() {
+            self.warn("uncounted", "The agent has opened a shell. What it types there is not counted, but for its files and time.".to_owned());
+        }
         let steps = self.state.steps_for(&call);
         self.record(Record::CallAdmitted { call: for_journal(&call), steps });
         self.running.push(Running { call, since: self.now.steady, phase: Phase::Active });
@@ -91,11 +97,36 @@ impl Engine {
             return;
         };
         self.is_asking_permission = false;
-        if result.finality == Finality::Provisional {
-            self.running[index].phase = Phase::Provisional { result, since: self.now.steady };
-        } else {
-            let running = self.running.remove(index);
-            self.finish(&running.call, &result);
+        match result.finality {
+            Finality::Provisional => {
+                self.running[index].phase = Phase::Provisional { result, since: self.now.steady }
+            }
+            Finality::Backgrounded => self.detach(|running| running.call.id == result.id),
+            Finality::Substitute if !matches!(self.running[index].phase, Phase::Active) => {}
+            Finality::Final | Finality::Substitute | Finality::Interrupted => {
+                let running = self.running.remove(index);
+                self.finish(&running.call, &result);
+            }
+        }
+    }
+
+    /// Keeps calls that the agent has gone on from, whose results may yet come.
+    fn detach(&mut self, is_left: impl Fn(&Running) -> bool) {
+        for running in self.running.iter_mut().filter(|running| is_left(running)) {
+            running.phase = Phase::Detached;
+            self.jobs = Jobs::Active;
+        }
+        let detached = self.running.iter().filter(|running| matches!(running.phase, Phase::Detached));
+        if let Some(oldest) = detached.rev().nth(MAX_DETACHED).map(|running| running.call.id.clone()) {
+            self.running.retain(|running| running.call.id != oldest);
+        }
+    }
+
+    pub(super) fn hear_jobs(&mut self, jobs: Jobs) {
+        let is_starting =
+            |running: &Running| running.call.leaves_job && matches!(running.phase, Phase::Active);
+        if !self.running.iter().any(is_starting) {
+            self.jobs = jobs;
         }
     }
 
@@ -123,9 +154,7 @@ impl Engine {
             |running: &Running| running.call.thread == *thread && matches!(running.phase, Phase::Active);
         let failed: Vec<Running> =
             self.running.extract_if(.., |running| is_left(running) && !running.call.is_shell).collect();
-        for running in self.running.iter_mut().filter(|running| is_left(running)) {
-            running.phase = Phase::Detached;
-        }
+        self.detach(is_left);
         for Running { call, .. } in failed {
             self.record(Record::CallFinished {
                 id: call.id,
@@ -137,7 +166,6 @@ impl Engine {
     }
 
     fn finish(&mut self, call: &Call, result: &CallResult) {
-        self.has_background_jobs |= result.finality == Finality::Backgrounded;
         // What a read returns is the user's own files, which the journal has no need to copy.
         let output =
             if call.check.is_some() || result.succeeded == Some(false) { result.output.as_str() } else { "" };
@@ -148,7 +176,7 @@ impl Engine {
             output: stored(output, OUTPUT_BYTES),
         });
         if let Some(check) = &call.check
-            && matches!(result.finality, Finality::Final | Finality::Provisional)
+            && matches!(result.finality, Finality::Final | Finality::Provisional | Finality::Substitute)
             && let Some(verdict) = judge(check, &result.output, result.exit_code)
         {
             self.take_verdict(&call.id, check, verdict);
@@ -172,7 +200,11 @@ impl Engine {
 
     /// The commands that may still be running.
     pub(super) fn running_commands(&self) -> impl Iterator<Item = &Call> {
-        let live = self.running.iter().filter(|running| !matches!(running.phase, Phase::Provisional { .. }));
+        let live = self.running.iter().filter(|running| match running.phase {
+            Phase::Active => true,
+            Phase::Detached => self.has_jobs(),
+            Phase::Provisional { .. } => false,
+        });
         live.map(|running| &running.call).filter(|call| call.is_shell)
     }
 
@@ -191,10 +223,6 @@ impl Engine {
     }
 
     pub(super) fn attribute(&mut self, snapshot: Snapshot) {
-        // With no hooks and no log, a changing tree is the only sign that a headless agent is at work.
-        if !self.state.launch.interactive && self.worked >= HANDSHAKE_TIME {
-            self.expect_hooks(Hooks::ShookHands);
-        }
         let mut by_author: BTreeMap<Author, Vec<Change>> = BTreeMap::new();
         for mut change in snapshot.changes {
             for hunk in &mut change.hunks {
@@ -216,6 +244,11 @@ impl Engine {
             }
             self.record(Record::TreeChanged { tree: snapshot.tree.clone(), author, changes });
         }
+        // With no hooks and no log, a changing tree is the only sign that a headless agent is at work.
+        let is_overdue = || self.worked >= HANDSHAKE_TIME || !self.standing_reasons().is_empty();
+        if self.hooks == Hooks::Unheard && !self.state.launch.interactive && is_overdue() {
+            self.expect_hooks(Hooks::ShookHands);
+        }
     }
 
     /// Ahead of the journal's activity, which catches up only once a whole batch of inputs is heard.
@@ -225,17 +258,15 @@ impl Engine {
 
     fn author_of(&self, change: &Change) -> Author {
         let is_named = |path: &String| *path == change.path || Some(path) == change.renamed_from.as_ref();
-        let (detached, active): (Vec<&Running>, Vec<&Running>) =
-            self.running.iter().partition(|running| matches!(running.phase, Phase::Detached));
-        let is_unwatched =
-            self.state.enforcement != Enforcement::Gate || self.has_background_jobs || !detached.is_empty();
-        if active.iter().any(|running| running.call.paths().any(is_named)) {
+        let is_job_active = self.jobs == Jobs::Active;
+        let is_live = |running: &&Running| is_job_active || !matches!(running.phase, Phase::Detached);
+        let mut calls = self.running.iter().filter(is_live).map(|running| &running.call);
+        let is_unhooked = self.state.enforcement != Enforcement::Gate || self.hooks == Hooks::Unheard;
+        if calls.clone().any(|call| call.paths().any(is_named)) {
             Author::Agent
         } else if self.held.as_ref().is_some_and(|held| held.is_frozen) {
             Author::Person
-        } else if active.iter().any(|running| running.call.may_write_anywhere())
-            || (is_unwatched && self.is_at_work())
-        {
+        } else if is_job_active || calls.any(Call::may_write_anywhere) || (is_unhooked && self.is_at_work()) {
             Author::Command
         } else {
             Author::Person

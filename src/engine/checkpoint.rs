@@ -24,7 +24,7 @@ pub fn fill(state: &State, held: Option<&Call>, account: Option<&str>) -> Checkp
     let goal = state.task.goal.clone().unwrap_or_else(|| format!("Run {}", state.launch.command.join(" ")));
     let next_in_plan = state.task.plan.iter().find(|item| !item.done);
     let next = match (held, next_in_plan) {
-        (Some(call), _) => seen(format!("{} {}", call.verb(), call.title())),
+        (Some(call), _) => seen(call.description()),
         (None, Some(item)) => claimed(&item.text),
         (None, None) => seen("Not known.".to_owned()),
     };
@@ -147,8 +147,8 @@ fn scope(state: &State) -> String {
     let (added, removed) = files.lines();
     let paths = || files.iter().map(|(path, _)| path);
     let outside = some_of(paths().filter(|path| state.is_out_of_scope(path)), 3);
-    let outside = if outside.is_empty() { outside } else { format!("; outside scope: {outside}") };
-    format!("{}, +{added} -{removed}{outside}: {}", count_of(files.count(), "file"), some_of(paths(), 6))
+    let outside = if outside.is_empty() { outside } else { format!(". Outside scope: {outside}") };
+    format!("{}, +{added} -{removed}: {}{outside}", count_of(files.count(), "file"), some_of(paths(), 6))
 }
 
 fn reason_to_continue(state: &State) -> String {

@@ -72,6 +72,8 @@ pub enum Finality {
     Provisional,
     /// The call returned, and its command runs on.
     Backgrounded,
+    /// It stands in for a result that never came, and is otherwise ignored.
+    Substitute,
     /// Cut short from outside, so it is no evidence.
     Interrupted,
 }
@@ -117,8 +119,19 @@ pub enum Observation {
     Unreadable,
 }
 
+/// What the agent's commands have left running.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Jobs {
+    None,
+    /// Alive, but they have not run lately, so they wrote nothing.
+    Quiet,
+    Active,
+}
+
 #[derive(Debug, Clone)]
 pub enum Input {
+    /// It precedes the snapshot that it explains.
+    Jobs(Jobs),
     Hook {
         id: HookId,
         thread: ThreadId,

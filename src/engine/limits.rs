@@ -68,9 +68,9 @@ impl Engine {
         if let Some(call) = call.filter(|call| self.cleared_call.as_ref() != Some(&call.id)) {
             let paths: Vec<&String> = call.paths().collect();
             merge(&mut reasons, unconfirmed_command(&self.state, call));
-            merge(&mut reasons, unconfirmed_paths(&self.state, &paths, "would write"));
+            merge(&mut reasons, unconfirmed_paths(&self.state, &paths, "would change"));
             if self.state.budget.signals.response(Signal::Drift) == Response::Pause {
-                merge(&mut reasons, drift(&self.state, &paths, "would write"));
+                merge(&mut reasons, drift(&self.state, &paths, "would change"));
             }
         }
         reasons
@@ -99,8 +99,8 @@ impl Engine {
 
     /// Judges writes that only a snapshot could reveal.
     pub(super) fn check_scope_afterwards(&mut self, paths: &[&String]) {
-        merge(&mut self.due, unconfirmed_paths(&self.state, paths, "wrote"));
-        if let Some(reason) = drift(&self.state, paths, "wrote") {
+        merge(&mut self.due, unconfirmed_paths(&self.state, paths, "changed"));
+        if let Some(reason) = drift(&self.state, paths, "changed") {
             self.raise_signal(Signal::Drift, reason);
         }
     }
@@ -159,6 +159,12 @@ pub fn exhausted_retries(state: &State, number: u32) -> Vec<Reason> {
 
 pub fn unconfirmed_command(state: &State, call: &Call) -> Option<Reason> {
     let patterns = state.budget.commands.confirm.regexes();
+    if call.opens_shell() && !patterns.is_empty() {
+        return Some(Reason::new(
+            Cause::Confirm,
+            "Confirm: commands typed into this shell would escape commands.confirm.",
+        ));
+    }
     let command =
         call.commands.iter().find(|command| patterns.iter().any(|pattern| pattern.is_match(command)))?;
     let command = one_line(&stored(command, 1_000), 200);

@@ -26,8 +26,8 @@ use std::time::Duration;
 
 pub use decision::Refusal;
 pub use input::{
-    Abilities, Answer, CallResult, Effect, Finality, HookId, Input, Now, Observation, Output, Point, Prompt,
-    Reply, Spending, Stop,
+    Abilities, Answer, CallResult, Effect, Finality, HookId, Input, Jobs, Now, Observation, Output, Point,
+    Prompt, Reply, Spending, Stop,
 };
 pub use ledger::{Attempt, Hypothesis};
 pub use limits::raises;
@@ -63,7 +63,7 @@ pub struct Engine {
     /// Calls that have been admitted or refused.
     known: HashSet<CallId>,
     hooks: observe::Hooks,
-    has_background_jobs: bool,
+    jobs: Jobs,
     is_asking_permission: bool,
     is_suspended: bool,
     /// Reasons that results have raised, until a pause takes them up.
@@ -94,7 +94,7 @@ impl Engine {
             announced: HashMap::new(),
             known: HashSet::new(),
             hooks: observe::Hooks::Unheard,
-            has_background_jobs: false,
+            jobs: Jobs::None,
             is_asking_permission: false,
             is_suspended: false,
             due: Vec::new(),
@@ -137,6 +137,7 @@ impl Engine {
     fn take(&mut self, input: Input) {
         match input {
             Input::Hook { id, thread, point } => self.receive_hook(id, thread, point),
+            Input::Jobs(jobs) => self.hear_jobs(jobs),
             Input::HookClosed(id) => self.forget_hook(id),
             Input::Observed(observation) => self.observe(observation),
             Input::TreeChanged(snapshot) => self.attribute(snapshot),
@@ -149,6 +150,10 @@ impl Engine {
                 self.end(code, left_running, &last_output);
             }
         }
+    }
+
+    pub fn has_jobs(&self) -> bool {
+        self.jobs != Jobs::None
     }
 
     /// Whether a hook waits for something that the log is about to say.

@@ -58,11 +58,7 @@ pub fn go_on(was_asked: bool, refused: Option<&Call>, edits: &BTreeMap<FieldName
         format!("{SIGNATURE} The user reviewed this run at a checkpoint. Go on with the task.")
     }];
     if let Some(call) = refused {
-        lines.push(format!(
-            "Repeat the call that was refused: {} {}",
-            call.verb(),
-            one_line(&call.title(), 200)
-        ));
+        lines.push(format!("Repeat the call that was refused: {}", one_line(&call.description(), 200)));
     }
     lines.extend(corrections(edits));
     lines.join("\n")

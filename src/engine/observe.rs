@@ -111,7 +111,6 @@ impl Engine {
     pub(super) fn start_next_task(&mut self) {
         if let Some(prompt) = self.next_task.take() {
             self.due.clear();
-            self.has_background_jobs = false;
             self.record(Record::TaskStarted { prompt });
         }
     }

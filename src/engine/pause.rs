@@ -158,8 +158,7 @@ impl Engine {
         if is_asking || is_draining {
             return;
         }
-        let outlasts_time =
-            is_out_of_time && (self.running_commands().next().is_some() || self.has_background_jobs);
+        let outlasts_time = is_out_of_time && (self.running_commands().next().is_some() || self.has_jobs());
         let freeze = !is_gated || outlasts_time;
         if let Some(pausing) = &mut self.pausing {
             pausing.hold = Some(freeze);
@@ -210,8 +209,8 @@ impl Engine {
     }
 
     fn describe(&self, held: &Held) -> String {
-        let title = |call: &Call| one_line(&super::words::stored(&call.title(), 1_000), 120);
-        let running = self.running_commands().last().map(title);
+        let brief = |text: &str| one_line(&super::words::stored(text, 1_000), 200);
+        let running = self.running_commands().last().map(|call| brief(&call.subject));
         match (&held.call, running) {
             (_, Some(command)) if held.is_frozen => {
                 format!("The agent is frozen, with its command `{command}`.")
@@ -219,7 +218,7 @@ impl Engine {
             _ if held.is_frozen => "The agent is frozen, with all that it started.".to_owned(),
             (Some(call), _) => {
                 let step = self.state.total(Counter::Steps) + self.state.steps_for(call).min(1);
-                format!("Step {step}, {} {}. It has not run.", call.verb(), title(call))
+                format!("Step {step}, {}. It has not run.", brief(&call.description()))
             }
             (None, Some(command)) => {
                 format!("Nothing new starts. `{command}` was running, and is left to finish.")

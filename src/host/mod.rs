@@ -6,6 +6,7 @@
 pub mod client;
 mod console;
 pub mod gate;
+mod jobs;
 mod keeper_link;
 pub mod protocol;
 mod senses;

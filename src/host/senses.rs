@@ -1,14 +1,15 @@
 //! Gathers what the agent has done, from its hooks, its logs and the working tree, in the order it happened.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::Spec;
+use super::jobs::JobWatch;
 use crate::agents::{Adapter, Context, Hook, Payload};
-use crate::engine::{HookId, Input, Observation, Point, State};
-use crate::journal::{Enforcement, Record, RunDir};
+use crate::engine::{Engine, HookId, Input, Observation, Point, State};
+use crate::journal::{Call, Enforcement, Record, RunDir};
 use crate::process::Tree;
 use crate::report;
 use crate::workspace::{self, Workspace};
@@ -33,6 +34,7 @@ pub struct Senses {
     /// Our own files, and wherever the agent's output is redirected to.
     unwatched: Vec<PathBuf>,
     next_snapshot: Instant,
+    jobs: JobWatch,
 }
 
 impl Senses {
@@ -54,6 +56,7 @@ impl Senses {
             store: dir.snapshots(),
             unwatched,
             next_snapshot: Instant::now(),
+            jobs: JobWatch::default(),
         })
     }
 
@@ -62,17 +65,18 @@ impl Senses {
         Record::TreeOpened { root, branch: workspace::branch(&self.root), tree: self.workspace.tree() }
     }
 
-    /// Follows an agent that starts its session in another working tree. Returns whether it did.
-    pub fn move_to(&mut self, folder: &Path) -> Result<bool> {
-        let root = workspace::find_root(folder);
-        let has_moved = folder.is_absolute()
-            && root != self.root
-            && (root.join(".git").exists() || !root.starts_with(&self.root));
-        if has_moved {
-            self.workspace = Workspace::open(&root, &self.store, &self.unwatched)?;
-            self.root = root;
-        }
-        Ok(has_moved)
+    /// The working tree that a hook came from, if that is another checkout than the one we watch.
+    pub fn other_checkout(&self, payload: &Payload, state: &State) -> Option<PathBuf> {
+        let top = payload.cwd.ancestors().find(|folder| folder.join(".git").exists())?.canonicalize().ok()?;
+        let is_checkout =
+            top == state.launch.root || state.session.is_none() || workspace::is_linked_worktree(&top);
+        (payload.cwd.is_absolute() && top != self.root && is_checkout).then_some(top)
+    }
+
+    pub fn move_to(&mut self, root: PathBuf) -> Result<()> {
+        self.workspace = Workspace::open(&root, &self.store, &self.unwatched)?;
+        self.root = root;
+        Ok(())
     }
 
     pub fn accepts_text(&self) -> bool {
@@ -84,22 +88,23 @@ impl Senses {
         &mut self,
         id: HookId,
         payload: &Payload,
-        state: &State,
+        engine: &Engine,
         processes: &Tree,
     ) -> (Vec<Input>, bool) {
-        let context = Context { test_runners: state.budget.commands.test.regexes(), processes };
+        let context = Context { test_runners: engine.state().budget.commands.test.regexes(), processes };
         let Hook { observations, mut waits } = self.adapter.read_hook(payload, &context);
-        let mut inputs = self.look(Look::Changes, state, processes);
+        let mut inputs = self.look(Look::Changes, engine, processes);
         inputs.extend(observations.into_iter().map(|seen| self.located(seen)));
         if let Some((_, Point::BeforeCall(call))) = &mut waits {
-            call.locate(&self.root, |path| self.workspace.covered_path(path));
+            self.locate(call);
         }
         let is_waiting = waits.is_some();
         inputs.extend(waits.map(|(thread, point)| Input::Hook { id, thread, point }));
         (inputs, is_waiting)
     }
 
-    pub fn look(&mut self, look: Look, state: &State, processes: &Tree) -> Vec<Input> {
+    pub fn look(&mut self, look: Look, engine: &Engine, processes: &Tree) -> Vec<Input> {
+        let state = engine.state();
         let mut seen =
             self.adapter.poll(&Context { test_runners: state.budget.commands.test.regexes(), processes });
         // A change belongs to the calls that were running, so it is told before the first of them ends.
@@ -107,11 +112,14 @@ impl Senses {
             seen.iter().position(|seen| matches!(seen, Observation::Result(_) | Observation::TurnEnded(_)));
         let is_unhooked = state.enforcement != Enforcement::Gate || state.session.is_none();
         let is_due = is_unhooked && Instant::now() >= self.next_snapshot && self.workspace.is_dirty();
-        let changes = if look != Look::IfNeeded || first_end.is_some() || is_due {
-            self.snapshot(look, state)
-        } else {
-            Vec::new()
-        };
+        let are_jobs_due = engine.has_jobs() && self.jobs.is_due();
+        let mut changes = Vec::new();
+        if look != Look::IfNeeded || first_end.is_some() || is_due || are_jobs_due {
+            changes = self.snapshot(look, state);
+            if are_jobs_due || (engine.has_jobs() && !changes.is_empty()) {
+                changes.insert(0, Input::Jobs(self.jobs.look(processes)));
+            }
+        }
         let later = seen.split_off(first_end.unwrap_or(seen.len()));
         let [earlier, later] = [seen, later].map(|seen| seen.into_iter().map(|seen| self.located(seen)));
         earlier.chain(changes).chain(later).collect()
@@ -141,9 +149,17 @@ impl Senses {
         inputs
     }
 
+    fn locate(&self, call: &mut Call) {
+        call.locate(
+            &self.root,
+            |path| self.workspace.covered_path(path),
+            |folder| self.workspace.covered_within(folder),
+        );
+    }
+
     fn located(&self, mut seen: Observation) -> Input {
         if let Observation::Call(call) = &mut seen {
-            call.locate(&self.root, |path| self.workspace.covered_path(path));
+            self.locate(call);
         }
         Input::Observed(seen)
     }

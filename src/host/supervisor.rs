@@ -26,6 +26,8 @@ const UNGATED_TICK: Duration = Duration::from_millis(20);
 const URGENT_TICK: Duration = Duration::from_millis(2);
 /// An interface takes keys that come faster than this for one paste.
 const KEYSTROKE_GAP: Duration = Duration::from_millis(300);
+/// Ctrl-E and Ctrl-U, so that a half-typed line is not sent with our note. Ctrl-Y brings it back.
+const SET_DRAFT_ASIDE: &str = "\x05\x15";
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 pub enum Event {
@@ -196,10 +198,10 @@ impl Supervisor {
         let Some(payload) = Payload::parse(payload) else {
             return self.feed([Input::Observed(Observation::Unreadable)]);
         };
-        if self.engine.state().session.is_none() && self.senses.move_to(&payload.cwd)? {
-            self.note_baseline()?;
+        if let Some(checkout) = self.senses.other_checkout(&payload, self.engine.state()) {
+            self.follow_to(checkout, &payload)?;
         }
-        let (inputs, is_waiting) = self.senses.hear(id, &payload, self.engine.state(), &self.processes);
+        let (inputs, is_waiting) = self.senses.hear(id, &payload, &self.engine, &self.processes);
         if is_waiting {
             self.hooks.insert(id, (payload, reply));
             return self.feed(inputs);
@@ -207,6 +209,17 @@ impl Supervisor {
         self.feed(inputs)?;
         let _ = reply.send(String::new());
         Ok(())
+    }
+
+    /// One working tree is watched at a time: the main thread's.
+    fn follow_to(&mut self, checkout: PathBuf, payload: &Payload) -> Result<()> {
+        let unwatched =
+            format!("The agent is working in {} too, where its files are not counted.", checkout.display());
+        self.look(Look::Changes)?;
+        if payload.is_from_main_thread() && self.senses.move_to(checkout).is_ok() {
+            return self.note_baseline();
+        }
+        self.feed([Input::Warning { kind: "uncounted", message: unwatched }])
     }
 
     /// Replies before acting, since a stop takes a while and its client waits for the lock anyway.
@@ -236,7 +249,7 @@ impl Supervisor {
     }
 
     fn look(&mut self, look: Look) -> Result<()> {
-        let inputs = self.senses.look(look, self.engine.state(), &self.processes);
+        let inputs = self.senses.look(look, &self.engine, &self.processes);
         self.feed(inputs)
     }
 
@@ -282,7 +295,7 @@ impl Supervisor {
                 let has_failed = freeze && !self.processes.freeze();
                 let message =
                     "Some of the agent's processes would not stop, and may still be running.".to_owned();
-                let mut inputs = self.senses.look(Look::Everything, self.engine.state(), &self.processes);
+                let mut inputs = self.senses.look(Look::Everything, &self.engine, &self.processes);
                 inputs.extend(has_failed.then_some(Input::Warning { kind: "enforcement", message }));
                 inputs.push(Input::Held);
                 self.feed(inputs)?;
@@ -296,6 +309,7 @@ impl Supervisor {
                 // Models trust a paste less than typing, so the first words are typed.
                 let (lead_in, rest) = text.split_at(text.find('.').map_or(0, |end| end + 1));
                 self.keystrokes.extend([
+                    Keystroke::Typed(SET_DRAFT_ASIDE.to_owned()),
                     Keystroke::Typed(lead_in.to_owned()),
                     Keystroke::Pasted(rest.to_owned()),
                     Keystroke::Typed("\r".to_owned()),
@@ -325,7 +339,7 @@ impl Supervisor {
             self.processes.thaw();
         }
         let left_running = self.processes.survivors();
-        let mut inputs = self.senses.look(Look::Changes, self.engine.state(), &self.processes);
+        let mut inputs = self.senses.look(Look::Changes, &self.engine, &self.processes);
         inputs.push(Input::AgentExited { code, left_running, last_output: self.console.last_output() });
         self.feed(inputs)
     }

@@ -51,9 +51,9 @@ pub struct Call {
     /// The paths that it is foreseen to write or delete, and the sources of its moves.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: Vec<String>,
-    /// Where its moves lead. A rename is one file, so these are checked for scope but not counted.
+    /// Where its moves lead, and the files in folders that it removes: checked for scope, but not counted ahead.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub destinations: Vec<String>,
+    pub also_touches: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_test_round: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -76,7 +76,7 @@ impl Call {
             commands: Vec::new(),
             is_shell: false,
             writes: Vec::new(),
-            destinations: Vec::new(),
+            also_touches: Vec::new(),
             is_test_round: false,
             check: None,
             leaves_job: false,
@@ -121,15 +121,28 @@ impl Call {
         self.writes.extend(writes.into_iter().chain(sources).map(absolute));
         self.writes.sort();
         self.writes.dedup();
-        self.destinations.extend(destinations.into_iter().map(absolute));
+        self.also_touches.extend(destinations.into_iter().map(absolute));
         self
     }
 
     /// Turns absolute paths into the working tree's own, dropping those that it does not cover.
-    pub fn locate(&mut self, root: &Path, covered: impl Fn(&Path) -> Option<String>) {
-        for paths in [&mut self.writes, &mut self.destinations] {
+    ///
+    /// `covered` gives a file's path, and `within` the paths of the files in a folder.
+    pub fn locate(
+        &mut self,
+        root: &Path,
+        covered: impl Fn(&Path) -> Option<String>,
+        within: impl Fn(&Path) -> Vec<String>,
+    ) {
+        let removes = |command: &String| {
+            ["rm ", "mv ", "git rm ", "git mv "].iter().any(|verb| command.starts_with(verb))
+        };
+        let folders = self.writes.iter().filter(|_| self.commands.iter().any(removes));
+        let removed: Vec<String> = folders.flat_map(|folder| within(Path::new(folder))).collect();
+        for paths in [&mut self.writes, &mut self.also_touches] {
             *paths = paths.iter().filter_map(|path| covered(Path::new(path))).collect();
         }
+        self.also_touches.extend(removed);
         if !self.is_shell && root.parent().is_some() {
             self.subject = self.subject.replace(&format!("{}/", root.display()), "");
         }
@@ -137,7 +150,7 @@ impl Call {
 
     /// Every path that it is foreseen to touch.
     pub fn paths(&self) -> impl Iterator<Item = &String> {
-        self.writes.iter().chain(&self.destinations)
+        self.writes.iter().chain(&self.also_touches)
     }
 
     /// Whether it may write to paths that it does not name.
@@ -161,9 +174,30 @@ impl Call {
         }
     }
 
+    /// Whether it starts a shell, into which the agent can type past any hook.
+    pub fn opens_shell(&self) -> bool {
+        let mut words = self.subject.split_whitespace();
+        let program = words.next().and_then(|program| program.rsplit('/').next());
+        self.is_shell
+            && matches!(program, Some("bash" | "sh" | "zsh" | "fish"))
+            && words.all(|word| word.starts_with('-'))
+    }
+
+    /// What it would do, for someone who must allow it. A command is given as it is.
+    pub fn description(&self) -> String {
+        if self.is_shell {
+            format!("run `{}`", self.subject)
+        } else {
+            format!("{} {}", self.verb(), self.title())
+        }
+    }
+
     /// The shortest telling of it: the paths of an edit, or else the subject.
     pub fn title(&self) -> String {
-        if self.action == Action::Edit && !self.writes.is_empty() {
+        if self.action == Action::Edit
+            && !self.writes.is_empty()
+            && (!self.is_shell || self.subject.contains('>'))
+        {
             return self.writes.join(", ");
         }
         self.subject.split_whitespace().collect::<Vec<_>>().join(" ")

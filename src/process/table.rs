@@ -39,6 +39,38 @@ pub fn states(pid: Pid) -> Vec<char> {
     thread_files(pid, "stat").iter().filter_map(|stat| stat.rsplit_once(") ")?.1.chars().next()).collect()
 }
 
+pub struct Family {
+    pub parent: String,
+    pub session: String,
+}
+
+pub fn family(pid: Pid) -> Option<Family> {
+    let id = pid.as_raw_pid().to_string();
+    let (listing, parent, session) = if *HAS_PROC {
+        (
+            String::from_utf8_lossy(&fs::read(format!("/proc/{id}/stat")).ok()?)
+                .rsplit_once(") ")?
+                .1
+                .to_owned(),
+            1,
+            3,
+        )
+    } else {
+        // Not every `ps` tells sessions apart, but a new session is a new group too.
+        (ps(&["-o", "ppid=,pgid=", "-p", &id]), 0, 1)
+    };
+    let field = |index| listing.split_whitespace().nth(index).map(str::to_owned);
+    Some(Family { parent: field(parent)?, session: field(session)? })
+}
+
+/// The nanoseconds that its threads have spent on a core.
+pub fn run_time(pid: Pid) -> Option<u64> {
+    let times = thread_files(pid, "schedstat")
+        .into_iter()
+        .filter_map(|stat| stat.split(' ').next()?.parse::<u64>().ok());
+    times.reduce(u64::saturating_add)
+}
+
 pub fn is_stopped(pid: Pid) -> bool {
     states(pid).contains(&'T')
 }

@@ -7,6 +7,8 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::table;
 
+/// In the command line of a hook, and of the shell that runs it.
+const GATE_MARK: &str = " gate ";
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 const FREEZE_TIMEOUT: Duration = Duration::from_secs(2);
 /// A parent that waits behind its stopped `vfork` child never reaches the stopped state itself.
@@ -31,6 +33,20 @@ impl Tree {
     /// The living members, parents first.
     pub fn members(&self) -> Vec<Pid> {
         table::descendants(self.root)
+    }
+
+    /// What the agent's commands have left running, each with its nanoseconds on a core if those can be read.
+    ///
+    /// Agents give each command a session, and keep their own helpers in theirs. Hooks are left out.
+    pub fn jobs(&self) -> Vec<(Pid, Option<u64>)> {
+        let members = self.members();
+        let Some(agent) = members.first().and_then(|agent| table::family(*agent)) else { return Vec::new() };
+        let is_job = |pid: &&Pid| {
+            let is_apart = table::family(**pid)
+                .is_some_and(|own| own.session != agent.session || own.parent == agent.parent);
+            is_apart && !table::command_line(**pid).contains(GATE_MARK)
+        };
+        members[1..].iter().filter(is_job).map(|pid| (*pid, table::run_time(*pid))).collect()
     }
 
     /// Stops every thread of every member, and returns whether that was confirmed.

@@ -1,6 +1,7 @@
 //! Decides which paths snapshots cover: those that are tracked, and those that are not ignored.
 //!
-//! A nested repository is a plain folder that brings its own tracked files and excludes. The set of
+//! A nested repository is a plain folder that brings its own tracked files and excludes, but a linked
+//! worktree is a second checkout, and is left out. The set of
 //! kept paths only grows, so nothing drops out of coverage in mid-run. All paths here are absolute.
 
 use std::collections::{BTreeSet, HashMap};
@@ -34,7 +35,7 @@ pub struct Rules {
 
 impl Rules {
     pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        if self.ignores_all || (is_folder && is_cache(path)) {
+        if self.ignores_all || (is_folder && (is_cache(path) || git::is_linked_worktree(path))) {
             return true;
         }
         let mut verdicts = self.layers.iter().rev().map(|layer| layer.matched(path, is_folder));
@@ -151,7 +152,10 @@ impl Coverage {
 
     /// Adds the rules that `folder` sets itself to those that it inherits.
     pub fn enter(&mut self, folder: &Path, mut rules: Rules, notices: &mut Notices) -> Rules {
-        if !self.repositories.contains_key(folder) && folder.join(".git").exists() {
+        if !self.repositories.contains_key(folder)
+            && folder.join(".git").exists()
+            && !git::is_linked_worktree(folder)
+        {
             self.add_repository(folder, notices);
         }
         let global = self.global_excludes.as_ref().filter(|_| folder == self.root);

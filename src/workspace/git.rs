@@ -17,6 +17,13 @@ pub fn find_root(cwd: &Path) -> PathBuf {
     root.canonicalize().unwrap_or(root)
 }
 
+/// Whether `folder` is the top of a checkout that `git worktree add` made. A submodule is none.
+pub fn is_linked_worktree(folder: &Path) -> bool {
+    let link = folder.join(".git");
+    let target = link.is_file().then(|| std::fs::read_to_string(link).ok()).flatten().unwrap_or_default();
+    Path::new(target.trim_end()).parent().is_some_and(|parent| parent.ends_with("worktrees"))
+}
+
 /// The branch that is checked out. `None` on a detached head, or without a repository.
 pub fn branch(root: &Path) -> Option<String> {
     let head = ask_line(root, &["symbolic-ref", "--quiet", "HEAD"])?;

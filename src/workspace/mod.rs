@@ -42,7 +42,7 @@ use git2::Oid;
 
 use self::capture::Limits;
 pub use self::change::{BlobId, Change, Hunk, Snapshot, TreeId};
-pub use self::git::{branch, find_root};
+pub use self::git::{branch, find_root, is_linked_worktree};
 pub use self::lines::{FileDiff, diff};
 pub use self::paths::is_lockfile;
 use self::scan::Scanner;
@@ -51,6 +51,7 @@ use self::watch::Hints;
 
 /// Without a watcher, we rest for this many times as long as a scan took before asking for another.
 const REST_PER_SCAN: u32 = 20;
+const MAX_LISTED_FILES: usize = 5_000;
 const MIN_REST: Duration = Duration::from_secs(1);
 
 /// One run's view of a working tree.
@@ -129,6 +130,28 @@ impl Workspace {
         let path = paths::resolve(&self.root.join(path))?;
         let is_covered = !path.is_dir() && self.scanner.covers(&path);
         is_covered.then(|| paths::escape(paths::relative(&self.root, &path)))
+    }
+
+    /// The covered files in the absolute `folder` at the last snapshot, or the first thousands of them.
+    pub fn covered_within(&self, folder: &Path) -> Vec<String> {
+        let mirror = &self.scanner.mirror;
+        let mut pending: Vec<PathBuf> =
+            paths::resolve(folder).into_iter().filter(|_| !folder.is_symlink()).collect();
+        let mut files = Vec::new();
+        while let Some(folder) = pending.pop().filter(|_| files.len() < MAX_LISTED_FILES) {
+            for path in mirror
+                .folder(&folder)
+                .into_iter()
+                .flat_map(mirror::Folder::names)
+                .map(|name| folder.join(name))
+            {
+                match mirror.node(&path).and_then(mirror::Node::entry) {
+                    Some(_) => files.push(paths::escape(paths::relative(&self.root, &path))),
+                    None => pending.push(path),
+                }
+            }
+        }
+        files
     }
 
     /// Lines added and removed between two contents that snapshots have held.

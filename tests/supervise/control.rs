@@ -95,3 +95,15 @@ fn a_change_that_could_mean_several_runs_lists_them() {
     assert_exit(&first_job.wait(), 124);
     assert_says(&stderr(&second_job.wait()), &format!("also live: {first}"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_a_job_writes_during_a_pause_is_the_agents() {
+    let project = Project::new();
+    let job = "(until [ -e ~/go ]; do sleep 0.02; done; date >by-$((1 + 1))) >/dev/null 2>&1 &";
+    let agent = project.agent(&format!("call '{job}'; call ./held"));
+    let _job = project.start(&format!("{WAITING} --set limits.steps=1 {agent}"));
+    project.wait_until("/state", "paused");
+    project.write("../home/go", "");
+    project.wait_until("/files", json!(["by-2"]));
+}

@@ -154,3 +154,22 @@ fn a_deep_state_folder_still_gets_a_gate() {
     let state = format!("XDG_STATE_HOME=\"$HOME/it's {}\"", "deep".repeat(40));
     assert_exit(&project.run(&format!("{state} supervise --set limits.steps=1 {agent}")), 124);
 }
+
+#[test]
+fn removing_a_guarded_folder_is_held_beforehand() {
+    let project = Project::new();
+    project.write("migrations/old/1.sql", "create");
+    let agent = project.agent("call 'rm -rf migrations'");
+    let output = project.run(&format!("supervise --set 'scope.confirm=migrations/**' {agent}"));
+    assert_says(&stderr(&output), "Step 1, run `rm -rf migrations`. It has not run.");
+    assert!(project.has("migrations/old/1.sql"));
+}
+
+#[test]
+fn a_new_worktree_is_no_change_and_the_agent_is_followed_into_it() {
+    let project = Project::new();
+    project.shell("touch a b c; git add .; git commit -qm first");
+    let agent = project.agent("call 'git worktree add -q trees/one'; cd trees/one; call 'echo >b'");
+    assert_exit(&project.run(&format!("supervise --set limits.files=1 {agent}")), 0);
+    assert_eq!(project.summary()["files"], json!(["b"]));
+}

@@ -25,8 +25,13 @@ pub fn inspect(command: &CommandLine) -> Result<Invocation> {
     if let Some(flag) = command.flag(&["--cloud", "--remote", "--bg", "--background"]) {
         bail!("with `{flag}`, Claude Code hands the work to another process, where no budget can hold it");
     }
+    // Short flags may be joined, as in `-cp`.
+    let is_print = |word: &str| {
+        word == "--print"
+            || word.strip_prefix('-').is_some_and(|letters| letters.trim_start_matches('c').starts_with('p'))
+    };
     Ok(Invocation {
-        interactive: command.takes_flags && command.flag(&["-p", "--print"]).is_none(),
+        interactive: command.takes_flags && !command.options().iter().any(|word| is_print(word)),
         folder: None,
     })
 }

@@ -1,5 +1,6 @@
 //! Claude Code. Its hooks hold it, its transcripts add tokens, and its registry tells when it waits.
 
+mod background;
 mod launch;
 mod registry;
 mod tools;
@@ -10,11 +11,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use self::background::LiveTranscript;
 use self::registry::Registry;
 pub use self::transcript::Transcript;
 use super::log::Logs;
 use super::{Adapter, Agent, CommandLine, Context, Hook, Payload, Prepared, items, joined_text, text};
-use crate::engine::{Abilities, Finality, Observation, Point};
+use crate::engine::{Abilities, CallResult, Finality, Observation, Point};
 use crate::journal::{CallId, Enforcement};
 
 pub const AGENT: Agent = Agent {
@@ -35,7 +37,7 @@ pub const AGENT: Agent = Agent {
 const MAX_FOLDER_DEPTH: u8 = 3;
 
 struct Claude {
-    logs: Logs<Transcript>,
+    logs: Logs<LiveTranscript>,
     registry: Registry,
     subagent_folders: Vec<PathBuf>,
 }
@@ -81,11 +83,14 @@ impl Adapter for Claude {
                 Hook::telling(Observation::Result(result))
             }
             "PostToolBatch" => {
-                // A call that was invalid or denied has had no result of its own, and this one is then taken.
+                // A call that was invalid or denied has had no result of its own.
                 let observations = items(&payload.fields["tool_calls"]).iter().flat_map(|made| {
                     let call = call(made);
                     let result = tools::failure(call.id.clone(), &joined_text(&made["tool_response"]));
-                    [Observation::Call(Box::new(call)), Observation::Result(result)]
+                    [
+                        Observation::Call(Box::new(call)),
+                        Observation::Result(CallResult { finality: Finality::Substitute, ..result }),
+                    ]
                 });
                 Hook { observations: observations.collect(), ..payload.waiting_at(Point::Barrier) }
             }
@@ -121,7 +126,7 @@ impl Claude {
     }
 }
 
-fn follow_all_in(logs: &mut Logs<Transcript>, folder: &Path, depth: u8) {
+fn follow_all_in(logs: &mut Logs<LiveTranscript>, folder: &Path, depth: u8) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         if name.starts_with("agent-") && name.ends_with(".jsonl") {

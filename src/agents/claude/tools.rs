@@ -21,9 +21,9 @@ pub fn call(
     let first_of =
         |fields: &[&str]| fields.iter().find_map(|field| input[*field].as_str()).unwrap_or(tool).to_owned();
     match tool {
-        "Bash" => {
+        "Bash" | "Monitor" if input["command"].is_string() => {
             let mut call = Call::shell(id, thread, text(&input["command"]), cwd, test_runners);
-            call.leaves_job |= input["run_in_background"] == true;
+            call.leaves_job |= input["run_in_background"] == true || tool == "Monitor";
             call
         }
         "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => {

@@ -65,6 +65,26 @@ fn a_change_between_calls_is_the_persons() {
 }
 
 #[test]
+fn a_change_is_a_jobs_only_while_that_job_is_running() {
+    let mut run = Run::new(&[]);
+    run.run("npm run dev &");
+    run.end_turn("It is up.");
+    for (jobs, files) in [(Jobs::Quiet, 0), (Jobs::Active, 1), (Jobs::None, 1)] {
+        run.feed(Input::Jobs(jobs));
+        run.write(&format!("{jobs:?}"), 1, "x");
+        assert_eq!(run.used(Counter::Files), files);
+    }
+}
+
+#[test]
+fn a_shell_to_type_into_is_a_warning_and_needs_confirming_where_commands_do() {
+    let mut run = Run::new(&[]);
+    assert!(run.run("bash -i") && run.state().warnings[0].kind == "uncounted");
+    let mut run = Run::new(&["commands.confirm=['^git push']"]);
+    assert!(run.run("bash build.sh") && !run.run("/bin/bash"));
+}
+
+#[test]
 fn lines_that_share_a_response_count_once() {
     let mut run = Run::new(&[]);
     [5, 5, 200].into_iter().for_each(|output| run.spend("", "message", 100, output));

@@ -173,7 +173,7 @@ impl Run {
         let id = CallId(format!("call-{}", self.ids));
         let runners = self.state().budget.commands.test.regexes();
         let mut call = Call::shell(id.clone(), ThreadId(thread.into()), command, Path::new(""), runners);
-        call.locate(Path::new("/shop"), |path| Some(path.display().to_string()));
+        call.locate(Path::new("/shop"), |path| Some(path.display().to_string()), |_| Vec::new());
         (self.hook_in(thread, Point::BeforeCall(Box::new(call))), id)
     }
 

@@ -18,6 +18,7 @@ on_each_agent!(
     without_hooks_the_agent_is_frozen_and_we_say_so,
     the_users_own_hooks_run_and_their_settings_stay,
     a_killed_supervise_leaves_no_agent,
+    a_result_that_arrives_later_still_counts,
 );
 
 const WAITING: &str = "exec supervise --set unattended.action=wait";
@@ -230,4 +231,15 @@ fn a_killed_supervise_leaves_no_agent(agent: Agent) {
             .filter(|states| *states != [None; 2])
             .map_or(Ok(()), |states| Err(format!("{states:?}")))
     });
+}
+
+fn a_result_that_arrives_later_still_counts(agent: Agent) {
+    let slow = "sleep 1; python3 -m unittest";
+    let call = match agent {
+        Agent::Codex => json!({ "tool": "exec_command", "args": { "cmd": slow, "yield_time_ms": 250 } }),
+        Agent::Claude => json!({ "tool": "Bash", "args": { "command": slow, "run_in_background": true } }),
+    };
+    let rig = Rig::new(agent, &json!({ "repeat_from": 0, "steps": [{ "do": [call] }, run(&["sleep 2"])] }));
+    assert_exit(&rig.supervise("--set limits.retries=1"), 124);
+    assert_eq!(rig.summary()["pauses"][0]["reasons"], json!(["retries"]));
 }

@@ -191,8 +191,11 @@ fn a_replan_reaches_an_agent_whose_turn_was_interrupted(agent: Agent) {
     tmux.see("returns to the form");
     tmux.press(&["Escape"]);
     tmux.see("nterrupted");
+    tmux.press(&["half a thought"]);
+    tmux.see("half a thought");
     rig.shell("supervise replan --note 'Look at the sign'");
     assert_eq!(rig.model_reads("Look at the sign"), 2);
+    assert!(!rig.requests()[2].contains("half a thought"));
     tmux.see("New plan made.");
     assert_eq!((&rig.summary()["used"]["steps"], rig.read("../home/ran")), (&json!(1), "1 ".to_owned()));
 }

@@ -51,7 +51,7 @@ impl Terminal {
             .args(["--norc", "--noediting"])
             .env_clear()
             .envs(project.env.iter().cloned());
-        let shell = shell.env("PS1", "[exit $?] ").current_dir(&project.root).spawn(pts).unwrap();
+        let shell = shell.env("PS1", "new shell> ").current_dir(&project.root).spawn(pts).unwrap();
         let parser = vt100::Parser::new_with_callbacks(
             rows.try_into().unwrap(),
             columns.try_into().unwrap(),
@@ -68,10 +68,10 @@ impl Terminal {
                 let _ = (&*pty).write_all(&std::mem::take(&mut parser.callbacks_mut().unsent));
             }
         });
-        terminal.see("[exit 0]");
-        terminal.send(&format!("printf '\\033[2J\\033[H'; {line}\r"));
+        terminal.see("new shell>");
+        terminal.send(&format!("PS1='[exit $?] '; printf '\\033[2J\\033[H'; {line}\r"));
         wait_for("a clear screen", || {
-            Some(terminal.screen()).filter(|screen| screen.contains("printf '")).map_or(Ok(()), Err)
+            Some(terminal.screen()).filter(|screen| screen.contains("new shell>")).map_or(Ok(()), Err)
         });
         terminal
     }

@@ -1,0 +1,38 @@
+//! Tells whether what the agent left running could have made a change.
+
+use std::time::{Duration, Instant};
+
+use crate::engine::Jobs;
+use crate::process::{Pid, Tree};
+
+const INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct JobWatch {
+    /// Each job's process, with the time that it had run.
+    seen: Vec<(Pid, Option<u64>)>,
+    was_active: bool,
+    looked_at: Option<Instant>,
+}
+
+impl JobWatch {
+    pub fn is_due(&self) -> bool {
+        self.looked_at.is_none_or(|at| at.elapsed() >= INTERVAL)
+    }
+
+    /// Call it after a snapshot. Work seen now may have come too late for that one, so it counts for the next too.
+    pub fn look(&mut self, processes: &Tree) -> Jobs {
+        let now = processes.jobs();
+        let is_active =
+            self.looked_at.is_none() || now != self.seen || now.iter().any(|(_, time)| time.is_none());
+        (self.seen, self.looked_at) = (now, Some(Instant::now()));
+        match (std::mem::replace(&mut self.was_active, is_active) || is_active, self.seen.is_empty()) {
+            (true, _) => Jobs::Active,
+            (false, false) => Jobs::Quiet,
+            (false, true) => {
+                self.looked_at = None;
+                Jobs::None
+            }
+        }
+    }
+}
