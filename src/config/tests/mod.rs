@@ -3,6 +3,7 @@
 mod diagnostics;
 mod loading;
 mod presets;
+mod prices;
 mod screen;
 mod values;
 

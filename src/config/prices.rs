@@ -1,0 +1,221 @@
+//! `prices.toml`: what each model's tokens cost.
+//!
+//! A model has the price that a file gives it, or none. Names that look alike can differ tenfold in price,
+//! so only the parts of a name that do not choose the model are ever ignored.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::Entry;
+use super::error::closest;
+use super::source::Source;
+use super::{ConfigError, Dirs, amount};
+use crate::journal::Usage;
+
+const BUILT_IN: &str = include_str!("../../prices.toml");
+
+const RATE_KEYS: [&str; 5] = ["input", "output", "cached", "cache_write", "cache_write_long"];
+const LONG_CONTEXT: &str = "long_context";
+const ABOVE: &str = "above";
+
+const MILLION: u64 = 1_000_000;
+const MAX_DOLLARS: u64 = 1_000_000;
+const MAX_CONTEXT_TOKENS: u64 = 1_000_000_000;
+
+/// What Amazon Bedrock puts before a name, as in `us.anthropic.`.
+const DOTTED_PREFIXES: [&str; 9] =
+    ["global", "us", "us-gov", "eu", "apac", "au", "jp", "anthropic", "openai"];
+/// The endings that do not choose the model, from the last inwards. `#` is any digit.
+const SUFFIXES: [&str; 5] = ["[1m]", "-v#:#", "-20######", "@20######", "-20##-##-##"];
+
+/// The price of each known model. The default knows none.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prices {
+    models: BTreeMap<String, Price>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Price {
+    rates: Rates,
+    long_context: Option<LongContext>,
+}
+
+/// The rates for the whole of a request whose input is more than `above` tokens.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct LongContext {
+    above: u64,
+    rates: Rates,
+}
+
+/// Millionths of a dollar per million tokens.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Rates {
+    input: u64,
+    output: u64,
+    cached: u64,
+    cache_write: u64,
+    cache_write_long: u64,
+}
+
+impl Prices {
+    /// The built-in prices and the user's. A model in the user's file replaces the built-in one whole.
+    pub fn load(dirs: &Dirs) -> Result<Self, ConfigError> {
+        let mut prices = Self::read(&Source::inline("built-in prices", BUILT_IN))?;
+        if let Some(source) = Source::read_if_present(&dirs.config.join("prices.toml"))? {
+            prices.models.extend(Self::read(&source)?.models);
+        }
+        Ok(prices)
+    }
+
+    /// Only the prices in this text.
+    #[cfg(test)]
+    pub fn from_toml(text: &str) -> Self {
+        Self::read(&Source::inline("prices.toml", text)).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// Whether [`cost`](Self::cost) has an answer for this model.
+    pub fn knows(&self, model: &str) -> bool {
+        self.find(model).is_some()
+    }
+
+    /// What `usage` costs, to the nearest millionth of a dollar.
+    ///
+    /// A sum over several requests does not show whether any was long, so it gets the ordinary rates.
+    pub fn cost(&self, model: &str, usage: Usage, is_one_request: bool) -> Option<u64> {
+        let price = self.find(model)?;
+        let tier = price.long_context.as_ref().filter(|tier| is_one_request && usage.input > tier.above);
+        Some(tier.map_or(&price.rates, |tier| &tier.rates).cost(usage))
+    }
+
+    /// Tries the fuller names first, so that one provider or one date can have a price of its own.
+    fn find(&self, model: &str) -> Option<&Price> {
+        let model = normal_name(model);
+        std::iter::successors(Some(model.as_str()), |name| without_prefix(name)).find_map(|mut name| {
+            self.models.get(name).or_else(|| {
+                SUFFIXES.iter().find_map(|suffix| {
+                    name = without_suffix(name, suffix)?;
+                    self.models.get(name)
+                })
+            })
+        })
+    }
+
+    fn read(source: &Source) -> Result<Self, ConfigError> {
+        let mut models = BTreeMap::new();
+        for model in source.entries()? {
+            if models.insert(normal_name(&model.key), Price::read(&model)?).is_some() {
+                let message = format!("`{}` is another spelling of a model above", model.key);
+                return Err(model.refused(message, "give each model once"));
+            }
+        }
+        Ok(Self { models })
+    }
+}
+
+impl Price {
+    fn read(model: &Entry) -> Result<Self, ConfigError> {
+        const HELP: &str = r#"write ["model-name"] on a line, and input = and output = below it"#;
+        let entries = model.table().ok_or_else(|| model.wrong_type("a model's table", HELP))?;
+        if let Some(part) = rest_of_name(model) {
+            let name = std::iter::successors(Some(part.clone()), rest_of_name).last().unwrap_or(part.clone());
+            let message = format!("the dot in `{}` starts a new table", name.key);
+            return Err(part.refused(message, format!(r#"put the name in quotes: ["{}"]"#, name.key)));
+        }
+        let rates = Rates::read(model, &entries, LONG_CONTEXT)?;
+        let tier = entries.iter().find(|entry| entry.name() == LONG_CONTEXT);
+        Ok(Self { rates, long_context: tier.map(LongContext::read).transpose()? })
+    }
+}
+
+impl LongContext {
+    fn read(tier: &Entry) -> Result<Self, ConfigError> {
+        const HELP: &str = "write long_context = { above = 200_000, input = 6, output = 22.5 }";
+        let entries = tier.table().ok_or_else(|| tier.wrong_type("a table", HELP))?;
+        let rates = Rates::read(tier, &entries, ABOVE)?;
+        let above = entries.iter().find(|entry| entry.name() == ABOVE);
+        let above = above.ok_or_else(|| tier.refused(format!("`{}` has no `{ABOVE}`", tier.key), HELP))?;
+        Ok(Self { above: amount::count(above, MAX_CONTEXT_TOKENS)?, rates })
+    }
+}
+
+impl Rates {
+    /// Reads the `entries` of `table`, but for `other_key`, which is the caller's.
+    fn read(table: &Entry, entries: &[Entry], other_key: &str) -> Result<Self, ConfigError> {
+        let mut rates = [None; RATE_KEYS.len()];
+        for entry in entries.iter().filter(|entry| entry.name() != other_key) {
+            let index = RATE_KEYS.iter().position(|&key| key == entry.name());
+            let index = index.ok_or_else(|| entry.unknown(&[&RATE_KEYS[..], &[other_key]].concat()))?;
+            rates[index] = Some(rate(entry)?);
+        }
+        let missing = |key: &str| {
+            let help = format!("add {key} = the price of a million {key} tokens, in US dollars");
+            table.refused(format!("`{}` has no `{key}`", table.key), help)
+        };
+        let [input, output, cached, cache_write, cache_write_long] = rates;
+        let input = input.ok_or_else(|| missing("input"))?;
+        let cache_write = cache_write.unwrap_or(input);
+        Ok(Self {
+            input,
+            output: output.ok_or_else(|| missing("output"))?,
+            cached: cached.unwrap_or(input),
+            cache_write,
+            cache_write_long: cache_write_long.unwrap_or(cache_write),
+        })
+    }
+
+    fn cost(&self, usage: Usage) -> u64 {
+        let cache = [usage.cached, usage.cache_written, usage.cache_written_long];
+        let parts = [
+            (cache.into_iter().fold(usage.input, u64::saturating_sub), self.input),
+            (usage.cached, self.cached),
+            (usage.cache_written, self.cache_write),
+            (usage.cache_written_long, self.cache_write_long),
+            (usage.output, self.output),
+        ];
+        let products = parts.into_iter().map(|(tokens, rate)| u128::from(tokens) * u128::from(rate));
+        let rounded = products.fold(u128::from(MILLION / 2), u128::saturating_add) / u128::from(MILLION);
+        rounded.try_into().unwrap_or(u64::MAX)
+    }
+}
+
+fn rate(entry: &Entry) -> Result<u64, ConfigError> {
+    const HELP: &str = "write US dollars per million tokens, without quotes, such as 3 or 0.25";
+    if !entry.value.is_integer() && !entry.value.is_float() {
+        return Err(entry.wrong_type("a number", HELP));
+    }
+    match entry.written().replace('_', "").parse::<f64>() {
+        Ok(dollars) if dollars < 0.0 => Err(entry.invalid("cannot be negative", HELP)),
+        Ok(dollars) if dollars > MAX_DOLLARS as f64 => {
+            Err(entry.invalid(format!("is too large: the most is {MAX_DOLLARS}"), HELP))
+        }
+        Ok(dollars) if !dollars.is_nan() => Ok((dollars * MILLION as f64).round() as u64),
+        _ => Err(entry.invalid("is not a decimal number", HELP)),
+    }
+}
+
+/// The table that TOML makes of what follows a dot in an unquoted name, such as the `5` of `[gpt-4.5]`.
+fn rest_of_name<'a>(table: &Entry<'a>) -> Option<Entry<'a>> {
+    let keys = [&RATE_KEYS[..], &[LONG_CONTEXT]].concat();
+    table.table()?.into_iter().find(|entry| entry.value.is_table() && closest(entry.name(), &keys).is_none())
+}
+
+/// Routers write `claude-sonnet-4.5` for what Anthropic calls `claude-sonnet-4-5`.
+fn normal_name(name: &str) -> String {
+    let name = name.trim().to_lowercase();
+    match name.split_once("claude-") {
+        Some((provider, model)) => format!("{provider}claude-{}", model.replace('.', "-")),
+        None => name,
+    }
+}
+
+fn without_prefix(name: &str) -> Option<&str> {
+    let dotted = || name.split_once('.').filter(|(prefix, _)| DOTTED_PREFIXES.contains(prefix));
+    name.split_once('/').or_else(dotted).map(|(_, rest)| rest)
+}
+
+fn without_suffix<'a>(name: &'a str, shape: &str) -> Option<&'a str> {
+    let (rest, suffix) = name.split_at_checked(name.len().checked_sub(shape.len())?)?;
+    let fits = |(byte, wanted): (u8, u8)| if wanted == b'#' { byte.is_ascii_digit() } else { byte == wanted };
+    suffix.bytes().zip(shape.bytes()).all(fits).then_some(rest)
+}

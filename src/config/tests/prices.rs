@@ -1,0 +1,157 @@
+//! Prices: the arithmetic, the matching of names, and the user's file.
+
+use super::{Home, assert_mentions};
+use crate::config::Prices;
+use crate::journal::Usage;
+
+const TIERED: &str = r#"
+["m"]
+input = 2
+output = 10
+cached = 0.2
+cache_write = 2.5
+cache_write_long = 4
+long_context = { above = "200k", input = 4, output = 15, cached = 0.4 }
+"#;
+
+fn input(tokens: u64) -> Usage {
+    Usage { input: tokens, ..Usage::default() }
+}
+
+fn built_in() -> Prices {
+    Prices::load(&Home::new().dirs).unwrap()
+}
+
+#[test]
+fn each_token_is_charged_once_at_its_own_rate() {
+    let usage =
+        Usage { input: 11_110, cached: 10_000, cache_written: 100, cache_written_long: 10, output: 1 };
+    assert_eq!(Prices::from_toml(TIERED).cost("m", usage, true), Some(2000 + 2000 + 250 + 40 + 10));
+}
+
+#[test]
+fn a_missing_cache_rate_falls_back() {
+    let prices =
+        Prices::from_toml("a = { input = 2, output = 9 }\nb = { input = 2, output = 9, cache_write = 3 }");
+    let usage = Usage { input: 111, cached: 100, cache_written: 10, cache_written_long: 1, output: 0 };
+    assert_eq!(prices.cost("a", usage, true), Some(222));
+    assert_eq!(prices.cost("b", usage, true), Some(233));
+}
+
+#[test]
+fn the_long_context_rates_are_for_one_request_above_the_threshold() {
+    let prices = Prices::from_toml(TIERED);
+    assert_eq!(prices.cost("m", input(200_000), true), Some(400_000));
+    assert_eq!(prices.cost("m", input(200_001), true), Some(800_004));
+    assert_eq!(prices.cost("m", input(200_001), false), Some(400_002));
+    let mostly_cached = Usage { cached: 300_000, output: 10, ..input(300_001) };
+    assert_eq!(prices.cost("m", mostly_cached, true), Some(4 + 120_000 + 150));
+}
+
+#[test]
+fn odd_counts_round_and_saturate() {
+    let prices = Prices::from_toml(TIERED);
+    let cached = |cached| prices.cost("m", Usage { cached, ..input(1) }, true);
+    assert_eq!([cached(2), cached(3)], [Some(0), Some(1)]);
+    let most = Usage::default().combine(Usage::default(), |_, _| u64::MAX);
+    assert_eq!(prices.cost("m", most, true), Some(u64::MAX));
+}
+
+#[test]
+fn a_name_is_found_through_its_provider_and_date() {
+    let prices = built_in();
+    for (name, dollars) in [
+        ("claude-opus-4-5-20251101", 5),
+        ("claude-opus-4-20250514", 15),
+        ("Claude-Sonnet-4-5-20250929[1m]", 3),
+        ("claude-opus-4-5@20251101", 5),
+        ("bedrock/us.anthropic.claude-opus-4-5-20251101-v1:0", 5),
+        ("openrouter/anthropic/claude-opus-4.5", 5),
+        ("claude-3.5-sonnet", 3),
+        ("openai/gpt-5.5-2026-04-23", 5),
+        ("models/gemini-3-pro-preview", 2),
+    ] {
+        assert!(prices.knows(name), "{name}");
+        assert_eq!(prices.cost(name, input(1), true), Some(dollars), "{name}");
+    }
+}
+
+#[test]
+fn a_similar_name_has_no_price() {
+    let prices =
+        Prices::from_toml("gpt-5 = { input = 1, output = 1 }\nclaude-opus-4 = { input = 1, output = 1 }");
+    for name in [
+        "gpt-5.1",
+        "gpt-5-mini",
+        "gpt-5-v2",
+        "gpt-5:free",
+        "my.gpt-5",
+        "gpt",
+        "claude-opus-4-9",
+        "claude-opus-4-9-20270101",
+        "claude-opus-4-12345678",
+        "<synthetic>",
+        "漢字漢字漢字",
+        "",
+    ] {
+        assert!(!prices.knows(name), "{name}");
+        assert_eq!(prices.cost(name, input(1), true), None, "{name}");
+    }
+    assert!(!Prices::default().knows("gpt-5"));
+}
+
+#[test]
+fn the_users_file_adds_models_and_replaces_them_whole() {
+    let home = Home::new();
+    home.write(
+        "config/prices.toml",
+        r#"
+        "gpt-5.5" = { input = 7, output = 0 }
+        "azure/gpt-5.5" = { input = 8, output = 0 }
+        "gpt-5.5-2026-04-23" = { input = 9, output = 0 }
+        Local = { input = 0, output = 0 }
+        "#,
+    );
+    let prices = Prices::load(&home.dirs).unwrap();
+    let dollars = |model| prices.cost(model, input(1_000_000), true).unwrap() / 1_000_000;
+    let models = ["openai/gpt-5.5", "azure/gpt-5.5", "gpt-5.5-2026-04-23", "local", "claude-opus-4-5"];
+    assert_eq!(models.map(dollars), [7, 8, 9, 0, 5]);
+}
+
+/// Claude Code 2.1.358 reported $0.0444 for these counts.
+#[test]
+fn the_built_in_price_agrees_with_claude_code() {
+    let usage = Usage { output: 220, ..input(10_000) };
+    assert_eq!(built_in().cost("claude-opus-5-6", usage, false), Some(44_400));
+}
+
+#[test]
+fn prices_survive_json() {
+    let prices = built_in();
+    assert_eq!(serde_json::from_str::<Prices>(&serde_json::to_string(&prices).unwrap()).unwrap(), prices);
+}
+
+#[test]
+fn a_mistake_is_refused_with_its_place() {
+    let tier = |tier: &str| format!("[m]\ninput = 1\noutput = 2\n{tier}");
+    for (text, place, message, help) in [
+        ("[m]\ninptu = 1", "2:1", "unknown key `m.inptu`", "did you mean `input`?"),
+        ("[m]\ninput = '$3'", "2:9", "must be a number, not text", "without quotes"),
+        ("[m]\ninput = -1", "2:9", "cannot be negative", "per million tokens"),
+        ("[m]\ninput = nan", "2:9", "is not a decimal number", "per million tokens"),
+        ("[m]\ninput = inf", "2:9", "is too large", "per million tokens"),
+        ("[m]\ninput = 1", "1:2", "`m` has no `output`", "add output ="),
+        ("input = 1", "1:9", "must be a model's table", r#"["model-name"]"#),
+        ("[gpt-5.5]\ninput = 1", "1:8", "the dot in `gpt-5.5`", r#"["gpt-5.5"]"#),
+        ("[us.openai.gpt-5.5]", "1:5", "starts a new table", r#"["us.openai.gpt-5.5"]"#),
+        (&tier("long_contxt = {}"), "4:1", "unknown table", "did you mean `long_context`?"),
+        (&tier("long_context = 5"), "4:16", "must be a table", "above = 200_000"),
+        (&tier("long_context = { input = 1, output = 2 }"), "4:1", "has no `above`", "above = 200_000"),
+        (&tier("[M]\ninput = 1\noutput = 2"), "4:2", "another spelling", "give each model once"),
+    ] {
+        let home = Home::new();
+        home.write("config/prices.toml", text);
+        let place = format!("config/prices.toml:{place}");
+        assert_mentions(&home.refusal(Prices::load(&home.dirs)), &[&place, message, help]);
+    }
+}
