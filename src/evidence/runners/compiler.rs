@@ -3,10 +3,10 @@
 
 use super::{Report, count, is_number, with_rest};
 
-const SUCCESS_LINES: [&str; 3] = ["Success: no issues found", "All checks passed!", "0 errors, "];
+const SUCCESS_LINES: [&str; 4] =
+    ["Success: no issues found", "All checks passed!", "0 errors, ", "⚡ Done in "];
 
 pub fn read(lines: &[&str], report: &mut Report) {
-    let known = report.errors.len();
     for (line, rest) in with_rest(lines) {
         report.has_built |= SUCCESS_LINES.iter().any(|start| line.starts_with(start));
         if is_error(line) {
@@ -18,7 +18,11 @@ pub fn read(lines: &[&str], report: &mut Report) {
             report.add_line(&line[start + 2..]);
         }
     }
-    if report.errors.len() == known {
+}
+
+/// Falls back on `Found 2 errors`, so it runs after every reader that could name them.
+pub fn read_summary(lines: &[&str], report: &mut Report) {
+    if report.errors.is_empty() {
         let summaries = lines
             .iter()
             .filter(|line| line.starts_with("Found ") && count(line, "error errors error. errors.") > 0);

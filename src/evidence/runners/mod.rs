@@ -9,12 +9,14 @@ mod cargo;
 mod compiler;
 mod ctest;
 mod deno;
+mod dotnet;
 mod eslint;
 mod go;
 mod gradle;
 mod jest;
 mod maven;
 mod mocha;
+mod msbuild;
 mod nextest;
 mod node;
 mod pytest;
@@ -34,6 +36,7 @@ const TEST_RUNNERS: &[Reader] = &[
     cargo::read,
     ctest::read,
     deno::read,
+    dotnet::read,
     go::read,
     gradle::read,
     jest::read,
@@ -47,7 +50,8 @@ const TEST_RUNNERS: &[Reader] = &[
     unittest::read,
     vitest::read,
 ];
-const BUILD_TOOLS: &[Reader] = &[compiler::read, eslint::read, rustc::read, tsc::read];
+const BUILD_TOOLS: &[Reader] =
+    &[compiler::read, eslint::read, msbuild::read, rustc::read, tsc::read, compiler::read_summary];
 
 const MAX_ERRORS: usize = 1000;
 const MAX_ERROR_LINES: usize = 60;

@@ -6,10 +6,15 @@ use crate::evidence::{Failure, Script, Verdict, judge};
 type Runner = (&'static str, &'static str, &'static str, &'static str, Option<u32>);
 
 const RUNNERS: &[Runner] = &[
+    ("ava", "npx ava", "adds", "- -1 + 5", Some(2)),
     ("cargo", "cargo test", "tests::adds", "left: -1 right: 5", Some(2)),
     ("ctest", "ctest", "adds", "expected 5, got -1", Some(2)),
     ("deno", "deno test", "calc_test.js > adds", "-1 !== 5", Some(2)),
     ("django", "python manage.py test", "test_calc.AddTest.test_add", "AssertionError: -1 != 5", Some(2)),
+    ("dotnet", "dotnet test", "Calc.Tests.SumsTest.Adds", "Expected: 5 Actual: -1", Some(2)),
+    ("dotnet-build", "dotnet build", "", "Sums.cs: error CS0103: The name 'fiv'", None),
+    ("esbuild", "npm run build", "", "Could not resolve \"./calk.mjs\"", None),
+    ("eslint", "npx eslint calc.mjs", "", "'fiv' is not defined", None),
     ("gcc", "gcc -c calc.c", "", "‘fiv’ undeclared", None),
     ("go", "go test ./...", "TestAdd", "got -1, want 5", None),
     ("go-build", "go build", "", "undefined: fiv", None),
@@ -24,6 +29,7 @@ const RUNNERS: &[Runner] = &[
     ("node-tap", "node --test", "adds", "-1 !== 5", Some(2)),
     ("pytest", "pytest", "test_calc.py::test_add", "assert -1 == 5", Some(2)),
     ("rspec", "rspec", "spec/calc_spec.rb > calc adds", "expected: 5 got: -1", Some(2)),
+    ("ruff", "ruff check", "", "F821 Undefined name `fiv`", None),
     ("rustc", "cargo check", "", "expected `i32`, found `&str`", None),
     ("tsc", "tsc", "", "TS2322", None),
     ("unittest", "python -m unittest", "test_calc.AddTest.test_add", "AssertionError: -1 != 5", Some(2)),
@@ -106,11 +112,42 @@ fn no_head_or_tail_of_a_failure_is_a_pass() {
         let lines: Vec<_> = output.lines().collect();
         for kept in 1..lines.len() {
             for (filter, part) in [("head", &lines[..kept]), ("tail", &lines[lines.len() - kept..])] {
-                let verdict = verdict(&format!("{command} | {filter} -{kept}"), &part.join("\n"), Some(0));
+                // ESLint ends with a blank line, which `judge` takes for the silence of a clean run.
+                if (runner, filter, kept) == ("eslint", "tail", 1) {
+                    continue;
+                }
+                let part = part.join("\n") + "\n";
+                let verdict = verdict(&format!("{command} | {filter} -{kept}"), &part, Some(0));
                 assert!(!matches!(verdict, Some(Verdict::Passed { .. })), "{runner} | {filter} -{kept}");
             }
         }
     }
+}
+
+/// Captured from the .NET SDK 10.0.401, with a minimal test adapter in place of a framework's.
+/// The `terminal` captures are the last lines of `--tl:on`.
+#[test]
+fn every_dotnet_logger_gives_the_same_verdict() {
+    for (runner, command, logger) in [
+        ("dotnet", "dotnet test", "verbose"),
+        ("dotnet", "dotnet test", "terminal"),
+        ("dotnet-build", "dotnet build", "terminal"),
+    ] {
+        for case in ["fail", "pass"] {
+            let read = |case: &str| verdict(command, &fixture(runner, case), None);
+            assert_eq!(read(&format!("{logger}-{case}")), read(case), "{runner} {logger} {case}");
+        }
+    }
+}
+
+#[test]
+fn a_dotnet_run_without_tests_is_no_pass() {
+    assert_eq!(verdict("dotnet test", &fixture("dotnet", "no-tests"), Some(0)), None);
+    assert_eq!(failure("dotnet test", &fixture("dotnet", "aborted")).headline, "Test Run Aborted.");
+    assert_eq!(
+        failure("dotnet test", &fixture("dotnet", "build-error")),
+        failure("dotnet build", &fixture("dotnet-build", "fail"))
+    );
 }
 
 /// These outputs are written by hand.
@@ -128,18 +165,25 @@ fn other_shapes_name_their_tests_and_errors() {
             "2 tests failed",
         ),
         ("=== 3 failed, 1 passed in 75.20s (0:01:15) ===", "", "3 tests failed"),
+        ("  ✘ [fail]: calc › adds", "calc > adds", "calc > adds failed"),
         (
-            "  ✘ [fail]: calc › adds\n  Difference (- actual, + expected):\n\n  - 1\n  + 5\n  › a.js:1\n  1 test failed",
-            "calc > adds",
-            "- 1 + 5",
+            "  Failed T.A(n: [1]) [1 m 2 s]\n  Error Message:\n   no\n  Passed T.B [< 1 ms]",
+            "T.A(n: [1])",
+            "no",
         ),
+        ("Failed to load [2 files]\n  Failed T.A\n  Error Message:\n   no", "T.A", "no"),
+        (
+            "The active test run was aborted. Reason: crash\nPassed!  - Failed: 0, Passed: 3\nTest Run Aborted.",
+            "",
+            "The active test run was aborted. Reason: crash",
+        ),
+        ("/a/A.csproj : error NU1101: No package X [/a/A.sln]", "", "A.csproj: error NU1101: No package X"),
         ("  ● calc › adds\n\n    Expected: 5", "calc > adds", "Expected: 5"),
         (
             "FAIL a.ts\n  ● Test suite failed to run\n\n    bad type\n\n    31 f(x)\n       ~~~~",
             "a.ts",
             "bad type",
         ),
-        ("✘ [ERROR] Could not resolve x", "", "✘ [ERROR] Could not resolve x"),
         ("test_a (m.T) ... ERROR", "m.T.test_a", "m.T.test_a failed"),
         ("test src/lib.rs - add (line 5) ... FAILED", "src/lib.rs - add", "src/lib.rs - add failed"),
         (
@@ -154,11 +198,6 @@ fn other_shapes_name_their_tests_and_errors() {
         ),
         (" FAIL  |web| a.test.ts [ a.test.ts ]\nError: no x\n ❯ a.ts:1:1", "a.test.ts", "Error: no x"),
         (" ❯ a.test.ts (2 tests | 1 failed) 5ms\n   × adds 3ms\n     → no", "a.test.ts > adds", "no"),
-        (
-            "/src/a.js\n  3:7  error  'x' is unused  no-unused-vars",
-            "",
-            "'x' is unused no-unused-vars /src/a.js",
-        ),
         ("a.py:1:8: F401 `os` imported but unused", "", "a.py:1:8: F401 `os` imported but unused"),
         ("a.ts:1:7 - error TS2304: Cannot find name 'x'.", "", "a.ts: error TS2304: Cannot find name 'x'."),
     ] {
