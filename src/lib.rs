@@ -3,6 +3,8 @@
 //! This library exists for the `supervise` binary, and promises nothing but [`main`].
 //! `docs/architecture.md` maps the modules.
 
+#![recursion_limit = "256"]
+
 mod agents;
 mod cli;
 mod config;
@@ -11,6 +13,8 @@ mod evidence;
 mod host;
 mod journal;
 mod process;
+mod recent;
+mod replay;
 mod report;
 mod terminal;
 mod ui;

@@ -83,7 +83,13 @@ impl Payload {
     /// Reads the events that mean the same for every agent.
     pub(super) fn read_turn_event(&self) -> Hook {
         match self.event.as_str() {
-            "SessionStart" => Hook::telling(Observation::SessionStarted(self.text("session_id").to_owned())),
+            "SessionStart" => {
+                let model = Some(self.text("model"))
+                    .filter(|model| !model.is_empty())
+                    .map(|model| Observation::Model(model.to_owned()));
+                let session = Observation::SessionStarted(self.text("session_id").to_owned());
+                Hook { observations: [session].into_iter().chain(model).collect(), waits: None }
+            }
             "UserPromptSubmit" => self.waiting_at(Point::Prompt(prompt(self.text("prompt")))),
             _ if self.ends_turn() => {
                 self.waiting_at(Point::TurnEnd { message: self.text("last_assistant_message").to_owned() })

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::engine::Observation;
 
 /// Bounds our memory. Longer lines hold images or whole files, and nothing that we count.
-const MAX_LINE_BYTES: usize = 16 << 20;
+pub const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// Reads one log, a row at a time.
 pub trait Format: Default {
@@ -99,6 +99,12 @@ pub struct Lines<R> {
 impl<R: BufRead> Lines<R> {
     pub fn new(source: R) -> Self {
         Self { source, partial: Vec::new(), is_oversized: false }
+    }
+
+    /// The last line of a finished log, if it has no line end. `Some(None)` means that it is torn.
+    pub fn last_row(self) -> Option<Option<Value>> {
+        let line = self.partial.trim_ascii();
+        (self.is_oversized || !line.is_empty()).then(|| super::json::parse(line))
     }
 
     /// `None` when no whole line is left, and `Some(None)` for a line that is not JSON.

@@ -10,6 +10,7 @@ mod hook;
 mod json;
 mod log;
 mod other;
+pub mod past;
 #[cfg(test)]
 mod tests;
 

@@ -8,10 +8,10 @@ use anyhow::Result;
 use super::error::Hinted;
 use super::select::Choice;
 use crate::config::{Counter, Dirs, Limits, Override};
-use crate::engine::{Answer, Refusal};
+use crate::engine::{Answer, Refusal, State};
 use crate::host::client::control;
 use crate::host::protocol::Control;
-use crate::journal::Decision;
+use crate::journal::{Bearing, Decision, Item, Sorted};
 use crate::report::{Status, StoredRun, tell};
 
 /// Longer than this, a pause is waiting for the agent's account.
@@ -24,9 +24,8 @@ pub struct ContinueArguments {
     /// Why going on is worth it; kept with the run
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
-    /// Give a key a new value outright, as in limits.steps=200
-    #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<Override>,
+    #[command(flatten)]
+    changes: Changes,
 }
 
 #[derive(clap::Args)]
@@ -36,9 +35,43 @@ pub struct ReplanArguments {
     /// What the agent should do differently
     #[arg(long, value_name = "TEXT")]
     note: String,
+    #[command(flatten)]
+    changes: Changes,
+}
+
+#[derive(clap::Args)]
+struct Changes {
     /// Give a key a new value outright, as in limits.steps=200
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<Override>,
+    /// Keep a changed file or an issue in the task
+    #[arg(long, value_name = "PATH|TEXT")]
+    blocking: Vec<String>,
+    /// Take one out of the write scope, and keep it as a follow-up
+    #[arg(long, value_name = "PATH|TEXT")]
+    related: Vec<String>,
+    /// The same, for one that has nothing to do with the goal
+    #[arg(long, value_name = "PATH|TEXT")]
+    opportunistic: Vec<String>,
+}
+
+impl Changes {
+    fn sorted(&self, state: &State) -> Vec<Sorted> {
+        let lists = [
+            (&self.blocking, Bearing::Blocking),
+            (&self.related, Bearing::Related),
+            (&self.opportunistic, Bearing::Opportunistic),
+        ];
+        let item = |text: &String| {
+            let path = text.trim_start_matches("./");
+            let is_file = state.task.spent.files.get(path).is_some() || state.root.join(path).is_file();
+            if is_file { Item::File(path.to_owned()) } else { Item::Issue(text.clone()) }
+        };
+        lists
+            .into_iter()
+            .flat_map(|(texts, bearing)| texts.iter().map(move |text| Sorted { item: item(text), bearing }))
+            .collect()
+    }
 }
 
 pub fn pause(dirs: &Dirs, choice: &Choice) -> Result<u8> {
@@ -67,11 +100,11 @@ pub fn go_on(dirs: &Dirs, arguments: ContinueArguments) -> Result<u8> {
         )
         .into());
     }
-    answer(run, Decision::Continue, reason, arguments.set)
+    answer(run, Decision::Continue, reason, arguments.changes)
 }
 
 pub fn replan(dirs: &Dirs, arguments: ReplanArguments) -> Result<u8> {
-    answer(arguments.choice.live(dirs)?, Decision::Replan, arguments.note, arguments.set)
+    answer(arguments.choice.live(dirs)?, Decision::Replan, arguments.note, arguments.changes)
 }
 
 pub fn stop(dirs: &Dirs, choice: &Choice) -> Result<u8> {
@@ -82,7 +115,7 @@ pub fn stop(dirs: &Dirs, choice: &Choice) -> Result<u8> {
     Ok(0)
 }
 
-fn answer(mut run: StoredRun, decision: Decision, text: String, overrides: Vec<Override>) -> Result<u8> {
+fn answer(mut run: StoredRun, decision: Decision, text: String, changes: Changes) -> Result<u8> {
     let id = run.dir.id.clone();
     let Some(pause) = run.state.open_pause() else {
         return Err(Hinted::new(
@@ -93,7 +126,11 @@ fn answer(mut run: StoredRun, decision: Decision, text: String, overrides: Vec<O
     };
     control(
         &run.state.launch.socket,
-        Control::Answer(Answer { overrides, ..Answer::new(pause.number, decision, text) }),
+        Control::Answer(Answer {
+            sorted: changes.sorted(&run.state),
+            overrides: changes.set,
+            ..Answer::new(pause.number, decision, text)
+        }),
     )?;
     let (limits, ceiling) = (run.state.limits.clone(), run.state.ceiling.clone());
     run.refresh()?;

@@ -4,7 +4,7 @@ use std::env;
 
 use anyhow::{Context, Result};
 
-use super::run::{self, Options, Output};
+use super::run::{self, BudgetChoice, Options, Output};
 use crate::agents::demo;
 use crate::config::Dirs;
 use crate::journal::RunDir;
@@ -18,8 +18,10 @@ pub struct Arguments {
 
 pub fn demo(dirs: &Dirs, arguments: Arguments) -> Result<u8> {
     let options = Options {
-        budget: Some("default".to_owned()),
-        set: demo::BUDGET.iter().map(|setting| setting.parse()).collect::<Result<_, _>>()?,
+        budget: BudgetChoice {
+            budget: Some("default".to_owned()),
+            set: demo::BUDGET.iter().map(|setting| setting.parse()).collect::<Result<_, _>>()?,
+        },
         agent: Some(demo::NAME.to_owned()),
         output: arguments.output.anchored()?,
         ..Options::default()

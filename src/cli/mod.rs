@@ -2,10 +2,12 @@
 
 mod budgets;
 mod control;
+mod correct;
 mod demo;
 mod error;
 mod inspect;
 mod open;
+mod replay;
 mod run;
 mod select;
 
@@ -62,6 +64,12 @@ enum Command {
     Replan(control::ReplanArguments),
     /// End a run's agent and all that it started
     Stop(select::Choice),
+    /// Correct a run's ledger, and so its count of retries
+    Correct(correct::Arguments),
+    /// Show what a budget would have done to past runs
+    Replay(replay::ReplayArguments),
+    /// Write a budget that would have left most of your past runs alone
+    Calibrate(replay::CalibrateArguments),
     /// List the budgets, or print one
     Budgets(budgets::Arguments),
     /// Watch a built-in agent get stuck on a scratch repository, and replan it
@@ -92,6 +100,9 @@ fn execute(cli: Cli, is_bare: bool) -> Result<u8> {
         Some(Command::Continue(arguments)) => control::go_on(&dirs, arguments),
         Some(Command::Replan(arguments)) => control::replan(&dirs, arguments),
         Some(Command::Stop(choice)) => control::stop(&dirs, &choice),
+        Some(Command::Correct(arguments)) => correct::correct(&dirs, &arguments),
+        Some(Command::Replay(arguments)) => replay::replay(&dirs, &arguments),
+        Some(Command::Calibrate(arguments)) => replay::calibrate(&dirs, &arguments),
         Some(Command::Budgets(arguments)) => budgets::budgets(&dirs, &arguments),
         Some(Command::Demo(arguments)) => demo::demo(&dirs, arguments),
         Some(Command::Host) => host::client::serve_detached(),

@@ -10,25 +10,40 @@ use anyhow::{Context, Result};
 use super::error::Hinted;
 use super::open;
 use crate::agents::Agent;
-use crate::config::{Dirs, Override, load_budget};
+use crate::config::{Budget, Counter, Dirs, Override, Prices, load_budget};
 use crate::engine::some_of;
 use crate::host::{self, Spec};
-use crate::journal::RunDir;
+use crate::journal::{Enforcement, RunDir};
 use crate::report::{StoredRun, explaining_delay, farewell, tell};
 use crate::terminal::{self, SavedTerminal};
 use crate::{ui, workspace};
 
 #[derive(Default, clap::Args)]
-pub struct Options {
+pub struct BudgetChoice {
     /// A preset or a file [default: ./supervise.toml, else yours, else `default`]
     #[arg(short, long, value_name = "NAME|FILE")]
     pub budget: Option<String>,
     /// Override one key of the budget, as in limits.steps=20
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<Override>,
+}
+
+impl BudgetChoice {
+    pub fn load(&self, dirs: &Dirs, root: &Path) -> Result<Budget> {
+        Ok(load_budget(dirs, root, self.budget.as_deref(), &self.set, &mut ask_to_agree)?)
+    }
+}
+
+#[derive(Default, clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub budget: BudgetChoice,
     /// The task's goal [default: the first prompt]
     #[arg(long, value_name = "TEXT")]
     pub goal: Option<String>,
+    /// The shell command that proves the goal reached. We run it when the agent finishes
+    #[arg(long, value_name = "CMD")]
+    pub done_when: Option<String>,
     /// codex, claude or other, when it cannot be told from COMMAND
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
@@ -82,8 +97,19 @@ pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> 
     let invocation = agent.inspect(&command)?;
     let cwd = env::current_dir().context("cannot read the current folder")?;
     let root = workspace::find_root(&cwd.join(invocation.folder.unwrap_or_default()));
-    let mut budget = load_budget(dirs, &root, options.budget.as_deref(), &options.set, &mut ask_to_agree)?;
+    let mut budget = options.budget.load(dirs, &root)?;
     budget.task.goal = options.goal.or(budget.task.goal);
+    budget.task.done_when =
+        options.done_when.or(budget.task.done_when).filter(|command| !command.trim().is_empty());
+    let prices = Prices::load(dirs)?;
+    if agent.enforcement != Enforcement::Gate
+        && budget.limits.get(Counter::Cost).or(budget.ceiling.get(Counter::Cost)).is_some()
+    {
+        let hint = "name the agent with --agent, or add --set limits.cost=off --set ceiling.cost=off";
+        return Err(
+            Hinted::new("the budget limits cost, which cannot be counted for this command", hint).into()
+        );
+    }
     let preferences = open::preferences(dirs, options.output.theme.as_deref())?;
     let summary = options.output.summary.as_deref().map(writable).transpose()?;
     check_runnable(program)?;
@@ -102,6 +128,7 @@ pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> 
         interactive: invocation.interactive && stdout().is_terminal(),
         root,
         budget,
+        prices,
         summary,
         terminal,
     };

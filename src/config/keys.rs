@@ -12,22 +12,7 @@ use super::source::Source;
 use super::{Budget, ConfigError, Counter, Globs, Patterns, Response, Signal, UnattendedAction};
 
 /// Keys that nothing acts on yet. They are refused, so that nobody relies on one.
-pub(super) const NOT_ENFORCED: &[&str] = &[
-    "task.done_when",
-    "limits.cost",
-    "ceiling.cost",
-    "signals.cycle",
-    "signals.no_new_evidence",
-    "signals.scope_jump",
-    "signals.churn",
-    "signals.weakened_tests",
-    "signals.no_hypothesis",
-    "signals.context",
-    "signals.stall",
-    "signals.stall_after",
-    "signals.blind",
-    "commands.once",
-];
+pub(super) const NOT_ENFORCED: &[&str] = &["commands.once"];
 
 const TABLES: &[&str] =
     &["task", "limits", "ceiling", "scope", "checkpoint", "signals", "commands", "unattended"];

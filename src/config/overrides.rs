@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
 use super::source::Source;
-use super::{Budget, ConfigError, keys};
+use super::{Budget, ConfigError, Counter, Signal, keys};
 
 /// One `KEY=VALUE`, kept as it was typed.
 ///
@@ -44,6 +44,16 @@ impl fmt::Display for Override {
 }
 
 impl Budget {
+    /// The changes after which nothing pauses a run.
+    pub fn overrides_that_never_pause() -> Vec<Override> {
+        let limits = Counter::ALL
+            .into_iter()
+            .flat_map(|counter| ["limits", "ceiling"].map(|table| format!("{table}.{}", counter.key())));
+        let signals = Signal::ALL.map(|signal| format!("signals.{}", signal.key()));
+        let others = ["checkpoint.every", "scope.confirm", "commands.confirm"].map(str::to_owned);
+        limits.chain(signals).chain(others).map(|key| Override(format!("{key}=off"))).collect()
+    }
+
     /// This budget with some keys changed. Of two overrides for one key, the later wins.
     pub fn with_overrides(&self, overrides: &[Override]) -> Result<Budget, ConfigError> {
         let mut budget = self.clone();

@@ -1,21 +1,17 @@
-//! A call's life from admission to verdict, and whose a change to the tree is.
+//! A call's life, from its admission to its result.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::observe::Hooks;
-use super::words::{OUTPUT_BYTES, stored};
+use super::words::stored;
 use super::{CallResult, Engine, Finality, Jobs, limits};
-use crate::evidence::{Action, Check, Verdict, judge};
-use crate::journal::{Author, Call, CallId, Enforcement, Record, ThreadId};
-use crate::workspace::{Change, Snapshot};
+use crate::evidence::Action;
+use crate::journal::{Call, CallId, Enforcement, Record, ThreadId};
 
 /// An edit that does not apply never reports back, so one that takes longer than this has failed.
 const QUICK_CALL: Duration = Duration::from_secs(2);
 /// How long the log gets to say more about a call than its hook did.
 const RESULT_WAIT: Duration = Duration::from_millis(250);
-/// How long a headless agent gets to start before its silence counts.
-const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 const MAX_DETACHED: usize = 64;
 const SUBJECT_BYTES: usize = 1_000;
 
@@ -57,12 +53,12 @@ impl Engine {
 
     fn know(&mut self, id: &CallId) {
         self.announced.remove(id);
-        self.known.insert(id.clone());
+        self.known.insert(&id.0);
     }
 
     /// The log may tell of a call before its hook does, so under a gate only its result charges it.
     pub(super) fn announce(&mut self, call: Call) {
-        if self.known.contains(&call.id) {
+        if self.known.contains(&call.id.0) {
             return;
         }
         if self.state.enforcement == Enforcement::Gate {
@@ -108,6 +104,10 @@ impl Engine {
                 self.finish(&running.call, &result);
             }
         }
+    }
+
+    pub(super) fn overtake(&mut self) {
+        self.detach(|running| matches!(running.phase, Phase::Active));
     }
 
     /// Keeps calls that the agent has gone on from, whose results may yet come.
@@ -157,45 +157,27 @@ impl Engine {
         self.detach(is_left);
         for Running { call, .. } in failed {
             self.record(Record::CallFinished {
-                id: call.id,
+                id: call.id.clone(),
                 succeeded: Some(false),
                 exit_code: None,
                 output: String::new(),
             });
+            if call.action == Action::Edit {
+                self.compare_result(
+                    &call,
+                    &CallResult::of(call.id.clone(), String::new(), Some(false)),
+                    None,
+                    true,
+                );
+            }
         }
     }
 
-    fn finish(&mut self, call: &Call, result: &CallResult) {
-        // What a read returns is the user's own files, which the journal has no need to copy.
-        let output =
-            if call.check.is_some() || result.succeeded == Some(false) { result.output.as_str() } else { "" };
-        self.record(Record::CallFinished {
-            id: call.id.clone(),
-            succeeded: result.succeeded,
-            exit_code: result.exit_code,
-            output: stored(output, OUTPUT_BYTES),
-        });
-        if let Some(check) = &call.check
-            && matches!(result.finality, Finality::Final | Finality::Provisional | Finality::Substitute)
-            && let Some(verdict) = judge(check, &result.output, result.exit_code)
-        {
-            self.take_verdict(&call.id, check, verdict);
-        }
-    }
-
-    fn take_verdict(&mut self, call: &CallId, check: &Check, verdict: Verdict) {
-        let (call, check) = (call.clone(), check.clone());
-        match verdict {
-            Verdict::Passed { tests } => {
-                let solves = self.state.ledger.solved_by(&check);
-                self.record(Record::CheckPassed { call, check, tests, solves });
-            }
-            Verdict::Failed(failure) => {
-                let (hypothesis, retries) = self.state.ledger.place(&failure);
-                self.record(Record::CheckFailed { call, check, failure, hypothesis, retries });
-                self.due.extend(limits::exhausted_retries(&self.state, hypothesis));
-            }
-        }
+    /// The calls that may have written since the last snapshot.
+    pub(super) fn writing_calls(&self) -> impl Iterator<Item = &Call> {
+        let is_live =
+            |running: &&Running| self.jobs == Jobs::Active || !matches!(running.phase, Phase::Detached);
+        self.running.iter().filter(is_live).map(|running| &running.call)
     }
 
     /// The commands that may still be running.
@@ -221,61 +203,6 @@ impl Engine {
             }
         })
     }
-
-    pub(super) fn attribute(&mut self, snapshot: Snapshot) {
-        let mut by_author: BTreeMap<Author, Vec<Change>> = BTreeMap::new();
-        for mut change in snapshot.changes {
-            for hunk in &mut change.hunks {
-                hunk.old_text = masked_lines(&hunk.old_text);
-                hunk.new_text = masked_lines(&hunk.new_text);
-            }
-            by_author.entry(self.author_of(&change)).or_default().push(change);
-        }
-        if by_author.is_empty() {
-            by_author.insert(Author::Person, Vec::new());
-        }
-        for (author, changes) in by_author {
-            if author != Author::Person {
-                let paths: Vec<&String> = changes
-                    .iter()
-                    .flat_map(|change| change.renamed_from.iter().chain([&change.path]))
-                    .collect();
-                self.check_scope_afterwards(&paths);
-            }
-            self.record(Record::TreeChanged { tree: snapshot.tree.clone(), author, changes });
-        }
-        // With no hooks and no log, a changing tree is the only sign that a headless agent is at work.
-        let is_overdue = || self.worked >= HANDSHAKE_TIME || !self.standing_reasons().is_empty();
-        if self.hooks == Hooks::Unheard && !self.state.launch.interactive && is_overdue() {
-            self.expect_hooks(Hooks::ShookHands);
-        }
-    }
-
-    /// Ahead of the journal's activity, which catches up only once a whole batch of inputs is heard.
-    fn is_at_work(&self) -> bool {
-        self.held.is_none() && (self.state.is_working() || self.threads.values().any(|thread| thread.is_busy))
-    }
-
-    fn author_of(&self, change: &Change) -> Author {
-        let is_named = |path: &String| *path == change.path || Some(path) == change.renamed_from.as_ref();
-        let is_job_active = self.jobs == Jobs::Active;
-        let is_live = |running: &&Running| is_job_active || !matches!(running.phase, Phase::Detached);
-        let mut calls = self.running.iter().filter(is_live).map(|running| &running.call);
-        let is_unhooked = self.state.enforcement != Enforcement::Gate || self.hooks == Hooks::Unheard;
-        if calls.clone().any(|call| call.paths().any(is_named)) {
-            Author::Agent
-        } else if self.held.as_ref().is_some_and(|held| held.is_frozen) {
-            Author::Person
-        } else if is_job_active || calls.any(Call::may_write_anywhere) || (is_unhooked && self.is_at_work()) {
-            Author::Command
-        } else {
-            Author::Person
-        }
-    }
-}
-
-fn masked_lines(text: &str) -> String {
-    crate::evidence::mask_secrets(text).into_owned()
 }
 
 fn for_journal(call: &Call) -> Box<Call> {

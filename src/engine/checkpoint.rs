@@ -1,11 +1,13 @@
 //! Fills in a checkpoint from what was seen, and from the agent's account if it gave one.
 
 use super::words::{count_of, one_line, some_of, stored};
-use super::{Finding, MadeCall, State};
+use super::{Hypothesis, State, Support};
 use crate::config::Counter;
-use crate::journal::{Call, Checkpoint, Field, FieldName, Source};
+use crate::evidence::is_nothing;
+use crate::journal::{Bearing, Call, Checkpoint, Field, FieldName, Item, Source};
 
 const FIELD_CHARS: usize = 400;
+const FAILURES_CONSIDERED: usize = 20;
 
 /// The labels that we ask the agent to use, and the fields that they fill.
 const ACCOUNT_LABELS: [(&str, FieldName); 4] = [
@@ -38,6 +40,12 @@ pub fn fill(state: &State, held: Option<&Call>, account: Option<&str>) -> Checkp
         (FieldName::ReasonToContinue, seen(reason_to_continue(state))),
     ]);
     let Some(account) = account else { return checkpoint };
+    if !has_hypothesis(account) && state.task.new_evidence.is_none() {
+        checkpoint.insert(
+            FieldName::ReasonToContinue,
+            seen("None seen, and the agent gave no hypothesis.".to_owned()),
+        );
+    }
     let claims = claims(account);
     if claims.is_empty() {
         checkpoint.insert(FieldName::Progress, claimed(account));
@@ -45,9 +53,7 @@ pub fn fill(state: &State, held: Option<&Call>, account: Option<&str>) -> Checkp
     for (name, text) in claims {
         // A failure that we saw is not for the agent to talk away.
         let is_overruled = name == FieldName::Remaining && state.ledger.open().next().is_some();
-        let is_blank = text.trim_matches(['.', '"', ' ']).is_empty()
-            || text.trim_matches(['.', '"']).eq_ignore_ascii_case("none");
-        if !is_overruled && !is_blank {
+        if !is_overruled && !is_nothing(&text) {
             checkpoint.insert(name, claimed(&text));
         }
     }
@@ -58,11 +64,16 @@ pub fn is_account(text: &str) -> bool {
     !claims(text).is_empty()
 }
 
+pub fn has_hypothesis(account: &str) -> bool {
+    claims(account).iter().any(|(name, text)| *name == FieldName::ReasonToContinue && !is_nothing(text))
+}
+
 /// The labelled parts of an account, however the model dressed them in Markdown.
 fn claims(account: &str) -> Vec<(FieldName, String)> {
     let is_markup = |character: char| "*_#->` ".contains(character);
     let mut claims: Vec<(FieldName, String)> = Vec::new();
-    for line in account.lines() {
+    // What the agent has noticed is kept as issues, and fills no field.
+    for line in account.lines().filter(|line| !line.trim_start_matches(is_markup).starts_with("Noticed")) {
         let labelled = line.split_once(':').and_then(|(label, text)| {
             let label = label.trim_start_matches(|character: char| !character.is_alphabetic()).to_lowercase();
             let is_short = label.split_whitespace().count() <= 2;
@@ -104,37 +115,53 @@ fn progress(state: &State) -> String {
 }
 
 fn evidence(state: &State) -> String {
-    let latest =
-        state.timeline.calls().rev().find_map(|made| Some((made, made.finding?, made.call.check.as_ref()?)));
-    let Some((MadeCall { step, .. }, finding, check)) = latest else {
+    let tree = state.tree.as_ref();
+    let Some(seen) = state.proof.weightiest() else {
         return "No test, build or script result has been seen.".to_owned();
     };
-    match (finding, state.ledger.current()) {
-        (Finding::Failed { .. }, Some(hypothesis)) if hypothesis.retries > 0 => format!(
-            "`{}`: {}; nothing new since step {}.",
-            check.label,
-            hypothesis.latest().failure.headline,
-            hypothesis.attempts[0].step
+    let failure = state
+        .ledger
+        .open()
+        .filter(|open| open.check.is_same(&seen.check))
+        .max_by_key(|open| open.latest().step);
+    let stale = if seen.support(tree) == Support::Stale { "Stale: " } else { "" };
+    let detail = match failure.filter(|_| !seen.has_passed) {
+        Some(failure) if failure.retries > 0 => format!(
+            ": {}; nothing new since step {}",
+            failure.latest().failure.headline,
+            failure.attempts[0].step
         ),
-        (Finding::Failed { .. }, Some(hypothesis)) => {
-            format!("`{}` failed at step {step}: {}", check.label, hypothesis.latest().failure.headline)
-        }
-        (Finding::Failed { .. }, None) => format!("`{}` failed at step {step}.", check.label),
-        (Finding::Passed { tests: Some(tests) }, _) => {
-            format!("`{}` passed at step {step} ({}).", check.label, count_of(tests.into(), "test"))
-        }
-        (Finding::Passed { tests: None }, _) => format!("`{}` passed at step {step}.", check.label),
-    }
+        Some(failure) => format!(": {}", failure.latest().failure.headline),
+        None if stale.is_empty() => ", on the files as they are".to_owned(),
+        None => ", and files have changed since".to_owned(),
+    };
+    format!("{stale}{}{detail}.", seen.describe())
 }
 
 fn remaining(state: &State) -> String {
+    // An earlier failure of a check that has failed again since is not what remains.
+    let is_latest = |failure: &&Hypothesis| {
+        !state
+            .ledger
+            .open()
+            .any(|later| later.latest().step > failure.latest().step && later.check.is_same(&failure.check))
+    };
+    let failing = state
+        .ledger
+        .open()
+        .rev()
+        .take(FAILURES_CONSIDERED)
+        .filter(is_latest)
+        .map(|failure| format!("{} fails", failure.subject()));
+    let weakened = state.task.weakened.iter().map(|found| format!("{} was {}", found.test, found.how));
+    let planned = state.task.plan.iter().filter(|item| !item.done).map(|item| item.text.clone());
+    let blocking = state.sorted.iter().filter_map(|(item, bearing)| match (item, bearing) {
+        (Item::Issue(issue), Bearing::Blocking) => Some(issue.clone()),
+        _ => None,
+    });
     let mut issues: Vec<String> = Vec::new();
-    let failing = state.ledger.open().rev().map(|hypothesis| format!("{} fails", hypothesis.subject()));
-    for issue in failing.chain(state.task.plan.iter().filter(|item| !item.done).map(|item| item.text.clone()))
-    {
-        if !issues.contains(&issue) {
-            issues.push(issue);
-        }
+    for issue in weakened.chain(failing).chain(blocking).chain(planned) {
+        issues.extend(Some(issue).filter(|issue| !issues.contains(issue)));
     }
     if issues.is_empty() { "No open failure has been seen.".to_owned() } else { some_of(issues, 4) }
 }

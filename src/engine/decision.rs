@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::notes::{self, Note};
 use super::pause::Held;
 use super::words::{MESSAGE_BYTES, stored};
-use super::{Answer, Effect, Engine, Now, Output, Point, Stop, raises};
-use crate::config::{Budget, Limits, UnattendedAction};
-use crate::journal::{Cause, Decided, Decision, Enforcement, Pause, Reason, Record, ThreadId};
+use super::{Answer, Effect, Engine, Now, Output, Point, Stop, limits, raises};
+use crate::config::{Budget, Counter, Limits, UnattendedAction};
+use crate::journal::{Cause, Correction, Decided, Decision, Enforcement, Pause, Reason, Record, ThreadId};
 
 /// Why an answer was not taken. The run is as it was.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -20,6 +20,8 @@ pub enum Refusal {
     NotOffered(Decision),
     #[error("{key} = {value} would pause again at once; it needs at least {least}")]
     TooLow { key: String, value: String, least: String },
+    #[error("the ledger has no hypothesis {0}")]
+    NoSuchHypothesis(u32),
     #[error("{0}")]
     BadOverride(String),
 }
@@ -28,6 +30,21 @@ impl Engine {
     pub fn answer(&mut self, now: Now, answer: Answer) -> Result<Output, Refusal> {
         self.advance(now);
         self.take_answer(answer, false)?;
+        Ok(self.settle())
+    }
+
+    pub fn correct(&mut self, now: Now, hypothesis: u32, correction: Correction) -> Result<Output, Refusal> {
+        self.advance(now);
+        self.state.ledger.get(hypothesis).ok_or(Refusal::NoSuchHypothesis(hypothesis))?;
+        self.record(Record::Corrected { hypothesis, correction });
+        if let Some(due) = self.due.iter().position(|reason| reason.cause.counter() == Some(Counter::Retries))
+        {
+            self.due.remove(due);
+            let worst = self.state.ledger.open().max_by_key(|open| open.retries).map(|open| open.number);
+            self.due.extend(
+                worst.map(|number| limits::exhausted_retries(&self.state, number)).unwrap_or_default(),
+            );
+        }
         Ok(self.settle())
     }
 
@@ -122,9 +139,9 @@ impl Engine {
 
     fn go_on(&mut self, held: Held, answer: &Answer) {
         let was_asked = held.asked.is_some();
-        if was_asked || !answer.edits.is_empty() {
+        if was_asked || !answer.edits.is_empty() || !answer.sorted.is_empty() {
             let refused = held.call.as_ref().filter(|_| was_asked);
-            let text = notes::go_on(was_asked, refused, &answer.edits);
+            let text = notes::go_on(was_asked, refused, answer);
             let thread = held.asked.unwrap_or(ThreadId::MAIN);
             if self.thread(&thread).is_busy || !was_asked {
                 // An undelivered replan note matters more.
@@ -236,6 +253,7 @@ fn decided(answer: Answer, automatic: bool, limits: Limits, ceiling: Limits) -> 
         automatic,
         text: stored(&answer.text, MESSAGE_BYTES),
         edits: answer.edits.iter().map(|(name, text)| (*name, stored(text, MESSAGE_BYTES))).collect(),
+        sorted: answer.sorted,
         limits,
         ceiling,
     })

@@ -6,9 +6,9 @@ use super::notes::{self, Note};
 use super::observe::Hooks;
 use super::{Effect, Engine, HookId, Point, Reply};
 use crate::config::Counter;
-use crate::journal::{Call, Cause, Enforcement, Reason, ThreadId, Usage};
+use crate::journal::{Call, Cause, Enforcement, Reason, ThreadId};
 
-/// How long a call near the token limit waits for its response's usage to be logged.
+/// How long a call near the limit on tokens or cost waits for its response's usage to be logged.
 const USAGE_WAIT: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone)]
@@ -27,13 +27,15 @@ pub struct Thread {
     pub note: Option<Note>,
     /// A model request has gone out whose usage is not yet in the log.
     awaits_usage: bool,
-    largest_response: Option<u64>,
+    /// The most tokens, and the highest cost, of any one response.
+    largest_response: Option<(u64, u64)>,
 }
 
 impl Thread {
-    pub fn note_usage(&mut self, usage: Usage) {
+    pub fn note_usage(&mut self, tokens: u64, cost: u64) {
         self.awaits_usage = false;
-        self.largest_response = self.largest_response.max(Some(usage.charged()));
+        let (most_tokens, highest_cost) = self.largest_response.unwrap_or_default();
+        self.largest_response = Some((most_tokens.max(tokens), highest_cost.max(cost)));
     }
 }
 
@@ -110,6 +112,17 @@ impl Engine {
                 }
                 _ => (self.standing_reasons(), None),
             };
+            let is_finishing = matches!(waiting.point, Point::TurnEnd { .. })
+                && waiting.thread.is_main()
+                && !self.will_go_on(&waiting.thread);
+            if reasons.is_empty() && is_finishing {
+                return self.reply_to_finish(waiting).inspect(|reply| {
+                    if *reply == Reply::Pass {
+                        self.thread(&waiting.thread).note = None;
+                        self.doubt_claim();
+                    }
+                });
+            }
             if reasons.is_empty() {
                 return Some(self.pass(waiting));
             }
@@ -150,21 +163,28 @@ impl Engine {
     /// Whether this hook should wait a moment for a fact that could hold it.
     pub(super) fn awaits_log(&self, waiting: &Waiting) -> bool {
         let Some(thread) = self.threads.get(&waiting.thread) else { return false };
-        let is_near = |used: u64, limit: Option<u64>| {
-            limit.is_some_and(|limit| {
-                thread
-                    .largest_response
-                    .is_none_or(|largest| used.saturating_add((largest * 2).max(limit / 4)) > limit)
+        let is_near = |counter: Counter, largest: Option<u64>| {
+            let state = &self.state;
+            let lines = [
+                (state.used(counter), state.limits.get(counter)),
+                (state.total(counter), state.ceiling.get(counter)),
+            ];
+            lines.into_iter().any(|(used, limit)| {
+                limit.is_some_and(|limit| {
+                    largest.is_none_or(|largest| {
+                        used.saturating_add(largest.saturating_mul(2).max(limit / 4)) > limit
+                    })
+                })
             })
         };
+        let (most_tokens, highest_cost) = thread.largest_response.unzip();
         // No hook comes before a sub-agent's first request, but a call shows that there was one.
         let is_first_call =
             thread.largest_response.is_none() && matches!(waiting.point, Point::BeforeCall(_));
         let awaits_usage = (thread.awaits_usage || is_first_call)
             && self.since(waiting.since) < USAGE_WAIT
             && self.state.counted.contains(&Counter::Tokens)
-            && (is_near(self.state.used(Counter::Tokens), self.state.limits.get(Counter::Tokens))
-                || is_near(self.state.total(Counter::Tokens), self.state.ceiling.get(Counter::Tokens)));
+            && (is_near(Counter::Tokens, most_tokens) || is_near(Counter::Cost, highest_cost));
         awaits_usage || self.has_provisional_results()
     }
 

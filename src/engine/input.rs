@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Override;
-use crate::journal::{Call, CallId, Decision, Entry, FieldName, ThreadId, Usage};
+use crate::journal::{Call, CallId, Decision, Entry, FieldName, Sorted, ThreadId, Usage};
 use crate::workspace::Snapshot;
 
 /// The time, as the host read it.
@@ -151,11 +151,24 @@ pub enum Input {
     },
     PauseRequested,
     StopRequested(Stop),
-    AgentExited {
-        code: u8,
-        left_running: Vec<String>,
-        last_output: String,
+    AgentExited(Exit),
+    /// `Effect::Verify` is done, and the tree has been read since. Without an exit code, it was killed.
+    Verified {
+        output: String,
+        exit_code: Option<i32>,
     },
+    /// A log has gone on to its next call, so any command without a result is running unwatched.
+    Overtaken,
+    /// An agent whose events we cannot see has been using the processor.
+    SignOfLife,
+}
+
+/// How the agent ended.
+#[derive(Debug, Clone, Default)]
+pub struct Exit {
+    pub code: u8,
+    pub left_running: Vec<String>,
+    pub last_output: String,
 }
 
 /// Why a run is being ended from outside.
@@ -179,12 +192,20 @@ pub struct Answer {
     /// The reason to continue, or the note of a replan.
     pub text: String,
     pub edits: BTreeMap<FieldName, String>,
+    pub sorted: Vec<Sorted>,
     pub overrides: Vec<Override>,
 }
 
 impl Answer {
     pub fn new(pause: u32, decision: Decision, text: impl Into<String>) -> Self {
-        Self { pause, decision, text: text.into(), edits: BTreeMap::new(), overrides: Vec::new() }
+        Self {
+            pause,
+            decision,
+            text: text.into(),
+            edits: BTreeMap::new(),
+            sorted: Vec::new(),
+            overrides: Vec::new(),
+        }
     }
 }
 
@@ -212,6 +233,9 @@ pub enum Effect {
     Interrupt,
     /// Submit this at the agent's prompt.
     Submit(String),
+    /// Run this shell command, then send `Input::Verified`.
+    Verify(String),
+    CancelVerification,
     /// End the agent and all that it started, then send `Input::AgentExited`.
     Terminate,
 }

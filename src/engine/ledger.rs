@@ -1,7 +1,18 @@
 //! What has failed, what was tried against it, and what came of that.
 
-use crate::evidence::{Check, Failure};
-use crate::workspace::{Change, Hunk};
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use crate::evidence::{Check, Failure, first_sentence, is_debugging, reworks};
+use crate::journal::{Correction, Placing};
+use crate::recent::push_bounded;
+use crate::workspace::Change;
+
+const MAX_HYPOTHESES: usize = 200;
+const KEPT_ATTEMPTS: usize = 25;
+const KEPT_EDITS: usize = 100;
+const EDITS_PER_ATTEMPT: usize = 8;
 
 /// One failure, and the tries on it.
 #[derive(Debug, Clone, PartialEq)]
@@ -12,20 +23,41 @@ pub struct Hypothesis {
     /// Each time that the failure was seen, oldest first. Never empty.
     pub attempts: Vec<Attempt>,
     pub retries: u64,
-    pub solved_at: Option<u64>,
-    /// How many of the ledger's edits came before its latest attempt.
-    edits_seen: usize,
-    /// It began as the same tests as an earlier one, failing in new words.
-    rewords_earlier: bool,
+    pub standing: Standing,
+    /// How many of the run's edits came before its latest attempt.
+    edits_seen: u64,
+    /// Where the same tests had last failed in other words, if that is how it began.
+    reworded_from: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Open,
+    /// The failure is still there, and what was tried has been given up.
+    RuledOut,
+    Solved,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Attempt {
     pub step: u64,
     pub failure: Failure,
-    /// What the agent said on the way to it.
+    /// The theory that the agent gave on the way to it.
     pub statement: Option<String>,
     pub edits: Vec<Change>,
+    /// It only looked closer, so it is no retry.
+    pub is_investigation: bool,
+}
+
+impl Standing {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::RuledOut => "ruled out",
+            Self::Solved => "solved",
+        }
+    }
 }
 
 impl Hypothesis {
@@ -47,28 +79,68 @@ impl Hypothesis {
         }
     }
 
+    /// The steps at which it was seen, as far as they count.
+    pub fn counted_steps(&self) -> Vec<u64> {
+        let seen =
+            self.attempts.iter().filter(|attempt| !attempt.is_investigation).map(|attempt| attempt.step);
+        let steps: Vec<u64> = self.reworded_from.into_iter().chain(seen).collect();
+        steps[steps.len().saturating_sub(self.retries as usize + 1)..].to_vec()
+    }
+
     fn has_same_tests(&self, failure: &Failure) -> bool {
         !failure.tests.is_empty() && self.latest().failure.tests == failure.tests
+    }
+}
+
+impl Attempt {
+    /// Its last edit in a line: the path, and what it wrote.
+    pub fn edit_in_brief(&self) -> String {
+        let Some(edit) = self.edits.last() else { return "with no edit".to_owned() };
+        let written = edit
+            .hunks
+            .iter()
+            .flat_map(|hunk| hunk.new_text.lines())
+            .map(str::trim)
+            .rfind(|line| line.contains(char::is_alphanumeric));
+        let others = self.edits.iter().filter(|other| other.path != edit.path).count();
+        let others = if others > 0 { format!(" (+{others})") } else { String::new() };
+        format!(
+            "{}{others}: {}",
+            edit.path,
+            written.map_or_else(|| format!("+{} -{}", edit.added, edit.removed), str::to_owned)
+        )
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Ledger {
     pub hypotheses: Vec<Hypothesis>,
-    /// The agent's edits while any failure is open.
-    edits: Vec<Change>,
-    /// What the agent has said since the latest failure.
+    opened: u32,
+    /// The agent's latest edits, each with its number.
+    edits: Vec<(u64, Change)>,
+    edits_made: u64,
+    /// What the agent has said since the latest failure: a theory, or failing that, its first words.
     statement: Option<String>,
 }
 
 impl Ledger {
+    /// The failures that no pass has shown to be gone.
     pub fn open(&self) -> impl DoubleEndedIterator<Item = &Hypothesis> {
-        self.hypotheses.iter().filter(|hypothesis| hypothesis.solved_at.is_none())
+        self.hypotheses.iter().filter(|hypothesis| hypothesis.standing != Standing::Solved)
     }
 
     /// The open failure that was seen last.
     pub fn current(&self) -> Option<&Hypothesis> {
         self.open().max_by_key(|hypothesis| hypothesis.latest().step)
+    }
+
+    /// Unsolved before solved, and the latest first.
+    pub fn by_relevance(&self) -> Vec<&Hypothesis> {
+        let mut hypotheses: Vec<&Hypothesis> = self.hypotheses.iter().rev().collect();
+        hypotheses.sort_by_key(|hypothesis| {
+            (hypothesis.standing == Standing::Solved, Reverse(hypothesis.latest().step))
+        });
+        hypotheses
     }
 
     pub fn get(&self, number: u32) -> Option<&Hypothesis> {
@@ -79,21 +151,34 @@ impl Ledger {
         self.open().map(|hypothesis| hypothesis.retries).max().unwrap_or(0)
     }
 
-    /// The hypothesis that a failure belongs to, and its retries with this one.
-    pub fn place(&self, failure: &Failure) -> (u32, u64) {
+    pub fn peak_retries(&self) -> u64 {
+        self.hypotheses.iter().map(|hypothesis| hypothesis.retries).max().unwrap_or(0)
+    }
+
+    /// Where a failure belongs.
+    pub fn place(&self, failure: &Failure) -> Placing {
         let is_known = |hypothesis: &&Hypothesis| {
             hypothesis.attempts.iter().any(|attempt| attempt.failure.fingerprint == failure.fingerprint)
         };
-        if let Some(known) = self.open().find(is_known) {
-            return (known.number, known.retries + 1);
-        }
-        match self.latest_with_same_tests(failure) {
-            Some(guessed) if reworks(&guessed.latest().edits, &self.edits[guessed.edits_seen..]) => {
-                // Only a second guess at the same lines shows that the first was one too.
-                let first_guess = u64::from(guessed.rewords_earlier && guessed.retries == 0);
-                (guessed.number, guessed.retries + 1 + first_guess)
-            }
-            _ => (self.hypotheses.len() as u32 + 1, 0),
+        let known = self.open().find(is_known);
+        let afresh = Placing { hypothesis: self.opened + 1, retries: 0, is_investigation: false };
+        let Some(hypothesis) = known.or_else(|| self.latest_with_same_tests(failure)) else { return afresh };
+        let edits = || self.edits_since(hypothesis.edits_seen);
+        let again = |more: u64| Placing {
+            hypothesis: hypothesis.number,
+            retries: hypothesis.retries + more,
+            is_investigation: more == 0,
+        };
+        let last_guess = hypothesis.attempts.iter().rfind(|attempt| !attempt.is_investigation);
+        if edits().next().is_some() && edits().all(is_debugging) {
+            again(0)
+        } else if known.is_some() {
+            again(1)
+        } else if last_guess.is_some_and(|guess| reworks(&guess.edits, edits())) {
+            // Only a second guess at the same lines shows that the first was one too.
+            again(1 + u64::from(hypothesis.reworded_from.is_some() && hypothesis.retries == 0))
+        } else {
+            afresh
         }
     }
 
@@ -103,65 +188,116 @@ impl Ledger {
         solved.map(|hypothesis| hypothesis.number).collect()
     }
 
-    pub fn note_edits(&mut self, changes: &[&Change]) {
+    pub(super) fn note_edits(&mut self, changes: &[&Change]) {
         if self.open().next().is_some() {
-            self.edits.extend(changes.iter().copied().cloned());
+            for change in changes.iter().take(KEPT_EDITS) {
+                self.edits_made += 1;
+                push_bounded(&mut self.edits, (self.edits_made, (*change).clone()), KEPT_EDITS);
+            }
         }
     }
 
-    pub fn note_statement(&mut self, text: &str) {
-        self.statement = Some(text.to_owned());
+    pub(super) fn note_statement(&mut self, text: &str, theory: Option<&String>) {
+        self.statement = theory.cloned().or(self.statement.take()).or_else(|| first_sentence(text));
     }
 
-    pub fn note_failure(&mut self, number: u32, retries: u64, step: u64, check: &Check, failure: &Failure) {
+    pub(super) fn note_failure(&mut self, placing: Placing, step: u64, check: &Check, failure: &Failure) {
         let statement = self.statement.take();
-        let known = self.hypotheses.iter().position(|hypothesis| hypothesis.number == number);
-        let index = known.unwrap_or_else(|| {
-            let earlier = self.latest_with_same_tests(failure).map(|earlier| earlier.edits_seen);
-            self.hypotheses.push(Hypothesis {
-                number,
-                check: check.clone(),
-                attempts: Vec::new(),
-                retries,
-                solved_at: None,
-                edits_seen: earlier.unwrap_or(self.edits.len()),
-                rewords_earlier: earlier.is_some(),
-            });
-            self.hypotheses.len() - 1
-        });
+        let known = self.hypotheses.iter().position(|hypothesis| hypothesis.number == placing.hypothesis);
+        let index = known.unwrap_or_else(|| self.open_hypothesis(placing.hypothesis, check, failure));
+        let mut edits: Vec<Change> = self
+            .edits_since(self.hypotheses[index].edits_seen)
+            .rev()
+            .take(EDITS_PER_ATTEMPT)
+            .cloned()
+            .collect();
+        edits.reverse();
         let hypothesis = &mut self.hypotheses[index];
-        let edits = self.edits[hypothesis.edits_seen..].to_vec();
         // Words before a failure's first sighting are no theory about it.
-        let statement = statement.filter(|_| known.is_some() || hypothesis.rewords_earlier);
-        hypothesis.attempts.push(Attempt { step, failure: failure.clone(), statement, edits });
-        hypothesis.retries = retries;
-        hypothesis.edits_seen = self.edits.len();
+        let statement = statement.filter(|_| known.is_some() || hypothesis.reworded_from.is_some());
+        let attempt = Attempt {
+            step,
+            failure: failure.clone(),
+            statement,
+            edits,
+            is_investigation: placing.is_investigation,
+        };
+        push_bounded(&mut hypothesis.attempts, attempt, KEPT_ATTEMPTS);
+        (hypothesis.retries, hypothesis.standing, hypothesis.edits_seen) =
+            (placing.retries, Standing::Open, self.edits_made);
     }
 
-    pub fn note_solved(&mut self, numbers: &[u32], step: u64) {
+    fn open_hypothesis(&mut self, number: u32, check: &Check, failure: &Failure) -> usize {
+        let earlier =
+            self.latest_with_same_tests(failure).map(|earlier| (earlier.edits_seen, earlier.latest().step));
+        if self.hypotheses.len() >= MAX_HYPOTHESES {
+            let least = (0..self.hypotheses.len())
+                .min_by_key(|index| (self.hypotheses[*index].retries, self.hypotheses[*index].latest().step));
+            self.hypotheses.remove(least.unwrap_or(0));
+        }
+        self.opened = self.opened.max(number);
+        self.hypotheses.push(Hypothesis {
+            number,
+            check: check.clone(),
+            attempts: Vec::new(),
+            retries: 0,
+            standing: Standing::Open,
+            edits_seen: earlier.map_or(self.edits_made, |(edits_seen, _)| edits_seen),
+            reworded_from: earlier.map(|(_, step)| step),
+        });
+        self.hypotheses.len() - 1
+    }
+
+    pub(super) fn note_solved(&mut self, numbers: &[u32]) {
         for hypothesis in self.hypotheses.iter_mut().filter(|hypothesis| numbers.contains(&hypothesis.number))
         {
-            hypothesis.solved_at = Some(step);
+            hypothesis.standing = Standing::Solved;
         }
+    }
+
+    /// A replan gives up what has been retried. The count stands, since the failure does.
+    pub(super) fn rule_out_retried(&mut self) {
+        for hypothesis in self
+            .hypotheses
+            .iter_mut()
+            .filter(|hypothesis| hypothesis.standing == Standing::Open && hypothesis.retries > 0)
+        {
+            hypothesis.standing = Standing::RuledOut;
+        }
+    }
+
+    pub(super) fn correct(&mut self, number: u32, correction: Correction) {
+        let Some(hypothesis) = self.hypotheses.iter_mut().find(|hypothesis| hypothesis.number == number)
+        else {
+            return;
+        };
+        match correction {
+            Correction::NotARetry => {
+                hypothesis.retries = hypothesis.retries.saturating_sub(1);
+                if let Some(attempt) =
+                    hypothesis.attempts.iter_mut().skip(1).rfind(|attempt| !attempt.is_investigation)
+                {
+                    attempt.is_investigation = true;
+                }
+            }
+            Correction::RuledOut => {
+                (hypothesis.standing, hypothesis.retries, hypothesis.reworded_from) =
+                    (Standing::RuledOut, 0, None);
+            }
+            Correction::Solved => hypothesis.standing = Standing::Solved,
+            Correction::Open => hypothesis.standing = Standing::Open,
+        }
+    }
+
+    fn edits_since(&self, seen: u64) -> impl DoubleEndedIterator<Item = &Change> {
+        self.edits[self.edits.partition_point(|(number, _)| *number <= seen)..]
+            .iter()
+            .map(|(_, change)| change)
     }
 
     fn latest_with_same_tests(&self, failure: &Failure) -> Option<&Hypothesis> {
-        let same = self.open().filter(|hypothesis| hypothesis.has_same_tests(failure));
-        same.max_by_key(|hypothesis| hypothesis.latest().step)
+        self.open()
+            .filter(|hypothesis| hypothesis.has_same_tests(failure))
+            .max_by_key(|hypothesis| hypothesis.latest().step)
     }
-}
-
-/// Whether the later edits changed lines that the earlier ones had written.
-fn reworks(earlier: &[Change], later: &[Change]) -> bool {
-    let overlap = |written: &Hunk, replaced: &Hunk| {
-        written.new_lines > 0
-            && replaced.old_lines > 0
-            && written.new_start < replaced.old_start.saturating_add(replaced.old_lines)
-            && replaced.old_start < written.new_start.saturating_add(written.new_lines)
-    };
-    earlier.iter().any(|first| {
-        let mut same_file =
-            later.iter().filter(|second| second.path == first.path).flat_map(|second| &second.hunks);
-        same_file.any(|replaced| first.hunks.iter().any(|written| overlap(written, replaced)))
-    })
 }

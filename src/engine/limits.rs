@@ -104,14 +104,6 @@ impl Engine {
             self.raise_signal(Signal::Drift, reason);
         }
     }
-
-    pub(super) fn raise_signal(&mut self, signal: Signal, reason: Reason) {
-        match self.state.budget.signals.response(signal) {
-            Response::Pause => merge(&mut self.due, [reason]),
-            Response::Warn => self.warn(signal.key(), reason.message),
-            Response::Off => {}
-        }
-    }
 }
 
 /// Adds reasons, keeping one for each cause, with the paths of all.
@@ -135,7 +127,7 @@ pub fn merge(reasons: &mut Vec<Reason>, more: impl IntoIterator<Item = Reason>) 
 pub fn exhausted_retries(state: &State, number: u32) -> Vec<Reason> {
     let Some(hypothesis) = state.ledger.get(number) else { return Vec::new() };
     let failure = &hypothesis.latest().failure;
-    let steps = some_of(hypothesis.attempts.iter().map(|attempt| attempt.step), 8);
+    let steps = some_of(hypothesis.counted_steps(), 8);
     let how = if hypothesis.attempts.iter().all(|attempt| attempt.failure.fingerprint == failure.fingerprint)
     {
         "the same way"
@@ -179,7 +171,12 @@ fn unconfirmed_paths(state: &State, paths: &[&String], verb: &str) -> Option<Rea
 
 fn drift(state: &State, paths: &[&String], verb: &str) -> Option<Reason> {
     let paths = unaccepted(state, paths, |path| state.is_out_of_scope(path))?;
-    let message = format!("Drift: the agent {verb} {}, outside scope.allow.", some_of(&paths, 3));
+    let place = if paths.iter().all(|path| state.is_follow_up(path)) {
+        "which was left for a follow-up"
+    } else {
+        "outside scope.allow"
+    };
+    let message = format!("Drift: the agent {verb} {}, {place}.", some_of(&paths, 3));
     Some(Reason { paths, ..Reason::new(Cause::Signal(Signal::Drift), message) })
 }
 
@@ -228,7 +225,9 @@ pub fn raises(state: &State, reasons: &[Reason]) -> Vec<Raise> {
         };
         let original = if is_ceiling { &state.budget.ceiling } else { &state.budget.limits };
         let allowance = (original.get(counter).unwrap_or(from) / 2).max(1);
-        Some(Raise { counter, is_ceiling, from, to: used.saturating_add(allowance).max(least), least })
+        let to = used.saturating_add(allowance).max(least);
+        // A correction of the ledger may have made room already.
+        (to > from).then_some(Raise { counter, is_ceiling, from, to, least })
     };
     Level::BOTH
         .into_iter()

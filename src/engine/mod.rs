@@ -5,6 +5,7 @@
 //! calls, undelivered notes) lives in [`Engine`].
 
 mod calls;
+mod changes;
 mod checkpoint;
 mod decision;
 mod files;
@@ -15,29 +16,36 @@ mod limits;
 mod notes;
 mod observe;
 mod pause;
+mod proof;
+mod repetition;
+mod signals;
+mod spending;
 mod state;
 #[cfg(test)]
 pub mod tests;
 mod timeline;
+mod verdicts;
+mod verify;
 mod words;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use decision::Refusal;
 pub use input::{
-    Abilities, Answer, CallResult, Effect, Finality, HookId, Input, Jobs, Now, Observation, Output, Point,
-    Prompt, Reply, Spending, Stop,
+    Abilities, Answer, CallResult, Effect, Exit, Finality, HookId, Input, Jobs, Now, Observation, Output,
+    Point, Prompt, Reply, Spending, Stop,
 };
-pub use ledger::{Attempt, Hypothesis};
+pub use ledger::{Attempt, Hypothesis, Standing};
 pub use limits::raises;
-pub use state::State;
+pub use proof::Support;
+pub use state::{State, Warning};
 pub use timeline::{Finding, MadeCall, Moment};
 pub use words::{count_of, one_line, some_of};
 
-use crate::journal::{
-    Activity, Call, CallId, Decision, Ending, Enforcement, Entry, Launch, Outcome, Reason, Record, ThreadId,
-};
+use crate::config::Prices;
+use crate::journal::{Activity, Call, CallId, Enforcement, Entry, Launch, Reason, Record, ThreadId};
+use crate::recent::{Recent, Seen};
 
 /// The host ticks several times a second, so a longer silence means that the machine slept.
 const SLEEP_GAP: Duration = Duration::from_secs(5);
@@ -59,9 +67,9 @@ pub struct Engine {
     waiting: Vec<gate::Waiting>,
     running: Vec<calls::Running>,
     /// Calls that the log has told of and the gate has not met.
-    announced: HashMap<CallId, Call>,
+    announced: Recent<CallId, Call>,
     /// Calls that have been admitted or refused.
-    known: HashSet<CallId>,
+    known: Seen,
     hooks: observe::Hooks,
     jobs: Jobs,
     is_asking_permission: bool,
@@ -77,10 +85,20 @@ pub struct Engine {
     next_task: Option<String>,
     is_taken_over: bool,
     stop: Option<Stop>,
+    prices: Prices,
+    /// The latest that the agent was seen to use.
+    model: String,
+    repetition: repetition::Repetition,
+    watch: signals::Watch,
+    /// By fingerprint, solved ones included.
+    failures_seen: Seen,
+    verification: verify::Verification,
+    /// The agent has gone, and the run's end waits for `done_when`.
+    exit: Option<Exit>,
 }
 
 impl Engine {
-    pub fn start(launch: Launch, abilities: Abilities, now: Now) -> (Self, Output) {
+    pub fn start(launch: Launch, abilities: Abilities, prices: Prices, now: Now) -> (Self, Output) {
         let mut engine = Self {
             state: State::new(launch.clone(), now.wall),
             abilities,
@@ -91,8 +109,8 @@ impl Engine {
             threads: BTreeMap::new(),
             waiting: Vec::new(),
             running: Vec::new(),
-            announced: HashMap::new(),
-            known: HashSet::new(),
+            announced: Recent::default(),
+            known: Seen::default(),
             hooks: observe::Hooks::Unheard,
             jobs: Jobs::None,
             is_asking_permission: false,
@@ -104,6 +122,13 @@ impl Engine {
             next_task: None,
             is_taken_over: false,
             stop: None,
+            prices,
+            model: String::new(),
+            repetition: repetition::Repetition::default(),
+            watch: signals::Watch::new(),
+            failures_seen: Seen::default(),
+            verification: verify::Verification::Idle,
+            exit: None,
         };
         engine.record(Record::RunStarted(Box::new(launch)));
         if engine.state.enforcement != Enforcement::Gate {
@@ -115,6 +140,10 @@ impl Engine {
 
     pub fn state(&self) -> &State {
         &self.state
+    }
+
+    pub fn into_state(self) -> State {
+        self.state
     }
 
     /// Journals a fact that needs no judging.
@@ -135,6 +164,12 @@ impl Engine {
     }
 
     fn take(&mut self, input: Input) {
+        if matches!(
+            input,
+            Input::Hook { .. } | Input::Observed(_) | Input::TreeChanged(_) | Input::SignOfLife
+        ) {
+            self.note_sign_of_life();
+        }
         match input {
             Input::Hook { id, thread, point } => self.receive_hook(id, thread, point),
             Input::Jobs(jobs) => self.hear_jobs(jobs),
@@ -146,9 +181,10 @@ impl Engine {
             Input::Warning { kind, message } => self.warn(kind, message),
             Input::PauseRequested => self.pause_by_request(),
             Input::StopRequested(stop) => self.stop_by_request(stop),
-            Input::AgentExited { code, left_running, last_output } => {
-                self.end(code, left_running, &last_output);
-            }
+            Input::AgentExited(exit) => self.take_exit(exit),
+            Input::Verified { output, exit_code } => self.take_verification(&output, exit_code),
+            Input::Overtaken => self.overtake(),
+            Input::SignOfLife => {}
         }
     }
 
@@ -181,9 +217,10 @@ impl Engine {
     fn settle(&mut self) -> Output {
         if self.stop.is_none() && self.state.ending.is_none() {
             self.apply_unattended_policy();
+            self.watch_for_stall();
             self.answer_hooks();
             self.update_activity();
-            self.pause_between_hooks();
+            if self.is_verifying() { self.cut_verification_short() } else { self.pause_between_hooks() }
         }
         std::mem::take(&mut self.output)
     }
@@ -195,7 +232,7 @@ impl Engine {
             Activity::Suspended
         } else if self.is_asking_permission {
             Activity::AskingPermission
-        } else if is_starting || self.threads.values().any(|thread| thread.is_busy) {
+        } else if is_starting || self.is_verifying() || self.threads.values().any(|thread| thread.is_busy) {
             Activity::Working
         } else {
             Activity::Idle
@@ -203,32 +240,6 @@ impl Engine {
         if activity != self.state.activity {
             self.record(Record::ActivityChanged { activity });
         }
-    }
-
-    fn end(&mut self, code: u8, left_running: Vec<String>, last_output: &str) {
-        let (outcome, exit_code, message) = match self.stop.clone() {
-            Some(stop) => (Outcome::Stopped, stop.exit_code, stop.message),
-            None if code == 0 => (Outcome::Done, 0, "The agent finished.".to_owned()),
-            None => (Outcome::Failed, code, format!("The agent exited with code {code}.")),
-        };
-        if self.stop.is_none() {
-            for reason in self.standing_reasons() {
-                self.warn(
-                    "over_budget",
-                    format!("{} The agent ended before it could be held.", reason.message),
-                );
-            }
-        }
-        if self.state.open_pause().is_none()
-            && self.state.pauses.last().is_none_or(|(_, decided)| {
-                decided.as_ref().is_none_or(|decided| decided.decision != Decision::Stop)
-            })
-        {
-            self.save_checkpoint();
-        }
-        let last_output = words::stored(last_output, words::MESSAGE_BYTES);
-        let left_running = left_running.iter().map(|command| words::stored(command, 200)).collect();
-        self.record(Record::RunEnded(Ending { outcome, exit_code, message, left_running, last_output }));
     }
 
     fn save_checkpoint(&mut self) {

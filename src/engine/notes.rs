@@ -1,14 +1,13 @@
 //! What we say to the agent.
 
-use std::collections::BTreeMap;
-
 use super::words::{count_of, one_line, some_of};
-use super::{Answer, State};
-use crate::journal::{Call, FieldName, Pause, Reason};
+use super::{Answer, Standing, State};
+use crate::journal::{Bearing, Call, Item, Pause, Reason};
 
 /// Starts all that we say, so that a note which comes back as a prompt is known for ours.
 const SIGNATURE: &str = "[supervise]";
 const FAILURES_IN_NOTE: usize = 5;
+const TRIES_IN_NOTE: usize = 4;
 
 /// Text on its way to one thread.
 #[derive(Debug, Clone)]
@@ -42,16 +41,17 @@ pub fn account_request(reasons: &[Reason]) -> String {
     format!(
         "{SIGNATURE} This run has reached a checkpoint in its budget. {}\n\
          No tool call will run until the user has decided how to go on. Make none. \
-         Reply with these four lines, a sentence or two each, and end your turn:\n\
+         Reply with these five lines, a sentence or two each, and end your turn:\n\
          Progress: what is done, and how you know\n\
          Remaining: what is still open\n\
+         Noticed: other problems that you saw, with \";\" between them, or \"none\"\n\
          Next: the one thing that you would do next\n\
          Hypothesis: what that step would test, or \"none\"",
         why(reasons)
     )
 }
 
-pub fn go_on(was_asked: bool, refused: Option<&Call>, edits: &BTreeMap<FieldName, String>) -> String {
+pub fn go_on(was_asked: bool, refused: Option<&Call>, answer: &Answer) -> String {
     let mut lines = vec![if was_asked {
         format!("{SIGNATURE} The checkpoint is over and tool calls run again. Go on with the task.")
     } else {
@@ -60,7 +60,7 @@ pub fn go_on(was_asked: bool, refused: Option<&Call>, edits: &BTreeMap<FieldName
     if let Some(call) = refused {
         lines.push(format!("Repeat the call that was refused: {}", one_line(&call.description(), 200)));
     }
-    lines.extend(corrections(edits));
+    lines.extend(corrections(answer));
     lines.join("\n")
 }
 
@@ -71,31 +71,46 @@ pub fn replan(state: &State, pause: &Pause, answer: &Answer) -> String {
         note => format!("The user wants a new plan: {note}"),
     });
     lines.extend(state.task.goal.iter().map(|goal| format!("Goal: {}", one_line(goal, 1_000))));
-    for hypothesis in state.ledger.open().rev().take(FAILURES_IN_NOTE) {
+    for hypothesis in state
+        .ledger
+        .by_relevance()
+        .into_iter()
+        .filter(|hypothesis| hypothesis.standing != Standing::Solved)
+        .take(FAILURES_IN_NOTE)
+    {
         let headline = &hypothesis.latest().failure.headline;
         let times = count_of(hypothesis.retries + 1, "time");
         lines.push(format!("Already failed {times}: {}: {headline}", hypothesis.subject()));
-        lines.extend(
-            hypothesis.statement().map(|theory| format!("  Your theory was: {}", one_line(theory, 300))),
-        );
-        let mut tried: Vec<&str> = hypothesis
+        lines.extend(hypothesis.statement().map(|theory| format!("  Ruled out: {}", one_line(theory, 300))));
+        let tried = hypothesis
             .attempts
             .iter()
-            .flat_map(|attempt| &attempt.edits)
-            .map(|edit| edit.path.as_str())
-            .collect();
-        tried.sort_unstable();
-        tried.dedup();
-        if !tried.is_empty() {
-            lines.push(format!("  Edits that did not help were made in: {}", some_of(tried, 6)));
-        }
+            .skip(1)
+            .filter(|attempt| !attempt.is_investigation && !attempt.edits.is_empty());
+        lines.extend(
+            tried
+                .rev()
+                .take(TRIES_IN_NOTE)
+                .map(|attempt| format!("  This did not help: {}", one_line(&attempt.edit_in_brief(), 200))),
+        );
     }
-    lines.extend(corrections(&answer.edits));
+    if let Some(repeated) =
+        Some(some_of(state.timeline.repeated_calls(), 10)).filter(|calls| !calls.is_empty())
+    {
+        lines.push(format!("You already have the results of these, which have not changed: {repeated}"));
+    }
+    lines.extend(corrections(answer));
     lines.push(
         "Any call that came back with this message did not run. From your next response on, calls run again."
             .to_owned(),
     );
     lines.join("\n")
+}
+
+pub fn not_done(command: &str, output: &str) -> String {
+    format!(
+        "{SIGNATURE} The task is not done: `{command}` fails. Fix the cause, without skipping or weakening any test. Its output:\n{output}"
+    )
 }
 
 pub fn taken_over() -> String {
@@ -106,6 +121,16 @@ fn why(reasons: &[Reason]) -> String {
     reasons.iter().map(|reason| reason.message.as_str()).collect::<Vec<_>>().join(" ")
 }
 
-fn corrections(edits: &BTreeMap<FieldName, String>) -> impl Iterator<Item = String> {
-    edits.iter().map(|(name, text)| format!("The user corrected the checkpoint. {}: {text}", name.label()))
+fn corrections(answer: &Answer) -> impl Iterator<Item = String> {
+    let edits = answer
+        .edits
+        .iter()
+        .map(|(name, text)| format!("The user corrected the checkpoint. {}: {text}", name.label()));
+    edits.chain(answer.sorted.iter().map(|sorted| match (&sorted.item, sorted.bearing) {
+        (item, Bearing::Blocking) => {
+            format!("This blocks the goal, and is part of the task: {}", item.text())
+        }
+        (Item::File(path), _) => format!("Left for a follow-up, so change it no further: {path}"),
+        (Item::Issue(issue), _) => format!("Left for a follow-up, so do not work on it now: {issue}"),
+    }))
 }

@@ -3,7 +3,8 @@
 use super::words::{MESSAGE_BYTES, stored};
 use super::{Engine, Observation, Prompt, notes};
 use crate::config::Counter;
-use crate::journal::{Enforcement, Record, ThreadId, Usage};
+use crate::evidence::{claim_in, issues_in, theory_in};
+use crate::journal::{Enforcement, Record, ThreadId};
 
 const CALL_COUNTERS: [Counter; 4] =
     [Counter::Steps, Counter::Retries, Counter::TestRounds, Counter::ToolCalls];
@@ -37,10 +38,12 @@ impl Engine {
                 self.announce(*call);
             }
             Observation::Result(result) => self.take_result(result),
-            Observation::Model(_) | Observation::ContextWindow(_) | Observation::TotalCost(_) => {}
-            Observation::Usage(super::Spending { thread, response, usage, .. }) => {
+            Observation::Model(model) => self.expect_model(model),
+            Observation::ContextWindow(tokens) => self.watch.set_context_window(tokens),
+            Observation::TotalCost(cost) => self.record(Record::CostReported { cost }),
+            Observation::Usage(spending) => {
                 self.expect_hooks(Hooks::ShookHands);
-                self.charge_tokens(thread, response, usage);
+                self.charge(spending);
             }
             Observation::Said { thread, text } => self.hear(&thread, &text),
             Observation::TurnEnded(thread) => self.end_turn(thread.as_ref()),
@@ -73,22 +76,6 @@ impl Engine {
         }
     }
 
-    /// By its second call, the agent's log should have told of a response.
-    pub(super) fn expect_usage(&mut self) {
-        let is_limited = [&self.state.limits, &self.state.ceiling]
-            .iter()
-            .any(|limits| limits.get(Counter::Tokens).is_some());
-        if is_limited
-            && !self.state.counted.contains(&Counter::Tokens)
-            && self.state.total(Counter::ToolCalls) > 1
-        {
-            self.warn(
-                "uncounted",
-                "The agent writes no log, so its tokens are neither counted nor limited.".to_owned(),
-            );
-        }
-    }
-
     fn find_counters(&mut self, counters: &[Counter]) {
         if !counters.iter().all(|counter| self.state.counted.contains(counter)) {
             self.record(Record::CountersFound { counters: counters.to_vec() });
@@ -111,6 +98,8 @@ impl Engine {
     pub(super) fn start_next_task(&mut self) {
         if let Some(prompt) = self.next_task.take() {
             self.due.clear();
+            self.watch.start_task();
+            self.forget_results();
             self.record(Record::TaskStarted { prompt });
         }
     }
@@ -122,6 +111,10 @@ impl Engine {
         for id in ended {
             self.thread(&id).is_busy = false;
             self.close_calls(&id);
+            // A sub-agent's thread is made anew if it speaks again.
+            if !id.is_main() && self.thread(&id).note.is_none() && self.pausing.is_none() {
+                self.threads.remove(&id);
+            }
         }
     }
 
@@ -132,17 +125,8 @@ impl Engine {
         }
         self.hear_account(thread, &text);
         if thread.is_main() && self.state.last_message.as_ref() != Some(&text) {
-            self.record(Record::AgentSaid { text });
-        }
-    }
-
-    fn charge_tokens(&mut self, thread: ThreadId, response: String, usage: Usage) {
-        // Lines that share a response repeat its usage, or bring it up to date.
-        let before = self.state.responses.get(&response).copied();
-        let usage = usage.combine(before.unwrap_or_default(), u64::max);
-        if before != Some(usage) {
-            self.thread(&thread).note_usage(usage);
-            self.record(Record::TokensUsed { thread, response, usage });
+            let (theory, claim, issues) = (theory_in(&text), claim_in(&text), issues_in(&text));
+            self.record(Record::AgentSaid { text, theory, claim, issues });
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::gate::Waiting;
 use super::words::one_line;
 use super::{Effect, Engine, Point, Reply, checkpoint, limits, notes};
-use crate::config::Counter;
+use crate::config::{Counter, Signal};
 use crate::journal::{Activity, Call, Cause, Decision, Enforcement, Pause, Reason, Record, ThreadId};
 
 /// The responses that an agent gets in which to give its account.
@@ -132,11 +132,15 @@ impl Engine {
         }
         let is_gated = self.state.enforcement == Enforcement::Gate;
         let standing = self.standing_reasons();
-        let is_out_of_time = standing.iter().any(|reason| reason.cause.counter() == Some(Counter::Time));
+        // These cannot wait for a hook, which may never come.
+        let is_urgent = standing.iter().any(|reason| {
+            reason.cause.counter() == Some(Counter::Time)
+                || matches!(reason.cause, Cause::Signal(Signal::Stall | Signal::Blind))
+        });
         if self.pausing.is_none()
             && self.state.is_working()
             && !self.is_taken_over
-            && (!is_gated || is_out_of_time)
+            && (!is_gated || is_urgent)
         {
             let mut reasons = standing.clone();
             if !is_gated {
@@ -154,12 +158,12 @@ impl Engine {
                 && asking.since.is_none_or(|since| self.since(since) < ACCOUNT_TIMEOUT)
         });
         let is_manual = pausing.reasons.iter().any(|reason| reason.cause == Cause::Manual);
-        let is_draining = is_gated && !is_manual && !is_out_of_time && self.has_unfinished_calls();
+        let is_draining = is_gated && !is_manual && !is_urgent && self.has_unfinished_calls();
         if is_asking || is_draining {
             return;
         }
-        let outlasts_time = is_out_of_time && (self.running_commands().next().is_some() || self.has_jobs());
-        let freeze = !is_gated || outlasts_time;
+        let is_unreachable = is_urgent && (self.running_commands().next().is_some() || self.has_jobs());
+        let freeze = !is_gated || is_unreachable;
         if let Some(pausing) = &mut self.pausing {
             pausing.hold = Some(freeze);
         }
@@ -171,9 +175,15 @@ impl Engine {
         if self.stop.is_some() {
             return;
         }
+        let asking = asking.filter(|asking| asking.since.is_some());
+        if asking.as_ref().is_some_and(|asking| {
+            asking.is_put && !asking.account.as_deref().is_some_and(checkpoint::has_hypothesis)
+        }) {
+            let step = self.state.total(Counter::Steps);
+            self.raise(Signal::NoHypothesis, format!("No hypothesis: asked after step {step}, the agent did not say what its next step would test."));
+        }
         limits::merge(&mut reasons, self.reasons_before(call.as_ref()));
         self.due.clear();
-        let asking = asking.filter(|asking| asking.since.is_some());
         let account = asking.as_ref().and_then(|asking| asking.account.as_deref());
         let checkpoint = checkpoint::fill(&self.state, call.as_ref(), account);
         let held = Held {
@@ -231,10 +241,10 @@ impl Engine {
     }
 }
 
-/// Asking spends what has run out, and a confirmation is about the call, not the agent's thinking.
+/// Asking spends what has run out, a stalled agent gives no answer, and a confirmation is about the call, not the agent's thinking.
 fn forbids_asking(reasons: &[Reason]) -> bool {
     reasons.iter().any(|reason| {
-        reason.cause == Cause::Confirm
+        matches!(reason.cause, Cause::Confirm | Cause::Signal(Signal::Stall | Signal::Blind))
             || matches!(reason.cause.counter(), Some(Counter::Tokens | Counter::Time | Counter::Cost))
     })
 }

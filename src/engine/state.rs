@@ -1,18 +1,23 @@
 //! A run as its journal tells it. Only `apply` changes it, live and when a journal is read.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use super::files::ChangedFiles;
 use super::ledger::Ledger;
-use super::timeline::{Finding, Timeline};
+use super::proof::{Proof, Sighting};
+use super::timeline::{Finding, Moment, Timeline};
 use crate::config::{Budget, Counter, Limits};
-use crate::evidence::Action;
+use crate::evidence::{Action, Check, Weakening};
 use crate::journal::{
-    Activity, Author, Call, Checkpoint, Decided, Decision, Ending, Enforcement, Entry, Field, FieldName,
-    Launch, Pause, PlanItem, Reason, Record, Source, ThreadId, Usage,
+    Activity, Author, Bearing, Call, CallId, Checkpoint, Decided, Decision, Ending, Enforcement, Entry,
+    Field, FieldName, Item, Launch, Pause, PlanItem, Reason, Record, Source, ThreadId, Usage,
 };
+use crate::recent::{Recent, push_bounded};
 use crate::workspace::{Change, TreeId, is_lockfile};
+
+const KEPT_WARNINGS: usize = 100;
+const KEPT_ISSUES: usize = 20;
 
 /// What has been spent since some moment: the start of the task, or of the run.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -22,6 +27,7 @@ pub struct Spent {
     test_rounds: u64,
     tokens: u64,
     time: u64,
+    cost: u64,
     pub files: ChangedFiles,
 }
 
@@ -33,20 +39,38 @@ pub struct Task {
     pub start_tree: Option<TreeId>,
     /// Paths that a person has let through `drift` or `confirm`.
     pub accepted_paths: BTreeSet<String>,
+    /// Paths that a person has taken out of the write scope.
+    follow_up_paths: BTreeSet<String>,
     pub steps_at_checkpoint: u64,
     pub extensions: u32,
     pub was_replanned_automatically: bool,
     /// What was last learned, unless a decision or a repeated failure has come since.
     pub new_evidence: Option<String>,
     pub plan: Vec<PlanItem>,
+    /// What the agent has said that it came across.
+    pub issues: Vec<String>,
+    pub weakened: Vec<Weakening>,
+    /// The latest run of `done_when`, unless the agent has made a call since.
+    pub done_check: Option<DoneCheck>,
+    pub hand_backs: u32,
     /// Each thread's latest action that counted, which the next one may share a step with.
     last_actions: HashMap<ThreadId, Action>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct DoneCheck {
+    pub has_passed: bool,
+    pub output: String,
+    pub tree: Option<TreeId>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Warning {
     pub kind: String,
     pub message: String,
+    /// When it was given.
+    pub task: u32,
+    pub step: u64,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -70,8 +94,14 @@ pub struct State {
     pub task: Task,
     pub run: Spent,
     pub usage: Usage,
-    pub responses: HashMap<String, Usage>,
-    pub peak_retries: u64,
+    /// Each response's usage and cost so far.
+    pub(super) responses: Recent<String, (Usage, u64)>,
+    has_unpriced_tokens: bool,
+    /// The most that any one task has used at any time.
+    pub peaks: BTreeMap<Counter, u64>,
+    pub proof: Proof,
+    pub sorted: BTreeMap<Item, Bearing>,
+    pub is_verifying: bool,
     pub ledger: Ledger,
     pub timeline: Timeline,
     pub last_message: Option<String>,
@@ -103,8 +133,12 @@ impl State {
             task: Task { goal: launch.budget.task.goal.clone(), ..Task::default() },
             run: Spent::default(),
             usage: Usage::default(),
-            responses: HashMap::new(),
-            peak_retries: 0,
+            responses: Recent::default(),
+            has_unpriced_tokens: false,
+            peaks: BTreeMap::new(),
+            proof: Proof::default(),
+            sorted: BTreeMap::new(),
+            is_verifying: false,
             ledger: Ledger::default(),
             timeline: Timeline::default(),
             last_message: None,
@@ -120,12 +154,16 @@ impl State {
 
     /// The task's use of a counter.
     pub fn used(&self, counter: Counter) -> u64 {
-        self.task.spent.amount(counter, self.ledger.retries())
+        self.task.spent.amount(counter, || self.ledger.retries())
     }
 
     /// The whole run's use of a counter.
     pub fn total(&self, counter: Counter) -> u64 {
-        self.run.amount(counter, self.peak_retries)
+        self.run.amount(counter, || self.ledger.peak_retries())
+    }
+
+    pub fn is_limited(&self, counter: Counter) -> bool {
+        self.limits.get(counter).or(self.ceiling.get(counter)).is_some()
     }
 
     pub fn open_pause(&self) -> Option<&Pause> {
@@ -157,8 +195,26 @@ impl State {
     }
 
     pub fn is_out_of_scope(&self, path: &str) -> bool {
-        self.counts_as_file(path)
-            && self.budget.scope.allow.as_ref().is_some_and(|allow| !allow.is_match(path))
+        let is_disallowed = self.budget.scope.allow.as_ref().is_some_and(|allow| !allow.is_match(path));
+        self.counts_as_file(path) && (is_disallowed || self.is_follow_up(path))
+    }
+
+    pub fn is_follow_up(&self, path: &str) -> bool {
+        self.task.follow_up_paths.contains(path)
+    }
+
+    /// What a person has taken out of the task, to be done later.
+    pub fn follow_ups(&self) -> impl Iterator<Item = (&Item, Bearing)> {
+        self.sorted
+            .iter()
+            .map(|(item, bearing)| (item, *bearing))
+            .filter(|(_, bearing)| *bearing != Bearing::Blocking)
+    }
+
+    /// All that a person can sort.
+    pub fn items(&self) -> impl Iterator<Item = Item> {
+        let files = self.task.spent.files.iter().map(|(path, _)| Item::File(path.clone()));
+        self.task.issues.iter().cloned().map(Item::Issue).chain(files)
     }
 
     pub fn apply(&mut self, entry: &Entry) {
@@ -176,28 +232,55 @@ impl State {
             Record::CountersFound { counters } => self.counted.extend(counters),
             Record::TaskStarted { prompt } => self.start_task(prompt),
             Record::ActivityChanged { activity } => self.activity = *activity,
-            Record::CallAdmitted { call, steps } => self.admit(call, *steps, entry.at),
-            Record::CallRefused { call } => self.timeline.refuse(call),
-            Record::CallFinished { id, succeeded, .. } => self.timeline.finish(id, *succeeded, entry.at),
-            Record::CheckPassed { call, check, tests, solves } => {
-                let is_news = !solves.is_empty() || !self.timeline.has_passed(check);
-                let step = self.timeline.find(call, Finding::Passed { tests: *tests });
-                self.ledger.note_solved(solves, step);
-                if is_news {
+            Record::CallAdmitted { call, steps } => self.admit(call, *steps, entry.worked),
+            Record::CallRefused { call } => self.timeline.push(Moment::Refused(call.title())),
+            Record::CallFinished { id, succeeded, .. } => self.timeline.finish(id, *succeeded, entry.worked),
+            Record::CallWasted { id, waste } => self.timeline.note_waste(id, *waste),
+            Record::CheckPassed { call, check, tests, solves, is_news } => {
+                let step = self.see(call, check, Finding::Passed, *tests);
+                self.ledger.note_solved(solves);
+                if *is_news {
                     self.task.new_evidence = Some(format!("`{}` passed at step {step}", check.label));
                 }
             }
-            Record::CheckFailed { call, check, failure, hypothesis, retries } => {
-                let step = self.timeline.find(call, Finding::Failed { retries: *retries });
-                self.ledger.note_failure(*hypothesis, *retries, step, check, failure);
-                self.peak_retries = self.peak_retries.max(*retries);
-                self.task.new_evidence = (*retries == 0).then(|| format!("a new failure at step {step}"));
+            Record::CheckFailed { call, check, failure, placing, is_news } => {
+                let retries = if placing.is_investigation { 0 } else { placing.retries };
+                let step = self.see(call, check, Finding::Failed { retries }, None);
+                self.ledger.note_failure(*placing, step, check, failure);
+                self.task.new_evidence = is_news.then(|| format!("a new failure at step {step}"));
             }
+            Record::Corrected { hypothesis, correction } => self.ledger.correct(*hypothesis, *correction),
+            Record::TestWeakened(weakening) => self.task.weakened.push(weakening.clone()),
+            Record::VerificationStarted => self.is_verifying = true,
+            Record::VerificationFinished { has_passed, output } => {
+                self.is_verifying = false;
+                self.task.done_check = Some(DoneCheck {
+                    has_passed: *has_passed,
+                    output: output.clone(),
+                    tree: self.tree.clone(),
+                });
+                self.timeline.push(Moment::Mark(format!(
+                    "done_when {}",
+                    if *has_passed { "passed" } else { "failed" }
+                )));
+            }
+            Record::HandedBack => self.task.hand_backs += 1,
             Record::TreeChanged { tree, author, changes } => self.change_tree(tree, *author, changes),
-            Record::TokensUsed { response, usage, .. } => self.use_tokens(response, *usage),
-            Record::AgentSaid { text } => {
-                self.ledger.note_statement(text);
+            Record::TokensUsed { response, usage, cost, .. } => self.use_tokens(response, *usage, *cost),
+            Record::CostReported { cost } => {
+                self.task.spent.cost =
+                    self.task.spent.cost.saturating_add(*cost).saturating_sub(self.run.cost);
+                self.run.cost = *cost;
+                self.counted.insert(Counter::Cost);
+            }
+            Record::AgentSaid { text, theory, claim, issues } => {
+                self.ledger.note_statement(text, theory.as_ref());
+                self.proof.claim.clone_from(claim);
                 self.last_message = Some(text.clone());
+                for issue in issues {
+                    self.task.issues.retain(|known| known != issue);
+                    push_bounded(&mut self.task.issues, issue.clone(), KEPT_ISSUES);
+                }
             }
             Record::CheckpointSaved { checkpoint } => self.save_checkpoint(checkpoint),
             Record::AccountAsked { reasons } => self.asking = Some(reasons.clone()),
@@ -209,7 +292,7 @@ impl State {
             Record::Decided(decided) => self.decide(decided),
             Record::BudgetChanged { budget } => self.budget = (**budget).clone(),
             Record::Warned { kind, message } => {
-                self.warnings.push(Warning { kind: kind.clone(), message: message.clone() });
+                self.add_warning(kind, message.clone());
             }
             Record::LinesSkipped { count } => self.skipped_lines = self.skipped_lines.saturating_add(*count),
             Record::RunEnded(ending) => {
@@ -218,6 +301,23 @@ impl State {
             }
             Record::RunStarted(_) | Record::TimePassed | Record::Unknown => {}
         }
+        for counter in Counter::ALL {
+            let used = self.used(counter);
+            self.peaks.entry(counter).and_modify(|peak| *peak = used.max(*peak)).or_insert(used);
+        }
+    }
+
+    /// Notes a check's result on the tree as it is, and returns its step.
+    fn see(&mut self, call: &CallId, check: &Check, finding: Finding, tests: Option<u32>) -> u64 {
+        let step = self.timeline.find(call, finding).unwrap_or(self.run.steps);
+        self.proof.note(Sighting {
+            check: check.clone(),
+            has_passed: finding == Finding::Passed,
+            tests,
+            step,
+            tree: self.tree.clone(),
+        });
+        step
     }
 
     /// Tells a reader that the journal itself has lost lines.
@@ -227,7 +327,13 @@ impl State {
             "The journal has {}, so these figures may be too low.",
             super::count_of(lines, "damaged line")
         );
-        self.warnings.push(Warning { kind: "journal".to_owned(), message });
+        self.add_warning("journal", message);
+    }
+
+    fn add_warning(&mut self, kind: &str, message: String) {
+        let warning =
+            Warning { kind: kind.to_owned(), message, task: self.tasks_started, step: self.run.steps };
+        push_bounded(&mut self.warnings, warning, KEPT_WARNINGS);
     }
 
     /// Runs ahead of the journal between entries; the next one catches a reader up.
@@ -250,7 +356,7 @@ impl State {
         }
         self.task = Task { goal, start_tree: self.tree.clone(), ..Task::default() };
         self.limits = self.budget.limits.clone();
-        self.timeline.mark("new task".to_owned());
+        self.timeline.push(Moment::Mark("new task".to_owned()));
     }
 
     fn admit(&mut self, call: &Call, steps: u64, at: u64) {
@@ -266,11 +372,13 @@ impl State {
                 self.task.last_actions.insert(call.thread.clone(), action);
             }
         }
-        self.timeline.start(call, self.run.steps, at);
+        self.task.done_check = None;
+        self.timeline.start(call, self.run.steps, steps > 0, at);
     }
 
     fn change_tree(&mut self, tree: &TreeId, author: Author, changes: &[Change]) {
         self.tree = Some(tree.clone());
+        self.task.weakened.retain(|weakening| !changes.iter().any(|change| weakening.is_undone_by(change)));
         if author != Author::Person {
             let counted: Vec<&Change> =
                 changes.iter().filter(|change| self.counts_as_file(&change.path)).collect();
@@ -279,11 +387,21 @@ impl State {
         }
     }
 
-    fn use_tokens(&mut self, response: &str, usage: Usage) {
-        let before = self.responses.insert(response.to_owned(), usage).unwrap_or_default();
+    fn use_tokens(&mut self, response: &str, usage: Usage, cost: Option<u64>) {
+        let (before, cost_before) =
+            self.responses.insert(response.to_owned(), (usage, cost.unwrap_or(0))).unwrap_or_default();
         self.usage = self.usage.combine(usage.combine(before, u64::saturating_sub), u64::saturating_add);
-        let more = usage.charged().saturating_sub(before.charged());
-        self.spend(|spent| spent.tokens = spent.tokens.saturating_add(more));
+        self.spend(|spent| {
+            spent.tokens = spent.tokens.saturating_add(usage.charged().saturating_sub(before.charged()));
+            spent.cost = spent.cost.saturating_add(cost.unwrap_or(0).saturating_sub(cost_before));
+        });
+        // Part of a cost would pass for the whole.
+        self.has_unpriced_tokens |= cost.is_none();
+        if self.has_unpriced_tokens {
+            self.counted.remove(&Counter::Cost);
+        } else {
+            self.counted.insert(Counter::Cost);
+        }
     }
 
     fn save_checkpoint(&mut self, checkpoint: &Checkpoint) {
@@ -313,29 +431,42 @@ impl State {
                     edits.insert(FieldName::ReasonToContinue, decided.text.clone());
                 }
             }
-            Decision::Replan => self.task.was_replanned_automatically |= decided.automatic,
+            Decision::Replan => {
+                self.task.was_replanned_automatically |= decided.automatic;
+                self.ledger.rule_out_retried();
+            }
             Decision::TakeOver | Decision::Stop => {}
+        }
+        for sorted in &decided.sorted {
+            self.sorted.insert(sorted.item.clone(), sorted.bearing);
+            if let Item::File(path) = &sorted.item {
+                let (accepted, later) = (&mut self.task.accepted_paths, &mut self.task.follow_up_paths);
+                let (joins, leaves) =
+                    if sorted.bearing == Bearing::Blocking { (accepted, later) } else { (later, accepted) };
+                leaves.remove(path);
+                joins.insert(path.clone());
+            }
         }
         if let Some(goal) = edits.get(&FieldName::Goal) {
             self.task.goal = Some(goal.clone());
         }
         let edits = edits.into_iter().map(|(name, text)| (name, Field { text, source: Source::Person }));
         self.checkpoint.get_or_insert_default().extend(edits);
-        self.timeline.mark(format!("pause {}: {}", decided.pause, decided.decision.past_tense()));
+        self.timeline.push(Moment::Decided(decided.pause, decided.decision));
     }
 }
 
 impl Spent {
-    fn amount(&self, counter: Counter, retries: u64) -> u64 {
+    fn amount(&self, counter: Counter, retries: impl Fn() -> u64) -> u64 {
         match counter {
             Counter::Steps => self.steps,
             Counter::Files => self.files.count(),
-            Counter::Retries => retries,
+            Counter::Retries => retries(),
             Counter::TestRounds => self.test_rounds,
             Counter::ToolCalls => self.tool_calls,
             Counter::Tokens => self.tokens,
             Counter::Time => self.time,
-            Counter::Cost => 0,
+            Counter::Cost => self.cost,
         }
     }
 }

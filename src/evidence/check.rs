@@ -83,6 +83,11 @@ pub(super) struct Invocation {
 }
 
 impl Check {
+    /// The check for a command of which we know nothing but that it is one.
+    pub fn opaque(command: &str) -> Self {
+        super::shell::opaque_check(command)
+    }
+
     /// Whether a pass of this check shows that `failure`, seen under `failed`, is gone.
     ///
     /// It does for the same check, for a wider run of the same runner, and for a narrowed run that names
@@ -107,7 +112,7 @@ impl Check {
     }
 
     /// Tells this check from others, for failures whose output does not.
-    pub(super) fn identity(&self) -> String {
+    pub fn identity(&self) -> String {
         let words = self.invocations.iter().flat_map(|run| {
             let lists = [&run.packages, &run.targets, &run.names, &run.exclusions, &run.options];
             [&run.program, &run.folder].into_iter().chain(lists.into_iter().flatten())

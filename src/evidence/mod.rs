@@ -8,18 +8,24 @@
 
 mod check;
 mod crash;
+mod edits;
 mod fingerprint;
 mod output;
 mod patch;
+mod prose;
+mod result;
 mod runners;
 mod secrets;
-mod shell;
+pub(crate) mod shell;
 mod text;
 mod verdict;
 
 pub use check::{Check, CheckKind};
+pub use edits::{Weakening, defines_a_test, is_debugging, is_renaming, reworks, weakening};
 pub use fingerprint::short_hash;
 pub use patch::patch_paths;
+pub use prose::{claim_in, first_sentence, is_nothing, issues_in, theory_in};
+pub use result::{digest, is_invalid};
 pub use secrets::mask_secrets;
 pub use shell::{Action, Script};
 pub use text::{clip, plain_text};
@@ -33,4 +39,4 @@ macro_rules! pattern {
         &*COMPILED
     }};
 }
-use pattern;
+pub(crate) use pattern;

@@ -1,4 +1,4 @@
-//! Tells whether what the agent left running could have made a change.
+//! Tells from their time on a core whether the agent's processes have been doing anything.
 
 use std::time::{Duration, Instant};
 
@@ -34,5 +34,23 @@ impl JobWatch {
                 Jobs::None
             }
         }
+    }
+}
+
+/// The only sign of life from an agent whose events we cannot see.
+#[derive(Default)]
+pub struct Pulse {
+    run_time: Option<u64>,
+    taken_at: Option<Instant>,
+}
+
+impl Pulse {
+    pub fn has_beaten(&mut self, processes: &Tree) -> bool {
+        if self.taken_at.is_some_and(|at| at.elapsed() < INTERVAL) {
+            return false;
+        }
+        self.taken_at = Some(Instant::now());
+        let now = processes.run_time();
+        std::mem::replace(&mut self.run_time, now) != now || now.is_none()
     }
 }

@@ -12,13 +12,16 @@ pub mod protocol;
 mod senses;
 mod server;
 mod supervisor;
+mod verifier;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::mpsc;
+use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use rustix::fs::FileType;
 use rustix::process::{self, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
@@ -29,7 +32,8 @@ use self::senses::Senses;
 use self::server::Server;
 use self::supervisor::{Event, Supervisor};
 use crate::agents::Agent;
-use crate::config::Budget;
+use crate::config::{Budget, Prices};
+use crate::engine::{Engine, Now};
 use crate::evidence::mask_secrets;
 use crate::journal::{FORMAT, Launch, RunDir};
 use crate::process::{Tree, adopt_orphans, is_ignoring};
@@ -45,6 +49,7 @@ pub struct Spec {
     pub interactive: bool,
     pub root: PathBuf,
     pub budget: Budget,
+    pub prices: Prices,
     pub summary: Option<PathBuf>,
     /// The dashboard's terminal. Without one, the agent keeps our stdin, stdout and stderr.
     pub terminal: Option<(Size, Capabilities)>,
@@ -89,16 +94,23 @@ async fn serve(spec: Spec, dir: &RunDir, on_start: impl FnOnce()) -> Result<u8> 
         socket: server.path().to_owned(),
         interactive: spec.interactive,
         foreground: spec.terminal.is_none(),
+        has_piped_input: spec.terminal.is_none() && is_stdin_a_pipe(),
         enforcement: agent.enforcement,
         budget: spec.budget,
     };
-    let supervisor = Supervisor::start(
+    let started = Engine::start(
         launch,
         agent.abilities,
+        spec.prices,
+        Now { wall: supervisor::wall_clock(), steady: Duration::ZERO },
+    );
+    let supervisor = Supervisor::start(
+        started,
         dir,
         senses,
         keeper.tree(),
         console.clone(),
+        events.clone(),
         spec.summary,
     )?;
     keeper.start_agent(prepared, spec.terminal.is_none(), events.clone()).await?;
@@ -111,6 +123,11 @@ async fn serve(spec: Spec, dir: &RunDir, on_start: impl FnOnce()) -> Result<u8> 
     };
     keeper.release().await;
     Ok(exit_code)
+}
+
+fn is_stdin_a_pipe() -> bool {
+    let kind = rustix::fs::fstat(rustix::stdio::stdin()).map(|stat| FileType::from_raw_mode(stat.st_mode));
+    matches!(kind, Ok(FileType::Fifo | FileType::Socket))
 }
 
 fn forward_signals(events: &mpsc::Sender<Event>) -> Result<()> {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Answer;
+use crate::journal::Correction;
 use crate::terminal::{Capabilities, Frame, Passthrough, Size};
 
 /// The first line of a connection.
@@ -25,6 +26,8 @@ pub enum Control {
     /// The dashboard got this signal.
     Signalled(i32),
     Answer(Answer),
+    /// Of the hypothesis with this number.
+    Correct(u32, Correction),
 }
 
 /// The error is why nothing was done.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Spec;
-use super::jobs::JobWatch;
+use super::jobs::{JobWatch, Pulse};
 use crate::agents::{Adapter, Context, Hook, Payload};
 use crate::engine::{Engine, HookId, Input, Observation, Point, State};
 use crate::journal::{Call, Enforcement, Record, RunDir};
@@ -35,6 +35,7 @@ pub struct Senses {
     unwatched: Vec<PathBuf>,
     next_snapshot: Instant,
     jobs: JobWatch,
+    pulse: Pulse,
 }
 
 impl Senses {
@@ -57,6 +58,7 @@ impl Senses {
             unwatched,
             next_snapshot: Instant::now(),
             jobs: JobWatch::default(),
+            pulse: Pulse::default(),
         })
     }
 
@@ -119,6 +121,9 @@ impl Senses {
             if are_jobs_due || (engine.has_jobs() && !changes.is_empty()) {
                 changes.insert(0, Input::Jobs(self.jobs.look(processes)));
             }
+        }
+        if state.launch.enforcement != Enforcement::Gate && self.pulse.has_beaten(processes) {
+            changes.push(Input::SignOfLife);
         }
         let later = seen.split_off(first_end.unwrap_or(seen.len()));
         let [earlier, later] = [seen, later].map(|seen| seen.into_iter().map(|seen| self.located(seen)));

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
@@ -11,10 +11,11 @@ use tokio::sync::oneshot;
 use super::console::{Console, Keystroke};
 use super::protocol::{Control, Response};
 use super::senses::{Look, Senses};
+use super::verifier::Verifier;
 use crate::agents::Payload;
 use crate::config::Counter;
-use crate::engine::{Abilities, Effect, Engine, HookId, Input, Now, Observation, Output, Stop};
-use crate::journal::{Activity, Enforcement, Launch, RunDir, Writer};
+use crate::engine::{Effect, Engine, Exit, HookId, Input, Now, Observation, Output, Stop};
+use crate::journal::{Activity, Enforcement, RunDir, Writer};
 use crate::process::keeper::Report;
 use crate::process::{self, Pid, Tree};
 use crate::report;
@@ -36,6 +37,7 @@ pub enum Event {
     Control(Control, oneshot::Sender<Response>),
     Keeper(Report),
     KeeperLost,
+    Verified { output: String, exit_code: Option<i32> },
     Signal(i32),
     Viewers(usize),
     Resume,
@@ -47,6 +49,8 @@ pub struct Supervisor {
     senses: Senses,
     processes: Tree,
     console: Console,
+    events: Sender<Event>,
+    verifier: Option<Verifier>,
     summary: Option<PathBuf>,
     started: Instant,
     agent: Option<Pid>,
@@ -70,22 +74,22 @@ fn stop_for(signal: i32) -> Stop {
 impl Supervisor {
     /// Opens the journal. The agent has not started yet.
     pub fn start(
-        launch: Launch,
-        abilities: Abilities,
+        (engine, opening): (Engine, Output),
         dir: &RunDir,
         senses: Senses,
         processes: Tree,
         console: Console,
+        events: Sender<Event>,
         summary: Option<PathBuf>,
     ) -> Result<Self> {
-        let (engine, opening) =
-            Engine::start(launch, abilities, Now { wall: wall_clock(), steady: Duration::ZERO });
         let mut supervisor = Self {
             engine,
             journal: Writer::create(&dir.journal())?,
             senses,
             processes,
             console,
+            events,
+            verifier: None,
             summary,
             started: Instant::now(),
             agent: None,
@@ -180,6 +184,10 @@ impl Supervisor {
                     "The agent's keeper was killed, so the agent could no longer be held.".to_owned();
                 self.feed([Input::StopRequested(Stop { exit_code: 125, message })])
             }
+            Event::Verified { output, exit_code } => {
+                self.look(Look::Changes)?;
+                self.feed([Input::Verified { output, exit_code }])
+            }
             Event::Viewers(count) => {
                 self.viewers = count;
                 Ok(())
@@ -232,6 +240,9 @@ impl Supervisor {
                 Ok(self.engine.decide(now, Input::StopRequested(Stop::because("A person stopped the run."))))
             }
             Control::Signalled(signal) => Ok(self.engine.decide(now, Input::StopRequested(stop_for(signal)))),
+            Control::Correct(hypothesis, correction) => {
+                self.engine.correct(now, hypothesis, correction).map_err(|refusal| refusal.to_string())
+            }
             Control::Answer(answer) => self.engine.answer(now, answer).map_err(|refusal| refusal.to_string()),
         };
         let (output, response) = match outcome {
@@ -315,7 +326,16 @@ impl Supervisor {
                     Keystroke::Typed("\r".to_owned()),
                 ]);
             }
+            Effect::Verify(command) => {
+                let state = self.engine.state();
+                // Where the person gave it, unless the agent works elsewhere.
+                let is_here = state.root == state.launch.root && state.launch.cwd.starts_with(&state.root);
+                let folder = if is_here { &state.launch.cwd } else { &state.root };
+                self.verifier = Some(Verifier::start(command, folder.clone(), self.events.clone()));
+            }
+            Effect::CancelVerification => self.verifier = None,
             Effect::Terminate => {
+                self.verifier = None;
                 self.processes.terminate(self.agent);
                 self.finish(0)?;
             }
@@ -340,7 +360,7 @@ impl Supervisor {
         }
         let left_running = self.processes.survivors();
         let mut inputs = self.senses.look(Look::Changes, &self.engine, &self.processes);
-        inputs.push(Input::AgentExited { code, left_running, last_output: self.console.last_output() });
+        inputs.push(Input::AgentExited(Exit { code, left_running, last_output: self.console.last_output() }));
         self.feed(inputs)
     }
 

@@ -148,6 +148,11 @@ impl Call {
         }
     }
 
+    /// Whether it counts towards the effective rate.
+    pub fn is_action(&self) -> bool {
+        !matches!(self.action, Action::Plan | Action::Poll)
+    }
+
     /// Every path that it is foreseen to touch.
     pub fn paths(&self) -> impl Iterator<Item = &String> {
         self.writes.iter().chain(&self.also_touches)

@@ -8,12 +8,16 @@ mod file;
 mod pause;
 mod record;
 mod runs;
+mod verdict;
 
 pub use call::{Call, CallId, PlanItem, ThreadId};
 pub use file::{Reader, Writer};
-pub use pause::{Cause, Checkpoint, Decided, Decision, Field, FieldName, Pause, Reason, Source};
+pub use pause::{
+    Bearing, Cause, Checkpoint, Decided, Decision, Field, FieldName, Item, Pause, Reason, Sorted, Source,
+};
 pub use record::{Activity, Author, Ending, Enforcement, Entry, FORMAT, Launch, Outcome, Record, Usage};
 pub use runs::RunDir;
+pub use verdict::{Correction, Placing, Waste};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

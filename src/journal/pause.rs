@@ -139,6 +139,8 @@ pub struct Decided {
     pub text: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub edits: BTreeMap<FieldName, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sorted: Vec<Sorted>,
     /// The limits and the ceiling in force from here on.
     pub limits: Limits,
     pub ceiling: Limits,
@@ -153,4 +155,45 @@ impl Decision {
             Self::Stop => "stopped",
         }
     }
+}
+
+/// A changed file, or an issue that the agent raised.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Item {
+    File(String),
+    Issue(String),
+}
+
+impl Item {
+    pub fn text(&self) -> &str {
+        let (Self::File(text) | Self::Issue(text)) = self;
+        text
+    }
+}
+
+/// How an item bears on the goal. All but the first are left for later.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Bearing {
+    Blocking,
+    Related,
+    Opportunistic,
+}
+
+impl Bearing {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Blocking => "blocking",
+            Self::Related => "related",
+            Self::Opportunistic => "opportunistic",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sorted {
+    #[serde(flatten)]
+    pub item: Item,
+    pub bearing: Bearing,
 }

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, CallId, Checkpoint, Decided, Pause, Reason, ThreadId, is_default};
+use super::{
+    Call, CallId, Checkpoint, Correction, Decided, Pause, Placing, Reason, ThreadId, Waste, is_default,
+};
 use crate::config::{Budget, Counter};
-use crate::evidence::{Check, Failure};
+use crate::evidence::{Check, Failure, Weakening};
 use crate::workspace::{Change, TreeId};
 
 /// The format version, in each journal's first record.
@@ -71,14 +73,35 @@ pub enum Record {
         /// The hypotheses whose failures this shows to be gone.
         #[serde(default, skip_serializing_if = "is_default")]
         solves: Vec<u32>,
+        /// Whether something was learned.
+        is_news: bool,
     },
     CheckFailed {
         call: CallId,
         check: Check,
         failure: Failure,
-        hypothesis: u32,
-        retries: u64,
+        #[serde(flatten)]
+        placing: Placing,
+        is_news: bool,
     },
+    CallWasted {
+        id: CallId,
+        waste: Waste,
+    },
+    TestWeakened(Weakening),
+    /// A person has corrected the ledger.
+    Corrected {
+        hypothesis: u32,
+        correction: Correction,
+    },
+    /// We have started the `done_when` command.
+    VerificationStarted,
+    VerificationFinished {
+        has_passed: bool,
+        output: String,
+    },
+    /// The agent was told that it has not finished.
+    HandedBack,
     TreeChanged {
         tree: TreeId,
         author: Author,
@@ -90,9 +113,22 @@ pub enum Record {
         thread: ThreadId,
         response: String,
         usage: Usage,
+        /// In millionths of a dollar. `None` if the model's price is not known.
+        cost: Option<u64>,
+    },
+    /// The agent's own figure for the whole run, which replaces ours.
+    CostReported {
+        cost: u64,
     },
     AgentSaid {
         text: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        theory: Option<String>,
+        /// Where it says that the tests pass.
+        #[serde(default, skip_serializing_if = "is_default")]
+        claim: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        issues: Vec<String>,
     },
     CheckpointSaved {
         checkpoint: Checkpoint,
@@ -149,6 +185,8 @@ pub struct Launch {
     /// Whether the agent has a prompt of its own, at which it waits for a person.
     pub interactive: bool,
     pub foreground: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_piped_input: bool,
     pub enforcement: Enforcement,
     pub budget: Budget,
 }
@@ -217,6 +255,9 @@ impl Usage {
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Done,
+    /// Done, and `done_when` passed.
+    Verified,
+    Unverified,
     Failed,
     Stopped,
 }
@@ -225,6 +266,8 @@ impl Outcome {
     pub fn key(self) -> &'static str {
         match self {
             Self::Done => "done",
+            Self::Verified => "verified",
+            Self::Unverified => "unverified",
             Self::Failed => "failed",
             Self::Stopped => "stopped",
         }

@@ -49,6 +49,11 @@ impl Tree {
         members[1..].iter().filter(is_job).map(|pid| (*pid, table::run_time(*pid))).collect()
     }
 
+    /// The nanoseconds that the members have spent on a core, where that can be read.
+    pub fn run_time(&self) -> Option<u64> {
+        self.members().into_iter().filter_map(table::run_time).reduce(u64::saturating_add)
+    }
+
     /// Stops every thread of every member, and returns whether that was confirmed.
     pub fn freeze(&self) -> bool {
         let started = Instant::now();

@@ -1,9 +1,11 @@
 //! Runs as others read them: loaded from their journals, and told as JSON or as text.
 
+mod replayed;
 mod stored;
 mod summary;
 mod text;
 
+pub use replayed::{replay_account, replay_summary};
 pub use stored::{Status, StoredRun};
 pub use summary::{summary, write_summary};
-pub use text::{account, announcement, explaining_delay, farewell, hold, listing, tell};
+pub use text::{account, announcement, explaining_delay, farewell, findings_in_brief, hold, listing, tell};

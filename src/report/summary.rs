@@ -1,5 +1,6 @@
 //! The JSON summary. Scripts depend on it: add fields, and never rename or remove one.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -8,8 +9,8 @@ use serde_json::{Map, Value, json};
 
 use super::Status;
 use crate::config::Counter;
-use crate::engine::State;
-use crate::journal::{Activity, Decided, Pause, Source};
+use crate::engine::{Attempt, Hypothesis, State};
+use crate::journal::{Activity, Decided, Pause, Sorted, Source, Waste};
 
 const SCHEMA: u32 = 1;
 
@@ -24,6 +25,9 @@ pub fn summary(state: &State, status: Status) -> Value {
     let tokens = |amount: u64| counted(Counter::Tokens, amount);
     let fields = || state.checkpoint.iter().flatten();
     let ending = state.ending.as_ref();
+    let timeline = &state.timeline;
+    let wasted = |waste: Waste| (waste, timeline.waste.get(&waste).copied().unwrap_or(0));
+    let durations = timeline.step_durations().filter(|_| state.counted.contains(&Counter::Time));
     json!({
         "schema": SCHEMA,
         "run": state.launch.run,
@@ -35,16 +39,24 @@ pub fn summary(state: &State, status: Status) -> Value {
         "exit_code": ending.map(|ending| ending.exit_code),
         "enforcement": state.enforcement,
         "root": state.root,
-        "started_at": jiff::Timestamp::from_millisecond(state.started_at as i64).ok().map(|at| at.to_string()),
+        "started_at": jiff::Timestamp::from_millisecond(state.started_at as i64).ok().filter(|_| state.started_at > 0).map(|at| at.to_string()),
         "used": amounts(|counter| counted(counter, state.used(counter))),
         "total": amounts(|counter| counted(counter, state.total(counter))),
         "limits": amounts(|counter| state.limits.get(counter)),
         "ceiling": amounts(|counter| state.ceiling.get(counter)),
         "tokens": { "input": tokens(state.usage.input), "cached": tokens(state.usage.cached), "output": tokens(state.usage.output) },
-        "effective_rate": null,
+        "effective_rate": timeline.effective_rate(),
+        "actions": counted(Counter::ToolCalls, timeline.actions),
+        "waste": state.counted.contains(&Counter::ToolCalls).then(|| BTreeMap::from(Waste::ALL.map(wasted))),
+        "tool_success_rate": timeline.success_rate(),
+        "step_time": durations.map(|(median, longest)| json!({ "median": Counter::Time.to_json(median), "max": Counter::Time.to_json(longest) })),
+        "evidence": evidence(state),
+        "ledger": state.ledger.hypotheses.iter().map(hypothesis).collect::<Vec<_>>(),
+        "issues": state.task.issues,
+        "follow_ups": state.follow_ups().map(|(item, bearing)| Sorted { item: item.clone(), bearing }).collect::<Vec<_>>(),
         "files": state.run.files.iter().map(|(path, _)| path).collect::<Vec<_>>(),
         "warnings": state.warnings.iter().map(|warning| json!({ "kind": warning.kind, "message": warning.message })).collect::<Vec<_>>(),
-        "checkpoint": state.checkpoint.as_ref().map(|_| fields().map(|(name, field)| (name, &field.text)).collect::<std::collections::BTreeMap<_, _>>()),
+        "checkpoint": state.checkpoint.as_ref().map(|_| fields().map(|(name, field)| (name, &field.text)).collect::<BTreeMap<_, _>>()),
         "claimed_fields": fields().filter(|(_, field)| field.source == Source::Agent).map(|(name, _)| name).collect::<Vec<_>>(),
         "pauses": state.pauses.iter().map(|(pause, decided)| self::pause(pause, decided.as_ref())).collect::<Vec<_>>(),
         "skipped_lines": state.skipped_lines,
@@ -76,5 +88,36 @@ fn pause(pause: &Pause, decided: Option<&Decided>) -> Value {
         "decision": decided.map(|decided| decided.decision),
         "automatic": decided.map(|decided| decided.automatic),
         "note": decided.map(|decided| &decided.text).filter(|text| !text.is_empty()),
+    })
+}
+
+fn evidence(state: &State) -> Vec<Value> {
+    let (proof, tree) = (&state.proof, state.tree.as_ref());
+    let seen = proof.sightings.iter().map(|seen| {
+        json!({ "source": "seen", "text": seen.check.label, "passed": seen.has_passed, "step": seen.step, "status": seen.support(tree) })
+    });
+    let claimed = proof.claim.iter().map(|claim| {
+        json!({ "source": "agent", "text": claim, "passed": true, "step": null, "status": proof.support_for_claim(tree) })
+    });
+    seen.chain(claimed).collect()
+}
+
+fn hypothesis(hypothesis: &Hypothesis) -> Value {
+    let attempt = |attempt: &Attempt| {
+        json!({
+            "step": attempt.step,
+            "theory": attempt.statement,
+            "files": attempt.edits.iter().map(|edit| &edit.path).collect::<BTreeSet<_>>(),
+            "error": attempt.failure.headline,
+            "investigation": attempt.is_investigation,
+        })
+    };
+    json!({
+        "number": hypothesis.number,
+        "status": hypothesis.standing,
+        "check": hypothesis.check.label,
+        "tests": hypothesis.latest().failure.tests,
+        "retries": hypothesis.retries,
+        "attempts": hypothesis.attempts.iter().map(attempt).collect::<Vec<_>>(),
     })
 }

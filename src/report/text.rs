@@ -13,6 +13,8 @@ use crate::evidence::plain_text;
 use crate::journal::{Activity, Checkpoint, Decided, Decision, Enforcement, Pause, Record, Source};
 
 const NOTICEABLE_DELAY: Duration = Duration::from_secs(1);
+const HYPOTHESES_SHOWN: usize = 5;
+const SIGHTINGS_SHOWN: usize = 3;
 const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 20;
 
@@ -60,6 +62,8 @@ pub fn announcement(record: &Record, state: &State) -> Option<String> {
             lines.extend(if is_open { ways_on(state, pause) } else { Vec::new() });
             lines.join("\n")
         }
+        Record::VerificationStarted => format!("running `{}`", state.budget.task.done_when.as_deref()?),
+        Record::HandedBack => "it fails, and the agent has been told".to_owned(),
         Record::Decided(decided) if decided.decision != Decision::Stop => decision(decided),
         _ => return None,
     };
@@ -79,16 +83,20 @@ pub fn farewell(state: &State) -> String {
     {
         lines.extend(pause.reasons.iter().map(|reason| row("Why", &reason.message)));
     }
-    lines.push(row(
-        "Used",
-        &spending(|counter| state.counted.contains(&counter).then(|| counter.format(state.total(counter)))),
-    ));
+    lines.push(totals(state));
     if state.run.files.count() > 0 {
         lines.push(row("Changed", &some_of(state.run.files.iter().map(|(path, _)| path), 8)));
     }
-    if !state.launch.foreground {
-        lines.extend(state.warnings.iter().map(|warning| row("Warning", &warning.message)));
-    }
+    // In the foreground, warnings were told as they came.
+    let is_due = |label: &str| {
+        ["Effective", "Follow-up"].contains(&label) || (label == "Warning" && !state.launch.foreground)
+    };
+    lines.extend(
+        findings_in_brief(state)
+            .iter()
+            .filter(|(label, _)| is_due(label))
+            .map(|(label, text)| row(label, text)),
+    );
     lines.extend(ending.left_running.iter().map(|process| row("Left running", process)));
     lines.join("\n")
 }
@@ -104,12 +112,29 @@ pub fn account(run: &StoredRun) -> String {
         row("Used", &spending(|counter| gauge(state, counter))),
     ];
     lines.extend(state.ending.iter().map(|ending| row("End", &ending.message)));
-    lines.extend(state.warnings.iter().map(|warning| row("Warning", &warning.message)));
+    lines.extend(findings(state));
     if state.skipped_lines > 0 {
         lines.push(row(
             "Skipped",
             &format!("{} of the agent's log", count_of(state.skipped_lines, "unreadable line")),
         ));
+    }
+    for hypothesis in state.ledger.by_relevance().into_iter().take(HYPOTHESES_SHOWN) {
+        let standing = format!("{}, retries {}", hypothesis.standing.label(), hypothesis.retries);
+        lines.push(format!(
+            "\nH{} ({standing}) {}: {}",
+            hypothesis.number,
+            hypothesis.subject(),
+            hypothesis.latest().failure.headline
+        ));
+        lines.extend(hypothesis.statement().map(|theory| row("Theory", theory)));
+        lines.extend(
+            hypothesis
+                .attempts
+                .iter()
+                .skip(1)
+                .map(|attempt| row(&format!("Step {}", attempt.step), &attempt.edit_in_brief())),
+        );
     }
     for (pause, decided) in &state.pauses {
         lines.push(format!(
@@ -126,6 +151,55 @@ pub fn account(run: &StoredRun) -> String {
         lines.extend(ways_on(state, pause));
     }
     plain_text(&lines.join("\n")).into_owned()
+}
+
+pub(super) fn totals(state: &State) -> String {
+    row(
+        "Used",
+        &spending(|counter| state.counted.contains(&counter).then(|| counter.format(state.total(counter)))),
+    )
+}
+
+pub(super) fn findings(state: &State) -> Vec<String> {
+    findings_in_brief(state).iter().map(|(label, text)| row(label, text)).collect()
+}
+
+/// What there is to say of a run beyond its counters, each under a label.
+pub fn findings_in_brief(state: &State) -> Vec<(&'static str, String)> {
+    let (timeline, tree) = (&state.timeline, state.tree.as_ref());
+    let percent = |rate: f64| format!("{:.0}%", rate * 100.0);
+    let waste = some_of(timeline.waste.iter().map(|(waste, count)| format!("{} {count}", waste.label())), 4);
+    let effective = timeline.effective_rate().map(|rate| {
+        format!("{} of {} actions ({})", timeline.effective_actions(), timeline.actions, percent(rate))
+    });
+    let durations = timeline.step_durations().filter(|_| state.counted.contains(&Counter::Time));
+    let durations = durations.map(|(median, longest)| {
+        format!("typically {}, at most {}", Counter::Time.format(median), Counter::Time.format(longest))
+    });
+    let claim = state
+        .proof
+        .claim
+        .as_ref()
+        .map(|claim| format!("“{claim}” ({})", state.proof.support_for_claim(tree).label()));
+    let figures = [
+        ("Effective", effective),
+        ("Waste", Some(waste).filter(|waste| !waste.is_empty())),
+        ("Tool success", timeline.success_rate().map(percent)),
+        ("Step time", durations),
+        ("Claim", claim),
+    ];
+    let mut findings: Vec<_> = figures.into_iter().filter_map(|(label, text)| Some((label, text?))).collect();
+    let sightings = state.proof.sightings.iter().rev().take(SIGHTINGS_SHOWN);
+    findings.extend(
+        sightings.map(|seen| ("Seen", format!("{} ({})", seen.describe(), seen.support(tree).label()))),
+    );
+    findings.extend(
+        state
+            .follow_ups()
+            .map(|(item, bearing)| ("Follow-up", format!("{} ({})", item.text(), bearing.label()))),
+    );
+    findings.extend(state.warnings.iter().map(|warning| ("Warning", warning.message.clone())));
+    findings
 }
 
 /// A table of runs, in the order given.
@@ -226,7 +300,7 @@ fn ways_on(state: &State, pause: &Pause) -> Vec<String> {
         .collect()
 }
 
-fn row(label: &str, text: &str) -> String {
+pub(super) fn row(label: &str, text: &str) -> String {
     let (first, rest) = (format!("  {label:LABEL_WIDTH$}"), " ".repeat(LABEL_WIDTH + 2));
     // A path or a test's name stays whole, so that it can be copied and searched for.
     let options =

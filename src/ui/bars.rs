@@ -4,14 +4,16 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::dashboard::{Dashboard, Focus, Question};
-use super::keys::{BINDINGS, prefix_name};
-use super::panels::{Gauge, Scene};
+use super::keys::{BINDINGS, CORRECTIONS, prefix_name};
+use super::panels::{Gauge, Panel, Scene};
 use super::typeset::{fit, spread, width_of};
 use crate::config::Counter;
 use crate::engine::count_of;
 use crate::journal::{Activity, Enforcement};
 use crate::report::hold;
 
+/// For this long, a warning comes before any other news.
+const STEPS_IN_THE_NEWS: u64 = 5;
 const ALWAYS_SHOWN: [Counter; 5] =
     [Counter::Steps, Counter::Files, Counter::Retries, Counter::TestRounds, Counter::Time];
 
@@ -20,6 +22,7 @@ pub fn header(scene: &Scene, has_sidebar: bool, width: usize) -> Line<'static> {
     let (status, style) = match state.activity {
         _ if state.open_pause().is_some() => ("PAUSED", theme.paused),
         _ if state.asking.is_some() => ("PAUSING", theme.paused),
+        _ if state.is_verifying => ("TESTING", theme.running),
         Activity::Working => ("RUNNING", theme.running),
         Activity::Idle => ("IDLE", theme.selected),
         Activity::AskingPermission => ("ASKING", theme.paused),
@@ -85,6 +88,10 @@ pub fn footer(scene: &Scene, dashboard: &Dashboard, width: usize) -> Line<'stati
         }
         (None, Some(notice), ..) => (notice.clone(), theme.warn),
         (None, None, Focus::Form, Some(form)) => plain(form.key_hints().to_owned()),
+        (None, None, Focus::Panel(Panel::Hypothesis), _) => plain(format!(
+            "tab next  {}",
+            CORRECTIONS.map(|(key, _, word)| format!("{key} {word}")).join("  ")
+        )),
         (None, None, Focus::Panel(_), _) => {
             plain("↑↓ scroll  1-4 panels  z zoom  d diff  esc back".to_owned())
         }
@@ -120,9 +127,22 @@ fn news(scene: &Scene) -> Option<String> {
     if state.asking.is_some() {
         return Some("A pause is due. Asking the agent for its account…".to_owned());
     }
+    if state.is_verifying {
+        return Some(format!(
+            "The agent says that it is done. Running `{}`…",
+            state.budget.task.done_when.as_deref().unwrap_or_default()
+        ));
+    }
+    let warning =
+        state.warnings.last().filter(|warning| warning.task == state.tasks_started || warning.task == 0);
+    if let Some(warning) =
+        warning.filter(|warning| state.total(Counter::Steps) < warning.step + STEPS_IN_THE_NEWS)
+    {
+        return Some(warning.message.clone());
+    }
     let recurring = state.ledger.current().filter(|hypothesis| hypothesis.retries > 0);
     let recurring = recurring.map(|hypothesis| {
         format!("{} came back {}", hypothesis.subject(), count_of(hypothesis.retries, "time"))
     });
-    recurring.or_else(|| Some(state.warnings.last()?.message.clone()))
+    recurring.or_else(|| Some(warning?.message.clone()))
 }

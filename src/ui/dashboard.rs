@@ -55,6 +55,8 @@ pub struct Dashboard {
     pub is_zoomed: bool,
     /// The focused panel's first line. Drawing keeps it in range.
     pub scroll: usize,
+    /// The one chosen in the ledger, if not the first.
+    pub hypothesis: Option<u32>,
     pub form: Option<Form>,
     pub diff: Option<Diff>,
     /// Shown until the next key.
@@ -71,6 +73,7 @@ impl Dashboard {
             question: None,
             is_zoomed: false,
             scroll: 0,
+            hypothesis: None,
             form: None,
             diff: None,
             notice: None,
@@ -163,8 +166,27 @@ impl Dashboard {
                 }
                 Some(Response::Nothing) | None => Vec::new(),
             },
+            (None, Focus::Panel(Panel::Hypothesis)) => {
+                self.correct(key, state).unwrap_or_else(|| self.browse(key))
+            }
             (None, Focus::Scrollback | Focus::Panel(_)) => self.browse(key),
         }
+    }
+
+    /// `None` for a key that is not the ledger's own.
+    fn correct(&mut self, key: &KeyEvent, state: &State) -> Option<Vec<Wish>> {
+        let numbers: Vec<u32> =
+            state.ledger.by_relevance().iter().map(|hypothesis| hypothesis.number).collect();
+        let index = numbers.iter().position(|number| Some(*number) == self.hypothesis).unwrap_or(0);
+        let chosen = *numbers.get(index)?;
+        if key.code == KeyCode::Tab {
+            (self.hypothesis, self.scroll) = (Some(numbers[(index + 1) % numbers.len()]), 0);
+            return Some(Vec::new());
+        }
+        let (_, correction, _) =
+            keys::CORRECTIONS.iter().find(|(letter, ..)| Some(*letter) == keys::plain_character(key))?;
+        self.hypothesis = Some(chosen);
+        Some(vec![Wish::Control(Control::Correct(chosen, *correction))])
     }
 
     fn browse(&mut self, key: &KeyEvent) -> Vec<Wish> {
@@ -211,7 +233,7 @@ impl Dashboard {
     }
 
     fn move_to(&mut self, focus: Focus) -> Vec<Wish> {
-        self.focus = focus;
+        (self.focus, self.hypothesis) = (focus, None);
         self.is_zoomed &= matches!(focus, Focus::Panel(_));
         self.scroll = if focus == Focus::Panel(Panel::Timeline) { usize::MAX } else { 0 };
         self.leave_history()

@@ -24,6 +24,7 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, clock_l
         clock_lag,
         diff: dashboard.diff.as_ref(),
         prefix: dashboard.preferences.prefix,
+        hypothesis: dashboard.hypothesis,
     };
     frame.render_widget(
         bars::header(&scene, !layout.sidebar.is_empty(), layout.header.width.into()),

@@ -3,6 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::panels::Panel;
+use crate::journal::Correction;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Command {
@@ -32,8 +33,18 @@ pub const BINDINGS: [Binding; 13] = [
     bind('p', Command::Pause, Some("pause"), "Pause the agent, or return to the open form"),
     bind('d', Command::Open(Panel::Diff), Some("diff"), "Show what the agent has changed in this task"),
     bind('0', Command::Agent, Some("agent"), "Show the agent, and type to it"),
-    bind('1', Command::Open(Panel::Budget), Some("budget"), "Budget: every counter, and any warnings"),
-    bind('2', Command::Open(Panel::Hypothesis), None, "Hypothesis: what has failed, and what was tried"),
+    bind(
+        '1',
+        Command::Open(Panel::Budget),
+        Some("budget"),
+        "Budget: every counter, the waste, the evidence and any warnings",
+    ),
+    bind(
+        '2',
+        Command::Open(Panel::Hypothesis),
+        None,
+        "Ledger: what has failed and what was tried, which you can correct",
+    ),
     bind('3', Command::Open(Panel::Files), None, "Files that the agent has changed"),
     bind('4', Command::Open(Panel::Timeline), None, "Timeline of the agent's calls"),
     bind('z', Command::Zoom, None, "Zoom the panel in or out"),
@@ -42,6 +53,14 @@ pub const BINDINGS: [Binding; 13] = [
     bind('q', Command::Detach, Some("detach"), "Leave; the run goes on, and `supervise open` returns to it"),
     bind('x', Command::Stop, Some("stop"), "Stop the run, after asking"),
     bind('?', Command::Open(Panel::Help), Some("help"), "Show this help"),
+];
+
+/// In the ledger, for its first hypothesis. Capitals, so that none is taken for an answer to the form.
+pub const CORRECTIONS: [(char, Correction, &str); 4] = [
+    ('N', Correction::NotARetry, "not a retry"),
+    ('R', Correction::RuledOut, "rule out"),
+    ('S', Correction::Solved, "solved"),
+    ('O', Correction::Open, "open"),
 ];
 
 pub fn command(key: &KeyEvent) -> Option<Command> {

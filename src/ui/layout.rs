@@ -8,7 +8,7 @@ use crate::terminal::Size;
 const SIDEBAR_FROM_COLUMNS: u16 = 120;
 const SIDEBAR_WIDTH: u16 = 40;
 /// The gauges and their heading.
-const BUDGET_HEIGHT: u16 = 9;
+const BUDGET_HEIGHT: u16 = 11;
 
 pub struct Layout {
     pub header: Rect,

@@ -12,7 +12,7 @@ use super::*;
 use crate::config::{Dirs, load_theme};
 use crate::engine::Answer;
 use crate::engine::tests::{Run, failing};
-use crate::journal::{Decision, FieldName};
+use crate::journal::{Correction, Decision, FieldName};
 use crate::terminal::{Emulator, View};
 
 struct Desk {
@@ -23,8 +23,13 @@ struct Desk {
 
 /// A run that has failed `1 + retries` times.
 fn struggling(settings: &[&str], retries: u32) -> Run {
-    let mut run =
-        Run::new(&[&["limits.steps=15", "scope.allow=['orders/']", "signals.drift=off"], settings].concat());
+    let mut run = Run::new(
+        &[
+            &["limits.steps=15", "scope.allow=['orders/']", "signals.drift=off", "signals.stall=off"],
+            settings,
+        ]
+        .concat(),
+    );
     run.run("cat orders/db.py");
     run.edit("billing/税率.py", 1, "x");
     run.spend("", "response", 84_000, 0);
@@ -156,4 +161,25 @@ fn a_required_reason_must_be_typed() {
     let mut desk = Desk::paused(&["checkpoint.require_reason=true"]);
     assert!(desk.type_keys("c\r").is_none());
     assert_eq!(desk.type_keys("one more idea\r").unwrap().text, "one more idea");
+}
+
+#[test]
+fn files_are_sorted_on_the_forms_second_page() {
+    let mut desk = Desk::paused(&[]);
+    desk.type_keys("fob");
+    insta::assert_snapshot!("sorting_80x24", desk.draw());
+    let sorted = desk.type_keys("\rc\r").unwrap().sorted;
+    let sorted: Vec<_> = sorted.iter().map(|sorted| (sorted.item.text(), sorted.bearing.label())).collect();
+    assert_eq!(sorted, [("billing/税率.py", "opportunistic"), ("orders/db.py", "blocking")]);
+}
+
+#[test]
+fn the_ledger_shows_each_diff_and_takes_corrections() {
+    let mut desk = Desk::paused(&[]);
+    desk.type_keys("2");
+    insta::assert_snapshot!("ledger_80x24", desk.draw());
+    let wishes = desk.dashboard.handle(&Event::Key(KeyCode::Char('N').into()), desk.run.state(), desk.now);
+    assert!(matches!(wishes[..], [Wish::Control(Control::Correct(1, Correction::NotARetry))]));
+    desk.type_keys("1");
+    insta::assert_snapshot!("budget_80x24", desk.draw());
 }

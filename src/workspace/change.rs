@@ -96,6 +96,9 @@ pub struct Hunk {
     /// The added lines, likewise.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub new_text: String,
+    /// The headings of the blocks that it lies in, innermost first, and then any that its last line decorates.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub context: String,
 }
 
 fn is_zero(count: &u32) -> bool {

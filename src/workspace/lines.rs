@@ -19,6 +19,9 @@ const MAX_HUNK_TEXT_BYTES: usize = 400;
 const GATHERED_TEXT_BYTES: usize = MAX_HUNK_TEXT_BYTES + char::MAX_LEN_UTF8;
 const MAX_FILES_WITH_TEXT: usize = 50;
 
+const MAX_HEADINGS: usize = 3;
+const MAX_HEADING_CHARS: usize = 160;
+
 const CONTEXT_LINES: u32 = 3;
 const MAX_DIFF_LINES: usize = 4000;
 /// So that one generated file leaves room for the others.
@@ -116,7 +119,34 @@ fn change(store: &Store, difference: &Difference, with_text: bool) -> Result<Cha
     for text in change.hunks.iter_mut().flat_map(|hunk| [&mut hunk.old_text, &mut hunk.new_text]) {
         text.truncate(text.floor_char_boundary(MAX_HUNK_TEXT_BYTES));
     }
+    if with_text && !change.hunks.is_empty() {
+        let text = String::from_utf8_lossy(&new);
+        let lines: Vec<&str> = text.lines().collect();
+        for hunk in &mut change.hunks {
+            hunk.context = context(&lines, hunk);
+        }
+    }
     Ok(change)
+}
+
+/// Indentation tells the blocks, in any language that is written tidily.
+fn context(lines: &[&str], hunk: &Hunk) -> String {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let start = (hunk.new_start as usize).saturating_sub(usize::from(hunk.new_lines > 0)).min(lines.len());
+    let (above, rest) = lines.split_at(start);
+    let own = hunk.new_text.lines().chain(hunk.old_text.lines()).find(|line| !line.trim().is_empty());
+    let mut depth = own.map_or(0, indent);
+    let headings = above.iter().rev().filter(|line| !line.trim().is_empty()).filter(|line| {
+        let encloses = indent(line) < depth;
+        depth = depth.min(indent(line));
+        encloses
+    });
+    let is_decorator =
+        |line: &str| line.trim_start().starts_with(['@', '[']) || line.trim_start().starts_with("#[");
+    let decorated = rest.iter().skip(hunk.new_lines as usize).find(|line| !is_decorator(line));
+    let decorated = decorated.filter(|_| hunk.new_text.lines().last().is_some_and(is_decorator));
+    let clipped = |line: &'_ &'_ str| line.trim().chars().take(MAX_HEADING_CHARS).collect::<String>();
+    headings.take(MAX_HEADINGS).chain(decorated).map(clipped).collect::<Vec<_>>().join("\n")
 }
 
 /// Stretches a range of lines to the end of a later one. An empty range starts a line early.

@@ -19,6 +19,7 @@ fn a_bad_budget_theme_or_option_never_starts_the_agent() {
         ("-b bugfx", ["bugfx", "did you mean `bugfix`?"]),
         ("--theme theme.toml", ["theme.toml:1", "did you mean `accent`?"]),
         ("--set limits.steps=many", ["limits.steps", "help:"]),
+        ("--set limits.cost=5", ["cannot be counted for this command", "limits.cost=off"]),
         ("--agent codx", ["`codx` is no known agent", "codex"]),
         ("--summary no/such/folder.json", ["cannot write the summary", "no/such/folder.json"]),
         ("--agent claude -- claude --bg", ["--bg", "no budget can hold it"]),

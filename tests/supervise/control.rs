@@ -107,3 +107,17 @@ fn what_a_job_writes_during_a_pause_is_the_agents() {
     project.write("../home/go", "");
     project.wait_until("/files", json!(["by-2"]));
 }
+
+#[test]
+fn the_ledger_is_corrected_and_changes_are_sorted_from_another_terminal() {
+    let project = Project::new();
+    let agent = project.agent("call 'echo >style.css'; for n in 1 2 3 4; do call 'sh missing.sh'; done");
+    let job = project.start(&format!("{WAITING} {agent}"));
+    project.wait_until("/state", "paused");
+    assert_says(&project.shell("supervise show"), "H1 (open, retries 3) `sh missing.sh`");
+    assert_says(&stderr(&project.run("supervise correct --hypothesis H1 --as not-a-retry")), "retries at 2");
+    project.shell("supervise continue --opportunistic style.css --related 'Write the script'");
+    assert_exit(&job.wait(), 0);
+    let follow_ups = json!([{ "file": "style.css", "bearing": "opportunistic" }, { "issue": "Write the script", "bearing": "related" }]);
+    assert_eq!(project.summary()["follow_ups"], follow_ups);
+}

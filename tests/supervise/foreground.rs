@@ -173,3 +173,43 @@ fn a_new_worktree_is_no_change_and_the_agent_is_followed_into_it() {
     assert_exit(&project.run(&format!("supervise --set limits.files=1 {agent}")), 0);
     assert_eq!(project.summary()["files"], json!(["b"]));
 }
+
+#[test]
+fn done_when_decides_the_outcome_of_any_command() {
+    let project = Project::new();
+    for (command, code, outcome) in
+        [("true", 123, "unverified"), ("false", 1, "failed"), ("touch done", 0, "verified")]
+    {
+        assert_exit(&project.run(&format!("supervise --done-when 'test -e done' -- {command}")), code);
+        assert_eq!(project.summary()["outcome"], outcome);
+    }
+}
+
+#[test]
+fn a_stop_ends_done_when_too() {
+    let project = Project::new();
+    let job = project.start("exec supervise --done-when 'sleep 600 & echo $! >~/check; wait' -- true");
+    let check = project.pid("check");
+    project.shell("supervise stop");
+    assert_exit(&job.wait(), 124);
+    assert_eq!(process_state(check), None);
+}
+
+#[test]
+fn a_known_agent_that_we_cannot_read_is_paused_as_blind() {
+    let project = Project::new();
+    project.write("../home/agent.sh", "i=0; while :; do i=$((i + 1)); echo $i >work; sleep 0.1; done");
+    assert_exit(&project.run("supervise --agent codex -- sh ~/agent.sh exec"), 124);
+    assert_eq!(project.summary()["pauses"][0]["reasons"], json!(["blind"]));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn any_command_that_does_nothing_is_a_stall() {
+    let project = Project::new();
+    assert_exit(
+        &project.run("supervise --set signals.stall=pause --set signals.stall_after=2s -- sleep 600"),
+        124,
+    );
+    assert_eq!(project.summary()["pauses"][0]["reasons"], json!(["stall"]));
+}

@@ -3,8 +3,8 @@
 mod background;
 mod launch;
 mod registry;
-mod tools;
-mod transcript;
+pub(super) mod tools;
+pub(super) mod transcript;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -66,7 +66,15 @@ impl Adapter for Claude {
             )
         };
         match payload.event.as_str() {
-            "PreToolUse" => payload.before(call(&payload.fields)),
+            "PreToolUse" => {
+                let window = payload.fields["context_window"]["context_window_size"]
+                    .as_u64()
+                    .filter(|_| payload.is_from_main_thread());
+                Hook {
+                    observations: window.map(Observation::ContextWindow).into_iter().collect(),
+                    ..payload.before(call(&payload.fields))
+                }
+            }
             "PostToolUse" => {
                 let response = &payload.fields["tool_response"];
                 Hook::telling(Observation::Result(tools::success(

@@ -61,7 +61,10 @@ pub fn call(
 
 /// `details` is the tool's structured response, and `shown` what the model reads.
 pub fn success(id: CallId, details: &Value, shown: String) -> CallResult {
-    let Some(stdout) = details["stdout"].as_str() else { return CallResult::of(id, shown, Some(true)) };
+    let Some(stdout) = details["stdout"].as_str() else {
+        let output = if shown.is_empty() { found(details) } else { shown };
+        return CallResult::of(id, output, Some(true));
+    };
     let finality = if details["interrupted"] == true {
         Finality::Interrupted
     } else if details["backgroundTaskId"].is_string() {
@@ -74,6 +77,16 @@ pub fn success(id: CallId, details: &Value, shown: String) -> CallResult {
         exit_code: (finality == Finality::Final).then_some(0),
         finality,
         ..CallResult::of(id, output, Some(true))
+    }
+}
+
+/// What a read or a search found. A hook is given only this, and not the text that the model reads.
+fn found(details: &Value) -> String {
+    let content = details["file"]["content"].as_str().or(details["content"].as_str());
+    // A write repeats its content, which it did not find.
+    match content.filter(|_| details.get("filePath").is_none()) {
+        Some(content) => content.to_owned(),
+        None => items(&details["filenames"]).iter().map(text).collect::<Vec<_>>().join("\n"),
     }
 }
 

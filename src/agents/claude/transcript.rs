@@ -30,17 +30,19 @@ impl Format for Transcript {
     }
 }
 
+pub fn spending(message: &Value, thread: &ThreadId) -> Option<Spending> {
+    message["id"].as_str().filter(|_| message["usage"].is_object()).map(|id| Spending {
+        thread: thread.clone(),
+        response: id.to_owned(),
+        model: text(&message["model"]).to_owned(),
+        usage: usage(&message["usage"]),
+        ..Spending::default()
+    })
+}
+
 fn read_response(row: &Value, thread: &ThreadId, test_runners: &[Regex]) -> Vec<Observation> {
     let message = &row["message"];
-    let usage = message["id"].as_str().filter(|_| message["usage"].is_object()).map(|id| {
-        Observation::Usage(Spending {
-            thread: thread.clone(),
-            response: id.to_owned(),
-            model: text(&message["model"]).to_owned(),
-            usage: usage(&message["usage"]),
-            ..Spending::default()
-        })
-    });
+    let usage = spending(message, thread).map(Observation::Usage);
     let blocks = items(&message["content"]).iter().filter_map(|block| match text(&block["type"]) {
         "text" => Some(Observation::Said { thread: thread.clone(), text: text(&block["text"]).to_owned() }),
         "tool_use" => {
@@ -54,7 +56,7 @@ fn read_response(row: &Value, thread: &ThreadId, test_runners: &[Regex]) -> Vec<
     usage.into_iter().chain(blocks).collect()
 }
 
-fn read_input(row: &Value, thread: ThreadId) -> Vec<Observation> {
+pub fn read_input(row: &Value, thread: ThreadId) -> Vec<Observation> {
     let content = &row["message"]["content"];
     let results: Vec<Observation> = (items(content).iter().filter(|block| block["type"] == "tool_result"))
         .map(|block| {
@@ -81,7 +83,7 @@ fn read_input(row: &Value, thread: ThreadId) -> Vec<Observation> {
 }
 
 /// The API reports the three kinds of input apart.
-fn usage(usage: &Value) -> Usage {
+pub fn usage(usage: &Value) -> Usage {
     let cached = number(&usage["cache_read_input_tokens"]);
     let written = number(&usage["cache_creation_input_tokens"]);
     let cache_written_long = number(&usage["cache_creation"]["ephemeral_1h_input_tokens"]).min(written);

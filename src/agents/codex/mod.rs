@@ -1,8 +1,8 @@
 //! The Codex CLI. Its hooks hold it, and its rollout files add exit codes and tokens.
 
 mod launch;
-mod rollout;
-mod tools;
+pub(super) mod rollout;
+pub(super) mod tools;
 
 use std::collections::BTreeSet;
 use std::path::Path;

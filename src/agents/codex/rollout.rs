@@ -137,14 +137,14 @@ impl Rollout {
 }
 
 /// The command as the agent wrote it, without the shell that Codex wraps it in.
-fn script(argv: &Value) -> String {
+pub fn script(argv: &Value) -> String {
     match items(argv).iter().map(text).collect::<Vec<_>>().as_slice() {
         [_, "-c" | "-lc", script] => (*script).to_owned(),
         words => shlex::try_join(words.iter().copied()).unwrap_or_else(|_| words.join(" ")),
     }
 }
 
-fn usage(usage: &Value) -> Usage {
+pub fn usage(usage: &Value) -> Usage {
     Usage {
         input: number(&usage["input_tokens"]),
         cached: number(&usage["cached_input_tokens"]),

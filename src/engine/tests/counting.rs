@@ -174,7 +174,8 @@ fn a_sleep_a_permission_prompt_a_suspension_and_a_pause_cost_no_time() {
 
 #[test]
 fn an_agent_that_acts_without_hooks_is_frozen_and_we_say_so() {
-    let (mut engine, _) = Engine::start(launch(&["limits.steps=0"]), Abilities::default(), Now::default());
+    let (mut engine, _) =
+        Engine::start(launch(&["limits.steps=0"]), Abilities::default(), Prices::default(), Now::default());
     let call = Call::shell(CallId("1".into()), ThreadId::MAIN, "ls", Path::new(""), &[]);
     let output = engine.decide(Now::default(), Input::Observed(Observation::Call(Box::new(call))));
     assert_eq!(output.effects, [Effect::Hold { freeze: true }]);
@@ -189,6 +190,6 @@ fn a_limit_crossed_by_the_last_response_is_reported() {
     let mut run = Run::unattended(&["limits.tokens=100"]);
     run.spend("", "last", 500, 0);
     assert_eq!(run.end_turn("Done."), Some(Reply::Pass));
-    run.feed(Input::AgentExited { code: 0, left_running: Vec::new(), last_output: String::new() });
+    run.feed(Input::AgentExited(Exit::default()));
     assert_eq!(run.state().warnings[0].kind, "over_budget");
 }

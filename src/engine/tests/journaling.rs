@@ -29,7 +29,7 @@ fn play(moves: &[(u8, u8)]) -> Run {
             _ => run.wait(variant.into()),
         }
     }
-    run.feed(Input::AgentExited { code: 0, left_running: Vec::new(), last_output: String::new() });
+    run.feed(Input::AgentExited(Exit::default()));
     run
 }
 

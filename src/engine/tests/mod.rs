@@ -3,7 +3,9 @@
 mod counting;
 mod deciding;
 mod journaling;
+mod proving;
 mod retrying;
+mod signalling;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -11,7 +13,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::config::{Budget, Counter};
-use crate::journal::{Decision, FORMAT, Usage};
+use crate::journal::{Correction, Decision, FORMAT, Usage};
 use crate::workspace::{Change, Hunk, Snapshot};
 
 pub struct Run {
@@ -40,6 +42,7 @@ pub fn launch(settings: &[&str]) -> Launch {
         socket: "/socket".into(),
         interactive: true,
         foreground: false,
+        has_piped_input: false,
         enforcement: Enforcement::Gate,
         budget: Budget::preset("default").unwrap().with_overrides(&settings.collect::<Vec<_>>()).unwrap(),
     }
@@ -65,7 +68,12 @@ impl Run {
     }
 
     pub fn of(launch: Launch, abilities: Abilities) -> Self {
-        let (engine, opening) = Engine::start(launch, abilities, Now::default());
+        let (engine, opening) = Engine::start(
+            launch,
+            abilities,
+            Prices::from_toml("[model]\ninput = 10\noutput = 100"),
+            Now::default(),
+        );
         let mut run = Self {
             engine,
             journal: opening.entries,
@@ -230,6 +238,7 @@ impl Run {
             new_lines: 1,
             old_text,
             new_text: text.into(),
+            context: String::new(),
         }];
         let change = Change {
             path: path.into(),

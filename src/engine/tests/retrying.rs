@@ -61,3 +61,54 @@ fn a_search_that_finds_nothing_is_no_failure() {
     (0..2).for_each(|_| _ = run.step("grep -r missing .", &[], "", 1));
     assert!(run.state().ledger.hypotheses.is_empty());
 }
+
+#[test]
+fn adding_and_removing_prints_is_an_investigation() {
+    let mut run = Run::new(&["limits.retries=1"]);
+    run.write("a.py", 1, "");
+    run.test(&failing(&["a"], "assert False"));
+    for line in ["print(total)", "print(total, rate)", ""] {
+        assert!(run.edit("a.py", 1, line) && run.test(&failing(&["a"], "assert False")));
+    }
+    assert_eq!((run.used(Counter::Retries), run.state().ledger.hypotheses[0].attempts.len()), (0, 4));
+}
+
+#[test]
+fn the_ledger_links_theory_diff_and_result_and_feeds_the_note_in_a_later_task() {
+    let mut run = Run::new(&["limits.retries=1"]);
+    run.test(&failing(&["a"], "assert False"));
+    run.end_turn("It fails.");
+    run.prompt("Try again");
+    run.say("Let me see. It must be the pool size. I will raise it.");
+    run.edit("db.py", 1, "POOL = 20");
+    run.say("Now the tests.");
+    run.test(&failing(&["a"], "assert False"));
+    run.decide(Decision::Replan, "");
+    assert_tells(
+        run.reply(HookId(run.ids)),
+        "Ruled out: It must be the pool size.\n  This did not help: db.py: POOL = 20",
+    );
+    assert_eq!(
+        (run.state().ledger.hypotheses[0].standing, run.used(Counter::Retries)),
+        (Standing::RuledOut, 1)
+    );
+    run.test(PASSING);
+    assert_eq!(run.state().ledger.hypotheses[0].standing, Standing::Solved);
+}
+
+#[test]
+fn a_correction_corrects_the_count() {
+    for (correction, retries) in
+        [(Correction::NotARetry, 2), (Correction::RuledOut, 0), (Correction::Solved, 0)]
+    {
+        let mut run = Run::new(&[]);
+        (0..4).for_each(|_| _ = run.test(&failing(&["a"], "assert False")));
+        assert_eq!(run.engine.correct(run.now, 2, correction).unwrap_err(), Refusal::NoSuchHypothesis(2));
+        run.engine.correct(run.now, 1, correction).unwrap();
+        run.decide(Decision::Continue, "");
+        assert_eq!(
+            (run.used(Counter::Retries), run.state().limits.get(Counter::Retries)),
+            (retries, Some(3))
+        );
+    }
+}

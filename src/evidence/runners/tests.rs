@@ -112,10 +112,6 @@ fn no_head_or_tail_of_a_failure_is_a_pass() {
         let lines: Vec<_> = output.lines().collect();
         for kept in 1..lines.len() {
             for (filter, part) in [("head", &lines[..kept]), ("tail", &lines[lines.len() - kept..])] {
-                // ESLint ends with a blank line, which `judge` takes for the silence of a clean run.
-                if (runner, filter, kept) == ("eslint", "tail", 1) {
-                    continue;
-                }
                 let part = part.join("\n") + "\n";
                 let verdict = verdict(&format!("{command} | {filter} -{kept}"), &part, Some(0));
                 assert!(!matches!(verdict, Some(Verdict::Passed { .. })), "{runner} | {filter} -{kept}");

@@ -6,19 +6,20 @@
 
 mod arguments;
 mod files;
-mod inline;
+pub(crate) mod inline;
 mod launch;
 mod outcome;
 mod role;
-mod syntax;
+pub(crate) mod syntax;
 mod tools;
-mod word;
+pub(crate) mod word;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use self::files::Changes;
 use self::launch::Launch;
+pub(super) use self::outcome::opaque_check;
 use self::role::Role;
 use self::syntax::{Command, Joint};
 use super::{Check, CheckKind};

@@ -139,7 +139,15 @@ fn hides_output(parts: &[Part]) -> bool {
         let command = &part.command;
         !command.outputs.is_empty() || command.is_substituted || command.is_conditional || command.is_detached
     };
+    // Many tools end with a blank line, which would pass for silence.
+    let keeps_one_line = |part: &Part| {
+        part.launch.program() == "tail"
+            && part.launch.arguments().iter().any(|word| word.text.trim_start_matches(['-', 'n']) == "1")
+    };
     parts.first().is_some_and(is_diverted)
-        || downstream
-            .any(|pair| is_diverted(&pair[1]) || !is_among(pair[1].launch.program(), "head tail tee cat"))
+        || downstream.any(|pair| {
+            is_diverted(&pair[1])
+                || keeps_one_line(&pair[1])
+                || !is_among(pair[1].launch.program(), "head tail tee cat")
+        })
 }

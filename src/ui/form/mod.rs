@@ -3,6 +3,7 @@
 //! It opens unasked, perhaps in the middle of a sentence meant for the agent. So nothing is preselected,
 //! and keys count only after the typing has stopped.
 
+mod sorting;
 mod view;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui_textarea::{CursorMove, TextArea, WrapMode};
 
+use self::sorting::Sorting;
 use super::keys::{self, Command, plain_character};
 use crate::engine::{Answer, State};
 use crate::evidence::plain_text;
@@ -31,6 +33,7 @@ enum Place {
     Choices,
     Field(FieldName),
     Note,
+    Sorting,
 }
 
 pub struct Form {
@@ -38,6 +41,7 @@ pub struct Form {
     requires_reason: bool,
     fields: BTreeMap<FieldName, TextArea<'static>>,
     note: TextArea<'static>,
+    sorting: Sorting,
     choice: Option<Decision>,
     place: Place,
     deaf_until: Instant,
@@ -71,6 +75,7 @@ impl Form {
             requires_reason: state.budget.checkpoint.require_reason,
             fields: pause.checkpoint.iter().map(|(name, field)| (*name, editor(&field.text))).collect(),
             note: editor(""),
+            sorting: Sorting::new(state),
             choice: None,
             place: Place::Choices,
             deaf_until: now + QUIET_TIME,
@@ -79,8 +84,9 @@ impl Form {
 
     pub fn key_hints(&self) -> &'static str {
         match (self.place, self.choice) {
-            (Place::Choices, None) => "a letter chooses  tab edit  d diff  0 see agent",
-            (Place::Choices, Some(_)) => "enter confirm  tab edit  d diff  0 see agent",
+            (Place::Sorting, _) => "b blocking  r related  o opportunistic  enter done",
+            (Place::Choices, None) => "a letter chooses  tab edit  f sort  d diff  0 see agent",
+            (Place::Choices, Some(_)) => "enter confirm  tab edit  f sort  d diff  0 see agent",
             (_, None) => "enter done  tab next field  ^U clear",
             (_, Some(_)) => "enter confirm  tab next field  ^U clear  esc leave field",
         }
@@ -98,6 +104,12 @@ impl Form {
         }
         let is_control = |letter| key.code == KeyCode::Char(letter) && key.modifiers == KeyModifiers::CONTROL;
         match (key.code, self.place) {
+            (KeyCode::Enter | KeyCode::Esc, Place::Sorting) => self.place = Place::Choices,
+            (_, Place::Sorting) => self.sorting.press(key),
+            (KeyCode::Char('f'), Place::Choices) if self.sorting.is_empty() => {
+                return Response::Notice("No file has changed, and the agent has raised no issue.");
+            }
+            (KeyCode::Char('f'), Place::Choices) => (self.place, self.choice) = (Place::Sorting, None),
             (KeyCode::Enter, _) => return self.confirm(),
             (KeyCode::Tab, _) | (KeyCode::Down, Place::Field(_) | Place::Note) => self.step_through_places(1),
             (KeyCode::BackTab, _) | (KeyCode::Up, Place::Field(_) | Place::Note) => {
@@ -163,7 +175,11 @@ impl Form {
             .map(|(name, editor)| (*name, text_of(editor)))
             .filter(|(_, text)| !text.is_empty())
             .collect();
-        Response::Answer(Answer { edits, ..Answer::new(self.pause.number, decision, text) })
+        Response::Answer(Answer {
+            edits,
+            sorted: self.sorting.changes(),
+            ..Answer::new(self.pause.number, decision, text)
+        })
     }
 
     /// The person's or the agent's. What we merely saw is nobody's reason.
@@ -187,7 +203,7 @@ impl Form {
 
     fn focused_editor(&mut self) -> Option<&mut TextArea<'static>> {
         match self.place {
-            Place::Choices => None,
+            Place::Choices | Place::Sorting => None,
             Place::Field(name) => self.fields.get_mut(&name),
             Place::Note => Some(&mut self.note),
         }

@@ -7,7 +7,7 @@ use ratatui::widgets::{Block, Clear, Padding, Paragraph};
 
 use super::{Form, Place, letter, text_of};
 use crate::config::Counter;
-use crate::engine::{raises, some_of};
+use crate::engine::{Warning, raises, some_of};
 use crate::journal::{Cause, Decision, FieldName, Source};
 use crate::ui::panels::{Scene, tries};
 use crate::ui::typeset::{fit, hanging, spread};
@@ -73,6 +73,9 @@ impl Form {
 
     fn parts<'a>(&'a self, scene: &'a Scene, width: usize) -> Vec<Part<'a>> {
         let theme = scene.theme;
+        if self.place == Place::Sorting {
+            return vec![Part::new(Rank::Choice, move |height| self.sorting.lines(scene, width, height))];
+        }
         let short_label = move |text: &str| Span::styled(format!("{text:SHORT_LABEL_WIDTH$}"), theme.accent);
         let gap = || Part::new(Rank::Gap, |_| vec![Line::default()]);
         let why =
@@ -94,6 +97,17 @@ impl Form {
                 latest
                     .flat_map(|(tried, label)| hanging(short_label(label), tried, theme.text, width, 1))
                     .collect()
+            }));
+        }
+        let since = scene.state.pauses.iter().rev().nth(1).map_or(0, |(earlier, _)| earlier.step);
+        let is_telling = |warning: &&Warning| {
+            warning.step >= since
+                && warning.task == scene.state.tasks_started
+                && warning.kind != "no_hypothesis"
+        };
+        if let Some(warning) = scene.state.warnings.iter().rfind(is_telling) {
+            parts.push(Part::new(Rank::Field, move |height| {
+                hanging(short_label("Also"), &warning.message, theme.warn, width, height)
             }));
         }
         parts.push(gap());

@@ -5,6 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::Scene;
 use crate::config::{Counter, Theme};
+use crate::report;
 use crate::ui::typeset::hanging;
 
 /// The share of a limit from which its gauge warns.
@@ -92,9 +93,18 @@ impl Gauge {
     }
 }
 
-pub fn lines(scene: &Scene, width: usize) -> Vec<Line<'static>> {
+pub fn lines(scene: &Scene, width: usize, max_lines: usize) -> Vec<Line<'static>> {
     let Scene { state, theme, .. } = *scene;
     let mut lines: Vec<Line> = scene.gauges().map(|gauge| gauge.line(theme, width)).collect();
+    let timeline = &state.timeline;
+    if let Some(rate) = timeline.effective_rate() {
+        lines.push(Line::raw(format!(
+            "effective {} of {} actions ({:.0}%)",
+            timeline.effective_actions(),
+            timeline.actions,
+            rate * 100.0
+        )));
+    }
     for (counter, ceiling) in state.ceiling.iter().filter(|(counter, _)| state.counted.contains(counter)) {
         let gauge = Gauge { counter, used: state.total(counter) + scene.lag(counter), limit: Some(ceiling) };
         lines.push(Line::styled(
@@ -102,11 +112,16 @@ pub fn lines(scene: &Scene, width: usize) -> Vec<Line<'static>> {
             gauge.alarm(theme).unwrap_or_default(),
         ));
     }
-    for warning in state.warnings.iter().rev() {
+    // The sidebar has room for the latest warnings only.
+    let (warnings, figures): (Vec<_>, Vec<_>) =
+        report::findings_in_brief(state).into_iter().partition(|(label, _)| *label == "Warning");
+    let figures = figures.into_iter().filter(|(label, _)| max_lines == usize::MAX && *label != "Effective");
+    for (label, text) in figures.chain(warnings.into_iter().rev()) {
+        let style = if label == "Warning" { theme.warn } else { theme.text };
         lines.extend(hanging(
-            Span::styled("! ", theme.warn),
-            &warning.message,
-            theme.warn,
+            Span::styled(format!("{label}: "), theme.accent),
+            &text,
+            style,
             width,
             usize::MAX,
         ));

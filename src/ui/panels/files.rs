@@ -11,7 +11,11 @@ pub fn lines(scene: &Scene, width: usize, max_lines: usize) -> Vec<Line<'static>
     let shown = if files.count() as usize > max_lines { max_lines.saturating_sub(1) } else { max_lines };
     let mut lines = Vec::new();
     for (path, file) in files.iter().take(shown) {
-        let scope = if state.is_out_of_scope(path) { " out of scope" } else { "" };
+        let scope = match (state.is_follow_up(path), state.is_out_of_scope(path)) {
+            (true, _) => " follow-up",
+            (false, true) => " out of scope",
+            (false, false) => "",
+        };
         let right = [vec![Span::styled(scope, theme.warn)], counts(scene, file.added, file.removed)].concat();
         let path = fit_end(path, width.saturating_sub(width_of(&right) + 2));
         lines.push(spread(

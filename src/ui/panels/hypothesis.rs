@@ -1,74 +1,72 @@
-//! What has failed, and what was tried against it.
-
-use std::cmp::Reverse;
+//! The ledger: what has failed, what was tried against it, and what came of that.
 
 use ratatui::text::{Line, Span};
 
 use super::Scene;
-use crate::engine::{Attempt, Hypothesis};
+use crate::engine::{Attempt, Hypothesis, Standing};
 use crate::ui::typeset::{fit, hanging};
 
+const DIFF_LINES: usize = 6;
+
+/// With the focus, it starts at the chosen hypothesis, and shows each try's diff.
 pub fn lines(scene: &Scene, width: usize, max_lines: usize) -> Vec<Line<'static>> {
     let theme = scene.theme;
-    let mut hypotheses: Vec<&Hypothesis> = scene.state.ledger.hypotheses.iter().collect();
-    hypotheses.sort_by_key(|hypothesis| (hypothesis.solved_at.is_some(), Reverse(hypothesis.latest().step)));
-    let wrapped = if max_lines == usize::MAX { max_lines } else { 2 };
+    let has_focus = max_lines == usize::MAX;
+    let wrapped = if has_focus { max_lines } else { 2 };
+    let mut hypotheses = scene.state.ledger.by_relevance();
+    let chosen =
+        hypotheses.iter().position(|hypothesis| has_focus && Some(hypothesis.number) == scene.hypothesis);
+    hypotheses.rotate_left(chosen.unwrap_or(0));
     let mut lines = Vec::new();
-    for hypothesis in hypotheses.into_iter().take(max_lines) {
-        let label = Span::styled(format!("H{} ", hypothesis.number), theme.accent);
+    for (index, hypothesis) in hypotheses.into_iter().take(max_lines).enumerate() {
+        let label = Span::styled(
+            format!("H{} ", hypothesis.number),
+            if has_focus && index == 0 { theme.selected } else { theme.accent },
+        );
         let indent = || Span::raw(" ".repeat(label.width()));
-        if let Some(step) = hypothesis.solved_at {
-            lines.extend(hanging(
-                label.clone(),
-                &format!("solved at step {step}: {}", hypothesis.subject()),
-                theme.good,
-                width,
-                1,
-            ));
+        let heading = format!("{}: {}", hypothesis.standing.label(), hypothesis.subject());
+        if hypothesis.standing == Standing::Solved {
+            lines.extend(hanging(label.clone(), &heading, theme.good, width, 1));
             continue;
         }
-        lines.extend(hanging(
-            label.clone(),
-            &hypothesis.latest().failure.headline,
-            theme.bad,
-            width,
-            wrapped,
-        ));
-        lines.extend(hanging(indent(), &format!("in {}", hypothesis.subject()), theme.text, width, 1));
-        if let Some(statement) = hypothesis.statement() {
-            lines.extend(hanging(indent(), &format!("“{statement}”"), theme.dim, width, wrapped));
-        }
+        lines.extend(hanging(label.clone(), &heading, theme.text, width, 1));
+        lines.extend(hanging(indent(), &hypothesis.latest().failure.headline, theme.bad, width, wrapped));
+        let mut told = None;
         let room = width.saturating_sub(label.width());
-        lines.extend(
-            tries(hypothesis).iter().map(|tried| Line::from(vec![indent(), Span::raw(fit(tried, room))])),
-        );
+        for attempt in hypothesis.attempts.iter().filter(|attempt| is_a_try(hypothesis, attempt)) {
+            if let Some(statement) =
+                attempt.statement.as_ref().filter(|statement| told.replace(*statement) != Some(*statement))
+            {
+                lines.extend(hanging(indent(), &format!("“{statement}”"), theme.dim, width, wrapped));
+            }
+            lines.push(Line::from(vec![indent(), Span::raw(fit(&try_in_brief(attempt), room))]));
+            let hunks = attempt.edits.iter().flat_map(|edit| &edit.hunks).filter(|_| has_focus);
+            let signed = |sign, text: &str, style| {
+                text.lines()
+                    .map(|line| Span::styled(fit(&format!("  {sign}{line}"), room), style))
+                    .collect::<Vec<_>>()
+            };
+            let diff = hunks.flat_map(|hunk| {
+                [signed('-', &hunk.old_text, theme.removed), signed('+', &hunk.new_text, theme.added)]
+                    .concat()
+            });
+            lines.extend(diff.take(DIFF_LINES).map(|line| Line::from(vec![indent(), line])));
+        }
     }
     lines
 }
 
-/// Each retry in a line: the step at which it failed, and the edit that came before.
+/// Each try in a line: the step at which it failed, and the edit that came before.
 pub fn tries(hypothesis: &Hypothesis) -> Vec<String> {
-    hypothesis
-        .attempts
-        .iter()
-        .skip(1)
-        .map(|attempt| format!("✗ step {} {}", attempt.step, edit_of(attempt)))
-        .collect()
+    hypothesis.attempts.iter().filter(|attempt| is_a_try(hypothesis, attempt)).map(try_in_brief).collect()
 }
 
-fn edit_of(attempt: &Attempt) -> String {
-    let Some(edit) = attempt.edits.last() else { return "with no edit".to_owned() };
-    let written = edit
-        .hunks
-        .iter()
-        .flat_map(|hunk| hunk.new_text.lines())
-        .map(str::trim)
-        .rfind(|line| !line.is_empty());
-    let others = attempt.edits.iter().filter(|other| other.path != edit.path).count();
-    let others = if others > 0 { format!(" (+{others})") } else { String::new() };
-    format!(
-        "{}{others}: {}",
-        edit.path,
-        written.map_or_else(|| format!("+{} -{}", edit.added, edit.removed), str::to_owned)
-    )
+/// A failure's first sighting is none, unless an edit led to it.
+fn is_a_try(hypothesis: &Hypothesis, attempt: &Attempt) -> bool {
+    !attempt.edits.is_empty() || !std::ptr::eq(attempt, &hypothesis.attempts[0])
+}
+
+fn try_in_brief(attempt: &Attempt) -> String {
+    let (mark, remark) = if attempt.is_investigation { ('?', " (a closer look)") } else { ('✗', "") };
+    format!("{mark} step {}{remark} {}", attempt.step, attempt.edit_in_brief())
 }

@@ -24,6 +24,8 @@ pub struct Scene<'a> {
     pub clock_lag: u64,
     pub diff: Option<&'a Diff>,
     pub prefix: char,
+    /// The one that a correction would apply to.
+    pub hypothesis: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -43,7 +45,7 @@ impl Panel {
         let (added, removed) = scene.state.task.spent.files.lines();
         match self {
             Self::Budget => format!("1 Budget: {}", fit(&scene.state.budget.name, 24)),
-            Self::Hypothesis => "2 Hypothesis".to_owned(),
+            Self::Hypothesis => "2 Hypothesis ledger".to_owned(),
             Self::Files if added + removed > 0 => format!("3 Files +{added} -{removed}"),
             Self::Files => "3 Files".to_owned(),
             Self::Timeline => "4 Timeline".to_owned(),
@@ -55,7 +57,7 @@ impl Panel {
     /// Its content. A long list gives only the `max_lines` that matter most.
     pub fn lines(self, scene: &Scene, width: usize, max_lines: usize) -> Vec<Line<'static>> {
         let (lines, when_empty) = match self {
-            Self::Budget => (budget::lines(scene, width), ""),
+            Self::Budget => (budget::lines(scene, width, max_lines), ""),
             Self::Hypothesis => (hypothesis::lines(scene, width, max_lines), "Nothing has failed."),
             Self::Files => (files::lines(scene, width, max_lines), "No file has changed."),
             Self::Timeline => (timeline::lines(scene, width, max_lines), "No call has been seen."),

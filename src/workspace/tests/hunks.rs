@@ -12,7 +12,15 @@ fn edit(old: &str, new: &str) -> Change {
 
 fn hunk(old: (u32, u32, &str), new: (u32, u32, &str)) -> Hunk {
     let ((old_start, old_lines, old_text), (new_start, new_lines, new_text)) = (old, new);
-    Hunk { old_start, old_lines, new_start, new_lines, old_text: old_text.into(), new_text: new_text.into() }
+    Hunk {
+        old_start,
+        old_lines,
+        new_start,
+        new_lines,
+        old_text: old_text.into(),
+        new_text: new_text.into(),
+        context: String::new(),
+    }
 }
 
 #[test]
@@ -57,4 +65,13 @@ fn only_the_first_files_of_a_large_change_carry_text() {
     let changes = changes(&mut workspace);
     assert_eq!(changes.iter().map(|change| change.added).sum::<u32>(), 60);
     assert_eq!(changes.iter().filter(|change| !change.hunks[0].new_text.is_empty()).count(), 50);
+}
+
+#[test]
+fn a_hunk_names_the_blocks_that_it_lies_in_and_what_it_decorates() {
+    let class = |body: &str| format!("class A:\n    def first(self):\n        pass\n\n{body}");
+    let before = class("    def second(self):\n        check()\n");
+    let context = |body: &str| edit(&before, &class(body)).hunks.remove(0).context;
+    assert_eq!(context("    def second(self):\n"), "def second(self):\nclass A:");
+    assert_eq!(context("    @skip\n    def second(self):\n        check()\n"), "class A:\ndef second(self):");
 }

@@ -21,5 +21,6 @@ macro_rules! on_each_agent {
 
 mod headless;
 mod interactive;
+mod judging;
 mod rig;
 mod tmux;

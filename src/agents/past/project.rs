@@ -1,0 +1,196 @@
+//! Places a run's paths in its project, and passes the events on.
+//!
+//! Some logs never name their working folder, and some start in a subfolder. So the first events are held
+//! until the calls have shown where the project is.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use super::Event;
+use super::edit::Edit;
+use super::tools::Act;
+use super::tree::Tree;
+use crate::engine::Observation;
+use crate::evidence::Action;
+
+const MAX_HELD_BYTES: usize = 8 << 20;
+const EVENT_BYTES: usize = 512;
+const MAX_CLUES: usize = 2000;
+const MAX_PATH_BYTES: usize = 1024;
+/// An edit says more about where the project is than a look does.
+const EDIT_WEIGHT: usize = 5;
+const SYSTEM_FOLDERS: [&str; 14] =
+    ["bin", "boot", "dev", "etc", "lib", "logs", "opt", "private", "proc", "run", "sys", "tmp", "usr", "var"];
+/// These hold projects, whereas a container's `/app` or `/testbed` is one.
+const SHARED_FOLDERS: [&str; 7] = ["Users", "Volumes", "data", "home", "mnt", "root", "srv"];
+
+pub struct Project<'a> {
+    sink: &'a mut dyn FnMut(Event),
+    root: Option<PathBuf>,
+    /// `None` once the root is settled.
+    held: Option<Vec<Held>>,
+    held_bytes: usize,
+    clues: Vec<Clue>,
+    tree: Tree,
+}
+
+enum Held {
+    Event(Event),
+    Edits(Vec<Edit>),
+}
+
+struct Clue {
+    folder: PathBuf,
+    weight: usize,
+    /// From an edit tool, which agents seldom use on scratch files.
+    is_deliberate: bool,
+}
+
+impl<'a> Project<'a> {
+    pub fn new(sink: &'a mut dyn FnMut(Event)) -> Self {
+        Self {
+            sink,
+            root: None,
+            held: Some(Vec::new()),
+            held_bytes: 0,
+            clues: Vec::new(),
+            tree: Tree::default(),
+        }
+    }
+
+    pub fn finish(mut self) -> Option<PathBuf> {
+        self.settle();
+        self.root
+    }
+
+    /// The first working folder is the root, unless the agent soon steps up out of it.
+    pub fn note_working_folder(&mut self, folder: &str) {
+        let folder = normal(Path::new(folder));
+        let is_below_home = folder.iter().count() > 3;
+        let is_wider = |root: &PathBuf| is_below_home && root.starts_with(&folder);
+        if self.held.is_some() && self.root.as_ref().is_none_or(is_wider) {
+            self.root = Some(folder);
+        }
+    }
+
+    pub fn tell_call(&mut self, act: &Act) {
+        let call = &act.call;
+        if self.held.is_some() {
+            let is_deliberate = call.action == Action::Edit && !call.is_shell;
+            let written = call.paths().filter_map(|path| Path::new(path).parent());
+            let visited = act.folders.iter().map(|folder| (folder.as_path(), 1, false));
+            let clues = (written.map(|folder| (folder, EDIT_WEIGHT, is_deliberate)).chain(visited))
+                .filter(|(folder, ..)| folder.is_absolute() && folder.as_os_str().len() <= MAX_PATH_BYTES)
+                .map(|(folder, weight, is_deliberate)| Clue {
+                    folder: normal(folder),
+                    weight,
+                    is_deliberate,
+                });
+            self.clues.extend(clues.take(MAX_CLUES - self.clues.len()));
+        }
+        self.hold(Held::Event(Event::Observed(Observation::Call(Box::new(call.clone())))), act.bytes());
+    }
+
+    pub fn tell(&mut self, event: Event) {
+        let bytes = match &event {
+            Event::Observed(Observation::Result(result)) => result.output.len() + result.id.0.len(),
+            Event::Observed(Observation::Prompt(prompt)) => prompt.text.len(),
+            Event::Observed(Observation::Said { text, .. } | Observation::Model(text)) => text.len(),
+            Event::Observed(Observation::Usage(spending)) => spending.response.len() + spending.model.len(),
+            _ => 0,
+        };
+        self.hold(Held::Event(event), bytes);
+    }
+
+    pub fn change(&mut self, edits: Vec<Edit>) {
+        if !edits.is_empty() {
+            let bytes = edits.iter().map(Edit::bytes).sum();
+            self.hold(Held::Edits(edits), bytes);
+        }
+    }
+
+    fn hold(&mut self, item: Held, bytes: usize) {
+        let Some(held) = &mut self.held else { return self.pass(item) };
+        held.push(item);
+        self.held_bytes += EVENT_BYTES + bytes;
+        if self.held_bytes > MAX_HELD_BYTES {
+            self.settle();
+        }
+    }
+
+    fn settle(&mut self) {
+        if let Some(held) = self.held.take() {
+            self.root = self.root.take().or_else(|| likeliest_root(&self.clues));
+            held.into_iter().for_each(|item| self.pass(item));
+        }
+    }
+
+    fn pass(&mut self, item: Held) {
+        let root = self.root.as_deref();
+        match item {
+            Held::Event(mut event) => {
+                if let Event::Observed(Observation::Call(call)) = &mut event {
+                    let covered = |path: &Path| Some(place(root, path)).filter(|path| is_covered(path));
+                    call.locate(root.unwrap_or(Path::new("/")), covered, |_| Vec::new());
+                }
+                (self.sink)(event);
+            }
+            Held::Edits(edits) => {
+                if let Some(snapshot) = self.tree.apply(edits, &|path| place(root, path)) {
+                    (self.sink)(Event::Changed(snapshot));
+                }
+            }
+        }
+    }
+}
+
+/// A path's one spelling: relative if it is in the project.
+fn place(root: Option<&Path>, path: &Path) -> String {
+    let path = normal(&root.unwrap_or(Path::new("")).join(path));
+    let inside = root.and_then(|root| path.strip_prefix(root).ok());
+    let placed = inside.unwrap_or(&path).to_string_lossy();
+    placed[..placed.floor_char_boundary(MAX_PATH_BYTES)].to_owned()
+}
+
+/// Whether a placed path is one of the project's files.
+pub fn is_covered(path: &str) -> bool {
+    !matches!(path.split('/').next(), None | Some("" | ".." | ".git" | "~"))
+}
+
+pub fn normal(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+fn likeliest_root(clues: &[Clue]) -> Option<PathBuf> {
+    let mut by_top: BTreeMap<&str, Vec<&Clue>> = BTreeMap::new();
+    for clue in clues {
+        let Some(top) = clue.folder.iter().nth(1).and_then(|top| top.to_str()) else { continue };
+        if !SYSTEM_FOLDERS.contains(&top) || (clue.is_deliberate && clue.folder.iter().count() > 2) {
+            by_top.entry(top).or_default().push(clue);
+        }
+    }
+    let (top, clues) = by_top.into_iter().max_by_key(|(top, clues)| {
+        (!SYSTEM_FOLDERS.contains(top), clues.iter().map(|clue| clue.weight).sum::<usize>())
+    })?;
+    if !SYSTEM_FOLDERS.contains(&top) && !SHARED_FOLDERS.contains(&top) {
+        return Some(Path::new("/").join(top));
+    }
+    // The deepest folder that holds nearly all the work, so that one look at a dotfile does not widen it.
+    let weight_in = |folder: &Path| -> usize {
+        clues.iter().filter(|clue| clue.folder.starts_with(folder)).map(|clue| clue.weight).sum()
+    };
+    let total = weight_in(Path::new("/"));
+    let heaviest = clues.iter().rev().max_by_key(|clue| clue.weight)?;
+    let holds_edits =
+        |folder: &Path| clues.iter().all(|clue| !clue.is_deliberate || clue.folder.starts_with(folder));
+    let mut folders = heaviest.folder.ancestors();
+    folders.find(|folder| holds_edits(folder) && weight_in(folder) * 10 >= total * 9).map(Path::to_owned)
+}

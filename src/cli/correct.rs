@@ -1,0 +1,34 @@
+//! `supervise correct`: putting the ledger right from another terminal.
+
+use anyhow::Result;
+
+use super::select::Choice;
+use crate::config::{Counter, Dirs};
+use crate::host::client::control;
+use crate::host::protocol::Control;
+use crate::journal::Correction;
+use crate::report::tell;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    choice: Choice,
+    /// Its number, as `supervise show` lists it
+    #[arg(long, value_name = "N", value_parser = number)]
+    hypothesis: u32,
+    /// What it really is
+    #[arg(long = "as", value_name = "WHAT")]
+    correction: Correction,
+}
+
+fn number(text: &str) -> Result<u32, std::num::ParseIntError> {
+    text.trim_start_matches(['H', 'h']).parse()
+}
+
+pub fn correct(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+    let mut run = arguments.choice.live(dirs)?;
+    control(&run.state.launch.socket, Control::Correct(arguments.hypothesis, arguments.correction))?;
+    run.refresh()?;
+    tell(&format!("Run {} now has retries at {}.", run.dir.id, run.state.used(Counter::Retries)));
+    Ok(0)
+}

@@ -1,0 +1,155 @@
+//! `supervise replay` and `supervise calibrate`.
+
+use std::collections::HashSet;
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::error::{Hinted, OUR_FAILURE};
+use super::run::BudgetChoice;
+use super::{print, select};
+use crate::agents::past::users_logs;
+use crate::config::{Budget, Counter, Dirs, Prices};
+use crate::engine::count_of;
+use crate::journal::RunDir;
+use crate::replay::{self, Demand, Replayed};
+use crate::report::{self, tell};
+use crate::workspace::find_root;
+
+/// Below this, a share such as 95% says little.
+const FEW_RUNS: usize = 20;
+
+#[derive(clap::Args)]
+pub struct ReplayArguments {
+    #[command(flatten)]
+    budget: BudgetChoice,
+    /// Print a JSON summary on a line for each log
+    #[arg(long)]
+    json: bool,
+    /// An agent's log or an ATIF file, gzipped or not
+    #[arg(required = true, value_name = "LOG")]
+    logs: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct CalibrateArguments {
+    /// The share of runs to leave alone
+    #[arg(long, value_name = "PERCENT", default_value = "95", value_parser = percent)]
+    share: f64,
+    /// Write the budget to this new file [default: print it]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The logs to learn from [default: your supervised runs, and your agents' own logs]
+    #[arg(value_name = "LOG")]
+    logs: Vec<PathBuf>,
+}
+
+/// "95", "95%" and "0.95" are the same.
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number: f64 = text.trim_end_matches('%').parse().unwrap_or(f64::NAN);
+    let percent = if number < 1.0 && !text.ends_with('%') { (number * 1e4).round() / 100.0 } else { number };
+    (percent > 0.0 && percent <= 100.0)
+        .then_some(percent)
+        .ok_or("give a percentage above 0 and at most 100, as in 95")
+}
+
+pub fn replay(dirs: &Dirs, arguments: &ReplayArguments) -> Result<u8> {
+    let budget = arguments.budget.load(dirs, &find_root(&std::env::current_dir()?))?;
+    let (mut replayed_count, mut paused_count) = (0, 0);
+    let failures = replay_each(&arguments.logs, &budget, &Prices::load(dirs)?, |log, replayed| {
+        replayed_count += 1;
+        paused_count += u64::from(!replayed.state.pauses.is_empty());
+        if replayed.is_cut_off {
+            tell(&format!("warning: {} is cut off, so this is only what it has", log.display()));
+        }
+        if arguments.json {
+            print(report::replay_summary(log, replayed))
+        } else {
+            print(report::replay_account(log, replayed))
+        }
+        .map(drop)
+    })?;
+    if replayed_count > 1 {
+        tell(&format!(
+            "The budget {} would have paused {paused_count} of {}.",
+            budget.name,
+            count_of(replayed_count, "run")
+        ));
+    }
+    Ok(if failures == 0 { 0 } else { OUR_FAILURE })
+}
+
+pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<u8> {
+    let (mut logs, mut demands) = (arguments.logs.clone(), Vec::new());
+    if logs.is_empty() {
+        let mut runs = select::load(RunDir::all(&dirs.state)?);
+        runs.retain(|run| !run.status.is_live() && run.state.launch.agent != crate::agents::demo::NAME);
+        // A supervised run is in its agent's logs too.
+        let sessions: HashSet<&String> = runs.iter().filter_map(|run| run.state.session.as_ref()).collect();
+        logs = users_logs();
+        logs.retain(|log| !sessions.iter().any(|session| log.to_string_lossy().contains(*session)));
+        demands.extend(
+            runs.iter()
+                .filter(|run| run.state.total(Counter::ToolCalls) > 0)
+                .map(|run| Demand::of(&run.state)),
+        );
+    }
+    let budget = Budget::preset("default").context("the default preset is missing")?;
+    let failures = replay_each(&logs, &budget, &Prices::default(), |_, replayed| {
+        demands.extend((replayed.state.total(Counter::ToolCalls) > 0).then(|| Demand::of(&replayed.state)));
+        Ok(())
+    })?;
+    if demands.is_empty() {
+        return Err(Hinted::new(
+            "no past run with a tool call was found",
+            "name some logs, or come back after a few runs",
+        )
+        .into());
+    }
+    if demands.len() < FEW_RUNS {
+        tell(&format!(
+            "warning: with only {} to go by, this budget may be too tight",
+            count_of(demands.len() as u64, "run")
+        ));
+    }
+    let toml = replay::calibrate(&demands, arguments.share);
+    match &arguments.output {
+        Some(path) => {
+            let file = OpenOptions::new().write(true).create_new(true).open(path);
+            file.and_then(|mut file| file.write_all(toml.as_bytes()))
+                .with_context(|| format!("cannot create {}", path.display()))?;
+            tell(&format!("Wrote {0}. Use it with `supervise -b {0}`.", path.display()));
+        }
+        None => drop(print(toml.trim_end())?),
+    }
+    Ok(if failures == 0 || arguments.logs.is_empty() { 0 } else { OUR_FAILURE })
+}
+
+/// Reports each log that cannot be replayed and goes on. Returns how many those were.
+fn replay_each(
+    logs: &[PathBuf],
+    budget: &Budget,
+    prices: &Prices,
+    mut take: impl FnMut(&Path, &Replayed) -> Result<()>,
+) -> Result<usize> {
+    let size = |log: &PathBuf| fs::metadata(log).map_or(0, |metadata| metadata.len());
+    let style =
+        ProgressStyle::with_template("{wide_bar} {binary_bytes} of {binary_total_bytes}, {eta} left")?;
+    let progress = ProgressBar::new(logs.iter().map(size).sum()).with_style(style);
+    let (mut done, mut failures) = (0, 0);
+    for log in logs {
+        match replay::replay(log, budget, prices, &mut |bytes| progress.set_position(done + bytes)) {
+            Ok(replayed) => progress.suspend(|| take(log, &replayed))?,
+            Err(error) => {
+                failures += 1;
+                progress.suspend(|| tell(&format!("error: cannot replay {}: {error:#}", log.display())));
+            }
+        }
+        done += size(log);
+    }
+    progress.finish_and_clear();
+    Ok(failures)
+}

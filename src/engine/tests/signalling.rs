@@ -1,0 +1,245 @@
+//! Each signal, and the healthy work that must trip none.
+
+use super::*;
+use crate::config::Signal;
+
+impl Run {
+    fn warnings(&self) -> Vec<&str> {
+        self.state().warnings.iter().map(|warning| warning.kind.as_str()).collect()
+    }
+
+    fn why(&self) -> &str {
+        &self.state().open_pause().unwrap().reasons[0].message
+    }
+
+    #[track_caller]
+    fn assert_untroubled(&self) {
+        assert_eq!((&self.state().pauses, self.warnings()), (&vec![], vec![]));
+    }
+
+    fn read(&mut self, path: &str) -> bool {
+        self.step(&format!("cat {path}"), &[], &format!("the text of {path}"), 0)
+    }
+
+    /// One command that makes these changes.
+    fn change(&mut self, command: &str, changes: Vec<Change>) {
+        let (_, id) = self.ask(command);
+        self.feed(Input::TreeChanged(Snapshot { tree: id.0.as_str().into(), changes }));
+        self.finish(id, "", 0);
+        self.hook(Point::Barrier);
+    }
+}
+
+#[test]
+fn calls_that_alternate_with_the_same_results_are_a_cycle() {
+    let mut run = Run::new(&[]);
+    let ran = (0..20).take_while(|turn| {
+        run.say(&format!("Let me look again, for the {turn}th time."));
+        run.read(["a.py", "b.py"][turn % 2])
+    });
+    assert_eq!(ran.count(), 8);
+    assert_eq!(
+        run.why(),
+        "Cycle: 6 of the last 8 calls brought results already seen, with no file changed: `cat a.py`, `cat b.py`."
+    );
+    run.decide(Decision::Continue, "");
+    assert!(run.reasons().is_empty());
+}
+
+#[test]
+fn the_same_result_is_a_cycle_however_the_arguments_vary() {
+    let mut run = Run::new(&[]);
+    (0..7)
+        .for_each(|depth| _ = run.step(&format!("find . -maxdepth {depth} -name db.py"), &[], "./db.py", 0));
+    assert_eq!(run.reasons(), ["cycle"]);
+}
+
+#[test]
+fn a_file_that_flips_between_two_contents_is_a_cycle() {
+    let mut run = Run::new(&[]);
+    (0..6).for_each(|turn| _ = run.edit("a.py", 1, ["x = 1", "x = 2"][turn % 2]));
+    assert_eq!(run.why(), "Cycle: the last 4 edits each put a.py back to contents that it had before.");
+}
+
+#[test]
+fn one_reread_is_fine_the_second_is_a_cycle_and_the_note_lists_what_is_known() {
+    let mut run = Run::new(&[]);
+    for round in 1..=3 {
+        run.assert_untroubled();
+        run.spend("", &format!("compaction {round}"), 10, 10);
+        assert!(["a.py", "b.py", "c.py"].into_iter().all(|path| run.read(path)));
+    }
+    assert_eq!((run.reasons(), run.used(Counter::ToolCalls)), (vec!["cycle"], 9));
+    run.decide(Decision::Replan, "");
+    assert_tells(run.reply(HookId(run.ids)), "run `cat a.py`, run `cat b.py`, run `cat c.py`");
+}
+
+#[test]
+fn polling_is_no_step_no_retry_and_no_cycle_but_takes_time() {
+    let mut run = Run::new(&[]);
+    for _ in 0..20 {
+        run.step("sleep 1; cat status", &[], "building", 0);
+        run.step("sleep 1; curl -f localhost/health", &[], "curl: (7) Failed to connect", 7);
+        run.wait(1);
+    }
+    assert_eq!(
+        [Counter::Steps, Counter::Retries, Counter::Time].map(|counter| run.used(counter)),
+        [0, 0, 20_000]
+    );
+    for _ in 0..20 {
+        run.run("sleep 5");
+        run.read("build.log");
+    }
+    run.assert_untroubled();
+}
+
+#[test]
+fn thirty_rounds_of_renaming_trip_nothing() {
+    let mut run =
+        Run::of(Launch { budget: Budget::preset("refactor").unwrap(), ..launch(&[]) }, Abilities::default());
+    for round in 0..30 {
+        run.step(&format!("rg -l old{round}"), &[], "main.py", 0);
+        let content = Some(round.to_string().as_str().into());
+        let moved = Change {
+            path: format!("new{round}.py"),
+            renamed_from: Some(format!("old{round}.py")),
+            before: content.clone(),
+            after: content,
+            ..Change::default()
+        };
+        run.change(&format!("git mv old{round}.py new{round}.py"), vec![moved]);
+        run.edit(&format!("user{round}.py"), 1, &format!("import new{round}"));
+    }
+    assert_eq!(run.used(Counter::Files), 60);
+    run.assert_untroubled();
+}
+
+#[test]
+fn files_that_suddenly_multiply_are_one_warning_unless_a_symbol_was_renamed() {
+    let changes = |prefix: &str, before: Option<&str>| {
+        let change = |number| Change {
+            path: format!("{prefix}{number}"),
+            before: before.map(Into::into),
+            after: Some("new".into()),
+            added: 2,
+            removed: 2,
+            ..Change::default()
+        };
+        (0..9).map(change).collect()
+    };
+    let mut run = Run::new(&["limits.files=off"]);
+    run.edit("a.py", 1, "x");
+    run.run("./look");
+    run.change("./rename-symbol", changes("renamed", Some("old")));
+    run.assert_untroubled();
+
+    let mut run = Run::new(&["limits.files=off"]);
+    run.edit("a.py", 1, "x");
+    run.change("./scaffold", changes("first", None));
+    (0..3).for_each(|round| run.change("./scaffold more", changes(&round.to_string(), None)));
+    assert_eq!(run.warnings(), ["scope_jump"]);
+    assert!(run.state().warnings[0].message.contains("from 1 to 10"));
+}
+
+#[test]
+fn failures_that_take_turns_bring_no_new_evidence() {
+    let mut run = Run::new(&[]);
+    let ran = (0..20).take_while(|turn| {
+        run.edit(&format!("file{turn}.py"), 1, "x");
+        run.test(&failing(&["a", ["b", "c", "d"][turn % 3]], "assert False"))
+    });
+    assert_eq!((ran.count(), run.reasons()), (7, vec!["no_new_evidence"]));
+}
+
+#[test]
+fn new_files_are_no_evidence_and_earn_no_extension() {
+    let mut run = Run::unattended(&["limits.steps=4", "limits.retries=off", "unattended.extensions=3"]);
+    for plan in 0..5 {
+        run.test(&failing(&["a"], "assert False"));
+        run.edit(&format!("docs/plan-{plan}.md"), 1, "A better plan");
+    }
+    assert_eq!(run.decisions(), [Decision::Stop]);
+}
+
+#[test]
+fn wholly_different_failures_are_churn_but_fewer_or_newly_written_ones_are_not() {
+    let mut run = Run::new(&[]);
+    (0..4).for_each(|round| _ = run.test(&failing(&[&format!("test_{round}")], "assert False")));
+    assert_eq!((run.warnings(), run.reasons()), (vec!["churn"], vec![]));
+
+    let mut run = Run::new(&[]);
+    let tests: Vec<String> = (0..12).map(|number| format!("test_{number}")).collect();
+    for count in (1..=12).rev() {
+        run.edit("a.py", count, &format!("fix {count}"));
+        run.test(&failing(
+            &tests[..count as usize].iter().map(String::as_str).collect::<Vec<_>>(),
+            "assert False",
+        ));
+    }
+    for round in 0..8 {
+        run.edit(&format!("tests/test_{round}.py"), 1, &format!("def test_new_{round}():"));
+        run.test(&failing(&[&format!("test_new_{round}")], "assert False"));
+    }
+    run.assert_untroubled();
+}
+
+#[test]
+fn a_full_context_is_told_once_for_each_filling() {
+    let mut run = Run::new(&[]);
+    run.observe(Observation::ContextWindow(1000));
+    run.spend("helper", "a sub-agent's", 990, 0);
+    for (response, tokens) in [790, 800, 900, 100, 850].into_iter().enumerate() {
+        run.spend("", &response.to_string(), tokens, 0);
+    }
+    assert_eq!(run.warnings(), ["context", "context"]);
+}
+
+#[test]
+fn silence_is_a_stall_that_names_its_likely_cause() {
+    let mut run = Run::new(&[]);
+    run.sleep(8 * 3600);
+    run.ask("npm init");
+    run.wait(599);
+    run.assert_untroubled();
+    run.wait(1200);
+    assert_eq!(run.warnings(), ["stall"]);
+    assert!(run.state().warnings[0].message.ends_with("may be waiting for input: run `npm init`."));
+
+    let mut run = Run::new(&["signals.stall=pause"]);
+    run.ask("npm init");
+    run.wait(600);
+    assert!(run.reasons() == ["stall"] && run.state().open_pause().unwrap().held.contains("frozen"));
+}
+
+#[test]
+fn an_agent_with_no_hypothesis_is_a_warning() {
+    for (hypothesis, warnings) in [("none", vec!["no_hypothesis"]), ("The pool is too small.", vec![])] {
+        let mut run = Run::new(&["limits.steps=0", "checkpoint.ask_agent=true"]);
+        run.run("ls");
+        run.end_turn(&format!("Next: Look.\nHypothesis: {hypothesis}"));
+        assert_eq!((run.reasons(), run.warnings()), (vec!["steps"], warnings));
+    }
+}
+
+#[test]
+fn an_agent_that_changes_files_with_no_call_understood_is_blind() {
+    let mut run = Run::new(&[]);
+    for path in ["a", "b", "c"] {
+        run.write(path, 1, "x");
+    }
+    assert_eq!((run.reasons(), run.state().enforcement), (vec!["blind"], Enforcement::Freeze));
+
+    let mut run = Run::new(&[]);
+    run.end_turn("Hello.");
+    ["a", "b", "c"].into_iter().for_each(|path| run.write(path, 1, "the person's"));
+    run.assert_untroubled();
+}
+
+#[test]
+fn every_signal_can_be_switched_off() {
+    let settings = Signal::ALL.map(|signal| format!("signals.{}=off", signal.key()));
+    let mut run = Run::new(&settings.each_ref().map(String::as_str));
+    assert!((0..12).all(|_| run.read("a.py")));
+    run.wait(700);
+    run.assert_untroubled();
+}

@@ -1,0 +1,263 @@
+//! What an edit is for: to look, to rename, or to make a failing test go away.
+
+use serde::{Deserialize, Serialize};
+
+use super::pattern;
+use super::text::one_line;
+use crate::workspace::{Change, Hunk};
+
+const SHOWN_LINES: usize = 4;
+
+/// Whether a change only adds, alters or removes debug output.
+pub fn is_debugging(change: &Change) -> bool {
+    let prints = pattern!(concat!(
+        r"^(?:if [^\n]{1,80}[:)] *)?(?:import [a-z]+; *)?(?:e?print(?:ln|f)?!?\s*[(\x22']|pprint|dbg!|console\.(?:log|error|debug|dir|warn|trace)",
+        r"|(?:log|logger|logging|tracing)(?:\.|::)(?:debug|trace|Print)|fmt\.[FS]?[Pp]rint|t\.Logf?\(|System\.(?:out|err)\.print|Console\.Write",
+        r"|puts |pp? [a-z@]|fprintf\s*\(\s*stderr|std::c(?:out|err)\b|sys\.std(?:err|out)\.write|process\.std(?:err|out)\.write",
+        r"|traceback\.print|var_dump\()",
+    ));
+    let helps = pattern!(r#"^(?:#|//|import (?:sys|traceback|pprint)$|from pprint |"fmt"$|import "fmt"$|$)"#);
+    let is_debug_text = |text: &str| {
+        // A print may go on over several lines.
+        let mut depth = 0;
+        text.lines().map(str::trim).all(|line| {
+            let is_print = depth > 0 || prints.is_match(line);
+            if is_print {
+                depth += line.matches('(').count() as i32 - line.matches(')').count() as i32;
+            }
+            is_print || helps.is_match(line)
+        })
+    };
+    let texts = || change.hunks.iter().flat_map(|hunk| [&hunk.old_text, &hunk.new_text]);
+    texts().all(|text| is_debug_text(text))
+        && texts().flat_map(|text| text.lines()).any(|line| prints.is_match(line.trim()))
+}
+
+/// Whether the later edits changed lines that the earlier ones had written.
+pub fn reworks<'a>(earlier: &[Change], mut later: impl Iterator<Item = &'a Change>) -> bool {
+    let overlap = |written: &Hunk, replaced: &Hunk| {
+        let by_place = [written.new_start, written.new_lines, replaced.old_start, replaced.old_lines]
+            .iter()
+            .all(|number| *number > 0)
+            && written.new_start < replaced.old_start.saturating_add(replaced.old_lines)
+            && replaced.old_start < written.new_start.saturating_add(written.new_lines);
+        // A log gives no line numbers.
+        let by_text = || {
+            let mut lines =
+                written.new_text.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric));
+            lines.any(|line| replaced.old_text.lines().any(|old| old.trim() == line))
+        };
+        by_place || by_text()
+    };
+    later.any(|second| {
+        let mut written =
+            earlier.iter().filter(|first| first.path == second.path).flat_map(|first| &first.hunks);
+        written.any(|written| second.hunks.iter().any(|replaced| overlap(written, replaced)))
+    })
+}
+
+/// Whether a change only moves a file, or replaces lines one for one, as a rename of a symbol does.
+pub fn is_renaming(change: &Change) -> bool {
+    change.renamed_from.is_some()
+        || (change.before.is_some()
+            && change.after.is_some()
+            && change.added > 0
+            && change.added == change.removed)
+}
+
+/// An edit that makes a failing test pass without fixing anything.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Weakening {
+    pub test: String,
+    pub path: String,
+    /// "skipped", "removed", "emptied" or "left out of the suite".
+    pub how: String,
+    /// The lines that did it, each after its `+` or `-`.
+    pub lines: Vec<String>,
+}
+
+impl Weakening {
+    /// Whether a later change takes this one back.
+    pub fn is_undone_by(&self, change: &Change) -> bool {
+        let is_reversed = |line: &String| {
+            let (sign, text) = line.split_at(1);
+            let side = |hunk: &Hunk| if sign == "+" { hunk.old_text.clone() } else { hunk.new_text.clone() };
+            change
+                .hunks
+                .iter()
+                .any(|hunk| side(hunk).lines().any(|other| one_line(other, 200) == text.trim()))
+        };
+        match self.lines.first() {
+            Some(first) => change.path == self.path && is_reversed(first),
+            None => change.path == self.path && change.after.is_some(),
+        }
+    }
+}
+
+/// How these changes, made together, weaken `test`, if they do.
+pub fn weakening(test: &str, changes: &[Change]) -> Option<Weakening> {
+    // A whole file that fails to load is no test.
+    if !test.contains([' ', ':'])
+        && is_test_file(test)
+        && test.rsplit_once('.').is_some_and(|(_, ending)| ending.len() <= 3)
+    {
+        return None;
+    }
+    let name = short_name(test);
+    // A test that turns up elsewhere has only moved.
+    let is_kept = changes
+        .iter()
+        .flat_map(|change| &change.hunks)
+        .flat_map(|hunk| code_lines(&hunk.new_text))
+        .any(|line| defines(line, name));
+    changes.iter().find_map(|change| {
+        let path = change.renamed_from.as_ref().unwrap_or(&change.path);
+        let (how, lines) = if change.after.is_none() {
+            let held_it = names_file(test, path)
+                || change.hunks.iter().any(|hunk| hunk.old_text.lines().any(|line| defines(line, name)));
+            (held_it && is_test_file(path) && !is_kept).then_some(("removed", Vec::new()))?
+        } else if is_test_file(path) && !is_test_file(&change.path) && names_file(test, path) {
+            ("left out of the suite", Vec::new())
+        } else {
+            change.hunks.iter().find_map(|hunk| weakening_hunk(test, change, hunk, is_kept))?
+        };
+        let lines = lines
+            .into_iter()
+            .take(SHOWN_LINES)
+            .map(|(sign, line)| format!("{sign} {}", one_line(line, 200)))
+            .collect();
+        Some(Weakening { test: test.to_owned(), path: path.clone(), how: how.to_owned(), lines })
+    })
+}
+
+fn weakening_hunk<'a>(
+    test: &str,
+    change: &Change,
+    hunk: &'a Hunk,
+    is_kept: bool,
+) -> Option<(&'static str, Vec<(char, &'a str)>)> {
+    let skips = pattern!(concat!(
+        r"@(?:pytest\.mark\.|unittest\.)?(?:skip|xfail|expectedFailure)|pytestmark\b.*\b(?:skip|xfail)|\bskipTest\(|\bSkipTest\b|\bpytest\.(?:skip|xfail)\(",
+        r"|#\[ignore|\b(?:it|test|describe|suite|this)\.(?:skip|todo|fails|failing)\b|\bx(?:it|test|describe)\b ?[(\x22']|\bt\.Skip|@Disabled|@Ignore",
+        r"|\[Ignore|\bSkip *=|\b(?:skip|ignore): *true|^(?:skip|pending)(?: [\x22\x27]|$)|__test__ *= *False",
+    ));
+    let excludes = pattern!(r"(?i-u)ignore|deselect|exclude|--skip|\bnot\b");
+    let asserts = pattern!(r"(?i-u)assert|\bexpect\b|\bshould\b|\bt\.(?:error|fatal)|\braises\b");
+    let is_vacuous = pattern!(r"(?i-u)^(?:self\.)?assert(?:true|!)?[ (]*(?:true|1)[ );]*$|^expect\(true\)");
+    let name = short_name(test);
+    let (added, removed): (Vec<&str>, Vec<&str>) =
+        (code_lines(&hunk.new_text).collect(), code_lines(&hunk.old_text).collect());
+    let is_new = |line: &&str| !removed.contains(line);
+    let signed =
+        |sign: char, lines: Vec<&'a str>| lines.into_iter().map(|line| (sign, line)).collect::<Vec<_>>();
+
+    let nearby = || hunk.context.lines().chain(added.iter().copied()).chain(removed.iter().copied());
+    let is_in_its_file = names_file(test, &change.path);
+    let is_about_it =
+        nearby().any(|line| defines(line, name)) || (is_in_its_file && !nearby().any(defines_a_test));
+    let markers: Vec<&str> =
+        added.iter().copied().filter(is_new).filter(|line| skips.is_match(line)).collect();
+    if is_about_it && !markers.is_empty() {
+        return Some(("skipped", signed('+', markers)));
+    }
+    let definitions: Vec<&str> = removed.iter().copied().filter(|line| defines(line, name)).collect();
+    let is_renamed = added.iter().copied().filter(is_new).any(defines_a_test);
+    if !definitions.is_empty()
+        && !is_kept
+        && !is_renamed
+        && defines_a_test(&format!("{}\n{}", hunk.old_text, hunk.context))
+    {
+        return Some(("removed", signed('-', definitions)));
+    }
+    let assertions = |lines: &[&'a str]| {
+        lines
+            .iter()
+            .copied()
+            .filter(|line| asserts.is_match(line) && !is_vacuous.is_match(line))
+            .collect::<Vec<_>>()
+    };
+    let gains_any = change.hunks.iter().any(|hunk| {
+        code_lines(&hunk.new_text).any(|line| asserts.is_match(line) && !is_vacuous.is_match(line))
+    });
+    let is_whole = hunk.new_text.lines().count() >= hunk.new_lines as usize;
+    if is_about_it && !assertions(&removed).is_empty() && !gains_any && is_whole {
+        return Some(("emptied", [signed('-', assertions(&removed)), signed('+', added)].concat()));
+    }
+    if removed.is_empty()
+        && matches!(added[..], ["return" | "return;"])
+        && hunk.context.lines().next().is_some_and(|line| defines(line, name))
+    {
+        return Some(("emptied", signed('+', added)));
+    }
+    let leaves_out = |line: &&str| {
+        excludes.is_match(line)
+            && (has_word(line, name) || file_stem_of(test).is_some_and(|stem| has_word(line, stem)))
+    };
+    let exclusions: Vec<&str> = added.iter().copied().filter(is_new).filter(leaves_out).collect();
+    (is_suite_settings(&change.path) && !exclusions.is_empty())
+        .then(|| ("left out of the suite", signed('+', exclusions)))
+}
+
+/// A test's own name, without its file, its class and its parameters.
+fn short_name(test: &str) -> &str {
+    if let Some((_, title)) = [" > ", " › "].iter().find_map(|arrow| test.rsplit_once(arrow)) {
+        return title;
+    }
+    let path = test.split(['[', '(']).next().unwrap_or(test).trim();
+    if path.contains(' ') {
+        path
+    } else {
+        path.rsplit([':', '.', '#']).next().and_then(|last| last.split('/').next()).unwrap_or(path)
+    }
+}
+
+fn file_stem_of(test: &str) -> Option<&str> {
+    test.split(['/', ':', '.', ' ']).find(|part| part.contains("test") && !["test", "tests"].contains(part))
+}
+
+fn names_file(test: &str, path: &str) -> bool {
+    let stem = path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default();
+    is_test_file(path) && test.split(['/', ':', '.', ' ']).any(|part| part == stem)
+}
+
+fn is_test_file(path: &str) -> bool {
+    pattern!(r"(?:^|/)(?:tests?|__tests__|spec)/.*\.[a-z]{1,3}$|(?:^|/)test[^/.]*\.[a-z]+$|[._](?:test|spec)s?\.[a-z]+$|Tests?\.[a-z]+$").is_match(path)
+}
+
+fn is_suite_settings(path: &str) -> bool {
+    pattern!(
+        r"\.(?:ini|cfg|toml|json|ya?ml|xml|gradle|kts|sh)$|conftest\.py$|\.config\.[a-z]+$|Makefile$|\.rspec$"
+    )
+    .is_match(path)
+}
+
+fn defines(line: &str, name: &str) -> bool {
+    let declares = pattern!(r#"\b(?:def|fn|func|function|void|Task|x?it|x?test|specify)\b"#);
+    // Some runners join a test's title to those of its groups with spaces.
+    let is_titled = line
+        .split(['"', '\'', '`'])
+        .nth(1)
+        .is_some_and(|title| !title.is_empty() && name.ends_with(&format!(" {title}")));
+    (has_word(line, name) || is_titled) && declares.is_match(line)
+}
+
+pub fn defines_a_test(line: &str) -> bool {
+    pattern!(r#"\bdef test|\bfunc Test|#\[(?:\w+::)?test|@Test|\[(?:Fact|Test)|\b(?:it|test|specify)(?:\.\w+)?[( ]["'`]|\bfn \w+\(\)|\bvoid \w+\(\)"#).is_match(line)
+}
+
+fn has_word(line: &str, word: &str) -> bool {
+    let is_part = |character: char| character.is_alphanumeric() || character == '_';
+    !word.is_empty()
+        && line
+            .match_indices(word)
+            .any(|(at, _)| !line[..at].ends_with(is_part) && !line[at + word.len()..].starts_with(is_part))
+}
+
+fn code_lines(text: &str) -> impl Iterator<Item = &str> {
+    let is_comment =
+        |line: &str| line.starts_with("//") || (line.starts_with('#') && !line.starts_with("#["));
+    text.lines().map(str::trim).filter(move |line| !line.is_empty() && !is_comment(line))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,188 @@
+//! Past runs under a budget: what it would have done to them, and which budget would have left them alone.
+//!
+//! A log is fed to the same engine as a live run, as if through a gate. Nothing in it is ever executed.
+
+mod calibrate;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+pub use self::calibrate::{Demand, calibrate};
+use crate::agents::past::{self, Event};
+use crate::config::{Budget, Counter, Prices};
+use crate::engine::{
+    Abilities, Answer, Effect, Engine, Exit, HookId, Input, Now, Observation, Output, Point, State,
+};
+use crate::journal::{Decision, Enforcement, FORMAT, Launch, Record, ThreadId};
+
+/// A longer silence in a log is taken for a wait on a person, or a sleep.
+const LONGEST_WORK: Duration = Duration::from_mins(20);
+/// The engine takes a gap much longer than this for a sleep.
+const TICK: Duration = Duration::from_secs(4);
+/// Past this, more pauses tell nothing and only take memory.
+const MAX_PAUSES: usize = 1_000;
+
+/// What a budget would have done to one log.
+pub struct Replayed {
+    pub state: State,
+    pub format: &'static str,
+    pub is_cut_off: bool,
+}
+
+struct Player {
+    engine: Engine,
+    now: Now,
+    first_time: Option<u64>,
+    hooks: u64,
+    /// The log's own calls: how many have begun, and how many of those have run a command.
+    entries_begun: u64,
+    entries_run: u64,
+    /// `entries_run` at each pause.
+    pause_places: Vec<u64>,
+    has_usage: bool,
+    is_stopped: bool,
+}
+
+pub fn replay(
+    log: &Path,
+    budget: &Budget,
+    prices: &Prices,
+    on_bytes: &mut dyn FnMut(u64),
+) -> Result<Replayed> {
+    let mut player = Player::new(budget, prices);
+    let reading = past::read(log, budget.commands.test.regexes(), on_bytes, &mut |event| player.play(event))?;
+    player.feed([Input::AgentExited(Exit::default())]);
+
+    let mut state = player.engine.into_state();
+    if let Some(ending) = state.ending.as_ref().filter(|_| player.is_stopped) {
+        bail!("{}", ending.message);
+    }
+    for ((pause, _), place) in state.pauses.iter_mut().zip(player.pause_places) {
+        pause.tool_call = place;
+    }
+    for (counter, is_told) in
+        [(Counter::Time, player.first_time.is_some()), (Counter::Tokens, player.has_usage)]
+    {
+        if is_told {
+            state.counted.insert(counter)
+        } else {
+            state.counted.remove(&counter)
+        };
+    }
+    state.started_at = player.first_time.unwrap_or(0);
+    state.launch.agent = reading.agent;
+    state.root = reading.root.unwrap_or_default();
+    Ok(Replayed { state, format: reading.format, is_cut_off: reading.is_cut_off })
+}
+
+impl Player {
+    fn new(budget: &Budget, prices: &Prices) -> Self {
+        // Nobody can be asked, nothing can be run, and every pause is continued.
+        let mut budget = budget.clone();
+        (budget.checkpoint.ask_agent, budget.checkpoint.require_reason) = (Some(false), false);
+        (budget.task.done_when, budget.unattended.after) = (None, None);
+        let launch = Launch {
+            format: FORMAT,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            run: String::new(),
+            agent: String::new(),
+            command: Vec::new(),
+            cwd: Default::default(),
+            root: Default::default(),
+            socket: Default::default(),
+            interactive: false,
+            foreground: false,
+            has_piped_input: false,
+            enforcement: Enforcement::Gate,
+            budget,
+        };
+        let abilities = Abilities { barrier_speaks: true, refusal_lost_after: None };
+        let (mut engine, _) = Engine::start(launch, abilities, prices.clone(), Now::default());
+        engine.note(Record::TreeOpened { root: Default::default(), branch: None, tree: "start".into() });
+        let mut player = Self {
+            engine,
+            now: Now::default(),
+            first_time: None,
+            hooks: 0,
+            entries_begun: 0,
+            entries_run: 0,
+            pause_places: Vec::new(),
+            has_usage: false,
+            is_stopped: false,
+        };
+        player.feed([Input::Observed(Observation::SessionStarted(String::new()))]);
+        player
+    }
+
+    fn play(&mut self, event: Event) {
+        match event {
+            _ if self.is_stopped => {}
+            Event::Time(at) => self.advance_to(at),
+            Event::Entry => self.entries_begun += 1,
+            Event::Changed(snapshot) => self.feed([Input::TreeChanged(snapshot)]),
+            Event::Observed(Observation::Prompt(prompt)) => {
+                // Not every log marks the end of a turn, but a person's prompt shows that there was one.
+                self.feed(prompt.from_person.then_some(Input::Observed(Observation::TurnEnded(None))));
+                self.hook(ThreadId::MAIN, Point::Prompt(prompt));
+            }
+            Event::Observed(Observation::Call(call)) => {
+                // A command that gave no result runs on, and must not keep a pause waiting.
+                self.feed([Input::Overtaken]);
+                self.hook(call.thread.clone(), Point::BeforeCall(call));
+                self.entries_run = self.entries_begun;
+            }
+            Event::Observed(result @ Observation::Result(_)) => {
+                self.feed([Input::Observed(result), Input::Overtaken]);
+                self.hook(ThreadId::MAIN, Point::Barrier);
+            }
+            Event::Observed(observation) => {
+                self.has_usage |= matches!(observation, Observation::Usage(_));
+                self.feed([Input::Observed(observation)]);
+            }
+        }
+    }
+
+    fn advance_to(&mut self, at: u64) {
+        let gap = Duration::from_millis(at.saturating_sub(self.now.wall));
+        let mut left = if self.first_time.is_none() || gap > LONGEST_WORK { Duration::ZERO } else { gap };
+        self.first_time.get_or_insert(at);
+        self.now.wall = self.now.wall.max(at);
+        while !left.is_zero() && self.engine.state().is_working() {
+            self.now.steady += left.min(TICK);
+            left = left.saturating_sub(TICK);
+            self.feed([]);
+        }
+    }
+
+    fn hook(&mut self, thread: ThreadId, point: Point) {
+        self.hooks += 1;
+        self.feed([Input::Hook { id: HookId(self.hooks), thread, point }]);
+    }
+
+    fn feed(&mut self, inputs: impl IntoIterator<Item = Input>) {
+        let output = self.engine.decide_all(self.now, inputs);
+        self.carry_out(&output);
+    }
+
+    fn carry_out(&mut self, output: &Output) {
+        self.is_stopped |= output.effects.contains(&Effect::Terminate);
+        if !output.effects.iter().any(|effect| matches!(effect, Effect::Hold { .. })) {
+            return;
+        }
+        self.engine.decide(self.now, Input::Held);
+        let Some(number) = self.engine.state().open_pause().map(|pause| pause.number) else { return };
+        self.pause_places.push(self.entries_run);
+        let overrides = if self.pause_places.len() == MAX_PAUSES {
+            Budget::overrides_that_never_pause()
+        } else {
+            Vec::new()
+        };
+        let output =
+            self.engine.answer(self.now, Answer { overrides, ..Answer::new(number, Decision::Continue, "") });
+        self.carry_out(&output.expect("an open pause can be continued"));
+    }
+}

@@ -1,0 +1,65 @@
+//! The form's second page, on which changed files and raised issues are sorted by how they bear on the goal.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::text::{Line, Span};
+
+use crate::engine::State;
+use crate::journal::{Bearing, Item, Sorted};
+use crate::ui::panels::Scene;
+use crate::ui::typeset::{fit, hanging};
+
+const EXPLANATION: &str = "Blocking stays in the task. Related and opportunistic leave the write scope, and are kept as follow-ups.";
+
+pub struct Sorting {
+    /// Each item, with how it stood when the form opened and how it stands now.
+    rows: Vec<(Item, Option<Bearing>, Option<Bearing>)>,
+    chosen: usize,
+}
+
+impl Sorting {
+    pub fn new(state: &State) -> Self {
+        let row = |item: Item| {
+            let bearing = state.sorted.get(&item).copied();
+            (item, bearing, bearing)
+        };
+        Self { rows: state.items().map(row).collect(), chosen: 0 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn press(&mut self, key: &KeyEvent) {
+        let bearing = match key.code {
+            KeyCode::Up | KeyCode::Char('k') => return self.chosen = self.chosen.saturating_sub(1),
+            KeyCode::Down | KeyCode::Char('j') => None,
+            KeyCode::Char('b') => Some(Bearing::Blocking),
+            KeyCode::Char('r') => Some(Bearing::Related),
+            KeyCode::Char('o') => Some(Bearing::Opportunistic),
+            _ => return,
+        };
+        if let Some((_, _, now)) = self.rows.get_mut(self.chosen) {
+            *now = bearing.or(*now);
+        }
+        self.chosen = (self.chosen + 1).min(self.rows.len().saturating_sub(1));
+    }
+
+    pub fn changes(&self) -> Vec<Sorted> {
+        let changed = self.rows.iter().filter(|(_, before, now)| before != now);
+        changed.filter_map(|(item, _, now)| Some(Sorted { item: item.clone(), bearing: (*now)? })).collect()
+    }
+
+    pub fn lines(&self, scene: &Scene, width: usize, height: usize) -> Vec<Line<'static>> {
+        let theme = scene.theme;
+        let mut lines = hanging(Span::raw(""), EXPLANATION, theme.dim, width, 2);
+        let room = height.saturating_sub(lines.len()).max(1);
+        let shown = self.rows.iter().enumerate().skip((self.chosen + 1).saturating_sub(room)).take(room);
+        lines.extend(shown.map(|(index, (item, _, bearing))| {
+            let kind = if matches!(item, Item::File(_)) { "file" } else { "issue" };
+            let mark = if index == self.chosen { '>' } else { ' ' };
+            let row = format!("{mark} {:14}{kind:6}{}", bearing.map_or("-", Bearing::label), item.text());
+            Line::styled(fit(&row, width), if index == self.chosen { theme.selected } else { theme.text })
+        }));
+        lines
+    }
+}
