@@ -1,7 +1,8 @@
 //! The paths that the agent has changed, as a difference between then and now.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use crate::recent::Recent;
 use crate::workspace::{BlobId, Change};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -16,9 +17,10 @@ pub struct ChangedFile {
 }
 
 impl ChangedFile {
-    /// As `git status` would show it.
+    /// As `git status` would show it, or `=` once it has been rolled back.
     pub fn status(&self) -> char {
         match (&self.original, &self.current, &self.renamed_from) {
+            (original, current, None) if original == current => '=',
             (_, None, _) => 'D',
             (None, _, _) => 'A',
             (_, _, Some(_)) => 'R',
@@ -29,19 +31,24 @@ impl ChangedFile {
 
 /// A file that is put back as it was, or created and then removed, leaves the set.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct ChangedFiles(BTreeMap<String, ChangedFile>);
+pub struct ChangedFiles {
+    files: BTreeMap<String, ChangedFile>,
+    /// The path of each content that was lately added, and of each that was deleted.
+    added: Recent<BlobId, String>,
+    deleted: Recent<BlobId, String>,
+}
 
 impl ChangedFiles {
     pub fn record(&mut self, changes: &[&Change]) {
         for change in changes {
             self.record_one(change);
+            self.pair_copy_with_deletion(change);
         }
-        self.pair_copies_with_deletions();
     }
 
     fn record_one(&mut self, change: &Change) {
         let source = change.renamed_from.as_ref().unwrap_or(&change.path);
-        let mut file = self.0.remove(source).unwrap_or_else(|| ChangedFile {
+        let mut file = self.files.remove(source).unwrap_or_else(|| ChangedFile {
             original: change.before.clone(),
             current: None,
             renamed_from: None,
@@ -56,44 +63,50 @@ impl ChangedFiles {
             file.renamed_from = Some(first_name).filter(|name| *name != change.path);
         }
         if file.original != file.current || file.renamed_from.is_some() {
-            self.0.insert(change.path.clone(), file);
+            self.files.insert(change.path.clone(), file);
         }
     }
 
     /// A copy in one step and a deletion in another are one rename too.
-    fn pair_copies_with_deletions(&mut self) {
-        let deleted = self.0.iter().filter(|(_, file)| file.current.is_none());
-        let mut deleted: HashMap<BlobId, String> =
-            deleted.filter_map(|(path, file)| Some((file.original.clone()?, path.clone()))).collect();
-        let mut sources = Vec::new();
-        for file in self.0.values_mut().filter(|file| file.original.is_none()) {
-            if let Some(source) = file.current.as_ref().and_then(|content| deleted.remove(content)) {
-                file.original.clone_from(&file.current);
-                (file.added, file.removed) = (0, 0);
-                file.renamed_from = Some(source.clone());
-                sources.push(source);
-            }
+    fn pair_copy_with_deletion(&mut self, change: &Change) {
+        let (index, content) = match self.files.get(&change.path).map(|file| (file.original.clone(), file.current.clone())) {
+            Some((None, Some(content))) => (&mut self.added, content),
+            Some((Some(content), None)) => (&mut self.deleted, content),
+            _ => return,
+        };
+        index.insert(content.clone(), change.path.clone());
+        let Some((copy, source)) = self.added.get(&content).cloned().zip(self.deleted.get(&content).cloned()) else { return };
+        let is = |path: &String, sides: [Option<&BlobId>; 2]| self.files.get(path).is_some_and(|file| [file.original.as_ref(), file.current.as_ref()] == sides);
+        if is(&copy, [None, Some(&content)]) && is(&source, [Some(&content), None]) {
+            self.files.remove(&source);
+            let (original, current) = (Some(content.clone()), Some(content));
+            self.files.insert(copy, ChangedFile { original, current, renamed_from: Some(source), added: 0, removed: 0 });
         }
-        for source in sources {
-            self.0.remove(&source);
+    }
+
+    /// A file that is rolled back stays counted, since nothing spent is refunded.
+    pub fn note_restored(&mut self, change: &Change) {
+        if let Some(file) = self.files.get_mut(&change.path) {
+            file.current.clone_from(&change.after);
+            (file.added, file.removed) = change.net_lines.unwrap_or_default();
         }
     }
 
     pub fn count(&self) -> u64 {
-        self.0.len() as u64
+        self.files.len() as u64
     }
 
     pub fn get(&self, path: &str) -> Option<&ChangedFile> {
-        self.0.get(path)
+        self.files.get(path)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&String, &ChangedFile)> {
-        self.0.iter()
+        self.files.iter()
     }
 
     /// Lines added and removed.
     pub fn lines(&self) -> (u64, u64) {
-        self.0.values().fold((0, 0), |(added, removed), file| {
+        self.files.values().fold((0, 0), |(added, removed), file| {
             (added + u64::from(file.added), removed + u64::from(file.removed))
         })
     }
