@@ -78,7 +78,7 @@ impl Engine {
             return Err(Refusal::NeedsReason);
         }
         let (limits, ceiling) = match decision {
-            Decision::Continue | Decision::Replan => self.grant(&pause, &answer)?,
+            Decision::Continue | Decision::Replan | Decision::Rollback => self.grant(&pause, &answer)?,
             Decision::TakeOver | Decision::Stop => (self.state.limits.clone(), self.state.ceiling.clone()),
         };
         self.record(decided(answer.clone(), automatic, limits, ceiling));
@@ -89,7 +89,7 @@ impl Engine {
         self.start_next_task();
         match decision {
             Decision::Continue => self.go_on(held, &answer),
-            Decision::Replan => self.replan(&pause, &answer),
+            Decision::Replan | Decision::Rollback => self.replan(&pause, &answer),
             Decision::TakeOver => self.take_over(),
             Decision::Stop => {
                 let who = if automatic { "The unattended policy" } else { "A person" };

@@ -69,18 +69,27 @@ impl ChangedFiles {
 
     /// A copy in one step and a deletion in another are one rename too.
     fn pair_copy_with_deletion(&mut self, change: &Change) {
-        let (index, content) = match self.files.get(&change.path).map(|file| (file.original.clone(), file.current.clone())) {
-            Some((None, Some(content))) => (&mut self.added, content),
-            Some((Some(content), None)) => (&mut self.deleted, content),
-            _ => return,
-        };
+        let (index, content) =
+            match self.files.get(&change.path).map(|file| (file.original.clone(), file.current.clone())) {
+                Some((None, Some(content))) => (&mut self.added, content),
+                Some((Some(content), None)) => (&mut self.deleted, content),
+                _ => return,
+            };
         index.insert(content.clone(), change.path.clone());
-        let Some((copy, source)) = self.added.get(&content).cloned().zip(self.deleted.get(&content).cloned()) else { return };
-        let is = |path: &String, sides: [Option<&BlobId>; 2]| self.files.get(path).is_some_and(|file| [file.original.as_ref(), file.current.as_ref()] == sides);
+        let Some((copy, source)) = self.added.get(&content).cloned().zip(self.deleted.get(&content).cloned())
+        else {
+            return;
+        };
+        let is = |path: &String, sides: [Option<&BlobId>; 2]| {
+            self.files.get(path).is_some_and(|file| [file.original.as_ref(), file.current.as_ref()] == sides)
+        };
         if is(&copy, [None, Some(&content)]) && is(&source, [Some(&content), None]) {
             self.files.remove(&source);
             let (original, current) = (Some(content.clone()), Some(content));
-            self.files.insert(copy, ChangedFile { original, current, renamed_from: Some(source), added: 0, removed: 0 });
+            self.files.insert(
+                copy,
+                ChangedFile { original, current, renamed_from: Some(source), added: 0, removed: 0 },
+            );
         }
     }
 

@@ -10,6 +10,7 @@ mod checkpoint;
 mod decision;
 mod files;
 mod gate;
+mod history;
 mod input;
 mod ledger;
 mod limits;

@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use super::files::ChangedFiles;
+use super::history::History;
 use super::ledger::Ledger;
 use super::proof::{Proof, Sighting};
 use super::timeline::{Finding, Moment, Timeline};
 use crate::config::{Budget, Counter, Limits};
 use crate::evidence::{Action, Check, Weakening};
 use crate::journal::{
-    Activity, Author, Bearing, Call, CallId, Checkpoint, Decided, Decision, Ending, Enforcement, Entry,
-    Field, FieldName, Item, Launch, Pause, PlanItem, Reason, Record, Source, ThreadId, Usage,
+    Activity, Author, Bearing, Call, CallId, Checkpoint, Conversation, Decided, Decision, Ending,
+    Enforcement, Entry, Field, FieldName, Item, Launch, Pause, PlanItem, Reason, Record, Source, ThreadId,
+    Usage,
 };
 use crate::recent::{Recent, push_bounded};
 use crate::workspace::{Change, TreeId, is_lockfile};
@@ -100,6 +102,7 @@ pub struct State {
     /// The most that any one task has used at any time.
     pub peaks: BTreeMap<Counter, u64>,
     pub proof: Proof,
+    pub history: History,
     pub sorted: BTreeMap<Item, Bearing>,
     pub is_verifying: bool,
     pub ledger: Ledger,
@@ -109,6 +112,8 @@ pub struct State {
     /// Why a pause is due, while the agent is asked for its account.
     pub asking: Option<Vec<Reason>>,
     pub pauses: Vec<(Pause, Option<Decided>)>,
+    /// How many pauses came before the latest resume, which closed any that was open.
+    resumed_pauses: usize,
     pub warnings: Vec<Warning>,
     pub skipped_lines: u64,
     pub ending: Option<Ending>,
@@ -137,6 +142,7 @@ impl State {
             has_unpriced_tokens: false,
             peaks: BTreeMap::new(),
             proof: Proof::default(),
+            history: History::default(),
             sorted: BTreeMap::new(),
             is_verifying: false,
             ledger: Ledger::default(),
@@ -145,6 +151,7 @@ impl State {
             checkpoint: None,
             asking: None,
             pauses: Vec::new(),
+            resumed_pauses: 0,
             warnings: Vec::new(),
             skipped_lines: 0,
             ending: None,
@@ -168,7 +175,9 @@ impl State {
 
     pub fn open_pause(&self) -> Option<&Pause> {
         match self.pauses.last() {
-            Some((pause, None)) if self.ending.is_none() => Some(pause),
+            Some((pause, None)) if self.ending.is_none() && self.pauses.len() > self.resumed_pauses => {
+                Some(pause)
+            }
             _ => None,
         }
     }
@@ -220,6 +229,7 @@ impl State {
     pub fn apply(&mut self, entry: &Entry) {
         self.updated_at = entry.at;
         self.advance_clock(entry.worked);
+        self.history.apply(entry, self.run.steps);
         match &entry.record {
             Record::TreeOpened { root, branch, tree } => {
                 self.root.clone_from(root);
@@ -299,6 +309,37 @@ impl State {
                 self.asking = None;
                 self.ending = Some(ending.clone());
             }
+            Record::Resumed(resumption) => {
+                (self.launch.socket, self.launch.foreground) =
+                    (resumption.socket.clone(), resumption.foreground);
+                (self.ending, self.asking, self.is_verifying, self.task.done_check) =
+                    (None, None, false, None);
+                self.activity = Activity::Idle;
+                self.resumed_pauses = self.pauses.len();
+                self.proof
+                    .sightings
+                    .iter_mut()
+                    .filter(|_| resumption.voids_evidence)
+                    .for_each(|seen| seen.tree = None);
+                self.timeline.push(Moment::Mark("resumed".to_owned()));
+            }
+            Record::AgentRestarted(restart) => {
+                let launch = &mut self.launch;
+                (launch.agent, launch.command) = (restart.agent.clone(), restart.command.clone());
+                (launch.interactive, launch.enforcement, launch.has_piped_input) =
+                    (restart.interactive, restart.enforcement, false);
+                self.enforcement = restart.enforcement;
+                self.session.take_if(|_| restart.conversation == Conversation::New);
+            }
+            Record::AgentBroke { why } => self.timeline.push(Moment::Mark(why.clone())),
+            Record::RollbackStarted(rollback) => {
+                self.timeline.push(Moment::Mark(format!("rolled back to {}", rollback.target)))
+            }
+            Record::HeadMoved { .. }
+            | Record::ToolSeen { .. }
+            | Record::ContextChanged { .. }
+            | Record::RollbackFinished
+            | Record::RepeatRefused { .. } => {}
             Record::RunStarted(_) | Record::TimePassed | Record::Unknown => {}
         }
         for counter in Counter::ALL {
@@ -379,7 +420,9 @@ impl State {
     fn change_tree(&mut self, tree: &TreeId, author: Author, changes: &[Change]) {
         self.tree = Some(tree.clone());
         self.task.weakened.retain(|weakening| !changes.iter().any(|change| weakening.is_undone_by(change)));
-        if author != Author::Person {
+        if author == Author::Rollback {
+            self.spend(|spent| changes.iter().for_each(|change| spent.files.note_restored(change)));
+        } else if author != Author::Person {
             let counted: Vec<&Change> =
                 changes.iter().filter(|change| self.counts_as_file(&change.path)).collect();
             self.spend(|spent| spent.files.record(&counted));
@@ -431,7 +474,7 @@ impl State {
                     edits.insert(FieldName::ReasonToContinue, decided.text.clone());
                 }
             }
-            Decision::Replan => {
+            Decision::Replan | Decision::Rollback => {
                 self.task.was_replanned_automatically |= decided.automatic;
                 self.ledger.rule_out_retried();
             }

@@ -62,6 +62,9 @@ pub struct Call {
     pub leaves_job: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan: Vec<PlanItem>,
+    /// Those of its commands that match `commands.once`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub side_effects: Vec<String>,
 }
 
 impl Call {
@@ -81,6 +84,7 @@ impl Call {
             check: None,
             leaves_job: false,
             plan: Vec::new(),
+            side_effects: Vec::new(),
         }
     }
 

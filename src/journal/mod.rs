@@ -7,6 +7,7 @@ mod call;
 mod file;
 mod pause;
 mod record;
+mod recovery;
 mod runs;
 mod verdict;
 
@@ -16,6 +17,7 @@ pub use pause::{
     Bearing, Cause, Checkpoint, Decided, Decision, Field, FieldName, Item, Pause, Reason, Sorted, Source,
 };
 pub use record::{Activity, Author, Ending, Enforcement, Entry, FORMAT, Launch, Outcome, Record, Usage};
+pub use recovery::{Conversation, Phase, Restart, Resumption, Rollback};
 pub use runs::RunDir;
 pub use verdict::{Correction, Placing, Waste};
 

@@ -16,6 +16,8 @@ pub enum Cause {
     Checkpoint,
     Confirm,
     Manual,
+    /// The run has been revalidated, and its agent is not yet started.
+    Resume,
 }
 
 impl Cause {
@@ -27,6 +29,7 @@ impl Cause {
             Self::Checkpoint => "checkpoint",
             Self::Confirm => "confirm",
             Self::Manual => "manual",
+            Self::Resume => "resume",
         }
     }
 
@@ -39,7 +42,7 @@ impl Cause {
 
     /// Whether the unattended policy is barred from going on.
     pub fn needs_a_person(self) -> bool {
-        matches!(self, Self::Ceiling(_) | Self::Confirm | Self::Manual)
+        matches!(self, Self::Ceiling(_) | Self::Confirm | Self::Manual | Self::Resume)
     }
 }
 
@@ -123,6 +126,8 @@ pub struct Pause {
 pub enum Decision {
     Continue,
     Replan,
+    /// And then replan.
+    Rollback,
     TakeOver,
     Stop,
 }
@@ -151,6 +156,7 @@ impl Decision {
         match self {
             Self::Continue => "continued",
             Self::Replan => "replanned",
+            Self::Rollback => "rolled back",
             Self::TakeOver => "taken over",
             Self::Stop => "stopped",
         }

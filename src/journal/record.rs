@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Call, CallId, Checkpoint, Correction, Decided, Pause, Placing, Reason, ThreadId, Waste, is_default,
+    Call, CallId, Checkpoint, Correction, Decided, Pause, Placing, Reason, Restart, Resumption, Rollback,
+    ThreadId, Waste, is_default,
 };
 use crate::config::{Budget, Counter};
 use crate::evidence::{Check, Failure, Weakening};
@@ -151,6 +152,30 @@ pub enum Record {
     },
     /// Carries the clock forward while nothing else happens.
     TimePassed,
+    HeadMoved {
+        commit: Option<String>,
+        by_agent: bool,
+    },
+    ToolSeen {
+        name: String,
+        version: String,
+    },
+    ContextChanged {
+        is_full: bool,
+    },
+    RollbackStarted(Rollback),
+    RollbackFinished,
+    /// The agent has crashed or hung, and the retry ladder will start it again.
+    AgentBroke {
+        why: String,
+    },
+    /// A call was refused because its side effect has already happened.
+    RepeatRefused {
+        command: String,
+    },
+    Resumed(Resumption),
+    AgentRestarted(Restart),
+    /// The run can go on from here, with `Resumed`.
     RunEnded(Ending),
     /// Written by a later version.
     #[serde(other)]
@@ -160,12 +185,18 @@ pub enum Record {
 impl Record {
     /// Whether it must reach the disk before anything acts on it.
     pub fn must_be_durable(&self) -> bool {
+        if let Self::CallAdmitted { call, .. } = self {
+            return !call.side_effects.is_empty();
+        }
         matches!(
             self,
             Self::RunStarted(_)
                 | Self::TreeChanged { .. }
                 | Self::Paused(_)
                 | Self::Decided(_)
+                | Self::RollbackStarted(_)
+                | Self::RollbackFinished
+                | Self::Resumed(_)
                 | Self::RunEnded(_)
         )
     }
@@ -219,6 +250,7 @@ pub enum Author {
     /// Probably the agent: one of its commands was running.
     Command,
     Person,
+    Rollback,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

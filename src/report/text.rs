@@ -291,6 +291,9 @@ fn ways_on(state: &State, pause: &Pause) -> Vec<String> {
         Decision::Continue if raised.is_empty() => Some(format!("  supervise continue {run}{reason}")),
         Decision::Continue => Some(format!("  supervise continue {run}{reason}   (raises {raised})")),
         Decision::Replan => Some(format!("  supervise replan {run} --note TEXT")),
+        Decision::Rollback => {
+            Some(format!("  supervise rollback {run} --to start|green|STEP   (then one of these)"))
+        }
         Decision::TakeOver => None,
         Decision::Stop => Some(format!("  supervise stop {run}")),
     });

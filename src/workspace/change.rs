@@ -75,6 +75,9 @@ pub struct Change {
     /// Lines added and removed since the task first changed this file, if this is not the first time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub net_lines: Option<(u32, u32)>,
+    /// It wiped out a content that was never committed or staged.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub wipes_uncommitted: bool,
     /// Empty for a file that is binary or was not captured. The last may span several edits.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hunks: Vec<Hunk>,

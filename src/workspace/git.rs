@@ -30,6 +30,23 @@ pub fn branch(root: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(head.strip_prefix(b"refs/heads/")?).into_owned())
 }
 
+pub fn head(root: &Path) -> Option<String> {
+    String::from_utf8(ask_line(root, &["rev-parse", "--quiet", "--verify", "HEAD"])?).ok()
+}
+
+/// `ids` are few enough to fit in a pipe.
+pub fn missing_objects(root: &Path, ids: &[&str]) -> Vec<String> {
+    let check = || {
+        let (input, mut feed) = io::pipe()?;
+        writeln!(feed, "{}", ids.join("\n"))?;
+        drop(feed);
+        git(root, &["cat-file", "--batch-check"]).stdin(input).output()
+    };
+    let listing =
+        check().map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
+    listing.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect()
+}
+
 /// Where the repository at `top` keeps `name`, which for a linked worktree is outside `top`.
 pub fn internal_path(top: &Path, name: &str) -> PathBuf {
     let usual = top.join(".git");

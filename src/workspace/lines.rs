@@ -73,7 +73,7 @@ pub fn changes(store: &Store, differences: Vec<Difference>) -> Result<Vec<Change
 /// Lines added and removed between two contents, an absent one being empty.
 pub fn between(store: &Store, before: Option<&BlobId>, after: Option<&BlobId>) -> Option<(u32, u32)> {
     let read = |blob: Option<&BlobId>| match blob {
-        Some(blob) => store.read(Oid::from_str(blob.0.split(':').next()?).ok()?).ok(),
+        Some(blob) => store.read(Entry::of(blob)?.id).ok(),
         None => Some(Vec::new()),
     };
     let (_, added, removed) = patch(&read(before)?, &read(after)?, 0).ok()?.line_stats().ok()?;

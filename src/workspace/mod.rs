@@ -7,7 +7,7 @@
 //!
 //! What must stay true:
 //!
-//! - Nothing is written in the user's tree or repository, and no snapshot depends on either.
+//! - Only `restore` writes in the user's tree, nothing writes in their repository, and no snapshot needs either.
 //! - A snapshot sees every write that returned before it was asked for, and is durable once returned.
 //! - A file is reported as added only if it was not there before, since a rollback would delete it.
 //! - Whatever is left out, the user is told.
@@ -19,11 +19,13 @@ mod change;
 mod coverage;
 mod disk;
 mod git;
+mod head;
 mod lines;
 mod mirror;
 mod notices;
 mod paths;
 mod renames;
+mod restore;
 mod scan;
 mod seed;
 mod store;
@@ -43,8 +45,10 @@ use git2::Oid;
 use self::capture::Limits;
 pub use self::change::{BlobId, Change, Hunk, Snapshot, TreeId};
 pub use self::git::{branch, find_root, is_linked_worktree};
+pub use self::head::Head;
 pub use self::lines::{FileDiff, diff};
 pub use self::paths::is_lockfile;
+pub use self::restore::Restoration;
 use self::scan::Scanner;
 use self::store::Store;
 use self::watch::Hints;
@@ -87,7 +91,8 @@ impl Workspace {
         let root_inode = inode(&root);
         let objects = Store::create(store).with_context(|| cannot_store(store))?;
         let exclude = exclude.iter().filter_map(|folder| paths::resolve(&path::absolute(folder).ok()?));
-        let off_limits = exclude.chain([objects.folder().to_owned()]).collect();
+        let off_limits =
+            exclude.chain([objects.folder().to_owned(), root.join(restore::STAGING_FOLDER)]).collect();
 
         let mut scanner = Scanner::start(&root, objects, off_limits, global_excludes, limits)
             .with_context(|| cannot_store(store))?;
@@ -130,6 +135,27 @@ impl Workspace {
         let path = paths::resolve(&self.root.join(path))?;
         let is_covered = !path.is_dir() && self.scanner.covers(&path);
         is_covered.then(|| paths::escape(paths::relative(&self.root, &path)))
+    }
+
+    /// How the latest snapshot differs from one that an earlier part of the run took.
+    pub fn changes_since(&self, earlier: &TreeId) -> Result<Snapshot> {
+        let store = &self.scanner.capture.store;
+        let changes = || lines::changes(store, tree::compare(store, Oid::from_str(&earlier.0)?, self.tree)?);
+        let changes = changes().with_context(|| {
+            format!("the run's last snapshot is missing from {}", store.folder().display())
+        })?;
+        Ok(Snapshot { tree: self.tree(), changes })
+    }
+
+    /// Those of these contents that the user's repository does not hold, so that only we can bring them back.
+    pub fn unknown_to_git<'a>(&self, contents: &[&'a BlobId]) -> Vec<&'a BlobId> {
+        let ids: Vec<&str> = contents.iter().filter_map(|blob| blob.0.split(':').next()).collect();
+        let missing = if ids.is_empty() || !git::uses_sha1(&self.root) {
+            Vec::new()
+        } else {
+            git::missing_objects(&self.root, &ids)
+        };
+        contents.iter().copied().filter(|blob| missing.iter().any(|id| blob.0.starts_with(id))).collect()
     }
 
     /// The covered files in the absolute `folder` at the last snapshot, or the first thousands of them.

@@ -63,6 +63,16 @@ pub fn escape(path: &Path) -> String {
     text
 }
 
+/// The path that [`escape`] wrote.
+pub fn unescape(text: &str) -> PathBuf {
+    let mut pieces = text.split(r"\x");
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for (digits, rest) in pieces.filter_map(|piece| piece.split_at_checked(2)) {
+        bytes.extend(u8::from_str_radix(digits, 16).ok().into_iter().chain(rest.bytes()));
+    }
+    std::ffi::OsStr::from_bytes(&bytes).into()
+}
+
 /// The part of `path` below `root`.
 pub fn relative<'a>(root: &Path, path: &'a Path) -> &'a Path {
     path.strip_prefix(root).unwrap_or(path)

@@ -45,6 +45,17 @@ impl Entry {
         self.kind as u32 | self.permissions
     }
 
+    pub fn of(blob: &BlobId) -> Option<Self> {
+        let (id, mode) = blob.0.split_once(':')?;
+        Self::parse(mode, Oid::from_str(id).ok()?)
+    }
+
+    fn parse(octal_mode: &str, id: Oid) -> Option<Self> {
+        let mode = u32::from_str_radix(octal_mode, 8).ok()?;
+        let kinds = [Kind::Folder, Kind::File, Kind::Symlink, Kind::Uncaptured];
+        Some(Self::new(kinds.into_iter().find(|&kind| kind as u32 == mode & !PERMISSION_BITS)?, mode, id))
+    }
+
     pub fn blob_id(self) -> BlobId {
         BlobId(format!("{}:{:o}", self.id, self.mode()))
     }
@@ -99,10 +110,8 @@ fn parse(mut bytes: &[u8]) -> Option<BTreeMap<OsString, Entry>> {
         let (mode, rest) = split_at_byte(bytes, b' ')?;
         let (name, rest) = split_at_byte(rest, 0)?;
         let (id, rest) = rest.split_at_checked(ID_BYTES)?;
-        let mode = u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok()?;
-        let kinds = [Kind::Folder, Kind::File, Kind::Symlink, Kind::Uncaptured];
-        let kind = kinds.into_iter().find(|&kind| kind as u32 == mode & !PERMISSION_BITS)?;
-        entries.insert(OsStr::from_bytes(name).to_owned(), Entry::new(kind, mode, Oid::from_bytes(id).ok()?));
+        let entry = Entry::parse(str::from_utf8(mode).ok()?, Oid::from_bytes(id).ok()?)?;
+        entries.insert(OsStr::from_bytes(name).to_owned(), entry);
         bytes = rest;
     }
     Some(entries)

@@ -51,6 +51,7 @@ fn letter(decision: Decision) -> char {
     match decision {
         Decision::Continue => 'c',
         Decision::Replan => 'r',
+        Decision::Rollback => 'b',
         Decision::TakeOver => 't',
         Decision::Stop => 's',
     }
@@ -167,7 +168,7 @@ impl Form {
         }
         let text = match decision {
             Decision::Continue => self.reason(),
-            Decision::Replan => text_of(&self.note),
+            Decision::Replan | Decision::Rollback => text_of(&self.note),
             Decision::TakeOver | Decision::Stop => String::new(),
         };
         let edited = self.fields.iter().filter(|(name, _)| self.source(**name) == Source::Person);

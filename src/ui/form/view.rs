@@ -166,6 +166,7 @@ impl Form {
             Decision::Continue if accepts => ("Continue", "allow it, and go on".to_owned()),
             Decision::Continue => ("Continue", "go on under the same limits".to_owned()),
             Decision::Replan => ("Replan", "send the goal, what has failed, and your note".to_owned()),
+            Decision::Rollback => ("Roll back", "undo the tries, after a preview, and replan".to_owned()),
             Decision::TakeOver => ("Take over", "end this turn, and type to the agent".to_owned()),
             Decision::Stop => ("Stop", "end the agent, and keep the files as they are".to_owned()),
         };
