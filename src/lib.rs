@@ -14,6 +14,7 @@ mod host;
 mod journal;
 mod process;
 mod recent;
+mod recovery;
 mod replay;
 mod report;
 mod terminal;

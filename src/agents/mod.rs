@@ -11,6 +11,7 @@ mod json;
 mod log;
 mod other;
 pub mod past;
+mod resume;
 #[cfg(test)]
 mod tests;
 
@@ -40,9 +41,14 @@ pub struct Agent {
     pub enforcement: Enforcement,
     pub abilities: Abilities,
     inspect: fn(&CommandLine) -> Result<Invocation>,
+    /// `None` for a command that takes no prompt that we know of.
+    pub converse: Option<Converse>,
     /// Takes the moment, in milliseconds since the epoch, before which a log is history.
     pub adapter: fn(u64) -> Box<dyn Adapter>,
 }
+
+/// Turns a command with no prompt into one that goes on with a session, or starts one, and sends a prompt.
+pub type Converse = fn(CommandLine, Option<&str>, Option<&str>) -> CommandLine;
 
 /// What a command line says about the run that it starts.
 #[derive(Debug, Default, PartialEq)]

@@ -14,6 +14,7 @@ pub const AGENT: Agent = Agent {
     enforcement: Enforcement::Freeze,
     abilities: Abilities { barrier_speaks: false, refusal_lost_after: None },
     inspect: |_| Ok(Invocation::default()),
+    converse: None,
     adapter: |_| Box::new(Other),
 };
 

@@ -8,11 +8,13 @@ mod error;
 mod inspect;
 mod open;
 mod replay;
+mod resume;
+mod rollback;
 mod run;
 mod select;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -64,6 +66,12 @@ enum Command {
     Replan(control::ReplanArguments),
     /// End a run's agent and all that it started
     Stop(select::Choice),
+    /// Restore the files that the agent changed, or undo that
+    Rollback(rollback::Arguments),
+    /// Check what has changed since a run broke off, and go on with it
+    Resume(resume::Arguments),
+    /// Print what a person or another agent needs to go on from a run
+    Handoff(select::Choice),
     /// Correct a run's ledger, and so its count of retries
     Correct(correct::Arguments),
     /// Show what a budget would have done to past runs
@@ -100,6 +108,9 @@ fn execute(cli: Cli, is_bare: bool) -> Result<u8> {
         Some(Command::Continue(arguments)) => control::go_on(&dirs, arguments),
         Some(Command::Replan(arguments)) => control::replan(&dirs, arguments),
         Some(Command::Stop(choice)) => control::stop(&dirs, &choice),
+        Some(Command::Rollback(arguments)) => rollback::rollback(&dirs, &arguments),
+        Some(Command::Resume(arguments)) => resume::resume(&dirs, arguments),
+        Some(Command::Handoff(choice)) => resume::handoff(&dirs, &choice),
         Some(Command::Correct(arguments)) => correct::correct(&dirs, &arguments),
         Some(Command::Replay(arguments)) => replay::replay(&dirs, &arguments),
         Some(Command::Calibrate(arguments)) => replay::calibrate(&dirs, &arguments),
@@ -116,4 +127,13 @@ fn print(text: impl std::fmt::Display) -> Result<u8> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(0),
     }
+}
+
+/// `None` when there is nobody to ask.
+fn ask(question: &str) -> Option<bool> {
+    (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(())?;
+    write!(io::stderr(), "{question} [y/N] ").ok()?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).ok()?;
+    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -59,7 +59,7 @@ pub fn attend(mut run: StoredRun, preferences: Preferences, capabilities: Capabi
             let message = format!("the host of run {id} has died, and its agent with it. {last_words}");
             return Err(Hinted::new(
                 message.trim_end(),
-                format!("`supervise show {id}` tells how far it got"),
+                format!("`supervise resume {id}` goes on from where it was"),
             )
             .into());
         }

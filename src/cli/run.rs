@@ -1,18 +1,19 @@
 //! `supervise [OPTIONS] -- COMMAND...`. All that can be refused is refused before the agent starts.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::io::{IsTerminal, stdout};
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 
 use super::error::Hinted;
-use super::open;
+use super::{ask, open};
 use crate::agents::Agent;
 use crate::config::{Budget, Counter, Dirs, Override, Prices, load_budget};
 use crate::engine::some_of;
-use crate::host::{self, Spec};
+use crate::evidence::plain_text;
+use crate::host::{self, Beginning, Given, Spec};
 use crate::journal::{Enforcement, RunDir};
 use crate::report::{StoredRun, explaining_delay, farewell, tell};
 use crate::terminal::{self, SavedTerminal};
@@ -65,6 +66,10 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn has_dashboard(&self) -> bool {
+        !self.foreground && open::has_terminal()
+    }
+
     /// Pins the paths to the current folder, for a command that leaves it.
     pub fn anchored(self) -> Result<Self> {
         let anchor = |theme: String| {
@@ -82,18 +87,12 @@ impl Output {
 }
 
 pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> {
-    let program = command.first().ok_or_else(|| {
-        Hinted::new("no command was given", "put it after `--`, as in `supervise -- codex`")
-    })?;
-    let agent = match &options.agent {
-        Some(name) => Agent::named(name).ok_or_else(|| {
-            Hinted::new(
-                format!("`{name}` is no known agent"),
-                format!("use one of: {}", Agent::names().join(", ")),
-            )
-        })?,
-        None => Agent::started_by(&command),
-    };
+    if command.is_empty() {
+        return Err(
+            Hinted::new("no command was given", "put it after `--`, as in `supervise -- codex`").into()
+        );
+    }
+    let agent = agent_for(options.agent.as_deref(), &command)?;
     let invocation = agent.inspect(&command)?;
     let cwd = env::current_dir().context("cannot read the current folder")?;
     let root = workspace::find_root(&cwd.join(invocation.folder.unwrap_or_default()));
@@ -101,7 +100,6 @@ pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> 
     budget.task.goal = options.goal.or(budget.task.goal);
     budget.task.done_when =
         options.done_when.or(budget.task.done_when).filter(|command| !command.trim().is_empty());
-    let prices = Prices::load(dirs)?;
     if agent.enforcement != Enforcement::Gate
         && budget.limits.get(Counter::Cost).or(budget.ceiling.get(Counter::Cost)).is_some()
     {
@@ -110,28 +108,50 @@ pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> 
             Hinted::new("the budget limits cost, which cannot be counted for this command", hint).into()
         );
     }
-    let preferences = open::preferences(dirs, options.output.theme.as_deref())?;
-    let summary = options.output.summary.as_deref().map(writable).transpose()?;
-    check_runnable(program)?;
-    mention_live_runs(dirs);
-
-    let has_dashboard = !options.output.foreground && open::has_terminal();
-    let terminal =
-        has_dashboard.then(|| ui::agent_size().map(|size| (size, terminal::probe()))).transpose()?;
-    let dir = RunDir::create(&dirs.state)?;
-    let spec = Spec {
-        state: dirs.state.clone(),
-        run: dir.id.clone(),
-        agent: agent.name.to_owned(),
-        command,
-        // With its output in a pipe, an agent has no prompt at which to wait.
+    // With its output in a pipe, an agent has no prompt at which to wait.
+    let beginning = Beginning::New {
         interactive: invocation.interactive && stdout().is_terminal(),
         root,
-        budget,
-        prices,
-        summary,
-        terminal,
+        budget: Box::new(budget),
     };
+    host(
+        dirs,
+        None,
+        Given { agent: agent.name.to_owned(), command, is_unused: false },
+        beginning,
+        &options.output,
+    )
+}
+
+pub fn agent_for(name: Option<&str>, command: &[OsString]) -> Result<&'static Agent, Hinted> {
+    let Some(name) = name else { return Ok(Agent::started_by(command)) };
+    Agent::named(name).ok_or_else(|| {
+        Hinted::new(
+            format!("`{name}` is no known agent"),
+            format!("use one of: {}", Agent::names().join(", ")),
+        )
+    })
+}
+
+/// Runs a host for the run in `dir`, or for a new one, and returns our exit code.
+pub fn host(
+    dirs: &Dirs,
+    dir: Option<RunDir>,
+    given: Given,
+    beginning: Beginning,
+    output: &Output,
+) -> Result<u8> {
+    let prices = Prices::load(dirs)?;
+    let preferences = open::preferences(dirs, output.theme.as_deref())?;
+    let summary = output.summary.as_deref().map(writable).transpose()?;
+    check_runnable(&given.command[0])?;
+    mention_live_runs(dirs);
+
+    let terminal =
+        output.has_dashboard().then(|| ui::agent_size().map(|size| (size, terminal::probe()))).transpose()?;
+    let dir = dir.map_or_else(|| RunDir::create(&dirs.state), Ok)?;
+    let spec =
+        Spec { state: dirs.state.clone(), run: dir.id.clone(), given, beginning, prices, summary, terminal };
     let Some((_, capabilities)) = terminal else {
         let saved = SavedTerminal::save();
         let outcome = host::run(spec, || {});
@@ -141,19 +161,16 @@ pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> 
         tell(&farewell(&StoredRun::open(dir)?.state));
         return Ok(exit_code);
     };
-    explaining_delay(&spec.root, || host::client::start_detached(&spec))?;
+    explaining_delay(&env::current_dir()?, || host::client::start_detached(&spec))?;
     open::attend(StoredRun::open(dir)?, preferences, capabilities)
 }
 
 fn ask_to_agree(path: &Path, content: &str) -> Option<bool> {
-    if !stdin().is_terminal() || !stderr().is_terminal() {
-        return None;
-    }
-    tell(&format!("{} is new or has changed:\n\n{}\n", path.display(), content.trim_end()));
-    write!(stderr(), "Use it as the budget? [y/N] ").ok()?;
-    let mut answer = String::new();
-    stdin().read_line(&mut answer).ok()?;
-    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    ask(&format!(
+        "{} is new or has changed:\n\n{}\n\nUse it as the budget?",
+        plain_text(&path.to_string_lossy()),
+        content.trim_end()
+    ))
 }
 
 /// Finds out now, and not after an hour's run. An earlier run's summary is emptied, so that none is stale.

@@ -38,6 +38,12 @@ impl Choice {
         Ok(runs.remove(runs.iter().position(|run| run.status.is_live()).unwrap_or(0)))
     }
 
+    /// The one live run, or with none, the latest.
+    pub fn one_to_change(&self, dirs: &Dirs) -> Result<StoredRun> {
+        let run = self.liveliest(dirs)?;
+        if run.status.is_live() { self.live(dirs) } else { Ok(run) }
+    }
+
     /// The one live run that a change could apply to.
     pub fn live(&self, dirs: &Dirs) -> Result<StoredRun> {
         let (mut live, over): (Vec<_>, Vec<_>) =

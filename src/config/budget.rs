@@ -29,6 +29,7 @@ pub struct Budget {
     pub signals: Signals,
     pub commands: Commands,
     pub unattended: Unattended,
+    pub recovery: Recovery,
 }
 
 /// What the agent is meant to achieve.
@@ -75,6 +76,8 @@ pub struct Commands {
     pub test: Patterns,
     /// The run pauses before these.
     pub confirm: Patterns,
+    /// Side effects that are not repeated after a break.
+    pub once: Patterns,
 }
 
 /// What happens at a pause that nobody answers.
@@ -98,4 +101,16 @@ pub enum UnattendedAction {
     Wait,
     /// Replan once, then stop.
     Replan,
+}
+
+/// The retry ladder, for a headless agent that crashes or hangs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recovery {
+    /// How often its own conversation is resumed before a new one is tried. With none, there is no ladder.
+    pub resumes: u32,
+    /// The first wait, which doubles with each rung.
+    pub backoff: Duration,
+    /// The command for the last rung, if not empty.
+    pub fallback: Vec<String>,
 }

@@ -11,12 +11,10 @@ use super::error::{closest, suggest};
 use super::source::Source;
 use super::{Budget, ConfigError, Counter, Globs, Patterns, Response, Signal, UnattendedAction};
 
-/// Keys that nothing acts on yet. They are refused, so that nobody relies on one.
-pub(super) const NOT_ENFORCED: &[&str] = &["commands.once"];
-
 const TABLES: &[&str] =
-    &["task", "limits", "ceiling", "scope", "checkpoint", "signals", "commands", "unattended"];
+    &["task", "limits", "ceiling", "scope", "checkpoint", "signals", "commands", "unattended", "recovery"];
 
+const MAX_RESUMES: u64 = 20;
 const MAX_EXTENSIONS: u64 = 1000;
 
 type Setter = fn(&mut Budget, &Entry) -> Result<(), ConfigError>;
@@ -42,6 +40,12 @@ const SINGLE_KEYS: &[(&str, Setter)] = &[
     }),
     ("commands.test", |budget, entry| patterns(entry).map(|list| budget.commands.test = list)),
     ("commands.confirm", |budget, entry| patterns(entry).map(|list| budget.commands.confirm = list)),
+    ("commands.once", |budget, entry| patterns(entry).map(|list| budget.commands.once = list)),
+    ("recovery.resumes", |budget, entry| {
+        amount::count(entry, MAX_RESUMES).map(|count| budget.recovery.resumes = count as u32)
+    }),
+    ("recovery.backoff", |budget, entry| amount::duration(entry).map(|time| budget.recovery.backoff = time)),
+    ("recovery.fallback", |budget, entry| words(entry).map(|command| budget.recovery.fallback = command)),
     ("unattended.action", |budget, entry| {
         entry.one_of(ACTIONS).map(|chosen| budget.unattended.action = chosen)
     }),
@@ -81,7 +85,7 @@ fn all_keys() -> impl Iterator<Item = (String, Key)> {
 
 /// The dotted names of the keys that this version accepts.
 pub(super) fn accepted_keys() -> Vec<String> {
-    all_keys().map(|(name, _)| name).filter(|name| !NOT_ENFORCED.contains(&name.as_str())).collect()
+    all_keys().map(|(name, _)| name).collect()
 }
 
 /// Lays a file's keys over a budget. Its `extends` is the caller's business.
@@ -100,15 +104,6 @@ pub(super) fn apply_file(budget: &mut Budget, source: &Source) -> Result<(), Con
 
 /// Sets one key.
 pub(super) fn apply(budget: &mut Budget, entry: &Entry) -> Result<(), ConfigError> {
-    if NOT_ENFORCED.contains(&entry.key.as_str()) {
-        let message = format!("`{}` is not enforced by this version", entry.key);
-        return Err(entry.refused(message, "remove it: it would have no effect"));
-    }
-    assign(budget, entry)
-}
-
-/// Sets one key, whether or not it is enforced.
-pub(super) fn assign(budget: &mut Budget, entry: &Entry) -> Result<(), ConfigError> {
     let (_, key) = all_keys().find(|(name, _)| *name == entry.key).ok_or_else(|| unknown_key(entry))?;
     match key {
         Key::Limit(counter) => budget.limits.set(counter, amount::limit(entry, counter)?),
@@ -174,6 +169,17 @@ fn interval(entry: &Entry) -> Result<Option<u64>, ConfigError> {
 /// The items of a list, of which `"off"` has none.
 fn items<'a>(entry: &Entry<'a>) -> Result<Vec<Entry<'a>>, ConfigError> {
     Ok(entry.unless("off", Entry::list)?.unwrap_or_default())
+}
+
+/// A command, as a list of words or as one string in a shell's quoting.
+fn words(entry: &Entry) -> Result<Vec<String>, ConfigError> {
+    let words: Vec<String> =
+        items(entry)?.iter().map(|item| item.text().map(str::to_owned)).collect::<Result<_, _>>()?;
+    match words.as_slice() {
+        [line] => shlex::split(line)
+            .ok_or_else(|| entry.invalid("has an unclosed quote", r#"write a list, as in ["claude", "-p"]"#)),
+        _ => Ok(words),
+    }
 }
 
 fn globs(entry: &Entry) -> Result<Globs, ConfigError> {

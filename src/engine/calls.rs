@@ -70,14 +70,15 @@ impl Engine {
     }
 
     /// Charges a call that no hook could hold.
-    fn admit_late(&mut self, call: Call) {
+    fn admit_late(&mut self, mut call: Call) {
+        self.mark_side_effects(&mut call);
         self.due.extend(limits::unconfirmed_command(&self.state, &call));
         self.admit(call);
     }
 
     pub(super) fn take_result(&mut self, result: CallResult) {
         // Whatever a stop kills is logged as failed. That is no evidence.
-        if self.stop.is_some() {
+        if self.stop.is_some() || self.has_hung {
             return;
         }
         if let Some(call) = self.announced.remove(&result.id) {

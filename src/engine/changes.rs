@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::observe::Hooks;
-use super::{Engine, Jobs};
+use super::{Engine, Jobs, some_of};
 use crate::config::Counter;
 use crate::evidence::mask_secrets;
 use crate::journal::{Author, Call, Enforcement, Record};
@@ -40,8 +40,13 @@ impl Engine {
         self.forget_results();
         self.watch_for_blindness();
         // With no hooks and no log, a changing tree is the only sign that a headless agent is at work.
-        let is_overdue = || self.worked >= HANDSHAKE_TIME || !self.standing_reasons().is_empty();
-        if self.hooks == Hooks::Unheard && !self.state.launch.interactive && is_overdue() {
+        let is_overdue =
+            || self.worked >= self.agent_started + HANDSHAKE_TIME || !self.standing_reasons().is_empty();
+        if self.hooks == Hooks::Unheard
+            && self.down.is_none()
+            && !self.state.launch.interactive
+            && is_overdue()
+        {
             self.expect_hooks(Hooks::ShookHands);
         }
     }
@@ -56,6 +61,13 @@ impl Engine {
             .find(names_one)
             .or_else(|| self.writing_calls().filter(|call| call.may_write_anywhere()).last())
             .cloned();
+        let wiped =
+            some_of(all.iter().filter(|change| change.wipes_uncommitted).map(|change| &change.path), 4);
+        if !wiped.is_empty() {
+            let step = self.state.total(Counter::Steps);
+            let back = step.checked_sub(1).map_or("start".to_owned(), |before| before.to_string());
+            self.warn("uncommitted_work", format!("The agent has wiped out work that you had not committed, in {wiped}. `supervise rollback --to {back}` brings it back."));
+        }
         self.check_scope_afterwards(&paths);
         self.compare_changes(tree, &all, by.as_ref());
         let files_before = self.state.used(Counter::Files);

@@ -6,6 +6,7 @@ use crate::config::Counter;
 use crate::evidence::is_nothing;
 use crate::journal::{Bearing, Call, Checkpoint, Field, FieldName, Item, Source};
 
+pub const UNKNOWN: &str = "Not known.";
 const FIELD_CHARS: usize = 400;
 const FAILURES_CONSIDERED: usize = 20;
 
@@ -28,7 +29,7 @@ pub fn fill(state: &State, held: Option<&Call>, account: Option<&str>) -> Checkp
     let next = match (held, next_in_plan) {
         (Some(call), _) => seen(call.description()),
         (None, Some(item)) => claimed(&item.text),
-        (None, None) => seen("Not known.".to_owned()),
+        (None, None) => seen(UNKNOWN.to_owned()),
     };
     let mut checkpoint = Checkpoint::from([
         (FieldName::Goal, seen(goal)),

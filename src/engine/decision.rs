@@ -6,7 +6,7 @@ use super::notes::{self, Note};
 use super::pause::Held;
 use super::words::{MESSAGE_BYTES, stored};
 use super::{Answer, Effect, Engine, Now, Output, Point, Stop, limits, raises};
-use crate::config::{Budget, Counter, Limits, UnattendedAction};
+use crate::config::{Budget, Counter, Limits, Override, UnattendedAction};
 use crate::journal::{Cause, Correction, Decided, Decision, Enforcement, Pause, Reason, Record, ThreadId};
 
 /// Why an answer was not taken. The run is as it was.
@@ -22,6 +22,10 @@ pub enum Refusal {
     TooLow { key: String, value: String, least: String },
     #[error("the ledger has no hypothesis {0}")]
     NoSuchHypothesis(u32),
+    #[error("the run is at its ceiling on {0}; raise that with --set ceiling.{0}=VALUE")]
+    AtCeiling(&'static str),
+    #[error("there is no test whose result has gone stale, or the run is not paused")]
+    NothingToRecheck,
     #[error("{0}")]
     BadOverride(String),
 }
@@ -78,16 +82,28 @@ impl Engine {
             return Err(Refusal::NeedsReason);
         }
         let (limits, ceiling) = match decision {
-            Decision::Continue | Decision::Replan | Decision::Rollback => self.grant(&pause, &answer)?,
+            Decision::Continue | Decision::Replan | Decision::Rollback => {
+                self.grant(&pause.reasons, &answer.overrides)?
+            }
             Decision::TakeOver | Decision::Stop => (self.state.limits.clone(), self.state.ceiling.clone()),
         };
         self.record(decided(answer.clone(), automatic, limits, ceiling));
         let held = self.held.take().expect("an open pause holds the agent");
+        // A command that hangs would keep the agent from ever reading its note.
+        if held.is_frozen && decision == Decision::Replan && self.state.enforcement == Enforcement::Gate {
+            self.act(Effect::EndCommands);
+        }
         if held.is_frozen && decision != Decision::Stop {
             self.act(Effect::Thaw);
         }
         self.start_next_task();
         match decision {
+            Decision::Continue if self.down.is_some() => {
+                self.start_after_resume(notes::corrections_only(&answer))
+            }
+            Decision::Replan | Decision::Rollback if self.down.is_some() => {
+                self.start_after_resume(Some(notes::replan(&self.state, &pause, &answer)))
+            }
             Decision::Continue => self.go_on(held, &answer),
             Decision::Replan | Decision::Rollback => self.replan(&pause, &answer),
             Decision::TakeOver => self.take_over(),
@@ -100,8 +116,12 @@ impl Engine {
     }
 
     /// The limits and the ceiling after an allowance and the answer's overrides. Other keys change the budget.
-    fn grant(&mut self, pause: &Pause, answer: &Answer) -> Result<(Limits, Limits), Refusal> {
-        let raises = raises(&self.state, &pause.reasons);
+    pub(super) fn grant(
+        &mut self,
+        reasons: &[Reason],
+        overrides: &[Override],
+    ) -> Result<(Limits, Limits), Refusal> {
+        let raises = raises(&self.state, reasons);
         let mut in_force = Budget {
             limits: self.state.limits.clone(),
             ceiling: self.state.ceiling.clone(),
@@ -111,9 +131,8 @@ impl Engine {
             let set = if raise.is_ceiling { &mut in_force.ceiling } else { &mut in_force.limits };
             set.set(raise.counter, Some(raise.to));
         }
-        let in_force = in_force
-            .with_overrides(&answer.overrides)
-            .map_err(|error| Refusal::BadOverride(error.to_string()))?;
+        let in_force =
+            in_force.with_overrides(overrides).map_err(|error| Refusal::BadOverride(error.to_string()))?;
         for raise in &raises {
             let (table, set) =
                 if raise.is_ceiling { ("ceiling", &in_force.ceiling) } else { ("limits", &in_force.limits) };
@@ -139,9 +158,9 @@ impl Engine {
 
     fn go_on(&mut self, held: Held, answer: &Answer) {
         let was_asked = held.asked.is_some();
-        if was_asked || !answer.edits.is_empty() || !answer.sorted.is_empty() {
+        if was_asked || notes::corrections_only(answer).is_some() || self.state.history.rollback.is_some() {
             let refused = held.call.as_ref().filter(|_| was_asked);
-            let text = notes::go_on(was_asked, refused, answer);
+            let text = notes::go_on(&self.state, was_asked, refused, answer);
             let thread = held.asked.unwrap_or(ThreadId::MAIN);
             if self.thread(&thread).is_busy || !was_asked {
                 // An undelivered replan note matters more.

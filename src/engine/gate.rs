@@ -44,7 +44,10 @@ impl Engine {
         self.threads.entry(id.clone()).or_default()
     }
 
-    pub(super) fn receive_hook(&mut self, id: HookId, thread: ThreadId, point: Point) {
+    pub(super) fn receive_hook(&mut self, id: HookId, thread: ThreadId, mut point: Point) {
+        if let Point::BeforeCall(call) = &mut point {
+            self.mark_side_effects(call);
+        }
         self.hear_hooks(if matches!(point, Point::BeforeCall(_)) {
             Hooks::GatedACall
         } else {
@@ -102,6 +105,11 @@ impl Engine {
                 return None;
             }
             if let Some(refusal) = self.refusal_with_note(waiting) {
+                return Some(refusal);
+            }
+            if let Point::BeforeCall(call) = &waiting.point
+                && let Some(refusal) = self.refuse_repeat(call)
+            {
                 return Some(refusal);
             }
             let (reasons, call) = match &waiting.point {

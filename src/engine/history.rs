@@ -50,6 +50,8 @@ pub struct History {
     pub rollback: Option<Rollback>,
     pub is_rolling_back: bool,
     pub findings: Vec<String>,
+    /// The paths that the agent has changed since a test last passed.
+    pub untested: BTreeSet<String>,
     /// The keys of the calls since the agent's last change, and of those among them from before the last break.
     keys: BTreeSet<String>,
     keys_before_break: BTreeSet<String>,
@@ -77,7 +79,9 @@ impl History {
                 }
             }
             Record::CheckFailed { .. } if !self.has_edited => self.enter(Phase::FindCause, step),
-            Record::TreeChanged { author: Author::Agent | Author::Command, .. } => {
+            Record::CheckPassed { check, .. } if check.kind == CheckKind::Test => self.untested.clear(),
+            Record::TreeChanged { author: Author::Agent | Author::Command, changes, .. } => {
+                self.untested.extend(changes.iter().map(|change| change.path.clone()));
                 self.has_edited = true;
                 self.note_change();
             }
@@ -100,6 +104,7 @@ impl History {
                 self.keys.clear();
             }
             Record::AgentBroke { .. } => {
+                self.findings.clear();
                 self.rungs += 1;
                 self.note_break(entry.at, entry.at);
             }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Override;
-use crate::journal::{Call, CallId, Decision, Entry, FieldName, Sorted, ThreadId, Usage};
+use crate::journal::{
+    Call, CallId, Conversation, Decision, Entry, FieldName, Rollback, Sorted, ThreadId, Usage,
+};
 use crate::workspace::Snapshot;
 
 /// The time, as the host read it.
@@ -161,6 +163,17 @@ pub enum Input {
     Overtaken,
     /// An agent whose events we cannot see has been using the processor.
     SignOfLife,
+    HeadMoved(Option<String>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Start {
+    /// The one that is wanted. The agent's own may not be there to be had.
+    pub conversation: Conversation,
+    /// With the budget's fallback command.
+    pub is_fallback: bool,
+    /// What it is told first.
+    pub note: Option<String>,
 }
 
 /// How the agent ended.
@@ -193,6 +206,8 @@ pub struct Answer {
     pub text: String,
     pub edits: BTreeMap<FieldName, String>,
     pub sorted: Vec<Sorted>,
+    /// What the host restores before the engine takes the answer.
+    pub rollback: Option<Rollback>,
     pub overrides: Vec<Override>,
 }
 
@@ -204,6 +219,7 @@ impl Answer {
             text: text.into(),
             edits: BTreeMap::new(),
             sorted: Vec::new(),
+            rollback: None,
             overrides: Vec::new(),
         }
     }
@@ -236,6 +252,10 @@ pub enum Effect {
     /// Run this shell command, then send `Input::Verified`.
     Verify(String),
     CancelVerification,
+    /// Start the agent again, then call `Engine::restart`.
+    Start(Start),
+    /// End the commands that the agent is running, and not the agent.
+    EndCommands,
     /// End the agent and all that it started, then send `Input::AgentExited`.
     Terminate,
 }

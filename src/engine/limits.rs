@@ -67,6 +67,7 @@ impl Engine {
         merge(&mut reasons, self.due.clone());
         if let Some(call) = call.filter(|call| self.cleared_call.as_ref() != Some(&call.id)) {
             let paths: Vec<&String> = call.paths().collect();
+            merge(&mut reasons, self.doubt_repeat(call));
             merge(&mut reasons, unconfirmed_command(&self.state, call));
             merge(&mut reasons, unconfirmed_paths(&self.state, &paths, "would change"));
             if self.state.budget.signals.response(Signal::Drift) == Response::Pause {
@@ -183,6 +184,15 @@ fn drift(state: &State, paths: &[&String], verb: &str) -> Option<Reason> {
 fn unaccepted(state: &State, paths: &[&String], is_guarded: impl Fn(&str) -> bool) -> Option<Vec<String>> {
     let guarded = paths.iter().filter(|path| is_guarded(path) && !state.task.accepted_paths.contains(**path));
     Some(guarded.map(|path| (*path).clone()).collect()).filter(|paths: &Vec<String>| !paths.is_empty())
+}
+
+/// Whether an earlier pause's reason is a limit that would pause the run again.
+pub fn is_still_crossed(state: &State, reason: &Reason) -> bool {
+    let level = if matches!(reason.cause, Cause::Ceiling(_)) { Level::Ceiling } else { Level::Limit };
+    let Some(counter) = reason.cause.counter() else { return false };
+    level.standing(state, counter).is_some_and(|(used, allowed)| {
+        if counter == Counter::Retries { used >= allowed } else { reason.needed.max(used) > allowed }
+    })
 }
 
 /// A limit that continuing would move.

@@ -10,15 +10,18 @@ mod checkpoint;
 mod decision;
 mod files;
 mod gate;
+mod handoff;
 mod history;
 mod input;
 mod ledger;
 mod limits;
 mod notes;
 mod observe;
+mod once;
 mod pause;
 mod proof;
 mod repetition;
+mod restart;
 mod signals;
 mod spending;
 mod state;
@@ -33,18 +36,20 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use decision::Refusal;
+pub use handoff::handoff;
 pub use input::{
     Abilities, Answer, CallResult, Effect, Exit, Finality, HookId, Input, Jobs, Now, Observation, Output,
-    Point, Prompt, Reply, Spending, Stop,
+    Point, Prompt, Reply, Spending, Start, Stop,
 };
 pub use ledger::{Attempt, Hypothesis, Standing};
 pub use limits::raises;
 pub use proof::Support;
+pub use restart::Resuming;
 pub use state::{State, Warning};
 pub use timeline::{Finding, MadeCall, Moment};
 pub use words::{count_of, one_line, some_of};
 
-use crate::config::Prices;
+use crate::config::{Counter, Prices};
 use crate::journal::{Activity, Call, CallId, Enforcement, Entry, Launch, Reason, Record, ThreadId};
 use crate::recent::{Recent, Seen};
 
@@ -96,16 +101,34 @@ pub struct Engine {
     verification: verify::Verification,
     /// The agent has gone, and the run's end waits for `done_when`.
     exit: Option<Exit>,
+    down: Option<restart::Down>,
+    /// The agent was told to go on with a conversation, and has not yet shown that it found it.
+    may_lack_conversation: bool,
+    /// We have ended the agent because it hung.
+    has_hung: bool,
+    /// On the working clock.
+    agent_started: Duration,
 }
 
 impl Engine {
     pub fn start(launch: Launch, abilities: Abilities, prices: Prices, now: Now) -> (Self, Output) {
-        let mut engine = Self {
-            state: State::new(launch.clone(), now.wall),
+        let mut engine = Self::around(State::new(launch.clone(), now.wall), abilities, prices, now);
+        engine.record(Record::RunStarted(Box::new(launch)));
+        if engine.state.enforcement != Enforcement::Gate {
+            engine.warn("uncounted", UNCOUNTED.to_owned());
+        }
+        let output = std::mem::take(&mut engine.output);
+        (engine, output)
+    }
+
+    fn around(state: State, abilities: Abilities, prices: Prices, now: Now) -> Self {
+        let worked = state.total(Counter::Time);
+        Self {
+            state,
             abilities,
             now,
-            worked: Duration::ZERO,
-            journaled_work: 0,
+            worked: Duration::from_millis(worked),
+            journaled_work: worked,
             output: Output::default(),
             threads: BTreeMap::new(),
             waiting: Vec::new(),
@@ -130,13 +153,11 @@ impl Engine {
             failures_seen: Seen::default(),
             verification: verify::Verification::Idle,
             exit: None,
-        };
-        engine.record(Record::RunStarted(Box::new(launch)));
-        if engine.state.enforcement != Enforcement::Gate {
-            engine.warn("uncounted", UNCOUNTED.to_owned());
+            down: None,
+            may_lack_conversation: false,
+            has_hung: false,
+            agent_started: Duration::ZERO,
         }
-        let output = std::mem::take(&mut engine.output);
-        (engine, output)
     }
 
     pub fn state(&self) -> &State {
@@ -184,9 +205,23 @@ impl Engine {
             Input::StopRequested(stop) => self.stop_by_request(stop),
             Input::AgentExited(exit) => self.take_exit(exit),
             Input::Verified { output, exit_code } => self.take_verification(&output, exit_code),
+            Input::HeadMoved(commit) => {
+                let by_agent = self.writing_calls().any(Call::may_write_anywhere);
+                self.record(Record::HeadMoved { commit, by_agent });
+            }
             Input::Overtaken => self.overtake(),
             Input::SignOfLife => {}
         }
+    }
+
+    /// Whether a command is running that throws away changes to files.
+    pub fn is_discarding_changes(&self) -> bool {
+        let discards = |command: &String| {
+            ["git checkout", "git restore", "git reset", "git switch"]
+                .iter()
+                .any(|verb| command.starts_with(verb))
+        };
+        self.writing_calls().any(|call| call.commands.iter().any(discards))
     }
 
     pub fn has_jobs(&self) -> bool {
@@ -218,6 +253,7 @@ impl Engine {
     fn settle(&mut self) -> Output {
         if self.stop.is_none() && self.state.ending.is_none() {
             self.apply_unattended_policy();
+            self.start_when_due();
             self.watch_for_stall();
             self.answer_hooks();
             self.update_activity();
@@ -228,7 +264,7 @@ impl Engine {
 
     fn update_activity(&mut self) {
         // Until its first prompt is seen, a headless agent is taken to be at work.
-        let is_starting = !self.state.launch.interactive && self.threads.is_empty();
+        let is_starting = !self.state.launch.interactive && self.down.is_none() && self.threads.is_empty();
         let activity = if self.is_suspended {
             Activity::Suspended
         } else if self.is_asking_permission {

@@ -2,6 +2,7 @@
 
 use super::words::{count_of, one_line, some_of};
 use super::{Answer, Standing, State};
+use crate::config::Counter;
 use crate::journal::{Bearing, Call, Item, Pause, Reason};
 
 /// Starts all that we say, so that a note which comes back as a prompt is known for ours.
@@ -51,7 +52,7 @@ pub fn account_request(reasons: &[Reason]) -> String {
     )
 }
 
-pub fn go_on(was_asked: bool, refused: Option<&Call>, answer: &Answer) -> String {
+pub fn go_on(state: &State, was_asked: bool, refused: Option<&Call>, answer: &Answer) -> String {
     let mut lines = vec![if was_asked {
         format!("{SIGNATURE} The checkpoint is over and tool calls run again. Go on with the task.")
     } else {
@@ -60,7 +61,7 @@ pub fn go_on(was_asked: bool, refused: Option<&Call>, answer: &Answer) -> String
     if let Some(call) = refused {
         lines.push(format!("Repeat the call that was refused: {}", one_line(&call.description(), 200)));
     }
-    lines.extend(corrections(answer));
+    lines.extend(reverted(state).into_iter().chain(corrections(answer)));
     lines.join("\n")
 }
 
@@ -99,12 +100,53 @@ pub fn replan(state: &State, pause: &Pause, answer: &Answer) -> String {
     {
         lines.push(format!("You already have the results of these, which have not changed: {repeated}"));
     }
-    lines.extend(corrections(answer));
+    lines.extend(reverted(state).into_iter().chain(corrections(answer)));
     lines.push(
         "Any call that came back with this message did not run. From your next response on, calls run again."
             .to_owned(),
     );
     lines.join("\n")
+}
+
+/// `note` is what a person or a replan has to add.
+pub fn resumed(state: &State, note: &str) -> String {
+    let (history, step) = (&state.history, state.total(Counter::Steps));
+    let mut lines = vec![format!(
+        "{SIGNATURE} This run broke off after step {step}, and is going on (break {}). Carry on with the task, without redoing what is finished. \
+         A call that was running may not have completed, so check before you rely on it.",
+        history.breaks.len()
+    )];
+    lines.extend(history.findings.iter().cloned());
+    let tree = state.tree.as_ref();
+    lines.extend(
+        state
+            .proof
+            .weightiest()
+            .map(|seen| format!("The latest result: {} ({}).", seen.describe(), seen.support(tree).label())),
+    );
+    lines.extend(if note.contains(SIGNATURE) { None } else { reverted(state) });
+    lines.push(note.to_owned());
+    lines.join("\n").trim_end().to_owned()
+}
+
+pub fn not_run_again(command: &str, step: u64, output: &str) -> String {
+    format!(
+        "{SIGNATURE} This call was not run again, in whole or in part: `{command}` already succeeded at step {step}, before the run broke off, \
+         and you have changed nothing since. Go on from its result:\n{output}"
+    )
+}
+
+pub fn corrections_only(answer: &Answer) -> Option<String> {
+    Some(corrections(answer).collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty())
+}
+
+fn reverted(state: &State) -> Option<String> {
+    let rollback = state.history.rollback.as_ref()?;
+    let paths = some_of(rollback.restorations.iter().map(|restoration| &restoration.path), 20);
+    Some(format!(
+        "These files were rolled back to {}, so read them again before you edit them: {paths}",
+        rollback.target
+    ))
 }
 
 pub fn not_done(command: &str, output: &str) -> String {

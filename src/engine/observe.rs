@@ -83,6 +83,7 @@ impl Engine {
     }
 
     pub(super) fn take_prompt(&mut self, thread: &ThreadId, prompt: &Prompt) {
+        self.may_lack_conversation = false;
         let was_idle = !self.thread(thread).is_busy || self.is_taken_over;
         if prompt.from_person && thread.is_main() && was_idle && !notes::is_ours(&prompt.text) {
             self.is_taken_over = false;

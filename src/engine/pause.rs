@@ -212,6 +212,7 @@ impl Engine {
         let offered = [
             (Decision::Continue, true),
             (Decision::Replan, is_gated || has_keyboard),
+            (Decision::Rollback, (is_gated || has_keyboard) && self.state.used(Counter::Files) > 0),
             (Decision::TakeOver, can_take_over),
             (Decision::Stop, true),
         ];

@@ -34,6 +34,8 @@ impl Support {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sighting {
     pub check: Check,
+    /// The whole call, if it does nothing but check.
+    pub command: Option<String>,
     pub has_passed: bool,
     pub tests: Option<u32>,
     pub step: u64,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::observe::Hooks;
 use super::words::{count_of, some_of, stored};
-use super::{Engine, limits, one_line};
+use super::{Effect, Engine, limits, one_line};
 use crate::config::{Counter, Response, Signal};
 use crate::evidence::{Action, Check, Failure, defines_a_test, is_renaming, weakening};
 use crate::journal::{Cause, Enforcement, Reason, Record, ThreadId};
@@ -189,7 +189,11 @@ impl Engine {
         let Some(window) = self.watch.context_window else { return };
         let percent = tokens.saturating_mul(100) / window;
         let was_full = std::mem::replace(&mut self.watch.is_context_full, percent >= FULL_CONTEXT_PERCENT);
+        if self.watch.is_context_full != self.state.history.is_context_full {
+            self.record(Record::ContextChanged { is_full: self.watch.is_context_full });
+        }
         if self.watch.is_context_full && !was_full {
+            self.save_checkpoint();
             let [tokens, window] = [tokens, window].map(|amount| Counter::Tokens.format(amount));
             self.raise(
                 Signal::Context,
@@ -203,6 +207,9 @@ impl Engine {
     }
 
     pub(super) fn watch_for_stall(&mut self) {
+        if self.down.is_some() {
+            return;
+        }
         let patience = self.state.budget.signals.stall_after;
         let Some(silence) = self
             .watch
@@ -225,7 +232,15 @@ impl Engine {
         };
         self.watch.last_sign_of_life = None;
         let silence = Counter::Time.format(silence.as_millis() as u64);
-        self.raise(Signal::Stall, format!("Stall: the agent has done nothing for {silence}. {cause}"));
+        let message = format!("Stall: the agent has done nothing for {silence}. {cause}");
+        if self.next_rung().is_some()
+            && !self.is_verifying()
+            && self.state.budget.signals.response(Signal::Stall) == Response::Warn
+        {
+            self.has_hung = true;
+            self.act(Effect::Terminate);
+        }
+        self.raise(Signal::Stall, message);
     }
 
     /// Call it at each change of the tree.

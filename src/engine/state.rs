@@ -93,6 +93,7 @@ pub struct State {
     /// The counters that can be seen. The others are unknown, which is not zero.
     pub counted: BTreeSet<Counter>,
     pub tasks_started: u32,
+    pub first_prompt: Option<String>,
     pub task: Task,
     pub run: Spent,
     pub usage: Usage,
@@ -104,7 +105,8 @@ pub struct State {
     pub proof: Proof,
     pub history: History,
     pub sorted: BTreeMap<Item, Bearing>,
-    pub is_verifying: bool,
+    /// The command that we are running ourselves.
+    pub verifying: Option<String>,
     pub ledger: Ledger,
     pub timeline: Timeline,
     pub last_message: Option<String>,
@@ -135,6 +137,7 @@ impl State {
             activity: if launch.interactive { Activity::Idle } else { Activity::Working },
             counted: BTreeSet::from([Counter::Files, Counter::Time]),
             tasks_started: 0,
+            first_prompt: None,
             task: Task { goal: launch.budget.task.goal.clone(), ..Task::default() },
             run: Spent::default(),
             usage: Usage::default(),
@@ -144,7 +147,7 @@ impl State {
             proof: Proof::default(),
             history: History::default(),
             sorted: BTreeMap::new(),
-            is_verifying: false,
+            verifying: None,
             ledger: Ledger::default(),
             timeline: Timeline::default(),
             last_message: None,
@@ -167,6 +170,11 @@ impl State {
     /// The whole run's use of a counter.
     pub fn total(&self, counter: Counter) -> u64 {
         self.run.amount(counter, || self.ledger.peak_retries())
+    }
+
+    /// The command of the latest test, if its result no longer holds and it can be run again.
+    pub fn stale_test(&self) -> Option<&str> {
+        self.proof.weightiest().filter(|seen| seen.tree != self.tree)?.command.as_deref()
     }
 
     pub fn is_limited(&self, counter: Counter) -> bool {
@@ -261,18 +269,20 @@ impl State {
             }
             Record::Corrected { hypothesis, correction } => self.ledger.correct(*hypothesis, *correction),
             Record::TestWeakened(weakening) => self.task.weakened.push(weakening.clone()),
-            Record::VerificationStarted => self.is_verifying = true,
+            Record::VerificationStarted { command } => self.verifying = Some(command.clone()),
+            Record::LimitsChanged { limits, ceiling } => {
+                (self.limits, self.ceiling) = (limits.clone(), ceiling.clone())
+            }
             Record::VerificationFinished { has_passed, output } => {
-                self.is_verifying = false;
-                self.task.done_check = Some(DoneCheck {
-                    has_passed: *has_passed,
-                    output: output.clone(),
-                    tree: self.tree.clone(),
-                });
+                let command = self.verifying.take().unwrap_or_default();
                 self.timeline.push(Moment::Mark(format!(
-                    "done_when {}",
+                    "we ran `{command}`: {}",
                     if *has_passed { "passed" } else { "failed" }
                 )));
+                let check =
+                    DoneCheck { has_passed: *has_passed, output: output.clone(), tree: self.tree.clone() };
+                self.task.done_check = Some(check)
+                    .filter(|_| self.open_pause().is_none() && self.budget.task.done_when.is_some());
             }
             Record::HandedBack => self.task.hand_backs += 1,
             Record::TreeChanged { tree, author, changes } => self.change_tree(tree, *author, changes),
@@ -312,8 +322,7 @@ impl State {
             Record::Resumed(resumption) => {
                 (self.launch.socket, self.launch.foreground) =
                     (resumption.socket.clone(), resumption.foreground);
-                (self.ending, self.asking, self.is_verifying, self.task.done_check) =
-                    (None, None, false, None);
+                (self.ending, self.asking, self.verifying, self.task.done_check) = (None, None, None, None);
                 self.activity = Activity::Idle;
                 self.resumed_pauses = self.pauses.len();
                 self.proof
@@ -351,7 +360,9 @@ impl State {
     /// Notes a check's result on the tree as it is, and returns its step.
     fn see(&mut self, call: &CallId, check: &Check, finding: Finding, tests: Option<u32>) -> u64 {
         let step = self.timeline.find(call, finding).unwrap_or(self.run.steps);
+        let command = self.timeline.command_of(call).or_else(|| self.proof.latest_of(check)?.command.clone());
         self.proof.note(Sighting {
+            command,
             check: check.clone(),
             has_passed: finding == Finding::Passed,
             tests,
@@ -392,7 +403,7 @@ impl State {
         self.tasks_started += 1;
         let goal = self.budget.task.goal.clone().or_else(|| Some(prompt.to_owned()));
         if self.tasks_started == 1 {
-            self.task.goal = goal;
+            (self.task.goal, self.first_prompt) = (goal, Some(prompt.to_owned()));
             return;
         }
         self.task = Task { goal, start_tree: self.tree.clone(), ..Task::default() };

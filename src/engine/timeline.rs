@@ -145,6 +145,13 @@ impl Timeline {
         Some(made.step)
     }
 
+    /// A call's command, if it is only a test, and was stored whole.
+    pub(super) fn command_of(&mut self, id: &CallId) -> Option<String> {
+        let call = &self.call_mut(id)?.call;
+        (call.action == Action::Test && call.side_effects.is_empty() && !call.subject.contains('…'))
+            .then(|| call.subject.clone())
+    }
+
     /// A call is wasted once, for its first reason.
     pub(super) fn note_waste(&mut self, id: &CallId, waste: Waste) {
         if let Some(made) = self.call_mut(id).filter(|made| made.waste.is_none() && made.call.is_action()) {

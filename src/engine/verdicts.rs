@@ -9,10 +9,15 @@ impl Engine {
     pub(super) fn finish(&mut self, call: &Call, result: &CallResult) {
         // What a read returns is the user's own files, which the journal has no need to copy.
         let output =
-            if call.check.is_some() || result.succeeded == Some(false) { result.output.as_str() } else { "" };
+            if call.check.is_some() || !call.side_effects.is_empty() || result.succeeded == Some(false) {
+                result.output.as_str()
+            } else {
+                ""
+            };
         self.record(Record::CallFinished {
             id: call.id.clone(),
-            succeeded: result.succeeded,
+            // A command that was cut short may or may not have done its work.
+            succeeded: result.succeeded.filter(|_| result.finality != Finality::Interrupted),
             exit_code: result.exit_code,
             output: stored(output, OUTPUT_BYTES),
         });

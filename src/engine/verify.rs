@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::gate::Waiting;
 use super::proof::Support;
 use super::words::{MESSAGE_BYTES, OUTPUT_BYTES, some_of, stored};
-use super::{Effect, Engine, Exit, HookId, Reply, notes};
+use super::{Effect, Engine, Exit, HookId, Now, Output, Refusal, Reply, notes};
 use crate::config::Counter;
 use crate::evidence::{Check, Failure, Script, Verdict, judge, short_hash};
-use crate::journal::{CallId, Cause, Decision, Ending, Outcome, Record};
+use crate::journal::{CallId, Cause, Decision, Ending, Outcome, Placing, Record};
 
 const UNVERIFIED: u8 = 123;
 /// For an agent whose every failure is a new one, under a budget with no other end.
@@ -23,6 +23,8 @@ pub enum Verification {
     Running {
         since: Duration,
         hook: Option<HookId>,
+        command: String,
+        is_recheck: bool,
     },
     /// The turn's end that asked for it has yet to be answered.
     Finished(HookId),
@@ -53,9 +55,26 @@ impl Engine {
     }
 
     fn verify(&mut self, command: String, hook: Option<HookId>) {
-        self.verification = Verification::Running { since: self.now.steady, hook };
-        self.record(Record::VerificationStarted);
+        let is_recheck = hook.is_none() && self.exit.is_none();
+        self.verification =
+            Verification::Running { since: self.now.steady, hook, command: command.clone(), is_recheck };
+        self.record(Record::VerificationStarted { command: stored(&command, OUTPUT_BYTES) });
         self.act(Effect::Verify(command));
+    }
+
+    pub fn recheck(&mut self, now: Now) -> Result<Output, Refusal> {
+        self.advance(now);
+        if self.held.is_some() && self.start_recheck() {
+            Ok(self.settle())
+        } else {
+            Err(Refusal::NothingToRecheck)
+        }
+    }
+
+    /// Runs the latest test again if its result no longer holds, and returns whether it did.
+    pub(super) fn start_recheck(&mut self) -> bool {
+        let command = self.state.stale_test().filter(|_| !self.is_verifying()).map(str::to_owned);
+        command.map(|command| self.verify(command, None)).is_some()
     }
 
     fn hand_back(&mut self, command: &str) -> Reply {
@@ -94,9 +113,11 @@ impl Engine {
 
     /// Without an exit code, the command was killed.
     pub(super) fn take_verification(&mut self, output: &str, exit_code: Option<i32>) {
-        let Verification::Running { hook, .. } = self.verification else { return };
+        let Verification::Running { hook, command, is_recheck, .. } = std::mem::take(&mut self.verification)
+        else {
+            return;
+        };
         self.verification = hook.map_or(Verification::Idle, Verification::Finished);
-        let command = self.state.budget.task.done_when.clone().unwrap_or_default();
         let check = Script::parse(&command, self.state.budget.commands.test.regexes())
             .check
             .unwrap_or_else(|| Check::opaque(&command));
@@ -116,13 +137,34 @@ impl Engine {
         };
         let has_passed = matches!(verdict, Verdict::Passed { .. });
         self.record(Record::VerificationFinished { has_passed, output: stored(output, OUTPUT_BYTES) });
-        self.take_verdict(&CallId("done_when".to_owned()), &check, verdict, false);
+        let call = CallId(if is_recheck { "recheck" } else { "done_when" }.to_owned());
+        match verdict {
+            // It was not the agent that tried.
+            Verdict::Failed(failure) if is_recheck => {
+                let placed = self.state.ledger.place(&failure);
+                let retries = self.state.ledger.get(placed.hypothesis).map_or(0, |known| known.retries);
+                let placing = Placing { retries, is_investigation: true, ..placed };
+                self.record(Record::CheckFailed { call, check, failure, placing, is_news: false });
+            }
+            verdict => self.take_verdict(&call, &check, verdict, false),
+        }
         if let Some(exit) = self.exit.take() {
             self.end(exit);
         }
     }
 
-    pub(super) fn take_exit(&mut self, exit: Exit) {
+    pub(super) fn take_exit(&mut self, mut exit: Exit) {
+        let has_hung = std::mem::take(&mut self.has_hung);
+        exit.code = exit.code.max(has_hung.into());
+        let why = if has_hung {
+            "The agent hung.".to_owned()
+        } else {
+            format!("The agent exited with code {}.", exit.code)
+        };
+        let is_free = self.stop.is_none() && self.held.is_none() && self.pausing.is_none();
+        if exit.code != 0 && is_free && self.recover(why) {
+            return;
+        }
         let is_current =
             self.state.task.done_check.as_ref().is_some_and(|check| check.tree == self.state.tree);
         match self

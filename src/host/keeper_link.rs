@@ -1,31 +1,28 @@
-//! The host's end of the keeper. Dropping it without a release ends the agent and all that it started.
+//! The host's end of the keeper. If the host exits without a release, the keeper ends the agent and all that it started.
 
-use std::env;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
 use std::sync::mpsc::Sender;
+use std::{env, thread};
 
 use anyhow::{Context, Result, bail};
 use pty_process::Pts;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::process::{Child, Command};
 
-use super::protocol::line;
 use super::server::Server;
 use super::supervisor::Event;
-use crate::agents::Prepared;
-use crate::process::keeper::{NAME, Orders, SOCKET_VARIABLE};
+use crate::process::keeper::{NAME, SOCKET_VARIABLE};
 use crate::process::{Pid, Tree};
 
 pub struct KeeperLink {
     child: Child,
     pid: Pid,
-    reports: Option<OwnedReadHalf>,
-    orders: OwnedWriteHalf,
+    stream: UnixStream,
 }
 
 impl KeeperLink {
     /// Starts the keeper, in charge of `terminal` if there is one.
-    pub async fn start(server: &Server, terminal: Option<Pts>) -> Result<Self> {
+    pub async fn start(server: &Server, terminal: Option<Pts>, events: Sender<Event>) -> Result<Self> {
         let program = env::current_exe()?;
         let mut child = match terminal {
             Some(pts) => pty_process::Command::new(program)
@@ -36,42 +33,33 @@ impl KeeperLink {
         };
         let pid =
             child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).context("the keeper has no id")?;
-        let (reports, orders) = tokio::select! {
-            stream = server.accept_from(pid) => stream?.into_split(),
+        let stream = tokio::select! {
+            stream = server.accept_from(pid) => stream?.into_std()?,
             status = child.wait() => bail!("the keeper ended before it started the agent ({})", status?),
         };
-        Ok(Self { child, pid, reports: Some(reports), orders })
+        stream.set_nonblocking(false)?;
+        let reports = BufReader::new(stream.try_clone()?)
+            .lines()
+            .map_while(|line| serde_json::from_str(&line.ok()?).ok());
+        thread::spawn(move || {
+            reports.map(Event::Keeper).chain([Event::KeeperLost]).all(|event| events.send(event).is_ok())
+        });
+        Ok(Self { child, pid, stream })
     }
 
     pub fn tree(&self) -> Tree {
         Tree::under(self.pid)
     }
 
-    pub async fn start_agent(
-        &mut self,
-        agent: Prepared,
-        stays_in_job: bool,
-        events: Sender<Event>,
-    ) -> Result<()> {
-        self.orders
-            .write_all(&line(&Orders { command: agent.command, env: agent.env, stays_in_job }))
-            .await?;
-        let mut reports = BufReader::new(self.reports.take().context("the agent has been started")?).lines();
-        tokio::spawn(async move {
-            while let Some(report) =
-                reports.next_line().await.ok().flatten().and_then(|line| serde_json::from_str(&line).ok())
-            {
-                let _ = events.send(Event::Keeper(report));
-            }
-            let _ = events.send(Event::KeeperLost);
-        });
-        Ok(())
+    /// Where to write the keeper's orders.
+    pub fn orders(&self) -> Result<UnixStream> {
+        Ok(self.stream.try_clone()?)
     }
 
     /// Lets the keeper go, leaving alone whatever still runs.
     pub async fn release(mut self) {
         // It fails only if the keeper has gone already.
-        let _ = self.orders.write_all(b"\n").await;
+        let _ = self.stream.write_all(b"\n");
         let _ = self.child.wait().await;
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Answer;
-use crate::journal::Correction;
+use crate::journal::{Correction, Rollback};
 use crate::terminal::{Capabilities, Frame, Passthrough, Size};
 
 /// The first line of a connection.
@@ -28,6 +28,11 @@ pub enum Control {
     Answer(Answer),
     /// Of the hypothesis with this number.
     Correct(u32, Correction),
+    /// Bring the journal up to date with every file, ahead of a preview.
+    Rescan,
+    Rollback(Rollback),
+    /// Run the latest test again.
+    Recheck,
 }
 
 /// The error is why nothing was done.

@@ -1,6 +1,6 @@
 //! Gathers what the agent has done, from its hooks, its logs and the working tree, in the order it happened.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -12,10 +12,15 @@ use crate::engine::{Engine, HookId, Input, Observation, Point, State};
 use crate::journal::{Call, Enforcement, Record, RunDir};
 use crate::process::Tree;
 use crate::report;
-use crate::workspace::{self, Workspace};
+use crate::workspace::{self, Change, Head, Workspace};
 
 /// Between hooks, snapshots take at most a tenth of the time, and come no faster than this.
 const MIN_SNAPSHOT_REST: Duration = Duration::from_millis(50);
+
+/// Even a long command leaves a point to go back to this often.
+const LONGEST_SNAPSHOT_GAP: Duration = Duration::from_mins(5);
+/// Their ids must fit in a pipe.
+const MAX_WIPES_CHECKED: usize = 200;
 
 /// How hard to look at the working tree.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,39 +32,56 @@ pub enum Look {
 }
 
 pub struct Senses {
-    adapter: Box<dyn Adapter>,
+    /// `None` until the agent is started.
+    adapter: Option<Box<dyn Adapter>>,
+    head: Head,
     workspace: Workspace,
     root: PathBuf,
     store: PathBuf,
-    /// Our own files, and wherever the agent's output is redirected to.
     unwatched: Vec<PathBuf>,
     next_snapshot: Instant,
     jobs: JobWatch,
     pulse: Pulse,
 }
 
+/// Our own files, and wherever our output is redirected to, which is the agent's too.
+pub fn unwatched(state: &Path, summary: Option<&Path>) -> Vec<PathBuf> {
+    let redirects = ["/proc/self/fd/1", "/proc/self/fd/2"]
+        .into_iter()
+        .filter_map(|output| std::fs::canonicalize(output).ok());
+    redirects.chain(summary.into_iter().chain([state]).map(Path::to_owned)).collect()
+}
+
 impl Senses {
     /// Takes the baseline of the working tree.
-    pub fn open(adapter: Box<dyn Adapter>, spec: &Spec, dir: &RunDir) -> Result<Self> {
-        let redirects = ["/proc/self/fd/1", "/proc/self/fd/2"]
-            .into_iter()
-            .filter_map(|output| std::fs::canonicalize(output).ok());
-        let unwatched: Vec<PathBuf> =
-            redirects.chain(spec.summary.clone()).chain([spec.state.clone()]).collect();
-        let open = || Workspace::open(&spec.root, &dir.snapshots(), &unwatched);
+    pub fn open(spec: &Spec, root: &Path, dir: &RunDir) -> Result<Self> {
+        let unwatched = unwatched(&spec.state, spec.summary.as_deref());
+        let open = || Workspace::open(root, &dir.snapshots(), &unwatched);
         // A detached host's launcher speaks for it.
-        let workspace =
-            if spec.terminal.is_none() { report::explaining_delay(&spec.root, open) } else { open() }?;
+        let workspace = if spec.terminal.is_none() { report::explaining_delay(root, open) } else { open() }?;
         Ok(Self {
-            adapter,
+            adapter: None,
+            head: Head::of(root),
             workspace,
-            root: spec.root.clone(),
+            root: root.to_owned(),
             store: dir.snapshots(),
             unwatched,
             next_snapshot: Instant::now(),
             jobs: JobWatch::default(),
             pulse: Pulse::default(),
         })
+    }
+
+    pub fn listen_through(&mut self, adapter: Box<dyn Adapter>) {
+        self.adapter = Some(adapter);
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
+    pub fn workspace_mut(&mut self) -> &mut Workspace {
+        &mut self.workspace
     }
 
     pub fn baseline(&self) -> Record {
@@ -77,12 +99,12 @@ impl Senses {
 
     pub fn move_to(&mut self, root: PathBuf) -> Result<()> {
         self.workspace = Workspace::open(&root, &self.store, &self.unwatched)?;
-        self.root = root;
+        (self.head, self.root) = (Head::of(&root), root);
         Ok(())
     }
 
     pub fn accepts_text(&self) -> bool {
-        self.adapter.accepts_text()
+        self.adapter.as_ref().is_some_and(|adapter| adapter.accepts_text())
     }
 
     /// All that has happened up to and including this hook, and whether it waits for the engine.
@@ -94,7 +116,8 @@ impl Senses {
         processes: &Tree,
     ) -> (Vec<Input>, bool) {
         let context = Context { test_runners: engine.state().budget.commands.test.regexes(), processes };
-        let Hook { observations, mut waits } = self.adapter.read_hook(payload, &context);
+        let Hook { observations, mut waits } =
+            self.adapter.as_mut().map(|adapter| adapter.read_hook(payload, &context)).unwrap_or_default();
         let mut inputs = self.look(Look::Changes, engine, processes);
         inputs.extend(observations.into_iter().map(|seen| self.located(seen)));
         if let Some((_, Point::BeforeCall(call))) = &mut waits {
@@ -107,17 +130,18 @@ impl Senses {
 
     pub fn look(&mut self, look: Look, engine: &Engine, processes: &Tree) -> Vec<Input> {
         let state = engine.state();
-        let mut seen =
-            self.adapter.poll(&Context { test_runners: state.budget.commands.test.regexes(), processes });
+        let context = Context { test_runners: state.budget.commands.test.regexes(), processes };
+        let mut seen = self.adapter.as_mut().map(|adapter| adapter.poll(&context)).unwrap_or_default();
         // A change belongs to the calls that were running, so it is told before the first of them ends.
         let first_end =
             seen.iter().position(|seen| matches!(seen, Observation::Result(_) | Observation::TurnEnded(_)));
         let is_unhooked = state.enforcement != Enforcement::Gate || state.session.is_none();
-        let is_due = is_unhooked && Instant::now() >= self.next_snapshot && self.workspace.is_dirty();
+        let rest = if is_unhooked { Duration::ZERO } else { LONGEST_SNAPSHOT_GAP };
+        let is_due = Instant::now() >= self.next_snapshot + rest && self.workspace.is_dirty();
         let are_jobs_due = engine.has_jobs() && self.jobs.is_due();
         let mut changes = Vec::new();
         if look != Look::IfNeeded || first_end.is_some() || is_due || are_jobs_due {
-            changes = self.snapshot(look, state);
+            changes = self.snapshot(look, engine);
             if are_jobs_due || (engine.has_jobs() && !changes.is_empty()) {
                 changes.insert(0, Input::Jobs(self.jobs.look(processes)));
             }
@@ -130,8 +154,8 @@ impl Senses {
         earlier.chain(changes).chain(later).collect()
     }
 
-    fn snapshot(&mut self, look: Look, state: &State) -> Vec<Input> {
-        let started = Instant::now();
+    fn snapshot(&mut self, look: Look, engine: &Engine) -> Vec<Input> {
+        let (started, state) = (Instant::now(), engine.state());
         let snapshot =
             if look == Look::Everything { self.workspace.rescan() } else { self.workspace.snapshot() };
         self.next_snapshot = Instant::now() + MIN_SNAPSHOT_REST.max(started.elapsed() * 10);
@@ -147,11 +171,35 @@ impl Senses {
                         self.workspace.lines_between(file.original.as_ref(), change.after.as_ref())
                     });
                 }
+                self.mark_wipes(&mut snapshot.changes, engine);
                 inputs.push(Input::TreeChanged(snapshot));
             }
             Err(error) => inputs.push(warning(format!("Changed files are not being counted: {error:#}"))),
         }
+        inputs.extend(
+            Some(self.head.commit()).filter(|commit| *commit != state.history.head).map(Input::HeadMoved),
+        );
         inputs
+    }
+
+    fn mark_wipes(&self, changes: &mut [Change], engine: &Engine) {
+        let discards = engine.is_discarding_changes();
+        let is_wipe = |change: &Change| {
+            change.renamed_from.is_none()
+                && (change.after.is_none() || discards)
+                && engine.state().run.files.get(&change.path).is_none()
+        };
+        let wiped = changes
+            .iter()
+            .filter(|change| is_wipe(change))
+            .filter_map(|change| change.before.as_ref())
+            .take(MAX_WIPES_CHECKED);
+        let unknown: Vec<_> =
+            self.workspace.unknown_to_git(&wiped.collect::<Vec<_>>()).into_iter().cloned().collect();
+        for change in changes {
+            change.wipes_uncommitted =
+                is_wipe(change) && change.before.as_ref().is_some_and(|content| unknown.contains(content));
+        }
     }
 
     fn locate(&self, call: &mut Call) {

@@ -23,7 +23,7 @@ use crate::process::{Pid, Tree};
 
 /// The shortest `sun_path` among our platforms.
 const MAX_SOCKET_PATH: usize = 103;
-const MAX_REQUEST_BYTES: u64 = 1 << 20;
+const MAX_REQUEST_BYTES: u64 = 64 << 20;
 const MAX_PAYLOAD_BYTES: u64 = 256 << 20;
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
@@ -46,6 +46,8 @@ impl Server {
             path = folder.path().join("socket");
             short_folder = Some(folder);
         }
+        // A host that was killed has left its own.
+        let _ = fs::remove_file(&path);
         let listener =
             UnixListener::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))?;
         Ok(Self { listener, path, _short_folder: short_folder })

@@ -1,23 +1,27 @@
 //! The one loop that feeds the engine, writes the journal and carries out effects.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
+use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
 use tokio::sync::oneshot;
 
 use super::console::{Console, Keystroke};
+use super::launcher::Launcher;
+use super::opening::Opening;
 use super::protocol::{Control, Response};
 use super::senses::{Look, Senses};
 use super::verifier::Verifier;
 use crate::agents::Payload;
 use crate::config::Counter;
-use crate::engine::{Effect, Engine, Exit, HookId, Input, Now, Observation, Output, Stop};
-use crate::journal::{Activity, Enforcement, RunDir, Writer};
+use crate::engine::{Answer, Effect, Engine, Exit, HookId, Input, Now, Observation, Output, Start, Stop};
+use crate::journal::{Activity, Enforcement, Record, Rollback, Writer};
 use crate::process::keeper::Report;
-use crate::process::{self, Pid, Tree};
+use crate::process::{self, Identity, Pid, Tree};
+use crate::recovery::{self, Roster, tools};
 use crate::report;
 
 const TICK: Duration = Duration::from_millis(250);
@@ -38,6 +42,7 @@ pub enum Event {
     Keeper(Report),
     KeeperLost,
     Verified { output: String, exit_code: Option<i32> },
+    Version { name: String, version: String },
     Signal(i32),
     Viewers(usize),
     Resume,
@@ -46,6 +51,9 @@ pub enum Event {
 pub struct Supervisor {
     engine: Engine,
     journal: Writer,
+    roster: Roster,
+    launcher: Launcher,
+    asked_tools: HashSet<String>,
     senses: Senses,
     processes: Tree,
     console: Console,
@@ -72,19 +80,22 @@ fn stop_for(signal: i32) -> Stop {
 }
 
 impl Supervisor {
-    /// Opens the journal. The agent has not started yet.
+    /// Writes the journal's first entries, and starts the agent unless the run begins with a pause.
     pub fn start(
-        (engine, opening): (Engine, Output),
-        dir: &RunDir,
-        senses: Senses,
+        opening: Opening,
+        launcher: Launcher,
         processes: Tree,
         console: Console,
         events: Sender<Event>,
         summary: Option<PathBuf>,
     ) -> Result<Self> {
+        let Opening { engine, output, journal, senses, is_new } = opening;
         let mut supervisor = Self {
             engine,
-            journal: Writer::create(&dir.journal())?,
+            journal,
+            roster: Roster::of(&launcher.dir),
+            launcher,
+            asked_tools: HashSet::new(),
             senses,
             processes,
             console,
@@ -100,8 +111,22 @@ impl Supervisor {
             viewers: 0,
             last_in_use: Instant::now(),
         };
-        supervisor.carry_out(opening)?;
-        supervisor.note_baseline()?;
+        if is_new {
+            // The command is stored first, so that any run with a journal can be resumed.
+            supervisor.launcher.store_command()?;
+            supervisor.carry_out(output)?;
+            supervisor.note_baseline()?;
+            supervisor.look(Look::Changes)?;
+            supervisor.senses.listen_through(supervisor.launcher.start()?);
+            supervisor.ask_version(&supervisor.launcher.given.command[0].to_string_lossy().into_owned());
+        } else {
+            supervisor.write(&output)?;
+            let history = &supervisor.engine.state().history;
+            if let Some(unfinished) = history.rollback.clone().filter(|_| history.is_rolling_back) {
+                supervisor.roll_back(&unfinished)?;
+            }
+            output.effects.into_iter().try_for_each(|effect| supervisor.cause(effect))?;
+        }
         Ok(supervisor)
     }
 
@@ -113,7 +138,11 @@ impl Supervisor {
                 Err(RecvTimeoutError::Timeout) => self.tick()?,
                 Err(RecvTimeoutError::Disconnected) => bail!("the host's socket has closed"),
             }
+            if self.engine.state().is_working() {
+                self.roster.keep_up(&self.processes);
+            }
             if let Some(ending) = &self.engine.state().ending {
+                self.launcher.write_handoff(self.engine.state())?;
                 if let Some(path) = &self.summary {
                     report::write_summary(self.engine.state(), path)?;
                 }
@@ -176,7 +205,15 @@ impl Supervisor {
                 self.feed([Input::Suspended(true)])
             }
             Event::Keeper(Report::Continued) => self.feed([Input::Suspended(false)]),
-            Event::Keeper(Report::Exited(code)) => self.finish(code),
+            Event::Keeper(Report::Exited(pid, _)) if self.agent != Pid::from_raw(pid) => Ok(()),
+            Event::Keeper(Report::Exited(_, code)) => {
+                // A launcher that is killed leaves the agent proper running.
+                if code > 128 {
+                    self.processes.terminate(None);
+                }
+                self.finish(code)
+            }
+            Event::Version { name, version } => self.note(Record::ToolSeen { name, version }),
             Event::KeeperLost => {
                 // Its orphans are ours now.
                 self.processes = Tree::under(rustix::process::getpid());
@@ -232,9 +269,15 @@ impl Supervisor {
 
     /// Replies before acting, since a stop takes a while and its client waits for the lock anyway.
     fn obey(&mut self, control: Control, reply: oneshot::Sender<Response>) -> Result<()> {
-        self.look(Look::Changes)?;
+        self.look(if matches!(control, Control::Rescan) { Look::Everything } else { Look::Changes })?;
+        if let Err(refusal) = self.roll_back_for(&control) {
+            let _ = reply.send(Err(format!("{refusal:#}")));
+            return Ok(());
+        }
         let now = self.now();
         let outcome = match control {
+            Control::Rescan | Control::Rollback(_) => Ok(Output::default()),
+            Control::Recheck => self.engine.recheck(now).map_err(|refusal| refusal.to_string()),
             Control::Pause => Ok(self.engine.decide(now, Input::PauseRequested)),
             Control::Stop => {
                 Ok(self.engine.decide(now, Input::StopRequested(Stop::because("A person stopped the run."))))
@@ -254,8 +297,60 @@ impl Supervisor {
         output.effects.into_iter().try_for_each(|effect| self.cause(effect))
     }
 
+    /// Carries out the rollback that a request holds, if it holds one.
+    fn roll_back_for(&mut self, control: &Control) -> Result<()> {
+        let open = self.engine.state().open_pause().map(|pause| pause.number);
+        match control {
+            Control::Rollback(rollback) if open.is_some() => self.roll_back(rollback),
+            Control::Rollback(_) => bail!("the run is no longer paused"),
+            Control::Answer(Answer { pause, rollback: Some(rollback), .. }) if open == Some(*pause) => {
+                self.roll_back(rollback)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn roll_back(&mut self, rollback: &Rollback) -> Result<()> {
+        self.end_commands();
+        self.look(Look::Everything)?;
+        let (engine, journal) = (&mut self.engine, &mut self.journal);
+        let outcome = recovery::roll_back(self.senses.workspace_mut(), rollback, |record| {
+            journal.append(&engine.note(record).entries)
+        });
+        self.console.announce_journal();
+        outcome.map(drop)
+    }
+
+    fn end_commands(&mut self) {
+        self.verifier = None;
+        self.processes.jobs().into_iter().filter_map(|(pid, _)| Identity::of(pid)).for_each(|job| job.end());
+    }
+
+    fn start_again(&mut self, start: &Start) -> Result<()> {
+        self.processes.terminate(None);
+        self.hooks.clear();
+        let (adapter, restart) = self.launcher.start_again(start, self.engine.state())?;
+        self.senses.listen_through(adapter);
+        let output = self.engine.restart(restart, self.launcher.given.kind()?.abilities);
+        self.carry_out(output)
+    }
+
+    /// In a thread, since a tool may take its time.
+    fn ask_version(&mut self, program: &str) {
+        if self.asked_tools.insert(program.to_owned()) {
+            let (name, events) = (program.to_owned(), self.events.clone());
+            thread::spawn(move || {
+                events.send(Event::Version { version: tools::version(&name), name }).is_ok()
+            });
+        }
+    }
+
     fn note_baseline(&mut self) -> Result<()> {
-        let output = self.engine.note(self.senses.baseline());
+        self.note(self.senses.baseline())
+    }
+
+    fn note(&mut self, record: Record) -> Result<()> {
+        let output = self.engine.note(record);
         self.carry_out(output)
     }
 
@@ -283,6 +378,17 @@ impl Supervisor {
         }
         self.journal.append(&output.entries)?;
         self.console.announce_journal();
+        for entry in &output.entries {
+            match &entry.record {
+                Record::CallAdmitted { call, .. } => {
+                    tools::used_by(call).for_each(|program| self.ask_version(program))
+                }
+                Record::ContextChanged { is_full: true } => {
+                    drop(self.launcher.write_handoff(self.engine.state())?)
+                }
+                _ => {}
+            }
+        }
         let state = self.engine.state();
         if state.launch.foreground {
             output
@@ -333,6 +439,8 @@ impl Supervisor {
                 let folder = if is_here { &state.launch.cwd } else { &state.root };
                 self.verifier = Some(Verifier::start(command, folder.clone(), self.events.clone()));
             }
+            Effect::Start(start) => self.start_again(&start)?,
+            Effect::EndCommands => self.end_commands(),
             Effect::CancelVerification => self.verifier = None,
             Effect::Terminate => {
                 self.verifier = None;
@@ -358,7 +466,9 @@ impl Supervisor {
         if std::mem::take(&mut self.is_frozen) {
             self.processes.thaw();
         }
+        self.agent = None;
         let left_running = self.processes.survivors();
+        self.roster.write(&self.processes);
         let mut inputs = self.senses.look(Look::Changes, &self.engine, &self.processes);
         inputs.push(Input::AgentExited(Exit { code, left_running, last_output: self.console.last_output() }));
         self.feed(inputs)

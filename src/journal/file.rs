@@ -13,6 +13,8 @@ use super::{Entry, FORMAT};
 pub struct Writer {
     file: File,
     path: PathBuf,
+    /// Where the last whole entry ends, if a torn one may follow.
+    sound_length: Option<u64>,
 }
 
 impl Writer {
@@ -23,7 +25,16 @@ impl Writer {
             .mode(0o600)
             .open(path)
             .with_context(|| format!("cannot create the journal {}", path.display()))?;
-        Ok(Self { file, path: path.to_owned() })
+        Ok(Self { file, path: path.to_owned(), sound_length: None })
+    }
+
+    /// What follows `sound_length` is dropped, but only once there is something to append.
+    pub fn reopen(path: &Path, sound_length: u64) -> Result<Self> {
+        let file = OpenOptions::new()
+            .append(true)
+            .open(path)
+            .with_context(|| format!("cannot write to the journal {}", path.display()))?;
+        Ok(Self { file, path: path.to_owned(), sound_length: Some(sound_length) })
     }
 
     pub fn append(&mut self, entries: &[Entry]) -> Result<()> {
@@ -36,6 +47,7 @@ impl Writer {
             serde_json::to_writer(&mut lines, entry)?;
             lines.push(b'\n');
         }
+        self.sound_length.take().map(|length| self.file.set_len(length)).transpose()?;
         self.file.write_all(&lines)?;
         if entries.iter().any(|entry| entry.record.must_be_durable()) {
             self.file.sync_data()?;
@@ -51,6 +63,9 @@ pub struct Reader {
     partial: Vec<u8>,
     lines_read: u64,
     damaged_lines: u64,
+    length: u64,
+    /// The length, and the damaged lines, up to the latest whole entry.
+    sound: (u64, u64),
 }
 
 impl Reader {
@@ -62,6 +77,8 @@ impl Reader {
             partial: Vec::new(),
             lines_read: 0,
             damaged_lines: 0,
+            length: 0,
+            sound: (0, 0),
         })
     }
 
@@ -76,15 +93,24 @@ impl Reader {
             }
             let line = std::mem::take(&mut self.partial);
             self.lines_read += 1;
+            self.length += line.len() as u64;
             if self.lines_read == 1 {
                 self.check_format(&line)?;
             }
             match serde_json::from_slice(&line) {
-                Ok(entry) => return Ok(Some(entry)),
+                Ok(entry) => {
+                    self.sound = (self.length, self.damaged_lines);
+                    return Ok(Some(entry));
+                }
                 Err(_) if line.trim_ascii().is_empty() => {}
                 Err(_) => self.damaged_lines += 1,
             }
         }
+    }
+
+    /// Where the last whole entry ends. `None` if there is damage before it, which no crash explains.
+    pub fn sound_length(&self) -> Option<u64> {
+        Some(self.sound.0).filter(|_| self.sound.1 == 0)
     }
 
     pub fn damaged_lines(&self) -> u64 {

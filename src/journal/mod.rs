@@ -18,7 +18,7 @@ pub use pause::{
 };
 pub use record::{Activity, Author, Ending, Enforcement, Entry, FORMAT, Launch, Outcome, Record, Usage};
 pub use recovery::{Conversation, Phase, Restart, Resumption, Rollback};
-pub use runs::RunDir;
+pub use runs::{RunDir, RunLock};
 pub use verdict::{Correction, Placing, Waste};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

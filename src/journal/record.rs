@@ -8,7 +8,7 @@ use super::{
     Call, CallId, Checkpoint, Correction, Decided, Pause, Placing, Reason, Restart, Resumption, Rollback,
     ThreadId, Waste, is_default,
 };
-use crate::config::{Budget, Counter};
+use crate::config::{Budget, Counter, Limits};
 use crate::evidence::{Check, Failure, Weakening};
 use crate::workspace::{Change, TreeId};
 
@@ -95,8 +95,10 @@ pub enum Record {
         hypothesis: u32,
         correction: Correction,
     },
-    /// We have started the `done_when` command.
-    VerificationStarted,
+    /// We have started `done_when`, or a test whose result no longer held.
+    VerificationStarted {
+        command: String,
+    },
     VerificationFinished {
         has_passed: bool,
         output: String,
@@ -140,6 +142,11 @@ pub enum Record {
     },
     Paused(Pause),
     Decided(Decided),
+    /// Those in force from here on, as a resume has set them.
+    LimitsChanged {
+        limits: Limits,
+        ceiling: Limits,
+    },
     BudgetChanged {
         budget: Box<Budget>,
     },

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Enforcement;
-use crate::workspace::Restoration;
+use crate::workspace::{Change, Restoration};
 
 /// A rollback, journaled before it touches a file. Until `RollbackFinished` follows, it may be half done.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,6 +13,14 @@ pub struct Rollback {
     /// "the start of the task", "step 4".
     pub target: String,
     pub restorations: Vec<Restoration>,
+}
+
+impl Rollback {
+    pub fn touches(&self, change: &Change) -> bool {
+        self.restorations
+            .iter()
+            .any(|restoration| restoration.path == change.path && restoration.to == change.after)
+    }
 }
 
 /// A new host has taken up a run that had ended or was lost.

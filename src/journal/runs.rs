@@ -9,6 +9,8 @@ use anyhow::{Context, Result};
 
 /// Without the characters that are easily taken for one another.
 const ID_ALPHABET: &[u8] = b"abcdefghjkmnpqrstuvwxyz23456789";
+const LOCK_TRIES: u32 = 50;
+const LOCK_WAIT: std::time::Duration = std::time::Duration::from_millis(10);
 const ID_LENGTH: usize = 4;
 
 /// The private folder of one run.
@@ -74,6 +76,15 @@ impl RunDir {
         let path = self.path.join("lock");
         let locked = File::create(&path).and_then(|file| file.lock().map(|()| RunLock { _file: file }));
         locked.with_context(|| format!("cannot lock {}", path.display()))
+    }
+
+    /// `None` if a host holds the run. Someone who is only looking holds it for a moment.
+    pub fn try_lock(&self) -> Result<Option<RunLock>> {
+        let path = self.path.join("lock");
+        let file = File::create(&path).with_context(|| format!("cannot lock {}", path.display()))?;
+        let is_locked =
+            (0..LOCK_TRIES).any(|_| file.try_lock().inspect_err(|_| std::thread::sleep(LOCK_WAIT)).is_ok());
+        Ok(is_locked.then_some(RunLock { _file: file }))
     }
 
     /// Returns once no host holds the run.

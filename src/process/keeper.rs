@@ -7,8 +7,9 @@ use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
-use std::sync::Arc;
+use std::process::{Command, ExitCode, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{env, thread};
 
@@ -25,13 +26,14 @@ pub const NAME: &str = "agent-keeper";
 pub const STARTER_NAME: &str = "agent-starter";
 pub const SOCKET_VARIABLE: &str = "SUPERVISE_KEEPER_SOCKET";
 
-/// The host's first line to the keeper. Any second line releases it.
+/// A line from the host, for each start of the agent. An empty line releases the keeper.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Orders {
     pub command: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
     /// The agent stays in the user's job. Otherwise it leads the foreground of the keeper's own terminal.
     pub stays_in_job: bool,
+    pub closes_stdin: bool,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -40,8 +42,8 @@ pub enum Report {
     Started(i32),
     Stopped,
     Continued,
-    /// With its exit code, or 128 plus its signal.
-    Exited(u8),
+    /// With its id, and its exit code or 128 plus its signal.
+    Exited(i32, u8),
 }
 
 pub fn main() -> ExitCode {
@@ -60,17 +62,27 @@ fn keep() -> Result<()> {
     #[cfg(target_os = "linux")]
     rustix::thread::set_name(c"agent-keeper")?;
     let host = UnixStream::connect(env::var_os(SOCKET_VARIABLE).context("no socket was named")?)?;
-    let mut lines = BufReader::new(host.try_clone()?).lines();
-    let Some(orders) = lines.next() else { return Ok(()) };
-    let agent = spawn(&serde_json::from_str(&orders?)?)?;
-    // Only now, so that the agent inherits the signal handling that the user started us with.
-    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP] {
-        signal_hook::flag::register(signal, Arc::default())?;
+    let (agents, started) = mpsc::channel();
+    // It is held from before an agent starts until the reaper can know its id.
+    let reports = Arc::new(Mutex::new(host.try_clone()?));
+    thread::spawn({
+        let reports = reports.clone();
+        move || reap(&started, &reports)
+    });
+    for orders in BufReader::new(host).lines().map_while(Result::ok) {
+        if orders.is_empty() {
+            return Ok(());
+        }
+        let mut reports = reports.lock().unwrap_or_else(PoisonError::into_inner);
+        let agent = spawn(&serde_json::from_str(&orders)?)?;
+        // Only now, so that the agent inherits the signal handling that the user started us with.
+        for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP] {
+            signal_hook::flag::register(signal, Arc::default())?;
+        }
+        send(&mut reports, Report::Started(agent.as_raw_pid()));
+        agents.send(agent)?;
     }
-    thread::spawn(move || reap(agent, &host));
-    if !matches!(lines.next(), Some(Ok(_))) {
-        Tree::under(process::getpid()).kill();
-    }
+    Tree::under(process::getpid()).kill();
     Ok(())
 }
 
@@ -84,32 +96,55 @@ fn spawn(orders: &Orders) -> Result<Pid> {
     if !orders.stays_in_job {
         starter.process_group(0);
     }
+    if orders.closes_stdin {
+        starter.stdin(Stdio::null());
+    }
     let agent = Pid::from_child(&starter.spawn().context("cannot start the agent")?);
     if orders.stays_in_job {
         // Outside that job, we survive a signal to all of it.
         process::setpgid(None, None)?;
     } else {
-        termios::tcsetpgrp(stdio::stdin(), agent)?;
+        hand_terminal_to(agent)?;
     }
     Ok(agent)
 }
 
-fn reap(agent: Pid, mut host: &UnixStream) {
+/// After a first agent we are in the background, where only a process that blocks SIGTTOU may do this.
+fn hand_terminal_to(agent: Pid) -> Result<()> {
+    let mut blocked = nix::sys::signal::SigSet::empty();
+    blocked.add(nix::sys::signal::Signal::SIGTTOU);
+    blocked.thread_block()?;
+    let handed = termios::tcsetpgrp(stdio::stdin(), agent);
+    blocked.thread_unblock()?;
+    Ok(handed?)
+}
+
+fn send(host: &mut UnixStream, report: Report) {
     // If the host has gone, the main thread is already dealing with that.
-    let mut send = |report: Report| drop(writeln!(host, "{}", serde_json::json!(report)));
-    send(Report::Started(agent.as_raw_pid()));
+    let _ = writeln!(host, "{}", serde_json::json!(report));
+}
+
+fn reap(started: &Receiver<Pid>, reports: &Mutex<UnixStream>) {
+    let Ok(mut agent) = started.recv() else { return };
     loop {
         match process::wait(WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
-            Ok(Some((pid, status))) if pid == agent => {
-                let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
-                send(match code {
-                    Some(code) => Report::Exited(code as u8),
-                    None if status.stopped() => Report::Stopped,
-                    None => Report::Continued,
-                });
+            Ok(Some((pid, status))) => {
+                let mut host = reports.lock().unwrap_or_else(PoisonError::into_inner);
+                agent = started.try_iter().last().unwrap_or(agent);
+                match status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)) {
+                    _ if pid != agent => {}
+                    Some(code) => send(&mut host, Report::Exited(pid.as_raw_pid(), code as u8)),
+                    None => {
+                        send(&mut host, if status.stopped() { Report::Stopped } else { Report::Continued })
+                    }
+                }
             }
-            Ok(_) | Err(rustix::io::Errno::INTR) => {}
-            Err(_) => return,
+            Ok(None) | Err(rustix::io::Errno::INTR) => {}
+            // There are no children, until another agent starts.
+            Err(_) => match started.recv() {
+                Ok(next) => agent = next,
+                Err(_) => return,
+            },
         }
     }
 }
@@ -120,7 +155,11 @@ pub fn start_agent() -> ExitCode {
     #[cfg(target_os = "linux")]
     let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
     // Touching the terminal before the keeper has handed it over would stop the agent.
-    while termios::tcgetpgrp(stdio::stdin()).is_ok_and(|group| Some(group) == process::getppid()) {
+    let is_keepers_terminal =
+        termios::tcgetsid(stdio::stdin()).is_ok_and(|leader| Some(leader) == process::getppid());
+    while is_keepers_terminal
+        && termios::tcgetpgrp(stdio::stdin()).is_ok_and(|group| group != process::getpid())
+    {
         thread::sleep(Duration::from_millis(1));
     }
     let mut words = env::args_os().skip(1);

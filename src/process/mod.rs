@@ -2,6 +2,7 @@
 //!
 //! Only descendants of our own keeper are ever looked at or signalled.
 
+mod identity;
 pub mod keeper;
 mod table;
 mod tree;
@@ -10,6 +11,7 @@ use std::process::ExitCode;
 
 pub use rustix::process::Pid;
 
+pub use self::identity::Identity;
 pub use self::table::{is_ignoring, is_stopped, open_files};
 pub use self::tree::Tree;
 

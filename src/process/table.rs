@@ -63,6 +63,18 @@ pub fn family(pid: Pid) -> Option<Family> {
     Some(Family { parent: field(parent)?, session: field(session)? })
 }
 
+/// When it started, in words that differ after a reboot.
+pub fn birth(pid: Pid) -> Option<String> {
+    static BOOT: LazyLock<String> =
+        LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
+    let id = pid.as_raw_pid().to_string();
+    if !*HAS_PROC {
+        return Some(ps(&["-o", "lstart=", "-p", &id])).filter(|started| !started.trim().is_empty());
+    }
+    let stat = String::from_utf8_lossy(&fs::read(format!("/proc/{id}/stat")).ok()?).into_owned();
+    Some(format!("{} {}", stat.rsplit_once(") ")?.1.split(' ').nth(19)?, BOOT.trim()))
+}
+
 /// The nanoseconds that its threads have spent on a core.
 pub fn run_time(pid: Pid) -> Option<u64> {
     let times = thread_files(pid, "schedstat")

@@ -17,7 +17,7 @@ const UNINTERRUPTIBLE_TIMEOUT: Duration = Duration::from_millis(100);
 const AGENT_GRACE: Duration = Duration::from_millis(1500);
 /// How long its commands get, in which `git` removes its lock.
 const COMMAND_GRACE: Duration = Duration::from_millis(300);
-const KILL_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The descendants of one process, which is not itself a member.
 #[derive(Debug, Clone, Copy)]
@@ -126,7 +126,7 @@ fn signal(processes: &[Pid], signal: Signal) {
     }
 }
 
-fn wait_until(timeout: Duration, mut is_done: impl FnMut() -> bool) -> bool {
+pub(super) fn wait_until(timeout: Duration, mut is_done: impl FnMut() -> bool) -> bool {
     let deadline = Instant::now() + timeout;
     while !is_done() {
         if Instant::now() >= deadline {

@@ -56,6 +56,10 @@ impl StoredRun {
         Ok(run)
     }
 
+    pub fn sound_length(&self) -> Option<u64> {
+        self.reader.sound_length()
+    }
+
     /// Reads what has been journaled since.
     pub fn refresh(&mut self) -> Result<()> {
         // The lock comes first: a host that ends meanwhile has journaled its end by then.

@@ -10,7 +10,10 @@ use super::{Status, StoredRun};
 use crate::config::Counter;
 use crate::engine::{State, count_of, one_line, raises, some_of};
 use crate::evidence::plain_text;
-use crate::journal::{Activity, Checkpoint, Decided, Decision, Enforcement, Pause, Record, Source};
+use crate::journal::{
+    Activity, Checkpoint, Conversation, Decided, Decision, Enforcement, Outcome, Pause, Record, Resumption,
+    Source,
+};
 
 const NOTICEABLE_DELAY: Duration = Duration::from_secs(1);
 const HYPOTHESES_SHOWN: usize = 5;
@@ -62,7 +65,22 @@ pub fn announcement(record: &Record, state: &State) -> Option<String> {
             lines.extend(if is_open { ways_on(state, pause) } else { Vec::new() });
             lines.join("\n")
         }
-        Record::VerificationStarted => format!("running `{}`", state.budget.task.done_when.as_deref()?),
+        Record::VerificationStarted { command } => format!("running `{command}`"),
+        Record::Resumed(Resumption { findings, .. }) if findings.is_empty() => {
+            format!("resuming run {run}; nothing has changed since its checkpoint")
+        }
+        Record::Resumed(Resumption { findings, .. }) => [format!("resuming run {run}")]
+            .into_iter()
+            .chain(findings.iter().map(|finding| row("Revalidated", finding)))
+            .collect::<Vec<_>>()
+            .join("\n"),
+        Record::AgentBroke { why } => why.clone(),
+        Record::AgentRestarted(restart) if restart.conversation == Conversation::New => {
+            format!("starting {} anew, from the handoff", restart.agent)
+        }
+        Record::RepeatRefused { command } => {
+            format!("`{command}` has already succeeded, and was not run again")
+        }
         Record::HandedBack => "it fails, and the agent has been told".to_owned(),
         Record::Decided(decided) if decided.decision != Decision::Stop => decision(decided),
         _ => return None,
@@ -97,6 +115,9 @@ pub fn farewell(state: &State) -> String {
             .filter(|(label, _)| is_due(label))
             .map(|(label, text)| row(label, text)),
     );
+    if !matches!(ending.outcome, Outcome::Done | Outcome::Verified) {
+        lines.push(row("To go on", &format!("supervise resume {}", state.launch.run)));
+    }
     lines.extend(ending.left_running.iter().map(|process| row("Left running", process)));
     lines.join("\n")
 }

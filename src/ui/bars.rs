@@ -22,7 +22,7 @@ pub fn header(scene: &Scene, has_sidebar: bool, width: usize) -> Line<'static> {
     let (status, style) = match state.activity {
         _ if state.open_pause().is_some() => ("PAUSED", theme.paused),
         _ if state.asking.is_some() => ("PAUSING", theme.paused),
-        _ if state.is_verifying => ("TESTING", theme.running),
+        _ if state.verifying.is_some() => ("TESTING", theme.running),
         Activity::Working => ("RUNNING", theme.running),
         Activity::Idle => ("IDLE", theme.selected),
         Activity::AskingPermission => ("ASKING", theme.paused),
@@ -127,11 +127,8 @@ fn news(scene: &Scene) -> Option<String> {
     if state.asking.is_some() {
         return Some("A pause is due. Asking the agent for its account…".to_owned());
     }
-    if state.is_verifying {
-        return Some(format!(
-            "The agent says that it is done. Running `{}`…",
-            state.budget.task.done_when.as_deref().unwrap_or_default()
-        ));
+    if let Some(command) = &state.verifying {
+        return Some(format!("Checking the work with `{command}`…"));
     }
     let warning =
         state.warnings.last().filter(|warning| warning.task == state.tasks_started || warning.task == 0);

@@ -22,6 +22,8 @@ const WHEEL_LINES: i32 = 3;
 pub enum Wish {
     Send(FromViewer),
     Control(Control),
+    /// Give the form a preview of a rollback.
+    Preview,
     Detach,
 }
 
@@ -159,6 +161,8 @@ impl Dashboard {
             (None, Focus::Agent) => self.pass_on(&Event::Key(*key)),
             (None, Focus::Form) => match self.form.as_mut().map(|form| form.press(key, now)) {
                 Some(Response::Answer(answer)) => vec![Wish::Control(Control::Answer(answer))],
+                Some(Response::Preview) => vec![Wish::Control(Control::Rescan), Wish::Preview],
+                Some(Response::Recheck) => vec![Wish::Control(Control::Recheck)],
                 Some(Response::Command(command)) => self.obey(command),
                 Some(Response::Notice(notice)) => {
                     self.notice = Some(notice.to_owned());

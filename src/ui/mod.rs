@@ -31,10 +31,12 @@ use tokio::net::unix::OwnedWriteHalf;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::dashboard::{Dashboard, Wish};
+use self::form::Preview;
 use self::layout::Layout;
 use crate::config::Theme;
 use crate::host::client;
 use crate::host::protocol::{Control, FromViewer, Request, ToViewer, line};
+use crate::recovery::Trail;
 use crate::report::StoredRun;
 use crate::terminal::{Capabilities, Passthrough, Session, Size};
 use crate::workspace;
@@ -159,6 +161,12 @@ impl Attendance<'_> {
                     self.dashboard.notice = Some(format!("{refusal:#}"));
                 }
                 self.follow_journal()?;
+            }
+            Wish::Preview => {
+                let preview = Preview::new(&Trail::read(&self.run.dir)?, &self.run.state);
+                if let Some(form) = &mut self.dashboard.form {
+                    form.preview = preview;
+                }
             }
             Wish::Detach => self.has_left = true,
         }

@@ -29,10 +29,6 @@ pub struct Restoration {
 }
 
 impl Restoration {
-    pub fn reversed(&self) -> Self {
-        Self { path: self.path.clone(), from: self.to.clone(), to: self.from.clone() }
-    }
-
     /// Whether the store has the bytes of both sides.
     pub fn is_captured(&self) -> bool {
         self.from

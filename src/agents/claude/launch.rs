@@ -36,6 +36,15 @@ pub fn inspect(command: &CommandLine) -> Result<Invocation> {
     })
 }
 
+pub fn converse(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+    let resume = session.into_iter().flat_map(|session| ["--resume", session]);
+    // Without the `--`, a flag that takes a list would take the prompt.
+    let prompt = prompt.into_iter().flat_map(|prompt| ["--", prompt]);
+    command
+        .without(&["-c", "--continue", "--fork-session"], &["-r", "--resume", "--session-id"])
+        .followed_by(resume.chain(prompt))
+}
+
 pub fn with_hooks(command: CommandLine, gate: &str, scratch: &Path) -> Result<Prepared> {
     let plugin = scratch.join("plugin");
     write_plugin(&plugin, gate).with_context(|| format!("cannot write our hooks to {}", plugin.display()))?;

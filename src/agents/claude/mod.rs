@@ -25,6 +25,7 @@ pub const AGENT: Agent = Agent {
     enforcement: Enforcement::Gate,
     abilities: Abilities { barrier_speaks: true, refusal_lost_after: None },
     inspect: launch::inspect,
+    converse: Some(launch::converse),
     adapter: |since| {
         Box::new(Claude {
             logs: Logs::new(since),

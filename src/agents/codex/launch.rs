@@ -42,6 +42,12 @@ pub fn inspect(command: &CommandLine) -> Result<Invocation> {
     })
 }
 
+/// Codex carries no flag over to a resumed thread, so all of them stay, ahead of `resume`.
+pub fn converse(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+    let resume = session.into_iter().flat_map(|session| ["resume", session]);
+    command.without(&["--last", "--all"], &["resume", "fork"]).followed_by(resume.chain(prompt))
+}
+
 /// A later `-c` for an event replaces an earlier one, so the user's own are merged with ours.
 pub fn with_hooks(mut command: CommandLine, gate: &str) -> Vec<OsString> {
     let mut hooks = take_users_hooks(&mut command.arguments);

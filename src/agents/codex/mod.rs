@@ -24,6 +24,7 @@ pub const AGENT: Agent = Agent {
     // A script that waits on a hook yields after about 30 s, counted from the script's start.
     abilities: Abilities { barrier_speaks: false, refusal_lost_after: Some(Duration::from_secs(20)) },
     inspect: launch::inspect,
+    converse: Some(launch::converse),
     adapter: |since| {
         Box::new(Codex { logs: Logs::new(since), has_hooks: false, searched_at: None, approval: None })
     },

@@ -23,6 +23,7 @@ pub const AGENT: Agent = Agent {
     enforcement: Enforcement::Gate,
     abilities: Abilities { barrier_speaks: true, refusal_lost_after: None },
     inspect: |_| Ok(Invocation::default()),
+    converse: None,
     adapter: |_| Box::new(Demo),
 };
 

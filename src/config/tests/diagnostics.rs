@@ -78,15 +78,6 @@ fn each_mistake_has_a_place_a_cause_and_help() {
 }
 
 #[test]
-fn a_key_that_is_not_enforced_is_refused() {
-    for key in keys::NOT_ENFORCED {
-        let message = format!("`{key}` is not enforced by this version");
-        assert_mentions(&refusal(format!("{key} = 'off'")), &[&message, "b.toml:1:"]);
-        assert_mentions(&format!("{key}=off").parse::<Override>().unwrap_err().to_string(), &[&message]);
-    }
-}
-
-#[test]
 fn a_bad_override_is_refused_as_it_is_parsed() {
     for (text, parts) in [
         ("limits.steps", ["needs a value", "KEY=VALUE"]),

@@ -98,7 +98,7 @@ fn amounts_are_read_as_people_write_them() {
 }
 
 #[test]
-fn keys_parse_whether_or_not_they_are_enforced() {
+fn costs_signals_and_done_when_are_set_by_overrides() {
     let mut budget = Budget::default();
     for text in [
         "task.done_when=true",
@@ -107,7 +107,7 @@ fn keys_parse_whether_or_not_they_are_enforced() {
         "signals.cycle=off",
         "signals.stall_after=2m",
     ] {
-        keys::assign(&mut budget, &Entry::from_override(&Source::inline("--set", text)).unwrap()).unwrap();
+        keys::apply(&mut budget, &Entry::from_override(&Source::inline("--set", text)).unwrap()).unwrap();
     }
     assert_eq!(budget.task.done_when.as_deref(), Some("true"));
     assert_eq!(budget.limits.get(Counter::Cost), Some(70_000));

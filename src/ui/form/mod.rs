@@ -3,6 +3,7 @@
 //! It opens unasked, perhaps in the middle of a sentence meant for the agent. So nothing is preselected,
 //! and keys count only after the typing has stopped.
 
+mod preview;
 mod sorting;
 mod view;
 
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui_textarea::{CursorMove, TextArea, WrapMode};
 
+pub use self::preview::Preview;
 use self::sorting::Sorting;
 use super::keys::{self, Command, plain_character};
 use crate::engine::{Answer, State};
@@ -25,6 +27,9 @@ pub enum Response {
     Notice(&'static str),
     Command(Command),
     Answer(Answer),
+    /// The form needs a fresh [`Preview`].
+    Preview,
+    Recheck,
 }
 
 /// Where typing goes.
@@ -34,6 +39,7 @@ enum Place {
     Field(FieldName),
     Note,
     Sorting,
+    Preview,
 }
 
 pub struct Form {
@@ -42,6 +48,7 @@ pub struct Form {
     fields: BTreeMap<FieldName, TextArea<'static>>,
     note: TextArea<'static>,
     sorting: Sorting,
+    pub preview: Preview,
     choice: Option<Decision>,
     place: Place,
     deaf_until: Instant,
@@ -77,6 +84,7 @@ impl Form {
             fields: pause.checkpoint.iter().map(|(name, field)| (*name, editor(&field.text))).collect(),
             note: editor(""),
             sorting: Sorting::new(state),
+            preview: Preview::default(),
             choice: None,
             place: Place::Choices,
             deaf_until: now + QUIET_TIME,
@@ -85,6 +93,7 @@ impl Form {
 
     pub fn key_hints(&self) -> &'static str {
         match (self.place, self.choice) {
+            (Place::Preview, _) => "enter roll back  space keep  → other point  tab note",
             (Place::Sorting, _) => "b blocking  r related  o opportunistic  enter done",
             (Place::Choices, None) => "a letter chooses  tab edit  f sort  d diff  0 see agent",
             (Place::Choices, Some(_)) => "enter confirm  tab edit  f sort  d diff  0 see agent",
@@ -111,7 +120,14 @@ impl Form {
                 return Response::Notice("No file has changed, and the agent has raised no issue.");
             }
             (KeyCode::Char('f'), Place::Choices) => (self.place, self.choice) = (Place::Sorting, None),
+            (KeyCode::Char('v'), Place::Choices) => return Response::Recheck,
+            (KeyCode::Esc, Place::Preview) => (self.place, self.choice) = (Place::Choices, None),
+            (KeyCode::Tab, Place::Preview) => self.place = Place::Note,
+            (KeyCode::Tab | KeyCode::Esc, Place::Note) if self.choice == Some(Decision::Rollback) => {
+                self.place = Place::Preview
+            }
             (KeyCode::Enter, _) => return self.confirm(),
+            (_, Place::Preview) => self.preview.press(key),
             (KeyCode::Tab, _) | (KeyCode::Down, Place::Field(_) | Place::Note) => self.step_through_places(1),
             (KeyCode::BackTab, _) | (KeyCode::Up, Place::Field(_) | Place::Note) => {
                 self.step_through_places(-1);
@@ -131,6 +147,7 @@ impl Form {
     fn press_letter(&mut self, key: &KeyEvent, now: Instant) -> Response {
         let chosen = self.pause.choices.iter().find(|choice| Some(letter(**choice)) == plain_character(key));
         match (chosen, keys::command(key)) {
+            (Some(Decision::Rollback), _) => return self.open_preview(),
             (Some(choice), _) => self.choose(*choice),
             (None, Some(command @ (Command::Agent | Command::Open(_)))) => {
                 return Response::Command(command);
@@ -139,6 +156,12 @@ impl Form {
             _ => (self.choice, self.deaf_until) = (None, now + QUIET_TIME),
         }
         Response::Nothing
+    }
+
+    fn open_preview(&mut self) -> Response {
+        (self.choice, self.place, self.preview) =
+            (Some(Decision::Rollback), Place::Preview, Preview::default());
+        Response::Preview
     }
 
     fn choose(&mut self, decision: Decision) {
@@ -166,6 +189,16 @@ impl Form {
             self.choose(decision);
             return Response::Notice("This budget asks for a reason to continue.");
         }
+        let rollback = self.preview.rollback().filter(|_| decision == Decision::Rollback);
+        match (decision, self.place, &rollback) {
+            (Decision::Rollback, Place::Choices | Place::Field(_), _) => return self.open_preview(),
+            (Decision::Rollback, _, None) => {
+                return Response::Notice(
+                    "There is nothing to restore. Try another point, or Esc and replan.",
+                );
+            }
+            _ => {}
+        }
         let text = match decision {
             Decision::Continue => self.reason(),
             Decision::Replan | Decision::Rollback => text_of(&self.note),
@@ -178,6 +211,7 @@ impl Form {
             .collect();
         Response::Answer(Answer {
             edits,
+            rollback,
             sorted: self.sorting.changes(),
             ..Answer::new(self.pause.number, decision, text)
         })
@@ -204,7 +238,7 @@ impl Form {
 
     fn focused_editor(&mut self) -> Option<&mut TextArea<'static>> {
         match self.place {
-            Place::Choices | Place::Sorting => None,
+            Place::Choices | Place::Sorting | Place::Preview => None,
             Place::Field(name) => self.fields.get_mut(&name),
             Place::Note => Some(&mut self.note),
         }

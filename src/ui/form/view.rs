@@ -77,6 +77,22 @@ impl Form {
             return vec![Part::new(Rank::Choice, move |height| self.sorting.lines(scene, width, height))];
         }
         let short_label = move |text: &str| Span::styled(format!("{text:SHORT_LABEL_WIDTH$}"), theme.accent);
+        let note = || {
+            let note = text_of(&self.note);
+            let shown = if self.place == Place::Note { format!("{note} _") } else { note };
+            let mut part = Part::new(Rank::Editing, move |height| {
+                hanging(short_label("Note"), &shown, theme.text, width, height)
+            });
+            part.editor = (self.place == Place::Note)
+                .then_some((SHORT_LABEL_WIDTH, width.saturating_sub(SHORT_LABEL_WIDTH)));
+            part
+        };
+        if self.choice == Some(Decision::Rollback) && matches!(self.place, Place::Preview | Place::Note) {
+            return vec![
+                Part::new(Rank::Why, move |height| self.preview.lines(scene, width, height)),
+                note(),
+            ];
+        }
         let gap = || Part::new(Rank::Gap, |_| vec![Line::default()]);
         let why =
             self.pause.reasons.iter().map(|reason| reason.message.as_str()).collect::<Vec<_>>().join(" ");
@@ -110,6 +126,11 @@ impl Form {
                 hanging(short_label("Also"), &warning.message, theme.warn, width, height)
             }));
         }
+        if let Some(check) = self.state_of_recheck(scene) {
+            parts.push(Part::new(Rank::Field, move |height| {
+                hanging(short_label("Test"), &check, theme.text, width, height)
+            }));
+        }
         parts.push(gap());
         parts.extend(self.fields.keys().map(|name| self.field(scene, *name, width)));
         parts.push(gap());
@@ -118,16 +139,24 @@ impl Form {
                 Part::new(Rank::Choice, move |_| vec![self.choice_line(scene, *choice, width)])
             }),
         );
-        if self.choice == Some(Decision::Replan) {
-            let note = text_of(&self.note);
-            let mut part = Part::new(Rank::Editing, move |height| {
-                hanging(short_label("Note"), &format!("{note} _"), theme.text, width, height)
-            });
-            part.editor = (self.place == Place::Note)
-                .then_some((SHORT_LABEL_WIDTH, width.saturating_sub(SHORT_LABEL_WIDTH)));
-            parts.push(part);
-        }
+        parts.extend((self.choice == Some(Decision::Replan)).then(note));
         parts
+    }
+
+    /// At a resume: the offer to run a stale test again, and then what came of that.
+    fn state_of_recheck(&self, scene: &Scene) -> Option<String> {
+        let state = scene.state;
+        self.pause.reasons.iter().find(|reason| reason.cause == Cause::Resume)?;
+        match (&state.verifying, state.stale_test()) {
+            (Some(command), _) => Some(format!("Running `{command}`…")),
+            (None, Some(command)) => {
+                Some(format!("Press v to run `{command}` again, outside the agent's sandbox."))
+            }
+            (None, None) => state
+                .proof
+                .weightiest()
+                .map(|seen| format!("{} ({}).", seen.describe(), seen.support(state.tree.as_ref()).label())),
+        }
     }
 
     fn field<'a>(&'a self, scene: &'a Scene, name: FieldName, width: usize) -> Part<'a> {

@@ -1,0 +1,79 @@
+//! `supervise resume` and `supervise handoff`.
+
+use std::env;
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+
+use super::error::Hinted;
+use super::print;
+use super::run::{self, Output};
+use super::select::Choice;
+use crate::config::{Dirs, Override};
+use crate::engine;
+use crate::host::{Beginning, Given};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    choice: Choice,
+    /// Go on without the form; what has changed goes to stderr
+    #[arg(short, long)]
+    yes: bool,
+    /// First run the agent's latest test again, if its result no longer holds
+    #[arg(long)]
+    recheck: bool,
+    /// Give a key a new value outright, as in limits.tokens=250k
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Override>,
+    /// codex, claude or other, when it cannot be told from COMMAND
+    #[arg(long, value_name = "NAME", requires = "command")]
+    agent: Option<String>,
+    #[command(flatten)]
+    output: Output,
+    /// Another agent, which starts from the handoff, or the same with other flags
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<u8> {
+    let run = arguments.choice.latest(dirs)?;
+    let (id, cwd) = (&run.dir.id, &run.state.launch.cwd);
+    if run.status.is_live() {
+        return Err(Hinted::new(
+            format!("run {id} is still alive"),
+            format!("return to it with `supervise open {id}`"),
+        )
+        .into());
+    }
+    let given = match arguments.command.as_slice() {
+        [] => Given::load(&run.dir)?,
+        command => Given {
+            agent: run::agent_for(arguments.agent.as_deref(), command)?.name.to_owned(),
+            command: command.to_vec(),
+            is_unused: true,
+        },
+    };
+    given.kind()?.inspect(&given.command)?;
+    let output = arguments.output.anchored()?;
+    if !arguments.yes && !output.has_dashboard() {
+        return Err(Hinted::new(
+            "with no dashboard, there is no form on which to confirm a resume",
+            format!("supervise resume {id} --yes"),
+        )
+        .into());
+    }
+    env::set_current_dir(cwd).with_context(|| {
+        format!("run {id} was started in {}; move that folder back there first", cwd.display())
+    })?;
+    let beginning = Beginning::Resume {
+        overrides: arguments.set,
+        is_confirmed: arguments.yes,
+        rechecks: arguments.recheck,
+    };
+    run::host(dirs, Some(run.dir.clone()), given, beginning, &output)
+}
+
+pub fn handoff(dirs: &Dirs, choice: &Choice) -> Result<u8> {
+    print(engine::handoff(&choice.latest(dirs)?.state).trim_end())
+}

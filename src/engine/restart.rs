@@ -1,0 +1,188 @@
+//! Starting the agent again: after a resume, and on each rung of the retry ladder.
+
+use std::time::Duration;
+
+use super::observe::Hooks;
+use super::pause::Held;
+use super::{Abilities, Effect, Engine, Jobs, Now, Output, Refusal, Start, State, checkpoint, limits, notes};
+use crate::config::{Counter, Override, Prices};
+use crate::journal::{Activity, Cause, Conversation, Decision, Pause, Reason, Record, Restart, Resumption};
+
+const LONGEST_BACKOFF: Duration = Duration::from_hours(1);
+
+/// How a person asked for a resume.
+pub struct Resuming {
+    /// What happened while the run was down.
+    pub caught_up: Vec<Record>,
+    pub resumption: Resumption,
+    pub overrides: Vec<Override>,
+    /// They do not want to be asked.
+    pub is_confirmed: bool,
+    pub rechecks: bool,
+}
+
+/// The agent is not running.
+#[derive(Default)]
+pub struct Down {
+    /// It was waiting for a prompt, and needs none from us.
+    was_idle: bool,
+    /// When to start it, once that is decided.
+    start: Option<(Duration, Start)>,
+}
+
+impl Engine {
+    /// Nothing is to be written if it fails.
+    pub fn resume(
+        state: State,
+        prices: Prices,
+        now: Now,
+        resuming: Resuming,
+    ) -> Result<(Self, Output), Refusal> {
+        let was_idle =
+            state.launch.interactive && state.activity == Activity::Idle && state.open_pause().is_none();
+        let unanswered = state
+            .pauses
+            .last()
+            .filter(|(_, decided)| decided.as_ref().is_none_or(|decided| decided.decision == Decision::Stop));
+        let earlier = unanswered.map(|(pause, _)| pause.reasons.clone()).unwrap_or_default();
+        let mut engine = Self::around(state, Abilities::default(), prices, now);
+        engine.down = Some(Down { was_idle, start: None });
+        let findings = resuming.resumption.findings.join(" ");
+        resuming
+            .caught_up
+            .into_iter()
+            .chain([Record::Resumed(resuming.resumption)])
+            .for_each(|record| engine.record(record));
+
+        let crossed = |engine: &Self| {
+            let mut reasons = engine.standing_reasons();
+            limits::merge(
+                &mut reasons,
+                earlier.iter().filter(|reason| limits::is_still_crossed(&engine.state, reason)).cloned(),
+            );
+            reasons
+        };
+        let reasons = crossed(&engine);
+        engine.raise_limits(if resuming.is_confirmed { &reasons } else { &[] }, &resuming.overrides)?;
+        if resuming.rechecks {
+            engine.start_recheck();
+        }
+        if resuming.is_confirmed {
+            engine.start_after_resume(None);
+        } else {
+            let message = if findings.is_empty() {
+                "Resume: nothing has changed since the checkpoint.".to_owned()
+            } else {
+                format!("Resume: {findings}")
+            };
+            let reasons = [Reason::new(Cause::Resume, message)].into_iter().chain(crossed(&engine)).collect();
+            engine.pause_before_start(reasons);
+        }
+        let output = engine.settle();
+        Ok((engine, output))
+    }
+
+    /// A ceiling moves only as far as the person says.
+    fn raise_limits(&mut self, reasons: &[Reason], overrides: &[Override]) -> Result<(), Refusal> {
+        let (ceilings, others): (Vec<Reason>, Vec<Reason>) =
+            reasons.iter().cloned().partition(|reason| matches!(reason.cause, Cause::Ceiling(_)));
+        let (limits, ceiling) = self.grant(&others, overrides)?;
+        self.record(Record::LimitsChanged { limits, ceiling });
+        let stuck = ceilings
+            .iter()
+            .find(|reason| limits::is_still_crossed(&self.state, reason))
+            .and_then(|reason| reason.cause.counter());
+        stuck.map_or(Ok(()), |counter| Err(Refusal::AtCeiling(counter.key())))
+    }
+
+    fn pause_before_start(&mut self, reasons: Vec<Reason>) {
+        self.record(Record::Paused(Pause {
+            number: self.state.pauses.len() as u32 + 1,
+            reasons,
+            held: "The agent has not been started yet.".to_owned(),
+            step: self.state.total(Counter::Steps),
+            tool_call: self.state.total(Counter::ToolCalls),
+            checkpoint: checkpoint::fill(&self.state, None, None),
+            choices: vec![Decision::Continue, Decision::Replan, Decision::Rollback, Decision::Stop],
+        }));
+        self.held = Some(Held { call: None, asked: None, is_frozen: false, since: self.now.steady });
+    }
+
+    /// `note` is the person's, if they had something to say. During a backoff, this cuts the wait short.
+    pub(super) fn start_after_resume(&mut self, note: Option<String>) {
+        let Some(down) = &mut self.down else { return };
+        let is_silent = down.was_idle && note.is_none() && self.state.history.rollback.is_none();
+        let start = down.start.take().map_or(
+            Start { conversation: Conversation::Own, is_fallback: false, note: None },
+            |(_, start)| start,
+        );
+        down.start = Some((
+            self.now.steady,
+            Start { note: Some(note.unwrap_or_default()).filter(|_| !is_silent), ..start },
+        ));
+    }
+
+    pub(super) fn start_when_due(&mut self) {
+        let (now, is_free) =
+            (self.now.steady, self.held.is_none() && self.pausing.is_none() && !self.is_verifying());
+        if let Some((_, start)) =
+            self.down.as_mut().and_then(|down| down.start.take_if(|(due, _)| is_free && *due <= now))
+        {
+            let note = start.note.map(|note| notes::resumed(&self.state, &note));
+            self.act(Effect::Start(Start { note, ..start }));
+        }
+    }
+
+    /// The host has carried out `Effect::Start`.
+    pub fn restart(&mut self, restart: Restart, abilities: Abilities) -> Output {
+        self.may_lack_conversation = restart.conversation == Conversation::Own;
+        self.record(Record::AgentRestarted(restart));
+        (self.abilities, self.down, self.hooks, self.agent_started) =
+            (abilities, None, Hooks::Unheard, self.worked);
+        self.note_sign_of_life();
+        self.settle()
+    }
+
+    /// The rung of the ladder that a break would lead to.
+    pub(super) fn next_rung(&self) -> Option<Start> {
+        let (policy, rungs) = (&self.state.budget.recovery, self.state.history.rungs);
+        let start =
+            |conversation, is_fallback| Start { conversation, is_fallback, note: Some(String::new()) };
+        match rungs.checked_sub(policy.resumes) {
+            _ if policy.resumes == 0 || self.state.launch.interactive => None,
+            None => Some(start(Conversation::Own, false)),
+            Some(0) => Some(start(Conversation::New, false)),
+            Some(1) if !policy.fallback.is_empty() => Some(start(Conversation::New, true)),
+            Some(_) => None,
+        }
+    }
+
+    /// Arranges to start an agent that has failed again, and returns whether it could.
+    pub(super) fn recover(&mut self, why: String) -> bool {
+        let (wait, start) = if std::mem::take(&mut self.may_lack_conversation) {
+            self.warn(
+                "resume",
+                "The agent could not take up its own conversation, so a new one starts from the handoff."
+                    .to_owned(),
+            );
+            (
+                Duration::ZERO,
+                Start { conversation: Conversation::New, is_fallback: false, note: Some(String::new()) },
+            )
+        } else {
+            let Some(start) = self.next_rung() else { return false };
+            let doubling = 2_u32.saturating_pow(self.state.history.rungs);
+            let wait = self.state.budget.recovery.backoff.saturating_mul(doubling).min(LONGEST_BACKOFF);
+            self.record(Record::AgentBroke {
+                why: format!("{why} It starts again in {}.", Counter::Time.format(wait.as_millis() as u64)),
+            });
+            (wait, start)
+        };
+        self.threads.clear();
+        self.waiting.clear();
+        self.running.clear();
+        (self.jobs, self.is_asking_permission) = (Jobs::None, false);
+        self.down = Some(Down { was_idle: false, start: Some((self.now.steady + wait, start)) });
+        true
+    }
+}

@@ -1,0 +1,161 @@
+//! Starts the agent: at first as the user typed it, and later to go on with the run.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::protocol::line;
+use super::supervisor::wall_clock;
+use crate::agents::{Adapter, Agent, CommandLine};
+use crate::engine::{Start, State, handoff};
+use crate::evidence::mask_secrets;
+use crate::journal::{Conversation, Restart, RunDir};
+use crate::process::keeper::Orders;
+
+/// For a command that takes no prompt from us: the path of the handoff.
+const HANDOFF_VARIABLE: &str = "SUPERVISE_HANDOFF";
+
+/// A command exactly as it was given. It is kept beside the journal, whose copy is masked.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Given {
+    pub agent: String,
+    pub command: Vec<OsString>,
+    /// Whether it was given for a resume, so that its prompt, if any, has yet to be sent.
+    #[serde(default)]
+    pub is_unused: bool,
+}
+
+impl Given {
+    pub fn load(dir: &RunDir) -> Result<Self> {
+        let path = dir.path.join("command.json");
+        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
+        read().with_context(|| {
+            format!("cannot read the run's command from {}; give one after `--`", path.display())
+        })
+    }
+
+    fn save(&self, dir: &RunDir) -> Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(&dir.path)?;
+        file.write_all(&line(self))?;
+        file.as_file().sync_data()?;
+        Ok(file.persist(dir.path.join("command.json")).map(drop)?)
+    }
+
+    pub fn kind(&self) -> Result<&'static Agent> {
+        Agent::named(&self.agent)
+            .with_context(|| format!("this version does not know the agent `{}`", self.agent))
+    }
+
+    pub fn masked(&self) -> Vec<String> {
+        self.command.iter().map(|word| mask_secrets(&word.to_string_lossy()).into_owned()).collect()
+    }
+}
+
+pub struct Launcher {
+    pub given: Given,
+    pub dir: RunDir,
+    pub gate: String,
+    pub keeper: UnixStream,
+    pub is_foreground: bool,
+    /// Whether the agent's output is a terminal, without which it has no prompt.
+    pub has_terminal: bool,
+}
+
+impl Launcher {
+    pub fn store_command(&self) -> Result<()> {
+        self.given.save(&self.dir).context("cannot store the run's command")
+    }
+
+    pub fn start(&mut self) -> Result<Box<dyn Adapter>> {
+        self.order(self.given.kind()?.command_line(&self.given.command), None, false)
+    }
+
+    pub fn start_again(&mut self, start: &Start, state: &State) -> Result<(Box<dyn Adapter>, Restart)> {
+        if start.is_fallback {
+            let command: Vec<OsString> = state.budget.recovery.fallback.iter().map(Into::into).collect();
+            self.given =
+                Given { agent: Agent::started_by(&command).name.to_owned(), command, is_unused: true };
+        }
+        let agent = self.given.kind()?;
+        let is_own = start.conversation == Conversation::Own
+            && agent.name == state.launch.agent
+            && !state.history.is_context_full;
+        let session = state
+            .session
+            .as_deref()
+            .filter(|_| is_own && state.tasks_started > 0 && agent.converse.is_some());
+        let handoff_path = self.write_handoff(state)?;
+        let mut prompt = start
+            .note
+            .clone()
+            .into_iter()
+            .chain(session.is_none().then(|| handoff(state)))
+            .collect::<Vec<_>>();
+        let mut command = agent.command_line(&self.given.command);
+        command = match (agent.converse, &state.first_prompt) {
+            (Some(converse), first_prompt)
+                if command.takes_flags && (self.given.is_unused || first_prompt.is_some()) =>
+            {
+                match first_prompt.as_ref().filter(|_| !self.given.is_unused) {
+                    Some(first_prompt) => command = command.without_prompt(first_prompt),
+                    None => prompt.extend(command.take_prompt().filter(|own| !own.trim().is_empty())),
+                }
+                converse(
+                    command,
+                    session,
+                    Some(prompt.join("\n\n")).filter(|prompt| !prompt.is_empty()).as_deref(),
+                )
+            }
+            // It died before it had read its prompt, or it takes none that we know of.
+            _ => command.with_placeholder_filled(&prompt.join("\n\n")),
+        };
+        let interactive = agent.inspect(&self.given.command)?.interactive && self.has_terminal;
+        self.store_command()?;
+        let adapter = self.order(
+            command,
+            Some(handoff_path),
+            !interactive && agent.converse.is_some() && state.first_prompt.is_some(),
+        )?;
+        let conversation = if session.is_some() { Conversation::Own } else { Conversation::New };
+        Ok((
+            adapter,
+            Restart {
+                agent: agent.name.to_owned(),
+                command: self.given.masked(),
+                interactive,
+                enforcement: agent.enforcement,
+                conversation,
+            },
+        ))
+    }
+
+    pub fn write_handoff(&self, state: &State) -> Result<PathBuf> {
+        let path = self.dir.path.join("handoff.md");
+        fs::write(&path, handoff(state)).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    fn order(
+        &mut self,
+        command: CommandLine,
+        handoff: Option<PathBuf>,
+        closes_stdin: bool,
+    ) -> Result<Box<dyn Adapter>> {
+        let adapter = (self.given.kind()?.adapter)(wall_clock());
+        let mut prepared = adapter.prepare(command, &self.gate, &self.dir.path)?;
+        prepared.env.extend(handoff.map(|path| (HANDOFF_VARIABLE.into(), path.into())));
+        let orders = Orders {
+            command: prepared.command,
+            env: prepared.env,
+            stays_in_job: self.is_foreground,
+            closes_stdin: closes_stdin && self.is_foreground,
+        };
+        self.keeper.write_all(&line(&orders)).context("the keeper has gone")?;
+        Ok(adapter)
+    }
+}

@@ -1,0 +1,60 @@
+//! Remembers a run's processes, so that any which outlive it can be found without looking at anyone else's.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::journal::RunDir;
+use crate::process::{Identity, Tree};
+
+const INTERVAL: Duration = Duration::from_millis(200);
+
+/// The host's list of them. The time of its file also tells when the host was last alive.
+pub struct Roster {
+    path: PathBuf,
+    written_at: Option<Instant>,
+}
+
+impl Roster {
+    pub fn of(dir: &RunDir) -> Self {
+        Self { path: dir.path.join("processes.json"), written_at: None }
+    }
+
+    pub fn keep_up(&mut self, processes: &Tree) {
+        if self.written_at.is_none_or(|at| at.elapsed() >= INTERVAL) {
+            self.write(processes);
+        }
+    }
+
+    pub fn write(&mut self, processes: &Tree) {
+        let members: Vec<Identity> = processes.members().into_iter().filter_map(Identity::of).collect();
+        // Without it, leftovers go unreported, which is no reason to end a run.
+        let _ = fs::write(&self.path, serde_json::json!(members).to_string());
+        self.written_at = Some(Instant::now());
+    }
+
+    pub fn last_written(dir: &RunDir) -> Option<SystemTime> {
+        fs::metadata(Self::of(dir).path).ok()?.modified().ok()
+    }
+}
+
+/// The processes of a run with no host that are still alive.
+pub struct Leftovers(Vec<Identity>);
+
+impl Leftovers {
+    pub fn of(dir: &RunDir) -> Self {
+        let listed: Vec<Identity> = fs::read(Roster::of(dir).path)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default();
+        Self(listed.into_iter().filter(Identity::is_alive).collect())
+    }
+
+    pub fn descriptions(&self) -> Vec<String> {
+        self.0.iter().map(Identity::describe).collect()
+    }
+
+    pub fn end(&self) {
+        self.0.iter().for_each(Identity::end);
+    }
+}

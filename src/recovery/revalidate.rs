@@ -1,0 +1,87 @@
+//! Compares the world with what a run's checkpoint took it to be.
+
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::plan::short;
+use super::tools;
+use crate::engine::{State, one_line, some_of};
+use crate::journal::{Author, Record};
+use crate::workspace::is_lockfile;
+
+/// A tool that takes longer to name its version is taken to be as it was.
+const TOOL_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub struct Revalidation {
+    /// A sentence for each thing that has changed.
+    pub findings: Vec<String>,
+    pub voids_evidence: bool,
+    pub new_versions: Vec<Record>,
+}
+
+/// `caught_up` is what `catch_up` found, and is not yet in `state`.
+pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
+    let mut findings = Vec::new();
+    let (mut lockfiles, mut has_changed) = (Vec::new(), false);
+    for record in caught_up {
+        match record {
+            Record::HeadMoved { commit, .. } => findings.push(format!(
+                "HEAD has moved from {} to {}.",
+                short(state.history.head.as_ref()),
+                short(commit.as_ref())
+            )),
+            Record::TreeChanged { author, changes, .. } if !changes.is_empty() => {
+                let paths = || changes.iter().map(|change| change.path.as_str());
+                let who = match author {
+                    Author::Person => "Changed since the checkpoint, not by the agent",
+                    Author::Rollback => "Restored by a rollback that was cut short, and is now finished",
+                    Author::Agent | Author::Command => "Written as the run died, and perhaps only in part",
+                };
+                findings.push(format!("{who}: {}.", some_of(paths(), 6)));
+                lockfiles.extend(paths().filter(|path| is_lockfile(path)));
+                has_changed = true;
+            }
+            _ => {}
+        }
+    }
+    if !lockfiles.is_empty() {
+        findings.push(format!("Dependencies may differ: {} changed.", some_of(&lockfiles, 3)));
+    }
+    let changed_tools = changed_tools(state);
+    findings.extend(
+        changed_tools.iter().map(|(name, version)| {
+            format!("{name} was {}, and is now {version}.", state.history.tools[name])
+        }),
+    );
+    let voids_evidence = changed_tools.iter().any(|(name, _)| tools::is_asked(name));
+    let doubtful = state.history.side_effects.iter().filter(|(_, effect)| effect.output.is_none());
+    findings.extend(
+        doubtful
+            .map(|(command, _)| format!("Nobody knows whether `{}` took effect.", one_line(command, 100))),
+    );
+    if let Some(seen) =
+        state.proof.weightiest().filter(|seen| has_changed || voids_evidence || seen.tree != state.tree)
+    {
+        findings.push(format!("This no longer holds: {}.", seen.describe()));
+    }
+    let new_versions =
+        changed_tools.into_iter().map(|(name, version)| Record::ToolSeen { name, version }).collect();
+    Revalidation { findings, voids_evidence, new_versions }
+}
+
+fn changed_tools(state: &State) -> Vec<(String, String)> {
+    let (sender, versions) = mpsc::channel();
+    for name in state.history.tools.keys().cloned() {
+        let sender = sender.clone();
+        thread::spawn(move || sender.send((tools::version(&name), name)));
+    }
+    drop(sender);
+    let deadline = Instant::now() + TOOL_TIMEOUT;
+    let answers =
+        std::iter::from_fn(|| versions.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok());
+    answers
+        .filter(|(version, name)| state.history.tools[name] != *version)
+        .map(|(version, name)| (name, version))
+        .collect()
+}

@@ -1,0 +1,91 @@
+//! Rolling back any changes restores the tree, and undoing that restores the changes.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::engine::State;
+use crate::engine::tests::launch;
+
+const NAMES: [&[u8]; 7] = [b"a", b"b", b"a/b", b"a/b/c", b"d/caf\xe9", b"d/two\nlines", br"d/\x41"];
+
+/// Each file's mode and bytes, read without any of our code.
+fn contents(folder: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+    let mut found = BTreeMap::new();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let metadata = fs::symlink_metadata(&path).unwrap();
+        match fs::read_link(&path) {
+            _ if metadata.is_dir() => found.extend(contents(&path)),
+            Ok(target) => _ = found.insert(path, (0, target.as_os_str().as_bytes().to_vec())),
+            Err(_) => {
+                _ = found.insert(path.clone(), (metadata.permissions().mode(), fs::read(path).unwrap()))
+            }
+        }
+    }
+    found
+}
+
+fn disturb(root: &Path, &(operation, name, content): &(u8, usize, u8)) {
+    let [path, other] = [name, usize::from(content)].map(|index| root.join(OsStr::from_bytes(NAMES[index])));
+    let clear = |path: &Path| drop(fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)));
+    for folder in
+        path.ancestors().skip(1).take_while(|folder| *folder != root).collect::<Vec<_>>().into_iter().rev()
+    {
+        if !fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir()) {
+            clear(folder);
+            fs::create_dir(folder).unwrap();
+        }
+    }
+    match operation {
+        0 => clear(&path),
+        1 => drop(fs::rename(other, &path)),
+        2 => drop(symlink(format!("missing-{content}"), &path)),
+        _ => {
+            clear(&path);
+            fs::write(&path, [content, b'\r', b'\n', 0, 255].repeat(content.into())).unwrap();
+            fs::set_permissions(
+                &path,
+                fs::Permissions::from_mode([0o644, 0o755, 0o600][usize::from(operation % 3)]),
+            )
+            .unwrap();
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn rollback_then_undo_restores_any_tree(
+        persons in prop::collection::vec((0..6_u8, 0..7_usize, 0..7_u8), 0..8),
+        agents in prop::collection::vec((0..6_u8, 0..7_usize, 0..7_u8), 1..10),
+    ) {
+        let (project, store) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let root = project.path();
+        persons.iter().for_each(|operation| disturb(root, operation));
+        let (mut workspace, mut trail) = (Workspace::open(root, store.path(), &[]).unwrap(), Trail::default());
+        let before = contents(root);
+        for operation in &agents {
+            disturb(root, operation);
+            let records = workspace.snapshot().unwrap().map(|snapshot| attributed(snapshot, |_| Author::Agent));
+            records.iter().flatten().for_each(|record| trail.add(record));
+        }
+        let after = contents(root);
+
+        for (target, expected) in [(Target::Start, &before), (Target::Undo, &after), (Target::Undo, &before)] {
+            let rollback = trail.plan(target, &State::new(launch(&[]), 0)).unwrap().rollback();
+            let left = roll_back(&mut workspace, &rollback, |record| {
+                trail.add(&record);
+                Ok(())
+            });
+            prop_assert_eq!((&contents(root), left.unwrap()), (expected, vec![]));
+        }
+    }
+}
