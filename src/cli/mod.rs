@@ -7,11 +7,14 @@ mod demo;
 mod error;
 mod inspect;
 mod open;
+mod prune;
 mod replay;
+mod report;
 mod resume;
 mod rollback;
 mod run;
 mod select;
+mod stats;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
@@ -74,6 +77,12 @@ enum Command {
     Handoff(select::Choice),
     /// Correct a run's ledger, and so its count of retries
     Correct(correct::Arguments),
+    /// Tell a run in ten lines, or as an HTML page
+    Report(report::Arguments),
+    /// Show how effective recent runs were, and how they recovered
+    Stats(stats::Arguments),
+    /// Remove old runs and their snapshots
+    Prune(prune::Arguments),
     /// Show what a budget would have done to past runs
     Replay(replay::ReplayArguments),
     /// Write a budget that would have left most of your past runs alone
@@ -112,6 +121,9 @@ fn execute(cli: Cli, is_bare: bool) -> Result<u8> {
         Some(Command::Resume(arguments)) => resume::resume(&dirs, arguments),
         Some(Command::Handoff(choice)) => resume::handoff(&dirs, &choice),
         Some(Command::Correct(arguments)) => correct::correct(&dirs, &arguments),
+        Some(Command::Report(arguments)) => report::report(&dirs, &arguments),
+        Some(Command::Stats(arguments)) => stats::stats(&dirs, &arguments),
+        Some(Command::Prune(arguments)) => prune::prune(&dirs, &arguments),
         Some(Command::Replay(arguments)) => replay::replay(&dirs, &arguments),
         Some(Command::Calibrate(arguments)) => replay::calibrate(&dirs, &arguments),
         Some(Command::Budgets(arguments)) => budgets::budgets(&dirs, &arguments),

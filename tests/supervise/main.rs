@@ -8,4 +8,5 @@ mod foreground;
 mod past;
 mod processes;
 mod real;
+mod reports;
 mod support;

@@ -1,0 +1,166 @@
+//! `supervise prune`, and the reminder of it.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use rustix::fs::{Mode, OFlags};
+
+use super::error::OUR_FAILURE;
+use super::print;
+use crate::config::Dirs;
+use crate::engine::count_of;
+use crate::journal::RunDir;
+use crate::report::{Footprint, tell};
+
+const DAY: Duration = Duration::from_hours(24);
+const KEPT_DAYS: u32 = 30;
+const UNITS: [(&str, f64); 5] = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("KB", 1e3), ("B", 1.0)];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Remove the runs that were last used more than this many days ago
+    #[arg(long, value_name = "DAYS", default_value_t = KEPT_DAYS)]
+    older_than: u32,
+    /// Then remove the oldest, while all runs together take more than this
+    #[arg(long, value_name = "SIZE", default_value = "5GB", value_parser = parse_size)]
+    max_size: u64,
+    /// Say what would be removed, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+    let own = RunDir::all(&dirs.state)?.into_iter().filter(|run| is_inside(run, &dirs.state));
+    let mut runs: Vec<_> = own.filter_map(|run| Some((modified(&run.journal())?, run))).collect();
+    runs.sort_by_key(|(used_at, _)| *used_at);
+    let mut footprint = Footprint::measure(runs.iter().map(|(_, run)| run));
+    let (verb, freeing) = if arguments.dry_run { ("Would remove", "free") } else { ("Removed", "freed") };
+    let (mut removed, mut freed, mut exit_code) = (0, 0, 0);
+    for (used_at, run) in &runs {
+        let is_old = age(*used_at) > DAY * arguments.older_than;
+        if (!is_old && footprint.total() <= arguments.max_size) || run.is_alive() {
+            continue;
+        }
+        match if arguments.dry_run { Ok(true) } else { remove(run, *used_at) } {
+            Ok(true) => {
+                let bytes = footprint.release(run);
+                (removed, freed) = (removed + 1, freed + bytes);
+                let days = count_of(age(*used_at).as_secs() / DAY.as_secs(), "day");
+                let why = if is_old { format!("last used {days} ago") } else { "over the size limit".into() };
+                print(format_args!("{verb} {} ({}): {why}", run.id, format_size(bytes)))?;
+            }
+            Ok(false) => tell(&format!("supervise: kept run {}, which is in use", run.id)),
+            Err(error) => {
+                tell(&format!("error: cannot remove {}: {error}", run.path.display()));
+                exit_code = OUR_FAILURE;
+            }
+        }
+    }
+    let done = match removed {
+        0 => "No run was pruned".to_owned(),
+        _ => format!("{verb} {} and {freeing} {}", count_of(removed, "run"), format_size(freed)),
+    };
+    let left = count_of(runs.len() as u64 - removed, "run");
+    print(format_args!("{done}, leaving {left} in {}.", format_size(footprint.total())))?;
+    Ok(exit_code)
+}
+
+/// Suggests pruning, at most once a day. It goes by age alone, since measuring stores would delay a launch.
+pub(super) fn mention_if_due(dirs: &Dirs) {
+    if is_mention_due(&dirs.state) {
+        tell(&format!("supervise: some runs are over {KEPT_DAYS} days old; `supervise prune` removes them"));
+    }
+}
+
+fn is_mention_due(state: &Path) -> bool {
+    let stamp = state.join("prune-checked");
+    let has_looked = modified(&stamp).is_some_and(|at| at.elapsed().is_ok_and(|age| age < DAY));
+    // Without a stamp, every launch would look again.
+    if has_looked || File::create(&stamp).and_then(|file| file.set_modified(SystemTime::now())).is_err() {
+        return false;
+    }
+    // `RunDir::all` would visit every journal a second time.
+    let entries = fs::read_dir(state.join("runs")).into_iter().flatten().flatten();
+    entries.map(|entry| RunDir::named(state, &entry.file_name().to_string_lossy())).any(|run| {
+        let is_old = modified(&run.journal()).is_some_and(|at| age(at) > DAY * KEPT_DAYS);
+        is_old && !run.is_alive() && is_inside(&run, state)
+    })
+}
+
+/// Returns false if the run has been taken up since it was chosen.
+fn remove(run: &RunDir, used_at: SystemTime) -> io::Result<bool> {
+    // `RunDir::lock` would wait for a host to end, and then its run would be removed.
+    let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let lock = File::from(rustix::fs::open(run.path.join("lock"), flags, Mode::RUSR | Mode::WUSR)?);
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => return Ok(false),
+        locked => locked?,
+    }
+    if modified(&run.journal()) != Some(used_at) {
+        return Ok(false);
+    }
+    // The journal outlasts the store, so a removal that is cut short is found again.
+    if run.snapshots().is_dir() {
+        fs::remove_dir_all(run.snapshots())?;
+    }
+    fs::remove_dir_all(&run.path).map(|()| true)
+}
+
+/// Whether no symlink leads from the state folder to the run.
+fn is_inside(run: &RunDir, state: &Path) -> bool {
+    let resolved = state.canonicalize().ok().zip(run.path.canonicalize().ok());
+    resolved.is_some_and(|(state, path)| RunDir::named(&state, &run.id).path == path)
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|file| file.modified()).ok()
+}
+
+fn age(time: SystemTime) -> Duration {
+    time.elapsed().unwrap_or_default()
+}
+
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().to_ascii_uppercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let scale = UNITS.iter().find(|(name, _)| *name == unit || name.strip_suffix('B') == Some(unit));
+    // A bare `5` is more likely meant as gigabytes than as bytes, and would remove every run.
+    let number = number.trim().parse::<f64>().ok().filter(|n| *n == 0.0 || (*n > 0.0 && !unit.is_empty()));
+    let bytes = number.zip(scale).map(|(number, (_, scale))| (number * scale) as u64);
+    bytes.ok_or("expected a size with its unit, such as 500MB or 1.5GB")
+}
+
+fn format_size(bytes: u64) -> String {
+    let unit = UNITS.iter().find(|(_, scale)| *scale > 1.0 && bytes as f64 >= *scale);
+    unit.map_or(format!("{bytes} B"), |(name, scale)| format!("{:.1} {name}", bytes as f64 / scale))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_runs_are_mentioned_once_a_day_and_live_ones_never() {
+        let folder = tempfile::tempdir().unwrap();
+        let (state, stamp) = (folder.path(), folder.path().join("prune-checked"));
+        let backdate = |path: &Path, days: u32| {
+            File::create(path).unwrap().set_modified(SystemTime::now() - DAY * days).unwrap();
+        };
+        let live = RunDir::create(state).unwrap();
+        let _lock = live.lock().unwrap();
+        backdate(&live.journal(), 40);
+        backdate(&RunDir::create(state).unwrap().journal(), 29);
+        assert!(!is_mention_due(state));
+
+        let old = RunDir::create(state).unwrap();
+        backdate(&old.journal(), 31);
+        assert!(!is_mention_due(state));
+        backdate(&stamp, 2);
+        assert!(is_mention_due(state));
+        assert!(!is_mention_due(state));
+        assert!(old.journal().exists());
+    }
+}

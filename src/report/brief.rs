@@ -1,0 +1,141 @@
+//! A run in at most ten lines, for the morning after.
+
+use super::{Status, StoredRun};
+use crate::config::Counter;
+use crate::engine::{State, Support, count_of, one_line, some_of};
+use crate::evidence::{mask_secrets, plain_text};
+use crate::journal::{Activity, Decision, Outcome};
+
+const LINE_CHARS: usize = 240;
+const ITEM_CHARS: usize = 80;
+
+pub fn brief(run: &StoredRun) -> String {
+    let rows = rows(run).into_iter().map(|(label, text)| format!("  {label:14}{text}"));
+    [headline(run)].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn headline(run: &StoredRun) -> String {
+    let state = &run.state;
+    let standing = state.ending.as_ref().map_or(run.status.key(), |ending| ending.outcome.key());
+    let folder = state.root.file_name().unwrap_or_default().to_string_lossy();
+    line(&format!("Run {}: {standing} ({} in {folder})", run.dir.id, state.launch.agent), LINE_CHARS)
+}
+
+/// At most nine, each on one line.
+pub(super) fn rows(run: &StoredRun) -> Vec<(&'static str, String)> {
+    let state = &run.state;
+    let rows = [
+        ("Asked", state.task.goal.clone().unwrap_or_else(|| state.launch.command.join(" "))),
+        (if run.status.is_live() { "Now" } else { "Ended" }, why(run)),
+        ("Spent", spent(state)),
+        ("Changed", changed(state)),
+        ("Verified", or(evidence(state, Support::Verified), "nothing")),
+        ("Stale", evidence(state, Support::Stale)),
+        ("Only claimed", evidence(state, Support::Claimed)),
+        ("Needs you", or(needs(run), "nothing")),
+        ("Next", next(run)),
+    ];
+    let said = rows.into_iter().filter(|(_, text)| !text.is_empty());
+    said.map(|(label, text)| (label, line(&text, LINE_CHARS))).collect()
+}
+
+/// Masks before it cuts, so that half a secret cannot slip through.
+fn line(text: &str, max_chars: usize) -> String {
+    one_line(&mask_secrets(&plain_text(text)), max_chars)
+}
+
+fn or(text: String, otherwise: &str) -> String {
+    if text.is_empty() { otherwise.to_owned() } else { text }
+}
+
+fn why(run: &StoredRun) -> String {
+    let state = &run.state;
+    let last_pause = state.pauses.last().filter(|(_, decided)| match decided {
+        Some(decided) => decided.decision == Decision::Stop,
+        None => true,
+    });
+    let is_current = state.open_pause().is_some()
+        || (state.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Stopped)
+            && last_pause.is_some_and(|(pause, _)| pause.tool_call >= state.total(Counter::ToolCalls)));
+    let reasons = last_pause.filter(|_| is_current).into_iter().flat_map(|(pause, _)| &pause.reasons);
+    let how = match (&state.ending, run.status) {
+        (Some(ending), _) => &ending.message,
+        (None, Status::Lost) => "Its host died before the run ended.",
+        (None, Status::Paused) => "It is paused.",
+        (None, _) if state.is_working() => "The agent is working.",
+        (None, _) => "The agent is waiting.",
+    };
+    [how].into_iter().chain(reasons.map(|reason| reason.message.as_str())).collect::<Vec<_>>().join(" ")
+}
+
+fn spent(state: &State) -> String {
+    let counted = Counter::ALL.into_iter().filter(|counter| state.counted.contains(counter));
+    some_of(counted.map(|counter| format!("{} {}", counter.label(), counter.format(state.total(counter)))), 8)
+}
+
+fn changed(state: &State) -> String {
+    let files = || state.run.files.iter().filter(|(_, file)| file.status() != '=');
+    let restored = state.run.files.count() - files().count() as u64;
+    let restored = if restored > 0 { format!("; {restored} rolled back") } else { String::new() };
+    let (added, removed) = files().fold((0, 0), |(added, removed), (_, file)| {
+        (added + u64::from(file.added), removed + u64::from(file.removed))
+    });
+    match files().count() as u64 {
+        0 => format!("nothing{restored}"),
+        count => format!(
+            "{} (+{added} -{removed}{restored}): {}",
+            count_of(count, "file"),
+            some_of(files().map(|(path, _)| path), 4)
+        ),
+    }
+}
+
+fn evidence(state: &State, wanted: Support) -> String {
+    let (proof, tree) = (&state.proof, state.tree.as_ref());
+    let done = state.task.done_check.iter().filter_map(|check| {
+        let support = if check.tree.as_ref() == tree { Support::Verified } else { Support::Stale };
+        (check.has_passed && support == wanted).then(|| "done_when passed".to_owned())
+    });
+    // A failure on the present files is told under "Needs you", where it cannot pass for a success.
+    let seen = proof.sightings.iter().rev().filter(|seen| seen.has_passed && seen.support(tree) == wanted);
+    let claim = proof.claim.iter().filter(|_| proof.support_for_claim(tree) == wanted);
+    let claim = claim.map(|claim| format!("“{}”", line(claim, ITEM_CHARS)));
+    some_of(done.chain(seen.map(|seen| seen.describe())).chain(claim), 3)
+}
+
+fn needs(run: &StoredRun) -> String {
+    let state = &run.state;
+    let waiting = match (run.status, state.activity) {
+        (Status::Paused, _) => Some("a decision"),
+        (Status::Running, Activity::AskingPermission) => Some("a permission"),
+        (Status::Running, Activity::Idle) => Some("a prompt"),
+        _ => None,
+    };
+    let mut needs: Vec<String> = waiting.into_iter().map(str::to_owned).collect();
+    needs.extend(state.history.is_rolling_back.then(|| "a rollback is unfinished".to_owned()));
+    let failed = state.task.done_check.iter().filter(|check| !check.has_passed);
+    needs.extend(failed.map(|_| "done_when fails".to_owned()));
+    needs.extend(state.ledger.open().rev().map(|open| format!("{} last failed", open.subject())));
+    let left = state.ending.iter().flat_map(|ending| &ending.left_running);
+    needs.extend(left.map(|process| format!("left running: {process}")));
+    needs.extend(state.warnings.iter().rev().map(|warning| warning.message.clone()));
+    needs.extend(state.follow_ups().map(|(item, _)| format!("follow up on {}", item.text())));
+    if needs.is_empty() && is_unfinished(run) {
+        needs.push("the task is unfinished".to_owned());
+    }
+    some_of(needs.iter().map(|need| line(need.trim_end_matches('.'), ITEM_CHARS)), 3)
+}
+
+fn is_unfinished(run: &StoredRun) -> bool {
+    let outcome = run.state.ending.as_ref().map(|ending| ending.outcome);
+    !run.status.is_live() && !matches!(outcome, Some(Outcome::Done | Outcome::Verified))
+}
+
+fn next(run: &StoredRun) -> String {
+    let command = match run.status {
+        Status::Running | Status::Paused => "open",
+        _ if is_unfinished(run) => "resume",
+        _ => "show",
+    };
+    format!("supervise {command} {}", run.dir.id)
+}

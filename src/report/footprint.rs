@@ -1,0 +1,65 @@
+//! The disk space that runs take. Stores share files by hard links, with repositories and with each other.
+
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use crate::journal::RunDir;
+
+/// A device and an inode.
+type FileId = (u64, u64);
+
+struct Content {
+    bytes: u64,
+    links: u64,
+    links_in_runs: u64,
+}
+
+pub struct Footprint {
+    contents: HashMap<FileId, Content>,
+    files: HashMap<String, Vec<FileId>>,
+    total: u64,
+}
+
+impl Footprint {
+    /// Follows no symlink, and leaves out what it cannot read.
+    pub fn measure<'a>(runs: impl IntoIterator<Item = &'a RunDir>) -> Self {
+        let (mut contents, mut files) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for run in runs {
+            let (mut folders, files) = (vec![run.path.clone()], files.entry(run.id.clone()).or_default());
+            while let Some(folder) = folders.pop() {
+                for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                    let Ok(file) = entry.metadata() else { continue };
+                    if file.is_dir() {
+                        folders.push(entry.path());
+                        continue;
+                    }
+                    let id = (file.dev(), file.ino());
+                    let unseen = Content { bytes: file.len(), links: file.nlink(), links_in_runs: 0 };
+                    contents.entry(id).or_insert(unseen).links_in_runs += 1;
+                    files.push(id);
+                }
+            }
+        }
+        // Removing runs frees nothing of a file that is also linked from elsewhere.
+        contents.retain(|_, content| content.links_in_runs >= content.links);
+        Self { total: contents.values().map(|content| content.bytes).sum(), contents, files }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// Takes a run out of the count, and returns the bytes that this frees.
+    pub fn release(&mut self, run: &RunDir) -> u64 {
+        let mut freed = 0;
+        for id in self.files.remove(&run.id).unwrap_or_default() {
+            if let Some(content) = self.contents.get_mut(&id) {
+                content.links_in_runs -= 1;
+                freed += if content.links_in_runs == 0 { content.bytes } else { 0 };
+            }
+        }
+        self.total -= freed;
+        freed
+    }
+}

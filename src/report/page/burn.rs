@@ -1,0 +1,90 @@
+//! The budget's burn: a chart for each counter, against the time that the agent has worked.
+
+use std::collections::BTreeMap;
+
+use super::markup::remark;
+use crate::config::Counter;
+use crate::engine::State;
+use crate::journal::{Entry, Record};
+
+const WIDTH: f64 = 300.0;
+const HEIGHT: f64 = 80.0;
+
+struct Sample {
+    worked: u64,
+    used: u64,
+    limit: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Burn {
+    samples: BTreeMap<Counter, Vec<Sample>>,
+    /// The number of each pause, when it came, and the counters that caused it.
+    pauses: Vec<(u32, u64, Vec<Counter>)>,
+}
+
+impl Burn {
+    /// `state` has had `entry` applied.
+    pub fn note(&mut self, entry: &Entry, state: &State) {
+        for counter in Counter::ALL {
+            let (used, limit) = (state.used(counter), state.limits.get(counter));
+            let samples = self.samples.entry(counter).or_default();
+            if samples.last().is_none_or(|last| (last.used, last.limit) != (used, limit)) {
+                samples.push(Sample { worked: entry.worked, used, limit });
+            }
+        }
+        if let Record::Paused(pause) = &entry.record {
+            let causes = pause.reasons.iter().filter_map(|reason| reason.cause.counter());
+            self.pauses.push((pause.number, entry.worked, causes.collect()));
+        }
+    }
+
+    pub fn html(&self, state: &State) -> String {
+        let counted = self.samples.iter().filter(|(counter, _)| state.counted.contains(counter));
+        let charts: String = counted.map(|(counter, samples)| self.chart(*counter, samples, state)).collect();
+        let legend = "Each task's use, over working time. A dashed line is the limit. An upright line is a \
+                      pause, numbered on the counter that caused it.";
+        format!("{}<div class=charts>{charts}</div>", remark(legend))
+    }
+
+    fn chart(&self, counter: Counter, samples: &[Sample], state: &State) -> String {
+        let end = state.total(Counter::Time).max(1);
+        let top = samples.iter().map(|sample| sample.used.max(sample.limit.unwrap_or(0))).max().unwrap_or(0);
+        let x = |worked: u64| (worked.min(end) as f64 / end as f64 * WIDTH).round();
+        let y = |amount: u64| (HEIGHT - amount as f64 / top.max(1) as f64 * HEIGHT).round();
+        let used = stairs(samples.iter().map(|sample| (x(sample.worked), Some(y(sample.used)))));
+        let limit = stairs(samples.iter().map(|sample| (x(sample.worked), sample.limit.map(y))));
+        let pause = |(number, worked, causes): &(u32, u64, Vec<Counter>)| {
+            let x = x(*worked);
+            let label = format!(r#"<text class="cause" x="{x}" y="-6" text-anchor="middle">{number}</text>"#);
+            let label = if causes.contains(&counter) { label.as_str() } else { "" };
+            format!(r#"<path class="pause" d="M{x} -3V{HEIGHT}"><title>Pause {number}</title></path>{label}"#)
+        };
+        let pauses: String = self.pauses.iter().map(pause).collect();
+        let of = state.limits.get(counter).map(|limit| format!(" of {}", counter.format(limit)));
+        let amount = format!("{}{}", counter.format(state.used(counter)), of.unwrap_or_default());
+        let (name, end, below) = (counter.label(), Counter::Time.format(end), HEIGHT + 15.0);
+        format!(
+            r#"<figure><figcaption><b>{name}</b> {amount}</figcaption>
+<svg viewBox="-6 -18 312 118" role="img" aria-label="{name}: {amount}">
+<path class="axis" d="M0 0V{HEIGHT}H{WIDTH}"/>{pauses}<path class="limit" d="{limit}"/><path class="used" d="{used}"/>
+<text y="{below}">0</text><text x="{WIDTH}" y="{below}" text-anchor="end">{end}</text></svg></figure>
+"#
+        )
+    }
+}
+
+/// A path that holds each height until the next, and has a gap where there is none.
+fn stairs(points: impl Iterator<Item = (f64, Option<f64>)>) -> String {
+    let (mut path, mut height) = (String::new(), None);
+    for (x, y) in points.chain([(WIDTH, None)]) {
+        path += &match (height, y) {
+            _ if height == y => continue,
+            (Some(_), Some(y)) => format!("H{x}V{y}"),
+            (None, Some(y)) => format!("M{x} {y}"),
+            (_, None) => format!("H{x}"),
+        };
+        height = y;
+    }
+    path
+}

@@ -1,0 +1,84 @@
+//! Every decision of a run, with its reason: pauses and their answers, corrections, rollbacks and resumes.
+
+use super::markup::{card, moment};
+use crate::config::{Counter, Limits};
+use crate::engine::{State, some_of};
+use crate::journal::{Conversation, Correction, Decided, Entry, Record};
+
+/// `before` is the run as it was before `entry`.
+pub fn html(entry: &Entry, before: &State) -> Option<String> {
+    let (title, mut rows) = match &entry.record {
+        Record::Paused(pause) => {
+            let why = pause.reasons.iter().map(|reason| ("Why", reason.message.clone()));
+            let rows = why.chain([("Held", pause.held.clone())]).collect();
+            (format!("Pause {} at step {}", pause.number, pause.step), rows)
+        }
+        Record::Decided(decided) => {
+            let who = if decided.automatic { "the unattended policy" } else { "a person" };
+            let title = format!("Pause {} {} by {who}", decided.pause, decided.decision.past_tense());
+            (title, answer(decided, before))
+        }
+        Record::Corrected { hypothesis, correction } => {
+            let verdict = match correction {
+                Correction::NotARetry => "its last try was no retry",
+                Correction::RuledOut => "ruled out",
+                Correction::Solved => "solved",
+                Correction::Open => "open",
+            };
+            (format!("H{hypothesis} corrected by a person"), vec![("Verdict", verdict.to_owned())])
+        }
+        Record::HandedBack => {
+            ("Handed back to the agent".to_owned(), vec![("Why", "done_when did not hold.".to_owned())])
+        }
+        Record::RollbackStarted(rollback) => (
+            format!("Rolled back to {}", rollback.target),
+            vec![("Files", rollback.restorations.len().to_string())],
+        ),
+        Record::AgentBroke { why } => ("The agent broke off".to_owned(), vec![("Why", why.clone())]),
+        Record::RepeatRefused { command } => {
+            ("A repeat was refused".to_owned(), vec![("Why", format!("`{command}` had already succeeded."))])
+        }
+        Record::Resumed(resumption) => {
+            ("Resumed".to_owned(), resumption.findings.iter().map(|found| ("Found", found.clone())).collect())
+        }
+        Record::AgentRestarted(restart) => {
+            let conversation = match restart.conversation {
+                Conversation::Own => "its own",
+                Conversation::New => "a new one, from the handoff",
+            };
+            (format!("Started {} again", restart.agent), vec![("Conversation", conversation.to_owned())])
+        }
+        Record::RunEnded(ending) => {
+            (format!("Ended: {}", ending.outcome.key()), vec![("Why", ending.message.clone())])
+        }
+        _ => return None,
+    };
+    rows.push(("When", moment(entry.at)));
+    Some(card(&title, rows))
+}
+
+fn answer(decided: &Decided, before: &State) -> Vec<(&'static str, String)> {
+    let reason = if decided.text.is_empty() { "none given" } else { &decided.text };
+    let mut rows = vec![
+        ("Reason", reason.to_owned()),
+        ("Limits", changes(&before.limits, &decided.limits)),
+        ("Ceiling", changes(&before.ceiling, &decided.ceiling)),
+    ];
+    rows.extend(decided.edits.iter().map(|(name, text)| (name.label(), text.clone())));
+    let sorted = decided.sorted.iter();
+    rows.extend(
+        sorted.map(|sorted| ("Sorted", format!("{} ({})", sorted.item.text(), sorted.bearing.label()))),
+    );
+    rows.retain(|(_, text)| !text.is_empty());
+    rows
+}
+
+fn changes(old: &Limits, new: &Limits) -> String {
+    let changed = Counter::ALL.into_iter().filter(|counter| old.get(*counter) != new.get(*counter));
+    let describe = |counter: Counter| {
+        let [old, new] = [old, new]
+            .map(|limits| limits.get(counter).map_or("off".to_owned(), |limit| counter.format(limit)));
+        format!("{} {old} → {new}", counter.label())
+    };
+    some_of(changed.map(describe), Counter::ALL.len())
+}

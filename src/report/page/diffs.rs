@@ -1,0 +1,48 @@
+//! The files that the agent changed, from the start of the run to its latest snapshot.
+
+use super::markup::{remark, text};
+use crate::evidence::mask_secrets;
+use crate::report::StoredRun;
+use crate::workspace::{self, FileDiff, TreeId};
+
+/// Longer diffs start folded.
+const OPEN_LINES: usize = 80;
+
+pub fn html(run: &StoredRun, start: Option<&TreeId>) -> String {
+    let paths: Vec<String> = run.state.run.files.iter().map(|(path, _)| path.clone()).collect();
+    let Some((from, to)) = start.zip(run.state.tree.as_ref()).filter(|_| !paths.is_empty()) else {
+        return remark("No file has changed.");
+    };
+    let store = run.dir.snapshots();
+    let why = match workspace::diff(&store, from, to, &paths) {
+        Ok(files) if files.is_empty() => return remark("Every changed file is back as it was."),
+        Ok(files) => return files.iter().map(file).collect(),
+        Err(_) if !store.exists() => "the snapshot store is missing".to_owned(),
+        Err(error) => format!("{error:#}"),
+    };
+    remark(&format!("There are no diffs: {why}. The agent changed {}.", paths.join(", ")))
+}
+
+fn file(diff: &FileDiff) -> String {
+    // A private key spans lines, so the file is masked whole before each line is.
+    let lines: String = mask_secrets(&diff.lines.join("\n")).lines().map(line).collect();
+    format!(
+        "<details{}><summary>{} <span class=good>+{}</span> <span class=bad>-{}</span></summary>\
+         <pre>{lines}</pre></details>\n",
+        if diff.lines.len() <= OPEN_LINES { " open" } else { "" },
+        text(&diff.path),
+        diff.added,
+        diff.removed
+    )
+}
+
+fn line(line: &str) -> String {
+    let (sign, content) = line.split_at_checked(1).unwrap_or(("", line));
+    let class = match sign {
+        "+" => "added",
+        "-" => "removed",
+        "@" => "dim",
+        _ => "same",
+    };
+    format!("<span class={class}>{}{}</span>", text(sign), text(content))
+}

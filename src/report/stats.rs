@@ -1,0 +1,149 @@
+//! Figures over many runs: how much of the work was useful, and how well it survived breaks.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Status, StoredRun};
+use crate::config::Counter;
+use crate::engine::{count_of, some_of};
+use crate::journal::{Decision, Outcome, Reader, Record};
+
+const HIGH_RERUN_RATE: f64 = 0.1;
+
+#[derive(Default)]
+pub struct Stats {
+    runs: u64,
+    actions: u64,
+    effective_actions: u64,
+    interrupted: u64,
+    recovered: u64,
+    steps: u64,
+    reruns: u64,
+    /// In milliseconds.
+    recoveries: Vec<u64>,
+    /// By reason, and then by answer.
+    pauses: BTreeMap<&'static str, BTreeMap<&'static str, u64>>,
+}
+
+impl Stats {
+    pub fn add(&mut self, run: &StoredRun) -> Result<()> {
+        let state = &run.state;
+        let breaks = state.history.breaks.iter().zip(which_breaks_interrupted(run)?);
+        let breaks: Vec<_> = breaks.filter_map(|(gap, interrupted)| interrupted.then_some(gap)).collect();
+        let is_down = run.status == Status::Lost
+            || state.ending.as_ref().is_some_and(|ending| is_interruption(ending.outcome));
+        self.runs += 1;
+        self.actions += state.timeline.actions;
+        self.effective_actions += state.timeline.effective_actions();
+        self.interrupted += u64::from(is_down || !breaks.is_empty());
+        self.recovered += u64::from(breaks.iter().any(|gap| gap.working_at.is_some()));
+        self.steps += state.total(Counter::Steps);
+        self.reruns += state.history.reruns;
+        self.recoveries.extend(breaks.iter().filter_map(|gap| Some(gap.working_at?.saturating_sub(gap.at))));
+        for (pause, decided) in &state.pauses {
+            let answer = decided.as_ref().map_or("unanswered", |decided| answer_key(decided.decision));
+            let mut reasons: Vec<_> = pause.reasons.iter().map(|reason| reason.cause.key()).collect();
+            reasons.sort_unstable();
+            reasons.dedup();
+            for reason in reasons {
+                *self.pauses.entry(reason).or_default().entry(answer).or_default() += 1;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn json(&self, days: u32) -> Value {
+        json!({
+            "schema": 1,
+            "since_days": days,
+            "runs": self.runs,
+            "effective_rate": rate(self.effective_actions, self.actions),
+            "recoverable_rate": rate(self.recovered, self.interrupted),
+            "interrupted_runs": self.interrupted,
+            "recovered_runs": self.recovered,
+            "rerun_rate": rate(self.reruns, self.steps),
+            "time_to_recover": self.median_recovery().map(|time| Counter::Time.to_json(time)),
+            "pauses": self.pauses,
+            "warnings": Vec::from_iter(self.warning().map(|text| json!({ "kind": "rerun_rate", "message": text }))),
+        })
+    }
+
+    pub fn text(&self, days: u32) -> String {
+        let row = |label: &str, text: String| format!("  {label:23}{text}");
+        let share = |part: u64, whole: u64, noun: &str| {
+            rate(part, whole).map_or("-".to_owned(), |rate| {
+                format!("{:.1}% ({part} of {})", rate * 100.0, count_of(whole, noun))
+            })
+        };
+        let recovery = self.median_recovery().map_or("-".to_owned(), |time| {
+            let time = if time < 1_000 { format!("{time}ms") } else { Counter::Time.format(time) };
+            format!("{time} (median of {})", self.recoveries.len())
+        });
+        let mut lines = vec![
+            format!("{} in the last {}", count_of(self.runs, "run"), count_of(days.into(), "day")),
+            row("Effective execution", share(self.effective_actions, self.actions, "action")),
+            row("Recoverable tasks", share(self.recovered, self.interrupted, "interrupted run")),
+            row("Reruns", share(self.reruns, self.steps, "step")),
+            row("Time to recover", recovery),
+        ];
+        lines.extend((!self.pauses.is_empty()).then(|| "Pauses".to_owned()));
+        lines.extend(self.pauses.iter().map(|(reason, answers)| {
+            let answers = answers.iter().map(|(answer, count)| format!("{answer} {count}"));
+            row(reason, some_of(answers, usize::MAX))
+        }));
+        lines.extend(self.warning().map(|warning| format!("Warning: {warning}")));
+        lines.join("\n")
+    }
+
+    fn median_recovery(&self) -> Option<u64> {
+        let mut times = self.recoveries.clone();
+        times.sort_unstable();
+        let upper = *times.get(times.len() / 2)?;
+        Some(upper.midpoint(times[(times.len() - 1) / 2]))
+    }
+
+    fn warning(&self) -> Option<String> {
+        rate(self.reruns, self.steps).filter(|rate| *rate > HIGH_RERUN_RATE).map(|_| {
+            format!("The rerun rate is above {:.0}%: agents redo work after breaks.", HIGH_RERUN_RATE * 100.0)
+        })
+    }
+}
+
+/// One answer for each break. Taking up a run that had finished its work is no recovery.
+fn which_breaks_interrupted(run: &StoredRun) -> Result<Vec<bool>> {
+    let mut answers = Vec::new();
+    if run.state.history.breaks.is_empty() {
+        return Ok(answers);
+    }
+    let (mut reader, mut outcome) = (Reader::open(&run.dir.journal())?, None);
+    while let Some(entry) = reader.next_entry()? {
+        match entry.record {
+            Record::RunEnded(ending) => outcome = Some(ending.outcome),
+            Record::Resumed(_) | Record::AgentBroke { .. } => {
+                answers.push(outcome.take().is_none_or(is_interruption));
+            }
+            _ => {}
+        }
+    }
+    Ok(answers)
+}
+
+fn is_interruption(outcome: Outcome) -> bool {
+    matches!(outcome, Outcome::Failed | Outcome::Stopped)
+}
+
+fn answer_key(decision: Decision) -> &'static str {
+    match decision {
+        Decision::Continue => "continue",
+        Decision::Replan => "replan",
+        Decision::Rollback => "rollback",
+        Decision::TakeOver => "take_over",
+        Decision::Stop => "stop",
+    }
+}
+
+fn rate(part: u64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
