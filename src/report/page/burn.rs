@@ -62,8 +62,11 @@ impl Burn {
         };
         let pauses: String = self.pauses.iter().map(pause).collect();
         let of = state.limits.get(counter).map(|limit| format!(" of {}", counter.format(limit)));
-        let amount = format!("{}{}", counter.format(state.used(counter)), of.unwrap_or_default());
-        let (name, end, below) = (counter.label(), Counter::Time.format(end), HEIGHT + 15.0);
+        let peak = state.peaks.get(&counter).filter(|peak| **peak > state.used(counter));
+        let peak = peak.map(|peak| format!(", peak {}", counter.format(*peak))).unwrap_or_default();
+        let amount = format!("{}{}{peak}", counter.format(state.used(counter)), of.unwrap_or_default());
+        let end = if end < 1_000 { format!("{end}ms") } else { Counter::Time.format(end) };
+        let (name, below) = (counter.label(), HEIGHT + 15.0);
         format!(
             r#"<figure><figcaption><b>{name}</b> {amount}</figcaption>
 <svg viewBox="-6 -18 312 118" role="img" aria-label="{name}: {amount}">

@@ -58,7 +58,11 @@ pub fn html(entry: &Entry, before: &State) -> Option<String> {
 }
 
 fn answer(decided: &Decided, before: &State) -> Vec<(&'static str, String)> {
-    let reason = if decided.text.is_empty() { "none given" } else { &decided.text };
+    let reason = match decided.text.as_str() {
+        "" if decided.automatic => "Nobody answered, so the budget's [unattended] settings applied.",
+        "" => "None was given.",
+        given => given,
+    };
     let mut rows = vec![
         ("Reason", reason.to_owned()),
         ("Limits", changes(&before.limits, &decided.limits)),
