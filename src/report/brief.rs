@@ -100,7 +100,8 @@ fn evidence(state: &State, wanted: Support) -> String {
     let seen = proof.sightings.iter().rev().filter(|seen| seen.has_passed && seen.support(tree) == wanted);
     let claim = proof.claim.iter().filter(|_| proof.support_for_claim(tree) == wanted);
     let claim = claim.map(|claim| format!("“{}”", line(claim, ITEM_CHARS)));
-    some_of(done.chain(seen.map(|seen| seen.describe())).chain(claim), 3)
+    let seen = seen.map(|seen| line(&seen.describe(), 2 * ITEM_CHARS));
+    some_of(done.chain(seen).chain(claim), 3)
 }
 
 fn needs(run: &StoredRun) -> String {
