@@ -178,9 +178,9 @@ fn conclude(run: &str, rollback: &Rollback, left: &[String]) -> Result<u8> {
 fn lexical(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut plain, part| {
         if part == Component::ParentDir {
-            _ = plain.pop()
+            _ = plain.pop();
         } else {
-            plain.push(part)
+            plain.push(part);
         }
         plain
     })

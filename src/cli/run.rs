@@ -146,6 +146,7 @@ pub fn host(
     let summary = output.summary.as_deref().map(writable).transpose()?;
     check_runnable(&given.command[0])?;
     mention_live_runs(dirs);
+    super::prune::mention_if_due(dirs);
 
     let terminal =
         output.has_dashboard().then(|| ui::agent_size().map(|size| (size, terminal::probe()))).transpose()?;

@@ -99,10 +99,10 @@ impl Engine {
         self.start_next_task();
         match decision {
             Decision::Continue if self.down.is_some() => {
-                self.start_after_resume(notes::corrections_only(&answer))
+                self.start_after_resume(notes::corrections_only(&answer));
             }
             Decision::Replan | Decision::Rollback if self.down.is_some() => {
-                self.start_after_resume(Some(notes::replan(&self.state, &pause, &answer)))
+                self.start_after_resume(Some(notes::replan(&self.state, &pause, &answer)));
             }
             Decision::Continue => self.go_on(held, &answer),
             Decision::Replan | Decision::Rollback => self.replan(&pause, &answer),

@@ -65,7 +65,7 @@ impl History {
     pub(super) fn apply(&mut self, entry: &Entry, step: u64) {
         match &entry.record {
             Record::TaskStarted { .. } => {
-                (self.phase, self.phase_starts, self.has_edited) = Default::default()
+                (self.phase, self.phase_starts, self.has_edited) = Default::default();
             }
             Record::CallAdmitted { call, steps } => {
                 self.note_work(entry.at);
@@ -92,12 +92,12 @@ impl History {
                 }
             }
             Record::RepeatRefused { command } => {
-                self.side_effects.get_mut(command).into_iter().for_each(|effect| effect.was_refused = true)
+                self.side_effects.get_mut(command).into_iter().for_each(|effect| effect.was_refused = true);
             }
             Record::ToolSeen { name, version } => _ = self.tools.insert(name.clone(), version.clone()),
             Record::ContextChanged { is_full } => self.is_context_full = *is_full,
             Record::RollbackStarted(rollback) => {
-                (self.rollback, self.is_rolling_back) = (Some(rollback.clone()), true)
+                (self.rollback, self.is_rolling_back) = (Some(rollback.clone()), true);
             }
             Record::RollbackFinished => {
                 self.is_rolling_back = false;

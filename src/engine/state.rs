@@ -271,7 +271,7 @@ impl State {
             Record::TestWeakened(weakening) => self.task.weakened.push(weakening.clone()),
             Record::VerificationStarted { command } => self.verifying = Some(command.clone()),
             Record::LimitsChanged { limits, ceiling } => {
-                (self.limits, self.ceiling) = (limits.clone(), ceiling.clone())
+                (self.limits, self.ceiling) = (limits.clone(), ceiling.clone());
             }
             Record::VerificationFinished { has_passed, output } => {
                 let command = self.verifying.take().unwrap_or_default();
@@ -342,7 +342,7 @@ impl State {
             }
             Record::AgentBroke { why } => self.timeline.push(Moment::Mark(why.clone())),
             Record::RollbackStarted(rollback) => {
-                self.timeline.push(Moment::Mark(format!("rolled back to {}", rollback.target)))
+                self.timeline.push(Moment::Mark(format!("rolled back to {}", rollback.target)));
             }
             Record::HeadMoved { .. }
             | Record::ToolSeen { .. }

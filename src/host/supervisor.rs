@@ -118,7 +118,7 @@ impl Supervisor {
             supervisor.note_baseline()?;
             supervisor.look(Look::Changes)?;
             supervisor.senses.listen_through(supervisor.launcher.start()?);
-            supervisor.ask_version(&supervisor.launcher.given.command[0].to_string_lossy().into_owned());
+            supervisor.ask_version(&supervisor.launcher.given.command[0].to_string_lossy());
         } else {
             supervisor.write(&output)?;
             let history = &supervisor.engine.state().history;
@@ -381,10 +381,10 @@ impl Supervisor {
         for entry in &output.entries {
             match &entry.record {
                 Record::CallAdmitted { call, .. } => {
-                    tools::used_by(call).for_each(|program| self.ask_version(program))
+                    tools::used_by(call).for_each(|program| self.ask_version(program));
                 }
                 Record::ContextChanged { is_full: true } => {
-                    drop(self.launcher.write_handoff(self.engine.state())?)
+                    drop(self.launcher.write_handoff(self.engine.state())?);
                 }
                 _ => {}
             }

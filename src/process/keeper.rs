@@ -135,7 +135,7 @@ fn reap(started: &Receiver<Pid>, reports: &Mutex<UnixStream>) {
                     _ if pid != agent => {}
                     Some(code) => send(&mut host, Report::Exited(pid.as_raw_pid(), code as u8)),
                     None => {
-                        send(&mut host, if status.stopped() { Report::Stopped } else { Report::Continued })
+                        send(&mut host, if status.stopped() { Report::Stopped } else { Report::Continued });
                     }
                 }
             }

@@ -156,7 +156,7 @@ impl Trail {
             Record::CheckPassed { check, call, .. }
                 if check.kind == CheckKind::Test || call.0 == "done_when" =>
             {
-                self.green = Some(here)
+                self.green = Some(here);
             }
             Record::HeadMoved { commit, .. } => self.head.clone_from(commit),
             Record::RollbackStarted(_) => self.before_rollback = Some(here),

@@ -25,7 +25,7 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
             _ if metadata.is_dir() => found.extend(contents(&path)),
             Ok(target) => _ = found.insert(path, (0, target.as_os_str().as_bytes().to_vec())),
             Err(_) => {
-                _ = found.insert(path.clone(), (metadata.permissions().mode(), fs::read(path).unwrap()))
+                _ = found.insert(path.clone(), (metadata.permissions().mode(), fs::read(path).unwrap()));
             }
         }
     }

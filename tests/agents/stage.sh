@@ -18,5 +18,5 @@ stage_built() {
 
 run_sealed() {
   chmod -R a+rX "$stage"
-  tests/agents/sealed SUPERVISE_TEST_STAGE="$stage" "$@"
+  tests/agents/sealed SUPERVISE_TEST_STAGE="$stage" KILLS="${KILLS:-3}" "$@"
 }

@@ -9,4 +9,6 @@ mod past;
 mod processes;
 mod real;
 mod reports;
+mod resume;
+mod rollback;
 mod support;

@@ -124,7 +124,7 @@ impl Form {
             (KeyCode::Esc, Place::Preview) => (self.place, self.choice) = (Place::Choices, None),
             (KeyCode::Tab, Place::Preview) => self.place = Place::Note,
             (KeyCode::Tab | KeyCode::Esc, Place::Note) if self.choice == Some(Decision::Rollback) => {
-                self.place = Place::Preview
+                self.place = Place::Preview;
             }
             (KeyCode::Enter, _) => return self.confirm(),
             (_, Place::Preview) => self.preview.press(key),

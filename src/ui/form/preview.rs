@@ -35,7 +35,7 @@ impl Preview {
         match key.code {
             KeyCode::Up | KeyCode::Char('k') => self.chosen = self.chosen.saturating_sub(1),
             KeyCode::Down | KeyCode::Char('j') => {
-                self.chosen = (self.chosen + 1).min(plan.files.len().saturating_sub(1))
+                self.chosen = (self.chosen + 1).min(plan.files.len().saturating_sub(1));
             }
             KeyCode::Char(' ') => plan
                 .files

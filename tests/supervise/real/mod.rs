@@ -22,5 +22,7 @@ macro_rules! on_each_agent {
 mod headless;
 mod interactive;
 mod judging;
+mod kills;
+mod resuming;
 mod rig;
 mod tmux;

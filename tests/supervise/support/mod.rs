@@ -10,7 +10,7 @@ use std::{fs, thread};
 pub use self::project::{Job, Project};
 pub use self::terminal::Terminal;
 
-const DEADLINE: Duration = Duration::from_secs(45);
+pub const DEADLINE: Duration = Duration::from_secs(45);
 
 /// Waits for `probe` to succeed. Its last error is the failure's message.
 #[track_caller]
@@ -59,6 +59,14 @@ pub fn assert_says(text: &str, expected: &str) {
 pub fn process_state(pid: i32) -> Option<char> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     stat.rsplit_once(") ")?.1.chars().next().filter(|state| *state != 'Z')
+}
+
+/// The children of a process that this test started.
+pub fn children(pid: i32) -> Vec<i32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists: String =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    lists.split_whitespace().map(|child| child.parse().unwrap()).collect()
 }
 
 pub fn signal(pid: i32, signal: rustix::process::Signal) {

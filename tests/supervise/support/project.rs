@@ -173,6 +173,10 @@ impl Job {
         self.child.id() as i32
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     #[track_caller]
     pub fn wait(mut self) -> Output {
         let so_far = || String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into_owned();

@@ -1,0 +1,61 @@
+//! Going on after a break, in the agent's own conversation or from the handoff.
+
+use serde_json::{Value, json};
+
+use super::rig::{Agent, Rig, example, run};
+use crate::support::*;
+
+on_each_agent!(
+    more_tokens_take_up_the_same_conversation,
+    a_deployment_is_repeated_only_without_once,
+    a_lost_conversation_starts_again_from_the_handoff,
+    the_ladder_outlasts_an_api_error,
+);
+
+fn more_tokens_take_up_the_same_conversation(agent: Agent) {
+    let rig = Rig::new(agent, &example("fix"));
+    assert_exit(&rig.supervise("--set limits.tokens=2500"), 124);
+    let requests = rig.requests().len();
+    assert_says(&rig.shell("supervise handoff"), "Fix add()");
+    assert_eq!(rig.requests().len(), requests);
+
+    rig.shell("supervise resume --yes --set limits.tokens=50k");
+    let first = &rig.requests()[requests];
+    assert!(first.contains("is going on (break 1)") && first.contains("Traceback"), "{first}");
+    let summary = rig.summary();
+    assert_eq!(summary["pauses"].as_array().unwrap().len(), 1);
+    assert_eq!(summary["used"]["tokens"], rig.requests().len() * 1050);
+}
+
+fn a_deployment_is_repeated_only_without_once(agent: Agent) {
+    for (once, deployments) in [("", "x\n"), ("--set 'commands.once=[]'", "x\nx\n")] {
+        let steps: Vec<Value> =
+            ["sh deploy.sh", "echo one", "sh deploy.sh"].map(|command| run(&[command])).into();
+        let rig = Rig::new(agent, &json!({ "steps": steps }));
+        rig.write("deploy.sh", "echo x >>../home/deployed; echo release $((40 + 2)) is live");
+        assert_exit(&rig.supervise(&format!("--set limits.steps=1 {once}")), 124);
+        rig.shell("supervise resume --yes");
+        assert_eq!(rig.read("../home/deployed"), deployments);
+        assert_eq!(rig.requests().last().unwrap().contains("not run again"), once.is_empty());
+    }
+}
+
+fn a_lost_conversation_starts_again_from_the_handoff(agent: Agent) {
+    let rig = Rig::new(agent, &example("fix"));
+    assert_exit(&rig.supervise("--set limits.steps=2"), 124);
+    rig.shell("find ~ -name '*.jsonl' \\( -path '*/sessions/*' -o -path '*/projects/*' \\) -delete");
+    let output = rig.run("supervise resume --yes --set limits.steps=9");
+    assert_exit(&output, 0);
+    assert_says(&stderr(&output), "a new one starts from the handoff");
+    rig.model_reads("Next action");
+}
+
+fn the_ladder_outlasts_an_api_error(agent: Agent) {
+    let error = json!({ "http_error": 400 });
+    let steps = json!([run(&["echo one >one.txt"]), error, error, run(&["echo two >two.txt"])]);
+    let rig = Rig::new(agent, &json!({ "steps": steps }));
+    assert_exit(&rig.supervise("--set recovery.resumes=3 --set recovery.backoff=1s"), 0);
+    let summary = rig.summary();
+    assert_eq!((&summary["files"], &summary["used"]["retries"]), (&json!(["one.txt", "two.txt"]), &json!(0)));
+    rig.model_reads("is going on (break 1)");
+}
