@@ -1,4 +1,4 @@
-"""What supervise costs: time added to a step, and an idle run's CPU and memory. benches/run starts this."""
+"""What supervise costs: time added to a step and a resume, and an idle run's CPU and memory. benches/run starts this."""
 
 import json
 import os
@@ -17,6 +17,7 @@ from pathlib import Path
 STAGE = Path(os.environ["SUPERVISE_TEST_STAGE"])
 SUPERVISE = str(STAGE / "supervise")
 HEADLESS = {"codex": ["codex", "exec", "Go"], "claude": ["claude", "-p", "Go"]}
+RESUMING = {"codex": ["codex", "exec", "resume", "--last", "Go"], "claude": ["claude", "-p", "--continue", "Go"]}
 STEPS = 40
 ROUNDS = 5
 IDLE_SECONDS = 60
@@ -81,6 +82,15 @@ def step_milliseconds(agent: str, wrapper: list[str]) -> float:
     return statistics.median(later - earlier for earlier, later in pairwise(times)) * 1000
 
 
+def resume_milliseconds(agent: str, command: list[str]) -> float:
+    """From the command to its first model request, after a supervised run that used two tools."""
+    with rig(agent, [{"do": [{"run": "python3 -m unittest"}]}, {"do": [{"run": "git status"}]}]) as made:
+        made.run(SUPERVISE, "--", *HEADLESS[agent])
+        started = time.time()
+        made.run(*command)
+        return (min(at for at in made.request_times() if at > started) - started) * 1000
+
+
 def our_processes() -> list[Path]:
     """The dashboard, the host and the keeper. The seal hides every process that we did not start."""
     owned = (process for process in Path("/proc").glob("[0-9]*") if process.stat().st_uid == os.getuid())
@@ -119,6 +129,11 @@ def main() -> None:
         bare, supervised = (statistics.median(column) for column in zip(*rounds, strict=True))
         print(f"{agent} step: {bare:.1f} ms bare, {supervised:.1f} ms supervised", end=" ")
         print(f"(+{supervised - bare:.1f} ms, {supervised / bare:.2f}x)", flush=True)
+    for agent, own in RESUMING.items():
+        commands = (own, [SUPERVISE, "resume", "--yes"])
+        resumes = [[resume_milliseconds(agent, command) for command in commands] for _ in range(ROUNDS)]
+        bare, supervised = (statistics.median(column) for column in zip(*resumes, strict=True))
+        print(f"{agent} resume: {bare:.0f} ms bare, {supervised:.0f} ms supervised", flush=True)
     for agent in HEADLESS:
         print(f"{agent} idle: {idle_cost(agent)}", flush=True)
 

@@ -118,7 +118,8 @@ impl Supervisor {
             supervisor.note_baseline()?;
             supervisor.look(Look::Changes)?;
             supervisor.senses.listen_through(supervisor.launcher.start()?);
-            supervisor.ask_version(&supervisor.launcher.given.command[0].to_string_lossy());
+            let program = supervisor.launcher.given.command[0].clone();
+            supervisor.ask_version(&program.to_string_lossy());
         } else {
             supervisor.write(&output)?;
             let history = &supervisor.engine.state().history;

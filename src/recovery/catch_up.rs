@@ -10,7 +10,7 @@ use super::{Roster, attributed};
 use crate::engine::{Moment, State};
 use crate::journal::{Author, Enforcement, Record, RunDir, RunLock, Writer};
 use crate::report::StoredRun;
-use crate::workspace::{Change, Head, Workspace};
+use crate::workspace::{Change, Head, Workspace, has_snapshot};
 
 /// How long after its last sign of life a host, and so its agent, may have lived.
 const DYING_TIME: Duration = Duration::from_millis(500);
@@ -43,9 +43,10 @@ impl Reopened {
             root.display()
         );
         ensure!(
-            run.state.tree.is_none() || dir.snapshots().join("objects").is_dir(),
-            "the run's snapshots are missing from {}",
-            dir.snapshots().display()
+            run.state.tree.as_ref().is_none_or(|tree| has_snapshot(&dir.snapshots(), tree)),
+            "the run's latest snapshot is missing from {}; `supervise handoff {}` gives what a new run needs",
+            dir.snapshots().display(),
+            dir.id
         );
         Ok(Self { journal: Writer::reopen(&dir.journal(), length)?, state: run.state, lock })
     }

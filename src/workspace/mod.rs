@@ -227,3 +227,9 @@ fn inode(path: &Path) -> Option<u64> {
 fn cannot_store(store: &Path) -> String {
     format!("cannot store a snapshot in {} (is it writable, and is there room on its disk?)", store.display())
 }
+
+/// Opens no workspace, since that would snapshot the present tree and so hide the loss.
+pub fn has_snapshot(store: &Path, tree: &TreeId) -> bool {
+    let look = || Store::open(store)?.contains(git2::Oid::from_str(&tree.0)?);
+    look().unwrap_or(false)
+}

@@ -84,7 +84,7 @@ fn a_live_run_is_not_resumed_and_a_terminated_one_is() {
 
 #[test]
 fn another_command_is_given_the_handoff() {
-    let project = broken("call 'echo 1 >a.py'", "");
+    let project = broken("call 'echo 1 >a.py'", "true");
     project.shell("supervise resume --yes -- sh -c 'cp $SUPERVISE_HANDOFF ~/given'");
     for part in ["Do the task", "a.py", "Next action"] {
         assert_says(&project.read("../home/given"), part);

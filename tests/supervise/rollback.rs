@@ -64,7 +64,7 @@ fn the_persons_edits_stay_and_a_file_that_both_changed_needs_naming() {
 
 #[test]
 fn a_step_survives_a_rewritten_history_and_head_is_said_to_have_moved() {
-    let project = after("call 'echo one >a.py'; call 'echo two >a.py'");
+    let project = after("call 'echo one >a.py'; call 'python3 -V'; call 'echo two >a.py'");
     project.shell("git commit -qa --amend -m rewritten && git reflog expire --expire=now --all && git gc -q --prune=now");
     assert_says(&project.shell("supervise rollback --to 1 --yes"), "HEAD");
     assert_eq!(project.read("a.py"), "one\n");
@@ -97,20 +97,22 @@ fn a_rollback_that_is_killed_can_be_undone_or_finished() {
 }
 
 #[test]
-fn a_missing_snapshot_a_damaged_journal_or_a_moved_repository_changes_nothing() {
+fn a_run_that_cannot_be_taken_up_is_refused_with_nothing_changed() {
     for (damage, cause) in [
         ("find $run -path '*/objects/*' -type f -delete", "snapshot"),
         ("sed -i '2s/./#/' $run/journal.jsonl", "damaged"),
-        ("sed -i '1s/\"format\":1/\"format\":99/' $run/journal.jsonl", "newer"),
+        ("sed -i '1s/\"format\":1/\"format\":99/' $run/journal.jsonl", "upgrade supervise"),
+        // As on a full disk, the journal cannot grow.
+        ("trap '' XFSZ; ulimit -f 1", "File too large"),
         ("mv $PWD $PWD-moved", "move"),
     ] {
-        let project = after("call 'echo new | tee a.py >b.py'");
+        let project = after("call 'echo new | tee a.py >notes.txt'");
         let journal = project.journal();
         let run = journal.parent().unwrap();
         let id = run.file_name().unwrap().display();
         for command in [format!("rollback {id} --to start --yes"), format!("resume {id} --yes")] {
             let output = project.run(&format!(
-                "run={}; {damage}; md5sum $run/journal.jsonl a.py b.py >~/sums; supervise {command}; code=$?
+                "run={}; {damage}; md5sum $run/journal.jsonl a.py notes.txt >~/sums; supervise {command}; code=$?
                  md5sum -c ~/sums || code=0; [ -d ../project ] || mv ../project-moved ../project; exit $code",
                 run.display()
             ));

@@ -68,7 +68,7 @@ fn kill_and_resume(agent: Agent, seed: u64) -> usize {
         let summary = rig.summary();
         if summary["state"] == "paused" {
             assert_eq!(summary["pauses"][0]["reasons"], json!(["confirm"]), "seed {seed}: {summary:#}");
-            rig.shell("supervise replan 'Leave that deployment.'");
+            rig.shell("supervise replan --note 'Leave that deployment.'");
             skipped += 1;
         }
         assert!(started.elapsed() < DEADLINE, "seed {seed}: {summary:#}");

@@ -51,8 +51,9 @@ fn a_lost_conversation_starts_again_from_the_handoff(agent: Agent) {
 }
 
 fn the_ladder_outlasts_an_api_error(agent: Agent) {
-    let error = json!({ "http_error": 400 });
-    let steps = json!([run(&["echo one >one.txt"]), error, error, run(&["echo two >two.txt"])]);
+    // Claude Code tries again by itself before it gives up.
+    let errors = vec![json!({ "http_error": 400 }); if agent == Agent::Claude { 5 } else { 1 }];
+    let steps = [vec![run(&["echo one >one.txt"])], errors, vec![run(&["echo two >two.txt"])]].concat();
     let rig = Rig::new(agent, &json!({ "steps": steps }));
     assert_exit(&rig.supervise("--set recovery.resumes=3 --set recovery.backoff=1s"), 0);
     let summary = rig.summary();
