@@ -176,7 +176,11 @@ fn scope(state: &State) -> String {
     let paths = || files.iter().map(|(path, _)| path);
     let outside = some_of(paths().filter(|path| state.is_out_of_scope(path)), 3);
     let outside = if outside.is_empty() { outside } else { format!(". Outside scope: {outside}") };
-    format!("{}, +{added} -{removed}: {}{outside}", count_of(files.count(), "file"), some_of(paths(), 6))
+    let named =
+        files.iter().map(
+            |(path, file)| if file.status() == '=' { format!("{path} (rolled back)") } else { path.clone() },
+        );
+    format!("{}, +{added} -{removed}: {}{outside}", count_of(files.count(), "file"), some_of(named, 6))
 }
 
 fn reason_to_continue(state: &State) -> String {

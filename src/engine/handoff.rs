@@ -184,5 +184,5 @@ fn risks(state: &State) -> impl Iterator<Item = String> {
         .iter()
         .flat_map(|ending| &ending.left_running)
         .map(|process| format!("Left running: {process}"));
-    effects.chain(left).chain(state.warnings.iter().rev().map(|warning| one_line(&warning.message, 200)))
+    effects.chain(left).chain(state.warnings_to_pass_on().map(|warning| one_line(&warning.message, 200)))
 }

@@ -382,6 +382,15 @@ impl State {
         self.add_warning("journal", message);
     }
 
+    /// Latest first. That the agent named no hypothesis is said once, however often it was asked.
+    pub fn warnings_to_pass_on(&self) -> impl Iterator<Item = &Warning> {
+        let mut is_said = false;
+        let kept = move |warning: &&Warning| {
+            warning.kind != "no_hypothesis" || !std::mem::replace(&mut is_said, true)
+        };
+        self.warnings.iter().rev().filter(kept)
+    }
+
     fn add_warning(&mut self, kind: &str, message: String) {
         let warning =
             Warning { kind: kind.to_owned(), message, task: self.tasks_started, step: self.run.steps };

@@ -119,7 +119,7 @@ fn needs(run: &StoredRun) -> String {
     needs.extend(state.ledger.open().rev().map(|open| format!("{} last failed", open.subject())));
     let left = state.ending.iter().flat_map(|ending| &ending.left_running);
     needs.extend(left.map(|process| format!("left running: {process}")));
-    needs.extend(state.warnings.iter().rev().map(|warning| warning.message.clone()));
+    needs.extend(state.warnings_to_pass_on().map(|warning| warning.message.clone()));
     needs.extend(state.follow_ups().map(|(item, _)| format!("follow up on {}", item.text())));
     if needs.is_empty() && is_unfinished(run) {
         needs.push("the task is unfinished".to_owned());

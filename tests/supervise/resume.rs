@@ -142,3 +142,28 @@ fn a_long_runs_handoff_stays_short() {
     assert!(handoff.len() < 6000, "{} bytes:\n{handoff}", handoff.len());
     assert_says(&handoff, "Next action");
 }
+
+#[test]
+fn a_host_that_is_killed_while_it_takes_a_snapshot_loses_no_file() {
+    let project = Project::new();
+    let first = "call 'seq 3000 | while read n; do echo $n >f$n; done; echo $$ >~/written'; sleep 60";
+    let job = project
+        .start(&format!("exec supervise --set limits.files=off {}", in_two_starts(&project, first, "true")));
+    project.pid("written");
+    signal(job.pid(), Signal::KILL);
+    job.wait();
+    project.shell("supervise resume --yes");
+    assert_eq!(project.summary()["used"]["files"], 3000);
+}
+
+#[test]
+fn a_recovery_shows_in_the_statistics_and_on_the_page() {
+    let project = broken("call 'python3 -V'", "call 'python3 -V'; call 'python3 -c 1'");
+    project.shell("supervise resume --yes && supervise report --html ~/page.html");
+    let stats: serde_json::Value = serde_json::from_str(&project.shell("supervise stats --json")).unwrap();
+    assert_eq!(
+        (&stats["recoverable_rate"], &stats["warnings"][0]["kind"]),
+        (&json!(1.0), &json!("rerun_rate"))
+    );
+    assert_says(&project.read("../home/page.html").to_lowercase(), "resumed");
+}

@@ -140,3 +140,16 @@ fn the_form_rolls_back_and_tells_the_agent() {
     });
     assert_eq!(project.read("a.py"), "start\n");
 }
+
+#[test]
+fn a_nested_repositorys_files_are_restored_after_the_last_writer_has_been_stopped() {
+    let project = project();
+    project.shell("git init -q inner && cd inner && echo start >x && git add x && git commit -qm inner");
+    let git = project.shell(&GIT.replace(".git", "inner/.git"));
+    let writer = "echo new >inner/x; (while :; do echo new >inner/x; sleep 0.05; done) >/dev/null 2>&1 & echo $! >~/writer";
+    project.shell(&format!("supervise {}", project.agent(&format!("call '{writer}'"))));
+    let preview = project.shell("supervise rollback --to start --only inner/x --yes");
+    assert_says(&preview, "first stop");
+    assert_eq!((project.read("inner/x"), process_state(project.pid("writer"))), ("start\n".to_owned(), None));
+    assert_eq!(project.shell(&GIT.replace(".git", "inner/.git")), git);
+}

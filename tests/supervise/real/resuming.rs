@@ -10,6 +10,9 @@ on_each_agent!(
     a_deployment_is_repeated_only_without_once,
     a_lost_conversation_starts_again_from_the_handoff,
     the_ladder_outlasts_an_api_error,
+    the_other_agent_takes_over_from_the_handoff,
+    torn_logs_lose_no_count,
+    a_filling_context_leaves_a_handoff,
 );
 
 fn more_tokens_take_up_the_same_conversation(agent: Agent) {
@@ -59,4 +62,41 @@ fn the_ladder_outlasts_an_api_error(agent: Agent) {
     let summary = rig.summary();
     assert_eq!((&summary["files"], &summary["used"]["retries"]), (&json!(["one.txt", "two.txt"]), &json!(0)));
     rig.model_reads("is going on (break 1)");
+}
+
+fn the_other_agent_takes_over_from_the_handoff(agent: Agent) {
+    let mut rig = Rig::new(agent, &example("fix"));
+    assert_exit(&rig.supervise("--set limits.tokens=2500"), 124);
+    let (other, command) =
+        if agent == Agent::Codex { (Agent::Claude, "claude -p") } else { (Agent::Codex, "codex exec") };
+    rig.set_up(other);
+    let requests = rig.requests().len();
+    rig.shell(&format!("supervise resume --yes --set limits.tokens=50k -- {command}"));
+    assert_eq!(rig.model_reads("Next action"), requests);
+    let summary = rig.summary();
+    assert_eq!(summary["agent"], other.program());
+    assert_eq!(summary["used"]["tokens"], rig.requests().len() * 1050);
+}
+
+fn torn_logs_lose_no_count(agent: Agent) {
+    let rig = Rig::new(agent, &example("fix"));
+    assert_exit(&rig.supervise("--set limits.tokens=2500"), 124);
+    rig.shell(
+        r#"find ~ -mindepth 2 -name '*.jsonl' | while read -r log; do printf '{"type":"res' >>"$log"; done"#,
+    );
+    rig.write("notes.txt", "mine");
+    let output = rig.run("supervise resume --yes --set limits.tokens=50k");
+    assert_exit(&output, 0);
+    assert_says(&stderr(&output), "not by the agent: notes.txt");
+    assert_eq!(rig.summary()["used"]["tokens"], rig.requests().len() * 1050);
+}
+
+fn a_filling_context_leaves_a_handoff(agent: Agent) {
+    let mut filling = run(&["true"]);
+    filling["tokens"] = json!({ "input": if agent == Agent::Codex { 215_000 } else { 820_000 } });
+    let copy = run(&["cp ../home/.local/state/supervise/runs/*/handoff.md ../home/then.md"]);
+    let rig = Rig::new(agent, &json!({ "steps": [filling, copy] }));
+    assert_exit(&rig.supervise(""), 0);
+    assert_eq!(rig.summary()["warnings"][0]["kind"], "context");
+    assert_says(&rig.read("../home/then.md"), "Fix add()");
 }

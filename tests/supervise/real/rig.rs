@@ -64,16 +64,23 @@ pub fn run(commands: &[&str]) -> Value {
 impl Rig {
     pub fn new(agent: Agent, scenario: &Value) -> Self {
         let kit = kit().display().to_string();
-        let mut project = Project::new();
+        let project = Project::new();
         project.shell(&format!("cp {kit}/example/project/* . && git add . && git commit -qm start"));
         project.write("../home/scenario.json", scenario.to_string());
         let model = project.start(&format!("exec python3 {kit}/model/scripted_model.py ~/scenario.json --port-file ~/port --log ~/requests.jsonl"));
-        let url = format!("http://127.0.0.1:{}", project.pid("port"));
-        let exports = project.shell(&format!("MODEL_URL={url} {kit}/model/launch/{}", agent.program()));
+        let mut rig = Self { agent, project, _model: model };
+        rig.set_up(agent);
+        rig
+    }
+
+    /// Points an agent at this rig's model.
+    pub fn set_up(&mut self, agent: Agent) {
+        let url = format!("http://127.0.0.1:{}", self.pid("port"));
+        let exports =
+            self.shell(&format!("MODEL_URL={url} {}/model/launch/{}", kit().display(), agent.program()));
         for word in shlex::split(&exports).unwrap() {
-            project.env.extend(word.split_once('=').map(|(name, value)| (name.into(), value.into())));
+            self.project.env.extend(word.split_once('=').map(|(name, value)| (name.into(), value.into())));
         }
-        Self { agent, project, _model: model }
     }
 
     /// Runs the headless agent to its end, under these options of ours.

@@ -1,5 +1,8 @@
 //! The one loop that feeds the engine, writes the journal and carries out effects.
 
+mod effects;
+mod requests;
+
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
@@ -17,11 +20,11 @@ use super::senses::{Look, Senses};
 use super::verifier::Verifier;
 use crate::agents::Payload;
 use crate::config::Counter;
-use crate::engine::{Answer, Effect, Engine, Exit, HookId, Input, Now, Observation, Output, Start, Stop};
-use crate::journal::{Activity, Enforcement, Record, Rollback, Writer};
+use crate::engine::{Engine, Exit, HookId, Input, Now, Observation, Output, Stop};
+use crate::journal::{Activity, Enforcement, Record, Writer};
 use crate::process::keeper::Report;
-use crate::process::{self, Identity, Pid, Tree};
-use crate::recovery::{self, Roster, tools};
+use crate::process::{self, Pid, Tree};
+use crate::recovery::{Roster, tools};
 use crate::report;
 
 const TICK: Duration = Duration::from_millis(250);
@@ -29,10 +32,6 @@ const TICK: Duration = Duration::from_millis(250);
 const UNGATED_TICK: Duration = Duration::from_millis(20);
 /// While a hook waits for the log.
 const URGENT_TICK: Duration = Duration::from_millis(2);
-/// An interface takes keys that come faster than this for one paste.
-const KEYSTROKE_GAP: Duration = Duration::from_millis(300);
-/// Ctrl-E and Ctrl-U, so that a half-typed line is not sent with our note. Ctrl-Y brings it back.
-const SET_DRAFT_ASIDE: &str = "\x05\x15";
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 pub enum Event {
@@ -268,74 +267,6 @@ impl Supervisor {
         self.feed([Input::Warning { kind: "uncounted", message: unwatched }])
     }
 
-    /// Replies before acting, since a stop takes a while and its client waits for the lock anyway.
-    fn obey(&mut self, control: Control, reply: oneshot::Sender<Response>) -> Result<()> {
-        self.look(if matches!(control, Control::Rescan) { Look::Everything } else { Look::Changes })?;
-        if let Err(refusal) = self.roll_back_for(&control) {
-            let _ = reply.send(Err(format!("{refusal:#}")));
-            return Ok(());
-        }
-        let now = self.now();
-        let outcome = match control {
-            Control::Rescan | Control::Rollback(_) => Ok(Output::default()),
-            Control::Recheck => self.engine.recheck(now).map_err(|refusal| refusal.to_string()),
-            Control::Pause => Ok(self.engine.decide(now, Input::PauseRequested)),
-            Control::Stop => {
-                Ok(self.engine.decide(now, Input::StopRequested(Stop::because("A person stopped the run."))))
-            }
-            Control::Signalled(signal) => Ok(self.engine.decide(now, Input::StopRequested(stop_for(signal)))),
-            Control::Correct(hypothesis, correction) => {
-                self.engine.correct(now, hypothesis, correction).map_err(|refusal| refusal.to_string())
-            }
-            Control::Answer(answer) => self.engine.answer(now, answer).map_err(|refusal| refusal.to_string()),
-        };
-        let (output, response) = match outcome {
-            Ok(output) => (output, Ok(())),
-            Err(refusal) => (Output::default(), Err(refusal)),
-        };
-        self.write(&output)?;
-        let _ = reply.send(response);
-        output.effects.into_iter().try_for_each(|effect| self.cause(effect))
-    }
-
-    /// Carries out the rollback that a request holds, if it holds one.
-    fn roll_back_for(&mut self, control: &Control) -> Result<()> {
-        let open = self.engine.state().open_pause().map(|pause| pause.number);
-        match control {
-            Control::Rollback(rollback) if open.is_some() => self.roll_back(rollback),
-            Control::Rollback(_) => bail!("the run is no longer paused"),
-            Control::Answer(Answer { pause, rollback: Some(rollback), .. }) if open == Some(*pause) => {
-                self.roll_back(rollback)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn roll_back(&mut self, rollback: &Rollback) -> Result<()> {
-        self.end_commands();
-        self.look(Look::Everything)?;
-        let (engine, journal) = (&mut self.engine, &mut self.journal);
-        let outcome = recovery::roll_back(self.senses.workspace_mut(), rollback, |record| {
-            journal.append(&engine.note(record).entries)
-        });
-        self.console.announce_journal();
-        outcome.map(drop)
-    }
-
-    fn end_commands(&mut self) {
-        self.verifier = None;
-        self.processes.jobs().into_iter().filter_map(|(pid, _)| Identity::of(pid)).for_each(|job| job.end());
-    }
-
-    fn start_again(&mut self, start: &Start) -> Result<()> {
-        self.processes.terminate(None);
-        self.hooks.clear();
-        let (adapter, restart) = self.launcher.start_again(start, self.engine.state())?;
-        self.senses.listen_through(adapter);
-        let output = self.engine.restart(restart, self.launcher.given.kind()?.abilities);
-        self.carry_out(output)
-    }
-
     /// In a thread, since a tool may take its time.
     fn ask_version(&mut self, program: &str) {
         if self.asked_tools.insert(program.to_owned()) {
@@ -399,67 +330,6 @@ impl Supervisor {
                 .for_each(|text| report::tell(&text));
         }
         Ok(())
-    }
-
-    fn cause(&mut self, effect: Effect) -> Result<()> {
-        match effect {
-            Effect::Reply(id, reply) => {
-                if let Some((payload, hook)) = self.hooks.remove(&id) {
-                    let _ = hook.send(payload.output_for(&reply));
-                }
-            }
-            Effect::Hold { freeze } => {
-                self.is_frozen = freeze;
-                let has_failed = freeze && !self.processes.freeze();
-                let message =
-                    "Some of the agent's processes would not stop, and may still be running.".to_owned();
-                let mut inputs = self.senses.look(Look::Everything, &self.engine, &self.processes);
-                inputs.extend(has_failed.then_some(Input::Warning { kind: "enforcement", message }));
-                inputs.push(Input::Held);
-                self.feed(inputs)?;
-            }
-            Effect::Thaw => {
-                self.is_frozen = false;
-                self.processes.thaw();
-            }
-            Effect::Interrupt => self.keystrokes.push_back(Keystroke::Escape),
-            Effect::Submit(text) => {
-                // Models trust a paste less than typing, so the first words are typed.
-                let (lead_in, rest) = text.split_at(text.find('.').map_or(0, |end| end + 1));
-                self.keystrokes.extend([
-                    Keystroke::Typed(SET_DRAFT_ASIDE.to_owned()),
-                    Keystroke::Typed(lead_in.to_owned()),
-                    Keystroke::Pasted(rest.to_owned()),
-                    Keystroke::Typed("\r".to_owned()),
-                ]);
-            }
-            Effect::Verify(command) => {
-                let state = self.engine.state();
-                // Where the person gave it, unless the agent works elsewhere.
-                let is_here = state.root == state.launch.root && state.launch.cwd.starts_with(&state.root);
-                let folder = if is_here { &state.launch.cwd } else { &state.root };
-                self.verifier = Some(Verifier::start(command, folder.clone(), self.events.clone()));
-            }
-            Effect::Start(start) => self.start_again(&start)?,
-            Effect::EndCommands => self.end_commands(),
-            Effect::CancelVerification => self.verifier = None,
-            Effect::Terminate => {
-                self.verifier = None;
-                self.processes.terminate(self.agent);
-                self.finish(0)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn press_next_key(&mut self) {
-        let is_ready = |key: &mut Keystroke| matches!(key, Keystroke::Escape) || self.senses.accepts_text();
-        if Instant::now() >= self.next_keystroke
-            && let Some(key) = self.keystrokes.pop_front_if(is_ready)
-        {
-            self.console.press(key);
-            self.next_keystroke = Instant::now() + KEYSTROKE_GAP;
-        }
     }
 
     fn finish(&mut self, code: u8) -> Result<()> {
