@@ -28,7 +28,9 @@ pub fn items(value: &Value) -> &[Value] {
 }
 
 pub fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
+    // A log that has been through another tool may write 1000 as 1000.0 or "1000".
+    let inexact = || value.as_f64().or_else(|| value.as_str()?.parse().ok()).map(|number| number as u64);
+    value.as_u64().or_else(inexact).unwrap_or_default()
 }
 
 /// A message's text, whether it is a string or a list of blocks.
@@ -48,5 +50,18 @@ mod tests {
         assert_eq!(super::parse(br#""\ud83d\ude00 \\ud83d \ud83d""#).unwrap(), "😀 \\ud83d \u{fffd}");
         assert_eq!(super::parse(b"\"\xff\"").unwrap(), "\u{fffd}");
         assert_eq!(super::parse(br#"{"torn": "#), None);
+    }
+
+    #[test]
+    fn a_count_is_read_however_it_is_written() {
+        let written = [
+            serde_json::json!(1000),
+            serde_json::json!(1000.0),
+            serde_json::json!("1000"),
+            serde_json::json!(-1),
+            serde_json::json!("n/a"),
+            serde_json::json!(null),
+        ];
+        assert_eq!(written.each_ref().map(super::number), [1000, 1000, 1000, 0, 0, 0]);
     }
 }

@@ -89,7 +89,7 @@ fn by_ourselves(dirs: &Dirs, run: &StoredRun, arguments: &Arguments) -> Result<u
             caught_up.drain(..).chain([record]).map(|record| Entry { at: wall_clock(), worked, record });
         journal.append(&entries.collect::<Vec<_>>())
     };
-    let left = roll_back(&mut workspace, &rollback, &mut append)?;
+    let left = roll_back(&mut workspace, &state.task.spent.files, &rollback, &mut append)?;
     conclude(&run.dir.id, &rollback, &left)
 }
 

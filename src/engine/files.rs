@@ -101,6 +101,19 @@ impl ChangedFiles {
         }
     }
 
+    /// Gives each change to a known file its lines against the original, which only the snapshots can tell.
+    pub fn measure(
+        &self,
+        changes: &mut [Change],
+        lines_between: impl Fn(Option<&BlobId>, Option<&BlobId>) -> Option<(u32, u32)>,
+    ) {
+        for change in changes {
+            let known = self.get(change.renamed_from.as_ref().unwrap_or(&change.path));
+            change.net_lines =
+                known.and_then(|file| lines_between(file.original.as_ref(), change.after.as_ref()));
+        }
+    }
+
     pub fn count(&self) -> u64 {
         self.files.len() as u64
     }

@@ -35,7 +35,9 @@ mod words;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use checkpoint::fill as fill_checkpoint;
 pub use decision::Refusal;
+pub use files::ChangedFiles;
 pub use handoff::handoff;
 pub use input::{
     Abilities, Answer, CallResult, Effect, Exit, Finality, HookId, Input, Jobs, Now, Observation, Output,

@@ -164,13 +164,11 @@ impl Senses {
         match snapshot {
             Ok(None) => {}
             Ok(Some(mut snapshot)) => {
-                for change in &mut snapshot.changes {
-                    let known =
-                        state.task.spent.files.get(change.renamed_from.as_ref().unwrap_or(&change.path));
-                    change.net_lines = known.and_then(|file| {
-                        self.workspace.lines_between(file.original.as_ref(), change.after.as_ref())
-                    });
-                }
+                state
+                    .task
+                    .spent
+                    .files
+                    .measure(&mut snapshot.changes, |old, new| self.workspace.lines_between(old, new));
                 self.mark_wipes(&mut snapshot.changes, engine);
                 inputs.push(Input::TreeChanged(snapshot));
             }

@@ -87,7 +87,12 @@ pub fn catch_up(dir: &RunDir, state: &State, workspace: &Workspace) -> Result<Ve
         }
     };
     if let Some(last) = state.tree.as_ref().filter(|last| **last != workspace.tree()) {
-        records.extend(attributed(workspace.changes_since(last)?, author));
+        records.extend(attributed(
+            workspace.changes_since(last)?,
+            workspace,
+            &state.task.spent.files,
+            author,
+        ));
     }
     let commit = Head::of(&state.root).commit();
     records.extend((commit != state.history.head).then_some(Record::HeadMoved { commit, by_agent: false }));

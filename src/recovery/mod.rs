@@ -14,6 +14,7 @@ pub use self::catch_up::{Reopened, catch_up};
 pub use self::leftovers::{Leftovers, Roster};
 pub use self::plan::{Doubt, Plan, Target, Trail};
 pub use self::revalidate::revalidate;
+use crate::engine::ChangedFiles;
 use crate::journal::{Author, Record, Rollback};
 use crate::workspace::{Change, Snapshot, Workspace};
 
@@ -22,6 +23,7 @@ use crate::workspace::{Change, Snapshot, Workspace};
 /// Until the intent is journaled, a failure changes nothing. Returns a sentence for each file left as it was.
 pub fn roll_back(
     workspace: &mut Workspace,
+    files: &ChangedFiles,
     rollback: &Rollback,
     mut journal: impl FnMut(Record) -> Result<()>,
 ) -> Result<Vec<String>> {
@@ -33,7 +35,10 @@ pub fn roll_back(
         .map(|(path, why)| format!("The rollback left {path} as it was: {why}."))
         .collect();
     let author = |change: &Change| if rollback.touches(change) { Author::Rollback } else { Author::Person };
-    let changes = workspace.rescan()?.map(|snapshot| attributed(snapshot, author)).unwrap_or_default();
+    let changes = workspace
+        .rescan()?
+        .map(|snapshot| attributed(snapshot, workspace, files, author))
+        .unwrap_or_default();
     let warnings =
         left.iter().map(|message| Record::Warned { kind: "rollback".to_owned(), message: message.clone() });
     changes.into_iter().chain(warnings).chain([Record::RollbackFinished]).try_for_each(journal)?;
@@ -41,7 +46,13 @@ pub fn roll_back(
 }
 
 /// The records of a snapshot that the engine does not judge. Its text is left out, since nothing has masked it.
-fn attributed(snapshot: Snapshot, author_of: impl Fn(&Change) -> Author) -> Vec<Record> {
+fn attributed(
+    mut snapshot: Snapshot,
+    workspace: &Workspace,
+    files: &ChangedFiles,
+    author_of: impl Fn(&Change) -> Author,
+) -> Vec<Record> {
+    files.measure(&mut snapshot.changes, |old, new| workspace.lines_between(old, new));
     let mut by_author = std::collections::BTreeMap::from([(Author::Person, Vec::new())]);
     for change in snapshot.changes {
         by_author.entry(author_of(&change)).or_default().push(Change { hunks: Vec::new(), ..change });

@@ -74,14 +74,14 @@ proptest! {
         let before = contents(root);
         for operation in &agents {
             disturb(root, operation);
-            let records = workspace.snapshot().unwrap().map(|snapshot| attributed(snapshot, |_| Author::Agent));
+            let records = workspace.snapshot().unwrap().map(|snapshot| attributed(snapshot, &workspace, &ChangedFiles::default(), |_| Author::Agent));
             records.iter().flatten().for_each(|record| trail.add(record));
         }
         let after = contents(root);
 
         for (target, expected) in [(Target::Start, &before), (Target::Undo, &after), (Target::Undo, &before)] {
             let rollback = trail.plan(target, &State::new(launch(&[]), 0)).unwrap().rollback();
-            let left = roll_back(&mut workspace, &rollback, |record| {
+            let left = roll_back(&mut workspace, &ChangedFiles::default(), &rollback, |record| {
                 trail.add(&record);
                 Ok(())
             });

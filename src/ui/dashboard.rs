@@ -86,6 +86,7 @@ impl Dashboard {
     pub fn follow(&mut self, state: &State, now: Instant) -> bool {
         let pause = state.open_pause();
         if pause.map(|pause| pause.number) == self.form.as_ref().map(|form| form.pause.number) {
+            self.form.iter_mut().for_each(|form| form.refresh(state));
             return false;
         }
         self.form = pause.map(|pause| Form::new(pause, state, now));

@@ -93,12 +93,15 @@ fn another_command_is_given_the_handoff() {
 
 #[test]
 fn the_form_shows_what_has_changed_before_the_agent_starts() {
-    let project = broken("call 'echo 1 >a.py'", "call 'echo 2 >b.py'");
+    let project = broken("call 'echo 1 >a.py'; call 'python3 -m unittest'", "call 'echo 2 >b.py'");
     project.write("Cargo.lock", "v2");
     let terminal = Terminal::running(&project, (100, 36), "supervise resume");
     terminal.see("Cargo.lock");
-    assert!(!project.has("b.py"));
+    terminal.see("Stale:");
     stop_typing();
+    terminal.send("v");
+    terminal.see("(1 test), on the files");
+    assert!(!project.has("b.py"));
     terminal.send("c\r");
     project.wait_until("/files", json!(["a.py", "b.py"]));
 }

@@ -68,6 +68,7 @@ fn a_step_survives_a_rewritten_history_and_head_is_said_to_have_moved() {
     project.shell("git commit -qa --amend -m rewritten && git reflog expire --expire=now --all && git gc -q --prune=now");
     assert_says(&project.shell("supervise rollback --to 1 --yes"), "HEAD");
     assert_eq!(project.read("a.py"), "one\n");
+    assert_says(&project.shell("supervise handoff"), "a.py +1 -1");
     project.shell("supervise rollback --to start --yes");
     assert_eq!(project.read("a.py"), "start\n");
 }

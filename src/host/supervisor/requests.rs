@@ -57,8 +57,9 @@ impl Supervisor {
     pub(super) fn roll_back(&mut self, rollback: &Rollback) -> Result<()> {
         self.end_commands();
         self.look(Look::Everything)?;
+        let files = self.engine.state().task.spent.files.clone();
         let (engine, journal) = (&mut self.engine, &mut self.journal);
-        let outcome = recovery::roll_back(self.senses.workspace_mut(), rollback, |record| {
+        let outcome = recovery::roll_back(self.senses.workspace_mut(), &files, rollback, |record| {
             journal.append(&engine.note(record).entries)
         });
         self.console.announce_journal();

@@ -16,7 +16,7 @@ use ratatui_textarea::{CursorMove, TextArea, WrapMode};
 pub use self::preview::Preview;
 use self::sorting::Sorting;
 use super::keys::{self, Command, plain_character};
-use crate::engine::{Answer, State};
+use crate::engine::{Answer, State, fill_checkpoint};
 use crate::evidence::plain_text;
 use crate::journal::{Decision, FieldName, Pause, Source};
 
@@ -88,6 +88,18 @@ impl Form {
             choice: None,
             place: Place::Choices,
             deaf_until: now + QUIET_TIME,
+        }
+    }
+
+    /// A recheck or a rollback changes what has been seen. What the agent or the person wrote stays.
+    pub fn refresh(&mut self, state: &State) {
+        let mut fresh = fill_checkpoint(state, None, None);
+        for name in [FieldName::Evidence, FieldName::Remaining, FieldName::Scope] {
+            let is_ours = self.source(name) == Source::Seen && self.place != Place::Field(name);
+            if let Some(field) = fresh.remove(&name).filter(|_| is_ours) {
+                self.fields.insert(name, editor(&field.text));
+                self.pause.checkpoint.insert(name, field);
+            }
         }
     }
 

@@ -12,6 +12,7 @@ on_each_agent!(
     the_ladder_outlasts_an_api_error,
     the_other_agent_takes_over_from_the_handoff,
     torn_logs_lose_no_count,
+    the_original_flags_still_apply,
     a_filling_context_leaves_a_handoff,
 );
 
@@ -99,4 +100,20 @@ fn a_filling_context_leaves_a_handoff(agent: Agent) {
     assert_exit(&rig.supervise(""), 0);
     assert_eq!(rig.summary()["warnings"][0]["kind"], "context");
     assert_says(&rig.read("../home/then.md"), "Fix add()");
+}
+
+fn the_original_flags_still_apply(agent: Agent) {
+    let (flags, signs) = match agent {
+        Agent::Codex => ("-m gpt-5.5 --sandbox read-only", ["gpt-5.5", "read-only"]),
+        Agent::Claude => ("--model haiku --append-system-prompt 'Mind the gap'", ["haiku", "Mind the gap"]),
+    };
+    let rig = Rig::new(agent, &json!({ "steps": [run(&["true"]), run(&["true"]), run(&["touch written"])] }));
+    assert_exit(
+        &rig.run(&format!("exec supervise --set limits.tokens=1500 -- {}", agent.headless(flags))),
+        124,
+    );
+    rig.shell("supervise resume --yes --set limits.tokens=50k");
+    let request = rig.requests().pop().unwrap();
+    assert!(signs.iter().chain(&["(break 1)"]).all(|sign| request.contains(sign)), "{request}");
+    assert_eq!(rig.has("written"), agent == Agent::Claude);
 }
