@@ -43,7 +43,12 @@ pub fn preferences(dirs: &Dirs, theme: Option<&str>) -> Result<Preferences> {
     let settings = Settings::load(dirs)?;
     let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let theme = load_theme(dirs, theme.or(settings.theme.as_deref()), no_color)?;
-    Ok(Preferences { theme, prefix: settings.prefix, mouse: settings.mouse })
+    Ok(Preferences {
+        theme,
+        prefix: settings.prefix,
+        mouse: settings.mouse,
+        notifies: settings.notify_terminal,
+    })
 }
 
 /// Shows the dashboard until the run ends or the person leaves, and returns our exit code.

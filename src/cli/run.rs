@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::error::Hinted;
 use super::{ask, open};
 use crate::agents::Agent;
-use crate::config::{Budget, Counter, Dirs, Override, Prices, load_budget};
+use crate::config::{Budget, Counter, Dirs, Override, Prices, Settings, load_budget};
 use crate::engine::some_of;
 use crate::evidence::plain_text;
 use crate::host::{self, Beginning, Given, Spec};
@@ -151,8 +151,17 @@ pub fn host(
     let terminal =
         output.has_dashboard().then(|| ui::agent_size().map(|size| (size, terminal::probe()))).transpose()?;
     let dir = dir.map_or_else(|| RunDir::create(&dirs.state), Ok)?;
-    let spec =
-        Spec { state: dirs.state.clone(), run: dir.id.clone(), given, beginning, prices, summary, terminal };
+    let notify_command = Settings::load(dirs)?.notify_command;
+    let spec = Spec {
+        state: dirs.state.clone(),
+        run: dir.id.clone(),
+        given,
+        beginning,
+        prices,
+        summary,
+        notify_command,
+        terminal,
+    };
     let Some((_, capabilities)) = terminal else {
         let saved = SavedTerminal::save();
         let outcome = host::run(spec, || {});

@@ -1,4 +1,4 @@
-//! `settings.toml`: the user's preferences for the screen. Nothing in it changes what a run may do.
+//! `settings.toml`: the user's preferences for the screen, and for being told. Nothing in it changes what a run may do.
 
 use std::path::Path;
 
@@ -16,11 +16,15 @@ pub struct Settings {
     pub prefix: char,
     /// Whether the dashboard takes mouse events.
     pub mouse: bool,
+    /// Whether the dashboard asks the terminal for a desktop notification at a pause.
+    pub notify_terminal: bool,
+    /// A shell command to run at a pause and at the end.
+    pub notify_command: Option<String>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { theme: None, prefix: '\\', mouse: true }
+        Self { theme: None, prefix: '\\', mouse: true, notify_terminal: true, notify_command: None }
     }
 }
 
@@ -35,7 +39,17 @@ impl Settings {
                 "theme" => settings.theme = Some(theme(&entry, dirs, &path)?),
                 "prefix" => settings.prefix = prefix(&entry)?,
                 "mouse" => settings.mouse = entry.boolean()?,
-                _ => return Err(entry.unknown(&["theme", "prefix", "mouse"])),
+                "notify_terminal" => settings.notify_terminal = entry.boolean()?,
+                "notify_command" => settings.notify_command = Some(entry.text()?.to_owned()),
+                _ => {
+                    return Err(entry.unknown(&[
+                        "theme",
+                        "prefix",
+                        "mouse",
+                        "notify_terminal",
+                        "notify_command",
+                    ]));
+                }
             }
         }
         Ok(settings)

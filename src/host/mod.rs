@@ -9,6 +9,7 @@ pub mod gate;
 mod jobs;
 mod keeper_link;
 mod launcher;
+mod notifier;
 mod opening;
 pub mod protocol;
 mod senses;
@@ -30,6 +31,7 @@ use self::console::Console;
 use self::keeper_link::KeeperLink;
 pub use self::launcher::Given;
 use self::launcher::Launcher;
+use self::notifier::Notifier;
 use self::opening::Opening;
 pub use self::senses::unwatched;
 pub use self::supervisor::wall_clock;
@@ -48,6 +50,7 @@ pub struct Spec {
     pub beginning: Beginning,
     pub prices: Prices,
     pub summary: Option<PathBuf>,
+    pub notify_command: Option<String>,
     /// The dashboard's terminal. Without one, the agent keeps our stdin, stdout and stderr.
     pub terminal: Option<(Size, Capabilities)>,
 }
@@ -90,9 +93,10 @@ async fn serve(spec: Spec, dir: &RunDir, on_start: impl FnOnce()) -> Result<u8> 
     };
     let supervisor =
         Supervisor::start(opening, launcher, keeper.tree(), console.clone(), events.clone(), spec.summary)?;
+    let notifier = Notifier::new(spec.notify_command, events.clone());
     on_start();
 
-    let supervising = tokio::task::spawn_blocking(move || supervisor.run(&inbox));
+    let supervising = tokio::task::spawn_blocking(move || supervisor.run(&inbox, notifier));
     let exit_code = tokio::select! {
         ended = supervising => ended.context("the supervisor failed")??,
         never = server.serve(events, console, keeper.tree()) => match never {},

@@ -22,6 +22,6 @@ pub use emulator::{Emulator, View};
 pub use frame::{Frame, Size};
 pub use input::{encode, encode_escape, encode_paste};
 pub use modes::Modes;
-pub use passthrough::Passthrough;
+pub use passthrough::{Passthrough, through_tmux};
 pub use screen::Screen;
 pub use tty::{SavedTerminal, Session, probe};

@@ -33,6 +33,11 @@ impl Passthrough {
     }
 }
 
+/// Wraps a sequence that has one escape, at its start, so that tmux hands it to the terminal outside.
+pub fn through_tmux(sequence: &[u8]) -> Vec<u8> {
+    [b"\x1bPtmux;\x1b", sequence, b"\x1b\\"].concat()
+}
+
 fn printable(text: &str) -> String {
     text.replace(char::is_control, "")
 }

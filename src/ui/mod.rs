@@ -34,11 +34,13 @@ use self::dashboard::{Dashboard, Wish};
 use self::form::Preview;
 use self::layout::Layout;
 use crate::config::Theme;
+use crate::engine::one_line;
 use crate::host::client;
 use crate::host::protocol::{Control, FromViewer, Request, ToViewer, line};
+use crate::journal::Cause;
 use crate::recovery::Trail;
 use crate::report::StoredRun;
-use crate::terminal::{Capabilities, Passthrough, Session, Size};
+use crate::terminal::{Capabilities, Passthrough, Session, Size, through_tmux};
 use crate::workspace;
 
 const CLOCK_TICK: Duration = Duration::from_secs(1);
@@ -49,6 +51,7 @@ pub struct Preferences {
     pub theme: Theme,
     pub prefix: char,
     pub mouse: bool,
+    pub notifies: bool,
 }
 
 /// The part of the user's terminal that the agent gets.
@@ -73,6 +76,7 @@ struct Attendance<'a> {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     session: Session,
     host: OwnedWriteHalf,
+    notifies: bool,
     has_left: bool,
 }
 
@@ -89,6 +93,7 @@ async fn attend(run: &mut StoredRun, preferences: Preferences, capabilities: Cap
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut attendance = Attendance {
         run,
+        notifies: preferences.notifies,
         session: Session::enter(capabilities, preferences.mouse)?,
         dashboard: Dashboard::new(preferences, area),
         terminal: Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))?,
@@ -149,8 +154,24 @@ impl Attendance<'_> {
         self.run.refresh()?;
         if self.dashboard.follow(&self.run.state, Instant::now()) {
             self.forward(&Passthrough::Bell)?;
+            self.notify_of_pause()?;
         }
         Ok(())
+    }
+
+    /// One that the person asked for is no news.
+    fn notify_of_pause(&mut self) -> io::Result<()> {
+        let state = &self.run.state;
+        let reason = state.open_pause().and_then(|pause| pause.reasons.first());
+        let Some(reason) = reason.filter(|reason| self.notifies && reason.cause != Cause::Manual) else {
+            return Ok(());
+        };
+        let text = format!("supervise paused run {}. {}", state.launch.run, one_line(&reason.message, 160));
+        let mut bytes = Passthrough::Notification(text).to_bytes();
+        if std::env::var_os("TMUX").is_some() {
+            bytes = through_tmux(&bytes);
+        }
+        self.terminal.backend_mut().write_all(&bytes)
     }
 
     async fn grant(&mut self, wish: Wish) -> Result<()> {

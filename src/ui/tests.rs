@@ -47,7 +47,8 @@ impl Desk {
         let theme =
             load_theme(&Dirs { state: "/none".into(), config: "/none".into() }, None, no_color).unwrap();
         let area = Rect::new(0, 0, columns, rows);
-        let mut dashboard = Dashboard::new(Preferences { theme, prefix: '\\', mouse: true }, area);
+        let mut dashboard =
+            Dashboard::new(Preferences { theme, prefix: '\\', mouse: true, notifies: true }, area);
         let mut agent = Emulator::new(Layout::of(area).agent_size(), Capabilities::default());
         agent.feed("> Fix the order test\r\n\r\n* Edited 税率.py".as_bytes());
         dashboard.screen.apply(agent.frame(&mut View::default()).unwrap());

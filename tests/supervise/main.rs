@@ -5,6 +5,7 @@ mod bad_input;
 mod control;
 mod dashboard;
 mod foreground;
+mod notifying;
 mod past;
 mod processes;
 mod real;

@@ -73,9 +73,12 @@ fn a_bad_theme_is_refused() {
 #[test]
 fn settings_are_optional() {
     let home = Home::new();
-    assert_eq!(Settings::load(&home.dirs).unwrap(), Settings { theme: None, prefix: '\\', mouse: true });
+    assert_eq!(
+        Settings::load(&home.dirs).unwrap(),
+        Settings { theme: None, prefix: '\\', mouse: true, notify_terminal: true, notify_command: None }
+    );
     home.write("config/settings.toml", "theme = 'light'\nprefix = 'Ctrl+G'\nmouse = false");
-    let expected = Settings { theme: Some("light".into()), prefix: 'g', mouse: false };
+    let expected = Settings { theme: Some("light".into()), prefix: 'g', mouse: false, ..Settings::default() };
     assert_eq!(Settings::load(&home.dirs).unwrap(), expected);
     home.write("config/settings.toml", r#"prefix = "ctrl-\\""#);
     assert_eq!(Settings::load(&home.dirs).unwrap(), Settings::default());

@@ -14,6 +14,7 @@ use tokio::sync::oneshot;
 
 use super::console::{Console, Keystroke};
 use super::launcher::Launcher;
+use super::notifier::Notifier;
 use super::opening::Opening;
 use super::protocol::{Control, Response};
 use super::senses::{Look, Senses};
@@ -42,6 +43,7 @@ pub enum Event {
     KeeperLost,
     Verified { output: String, exit_code: Option<i32> },
     Version { name: String, version: String },
+    NotifyFailed(String),
     Signal(i32),
     Viewers(usize),
     Resume,
@@ -131,7 +133,7 @@ impl Supervisor {
     }
 
     /// Returns the run's exit code.
-    pub fn run(mut self, events: &Receiver<Event>) -> Result<u8> {
+    pub fn run(mut self, events: &Receiver<Event>, mut notifier: Notifier) -> Result<u8> {
         loop {
             match events.recv_timeout(self.tick_interval()) {
                 Ok(event) => self.handle(event)?,
@@ -146,8 +148,10 @@ impl Supervisor {
                 if let Some(path) = &self.summary {
                     report::write_summary(self.engine.state(), path)?;
                 }
+                notifier.tell_of_end(self.engine.state());
                 return Ok(ending.exit_code);
             }
+            notifier.tell_of_pause(self.engine.state());
         }
     }
 
@@ -214,6 +218,7 @@ impl Supervisor {
                 self.finish(code)
             }
             Event::Version { name, version } => self.note(Record::ToolSeen { name, version }),
+            Event::NotifyFailed(message) => self.feed([Input::Warning { kind: "notify", message }]),
             Event::KeeperLost => {
                 // Its orphans are ours now.
                 self.processes = Tree::under(rustix::process::getpid());

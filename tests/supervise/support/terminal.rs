@@ -10,16 +10,23 @@ use pty_process::blocking::{Command, Pty};
 
 use super::{Project, wait_for};
 
-/// Counts bells, and answers the query that ends a probe.
+/// Counts bells, keeps notifications, and answers the query that ends a probe.
 #[derive(Default)]
 pub struct Witness {
     pub bells: u32,
+    pub notifications: Vec<String>,
     unsent: Vec<u8>,
 }
 
 impl vt100::Callbacks for Witness {
     fn audible_bell(&mut self, _: &mut vt100::Screen) {
         self.bells += 1;
+    }
+
+    fn unhandled_osc(&mut self, _: &mut vt100::Screen, parameters: &[&[u8]]) {
+        if let [b"9", text, ..] = parameters {
+            self.notifications.push(String::from_utf8_lossy(text).into_owned());
+        }
     }
 
     fn unhandled_csi(

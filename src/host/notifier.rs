@@ -1,0 +1,77 @@
+//! Runs the user's `notify_command` when a run waits for a decision, and when it ends.
+
+use std::io::{Seek, Write};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::supervisor::Event;
+use crate::engine::State;
+use crate::report::{self, Status};
+
+/// A container may stop when we exit, and the command with it. Past this, it is left to finish alone.
+const LAST_WAIT: Duration = Duration::from_secs(10);
+
+pub struct Notifier {
+    command: Option<String>,
+    events: Sender<Event>,
+    told_pause: Option<u32>,
+    /// Each closes when its command has ended, after any complaint.
+    running: Vec<Receiver<String>>,
+}
+
+impl Notifier {
+    pub fn new(command: Option<String>, events: Sender<Event>) -> Self {
+        Self { command, events, told_pause: None, running: Vec::new() }
+    }
+
+    /// A pause that the unattended policy has already answered needs nobody, and is not told.
+    pub fn tell_of_pause(&mut self, state: &State) {
+        let open = state.open_pause().map(|pause| pause.number).filter(|open| Some(*open) != self.told_pause);
+        if open.is_some() {
+            self.told_pause = open;
+            self.start("pause", state);
+        }
+    }
+
+    /// The journal is closed by now, so a failure goes to stderr.
+    pub fn tell_of_end(&mut self, state: &State) {
+        self.running.retain(|command| command.try_recv() == Err(mpsc::TryRecvError::Empty));
+        self.start("end", state);
+        let deadline = Instant::now() + LAST_WAIT;
+        for command in &self.running {
+            if let Ok(complaint) = command.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                report::tell(&format!("supervise: warning: {complaint}"));
+            }
+        }
+    }
+
+    fn start(&mut self, event: &'static str, state: &State) {
+        let Some(command) = self.command.clone() else { return };
+        let summary = format!("{}\n", report::summary(state, Status::of(state, true)));
+        let (events, (ended, running)) = (self.events.clone(), mpsc::channel());
+        self.running.push(running);
+        thread::spawn(move || {
+            if let Err(error) = run(&command, event, &summary) {
+                let message = format!("Your notify_command failed at the {event}: {error}.");
+                let _ = ended.send(message.clone());
+                let _ = events.send(Event::NotifyFailed(message));
+            }
+        });
+    }
+}
+
+fn run(command: &str, event: &str, summary: &str) -> Result<()> {
+    // A file, unlike a pipe, needs no reader and outlives us.
+    let mut input = tempfile::tempfile()?;
+    input.write_all(summary.as_bytes())?;
+    input.rewind()?;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", command]).env("SUPERVISE_EVENT", event);
+    let status = shell.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).status()?;
+    ensure!(status.success(), "{status}");
+    Ok(())
+}
