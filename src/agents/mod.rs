@@ -2,6 +2,7 @@
 //!
 //! Nothing outside this module names an agent. Hooks and logs go in, and neutral observations come out.
 
+mod checkup;
 mod claude;
 mod codex;
 mod command_line;
@@ -15,6 +16,7 @@ mod resume;
 #[cfg(test)]
 mod tests;
 
+use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -22,6 +24,8 @@ use anyhow::Result;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use self::checkup::Checks;
+pub use self::checkup::{Checkup, check_up};
 pub use self::command_line::CommandLine;
 pub use self::hook::{Hook, Payload};
 use self::json::{items, joined_text, number, text};
@@ -40,6 +44,7 @@ pub struct Agent {
     programs: &'static [&'static str],
     pub enforcement: Enforcement,
     pub abilities: Abilities,
+    checks: Option<Checks>,
     inspect: fn(&CommandLine) -> Result<Invocation>,
     /// `None` for a command that takes no prompt that we know of.
     pub converse: Option<Converse>,
@@ -112,4 +117,10 @@ impl Agent {
     pub fn inspect(&self, command: &[OsString]) -> Result<Invocation> {
         (self.inspect)(&self.command_line(command))
     }
+}
+
+/// An agent's own folder: where `variable` says, or `name` in the user's home.
+fn home(variable: &str, name: &str) -> Option<PathBuf> {
+    let given = env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    given.or_else(|| Some(env::home_dir()?.join(name)))
 }

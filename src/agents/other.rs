@@ -13,6 +13,7 @@ pub const AGENT: Agent = Agent {
     programs: &[],
     enforcement: Enforcement::Freeze,
     abilities: Abilities { barrier_speaks: false, refusal_lost_after: None },
+    checks: None,
     inspect: |_| Ok(Invocation::default()),
     converse: None,
     adapter: |_| Box::new(Other),

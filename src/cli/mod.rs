@@ -4,6 +4,7 @@ mod budgets;
 mod control;
 mod correct;
 mod demo;
+mod doctor;
 mod error;
 mod inspect;
 mod open;
@@ -83,6 +84,8 @@ enum Command {
     Stats(stats::Arguments),
     /// Remove old runs and their snapshots
     Prune(prune::Arguments),
+    /// Show which agents are here, and how each would be held
+    Doctor,
     /// Show what a budget would have done to past runs
     Replay(replay::ReplayArguments),
     /// Write a budget that would have left most of your past runs alone
@@ -124,6 +127,7 @@ fn execute(cli: Cli, is_bare: bool) -> Result<u8> {
         Some(Command::Report(arguments)) => report::report(&dirs, &arguments),
         Some(Command::Stats(arguments)) => stats::stats(&dirs, &arguments),
         Some(Command::Prune(arguments)) => prune::prune(&dirs, &arguments),
+        Some(Command::Doctor) => doctor::doctor(),
         Some(Command::Replay(arguments)) => replay::replay(&dirs, &arguments),
         Some(Command::Calibrate(arguments)) => replay::calibrate(&dirs, &arguments),
         Some(Command::Budgets(arguments)) => budgets::budgets(&dirs, &arguments),

@@ -3,6 +3,7 @@
 mod background;
 mod launch;
 mod registry;
+mod settings;
 pub(super) mod tools;
 pub(super) mod transcript;
 
@@ -15,7 +16,9 @@ use self::background::LiveTranscript;
 use self::registry::Registry;
 pub use self::transcript::Transcript;
 use super::log::Logs;
-use super::{Adapter, Agent, CommandLine, Context, Hook, Payload, Prepared, items, joined_text, text};
+use super::{
+    Adapter, Agent, Checks, CommandLine, Context, Hook, Payload, Prepared, items, joined_text, text,
+};
 use crate::engine::{Abilities, CallResult, Finality, Observation, Point};
 use crate::journal::{CallId, Enforcement};
 
@@ -24,6 +27,7 @@ pub const AGENT: Agent = Agent {
     programs: &["claude", "claude-code"],
     enforcement: Enforcement::Gate,
     abilities: Abilities { barrier_speaks: true, refusal_lost_after: None },
+    checks: Some(Checks { tested_version: "2.1.358", hook_switch: settings::hook_switch }),
     inspect: launch::inspect,
     converse: Some(launch::converse),
     adapter: |since| {

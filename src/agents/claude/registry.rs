@@ -2,11 +2,12 @@
 //!
 //! No hook reports Esc or the answer to a permission prompt, and without hooks nothing else names the log.
 
+use std::fs;
 use std::path::PathBuf;
-use std::{env, fs};
 
 use serde::Deserialize;
 
+use crate::agents;
 use crate::engine::Observation;
 use crate::process::Tree;
 
@@ -35,9 +36,7 @@ pub struct Registry {
 
 impl Registry {
     pub fn new(since: u64) -> Self {
-        let home = env::var_os("CLAUDE_CONFIG_DIR")
-            .map(PathBuf::from)
-            .or_else(|| Some(env::home_dir()?.join(".claude")));
+        let home = agents::home("CLAUDE_CONFIG_DIR", ".claude");
         Self { home, since, file: None, latest: Status::default(), located_session: String::new() }
     }
 

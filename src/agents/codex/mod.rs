@@ -2,6 +2,7 @@
 
 mod launch;
 pub(super) mod rollout;
+mod settings;
 pub(super) mod tools;
 
 use std::collections::BTreeSet;
@@ -12,7 +13,7 @@ use anyhow::Result;
 
 pub use self::rollout::Rollout;
 use super::log::Logs;
-use super::{Adapter, Agent, CommandLine, Context, Hook, Payload, Prepared, joined_text};
+use super::{Adapter, Agent, Checks, CommandLine, Context, Hook, Payload, Prepared, joined_text};
 use crate::engine::{Abilities, CallResult, Finality, Observation, Point};
 use crate::journal::Enforcement;
 use crate::process::{self, Pid};
@@ -23,6 +24,7 @@ pub const AGENT: Agent = Agent {
     enforcement: Enforcement::Gate,
     // A script that waits on a hook yields after about 30 s, counted from the script's start.
     abilities: Abilities { barrier_speaks: false, refusal_lost_after: Some(Duration::from_secs(20)) },
+    checks: Some(Checks { tested_version: "0.177.3", hook_switch: settings::hook_switch }),
     inspect: launch::inspect,
     converse: Some(launch::converse),
     adapter: |since| {

@@ -22,6 +22,7 @@ pub const AGENT: Agent = Agent {
     programs: &[],
     enforcement: Enforcement::Gate,
     abilities: Abilities { barrier_speaks: true, refusal_lost_after: None },
+    checks: None,
     inspect: |_| Ok(Invocation::default()),
     converse: None,
     adapter: |_| Box::new(Demo),

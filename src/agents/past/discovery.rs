@@ -1,9 +1,10 @@
 //! Finds logs where the agents keep them.
 
+use std::fs;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
+use crate::agents;
 use crate::agents::log::Lines;
 
 /// A rollout's first row holds its instructions, and is seldom a tenth of this.
@@ -11,13 +12,8 @@ const MAX_FIRST_ROW_BYTES: u64 = 1 << 20;
 
 /// The user's own Claude Code transcripts and Codex rollouts, without those of sub-agents.
 pub fn users_logs() -> Vec<PathBuf> {
-    let folder = |variable: &str, default: &str| match env::var_os(variable).filter(|value| !value.is_empty())
-    {
-        Some(folder) => Some(PathBuf::from(folder)),
-        None => env::home_dir().map(|home| home.join(default)),
-    };
-    let claude = folder("CLAUDE_CONFIG_DIR", ".claude").map(|home| transcripts_in(&home));
-    let codex = folder("CODEX_HOME", ".codex").map(|home| rollouts_in(&home));
+    let claude = agents::home("CLAUDE_CONFIG_DIR", ".claude").map(|home| transcripts_in(&home));
+    let codex = agents::home("CODEX_HOME", ".codex").map(|home| rollouts_in(&home));
     claude.into_iter().chain(codex).flatten().collect()
 }
 

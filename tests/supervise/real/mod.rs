@@ -19,6 +19,7 @@ macro_rules! on_each_agent {
     };
 }
 
+mod doctor;
 mod headless;
 mod interactive;
 mod judging;
