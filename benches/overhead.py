@@ -1,4 +1,4 @@
-"""What supervise costs: time added to a step and a resume, and an idle run's CPU and memory. benches/run starts this."""
+"""What supervise adds to a step and a resume, and what an idle run uses. benches/run starts this."""
 
 import json
 import os

@@ -198,7 +198,7 @@ fn globs(entry: &Entry) -> Result<Globs, ConfigError> {
 }
 
 fn patterns(entry: &Entry) -> Result<Patterns, ConfigError> {
-    items(entry)?.iter().map(regex).collect::<Result<_, _>>().map(Patterns)
+    items(entry)?.iter().map(regex).collect::<Result<_, _>>().map(Patterns::new)
 }
 
 fn regex(item: &Entry) -> Result<Regex, ConfigError> {

@@ -1,35 +1,33 @@
 //! Regular expressions for shell commands, compiled once and stored as their text.
 
+use std::sync::OnceLock;
+
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-/// A compiled list of regular expressions.
+/// Regular expressions that were checked when their budget was read.
+///
+/// Those from a journal are compiled on first use, since most readers of a run never match one.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(try_from = "Vec<String>", into = "Vec<String>")]
-pub struct Patterns(pub(super) Vec<Regex>);
+#[serde(transparent)]
+pub struct Patterns {
+    sources: Vec<String>,
+    #[serde(skip)]
+    compiled: OnceLock<Vec<Regex>>,
+}
 
 impl Patterns {
+    pub(super) fn new(regexes: Vec<Regex>) -> Self {
+        Self { sources: regexes.iter().map(Regex::to_string).collect(), compiled: regexes.into() }
+    }
+
     pub fn regexes(&self) -> &[Regex] {
-        &self.0
-    }
-}
-
-impl TryFrom<Vec<String>> for Patterns {
-    type Error = regex::Error;
-
-    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        patterns.iter().map(|pattern| Regex::new(pattern)).collect::<Result<_, _>>().map(Self)
-    }
-}
-
-impl From<Patterns> for Vec<String> {
-    fn from(patterns: Patterns) -> Self {
-        patterns.0.iter().map(Regex::to_string).collect()
+        self.compiled.get_or_init(|| self.sources.iter().flat_map(|source| Regex::new(source)).collect())
     }
 }
 
 impl PartialEq for Patterns {
     fn eq(&self, other: &Self) -> bool {
-        self.0.iter().map(Regex::as_str).eq(other.0.iter().map(Regex::as_str))
+        self.sources == other.sources
     }
 }
