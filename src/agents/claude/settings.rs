@@ -21,8 +21,8 @@ pub fn hook_switch(folder: &Path) -> Option<(&'static str, PathBuf)> {
     }
     let users = home("CLAUDE_CONFIG_DIR", ".claude").map(|home| home.join("settings.json"));
     let projects = ["settings.local.json", "settings.json"].map(|name| folder.join(".claude").join(name));
-    // The first file that has the key decides.
+    // Switching them on again in a nearer file does not bring a plugin's hooks back.
     let mut files = [MANAGED.into()].into_iter().chain(projects).chain(users);
-    let (is_off, file) = files.find_map(|file| Some((says(&file, "disableAllHooks")?, file)))?;
-    is_off.then_some(("\"disableAllHooks\": true", file))
+    let file = files.find(|file| says(file, "disableAllHooks") == Some(true))?;
+    Some(("\"disableAllHooks\": true", file))
 }
