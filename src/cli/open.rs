@@ -23,7 +23,7 @@ pub struct Arguments {
 }
 
 pub fn open(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
-    let preferences = preferences(dirs, arguments.theme.as_deref())?;
+    let preferences = preferences(dirs, &Settings::load(dirs)?, arguments.theme.as_deref())?;
     let run = arguments.choice.liveliest(dirs)?;
     if !has_terminal() {
         return Err(Hinted::new(
@@ -39,8 +39,7 @@ pub fn has_terminal() -> bool {
     stdin().is_terminal() && stdout().is_terminal()
 }
 
-pub fn preferences(dirs: &Dirs, theme: Option<&str>) -> Result<Preferences> {
-    let settings = Settings::load(dirs)?;
+pub fn preferences(dirs: &Dirs, settings: &Settings, theme: Option<&str>) -> Result<Preferences> {
     let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let theme = load_theme(dirs, theme.or(settings.theme.as_deref()), no_color)?;
     Ok(Preferences {

@@ -142,7 +142,8 @@ pub fn host(
     output: &Output,
 ) -> Result<u8> {
     let prices = Prices::load(dirs)?;
-    let preferences = open::preferences(dirs, output.theme.as_deref())?;
+    let settings = Settings::load(dirs)?;
+    let preferences = open::preferences(dirs, &settings, output.theme.as_deref())?;
     let summary = output.summary.as_deref().map(writable).transpose()?;
     check_runnable(&given.command[0])?;
     mention_live_runs(dirs);
@@ -151,7 +152,6 @@ pub fn host(
     let terminal =
         output.has_dashboard().then(|| ui::agent_size().map(|size| (size, terminal::probe()))).transpose()?;
     let dir = dir.map_or_else(|| RunDir::create(&dirs.state), Ok)?;
-    let notify_command = Settings::load(dirs)?.notify_command;
     let spec = Spec {
         state: dirs.state.clone(),
         run: dir.id.clone(),
@@ -159,7 +159,7 @@ pub fn host(
         beginning,
         prices,
         summary,
-        notify_command,
+        notify_command: settings.notify_command,
         terminal,
     };
     let Some((_, capabilities)) = terminal else {

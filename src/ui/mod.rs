@@ -15,7 +15,7 @@ mod tests;
 mod typeset;
 
 use std::io::{self, BufWriter, Stdout, Write};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use crossterm::event::EventStream;
@@ -35,8 +35,8 @@ use self::form::Preview;
 use self::layout::Layout;
 use crate::config::Theme;
 use crate::engine::one_line;
-use crate::host::client;
 use crate::host::protocol::{Control, FromViewer, Request, ToViewer, line};
+use crate::host::{client, wall_clock};
 use crate::journal::Cause;
 use crate::recovery::Trail;
 use crate::report::StoredRun;
@@ -212,7 +212,7 @@ impl Attendance<'_> {
         let (state, dashboard) = (&self.run.state, &mut self.dashboard);
         dashboard
             .load_diff(state, |from, to, paths| workspace::diff(&self.run.dir.snapshots(), from, to, paths));
-        let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64);
+        let now = wall_clock();
         let clock_lag =
             if state.is_working() { now.saturating_sub(state.updated_at).min(MAX_CLOCK_LAG) } else { 0 };
         self.session.set_mouse(dashboard.preferences.mouse, dashboard.screen.modes().wants_mouse_motion())?;
