@@ -98,6 +98,12 @@ impl Dashboard {
         self.form.is_some()
     }
 
+    pub fn update_typing_guard(&mut self, now: Instant) {
+        if let Some(form) = &mut self.form {
+            form.typing_guard.update(now);
+        }
+    }
+
     /// Brings the diff up to date, if it is on show.
     pub fn load_diff(
         &mut self,

@@ -19,6 +19,7 @@ pub mod plan;
 #[cfg(test)]
 mod tests;
 mod typeset;
+mod typing_guard;
 
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
@@ -115,6 +116,7 @@ async fn attend(run: &mut StoredRun, preferences: Preferences, capabilities: Cap
     clock.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     while !attendance.has_left {
         attendance.damage = Some(Damage::Everything);
+        let guard_end = attendance.dashboard.form.as_ref().and_then(|form| form.typing_guard.ends_at());
         tokio::select! {
             event = events.next() => match event {
                 Ok(event) => attendance.handle(&event).await?,
@@ -129,6 +131,9 @@ async fn attend(run: &mut StoredRun, preferences: Preferences, capabilities: Cap
                 }
             },
             _ = clock.tick() => {}
+            () = tokio::time::sleep_until(guard_end.unwrap_or_else(Instant::now).into()), if guard_end.is_some() => {
+                attendance.dashboard.update_typing_guard(Instant::now());
+            }
             _ = terminated.recv() => attendance.stop_for(SignalKind::terminate()),
             _ = interrupted.recv() => attendance.stop_for(SignalKind::interrupt()),
         }

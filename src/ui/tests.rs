@@ -85,6 +85,7 @@ impl Desk {
     }
 
     fn draw(&mut self) -> TestBackend {
+        self.dashboard.update_typing_guard(self.now);
         let mut terminal =
             Terminal::new(TestBackend::new(self.dashboard.area.width, self.dashboard.area.height)).unwrap();
         terminal.draw(|frame| draw::draw(frame, &mut self.dashboard, self.run.state(), 0)).unwrap();

@@ -1,7 +1,5 @@
 //! `supervise attach` and profiles, around a script that reports its own steps.
 
-use std::time::Duration;
-
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -51,7 +49,10 @@ fn assert_runs(project: &Project) {
 #[track_caller]
 fn assert_stands_still(project: &Project) {
     let before = project.read("../home/beats").len();
-    let_pass(Duration::from_millis(400));
+    // Stopped by a signal, stopped by a tracer, or waiting for a stopped `vfork` child.
+    let state = process_state(project.pid("pid"));
+    assert!(matches!(state, Some('T' | 't' | 'D')), "{state:?}");
+    assert_eq!(project.summary()["state"], "paused");
     assert_eq!(project.read("../home/beats").len(), before);
 }
 

@@ -14,7 +14,7 @@ fn the_demo_is_replanned_from_the_form_and_leaves_its_last_words() {
     let terminal = Terminal::running(&project, SMALL, "supervise demo");
     assert_says(&terminal.see("s  Stop"), "Next action Try another way of rounding in tax.sh. [agent]");
     assert_eq!(terminal.parser.lock().unwrap().callbacks().bells, 1);
-    stop_typing();
+    terminal.see(FORM_IS_READY);
     terminal.send("d");
     terminal.see("+tax() { echo $(($1 / 100 * TAX_RATE)); }");
     terminal.send("qr\r");
@@ -87,7 +87,7 @@ fn a_closed_terminal_leaves_the_run_under_its_budget_and_open_finds_the_form() {
 
     let terminal = Terminal::running(&project, SMALL, "supervise open");
     terminal.see("Retries 3/3");
-    stop_typing();
+    terminal.see(FORM_IS_READY);
     terminal.send("s\r");
     terminal.see("[exit 124]");
     assert_says(&project.read("../home/summary.json"), r#""outcome": "stopped""#);

@@ -34,16 +34,16 @@ fn a_form_is_answered_from_the_list_and_for_the_selected_run_only() {
 
     terminal.send("\r");
     terminal.see("c  Continue");
-    stop_typing();
+    terminal.see(FORM_IS_READY);
     terminal.send("c\r");
     assert!(!terminal.see(&format!("Run {first} done.")).contains("share a working tree"));
     assert_exit(&first_job.wait(), 0);
     assert!(project.has("first") && !project.has("second"));
 
-    stop_typing();
+    terminal.see("q quit");
     terminal.send("\t\r");
     assert_says(&terminal.see("c  Continue"), "Make second");
-    stop_typing();
+    terminal.see(FORM_IS_READY);
     terminal.send("\x1cq");
     terminal.see(&format!("Run {second} goes on under its budget."));
     terminal.send("q");

@@ -98,7 +98,7 @@ fn the_form_shows_what_has_changed_before_the_agent_starts() {
     let terminal = Terminal::running(&project, (100, 36), "supervise resume");
     terminal.see("Cargo.lock");
     terminal.see("Stale:");
-    stop_typing();
+    terminal.see(FORM_IS_READY);
     terminal.send("v");
     terminal.see("(1 test), on the files");
     assert!(!project.has("b.py"));

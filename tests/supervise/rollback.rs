@@ -131,7 +131,7 @@ fn the_form_rolls_back_and_tells_the_agent() {
     let terminal = Terminal::running(&project, (100, 36), &line);
     project.wait_until("/state", "paused");
     terminal.see("oll back");
-    stop_typing();
+    terminal.see(FORM_IS_READY);
     terminal.send("b");
     terminal.see("restore");
     terminal.send("\r");

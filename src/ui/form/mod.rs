@@ -8,7 +8,7 @@ mod sorting;
 mod view;
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui_textarea::{CursorMove, TextArea, WrapMode};
@@ -17,11 +17,10 @@ pub use self::preview::Preview;
 use self::sorting::Sorting;
 use super::keys::{self, Command, plain_character};
 use super::typeset::fit;
+use super::typing_guard::TypingGuard;
 use crate::engine::{Answer, State, fill_checkpoint};
 use crate::evidence::plain_text;
 use crate::journal::{Decision, FieldName, Pause, Source};
-
-const QUIET_TIME: Duration = Duration::from_millis(500);
 
 pub enum Response {
     Nothing,
@@ -52,7 +51,7 @@ pub struct Form {
     pub preview: Preview,
     choice: Option<Decision>,
     place: Place,
-    deaf_until: Instant,
+    pub typing_guard: TypingGuard,
 }
 
 fn letter(decision: Decision) -> char {
@@ -79,6 +78,8 @@ fn text_of(editor: &TextArea) -> String {
 
 impl Form {
     pub fn new(pause: &Pause, state: &State, now: Instant) -> Self {
+        let mut typing_guard = TypingGuard::default();
+        typing_guard.start(now);
         Self {
             pause: pause.clone(),
             requires_reason: state.budget.checkpoint.require_reason,
@@ -88,7 +89,7 @@ impl Form {
             preview: Preview::default(),
             choice: None,
             place: Place::Choices,
-            deaf_until: now + QUIET_TIME,
+            typing_guard,
         }
     }
 
@@ -107,6 +108,9 @@ impl Form {
     }
 
     pub fn key_hints(&self) -> &'static str {
+        if self.typing_guard.ends_at().is_some() {
+            return TypingGuard::HINT;
+        }
         match (self.place, self.choice) {
             (Place::Preview, _) => "enter roll back  space keep  → other point  tab note",
             (Place::Sorting, _) => "b blocking  r related  o opportunistic  enter done",
@@ -118,13 +122,12 @@ impl Form {
     }
 
     pub fn paste(&mut self, text: &str, now: Instant) {
-        let Some(editor) = self.focused_editor() else { return self.deaf_until = now + QUIET_TIME };
+        let Some(editor) = self.focused_editor() else { return self.typing_guard.start(now) };
         editor.insert_str(plain_text(&text.replace("\r\n", "\n").replace('\r', "\n")));
     }
 
     pub fn press(&mut self, key: &KeyEvent, now: Instant) -> Response {
-        if now < self.deaf_until {
-            self.deaf_until = now + QUIET_TIME;
+        if self.typing_guard.ignores_key(now) {
             return Response::Nothing;
         }
         let is_control = |letter| key.code == KeyCode::Char(letter) && key.modifiers == KeyModifiers::CONTROL;
@@ -168,7 +171,10 @@ impl Form {
                 return Response::Command(command);
             }
             // Any other key is a sign that the person has not seen the form yet.
-            _ => (self.choice, self.deaf_until) = (None, now + QUIET_TIME),
+            _ => {
+                self.choice = None;
+                self.typing_guard.start(now);
+            }
         }
         Response::Nothing
     }

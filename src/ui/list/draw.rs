@@ -13,6 +13,7 @@ use crate::engine::count_of;
 use crate::report::{Gauge, NO_RUNS, Row, RunStanding, SharedTree};
 use crate::ui::cramped;
 use crate::ui::typeset::{fit, fit_end, hanging, spread, width_of};
+use crate::ui::typing_guard::TypingGuard;
 
 const NO_BREAK_SPACE: &str = "\u{a0}";
 const DETAILS_HEIGHT: u16 = 6;
@@ -146,6 +147,9 @@ fn details(row: &Row, theme: &Theme, width: usize) -> Paragraph<'static> {
 }
 
 fn key_bar(list: &List, theme: &Theme, width: usize) -> Line<'static> {
+    if list.typing_guard.ends_at().is_some() {
+        return Line::styled(fit(&format!(" {}", TypingGuard::HINT), width), theme.bar);
+    }
     if list.account.is_some() {
         return Line::styled(fit(" esc back  ↑↓ scroll", width), theme.bar);
     }

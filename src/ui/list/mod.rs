@@ -78,8 +78,11 @@ impl Browser<'_> {
                 let wait = if self.index.unread() > 0 { Duration::ZERO } else { REFRESH_INTERVAL };
                 next_refresh = Instant::now() + wait;
             }
+            self.list.typing_guard.update(Instant::now());
             screen.draw(|frame| draw::draw(frame, &mut self.list, &self.preferences.theme))?;
-            let key = screen.next_key(next_refresh.saturating_duration_since(Instant::now()))?;
+            let next_draw =
+                self.list.typing_guard.ends_at().map_or(next_refresh, |end| end.min(next_refresh));
+            let key = screen.next_key(next_draw.saturating_duration_since(Instant::now()))?;
             match key.and_then(|key| self.list.press(&key, Instant::now())) {
                 Some(Wish::Open(id)) if id.starts_with(PlanDir::PREFIX) => {
                     match StoredPlan::open(PlanDir::named(self.state, &id)) {
@@ -109,7 +112,7 @@ impl Browser<'_> {
             super::show(run, self.preferences.clone(), terminal::probe()).and_then(|()| run.refresh());
         let row = run.row();
         if shown.is_err() || !row.standing.is_live() {
-            self.list.wait_for_quiet(Instant::now());
+            self.list.typing_guard.start(Instant::now());
         }
         self.list.notice = Some(match shown {
             Err(error) => format!("Run {}: {error:#}", row.id),

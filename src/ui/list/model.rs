@@ -11,10 +11,10 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::account::Account;
 use crate::report::Row;
 use crate::ui::keys::{plain_character, scroll_distance};
+use crate::ui::typing_guard::TypingGuard;
 
 /// How long rows keep their places after the selection has moved.
 const STEADY_TIME: Duration = Duration::from_secs(1);
-const QUIET_TIME: Duration = Duration::from_millis(500);
 
 /// Something that the list wants done.
 #[derive(Debug, PartialEq)]
@@ -40,7 +40,8 @@ pub struct List {
     pub unread: usize,
     pub unreadable: usize,
     steady_until: Option<Instant>,
-    deaf_until: Option<Instant>,
+    /// On after a run has ended, since the person may still be typing to its agent.
+    pub typing_guard: TypingGuard,
 }
 
 impl List {
@@ -65,14 +66,8 @@ impl List {
         self.rows.get(self.position()?)
     }
 
-    /// Ignores keys until they have stopped, since the person may still be typing to an agent that has gone.
-    pub fn wait_for_quiet(&mut self, now: Instant) {
-        self.deaf_until = Some(now + QUIET_TIME);
-    }
-
     pub fn press(&mut self, key: &KeyEvent, now: Instant) -> Option<Wish> {
-        if self.deaf_until.is_some_and(|until| now < until) {
-            self.wait_for_quiet(now);
+        if self.typing_guard.ignores_key(now) {
             return None;
         }
         self.notice = None;

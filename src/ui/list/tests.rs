@@ -151,7 +151,7 @@ fn no_other_run_takes_the_place_of_one_that_is_removed() {
 #[test]
 fn typing_to_an_agent_that_has_gone_opens_nothing() {
     let (mut list, mut now) = (list_of(rows()), Instant::now());
-    list.wait_for_quiet(now);
+    list.typing_guard.start(now);
     for key in "just quit".chars().map(KeyCode::Char).chain([KeyCode::Enter]) {
         now += Duration::from_millis(200);
         assert_eq!(press(&mut list, key, now), None);

@@ -14,7 +14,7 @@ fn a_paused_task_is_opened_from_the_graph_and_a_question_is_answered_there() {
     assert_says(&terminal.see("PAUSED"), "doubted waiting For writer");
     terminal.send("\r");
     terminal.see("Checkpoint 1");
-    stop_typing();
+    terminal.see(FORM_IS_READY);
     terminal.send("c\r");
     terminal.see("RUNNING");
     project.write("../home/go", "");
@@ -38,10 +38,12 @@ fn a_tiny_terminal_is_survived_and_a_stop_is_confirmed() {
     let project = project(&task("a", &until("never"), ""));
     let terminal = Terminal::running(&project, (80, 24), "supervise plan run ~/plan.toml");
     terminal.see("working");
-    for size in [(1, 1), (10, 3), (30, 6), (80, 24)] {
+    for (size, text) in
+        [((1, 1), "…"), ((10, 3), "Too small"), ((30, 6), "this needs"), ((80, 24), "working")]
+    {
         terminal.resize(size);
         terminal.send("j");
-        let_pass(std::time::Duration::from_millis(100));
+        terminal.see(text);
     }
     terminal.send("x");
     terminal.see("Stop the plan");

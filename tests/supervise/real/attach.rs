@@ -281,7 +281,7 @@ fn an_idle_agent_costs_no_time_and_a_new_conversation_is_followed(agent: Agent) 
     rig.wait_until("/waiting_for", "prompt");
 
     tmux.press(&[if agent == Agent::Opencode { "/new" } else { "/clear" }]);
-    stop_typing();
+    tmux.end_paste();
     tmux.press(&["Enter"]);
     wait_for("a new conversation", || {
         Some(tmux.screen()).filter(|screen| screen.contains("All quiet.")).map_or(Ok(()), Err)

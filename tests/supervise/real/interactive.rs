@@ -28,6 +28,15 @@ fn seconds_used(rig: &Rig) -> f64 {
     rig.summary()["total"]["time"].as_f64().unwrap()
 }
 
+/// The milliseconds on the wall clock and on the working clock, from the latest `activity` to the entry after it.
+fn time_spent(rig: &Rig, activity: &str) -> (u64, u64) {
+    let entries = rig.entries();
+    let changes: Vec<_> = entries.iter().filter(|entry| entry["type"] == "activity_changed").collect();
+    let pair = changes.windows(2).rfind(|pair| pair[0]["activity"] == activity).unwrap();
+    let passed = |clock: &str| pair[1][clock].as_u64().unwrap() - pair[0][clock].as_u64().unwrap();
+    (passed("at"), passed("worked"))
+}
+
 /// A response with one step, which leaves a mark outside the working tree.
 fn step() -> serde_json::Value {
     run(&[r#"python3 -c 'print({n}, end=" ")' >>../home/ran"#])
@@ -38,6 +47,7 @@ fn the_form_holds_for_a_minute_and_a_replan_reaches_the_model(agent: Agent) {
     let tmux = Tmux::prompting(&rig, &format!("{UNASKED} --set limits.steps=2"), "Fix add()");
     assert_says(&tmux.form(1), "Steps 2/2");
     let used = seconds_used(&rig);
+    // By default, the agents give up on a hook after a minute of their own time.
     let_pass(Duration::from_secs(65));
     assert_eq!((rig.requests().len(), seconds_used(&rig)), (3, used));
 
@@ -82,12 +92,12 @@ fn stock_permission_prompts_appear_and_cost_no_time(agent: Agent) {
     tmux.see(prompt);
     rig.wait_until("/waiting_for", "permission");
     let used = seconds_used(&rig);
-    let_pass(Duration::from_secs(7));
-    assert_eq!((seconds_used(&rig), rig.has("../home/ran")), (used, false));
+    assert!(!rig.has("../home/ran"));
 
     tmux.press(&["Enter"]);
     assert_says(&tmux.form(1), "Step 3, edit calc.py. It has not run.");
     assert!(rig.has("../home/ran"));
+    assert!(matches!(time_spent(&rig, "asking_permission"), (1.., 0)));
     assert!(seconds_used(&rig) > used + 1.0, "the approved command's time was not charged");
 }
 
@@ -100,12 +110,9 @@ fn idle_time_is_free_and_a_new_prompt_restarts_the_limits(agent: Agent) {
     let tmux = Tmux::prompting(&rig, "--set limits.steps=3", "First task");
     tmux.see("First done.");
     rig.wait_until("/waiting_for", "prompt");
-    let used = seconds_used(&rig);
-    let_pass(Duration::from_secs(7));
-    assert_eq!(seconds_used(&rig), used);
-
     tmux.prompt("Second task");
     tmux.see("Second done.");
+    assert!(matches!(time_spent(&rig, "idle"), (1.., 0)));
     let summary = rig.summary();
     assert_eq!(
         (&summary["used"]["steps"], &summary["total"]["steps"], &summary["pauses"]),
@@ -117,7 +124,7 @@ fn idle_time_is_free_and_a_new_prompt_restarts_the_limits(agent: Agent) {
 fn a_sleeping_laptop_is_charged_nothing(agent: Agent) {
     let waiting = run(&["touch ../home/started; until [ -e ../home/awake ]; do sleep 0.1; done"]);
     let rig = Rig::new(agent, &json!({ "steps": [waiting, { "say": "Awake." }] }));
-    let job = rig.start(&format!("exec supervise --set limits.time=20s -- {}", agent.headless("")));
+    let job = rig.start(&format!("exec supervise -- {}", agent.headless("")));
     wait_for("the command", || rig.has("../home/started").then_some(()).ok_or_else(String::new));
     let mut machine = vec![job.pid()];
     let mut next = 0;
@@ -126,10 +133,16 @@ fn a_sleeping_laptop_is_charged_nothing(agent: Agent) {
         machine.extend(stdout(&stopped).split_whitespace().map(|child| child.parse::<i32>().unwrap()));
         next += 1;
     }
-    let_pass(Duration::from_secs(25));
+    // The host takes five seconds without a tick for a sleep.
+    let sleep = Duration::from_secs(6);
+    let_pass(sleep);
     rig.write("../home/awake", "");
     machine.iter().rev().for_each(|pid| drop(rig.run(&format!("kill -CONT {pid}"))));
     assert_exit(&job.wait(), 0);
+    let entries = rig.entries();
+    let passed =
+        |clock: &str| entries.last().unwrap()[clock].as_u64().unwrap() - entries[0][clock].as_u64().unwrap();
+    assert!(Duration::from_millis(passed("at") - passed("worked")) >= sleep);
     assert_eq!((&rig.summary()["pauses"], &rig.summary()["warnings"]), (&json!([]), &json!([])));
 }
 

@@ -1,7 +1,9 @@
 //! A shell in a private tmux server, as a real terminal.
 
+use std::time::Duration;
+
 use super::rig::{Agent, Rig};
-use crate::support::{stop_typing, wait_for};
+use crate::support::{FORM_IS_READY, let_pass, wait_for};
 
 pub struct Tmux<'a> {
     rig: &'a Rig,
@@ -45,12 +47,16 @@ impl<'a> Tmux<'a> {
         self.prompt(text);
     }
 
+    /// An agent can take an Enter that follows text at once for part of a paste, and its screen does not show this.
+    pub fn end_paste(&self) {
+        let_pass(Duration::from_millis(700));
+    }
+
     pub fn prompt(&self, text: &str) {
         self.tmux(&["set-buffer", text, ";", "paste-buffer", "-p"]);
         self.see(text);
         if self.rig.agent == Agent::Gemini {
-            // It takes an Enter that follows at once for a part of the paste.
-            stop_typing();
+            self.end_paste();
         }
         self.press(&["Enter"]);
     }
@@ -59,8 +65,7 @@ impl<'a> Tmux<'a> {
     #[track_caller]
     pub fn form(&self, number: u32) -> String {
         self.see(&format!("Checkpoint {number}"));
-        stop_typing();
-        self.screen()
+        self.see(FORM_IS_READY)
     }
 
     pub fn press(&self, keys: &[&str]) {

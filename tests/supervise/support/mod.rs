@@ -37,10 +37,8 @@ pub fn let_pass(time: Duration) {
     thread::sleep(time);
 }
 
-/// The form ignores keys until they have stopped for half a second.
-pub fn stop_typing() {
-    let_pass(Duration::from_millis(700));
-}
+/// The key hints that a form shows once it takes keys.
+pub const FORM_IS_READY: &str = "a letter chooses";
 
 pub fn stdout(output: &Output) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()

@@ -151,6 +151,12 @@ impl Project {
         })
     }
 
+    /// The entries of the latest run's journal.
+    pub fn entries(&self) -> Vec<Value> {
+        let journal = fs::read_to_string(self.journal()).unwrap();
+        journal.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
     /// The latest run's journal.
     pub fn journal(&self) -> PathBuf {
         let run = self.summary()["run"].as_str().unwrap().to_owned();
