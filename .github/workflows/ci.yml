@@ -29,6 +29,9 @@ jobs:
       - name: Allow the namespaces that seal real agents in
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+      - name: The slow checks, before a release
+        if: github.ref_type == 'tag'
+        run: .ci/full
 
   macos:
     runs-on: macos-15

@@ -4,7 +4,6 @@
 
 export AGENTS_DIR=${AGENTS_DIR:-/var/tmp/supervise-agents-$EUID}
 tests/agents/install
-tests/agents/install-profiled
 stage=$(mktemp -d /var/tmp/supervise-stage.XXXXXX)
 trap 'rm -rf "$stage"' EXIT
 cp -r tests/agents "$stage/"

@@ -22,7 +22,7 @@ fn whatever_the_umask_nothing_of_a_run_is_within_anothers_reach() {
 
 /// Only root can become another user.
 #[test]
-#[ignore = "needs root: .ci/run starts it"]
+#[ignore = "needs root: .ci/full starts it"]
 #[cfg(target_os = "linux")]
 fn as_root_another_user_cannot_read_a_run_nor_decide_through_an_open_socket() {
     let project = Project::new();
