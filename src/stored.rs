@@ -2,8 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use crate::engine::State;
+use crate::engine::{ChangedFiles, State};
+use crate::evidence::learn_env_file;
 use crate::journal::{Entry, Reader, Record, RunDir};
+use crate::workspace::{FileDiff, StoredSnapshots};
 
 pub const LOSS: &str = "Its host died before the run ended.";
 
@@ -58,8 +60,18 @@ impl StoredRun {
         Ok(run)
     }
 
-    pub fn sound_length(&self) -> Option<u64> {
-        self.reader.sound_length()
+    /// The diffs of some of the run's changed files. Their lines are not yet masked.
+    pub fn diff(&self, files: &ChangedFiles) -> Result<Vec<FileDiff>> {
+        let snapshots = StoredSnapshots::open(&self.dir.snapshots())?;
+        // Whoever shows a diff masks it, and the project's own secrets may stand in it.
+        let env_files =
+            self.state.manifest.iter().flat_map(|manifest| snapshots.env_files(manifest).unwrap_or_default());
+        env_files.for_each(|text| learn_env_file(&text));
+        snapshots.diff(&files.compared())
+    }
+
+    pub fn reader(&self) -> &Reader {
+        &self.reader
     }
 
     /// Reads what has been journaled since.

@@ -112,6 +112,22 @@ impl CommandLine {
         })
     }
 
+    /// Every value of an option that may be repeated, and that takes up to `count` values each time.
+    pub fn values(&self, spelling: &str, count: usize) -> Vec<String> {
+        let options = self.options();
+        let values = |(index, word): (usize, &Cow<str>)| match word.split_once('=') {
+            Some((flag, value)) if flag == spelling => vec![value.to_owned()],
+            _ if word == spelling => options[index + 1..]
+                .iter()
+                .take(count)
+                .take_while(|it| !it.starts_with('-'))
+                .map(ToString::to_string)
+                .collect(),
+            _ => Vec::new(),
+        };
+        options.iter().enumerate().flat_map(values).collect()
+    }
+
     /// The whole command, with `flags` ahead of the user's own.
     pub fn with_flags(self, flags: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
         let flags = flags.into_iter().filter(|_| self.takes_flags);

@@ -52,6 +52,23 @@ use crate::engine::{Abilities, Observation, Reply};
 use crate::journal::Enforcement;
 use crate::process::{Pid, Tree};
 
+/// Where the agents keep their own state, from the home folder.
+pub const STATE_PATHS: [&str; 11] = [
+    ".claude",
+    ".claude.json",
+    ".codex",
+    ".gemini",
+    ".config/opencode",
+    ".local/share/opencode",
+    ".aider",
+    ".openhands",
+    ".hermes",
+    ".config/mini-swe-agent",
+    ".agents",
+];
+/// The variables that move that state.
+pub const STATE_VARIABLES: [&str; 2] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"];
+
 /// A kind of agent.
 pub trait Agent: Send + Sync {
     /// For `--agent` and the summary.
@@ -97,6 +114,11 @@ pub trait Agent: Send + Sync {
     /// Whether a running agent is only an interface, whose work is done by a daemon.
     fn works_in_daemon(&self, _command: &CommandLine, _processes: &Tree) -> bool {
         false
+    }
+
+    /// The folders that its command line lets it write in, beside its own.
+    fn added_folders(&self, _command: &CommandLine) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// What it keeps for itself in the working tree.

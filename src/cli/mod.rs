@@ -18,6 +18,8 @@ mod prune;
 mod reference;
 mod replay;
 mod report;
+mod restore;
+mod restoring;
 mod resume;
 mod rollback;
 mod run;
@@ -89,6 +91,8 @@ enum Command {
     Stop(select::Choice),
     /// Restore the files that the agent changed, or undo that
     Rollback(rollback::Arguments),
+    /// Bring back a kept version of files, whoever changed them, or what a repository has lost
+    Restore(restore::Arguments),
     /// Check what has changed since a run broke off, and go on with it
     Resume(resume::Arguments),
     /// Print what a person or another agent needs to go on from a run
@@ -127,6 +131,9 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    crate::evidence::learn_variables(variables);
     let outcome = run_internal(&arguments).unwrap_or_else(|| match Cli::try_parse_from(&arguments) {
         Ok(cli) => execute(cli, arguments.len() == 1),
         Err(error) => Ok(usage::report(&error, &Cli::command(), &arguments)),
@@ -160,6 +167,7 @@ fn execute(cli: Cli, is_bare: bool) -> Result<u8> {
         Some(Command::Continue(arguments)) => control::go_on(&dirs, arguments),
         Some(Command::Replan(arguments)) => control::replan(&dirs, arguments),
         Some(Command::Stop(choice)) => control::stop(&dirs, &choice),
+        Some(Command::Restore(arguments)) => restore::restore(&dirs, &arguments),
         Some(Command::Rollback(arguments)) => rollback::rollback(&dirs, &arguments),
         Some(Command::Resume(arguments)) => resume::resume(&dirs, arguments),
         Some(Command::Handoff(choice)) => resume::handoff(&dirs, &choice),

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rustix::fs::{Mode, OFlags};
 
 use super::error::OUR_FAILURE;
@@ -14,10 +14,13 @@ use super::print;
 use crate::config::Dirs;
 use crate::engine::count_of;
 use crate::journal::RunDir;
-use crate::report::{Footprint, tell};
+use crate::report::{Footprint, note_size, noted_size, tell};
+use crate::workspace::Pool;
 
 const DAY: Duration = Duration::from_hours(24);
 const KEPT_DAYS: u32 = 30;
+/// As `--max-size` is by default, so that a plain `prune` helps.
+const LARGE_BYTES: u64 = 5_000_000_000;
 const UNITS: [(&str, f64); 5] = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("KB", 1e3), ("B", 1.0)];
 
 #[derive(clap::Args)]
@@ -37,7 +40,8 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
     let own = RunDir::all(&dirs.state)?.into_iter().filter(|run| is_inside(run, &dirs.state));
     let mut runs: Vec<_> = own.filter_map(|run| Some((modified(&run.journal())?, run))).collect();
     runs.sort_by_key(|(used_at, _)| *used_at);
-    let mut footprint = Footprint::measure(runs.iter().map(|(_, run)| run));
+    let pool = Pool::in_state_folder(&dirs.state);
+    let mut footprint = Footprint::measure(runs.iter().map(|(_, run)| run), &pool);
     let (verb, freeing) = if arguments.dry_run { ("Would remove", "free") } else { ("Removed", "freed") };
     let (mut removed, mut freed, mut exit_code) = (0, 0, 0);
     for (used_at, run) in &runs {
@@ -60,6 +64,10 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
             }
         }
     }
+    if !arguments.dry_run {
+        pool.remove_unused().context("cannot remove the contents that no run uses")?;
+        note_size(&dirs.state, footprint.total());
+    }
     let done = match removed {
         0 => "No run was pruned".to_owned(),
         _ => format!("{verb} {} and {freeing} {}", count_of(removed, "run"), format_size(freed)),
@@ -69,18 +77,31 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
     Ok(exit_code)
 }
 
-/// Suggests pruning, at most once a day. It goes by age alone, since measuring stores would delay a launch.
+/// Suggests pruning, at most once a day for each reason. The size is the one that an earlier run has measured.
 pub(super) fn mention_if_due(dirs: &Dirs) {
-    if is_mention_due(&dirs.state) {
+    if let Some(bytes) = size_to_mention(&dirs.state) {
+        let (size, folder) = (format_size(bytes), dirs.state.display());
+        tell(&format!(
+            "supervise: past runs take {size} in {folder}; `supervise prune --dry-run` shows what could go"
+        ));
+    } else if is_mention_due(&dirs.state) {
         tell(&format!("supervise: some runs are over {KEPT_DAYS} days old; `supervise prune` removes them"));
     }
 }
 
+fn size_to_mention(state: &Path) -> Option<u64> {
+    noted_size(state)
+        .filter(|bytes| *bytes > LARGE_BYTES && is_first_time_today(&state.join("size-mentioned")))
+}
+
+/// False if the stamp cannot be written, since every launch would then be the first.
+fn is_first_time_today(stamp: &Path) -> bool {
+    let is_stamped = modified(stamp).is_some_and(|at| at.elapsed().is_ok_and(|age| age < DAY));
+    !is_stamped && File::create(stamp).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
+}
+
 fn is_mention_due(state: &Path) -> bool {
-    let stamp = state.join("prune-checked");
-    let has_looked = modified(&stamp).is_some_and(|at| at.elapsed().is_ok_and(|age| age < DAY));
-    // Without a stamp, every launch would look again.
-    if has_looked || File::create(&stamp).and_then(|file| file.set_modified(SystemTime::now())).is_err() {
+    if !is_first_time_today(&state.join("prune-checked")) {
         return false;
     }
     // `RunDir::all` would visit every journal a second time.
@@ -142,6 +163,18 @@ fn format_size(bytes: u64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_large_state_folder_is_mentioned_once_a_day() {
+        let folder = tempfile::tempdir().unwrap();
+        let state = folder.path();
+        let run = RunDir::create(state).unwrap();
+        File::create(run.journal()).unwrap();
+        assert_eq!(size_to_mention(state), None);
+        File::create(run.path.join("sparse")).unwrap().set_len(LARGE_BYTES + 1).unwrap();
+        crate::report::measure_if_due(state);
+        assert_eq!([size_to_mention(state), size_to_mention(state)], [Some(LARGE_BYTES + 1), None]);
+    }
 
     #[test]
     fn old_runs_are_mentioned_once_a_day_and_live_ones_never() {

@@ -33,6 +33,10 @@ pub fn load(runs: impl IntoIterator<Item = RunDir>) -> Vec<StoredRun> {
 }
 
 impl Choice {
+    pub fn of(run: Option<String>) -> Self {
+        Self { run }
+    }
+
     /// The plan that is named, or with no name, one that is live or later than any run in this repository.
     pub fn plan(&self, dirs: &Dirs) -> Result<Option<StoredPlan>> {
         let choice = plan::Choice { plan: self.run.clone() };

@@ -29,9 +29,13 @@ const SINGLE_KEYS: &[(&str, Setter)] = &[
     ("task.done_when", |budget, entry| {
         entry.literal().map(unless_empty).map(|check| budget.task.done_when = check)
     }),
-    ("scope.allow", |budget, entry| entry.unless("off", globs).map(|list| budget.scope.allow = list)),
-    ("scope.confirm", |budget, entry| globs(entry).map(|list| budget.scope.confirm = list)),
-    ("scope.ignore", |budget, entry| globs(entry).map(|list| budget.scope.ignore = list)),
+    ("scope.allow", |budget, entry| {
+        entry.unless("off", |entry| globs(entry, Globs::check)).map(|list| budget.scope.allow = list)
+    }),
+    ("scope.confirm", |budget, entry| {
+        globs(entry, Globs::check_guard).map(|list| budget.scope.confirm = list)
+    }),
+    ("scope.ignore", |budget, entry| globs(entry, Globs::check).map(|list| budget.scope.ignore = list)),
     ("checkpoint.every", |budget, entry| interval(entry).map(|steps| budget.checkpoint.every = steps)),
     ("checkpoint.pause", |budget, entry| entry.boolean().map(|on| budget.checkpoint.pause = on)),
     ("checkpoint.ask_agent", |budget, entry| {
@@ -193,7 +197,7 @@ fn words(entry: &Entry) -> Result<Vec<String>, ConfigError> {
     }
 }
 
-fn globs(entry: &Entry) -> Result<Globs, ConfigError> {
+fn globs(entry: &Entry, check: fn(&str) -> Result<(), String>) -> Result<Globs, ConfigError> {
     const HELP: &str = r#"write paths from the workspace root as in .gitignore, such as "src/" or "*.snap""#;
     let mut patterns = Vec::new();
     for item in items(entry, MAX_GLOBS)? {
@@ -201,7 +205,7 @@ fn globs(entry: &Entry) -> Result<Globs, ConfigError> {
         if item.is_override && pattern.contains(',') && !pattern.contains('{') {
             return Err(item.invalid("looks like several globs in one", item.list_override_help()));
         }
-        Globs::check(pattern).map_err(|cause| item.invalid(format!("has a bad glob: {cause}"), HELP))?;
+        check(pattern).map_err(|cause| item.invalid(format!("has a bad glob: {cause}"), HELP))?;
         patterns.push(pattern.to_owned());
     }
     Globs::try_from(patterns)

@@ -32,7 +32,7 @@ pub use catalog::is_path;
 pub use counter::{Counter, Limits};
 pub use dirs::Dirs;
 pub use error::ConfigError;
-pub use globs::Globs;
+pub use globs::{Globs, ScopePath};
 pub use load::{budget_source, list_budgets, load_budget, preset_names};
 pub use overrides::Override;
 pub use patterns::Patterns;

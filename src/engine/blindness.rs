@@ -31,11 +31,25 @@ pub struct Sight {
     seen_at_change: (u32, u64),
     exerted_at: Option<Duration>,
     has_doubted_usage: bool,
+    skipped_at_start: u64,
 }
 
 impl Sight {
     pub fn note_call(&mut self) {
         (self.calls, self.unexplained_changes) = (self.calls + 1, 0);
+    }
+
+    pub fn has_seen_no_call(&self) -> bool {
+        self.calls == 0
+    }
+
+    /// Whether the agent has made no call, and its log has shown no response and nothing that we cannot read.
+    pub fn has_seen_nothing(&self, skipped_lines: u64) -> bool {
+        self.calls == 0 && self.responses == 0 && skipped_lines == self.skipped_at_start
+    }
+
+    pub fn starting(skipped_lines: u64) -> Self {
+        Self { skipped_at_start: skipped_lines, ..Self::default() }
     }
 
     pub fn note_gated_call(&mut self) {

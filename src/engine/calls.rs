@@ -2,15 +2,20 @@
 
 use std::time::Duration;
 
+use super::authorship::Suspect;
 use super::words::stored;
 use super::{CallResult, Engine, Finality, Jobs, limits};
 use crate::evidence::Action;
 use crate::journal::{Call, CallId, Enforcement, Record, ThreadId};
+use crate::workspace::{Certainty, Effect};
 
 /// An edit that does not apply never reports back, so one that takes longer than this has failed.
 const QUICK_CALL: Duration = Duration::from_secs(2);
 /// How long the log gets to say more about a call than its hook did.
 const RESULT_WAIT: Duration = Duration::from_millis(250);
+/// A person has hardly saved a file in the time since a call that began this long ago.
+const RECENT_CALL: Duration = Duration::from_secs(3);
+const MAX_JOURNALED_TARGETS: usize = 20;
 const MAX_DETACHED: usize = 64;
 const SUBJECT_BYTES: usize = 1_000;
 
@@ -37,6 +42,9 @@ impl Engine {
         // The log has charged it already, just before an attached agent's first hook.
         if self.running.iter().any(|running| running.call.id == call.id && running.is_late) {
             return;
+        }
+        if self.state.enforcement == Enforcement::Gate && self.foreground_calls().next().is_none() {
+            self.attribution.forget_unexplained();
         }
         self.sight.note_call();
         self.know(&call.id);
@@ -80,6 +88,7 @@ impl Engine {
     fn admit_late(&mut self, mut call: Call) {
         self.mark_side_effects(&mut call);
         self.due.extend(limits::unconfirmed_command(&self.state, &call));
+        self.claim_for_late_call(&call);
         self.admit(call);
         self.expect_usage();
     }
@@ -189,6 +198,34 @@ impl Engine {
         self.running.iter().filter(is_live).map(|running| &running.call)
     }
 
+    /// The calls that the agent waits for.
+    pub(super) fn foreground_calls(&self) -> impl Iterator<Item = &Call> {
+        self.running
+            .iter()
+            .filter(|running| !matches!(running.phase, Phase::Detached))
+            .map(|running| &running.call)
+    }
+
+    /// Those of [`Self::writing_calls`] that can write, each with whether it runs in the background.
+    pub(super) fn suspects(&self) -> Vec<(Suspect<'_>, bool)> {
+        let suspects = self.running.iter().filter_map(|Running { call, since, phase, .. }| {
+            let is_detached = matches!(phase, Phase::Detached);
+            let can_write = call.may_write_anywhere() || !call.targets.is_empty() || !call.writes.is_empty();
+            let is_recent = !is_detached && self.since(*since) < RECENT_CALL;
+            (can_write && (!is_detached || self.jobs == Jobs::Active))
+                .then(|| (Suspect::new(call, &self.state.root, is_recent), is_detached))
+        });
+        suspects.collect()
+    }
+
+    /// The call that waited starts now.
+    pub(super) fn note_permission_answered(&mut self) {
+        if std::mem::take(&mut self.is_asking_permission) {
+            let waiting = self.running.iter_mut().filter(|running| matches!(running.phase, Phase::Active));
+            waiting.for_each(|running| running.since = self.now.steady);
+        }
+    }
+
     /// The commands that may still be running.
     pub(super) fn running_commands(&self) -> impl Iterator<Item = &Call> {
         let live = self.running.iter().filter(|running| match running.phase {
@@ -221,7 +258,13 @@ impl Engine {
 }
 
 fn for_journal(call: &Call) -> Box<Call> {
-    let mut call = call.clone();
+    let mut call = Call { steps: Vec::new(), losses: Vec::new(), ..call.clone() };
+    // After a crash, these show which changes were the call's. An edit tool's paths say the same already.
+    call.targets.retain(|target| {
+        call.is_shell && target.certainty < Certainty::Guess && target.effect != Effect::Generate
+    });
+    call.targets.truncate(MAX_JOURNALED_TARGETS);
+    call.targets.iter_mut().for_each(|target| target.source = None);
     for text in call
         .commands
         .iter_mut()

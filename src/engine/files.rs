@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::recent::Recent;
-use crate::workspace::{BlobId, Change};
+use crate::workspace::{BlobId, Change, Compared, Place};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ChangedFile {
@@ -11,6 +11,7 @@ pub struct ChangedFile {
     pub original: Option<BlobId>,
     current: Option<BlobId>,
     pub renamed_from: Option<String>,
+    place: Place,
     /// Lines, against the original.
     pub added: u32,
     pub removed: u32,
@@ -54,10 +55,12 @@ impl ChangedFiles {
             original: change.before.clone(),
             current: None,
             renamed_from: None,
+            place: change.place,
             added: 0,
             removed: 0,
         });
         file.current.clone_from(&change.after);
+        file.place = file.place.max(change.place);
         let summed = (file.added.saturating_add(change.added), file.removed.saturating_add(change.removed));
         (file.added, file.removed) = change.net_lines.unwrap_or(summed);
         if file.original.is_some() {
@@ -86,11 +89,11 @@ impl ChangedFiles {
             self.files.get(path).is_some_and(|file| [file.original.as_ref(), file.current.as_ref()] == sides)
         };
         if is(&copy, [None, Some(&content)]) && is(&source, [Some(&content), None]) {
-            self.remove(&source);
+            let place = self.remove(&source).map_or(change.place, |file| file.place.max(change.place));
             let (original, current) = (Some(content.clone()), Some(content));
             self.insert(
                 copy,
-                ChangedFile { original, current, renamed_from: Some(source), added: 0, removed: 0 },
+                ChangedFile { original, current, renamed_from: Some(source), place, added: 0, removed: 0 },
             );
         }
     }
@@ -124,8 +127,9 @@ impl ChangedFiles {
     ) {
         for change in changes {
             let known = self.get(change.renamed_from.as_ref().unwrap_or(&change.path));
-            change.net_lines =
-                known.and_then(|file| lines_between(file.original.as_ref(), change.after.as_ref()));
+            change.net_lines = known
+                .filter(|file| file.place.max(change.place).is_project())
+                .and_then(|file| lines_between(file.original.as_ref(), change.after.as_ref()));
         }
     }
 
@@ -139,6 +143,18 @@ impl ChangedFiles {
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&String, &ChangedFile)> {
         self.files.iter()
+    }
+
+    /// Each file as it was before the agent changed it, and as the agent left it.
+    pub fn compared(&self) -> Vec<Compared> {
+        let compared = |(path, file): (&String, &ChangedFile)| Compared {
+            path: path.clone(),
+            renamed_from: file.renamed_from.clone(),
+            before: file.original.clone(),
+            after: file.current.clone(),
+            place: file.place,
+        };
+        self.files.iter().map(compared).collect()
     }
 
     /// Lines added and removed.

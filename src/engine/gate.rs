@@ -45,6 +45,7 @@ impl Engine {
     }
 
     pub(super) fn receive_hook(&mut self, id: HookId, thread: ThreadId, mut point: Point) {
+        self.attribution.note_hook();
         if let Point::BeforeCall(call) = &mut point {
             self.mark_side_effects(call);
             self.sight.note_gated_call();

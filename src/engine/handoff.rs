@@ -2,6 +2,7 @@
 //!
 //! Each section has its share of bytes, so the whole stays under 2,000 tokens however long the run.
 
+use super::side_effects::Fate;
 use super::words::{count_of, excerpt, one_line, stored};
 use super::{Moment, State, Support, checkpoint};
 use crate::config::Counter;
@@ -150,11 +151,7 @@ fn environment(state: &State) -> impl Iterator<Item = String> {
     let head =
         history.head.as_ref().map(|head| format!(", commit {}", one_line(head, 13))).unwrap_or_default();
     let rollback = history.rollback.iter().map(|rollback| {
-        format!(
-            "Rolled back to {}: {}",
-            rollback.target,
-            count_of(rollback.restorations.len() as u64, "file")
-        )
+        format!("Rolled back to {}: {}", rollback.target, count_of(rollback.files().count() as u64, "file"))
     });
     let tools = history
         .tools
@@ -183,9 +180,16 @@ fn unverified(state: &State) -> impl Iterator<Item = String> {
 }
 
 fn risks(state: &State) -> impl Iterator<Item = String> {
-    let effects = state.history.side_effects.iter().map(|(command, effect)| {
-        let fate = if effect.output.is_some() { "has already succeeded" } else { "may have taken effect" };
-        format!("`{}` {fate}; do not repeat it unasked", one_line(command, 80))
+    let mut told = std::collections::HashSet::new();
+    let latest =
+        state.history.side_effects.iter().rev().filter(move |past| told.insert(&past.effect.command));
+    let effects = latest.map(|past| {
+        let fate = if matches!(past.fate, Fate::Succeeded(_)) {
+            "has already succeeded"
+        } else {
+            "may have taken effect"
+        };
+        format!("`{}` {fate}; do not repeat it unasked", one_line(&past.effect.command, 80))
     });
     let left = state
         .ending

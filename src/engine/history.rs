@@ -2,24 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::side_effects::SideEffects;
 use crate::evidence::{Action, CheckKind};
-use crate::journal::{Author, Call, CallId, Conversation, Entry, Phase, Record, Rollback};
+use crate::journal::{Author, Call, Conversation, Entry, Phase, Record, Rollback};
+use crate::workspace::Change;
 
 const KEPT_KEYS: usize = 1_000;
-
-/// A command of `commands.once` that ran, with no change by the agent since.
-#[derive(Debug, Clone, PartialEq)]
-pub struct SideEffect {
-    call: CallId,
-    /// The whole call's key.
-    pub key: String,
-    pub step: u64,
-    /// What it printed, if it is known to have succeeded. Otherwise nobody knows what it did.
-    pub output: Option<String>,
-    is_over: bool,
-    pub is_before_break: bool,
-    pub was_refused: bool,
-}
 
 /// An interruption that the run went on from. The times are milliseconds since the epoch.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,7 +22,7 @@ pub struct Break {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct History {
-    pub side_effects: BTreeMap<String, SideEffect>,
+    pub side_effects: SideEffects,
     pub head: Option<String>,
     pub tools: BTreeMap<String, String>,
     pub is_context_full: bool,
@@ -72,32 +60,33 @@ impl History {
                 self.note_call(call, step, *steps);
             }
             Record::TokensUsed { .. } => self.note_work(entry.at),
-            Record::CallFinished { call_id: id, succeeded, output, .. } => {
-                self.side_effects.retain(|_, effect| effect.call != *id || *succeeded != Some(false));
-                for effect in self.side_effects.values_mut().filter(|effect| effect.call == *id) {
-                    (effect.is_over, effect.output) = (true, succeeded.map(|_| output.clone()));
-                }
+            Record::CallFinished { call_id, succeeded, output, .. } => {
+                self.side_effects.note_result(call_id, *succeeded, output);
             }
             Record::CheckFailed { .. } if !self.has_edited => self.enter(Phase::FindCause, step),
             Record::CheckPassed { check, .. } if check.kind == CheckKind::Test => self.untested.clear(),
-            Record::TreeChanged { author: Author::Agent | Author::Command, changes, .. } => {
-                self.untested.extend(changes.iter().map(|change| change.path.clone()));
+            Record::TreeChanged { author: Author::Agent | Author::Doubtful, changes, .. }
+            | Record::ChangesClaimed { uncounted: changes, .. }
+                if changes.iter().any(Change::is_work) =>
+            {
+                self.untested.extend(
+                    changes.iter().filter(|change| change.is_work()).map(|change| change.path.clone()),
+                );
                 self.has_edited = true;
-                self.note_change();
+                self.note_change(false);
             }
             Record::HeadMoved { commit, by_agent } => {
                 self.head.clone_from(commit);
                 if *by_agent {
-                    self.note_change();
+                    self.note_change(true);
                 }
             }
-            Record::RepeatRefused { command } => {
-                self.side_effects.get_mut(command).into_iter().for_each(|effect| effect.was_refused = true);
-            }
+            Record::RepeatRefused { command } => self.side_effects.note_refusal(command),
             Record::ToolSeen { name, version } => _ = self.tools.insert(name.clone(), version.clone()),
             Record::ContextChanged { is_full } => self.is_context_full = *is_full,
             Record::RollbackStarted(rollback) => {
-                (self.rollback, self.is_rolling_back) = (Some(rollback.clone()), true);
+                self.rollback = Some(rollback.clone());
+                self.is_rolling_back = true;
             }
             Record::RollbackFinished => {
                 self.is_rolling_back = false;
@@ -139,19 +128,7 @@ impl History {
             self.keys.insert(call.key.clone());
         }
         self.latest_key.clone_from(&call.key);
-        for command in &call.side_effects {
-            let (key, call) = (call.key.clone(), call.id.clone());
-            let effect = SideEffect {
-                call,
-                key,
-                step: step.saturating_add(steps),
-                output: None,
-                is_over: false,
-                is_before_break: false,
-                was_refused: false,
-            };
-            self.side_effects.insert(command.clone(), effect);
-        }
+        self.side_effects.note_call(call, step.saturating_add(steps));
         let is_build = call.check.as_ref().is_some_and(|check| check.kind == CheckKind::Build);
         let delivers = !call.side_effects.is_empty()
             || call.commands.iter().any(|command| command.starts_with("git commit"));
@@ -169,18 +146,15 @@ impl History {
         self.phase_starts.entry(phase).or_insert(step);
     }
 
-    /// What a call changes while it runs is part of it, and no reason to run it again.
-    fn note_change(&mut self) {
-        self.side_effects.retain(|_, effect| !effect.is_over && !effect.is_before_break);
+    fn note_change(&mut self, is_commit: bool) {
+        self.side_effects.note_work(is_commit);
         (self.keys, self.keys_before_break) = (BTreeSet::from([self.latest_key.clone()]), BTreeSet::new());
     }
 
     fn note_break(&mut self, at: u64, taken_up_at: u64) {
         self.breaks.push(Break { at, taken_up_at, conversation: None, working_at: None });
         self.keys_before_break.clone_from(&self.keys);
-        for effect in self.side_effects.values_mut() {
-            (effect.is_before_break, effect.was_refused) = (true, false);
-        }
+        self.side_effects.note_break();
     }
 
     fn note_work(&mut self, at: u64) {

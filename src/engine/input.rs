@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Counter, Override};
 use crate::journal::{
-    Call, CallId, Conversation, Decision, Entry, FieldName, Rollback, Sorted, ThreadId, Usage,
+    Call, CallId, Conversation, Decision, Entry, FieldName, Folder, Rollback, Sorted, ThreadId, Usage,
 };
 use crate::workspace::Snapshot;
 
@@ -151,7 +151,7 @@ pub enum Observation {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Jobs {
     None,
-    /// Alive, but they have not run lately, so they wrote nothing.
+    /// Alive, but they are servers, or have not run lately.
     Quiet,
     Active,
 }
@@ -169,6 +169,7 @@ pub enum Input {
     HookClosed(HookId),
     Observed(Observation),
     TreeChanged(Snapshot),
+    FolderAdded(Folder),
     /// `Effect::Hold` is done, and the log and the tree have been read since.
     Held,
     /// The agent was stopped by Ctrl-Z, or has been continued.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::words::{capitalized, count_of, excerpt, some_of};
 use super::{Engine, State};
 use crate::config::{Counter, Response, Signal};
-use crate::journal::{Call, Cause, Reason};
+use crate::journal::{Author, Call, Cause, Reason};
 
 /// The two sets of limits: the task's, and the whole run's.
 #[derive(Clone, Copy)]
@@ -66,12 +66,13 @@ impl Engine {
         }
         merge(&mut reasons, self.due.clone());
         if let Some(call) = call.filter(|call| self.cleared_call.as_ref() != Some(&call.id)) {
-            let paths: Vec<&String> = call.paths().collect();
+            let paths: Vec<&String> = call.paths().chain(&call.outside).collect();
+            merge(&mut reasons, unconfirmed_losses(call));
             merge(&mut reasons, self.doubt_repeat(call));
             merge(&mut reasons, unconfirmed_command(&self.state, call));
-            merge(&mut reasons, unconfirmed_paths(&self.state, &paths, "would change"));
+            merge(&mut reasons, unconfirmed_paths(&self.state, &paths, "the agent would change"));
             if self.state.budget.signals.response(Signal::Drift) == Response::Pause {
-                merge(&mut reasons, drift(&self.state, &paths, "would change"));
+                merge(&mut reasons, drift(&self.state, &paths, "the agent would change"));
             }
         }
         reasons
@@ -82,6 +83,12 @@ impl Engine {
             Counter::Steps => self.state.steps_for(call),
             Counter::ToolCalls => 1,
             Counter::TestRounds => u64::from(call.is_test_round),
+            // A write outside the project is not counted, but a budget of no files allows no write at all.
+            Counter::Files
+                if !call.outside.is_empty() && level.standing(&self.state, counter) == Some((0, 0)) =>
+            {
+                1
+            }
             Counter::Files if !call.writes.is_empty() => {
                 let changed = match level {
                     Level::Limit => &self.state.task.spent.files,
@@ -99,9 +106,10 @@ impl Engine {
     }
 
     /// Judges writes that only a snapshot could reveal.
-    pub(super) fn check_scope_afterwards(&mut self, paths: &[&String]) {
-        merge(&mut self.due, unconfirmed_paths(&self.state, paths, "changed"));
-        if let Some(reason) = drift(&self.state, paths, "changed") {
+    pub(super) fn check_scope_afterwards(&mut self, paths: &[&String], author: Author) {
+        let verb = if author == Author::Agent { "the agent changed" } else { "the agent may have changed" };
+        merge(&mut self.due, unconfirmed_paths(&self.state, paths, verb));
+        if let Some(reason) = drift(&self.state, paths, verb) {
             self.raise_signal(Signal::Drift, reason);
         }
     }
@@ -164,9 +172,16 @@ pub fn unconfirmed_command(state: &State, call: &Call) -> Option<Reason> {
     Some(Reason::new(Cause::Confirm, format!("Confirm: `{command}` matches commands.confirm.")))
 }
 
+fn unconfirmed_losses(call: &Call) -> Option<Reason> {
+    let (paths, reason) =
+        (some_of(call.losses.iter().map(|loss| &loss.path), 3), &call.losses.first()?.reason);
+    let message = format!("Confirm: this would destroy {paths} for good. We cannot keep a copy: {reason}.");
+    Some(Reason::new(Cause::Confirm, message))
+}
+
 fn unconfirmed_paths(state: &State, paths: &[&String], verb: &str) -> Option<Reason> {
-    let paths = unaccepted(state, paths, |path| state.budget.scope.confirm.is_match(path))?;
-    let message = format!("Confirm: the agent {verb} {}, under scope.confirm.", some_of(&paths, 3));
+    let paths = unaccepted(state, paths, |path| state.needs_confirming(path))?;
+    let message = format!("Confirm: {verb} {}, under scope.confirm.", some_of(&paths, 3));
     Some(Reason { paths, ..Reason::new(Cause::Confirm, message) })
 }
 
@@ -177,7 +192,7 @@ fn drift(state: &State, paths: &[&String], verb: &str) -> Option<Reason> {
     } else {
         "outside scope.allow"
     };
-    let message = format!("Drift: the agent {verb} {}, {place}.", some_of(&paths, 3));
+    let message = format!("Drift: {verb} {}, {place}.", some_of(&paths, 3));
     Some(Reason { paths, ..Reason::new(Cause::Signal(Signal::Drift), message) })
 }
 

@@ -5,6 +5,7 @@
 //! calls, undelivered notes) lives in [`Engine`].
 
 mod attach;
+mod authorship;
 mod blindness;
 mod calls;
 mod changes;
@@ -18,6 +19,7 @@ mod history;
 mod input;
 mod ledger;
 mod limits;
+mod losses;
 mod notes;
 mod observe;
 mod once;
@@ -25,6 +27,7 @@ mod pause;
 mod proof;
 mod repetition;
 mod restart;
+mod side_effects;
 mod signals;
 mod spending;
 mod state;
@@ -38,6 +41,7 @@ mod words;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use authorship::Suspect;
 pub use checkpoint::fill as fill_checkpoint;
 pub use decision::Refusal;
 pub use files::ChangedFiles;
@@ -48,13 +52,13 @@ pub use input::{
 };
 pub use ledger::{Attempt, Hypothesis};
 pub use limits::raises;
+pub use losses::repository_name;
 pub use proof::Support;
 pub use restart::Resuming;
+pub use side_effects::Fate;
 pub use state::{State, Warning};
 pub use timeline::{Finding, MadeCall, Moment};
-pub use words::{
-    MESSAGE_BYTES, OUTPUT_BYTES, count_of, excerpt, masked, masked_command, one_line, some_of, stored,
-};
+pub use words::{MESSAGE_BYTES, OUTPUT_BYTES, count_of, excerpt, masked, one_line, some_of, stored};
 
 use crate::config::{Counter, Prices};
 use crate::journal::{Activity, Call, CallId, Entry, Launch, Reason, Record, ThreadId};
@@ -101,6 +105,8 @@ pub struct Engine {
     repetition: repetition::Repetition,
     watch: signals::Watch,
     sight: blindness::Sight,
+    attribution: changes::Attribution,
+    losses: losses::Losses,
     /// By fingerprint, solved ones included.
     failures_seen: Seen,
     verification: verify::Verification,
@@ -160,6 +166,8 @@ impl Engine {
             repetition: repetition::Repetition::default(),
             watch: signals::Watch::new(),
             sight: blindness::Sight::default(),
+            attribution: changes::Attribution::default(),
+            losses: losses::Losses::default(),
             failures_seen: Seen::default(),
             verification: verify::Verification::Idle,
             exit: None,
@@ -211,6 +219,7 @@ impl Engine {
             Input::HookClosed(id) => self.forget_hook(id),
             Input::Observed(observation) => self.observe(observation),
             Input::TreeChanged(snapshot) => self.attribute(snapshot),
+            Input::FolderAdded(folder) => self.record(Record::FolderAdded(folder)),
             Input::Held => self.open_pause(),
             Input::Suspended(is_suspended) => self.is_suspended = is_suspended,
             Input::Warning { kind, message } => self.warn(kind, message),
@@ -228,14 +237,17 @@ impl Engine {
         }
     }
 
-    /// Whether a command is running that throws away changes to files.
-    pub fn is_discarding_changes(&self) -> bool {
-        let discards = |command: &String| {
-            ["git checkout", "git restore", "git reset", "git switch"]
-                .iter()
-                .any(|verb| command.starts_with(verb))
-        };
-        self.writing_calls().any(|call| call.commands.iter().any(discards))
+    pub fn is_asking_permission(&self) -> bool {
+        self.is_asking_permission
+    }
+
+    /// The calls that may write files now, and those that will once their hooks are answered.
+    pub fn open_calls(&self) -> impl Iterator<Item = &Call> {
+        let waiting = self.waiting.iter().filter_map(|waiting| match &waiting.point {
+            Point::BeforeCall(call) => Some(&**call),
+            _ => None,
+        });
+        self.writing_calls().chain(waiting)
     }
 
     pub fn has_jobs(&self) -> bool {

@@ -132,7 +132,7 @@ pub fn resumed(state: &State, note: &str) -> String {
 pub fn not_run_again(command: &str, step: u64, output: &str) -> String {
     format!(
         "{SIGNATURE} This call was not run again, in whole or in part: `{command}` already succeeded at step {step}, before the run broke off, \
-         and you have changed nothing since. Go on from its result:\n{output}"
+         and you have changed nothing that it would deliver. Go on from its result:\n{output}"
     )
 }
 
@@ -142,7 +142,7 @@ pub fn corrections_only(answer: &Answer) -> Option<String> {
 
 fn reverted(state: &State) -> Option<String> {
     let rollback = state.history.rollback.as_ref()?;
-    let paths = some_of(rollback.restorations.iter().map(|restoration| &restoration.path), 20);
+    let paths = some_of(rollback.files().map(|restoration| &restoration.path), 20);
     Some(format!(
         "These files were rolled back to {}, so read them again before you edit them: {paths}",
         rollback.target

@@ -1,5 +1,6 @@
 //! Takes in what hooks and logs report, and notices when the hooks are not running.
 
+use super::blindness::Sight;
 use super::words::{MESSAGE_BYTES, stored};
 use super::{Engine, Observation, Prompt, notes};
 use crate::config::Counter;
@@ -61,7 +62,7 @@ impl Engine {
             Observation::TurnEnded(thread) => self.end_turn(thread.as_ref()),
             Observation::Interrupted => self.dismiss_hooks(),
             Observation::PermissionAsked => self.is_asking_permission = true,
-            Observation::PermissionAnswered => self.is_asking_permission = false,
+            Observation::PermissionAnswered => self.note_permission_answered(),
             Observation::Unreadable => self.record(Record::LinesSkipped { count: 1 }),
         }
     }
@@ -129,7 +130,7 @@ impl Engine {
         if let Some(prompt) = self.next_task.take() {
             self.due.clear();
             self.watch.start_task();
-            self.sight = Default::default();
+            self.sight = Sight::starting(self.state.skipped_lines);
             self.forget_results();
             self.record(Record::TaskStarted { prompt });
         }
@@ -137,6 +138,9 @@ impl Engine {
 
     pub(super) fn end_turn(&mut self, only: Option<&ThreadId>) {
         self.is_asking_permission = false;
+        if only.is_none_or(ThreadId::is_main) {
+            self.warn_of_stashed_work();
+        }
         let ended: Vec<ThreadId> =
             self.threads.keys().filter(|id| only.is_none_or(|only| only == *id)).cloned().collect();
         for id in ended {

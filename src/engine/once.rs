@@ -1,51 +1,91 @@
 //! After a break, a side effect that has happened does not happen again unless a person says so.
 
-use super::history::SideEffect;
+use super::side_effects::{Fate, PastEffect};
 use super::words::{one_line, stored};
 use super::{Engine, Reply, notes};
-use crate::journal::{Call, Cause, Reason, Record};
+use crate::evidence::Step;
+use crate::journal::{Call, Cause, Likeness, Reason, Record, SideEffect};
+
+const MAX_EFFECTS: usize = 20;
+
+/// A command of a call, and the effect from before the break that it may repeat.
+struct Repeat<'a> {
+    effect: &'a SideEffect,
+    past: &'a PastEffect,
+    /// Why we cannot tell whether it should run. `None` if it is a plain repeat of a success.
+    doubt: Option<&'static str>,
+}
 
 impl Engine {
     pub(super) fn mark_side_effects(&self, call: &mut Call) {
         let patterns = self.state.budget.commands.once.regexes();
-        let matching =
-            call.commands.iter().filter(|command| patterns.iter().any(|pattern| pattern.is_match(command)));
-        call.side_effects = matching.map(|command| stored(command, 1_000)).collect();
+        let matches = |step: &&Step| {
+            let plain = step.words.join(" ");
+            step.forms
+                .iter()
+                .chain([&plain])
+                .any(|form| patterns.iter().any(|pattern| pattern.is_match(form)))
+        };
+        let effect = |step: &Step| SideEffect {
+            command: stored(step.forms.first().map_or("", String::as_str), 1_000),
+            words: stored(&step.words.join(" "), 1_000).split_whitespace().map(str::to_owned).collect(),
+            place: step.script.clone().or_else(|| step.folder.clone()),
+            shares_success: step.shares_success,
+            shares_failure: step.shares_failure,
+        };
+        call.side_effects = call.steps.iter().filter(matches).take(MAX_EFFECTS).map(effect).collect();
     }
 
     /// Gives the agent the recorded result in place of a second run.
     pub(super) fn refuse_repeat(&mut self, call: &Call) -> Option<Reply> {
-        let (command, effect) = self.repeated_effect(call).filter(|(_, effect)| !effect.was_refused)?;
-        let note = notes::not_run_again(command, effect.step, effect.output.as_ref()?);
-        self.record(Record::RepeatRefused { command: command.clone() });
+        let repeat = self.repeats(call).find(|repeat| repeat.doubt.is_none())?;
+        let Fate::Succeeded(output) = &repeat.past.fate else { return None };
+        let command = repeat.past.effect.command.clone();
+        let note = notes::not_run_again(&command, repeat.past.step, output);
+        self.record(Record::RepeatRefused { command });
         Some(Reply::Refuse(note))
     }
 
     /// The reason to put a repeat to the person.
     pub(super) fn doubt_repeat(&self, call: &Call) -> Option<Reason> {
-        let (command, effect) = self.repeated_effect(call)?;
-        let (command, step) = (one_line(command, 200), effect.step);
-        let message = match effect.output {
-            None => format!(
-                "Confirm: `{command}` was running at step {step} when the run broke off, and may have taken effect."
-            ),
-            Some(_) if effect.was_refused => format!(
-                "Confirm: `{command}` already succeeded at step {step}, and the agent insists on running it again."
-            ),
-            Some(_) => return None,
+        let Repeat { effect, past, doubt } = self.repeats(call).find(|repeat| repeat.doubt.is_some())?;
+        let (command, step, doubt) = (one_line(&past.effect.command, 200), past.step, doubt?);
+        let fate = match past.fate {
+            Fate::Succeeded(_) => format!("already succeeded at step {step}"),
+            Fate::Running => format!("was running at step {step} when the run broke off"),
+            Fate::Unknown => format!("ran at step {step}"),
         };
-        Some(Reason::new(Cause::Confirm, message))
+        let now = match effect.command == past.effect.command {
+            true => String::new(),
+            false => format!(" It would now run as `{}`.", one_line(&effect.command, 200)),
+        };
+        Some(Reason::new(Cause::Confirm, format!("Confirm: `{command}` {fate}, and {doubt}.{now}")))
     }
 
-    fn repeated_effect<'a>(&self, call: &'a Call) -> Option<(&'a String, &SideEffect)> {
-        let changes_first =
-            !call.writes.is_empty() || call.commands.iter().any(|command| command.starts_with("git commit"));
-        call.side_effects.iter().filter(|_| self.cleared_call.as_ref() != Some(&call.id)).find_map(
-            |command| {
-                let effect = self.state.history.side_effects.get(command)?;
-                (effect.is_before_break && (effect.key == call.key || !changes_first))
-                    .then_some((command, effect))
-            },
-        )
+    fn repeats<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = Repeat<'a>> {
+        let is_cleared = self.cleared_call.as_ref() == Some(&call.id);
+        let effects = if is_cleared { &[][..] } else { &call.side_effects };
+        effects.iter().filter_map(move |effect| {
+            let (past, likeness) =
+                self.state.history.side_effects.most_like(effect, self.state.branch.as_deref())?;
+            let is_other_call = past.key != call.key;
+            let commits_first = is_other_call && call.steps.iter().any(|step| step.is_git("commit"));
+            // What a push does is to send a commit, so a new commit makes it another effect.
+            if effect.is_push() && (past.has_new_commit || commits_first) {
+                return None;
+            }
+            let has_changed = !effect.is_push()
+                && (past.has_new_work || commits_first || (is_other_call && !call.writes.is_empty()));
+            let doubt = match past.fate {
+                Fate::Running | Fate::Unknown => Some("may have taken effect"),
+                Fate::Succeeded(_) if likeness == Likeness::Unsure => Some("this call may do the same"),
+                Fate::Succeeded(_) if has_changed => {
+                    Some("the agent has changed files since, so a second run may or may not be wanted")
+                }
+                Fate::Succeeded(_) if past.was_refused => Some("the agent insists on running it again"),
+                Fate::Succeeded(_) => None,
+            };
+            Some(Repeat { effect, past, doubt })
+        })
     }
 }

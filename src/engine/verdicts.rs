@@ -7,6 +7,11 @@ use crate::journal::{Call, CallId, Record};
 
 impl Engine {
     pub(super) fn finish(&mut self, call: &Call, result: &CallResult) {
+        self.claim_by_output(call, &result.output);
+        if result.succeeded != Some(false) && result.finality != Finality::Interrupted {
+            let paths = call.outside.iter().filter(|path| !path.contains(['*', '?', '{']));
+            self.warn_of_outside_writes(&paths.collect::<Vec<_>>());
+        }
         // What a read returns is the user's own files, which the journal has no need to copy.
         let output =
             if call.check.is_some() || !call.side_effects.is_empty() || result.succeeded == Some(false) {

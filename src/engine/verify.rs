@@ -8,7 +8,7 @@ use super::words::{OUTPUT_BYTES, stored};
 use super::{Effect, Engine, HookId, Now, Output, Refusal, Reply, notes};
 use crate::config::Counter;
 use crate::evidence::{Check, Failure, Script, Verdict, judge, short_hash};
-use crate::journal::{CallId, Placing, Record};
+use crate::journal::{Call, CallId, Placing, Record, ThreadId};
 
 /// For an agent whose every failure is a new one, under a budget with no other end.
 const MAX_HAND_BACKS: u32 = 20;
@@ -32,6 +32,15 @@ pub enum Verification {
 impl Engine {
     pub(super) fn is_verifying(&self) -> bool {
         matches!(self.verification, Verification::Running { .. })
+    }
+
+    /// The command that we are running ourselves, as though the agent had called it.
+    pub(super) fn verifying_call(&self) -> Option<Call> {
+        let Verification::Running { command, .. } = &self.verification else { return None };
+        let mut call =
+            Call::shell(CallId::done_when(), ThreadId::MAIN, command, self.state.checking_folder(), &[]);
+        call.writes.clear();
+        Some(call)
     }
 
     /// The reply to the end of the main thread's turn, once `done_when` has had its say.

@@ -22,17 +22,6 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
     one_line(&masked(&clip(text, max_chars * 64)), max_chars)
 }
 
-/// A word is masked together with the flag before it, which may be all that marks it as a secret.
-pub fn masked_command(words: &[String]) -> Vec<String> {
-    let before = [""].into_iter().chain(words.iter().map(String::as_str));
-    let mask = |(before, word): (&str, &String)| {
-        let flag = if before.starts_with('-') { format!("{before} ") } else { String::new() };
-        let both = mask_secrets(&format!("{flag}{word}")).into_owned();
-        both.strip_prefix(&flag).map_or_else(|| mask_secrets(word).into_owned(), str::to_owned)
-    };
-    before.zip(words).map(mask).collect()
-}
-
 pub fn one_line(text: &str, max_chars: usize) -> String {
     let line = plain_text(text).split_whitespace().collect::<Vec<_>>().join(" ");
     if line.chars().count() <= max_chars {

@@ -111,6 +111,17 @@ impl Check {
             && self.invocations.iter().zip(&other.invocations).all(|(a, b)| a.covers(b) && b.covers(a))
     }
 
+    /// Whether this runs some of the tests that `other` does, and not all.
+    pub fn is_narrower_than(&self, other: &Check) -> bool {
+        let tests = |check: &'_ Check| {
+            check.invocations.clone().into_iter().filter(|run| run.kind == CheckKind::Test)
+        };
+        let is_within = |inner: &Check, outer: &Check| {
+            tests(inner).all(|run| tests(outer).any(|wider| wider.covers(&run)))
+        };
+        is_within(self, other) && !is_within(other, self)
+    }
+
     /// Tells this check from others, for failures whose output does not.
     pub fn identity(&self) -> String {
         let words = self.invocations.iter().flat_map(|run| {

@@ -1,6 +1,6 @@
 //! Tells what a shell command does, and what its output shows.
 //!
-//! Everything here is pure, and runs while the agent waits for an answer to its hook. So no input may
+//! Everything here is pure, but for the list of known secrets, and runs while the agent waits for an answer to its hook. So no input may
 //! panic or take long, and regexes are compiled once, on first use.
 //!
 //! Where the output is ambiguous we say nothing, or call two failures different: a missed repeat costs
@@ -26,8 +26,8 @@ pub use fingerprint::short_hash;
 pub use patch::patch_paths;
 pub use prose::{claim_in, first_sentence, is_nothing, issues_in, theory_in};
 pub use result::{digest, is_invalid};
-pub use secrets::mask_secrets;
-pub use shell::{Action, Script};
+pub use secrets::{learn_env_file, learn_variables, mask_secrets, masked_command};
+pub use shell::{Action, Outline, Pace, Script, Step};
 pub use text::{clip, plain_text};
 pub use verdict::{Failure, Verdict, judge};
 

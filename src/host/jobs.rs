@@ -24,11 +24,21 @@ impl JobWatch {
 
     /// Call it after a snapshot. Work seen now may have come too late for that one, so it counts for the next too.
     pub fn look(&mut self, processes: &Tree) -> Jobs {
-        let now = processes.jobs();
-        let is_active =
-            self.looked_at.is_none() || now != self.seen || now.iter().any(|(_, time)| time.is_none());
+        let (servers, now) = processes.servers_and_other_jobs();
+        // A server is a job like any other until it listens. Its start is no reason to doubt a later save.
+        if !self.seen.is_empty()
+            && self.seen.iter().all(|(pid, _)| servers.iter().any(|(server, _)| server == pid))
+        {
+            (self.seen, self.was_active) = (Vec::new(), false);
+        }
+        let is_active = (self.looked_at.is_none() && (servers.is_empty() || !now.is_empty()))
+            || now != self.seen
+            || now.iter().any(|(_, time)| time.is_none());
         (self.seen, self.looked_at) = (now, Some(Instant::now()));
-        match (std::mem::replace(&mut self.was_active, is_active) || is_active, self.seen.is_empty()) {
+        match (
+            std::mem::replace(&mut self.was_active, is_active) || is_active,
+            self.seen.is_empty() && servers.is_empty(),
+        ) {
             (true, _) => Jobs::Active,
             (false, false) => Jobs::Quiet,
             (false, true) => {

@@ -7,6 +7,7 @@ mod attachment;
 pub mod claim;
 pub mod client;
 mod console;
+mod files;
 pub mod gate;
 mod jobs;
 mod keeper_link;
@@ -34,13 +35,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::attachment::Target;
 use self::console::Console;
+pub use self::files::workspace_settings;
 use self::keeper_link::KeeperLink;
 pub use self::launcher::Given;
 use self::launcher::Launcher;
 use self::notifier::Notifier;
 pub use self::notifier::notify;
 use self::opening::Opening;
-pub use self::senses::unwatched;
 pub use self::supervisor::wall_clock;
 use self::supervisor::{Event, Supervisor};
 use crate::agents::Gate;
@@ -141,6 +142,7 @@ async fn serve(spec: Spec, dir: &RunDir, on_start: impl FnOnce()) -> Result<u8> 
     )?;
     let notifier = Notifier::new(spec.notify_command, events.clone());
     on_start();
+    std::thread::spawn(move || crate::report::measure_if_due(&spec.state));
 
     let supervising = tokio::task::spawn_blocking(move || supervisor.run(notifier));
     let exit_code = tokio::select! {

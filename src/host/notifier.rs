@@ -78,7 +78,7 @@ pub fn notify(command: &str, event: &str, summary: &Value) -> Option<String> {
 fn run(command: &str, event: &str, summary: &Value) -> Result<()> {
     // A file, unlike a pipe, needs no reader and outlives us.
     let mut input = tempfile::tempfile()?;
-    writeln!(input, "{summary}")?;
+    writeln!(input, "{}", report::without_free_text(summary))?;
     input.rewind()?;
     let mut shell = Command::new("sh");
     shell.args(["-c", command]).env("SUPERVISE_EVENT", event);

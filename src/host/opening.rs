@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rustix::fs::FileType;
 
 use super::attachment::Attachment;
@@ -15,8 +15,9 @@ use super::supervisor::wall_clock;
 use super::{Beginning, Spec};
 use crate::config::{Budget, Override};
 use crate::engine::{Engine, Now, Output, Resuming, some_of};
-use crate::journal::{FORMAT, Launch, Resumption, RunDir, RunLock, Writer};
-use crate::recovery::{Leftovers, Reopened, catch_up, revalidate};
+use crate::journal::{FORMAT, Launch, Resumption, RunDir, RunLock, Writer, unmask_commands};
+use crate::recovery::{Leftovers, Reopened, catch_up, reopen_workspace, revalidate};
+use crate::workspace::Workspace;
 
 pub struct Opening {
     pub engine: Engine,
@@ -49,8 +50,11 @@ impl Opening {
         budget: &Budget,
     ) -> Result<(RunLock, Server, Self)> {
         let (lock, server, agent) = (dir.lock()?, Server::bind(dir)?, spec.given.kind()?);
-        let (mut senses, mut abilities, mut attachment) =
-            (Senses::open(spec, root, dir)?, agent.abilities(), None);
+        let (mut senses, mut abilities, mut attachment) = (
+            Senses::open(spec, root, dir, |settings| Workspace::open(root, &dir.snapshots(), settings))?,
+            agent.abilities(),
+            None,
+        );
         if let Some(target) = spec.target() {
             let holder = Holder { run: spec.run.clone(), socket: server.path().to_owned() };
             let (joined, adapter) = Attachment::join(
@@ -106,7 +110,15 @@ impl Opening {
         is_confirmed: bool,
         rechecks: bool,
     ) -> Result<(RunLock, Server, Self)> {
-        let Reopened { state, journal, lock } = Reopened::of(dir)?;
+        let reopened = Reopened::of(dir)?;
+        let state = &reopened.state;
+        ensure!(
+            !reopened.has_gap,
+            "the journal {} is damaged, so the run's counts cannot be trusted; `supervise handoff {}` gives what is left, \
+             and `supervise rollback` still restores its files",
+            dir.journal().display(),
+            dir.id
+        );
         let leftovers = Leftovers::of(dir);
         if let Some(pid) =
             state.launch.attached.and_then(|attached| attached.pid).filter(|_| leftovers.has_agent)
@@ -123,11 +135,15 @@ impl Opening {
             leftovers.end();
             leftover_finding = leftover_finding.map(|finding| format!("{finding} That has been ended."));
         }
-        let (server, senses) = (Server::bind(dir)?, Senses::open(spec, &state.root, dir)?);
-        let mut caught_up = catch_up(dir, &state, senses.workspace())?;
+        let server = Server::bind(dir)?;
+        let mut senses =
+            Senses::open(spec, &state.root, dir, |settings| reopen_workspace(dir, state, settings))?;
+        let mut caught_up = catch_up(dir, &reopened, &mut senses.files.workspace)?;
+        let Reopened { mut state, journal, lock, .. } = reopened;
+        unmask_commands(&mut state.budget, &dir.journal())?;
         let revalidation = revalidate(&state, &caught_up);
         caught_up.extend(revalidation.new_versions);
-        caught_up.extend(state.tree.is_none().then(|| senses.baseline()));
+        caught_up.extend(state.tree.is_none().then(|| senses.files.baseline()));
         let resumption = Resumption {
             socket: server.path().to_owned(),
             foreground: !spec.is_attended,

@@ -1,27 +1,23 @@
 //! Gathers what the agent has done, from its hooks, its logs and the working tree, in the order it happened.
 
-use std::iter;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use std::{iter, mem};
 
 use anyhow::Result;
 
+use super::files::{Files, workspace_settings};
 use super::jobs::{JobWatch, Pulse};
 use super::{Spec, Target};
 use crate::agents::{Adapter, Context, Hook, Payload, Remote};
 use crate::engine::{Engine, HookId, Input, Observation, Point, Reply, State};
-use crate::journal::{Call, Enforcement, Record, RunDir};
+use crate::journal::{Enforcement, RunDir};
 use crate::process::Tree;
 use crate::report;
-use crate::workspace::{self, Change, Head, Reach, Workspace};
-
-/// Between hooks, snapshots take at most a tenth of the time, and come no faster than this.
-const MIN_SNAPSHOT_REST: Duration = Duration::from_millis(50);
+use crate::workspace::{self, Reach, Settings, Workspace};
 
 /// Even a long command leaves a point to go back to this often.
 const LONGEST_SNAPSHOT_GAP: Duration = Duration::from_mins(5);
-/// Their ids must fit in a pipe.
-const MAX_WIPES_CHECKED: usize = 200;
 /// Of a flooded log, at the agent's exit. A process that it left running may write for ever.
 const MAX_LAST_BATCHES: usize = 4;
 
@@ -39,41 +35,31 @@ pub enum Look {
 pub struct Senses {
     /// `None` until the agent is started.
     adapter: Option<Box<dyn Adapter>>,
-    head: Head,
-    workspace: Workspace,
-    root: PathBuf,
-    store: PathBuf,
-    unwatched: Vec<PathBuf>,
-    next_snapshot: Instant,
+    pub files: Files,
+    /// A permission prompt was open at the last look, and files had changed.
+    has_changes_at_prompt: bool,
     jobs: JobWatch,
     pulse: Pulse,
 }
 
-/// Our own files, and wherever our output is redirected to, which is the agent's too.
-pub fn unwatched(state: &Path, summary: Option<&Path>) -> Vec<PathBuf> {
-    let redirects = ["/proc/self/fd/1", "/proc/self/fd/2"]
-        .into_iter()
-        .filter_map(|output| std::fs::canonicalize(output).ok());
-    redirects.chain(summary.into_iter().chain([state]).map(Path::to_owned)).collect()
-}
-
 impl Senses {
-    /// Takes the baseline of the working tree.
-    pub fn open(spec: &Spec, root: &Path, dir: &RunDir) -> Result<Self> {
-        let mut unwatched = unwatched(&spec.state, spec.summary.as_deref());
-        unwatched.extend(spec.given.kind()?.own_files().iter().map(|file| root.join(file)));
-        unwatched.extend(spec.target().into_iter().flat_map(Target::own_files));
-        let open = || Workspace::open(root, &dir.snapshots(), &unwatched);
+    /// Takes the baseline of the working tree at `root`, through `open`.
+    pub fn open(
+        spec: &Spec,
+        root: &Path,
+        dir: &RunDir,
+        open: impl FnOnce(Settings) -> Result<Workspace>,
+    ) -> Result<Self> {
+        let mut off_limits: Vec<PathBuf> = spec.summary.iter().cloned().collect();
+        off_limits.extend(spec.given.kind()?.own_files().iter().map(|file| root.join(file)));
+        off_limits.extend(spec.target().into_iter().flat_map(Target::own_files));
+        let open = || open(workspace_settings(root, &spec.state, off_limits));
         // A detached host's launcher speaks for it.
         let workspace = if spec.terminal.is_none() { report::explaining_delay(root, open) } else { open() }?;
         Ok(Self {
             adapter: None,
-            head: Head::of(root),
-            workspace,
-            root: root.to_owned(),
-            store: dir.snapshots(),
-            unwatched,
-            next_snapshot: Instant::now(),
+            files: Files::new(workspace, dir),
+            has_changes_at_prompt: false,
             jobs: JobWatch::default(),
             pulse: Pulse::default(),
         })
@@ -83,31 +69,15 @@ impl Senses {
         self.adapter = Some(adapter);
     }
 
-    pub fn workspace(&self) -> &Workspace {
-        &self.workspace
-    }
-
-    pub fn workspace_mut(&mut self) -> &mut Workspace {
-        &mut self.workspace
-    }
-
-    pub fn baseline(&self) -> Record {
-        let root = self.root.clone();
-        Record::TreeOpened { root, branch: workspace::branch(&self.root), tree: self.workspace.tree() }
-    }
-
-    /// The working tree that a hook came from, if that is another checkout than the one we watch.
+    /// The working tree that a hook came from, if that is another checkout than the root.
     pub fn other_checkout(&self, payload: &Payload, state: &State) -> Option<PathBuf> {
+        let root = self.files.workspace.root();
         let top = payload.cwd.ancestors().find(|folder| folder.join(".git").exists())?.canonicalize().ok()?;
+        // A root with no `.git` is a project of its own inside the repository that holds it.
+        let is_around_root = root.starts_with(&top) && !root.join(".git").exists();
         let is_checkout =
             top == state.launch.root || state.session.is_none() || workspace::is_linked_worktree(&top);
-        (payload.cwd.is_absolute() && top != self.root && is_checkout).then_some(top)
-    }
-
-    pub fn move_to(&mut self, root: PathBuf) -> Result<()> {
-        self.workspace = Workspace::open(&root, &self.store, &self.unwatched)?;
-        (self.head, self.root) = (Head::of(&root), root);
-        Ok(())
+        (payload.cwd.is_absolute() && top != root && is_checkout && !is_around_root).then_some(top)
     }
 
     pub fn accepts_text(&self) -> bool {
@@ -131,7 +101,7 @@ impl Senses {
         let mut seen = self.read_log(engine, processes);
         for seen in &mut seen {
             if let Observation::Call(call) = seen {
-                self.locate(call);
+                self.files.locate(call);
             }
         }
         seen
@@ -148,11 +118,23 @@ impl Senses {
         let context = Context { test_runners: engine.state().budget.commands.test.regexes(), processes };
         let Hook { observations, mut waits } =
             self.adapter.as_mut().map(|adapter| adapter.read_hook(payload, &context)).unwrap_or_default();
-        let mut inputs = self.look(Look::Changes, engine, processes);
-        inputs.extend(observations.into_iter().map(|seen| self.located(seen)));
-        if let Some((_, Point::BeforeCall(call))) = &mut waits {
-            self.locate(call);
+        // The files are kept first, so that the snapshot before the call has them.
+        let mut inputs = match &mut waits {
+            Some((_, Point::BeforeCall(call))) => self.files.prepare(call),
+            _ => Vec::new(),
+        };
+        // A call that has a result has had its permission, whether or not the agent has said so yet.
+        let has_run = |seen: &Observation| matches!(seen, Observation::Result(result) if result.succeeded != Some(false));
+        let is_answered = engine.is_asking_permission()
+            && observations.iter().any(|seen| has_run(seen) || *seen == Observation::PermissionAnswered);
+        inputs.extend(is_answered.then_some(Input::Observed(Observation::PermissionAnswered)));
+        inputs.extend(self.look(Look::Changes, engine, processes));
+        if matches!(waits, Some((_, Point::TurnEnd { .. } | Point::Barrier)))
+            && engine.open_calls().next().is_none()
+        {
+            self.files.workspace.end_calls();
         }
+        inputs.extend(observations.into_iter().map(|seen| self.located(seen)));
         let is_waiting = waits.is_some();
         inputs.extend(waits.map(|(thread, point)| Input::Hook { id, thread, point }));
         (inputs, is_waiting)
@@ -169,15 +151,30 @@ impl Senses {
             seen.iter().position(|seen| matches!(seen, Observation::Result(_) | Observation::TurnEnded(_)));
         let is_unhooked = state.enforcement != Enforcement::Gate || state.session.is_none();
         let rest = if is_unhooked { Duration::ZERO } else { LONGEST_SNAPSHOT_GAP };
-        let is_due = Instant::now() >= self.next_snapshot + rest && self.workspace.is_dirty();
+        let is_due = Instant::now() >= self.files.next_snapshot + rest && self.files.workspace.is_dirty();
         let are_jobs_due = engine.has_jobs() && self.jobs.is_due();
+        // What is saved at a permission prompt must be seen before the answer. An agent reports the answer a little
+        // late, so a change is taken for the person's only if the prompt is still open at the next look.
+        let is_at_prompt = engine.is_asking_permission() && !seen.contains(&Observation::PermissionAnswered);
+        let has_changes_at_prompt = is_at_prompt && self.files.workspace.is_dirty();
+        let is_saved_at_prompt =
+            mem::replace(&mut self.has_changes_at_prompt, has_changes_at_prompt) && is_at_prompt;
+        let is_routine = if is_at_prompt { is_saved_at_prompt } else { is_due || are_jobs_due };
+        self.files.sample_open_files(engine, processes);
         let mut changes = Vec::new();
-        if look != Look::IfNeeded || first_end.is_some() || is_due || are_jobs_due {
-            changes = self.snapshot(look, engine);
+        if look != Look::IfNeeded || first_end.is_some() || is_routine {
+            self.has_changes_at_prompt = false;
+            let reach = if look == Look::Everything { Reach::Everything } else { Reach::Hinted };
+            changes = self.files.snapshot(reach, engine, processes);
             if are_jobs_due || (engine.has_jobs() && !changes.is_empty()) {
                 changes.insert(0, Input::Jobs(self.jobs.look(processes)));
             }
         }
+        // What changed before a prompt appeared is not excused by that prompt.
+        let first_end = first_end
+            .into_iter()
+            .chain(seen.iter().position(|seen| *seen == Observation::PermissionAsked))
+            .min();
         if state.launch.enforcement != Enforcement::Gate || state.tasks_started == 0 {
             changes.splice(..0, self.pulse.take(processes).filter(|pulse| matters(pulse, state)));
         }
@@ -191,57 +188,9 @@ impl Senses {
         self.adapter.as_mut().map(|adapter| adapter.poll(&context)).unwrap_or_default()
     }
 
-    fn snapshot(&mut self, look: Look, engine: &Engine) -> Vec<Input> {
-        let (started, state) = (Instant::now(), engine.state());
-        let snapshot =
-            self.workspace.capture(if look == Look::Everything { Reach::Everything } else { Reach::Hinted });
-        self.next_snapshot = Instant::now() + MIN_SNAPSHOT_REST.max(started.elapsed() * 10);
-        let warning = |message| Input::Warning { kind: "snapshot", message };
-        let mut inputs: Vec<Input> = self.workspace.take_notices().into_iter().map(warning).collect();
-        match snapshot {
-            Ok(None) => {}
-            Ok(Some(mut snapshot)) => {
-                state
-                    .task
-                    .spent
-                    .files
-                    .measure(&mut snapshot.changes, |old, new| self.workspace.lines_between(old, new));
-                self.mark_wipes(&mut snapshot.changes, engine);
-                inputs.push(Input::TreeChanged(snapshot));
-            }
-            Err(error) => inputs.push(warning(format!("Changed files are not being counted: {error:#}"))),
-        }
-        inputs.extend(
-            Some(self.head.commit()).filter(|commit| *commit != state.history.head).map(Input::HeadMoved),
-        );
-        inputs
-    }
-
-    fn mark_wipes(&self, changes: &mut [Change], engine: &Engine) {
-        let discards = engine.is_discarding_changes();
-        let is_wipe = |change: &Change| {
-            change.renamed_from.is_none()
-                && (change.after.is_none() || discards)
-                && engine.state().run.files.get(&change.path).is_none()
-        };
-        let wiped = changes.iter().filter(|change| change.before.is_some() && is_wipe(change));
-        let unknown = self.workspace.unknown_to_git(wiped.take(MAX_WIPES_CHECKED));
-        for change in changes {
-            change.wipes_uncommitted = unknown.contains(&change.path);
-        }
-    }
-
-    fn locate(&self, call: &mut Call) {
-        call.locate(
-            &self.root,
-            |path| self.workspace.covered_path(path),
-            |folder| self.workspace.covered_within(folder),
-        );
-    }
-
     fn located(&self, mut seen: Observation) -> Input {
         if let Observation::Call(call) = &mut seen {
-            self.locate(call);
+            self.files.locate(call);
         }
         Input::Observed(seen)
     }

@@ -1,12 +1,14 @@
 //! A tool call, in terms that name no agent.
 
+use std::mem;
 use std::path::Path;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
-use crate::evidence::{Action, Check, Script, short_hash};
+use super::{SideEffect, is_default};
+use crate::evidence::{Action, Check, Outline, Pace, Script, Step, short_hash};
+use crate::workspace::{Certainty, Effect, Loss, Target};
 
 /// The agent's own id for a call, on which hooks and logs are merged.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -76,7 +78,19 @@ pub struct Call {
     pub plan: Vec<PlanItem>,
     /// Those of its commands that match `commands.once`.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub side_effects: Vec<String>,
+    pub side_effects: Vec<SideEffect>,
+    /// The absolute paths outside the project that it is sure to write or delete.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outside: Vec<String>,
+    /// All that it may write, by absolute paths.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub targets: Vec<Target>,
+    /// A shell call's simple commands, with absolute folders.
+    #[serde(skip)]
+    pub steps: Vec<Step>,
+    /// What it would destroy for good.
+    #[serde(skip)]
+    pub losses: Vec<Loss>,
 }
 
 impl Call {
@@ -97,6 +111,10 @@ impl Call {
             leaves_job: false,
             plan: Vec::new(),
             side_effects: Vec::new(),
+            outside: Vec::new(),
+            targets: Vec::new(),
+            steps: Vec::new(),
+            losses: Vec::new(),
         }
     }
 
@@ -105,7 +123,8 @@ impl Call {
     }
 
     pub fn of_script(id: CallId, thread: ThreadId, command: &str, cwd: &Path, script: Script) -> Self {
-        Self {
+        let Outline { steps, targets } = script.outline.placed_in(&cwd.to_string_lossy());
+        let call = Self {
             key: short_hash([command, &cwd.to_string_lossy()]),
             is_shell: true,
             commands: script.commands,
@@ -113,8 +132,16 @@ impl Call {
             check: script.check,
             leaves_job: script.leaves_job,
             ..Self::new(id, thread, script.action, command)
-        }
-        .writing(cwd, script.writes, script.moves)
+        };
+        Self { steps, targets, ..call.writing(cwd, script.writes, script.moves) }
+    }
+
+    /// Adds what the project's own scripts that it starts would do. `read` gives the text at an absolute path.
+    pub fn add_scripts(&mut self, read: &dyn Fn(&str) -> Option<String>) {
+        let mut outline =
+            Outline { steps: mem::take(&mut self.steps), targets: mem::take(&mut self.targets) };
+        outline.add_scripts(read);
+        Outline { steps: self.steps, targets: self.targets } = outline;
     }
 
     /// A call to a tool that we know only by name, such as one from an MCP server.
@@ -125,7 +152,13 @@ impl Call {
         let first_text =
             input.as_object().and_then(|fields| fields.values().find_map(serde_json::Value::as_str));
         let subject = format!("{tool} {}", first_text.unwrap_or_default());
-        Self::new(id, thread, if reads { Action::Read } else { Action::Run }, subject.trim_end()).given(input)
+        const WRITING: [&str; 7] = ["write", "edit", "create", "replace", "insert", "append", "patch"];
+        let writes = !reads && name.split(['_', '-']).any(|word| WRITING.contains(&word));
+        let paths =
+            ["path", "file_path", "filePath", "relative_path"].iter().filter_map(|key| input[key].as_str());
+        let target = |path| Target { certainty: Certainty::Possible, ..Target::new(path, Effect::Edit) };
+        let call = Self::new(id, thread, if reads { Action::Read } else { Action::Run }, subject.trim_end());
+        Self { targets: if writes { paths.map(target).collect() } else { Vec::new() }, ..call.given(input) }
     }
 
     /// Keys the call by its whole input, of which the subject is only a part.
@@ -141,6 +174,13 @@ impl Call {
         self.writes.sort();
         self.writes.dedup();
         self.also_touches.extend(destinations.into_iter().map(absolute));
+        self.targets = self.paths().map(|path| Target::new(path, Effect::Edit)).collect();
+        self
+    }
+
+    /// Says that its writes replace whole files.
+    pub fn overwriting(mut self) -> Self {
+        self.targets.iter_mut().for_each(|target| target.effect = Effect::Overwrite);
         self
     }
 
@@ -152,7 +192,13 @@ impl Call {
         root: &Path,
         covered: impl Fn(&Path) -> Option<String>,
         within: impl Fn(&Path) -> Vec<String>,
+        is_outside: impl Fn(&Target) -> bool,
     ) {
+        let is_sure =
+            |target: &&Target| target.certainty == Certainty::Sure && target.effect != Effect::Touch;
+        let outside = self.targets.iter().filter(is_sure).filter(|target| is_outside(target));
+        self.outside = outside.map(Target::to_string).collect();
+        self.outside.dedup();
         let removes = |command: &String| {
             ["rm ", "mv ", "git rm ", "git mv "].iter().any(|verb| command.starts_with(verb))
         };
@@ -184,6 +230,16 @@ impl Call {
             Action::Read | Action::Edit => self.is_shell,
             Action::Test | Action::EditAndTest | Action::Run => true,
         }
+    }
+
+    /// That of its slowest command.
+    pub fn pace(&self) -> Pace {
+        let unknown = if self.action == Action::Edit { Pace::Brief } else { Pace::Slow };
+        self.steps.iter().map(|step| step.pace).max().unwrap_or(unknown)
+    }
+
+    pub fn has_effect(&self, effect: Effect) -> bool {
+        self.targets.iter().any(|target| target.effect == effect)
     }
 
     pub fn verb(&self) -> &'static str {

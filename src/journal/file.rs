@@ -1,6 +1,6 @@
 //! Writing a journal, and reading one while it grows.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -9,10 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, FORMAT};
+use super::{Entry, FORMAT, Record, exact_commands};
 
 /// Several times the entry for a snapshot in which every file that we follow has changed.
 const MAX_LINE_BYTES: usize = 256 << 20;
+
+/// No other line can be read without the first, so a copy of it lies beside the journal.
+const SPARE_FIRST_LINE: &str = "start.json";
 
 pub struct Writer {
     file: File,
@@ -59,7 +62,16 @@ impl Writer {
 
     /// Keeps entries for the next flush.
     pub fn stage(&mut self, entries: &[Entry]) -> Result<()> {
-        self.stage_as(entries, entries.iter().any(|entry| entry.record.must_be_durable()))
+        for entry in entries {
+            let masked = exact_commands::set_aside(entry, &self.path)?;
+            let entry = masked.as_ref().unwrap_or(entry);
+            if matches!(entry.record, Record::RunStarted(_)) {
+                // The journal works without its spare.
+                let _ = fs::write(self.path.with_file_name(SPARE_FIRST_LINE), serde_json::to_vec(entry)?);
+            }
+            self.stage_as(&[entry], entry.record.must_be_durable())?;
+        }
+        Ok(())
     }
 
     fn stage_as(&mut self, entries: &[impl Serialize], must_be_durable: bool) -> Result<()> {
@@ -139,10 +151,16 @@ impl Reader {
                 );
                 return Ok(None);
             }
-            let line = std::mem::take(&mut self.partial);
+            let mut line = std::mem::take(&mut self.partial);
             self.lines_read += 1;
             self.length += line.len() as u64;
             if self.lines_read == 1 {
+                if format_in(&line).is_err()
+                    && let Ok(spare) = fs::read(self.path.with_file_name(SPARE_FIRST_LINE))
+                {
+                    line = spare;
+                    self.damaged_lines += 1;
+                }
                 self.check_format(&line)?;
             }
             match serde_json::from_slice(&line) {
@@ -156,9 +174,14 @@ impl Reader {
         }
     }
 
-    /// Where the last whole entry ends. `None` if there is damage before it, which no crash explains.
-    pub fn sound_length(&self) -> Option<u64> {
-        Some(self.sound.0).filter(|_| self.sound.1 == 0)
+    /// Where the last whole entry ends.
+    pub fn sound_length(&self) -> u64 {
+        self.sound.0
+    }
+
+    /// Whether a damaged line comes before a whole one, which no crash explains.
+    pub fn has_gap(&self) -> bool {
+        self.sound.1 > 0
     }
 
     pub fn damaged_lines(&self) -> u64 {
@@ -166,17 +189,21 @@ impl Reader {
     }
 
     fn check_format(&self, first_line: &[u8]) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
-        }
-        match serde_json::from_slice::<Header>(first_line) {
-            Ok(Header { format }) if format <= FORMAT => Ok(()),
-            Ok(Header { format }) => bail!(
+        match format_in(first_line) {
+            Ok(format) if format <= FORMAT => Ok(()),
+            Ok(format) => bail!(
                 "the journal {} has format {format}, and this version reads up to {FORMAT}; upgrade supervise",
                 self.path.display()
             ),
             Err(error) => bail!("the first line of the journal {} is damaged: {error}", self.path.display()),
         }
     }
+}
+
+fn format_in(first_line: &[u8]) -> serde_json::Result<u32> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    serde_json::from_slice::<Header>(first_line).map(|header| header.format)
 }

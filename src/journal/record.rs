@@ -18,7 +18,9 @@ use crate::workspace::{Change, TreeId};
 ///
 /// Readers skip new types of record and new fields. Anything else needs a new version, even a new value
 /// of an enum, since an older reader would take its line for damage.
-pub const FORMAT: u32 = 1;
+///
+/// Format 2 adds manifests, and changes outside the root. A journal of format 1 reads as one without those.
+pub const FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -34,13 +36,16 @@ pub struct Entry {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Record {
     RunStarted(Box<Launch>),
-    /// The working tree, as it was before the agent touched it.
+    /// The agent's main thread works in this checkout from here on.
     TreeOpened {
         #[serde(with = "crate::path_text")]
         root: PathBuf,
         branch: Option<String>,
         tree: TreeId,
+        #[serde(default, skip_serializing_if = "is_default")]
+        manifest: Option<TreeId>,
     },
+    FolderAdded(Folder),
     SessionStarted {
         session: String,
     },
@@ -121,8 +126,29 @@ pub enum Record {
     HandedBack,
     TreeChanged {
         tree: TreeId,
+        #[serde(default, skip_serializing_if = "is_default")]
+        manifest: Option<TreeId>,
         author: Author,
         changes: Vec<Change>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        folders: Vec<Change>,
+    },
+    /// Evidence has arrived late that the agent made these changes.
+    ChangesClaimed {
+        /// Each path, with the restore point that follows its change.
+        paths: Vec<(u64, String)>,
+        /// Those of them that had been taken for the person's.
+        #[serde(default, skip_serializing_if = "is_default")]
+        uncounted: Vec<Change>,
+    },
+    /// A repository has lost something that only `supervise restore` brings back.
+    RepositoryDamaged {
+        /// The path of its `.git`.
+        repository: String,
+        /// As in "the branch `old`".
+        loss: String,
+        /// The last restore point that has it.
+        point: u64,
     },
     /// A response's usage so far. A later record for the same response replaces it.
     TokensUsed {
@@ -204,6 +230,11 @@ pub enum Record {
 }
 
 impl Record {
+    /// Whether it makes a restore point. They are numbered from 1, in the journal's order.
+    pub fn is_restore_point(&self) -> bool {
+        matches!(self, Self::TreeOpened { .. } | Self::TreeChanged { .. })
+    }
+
     /// Whether it must reach the disk before anything acts on it.
     pub fn must_be_durable(&self) -> bool {
         if let Self::CallAdmitted { call, .. } = self {
@@ -247,6 +278,15 @@ pub struct Launch {
     #[serde(default, skip_serializing_if = "is_default")]
     pub part_of: Option<PartOf>,
     pub budget: Budget,
+}
+
+/// A folder beside the root whose files are counted and kept.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Folder {
+    #[serde(with = "crate::path_text")]
+    pub path: PathBuf,
+    /// It is another checkout of the project, and not a folder that the agent was given beside it.
+    pub is_checkout: bool,
 }
 
 /// What a plan has started a run for. Such a run has no terminal.
@@ -293,10 +333,12 @@ pub enum Activity {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Author {
-    /// A call that named the path.
+    /// There is evidence of it.
     Agent,
-    /// Probably the agent: one of its commands was running.
-    Command,
+    /// One of the agent's commands was running, and nothing else points at the agent.
+    #[serde(rename = "command")]
+    Doubtful,
+    /// Or anyone else who is not this run's agent.
     Person,
     Rollback,
 }

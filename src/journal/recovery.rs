@@ -5,18 +5,31 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Enforcement, PartOf};
+use super::{Enforcement, PartOf, is_default};
 use crate::workspace::{Change, Restoration};
 
 /// A rollback, journaled before it touches a file. Until `RollbackFinished` follows, it may be half done.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rollback {
     /// "the start of the task", "step 4".
     pub target: String,
     pub restorations: Vec<Restoration>,
+    /// A person has asked for these very versions, so a later rollback leaves them as it leaves their edits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_restore: bool,
+    /// The earlier rollback that it takes back, counted from 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoes: Option<usize>,
+    /// It takes back only some of that one's files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_partial: bool,
 }
 
 impl Rollback {
+    pub fn files(&self) -> impl Iterator<Item = &Restoration> {
+        self.restorations.iter().filter(|restoration| !restoration.is_folder())
+    }
+
     /// Tells whether a change is one of its restorations.
     pub fn recognizer(&self) -> impl Fn(&Change) -> bool {
         let targets: HashMap<_, _> = self.restorations.iter().map(|it| (&it.path, &it.to)).collect();

@@ -3,6 +3,7 @@
 //! `scheduler` starts a thread for each task that is ready. `task` takes one from its worktree to the plan's
 //! branch, and journals each stage, so that a resume goes on from there. `runner` is the one place where a run starts.
 
+mod clean_checkout;
 pub mod draft;
 mod graph;
 mod prompt;

@@ -51,6 +51,10 @@ impl PlanDir {
         self.path.join("worktrees").join(task)
     }
 
+    pub fn clean_checkout(&self, task: &str) -> PathBuf {
+        self.path.join("checks").join(task)
+    }
+
     pub fn branch(&self, task: &str) -> String {
         format!("{}/{task}", self.id)
     }
@@ -110,6 +114,6 @@ impl StoredPlan {
     }
 
     pub fn sound_length(&self) -> Option<u64> {
-        self.reader.sound_length()
+        (!self.reader.has_gap()).then(|| self.reader.sound_length())
     }
 }

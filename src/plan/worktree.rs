@@ -2,13 +2,15 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
 use super::{PlanDir, Repository};
 use crate::evidence::pattern;
+use crate::workspace::{git_internal_path, is_remade_by_tools};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
@@ -56,15 +58,15 @@ impl<'a> Worktree<'a> {
         }
     }
 
-    /// Copies the files that `.worktreeinclude` names and git does not track.
-    pub fn copy_included_files(&self) -> Result<()> {
+    /// Copies the files that `.worktreeinclude` names and git does not track, to this or another checkout.
+    pub fn copy_included_files(&self, checkout: &Path) -> Result<()> {
         let root = &self.repository.root;
         if !root.join(INCLUDE_FILE).is_file() {
             return Ok(());
         }
         let listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE_FILE];
         for path in self.repository.paths(root, &listing)? {
-            let (from, to) = (root.join(&path), self.folder.join(&path));
+            let (from, to) = (root.join(&path), checkout.join(&path));
             let copy = || match fs::read_link(&from) {
                 _ if to.symlink_metadata().is_ok() => Ok(()),
                 Ok(target) => symlink(target, &to),
@@ -72,7 +74,7 @@ impl<'a> Worktree<'a> {
                 Err(_) if from.is_dir() => Ok(()),
                 Err(_) => fs::copy(&from, &to).map(drop),
             };
-            fs::create_dir_all(to.parent().unwrap_or(&self.folder))
+            fs::create_dir_all(to.parent().unwrap_or(checkout))
                 .and_then(|()| copy())
                 .with_context(|| format!("cannot copy {}, which {INCLUDE_FILE} names", path.display()))?;
         }
@@ -147,11 +149,6 @@ impl<'a> Worktree<'a> {
         let mut names = (1..).map(|number| format!("{}+kept-{number}", self.branch));
         let name = names.find(|name| self.repository.tip(name).is_none()).unwrap_or_default();
         self.repository.move_branch(&name, None, commit).map(|()| name)
-    }
-
-    /// Takes out what a check has left since the last commit.
-    pub fn discard_changes(&self) -> Result<()> {
-        if self.is_clean()? && self.is_on_branch() { Ok(()) } else { self.reset_to("HEAD") }
     }
 
     pub fn reset_to(&self, commit: &str) -> Result<()> {
@@ -233,7 +230,10 @@ impl<'a> Worktree<'a> {
         let is_within = |own: &str| self.repository.contains(commit, own);
         if !tip.as_deref().is_none_or(is_within)
             || (self.exists()
-                && !(self.is_clean()? && is_within(&self.head()?) && !self.holds_only_copy()?))
+                && !(self.is_clean()?
+                    && is_within(&self.head()?)
+                    && self.only_copies()?.is_empty()
+                    && !self.has_unpushed_repository()?))
         {
             return Ok(false);
         }
@@ -250,8 +250,42 @@ impl<'a> Worktree<'a> {
         Ok(true)
     }
 
+    /// Notes that the set-up has finished. What it has made can be made again.
+    pub fn mark_set_up(&self) -> Result<()> {
+        Ok(fs::write(self.set_up_mark(), "")?)
+    }
+
+    fn set_up_mark(&self) -> PathBuf {
+        git_internal_path(&self.folder, "supervise-set-up")
+    }
+
+    /// The files here that no commit has, that the set-up did not make, and that no tool would make again.
+    pub fn only_copies(&self) -> Result<Vec<PathBuf>> {
+        let changed_at =
+            |file: &Path| file.symlink_metadata().ok().map(|found| (found.ctime(), found.ctime_nsec()));
+        let set_up_at = changed_at(&self.set_up_mark());
+        let is_work =
+            |entry: &walkdir::DirEntry| !is_remade_by_tools(entry.path(), entry.file_type().is_dir());
+        let untracked =
+            self.repository.paths(&self.folder, &["ls-files", "-z", "--others", "--directory"])?;
+        let entries = untracked.iter().flat_map(|path| {
+            let top: PathBuf = self.folder.join(path).components().collect();
+            WalkDir::new(top).follow_root_links(false).into_iter().filter_entry(is_work).flatten()
+        });
+        let files =
+            entries.filter(|entry| !entry.file_type().is_dir() && changed_at(entry.path()) > set_up_at);
+        let names = files.filter_map(|file| Some(file.path().strip_prefix(&self.folder).ok()?.to_owned()));
+        let is_in_root = |name: &PathBuf| {
+            let [own, other] = [&self.folder, &self.repository.root].map(|top| top.join(name));
+            own.is_file()
+                && other.is_file()
+                && fs::read(own).is_ok_and(|own| fs::read(other).is_ok_and(|other| own == other))
+        };
+        Ok(names.filter(|name| !is_in_root(name)).collect())
+    }
+
     /// Whether a repository within it has commits that no remote has. Ours hold only their names.
-    fn holds_only_copy(&self) -> Result<bool> {
+    fn has_unpushed_repository(&self) -> Result<bool> {
         let entries = self.git(&["ls-files", "-z", "--stage"])?;
         let nested = entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
         let unpushed = ["rev-list", "--max-count=1", "HEAD", "--branches", "--not", "--remotes"];
@@ -259,10 +293,6 @@ impl<'a> Worktree<'a> {
             .map(|(_, path)| self.folder.join(path))
             .filter(|folder| folder.join(".git").exists())
             .any(|folder| !self.repository.ask(&folder, &unpushed).is_ok_and(|commits| commits.is_empty())))
-    }
-
-    pub fn is_stray(&self, path: &str) -> bool {
-        self.strays.iter().any(|stray| Path::new(path).starts_with(stray))
     }
 
     fn git(&self, arguments: &[&str]) -> Result<String> {

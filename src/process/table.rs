@@ -160,6 +160,15 @@ pub fn open_files(pid: Pid) -> Vec<PathBuf> {
         .collect()
 }
 
+/// The paths that it has open for writing.
+pub fn files_being_written(pid: Pid) -> impl Iterator<Item = PathBuf> {
+    let descriptors = fs::read_dir(format!("/proc/{}/fd", pid.as_raw_pid())).into_iter().flatten().flatten();
+    // The mode of the link itself says how the file was opened.
+    let writable =
+        descriptors.filter(|link| link.metadata().is_ok_and(|link| !link.permissions().readonly()));
+    writable.filter_map(|link| fs::read_link(link.path()).ok()).filter(|path| path.is_absolute())
+}
+
 /// The file behind one of its descriptors.
 pub fn descriptor(pid: Pid, number: u8) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{}/fd/{number}", pid.as_raw_pid())).ok().filter(|path| path.is_absolute())
@@ -169,7 +178,12 @@ pub fn descriptor(pid: Pid, number: u8) -> Option<PathBuf> {
 pub fn listening_ports(pid: Pid) -> Vec<u16> {
     const LISTENING: &str = "0A";
     let own = open_files(pid);
-    let sockets = fs::read_to_string(format!("/proc/{}/net/tcp", pid.as_raw_pid())).unwrap_or_default();
+    if !own.iter().any(|file| file.as_os_str().as_bytes().starts_with(b"socket:")) {
+        return Vec::new();
+    }
+    let table =
+        |name| fs::read_to_string(format!("/proc/{}/net/{name}", pid.as_raw_pid())).unwrap_or_default();
+    let sockets = table("tcp") + &table("tcp6");
     let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [_, address, _, LISTENING, _, _, _, _, _, inode, ..]
             if own.contains(&format!("socket:[{inode}]").into()) =>

@@ -1,6 +1,7 @@
 //! Acts on all of an agent's processes at once, whatever their groups and sessions.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,9 @@ const AGENT_GRACE: Duration = Duration::from_millis(1500);
 /// How long its commands get, in which `git` removes its lock.
 const COMMAND_GRACE: Duration = Duration::from_millis(300);
 pub(super) const KILL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A process, with its nanoseconds on a core if those can be read.
+type Job = (Pid, Option<u64>);
 
 /// The descendants of one process.
 #[derive(Debug, Clone, Copy, Default)]
@@ -61,10 +65,10 @@ impl Tree {
         }
     }
 
-    /// What the agent's commands have left running, each with its nanoseconds on a core if those can be read.
+    /// What the agent's commands have left running.
     ///
     /// Agents give each command a session, and keep their own helpers in theirs. Hooks are left out.
-    pub fn jobs(&self) -> Vec<(Pid, Option<u64>)> {
+    pub fn jobs(&self) -> Vec<Job> {
         let members = self.members();
         let Some(agent) = members.first().and_then(|agent| table::family(*agent)) else { return Vec::new() };
         let is_job = |pid: &&Pid| {
@@ -73,6 +77,29 @@ impl Tree {
             is_apart && !table::command_line(**pid).contains(GATE_MARK)
         };
         members[1..].iter().filter(is_job).map(|pid| (*pid, table::run_time(*pid))).collect()
+    }
+
+    /// The jobs that are part of a server, and the others. A server is a session in which a process listens on a port.
+    pub fn servers_and_other_jobs(&self) -> (Vec<Job>, Vec<Job>) {
+        let jobs = self.jobs();
+        let session = |pid: Pid| table::family(pid).map(|family| family.session);
+        let listening = jobs.iter().filter(|(pid, _)| !table::listening_ports(*pid).is_empty());
+        let serving: Vec<_> = listening.map(|(pid, _)| session(*pid)).collect();
+        jobs.into_iter().partition(|(pid, _)| !serving.is_empty() && serving.contains(&session(*pid)))
+    }
+
+    /// The wanted files that members have open for writing. A server's are left out, since a person may be using it.
+    pub fn files_being_written(&self, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+        let open = self
+            .members()
+            .into_iter()
+            .flat_map(|pid| table::files_being_written(pid).map(move |file| (pid, file)));
+        let open: Vec<(Pid, PathBuf)> = open.filter(|(_, file)| is_wanted(file)).collect();
+        let servers = if open.is_empty() { Vec::new() } else { self.servers_and_other_jobs().0 };
+        open.into_iter()
+            .filter(|(pid, _)| servers.iter().all(|(server, _)| server != pid))
+            .map(|(_, file)| file)
+            .collect()
     }
 
     /// The nanoseconds that the members have spent on a core, where that can be read.

@@ -1,17 +1,16 @@
 //! Takes up a run that has no host: checks that it can be, and finds what happened after its journal's last word.
 
-use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::{Roster, attributed};
-use crate::engine::{Moment, State};
+use super::{OtherRuns, Roster, attributed};
+use crate::engine::{Moment, State, Suspect};
 use crate::journal::{Author, Enforcement, Record, Rollback, RunDir, RunLock, Writer};
 use crate::stored::StoredRun;
-use crate::workspace::{Change, Head, Workspace, has_snapshot};
+use crate::workspace::{Change, GitEventKind, Head, Settings, StoredSnapshots, Workspace};
 
 /// How long after its last sign of life a host, and so its agent, may have lived.
 const DYING_TIME: Duration = Duration::from_millis(500);
@@ -21,6 +20,8 @@ pub struct Reopened {
     pub state: State,
     pub journal: Writer,
     pub lock: RunLock,
+    /// A line is damaged that no crash explains. Files can still be restored, but the counts may be too low.
+    pub has_gap: bool,
 }
 
 impl Reopened {
@@ -29,14 +30,13 @@ impl Reopened {
             format!("run {} is still alive; return to it with `supervise open {0}`", dir.id)
         })?;
         let run = StoredRun::open(dir.clone())?;
-        let Some(length) = run.sound_length() else {
-            bail!(
-                "the journal {} is damaged, so the run's counts and changes cannot be trusted; `supervise handoff {}` gives what is left",
-                dir.journal().display(),
-                dir.id
-            );
-        };
-        let root = &run.state.root;
+        let (length, has_gap) = (run.reader().sound_length(), run.reader().has_gap());
+        // An agent may remove the worktree that it has worked in.
+        let root = [&run.state.root, &run.state.launch.root]
+            .into_iter()
+            .find(|root| root.is_dir())
+            .unwrap_or(&run.state.root);
+        let latest = run.state.manifest.as_ref().or(run.state.tree.as_ref());
         ensure!(
             root.is_dir(),
             "run {} worked in {}, which is gone; move it back there first",
@@ -44,18 +44,38 @@ impl Reopened {
             root.display()
         );
         ensure!(
-            run.state.tree.as_ref().map_or(Ok(true), |tree| has_snapshot(&dir.snapshots(), tree))?,
+            latest.map_or(Ok(true), |snapshot| StoredSnapshots::has(&dir.snapshots(), snapshot))?,
             "the run's latest snapshot is missing from {}; `supervise handoff {}` gives what a new run needs",
             dir.snapshots().display(),
             dir.id
         );
-        Ok(Self { journal: Writer::reopen(&dir.journal(), length)?, state: run.state, lock })
+        Ok(Self { journal: Writer::reopen(&dir.journal(), length)?, state: run.state, lock, has_gap })
     }
 }
 
-/// The records that bring the journal up to the workspace's baseline.
-pub fn catch_up(dir: &RunDir, state: &State, workspace: &Workspace) -> Result<Vec<Record>> {
+/// Opens every folder that the run has covered, and that is still there.
+pub fn reopen_workspace(dir: &RunDir, state: &State, settings: Settings) -> Result<Workspace> {
+    let root = if state.root.is_dir() { &state.root } else { &state.launch.root };
+    let mut workspace = Workspace::open(root, &dir.snapshots(), settings)?;
+    for folder in state.folders.iter().filter(|folder| folder.path.is_dir()) {
+        workspace.add_folder(&folder.path)?;
+    }
+    Ok(workspace)
+}
+
+/// The records that bring the journal up to the workspace's latest snapshot.
+pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) -> Result<Vec<Record>> {
+    let (state, root) = (&reopened.state, workspace.root().to_owned());
     let mut records = Vec::new();
+    if !state.root.is_dir() {
+        let (tree, manifest) = (state.tree.clone().unwrap_or_default(), state.manifest.clone());
+        records.push(Record::TreeOpened {
+            root: root.clone(),
+            branch: crate::workspace::branch(&root),
+            tree,
+            manifest,
+        });
+    }
     let was_cut_short = state.ending.is_none() && !state.history.is_rolling_back;
     let last_alive = Roster::last_written(dir)
         .into_iter()
@@ -75,29 +95,42 @@ pub fn catch_up(dir: &RunDir, state: &State, workspace: &Workspace) -> Result<Ve
         || unfinished.iter().any(|made| made.call.may_write_anywhere());
     let rollback = state.history.rollback.as_ref().filter(|_| state.history.is_rolling_back);
     let is_restored = rollback.map(Rollback::recognizer);
-    let named: HashSet<&String> = unfinished.iter().flat_map(|made| made.call.paths()).collect();
+    let suspects: Vec<Suspect> =
+        unfinished.iter().map(|made| Suspect::new(&made.call, &root, false)).collect();
     let author = |change: &Change| {
+        let is_named = suspects.iter().any(|suspect| suspect.basis(change).is_some());
+        // A deleted file has no date, and that of its folder may be a later save's.
+        let is_in_time =
+            is_from_before_death(&root.join(&change.path)) || (was_cut_short && change.after.is_none());
         if is_restored.as_ref().is_some_and(|is_restored| is_restored(change)) {
             Author::Rollback
-        } else if !is_from_before_death(&state.root.join(&change.path)) {
+        } else if change.origin.is_some() {
             Author::Person
-        } else if named.contains(&change.path) {
+        } else if is_in_time && is_named {
             Author::Agent
-        } else if may_have_written {
-            Author::Command
+        } else if (is_in_time && may_have_written) || reopened.has_gap {
+            Author::Doubtful
         } else {
             Author::Person
         }
     };
-    if let Some(last) = state.tree.as_ref().filter(|last| **last != workspace.tree()) {
-        records.extend(attributed(
-            workspace.changes_since(last)?,
-            workspace,
-            &state.task.spent.files,
-            author,
-        ));
+    if let Some(tree) = &state.tree {
+        let mut snapshot = workspace.changes_since(tree, state.manifest.as_ref())?;
+        OtherRuns::beside(dir).mark(&root, &mut snapshot.changes, state.updated_at);
+        let lost = snapshot
+            .git_events
+            .iter()
+            .filter(|event| was_cut_short && may_have_written && event.kind == GitEventKind::HistoryLost);
+        records.extend(lost.map(|event| Record::RepositoryDamaged {
+            repository: event.repository.clone(),
+            loss: "its whole history".to_owned(),
+            point: state.point,
+        }));
+        if snapshot.tree != *tree || snapshot.manifest != state.manifest {
+            records.extend(attributed(snapshot, workspace, &state.task.spent.files, author));
+        }
     }
-    let commit = Head::of(&state.root).commit();
+    let commit = Head::of(&root).commit();
     records.extend((commit != state.history.head).then_some(Record::HeadMoved { commit, by_agent: false }));
     // What they changed is part of them, so they end here, with nobody knowing how.
     let ended = unfinished.iter().map(|made| Record::CallFinished {

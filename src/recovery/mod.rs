@@ -3,22 +3,46 @@
 mod agreed;
 mod catch_up;
 mod leftovers;
+mod other_runs;
+mod point;
+mod proposal;
 mod revalidate;
 #[cfg(test)]
 mod tests;
 pub mod tools;
 mod trail;
+mod versions;
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 
 pub use self::agreed::Agreed;
-pub use self::catch_up::{Reopened, catch_up};
+pub use self::catch_up::{Reopened, catch_up, reopen_workspace};
 pub use self::leftovers::{Leftovers, Roster};
+pub use self::other_runs::OtherRuns;
+pub use self::point::Target;
+pub use self::proposal::{Doubt, Extent, Proposal};
 pub use self::revalidate::revalidate;
-pub use self::trail::{Doubt, Proposal, Target, Trail};
-use crate::engine::ChangedFiles;
-use crate::journal::{Author, Record, Rollback};
-use crate::workspace::{Change, Snapshot, Workspace};
+pub use self::trail::Trail;
+use crate::engine::{ChangedFiles, State, some_of};
+use crate::journal::{Author, Record, Rollback, RunDir};
+use crate::workspace::{Change, Clues, Place, Snapshot, Workspace};
+
+/// What a rollback to `target` would do, with a note on any later run that may have built on those changes.
+pub fn propose(dir: &RunDir, trail: &Trail, target: Target, state: &State) -> Result<Proposal> {
+    let mut proposal = trail.propose(target, state)?;
+    let since = trail.first_change_at(target, state).filter(|_| !proposal.files.is_empty());
+    let later = since.map(|since| OtherRuns::beside(dir).that_wrote(&state.root, since)).unwrap_or_default();
+    if !later.is_empty() {
+        let runs = some_of(later, 3);
+        proposal.notes.insert(
+            0,
+            format!("Run {runs} has changed this project since, and may have built on these changes."),
+        );
+    }
+    Ok(proposal)
+}
 
 /// Restores files, journaling the intent first. The workspace must have just been scanned in full.
 ///
@@ -37,7 +61,9 @@ pub fn roll_back(
         .map(|(path, why)| format!("The rollback left {path} as it was: {why}."))
         .collect();
     let is_restored = rollback.recognizer();
-    let author = |change: &Change| if is_restored(change) { Author::Rollback } else { Author::Person };
+    let author = |change: &Change| {
+        if is_restored(change) || change.path.ends_with('/') { Author::Rollback } else { Author::Person }
+    };
     let changes = workspace
         .rescan()?
         .map(|snapshot| attributed(snapshot, workspace, files, author))
@@ -56,12 +82,24 @@ fn attributed(
     author_of: impl Fn(&Change) -> Author,
 ) -> Vec<Record> {
     files.measure(&mut snapshot.changes, |old, new| workspace.lines_between(old, new));
-    let mut by_author = std::collections::BTreeMap::from([(Author::Person, Vec::new())]);
+    let mut by_author: BTreeMap<Author, (Vec<Change>, Vec<Change>)> =
+        BTreeMap::from([(Author::Person, Default::default())]);
     for change in snapshot.changes {
-        by_author.entry(author_of(&change)).or_default().push(Change { hunks: Vec::new(), ..change });
+        let author = author_of(&change);
+        let is_incidental = change.place == Place::Ignored && author == Author::Doubtful;
+        let change = Change { hunks: Vec::new(), clues: Clues::default(), is_incidental, ..change };
+        by_author.entry(author).or_default().0.push(change);
     }
-    by_author
-        .into_iter()
-        .map(|(author, changes)| Record::TreeChanged { tree: snapshot.tree.clone(), author, changes })
-        .collect()
+    for folder in snapshot.folders {
+        by_author.entry(author_of(&folder)).or_default().1.push(folder);
+    }
+    let (tree, manifest) = (snapshot.tree, snapshot.manifest);
+    let record = |(author, (changes, folders))| Record::TreeChanged {
+        tree: tree.clone(),
+        manifest: manifest.clone(),
+        author,
+        changes,
+        folders,
+    };
+    by_author.into_iter().map(record).collect()
 }

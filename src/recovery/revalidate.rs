@@ -4,11 +4,11 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::proposal::short;
 use super::tools;
-use super::trail::short;
-use crate::engine::{State, one_line, some_of};
+use crate::engine::{Fate, State, one_line, some_of};
 use crate::journal::{Author, Record};
-use crate::workspace::is_lockfile;
+use crate::workspace::{Place, is_lockfile};
 
 /// A tool that takes longer to name its version is taken to be as it was.
 const TOOL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -31,16 +31,19 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
                 short(state.history.head.as_ref()),
                 short(commit.as_ref())
             )),
-            Record::TreeChanged { author, changes, .. } if !changes.is_empty() => {
-                let paths = || changes.iter().map(|change| change.path.as_str());
+            Record::TreeChanged { author, changes, .. }
+                if changes.iter().any(|it| it.place != Place::Scratch) =>
+            {
+                let paths =
+                    || changes.iter().filter(|it| it.place != Place::Scratch).map(|it| it.path.as_str());
                 let who = match author {
                     Author::Person => "Changed since the checkpoint, not by the agent",
                     Author::Rollback => "Restored by a rollback that was cut short, and is now finished",
-                    Author::Agent | Author::Command => "Written as the run died, and perhaps only in part",
+                    Author::Agent | Author::Doubtful => "Written as the run died, and perhaps only in part",
                 };
                 findings.push(format!("{who}: {}.", some_of(paths(), 6)));
                 lockfiles.extend(paths().filter(|path| is_lockfile(path)));
-                has_changed = true;
+                has_changed |= changes.iter().any(|change| change.place == Place::Project);
             }
             _ => {}
         }
@@ -55,10 +58,12 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
         }),
     );
     let voids_evidence = changed_tools.iter().any(|(name, _)| tools::is_asked(name));
-    let doubtful = state.history.side_effects.iter().filter(|(_, effect)| effect.output.is_none());
+    let unfinished =
+        state.history.side_effects.iter().filter(|past| past.fate == Fate::Running && !past.has_new_work);
     findings.extend(
-        doubtful
-            .map(|(command, _)| format!("Nobody knows whether `{}` took effect.", one_line(command, 100))),
+        unfinished.map(|past| {
+            format!("Nobody knows whether `{}` took effect.", one_line(&past.effect.command, 100))
+        }),
     );
     if let Some(seen) =
         state.proof.weightiest().filter(|seen| has_changed || voids_evidence || seen.tree != state.tree)

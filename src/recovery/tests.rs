@@ -13,7 +13,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::engine::State;
 use crate::engine::tests::launch;
-use crate::journal::Phase;
+use crate::journal::{Entry, Phase};
 
 const NAMES: [&[u8]; 7] = [b"a", b"b", b"a/b", b"a/b/c", b"d/caf\xe9", b"d/two\nlines", br"d/\x41"];
 
@@ -78,19 +78,22 @@ proptest! {
         let (project, store) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let root = project.path();
         persons.iter().for_each(|operation| disturb(root, operation));
-        let (mut workspace, mut trail) = (Workspace::open(root, store.path(), &[]).unwrap(), Trail::default());
+        let (mut workspace, mut trail) = (Workspace::open(root, store.path(), Default::default()).unwrap(), Trail::new(store.path().to_owned()));
+        let entry = |record| Entry { at: 0, worked: 0, record };
+        let opened = Record::TreeOpened { root: workspace.root().to_owned(), branch: None, tree: workspace.tree(), manifest: None };
+        trail.add(&entry(opened));
         let before = contents(root);
         for operation in &agents {
             disturb(root, operation);
             let records = workspace.snapshot().unwrap().map(|snapshot| attributed(snapshot, &workspace, &ChangedFiles::default(), |_| Author::Agent));
-            records.iter().flatten().for_each(|record| trail.add(record));
+            records.into_iter().flatten().for_each(|record| trail.add(&entry(record)));
         }
         let after = contents(root);
 
         for (target, expected) in [(Target::Start, &before), (Target::Undo, &after), (Target::Undo, &before)] {
             let rollback = trail.propose(target, &State::new(launch(&[]), 0)).unwrap().rollback();
             let left = roll_back(&mut workspace, &ChangedFiles::default(), &rollback, |record| {
-                trail.add(&record);
+                trail.add(&entry(record));
                 Ok(())
             });
             prop_assert_eq!((&contents(root), left.unwrap()), (expected, vec![]));

@@ -106,7 +106,12 @@ impl Player {
         };
         let abilities = Abilities { barrier_speaks: true, ..Abilities::default() };
         let (mut engine, _) = Engine::start(launch, abilities, prices.clone(), Now::default());
-        engine.note(Record::TreeOpened { root: Default::default(), branch: None, tree: "start".into() });
+        engine.note(Record::TreeOpened {
+            root: Default::default(),
+            branch: None,
+            tree: "start".into(),
+            manifest: None,
+        });
         let mut player = Self {
             engine,
             now: Now::default(),

@@ -3,8 +3,15 @@
 use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
 
 use crate::journal::RunDir;
+use crate::workspace::Pool;
+
+/// The file in the state folder that has the size of all runs, as last measured.
+const SIZE_FILE: &str = "size";
+const MEASURING_INTERVAL: Duration = Duration::from_hours(1);
 
 /// A device and an inode.
 type FileId = (u64, u64);
@@ -23,7 +30,7 @@ pub struct Footprint {
 
 impl Footprint {
     /// Follows no symlink, and leaves out what it cannot read.
-    pub fn measure<'a>(runs: impl IntoIterator<Item = &'a RunDir>) -> Self {
+    pub fn measure<'a>(runs: impl IntoIterator<Item = &'a RunDir>, pool: &Pool) -> Self {
         let (mut contents, mut files) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for run in runs {
             let (mut folders, files) = (vec![run.path.clone()], files.entry(run.id.clone()).or_default());
@@ -40,6 +47,10 @@ impl Footprint {
                     files.push(id);
                 }
             }
+        }
+        // The pool's own link goes with the last run that shares the file.
+        for file in pool.files().filter_map(|file| file.metadata().ok()) {
+            contents.entry((file.dev(), file.ino())).and_modify(|content: &mut Content| content.links -= 1);
         }
         // Removing runs frees nothing of a file that is also linked from elsewhere.
         contents.retain(|_, content| content.links_in_runs >= content.links);
@@ -62,4 +73,22 @@ impl Footprint {
         self.total -= freed;
         freed
     }
+}
+
+/// Measuring takes too long for a launch to wait, so a host does it on the side, for later launches.
+pub fn measure_if_due(state: &Path) {
+    let measured_at = fs::metadata(state.join(SIZE_FILE)).and_then(|file| file.modified());
+    if !measured_at.is_ok_and(|at| at.elapsed().is_ok_and(|age| age < MEASURING_INTERVAL)) {
+        let runs = RunDir::all(state).unwrap_or_default();
+        note_size(state, Footprint::measure(&runs, &Pool::in_state_folder(state)).total());
+    }
+}
+
+/// Without the note, only a reminder is lost.
+pub fn note_size(state: &Path, bytes: u64) {
+    let _ = fs::write(state.join(SIZE_FILE), bytes.to_string());
+}
+
+pub fn noted_size(state: &Path) -> Option<u64> {
+    fs::read_to_string(state.join(SIZE_FILE)).ok()?.parse().ok()
 }

@@ -19,6 +19,44 @@ pub fn exported(mut json: Value) -> Value {
     json
 }
 
+/// A summary in which every text but the names and codes that we chose is empty. A notification leaves the machine.
+pub fn without_free_text(summary: &Value) -> Value {
+    const KEPT: [&str; 20] = [
+        "run",
+        "plan",
+        "task",
+        "id",
+        "agent",
+        "budget",
+        "state",
+        "status",
+        "stage",
+        "waiting_for",
+        "outcome",
+        "enforcement",
+        "root",
+        "branch",
+        "started_at",
+        "reasons",
+        "decision",
+        "kind",
+        "source",
+        "phase",
+    ];
+    match summary {
+        Value::String(_) => Value::String(String::new()),
+        Value::Array(items) => items.iter().map(without_free_text).collect(),
+        Value::Object(fields) => {
+            let is_kept = |key: &str, value: &Value| KEPT.contains(&key) && !value.is_object();
+            let field = |(key, value): (&String, &Value)| {
+                (key.clone(), if is_kept(key, value) { value.clone() } else { without_free_text(value) })
+            };
+            Value::Object(fields.iter().map(field).collect())
+        }
+        other => other.clone(),
+    }
+}
+
 fn make_safe(json: &mut Value, masks: bool) {
     match json {
         Value::String(text) if masks => *text = escaped(&mask_secrets(text)),

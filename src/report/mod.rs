@@ -1,7 +1,7 @@
 //! Runs as others read them: as text, JSON, Markdown, a page or a trace.
 
 mod brief;
-mod clock;
+pub mod clock;
 mod digest;
 mod footprint;
 mod gauge;
@@ -23,10 +23,10 @@ mod trace;
 
 pub use brief::{brief, facts as brief_facts, headline};
 pub use digest::write_digest;
-pub use footprint::Footprint;
+pub use footprint::{Footprint, measure_if_due, note_size, noted_size};
 pub use gauge::Gauge;
 pub use index::{Index, rows_of};
-pub use json::write_json;
+pub use json::{without_free_text, write_json};
 pub use listing::{NO_RUNS, SharedTree, listing};
 pub use markdown::{markdown, plan_markdown};
 pub use page::page;

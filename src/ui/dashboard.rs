@@ -13,7 +13,7 @@ use super::panels::Panel;
 use crate::engine::State;
 use crate::host::protocol::{Control, FromViewer};
 use crate::terminal::{Screen, encode};
-use crate::workspace::{FileDiff, TreeId};
+use crate::workspace::FileDiff;
 
 const WHEEL_LINES: i32 = 3;
 
@@ -45,7 +45,8 @@ pub enum Question {
 }
 
 pub struct Diff {
-    between: (TreeId, TreeId),
+    /// The task and the restore point that it shows.
+    version: (u32, u64),
     pub files: Result<Vec<FileDiff>, String>,
 }
 
@@ -105,23 +106,11 @@ impl Dashboard {
     }
 
     /// Brings the diff up to date, if it is on show.
-    pub fn load_diff(
-        &mut self,
-        state: &State,
-        load: impl FnOnce(&TreeId, &TreeId, &[String]) -> anyhow::Result<Vec<FileDiff>>,
-    ) {
-        let between = state
-            .task
-            .start_tree
-            .clone()
-            .zip(state.tree.clone())
-            .filter(|_| self.focus == Focus::Panel(Panel::Diff));
-        if between.as_ref() != self.diff.as_ref().map(|diff| &diff.between) {
-            let paths: Vec<String> = state.task.spent.files.iter().map(|(path, _)| path.clone()).collect();
-            self.diff = between.map(|between| Diff {
-                files: load(&between.0, &between.1, &paths).map_err(|error| format!("{error:#}")),
-                between,
-            });
+    pub fn load_diff(&mut self, state: &State, load: impl FnOnce() -> anyhow::Result<Vec<FileDiff>>) {
+        let version = (self.focus == Focus::Panel(Panel::Diff)).then_some((state.tasks_started, state.point));
+        if version != self.diff.as_ref().map(|diff| diff.version) {
+            self.diff =
+                version.map(|version| Diff { files: load().map_err(|error| format!("{error:#}")), version });
         }
     }
 

@@ -45,7 +45,6 @@ use crate::journal::{Cause, Ending, Outcome};
 use crate::recovery::Trail;
 use crate::stored::StoredRun;
 use crate::terminal::{Capabilities, Damage, Events, Passthrough, Session, Size, through_tmux};
-use crate::workspace;
 
 const CLOCK_TICK: Duration = Duration::from_secs(1);
 /// The journal's clock is at most this far behind.
@@ -192,14 +191,18 @@ impl Attendance<'_> {
         if self.dashboard.follow(&self.run.state, Instant::now()) {
             self.forward(&Passthrough::Bell)?;
             // One that the person asked for is no news.
-            let reason = self.run.state.open_pause().and_then(|pause| pause.reasons.first());
-            let reason = reason.filter(|reason| reason.cause != Cause::Manual);
-            self.notify("paused", reason.map(|reason| reason.message.clone()))?;
+            let pause = self
+                .run
+                .state
+                .open_pause()
+                .filter(|pause| pause.reasons.iter().any(|it| it.cause != Cause::Manual));
+            // A notification shows on a locked screen, so it names the cause and holds none of the agent's text.
+            self.notify("paused", pause.map(|pause| format!("Reason: {}.", pause.cause_keys().join(", "))))?;
         }
         let is_news =
             |ending: &&Ending| !had_ended && !matches!(ending.outcome, Outcome::Stopped | Outcome::Released);
         let ending = self.run.state.ending.as_ref().filter(is_news);
-        Ok(self.notify("ended", ending.map(|ending| ending.message.clone()))?)
+        Ok(self.notify("ended", ending.map(|ending| format!("Outcome: {}.", ending.outcome.key())))?)
     }
 
     fn notify(&mut self, verb: &str, why: Option<String>) -> io::Result<()> {
@@ -218,7 +221,7 @@ impl Attendance<'_> {
                 self.follow_journal()?;
             }
             Wish::Preview => {
-                let preview = Preview::new(&Trail::read(&self.run.dir)?, &self.run.state);
+                let preview = Preview::new(&self.run.dir, &Trail::read(&self.run.dir)?, &self.run.state);
                 if let Some(form) = &mut self.dashboard.form {
                     form.preview = preview;
                 }
@@ -256,8 +259,7 @@ impl Attendance<'_> {
 
     fn draw_everything(&mut self) -> Result<()> {
         let (state, dashboard) = (&self.run.state, &mut self.dashboard);
-        dashboard
-            .load_diff(state, |from, to, paths| workspace::diff(&self.run.dir.snapshots(), from, to, paths));
+        dashboard.load_diff(state, || self.run.diff(&state.task.spent.files));
         let now = wall_clock();
         let clock_lag =
             if state.is_working() { now.saturating_sub(state.updated_at).min(MAX_CLOCK_LAG) } else { 0 };

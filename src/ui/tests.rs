@@ -139,8 +139,9 @@ fn every_view_fits_every_size_or_says_that_it_does_not() {
         let mut desk = Desk::new(run, (80, 24), false);
         desk.type_keys(keys);
         let mut trail = Trail::default();
-        desk.run.journal.iter().for_each(|entry| trail.add(&entry.record));
-        desk.dashboard.form.as_mut().unwrap().preview = Preview::new(&trail, desk.run.state());
+        desk.run.journal.iter().for_each(|entry| trail.add(entry));
+        desk.dashboard.form.as_mut().unwrap().preview =
+            Preview::new(&crate::journal::RunDir::named("/none".as_ref(), "none"), &trail, desk.run.state());
         let least = if desk.dashboard.focus == Focus::Form { cramped::FORM } else { cramped::SCREEN };
         for (columns, rows) in sizes() {
             desk.dashboard.area = Rect::new(0, 0, columns, rows);

@@ -6,8 +6,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Names the state of every covered file. Equal states have equal ids, in any store.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+use super::Place;
+use super::tree::{Entry, Kind};
+
+/// Names the state of a set of files. Equal states have equal ids, in any store.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct TreeId(pub(super) String);
 
@@ -42,22 +45,95 @@ impl fmt::Display for BlobId {
     }
 }
 
-/// A new state of the working tree.
-#[derive(Clone, Debug, PartialEq, Eq)]
+impl BlobId {
+    /// Whether the store holds this content. If not, only its size and date were seen.
+    pub fn is_captured(&self) -> bool {
+        Entry::of(self).is_some_and(|entry| entry.kind != Kind::Uncaptured)
+    }
+
+    /// Whether this is the content that git names `id`.
+    pub fn has_git_id(&self, id: &str) -> bool {
+        self.0.split(':').next() == Some(id)
+    }
+}
+
+/// A new state of all that a run follows.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Snapshot {
+    /// Names the state of the project's files. Ignored files and those outside have no part in it.
     pub tree: TreeId,
-    /// The changes since the previous snapshot, ordered by path.
+    /// Names the list of all that is kept. Replay has none.
+    pub manifest: Option<TreeId>,
+    /// The changes since the previous snapshot, ordered by place and then by path.
     ///
-    /// Empty when files only came under coverage, or only a folder's permissions changed.
+    /// Empty when files only came under coverage, or only folders or a repository changed.
     pub changes: Vec<Change>,
+    /// The folders that were made or removed, or whose mode changed. Their paths end with a slash.
+    pub folders: Vec<Change>,
+    pub git_events: Vec<GitEvent>,
+}
+
+/// Something that a repository has gained or lost since the previous snapshot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GitEvent {
+    /// The path of the repository's `.git`, written as a [`Change::path`] is.
+    pub repository: String,
+    pub kind: GitEventKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum GitEventKind {
+    /// The repository, or the objects of its commits, are gone.
+    HistoryLost,
+    /// No ref leads to this commit any more.
+    TipLost { name: String, commit: String, is_deleted: bool },
+    /// This content was only in the index, and is now nowhere.
+    StagedLost { path: String, content: String },
+    /// Commits and staged contents that were not there before.
+    Added { ids: Vec<String> },
+    /// Each file in it has the id of the content that the stash was made from, unless the file was untracked.
+    Stashed { commit: String, files: Vec<(String, Option<String>)> },
+    /// `is_applied` if the files hold what the stash held.
+    StashDropped { commit: String, is_applied: bool },
+}
+
+/// Where a change came from that is neither the agent's nor typed by the person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// A pull, a merge, a rebase, a branch switch or the person's stash.
+    Git,
+    /// The agent of the run with this id.
+    Run(String),
+}
+
+/// What a change's content says about who made it. It is used once, and not stored.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Clues {
+    /// Only spacing, order, quotes, brackets or separators differ.
+    pub is_reformatting: bool,
+    /// Words or operators were only taken out, as when a linter removes an unused import.
+    pub adds_nothing: bool,
+    /// The words in the added lines that the removed lines lack. `None` if they are many, or unknown.
+    pub new_words: Option<Vec<String>>,
+    /// Some of the words in the removed lines that the added lines lack.
+    pub lost_words: Vec<String>,
+    /// The file's first lines say that a program wrote it.
+    pub is_generated: bool,
+    /// git has the new content. Only looked up while a call discards changes.
+    pub is_in_git: bool,
+    /// One of the agent's processes had the file open for writing.
+    pub was_open: bool,
 }
 
 /// What happened to one file between two snapshots.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Change {
-    /// Relative to the root. Bytes that are not UTF-8 are written as `\xNN`.
+    /// Relative to the root, or absolute if it is not below. Bytes that are not UTF-8 are written as `\xNN`.
     pub path: String,
+    #[serde(skip_serializing_if = "Place::is_project")]
+    pub place: Place,
     /// `None` if the file is new. After a rename, what the old path held.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<BlobId>,
@@ -75,12 +151,34 @@ pub struct Change {
     /// Lines added and removed since the task first changed this file, if this is not the first time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub net_lines: Option<(u32, u32)>,
-    /// It wiped out a content that was never committed or staged.
+    /// The file was written in place, and a hard link gives it another name.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_through_link: bool,
+    /// An ignored file that no call set out to change, such as a database that a test wrote to.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_incidental: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    #[serde(skip)]
+    pub clues: Clues,
+    /// It wiped out work of the person's that git does not have.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub wipes_uncommitted: bool,
-    /// Empty for a file that is binary or was not captured. The last may span several edits.
+    /// Empty for a file that is binary, very large, not captured or not in the project. The last may span several edits.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hunks: Vec<Hunk>,
+}
+
+impl Change {
+    /// Its path, after the one that it was renamed from.
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.renamed_from.iter().chain([&self.path])
+    }
+
+    /// Whether it is part of the work, and so counts towards `files`.
+    pub fn is_work(&self) -> bool {
+        self.place == Place::Project || (self.place == Place::Ignored && !self.is_incidental)
+    }
 }
 
 /// A run of changed lines, without context.

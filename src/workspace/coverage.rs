@@ -1,4 +1,4 @@
-//! Decides which paths snapshots cover: those that are tracked, and those that are not ignored.
+//! Decides which paths snapshots cover: all but the ignored ones that tools can make again.
 //!
 //! A nested repository is a plain folder that brings its own tracked files and excludes, but a linked
 //! worktree is a second checkout, and is left out. The set of
@@ -15,10 +15,9 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::disk::{self, Stamp};
 use super::notices::Notices;
-use super::{git, paths};
+use super::restore::STAGING_FOLDER;
+use super::{git, paths, places};
 
-const TOOL_CACHES: &[&str] =
-    &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".venv"];
 /// A container may start a run in `/`, and reading the files in these can have effects.
 const KERNEL_FOLDERS: &[&str] = &["/dev", "/proc", "/sys"];
 const CACHE_TAG: &str = "CACHEDIR.TAG";
@@ -29,32 +28,60 @@ const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 pub struct Rules {
     /// Weakest first.
     layers: Vec<Arc<Gitignore>>,
-    /// The folder itself is ignored, which no rule within can undo.
-    ignores_all: bool,
+    /// The folder's own, which no rule within can lessen.
+    pub treatment: Treatment,
+}
+
+/// What snapshots do with a path that git does not track.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub enum Treatment {
+    #[default]
+    Shown,
+    /// It is ignored: its content is kept, and never shown.
+    Hidden,
+    /// It is a dependency, build output, a cache or another checkout.
+    PassedOver,
 }
 
 impl Rules {
-    pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        if self.ignores_all || (is_folder && (is_cache(path) || git::is_linked_worktree(path))) {
-            return true;
+    pub fn treatment_of(&self, path: &Path, is_folder: bool) -> Treatment {
+        if self.treatment == Treatment::PassedOver
+            || (is_folder && (is_cache(path) || git::is_linked_worktree(path)))
+        {
+            return Treatment::PassedOver;
         }
         let mut verdicts = self.layers.iter().rev().map(|layer| layer.matched(path, is_folder));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        let is_ignored = self.treatment == Treatment::Hidden
+            || verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore());
+        if is_ignored && is_remade_by_tools(path, is_folder) {
+            Treatment::PassedOver
+        } else if is_ignored || (!is_folder && places::is_env_file(path)) {
+            Treatment::Hidden
+        } else {
+            Treatment::Shown
+        }
     }
 
-    /// The rules that `folder` inherits from its parent, whose rules these are.
-    pub fn inherited_by(&self, folder: &Path) -> Self {
-        self.handed_down(self.ignores(folder, true))
-    }
-
-    /// The same, where it is known already whether the folder is ignored.
-    pub fn handed_down(&self, is_ignored: bool) -> Self {
-        Self { layers: self.layers.clone(), ignores_all: is_ignored }
+    /// The rules that a folder with this treatment inherits from its parent, whose rules these are.
+    pub fn handed_down(&self, treatment: Treatment) -> Self {
+        Self { layers: self.layers.clone(), treatment }
     }
 }
 
-fn is_cache(folder: &Path) -> bool {
-    TOOL_CACHES.iter().any(|name| folder.ends_with(name)) || folder.join(CACHE_TAG).exists()
+/// Whether a path that git does not track is a dependency, build output or a cache.
+pub fn is_remade_by_tools(path: &Path, is_folder: bool) -> bool {
+    places::is_output(path, is_folder) || (is_folder && (is_cache(path) || is_environment(path)))
+}
+
+pub fn is_cache(folder: &Path) -> bool {
+    folder.file_name().is_some_and(places::is_dependency_folder) || folder.join(CACHE_TAG).exists()
+}
+
+/// Whether a folder of any name holds installed packages or a build.
+fn is_environment(folder: &Path) -> bool {
+    ["pyvenv.cfg", "conda-meta", "CMakeCache.txt", "build.ninja"]
+        .iter()
+        .any(|mark| folder.join(mark).exists())
 }
 
 /// Whether a change to `path` can alter what is covered in the folder that holds it.
@@ -119,8 +146,14 @@ impl Coverage {
 
     /// Whether `path` is git's, the kernel's or our own, and so not covered even if tracked.
     pub fn is_off_limits(&self, path: &Path) -> bool {
-        path.file_name().is_some_and(|name| name == ".git")
+        path.file_name()
+            .is_some_and(|name| name == ".git" || name.as_bytes().starts_with(STAGING_FOLDER.as_bytes()))
             || self.off_limits.iter().any(|other| other.as_os_str() == path.as_os_str())
+    }
+
+    /// The tops of the repositories that the scan has met.
+    pub fn repositories(&self) -> impl Iterator<Item = &PathBuf> {
+        self.repositories.keys()
     }
 
     /// Relative to the root.
@@ -159,14 +192,17 @@ impl Coverage {
 
     /// Adds the rules that `folder` sets itself to those that it inherits.
     pub fn enter(&mut self, folder: &Path, mut rules: Rules, notices: &mut Notices) -> Rules {
-        if !self.repositories.contains_key(folder)
+        if (rules.treatment == Treatment::Shown || self.keeps_within(folder))
+            && !self.repositories.contains_key(folder)
             && folder.join(".git").exists()
             && !git::is_linked_worktree(folder)
         {
             self.add_repository(folder, notices);
         }
         let global = self.global_excludes.as_ref().filter(|_| folder == self.root);
-        let local = self.repositories.get(folder).map(|repository| &repository.excludes);
+        // A root with no `.git` is a project of its own inside a repository, whose excludes are not about it.
+        let local = self.repositories.get(folder).filter(|_| folder.join(".git").exists());
+        let local = local.map(|repository| &repository.excludes);
         // git follows a symlink to these two, but not to a `.gitignore`.
         let excludes = global.into_iter().chain(local).filter_map(|file| file.path.canonicalize().ok());
         for file in excludes.chain([folder.join(".gitignore")]).collect::<Vec<_>>() {

@@ -2,6 +2,7 @@
 //!
 //! No read here blocks on a pipe, follows a symlink or takes more than it was allowed.
 
+use std::fmt;
 use std::fs::{self, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind, Read};
@@ -39,22 +40,31 @@ impl Stamp {
     }
 }
 
+impl fmt::Display for Stamp {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:016x}", self.0)
+    }
+}
+
 /// Reads a regular file. Anything else counts as not found.
 pub fn read_file(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     read_with_metadata(path, max_bytes).map(|(_, bytes)| bytes)
 }
 
-/// The metadata is from just before the read.
-pub fn read_with_metadata(path: &Path, max_bytes: u64) -> io::Result<(Metadata, Vec<u8>)> {
+/// Opens a regular file. Anything else counts as not found.
+pub fn open_file(path: &Path) -> io::Result<(Metadata, File)> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = match rustix::fs::open(path, flags, Mode::empty()) {
         Err(Errno::LOOP | Errno::NXIO) => return Err(ErrorKind::NotFound.into()),
         opened => File::from(opened?),
     };
     let metadata = file.metadata()?;
-    if !metadata.is_file() {
-        return Err(ErrorKind::NotFound.into());
-    }
+    if metadata.is_file() { Ok((metadata, file)) } else { Err(ErrorKind::NotFound.into()) }
+}
+
+/// The metadata is from just before the read.
+pub fn read_with_metadata(path: &Path, max_bytes: u64) -> io::Result<(Metadata, Vec<u8>)> {
+    let (metadata, file) = open_file(path)?;
     if metadata.len() > max_bytes {
         return Err(ErrorKind::FileTooLarge.into());
     }

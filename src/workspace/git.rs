@@ -1,21 +1,129 @@
 //! Questions about the user's repository, put to the `git` program.
 //!
 //! libgit2 cannot open reftable, SHA-256 or split-index repositories, so it never sees the user's.
-//! Nothing here writes to a repository or reaches the network, and git may be missing altogether.
+//! No question writes to a repository or reaches the network, and git may be missing altogether.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
-use git2::Oid;
+use git2::ObjectType;
+use serde::{Deserialize, Serialize};
 
-/// The top of the working tree that holds `cwd`, or else `cwd` itself. Canonical if it exists.
-pub fn find_root(cwd: &Path) -> PathBuf {
-    let root = ask_path(cwd, &["rev-parse", "--show-toplevel"]).unwrap_or_else(|| cwd.to_owned());
-    root.canonicalize().unwrap_or(root)
+use super::store::object_id;
+use crate::path_text;
+
+pub fn top_level(folder: &Path) -> Option<PathBuf> {
+    ask_path(folder, &["rev-parse", "--show-toplevel"])
+}
+
+/// Whether the repository that holds `folder` ignores that folder, and tracks nothing in it.
+pub fn is_ignored(folder: &Path) -> bool {
+    let name = folder.to_string_lossy();
+    ask(folder, &["check-ignore", "--quiet", "--no-index", "--", &name]).is_ok()
+        && tracked_files(folder).is_ok_and(|files| files.is_empty())
+}
+
+/// Whether the last commit has the file at the absolute `path`, just as it is.
+pub fn is_committed(path: &Path) -> bool {
+    let Some((folder, name)) = path.parent().zip(path.file_name().and_then(OsStr::to_str)) else {
+        return false;
+    };
+    let name = format!(":(literal){name}");
+    path.is_file()
+        && ask(folder, &["ls-files", "--error-unmatch", "--", &name]).is_ok()
+        && ask(folder, &["diff", "--quiet", "--no-ext-diff", "--no-textconv", "HEAD", "--", &name]).is_ok()
+}
+
+/// What `git clean` could remove at the absolute `path`. A folder with nothing tracked in it is listed whole.
+pub fn untracked(path: &Path, with_ignored: bool) -> Vec<PathBuf> {
+    let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+    let arguments =
+        ["ls-files", "-z", "--others", if with_ignored { "--directory" } else { "--exclude-standard" }];
+    let listing = ask(folder, &arguments).unwrap_or_default();
+    let paths =
+        fields(&listing).map(|name| folder.join(OsStr::from_bytes(name)).components().collect::<PathBuf>());
+    paths.filter(|found| found.starts_with(path)).collect()
+}
+
+/// The tracked files that differ from the last commit, in or beside the absolute `path`.
+pub fn modified(path: &Path) -> Vec<PathBuf> {
+    let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+    let arguments = ["diff-index", "-z", "--name-only", "--relative", "HEAD", "--"];
+    fields(&ask(folder, &arguments).unwrap_or_default())
+        .map(|name| folder.join(OsStr::from_bytes(name)))
+        .collect()
+}
+
+/// The tops of the linked worktrees of the repository at `root`.
+pub fn worktrees(root: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(common_folder(root).join("worktrees")).into_iter().flatten().flatten();
+    let top = |entry: std::fs::DirEntry| {
+        let link = std::fs::read_to_string(entry.path().join("gitdir")).ok()?;
+        entry.path().join(link.trim_end()).parent()?.canonicalize().ok()
+    };
+    entries.filter_map(top).collect()
+}
+
+/// One line of a raw diff. A side that has no file has the mode `000000`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RawChange {
+    /// Relative to the repository's top, and written as a change's path is.
+    pub path: String,
+    pub old_id: String,
+    pub mode: String,
+    pub id: String,
+}
+
+impl RawChange {
+    pub fn is_deletion(&self) -> bool {
+        self.mode == "000000"
+    }
+
+    pub fn is_addition(&self) -> bool {
+        self.old_id.bytes().all(|digit| digit == b'0')
+    }
+}
+
+/// Runs `diff-index` or `diff-tree`, and leaves out the files that are in conflict.
+pub fn raw_diff(top: &Path, command: &str, arguments: &[&str]) -> Result<Vec<RawChange>> {
+    let listing = ask(top, &[&[command, "-r", "-z", "--no-renames"], arguments, &["--"]].concat())?;
+    let fields: Vec<&[u8]> = fields(&listing).collect();
+    let change = |pair: &[&[u8]]| match str::from_utf8(pair[0]).ok()?.split(' ').collect::<Vec<_>>()[..] {
+        [_, mode, old_id, id, status] if status != "U" => Some(RawChange {
+            path: path_text::escape(Path::new(OsStr::from_bytes(pair[1]))),
+            old_id: old_id.to_owned(),
+            mode: mode.to_owned(),
+            id: id.to_owned(),
+        }),
+        _ => None,
+    };
+    Ok(fields.chunks_exact(2).filter_map(change).collect())
+}
+
+/// How the index differs from `head`, or from nothing before the first commit.
+pub fn staged(top: &Path, head: Option<&str>) -> Result<Vec<RawChange>> {
+    let base = head.map_or_else(|| empty_tree(top), |head| Ok(head.to_owned()))?;
+    raw_diff(top, "diff-index", &["--cached", &base])
+}
+
+pub fn empty_tree(top: &Path) -> Result<String> {
+    ask_text(top, &["hash-object", "-t", "tree", "--stdin"])
+}
+
+/// The staged files below `root`, each with its id or, if its removal is staged, with none.
+pub fn staged_contents(root: &Path) -> Vec<(String, Option<String>)> {
+    let changes = root.join(".git").exists().then(|| staged(root, head(root).as_deref()).ok()).flatten();
+    let content = |change: RawChange| (change.path.clone(), (!change.is_deletion()).then_some(change.id));
+    changes.into_iter().flatten().map(content).collect()
+}
+
+/// A short name for a path, fit to name a folder of ours.
+pub fn key_of(path: &Path) -> String {
+    object_id(ObjectType::Blob, path.as_os_str().as_bytes()).to_string()[..16].to_owned()
 }
 
 /// Whether `folder` is the top of a checkout that `git worktree add` made. A submodule is none.
@@ -35,17 +143,42 @@ pub fn head(root: &Path) -> Option<String> {
     String::from_utf8(ask_line(root, &["rev-parse", "--quiet", "--verify", "HEAD"])?).ok()
 }
 
-/// `ids` are few enough to fit in a pipe.
-pub fn missing_objects(root: &Path, mut ids: impl Iterator<Item = Oid>) -> Vec<Oid> {
-    let mut check = || {
-        let (input, mut feed) = io::pipe()?;
-        ids.try_for_each(|id| writeln!(feed, "{id}"))?;
-        drop(feed);
-        git(root, &["cat-file", "--batch-check"]).stdin(input).output()
-    };
+/// The id of each object that `names` give, as `HEAD:src/a.py` does. `None` if there is no such object.
+pub fn object_ids(top: &Path, names: &[String]) -> Vec<Option<String>> {
     let listing =
-        check().map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
-    listing.lines().filter_map(|line| Oid::from_str(line.strip_suffix(" missing")?).ok()).collect()
+        feed(top, &["cat-file", "--batch-check=%(objectname)"], one_per_line(names)).unwrap_or_default();
+    let mut lines = listing.split(|byte| *byte == b'\n');
+    let id =
+        |line: &[u8]| String::from_utf8(line.to_vec()).ok().filter(|id| !id.is_empty() && !id.contains(' '));
+    names.iter().map(|_| lines.next().and_then(id)).collect()
+}
+
+/// The content of each object that `names` give. `None` if there is no such object.
+pub fn object_contents(top: &Path, names: &[String]) -> Vec<Option<Vec<u8>>> {
+    let listing = feed(top, &["cat-file", "--batch=%(objectsize)"], one_per_line(names)).unwrap_or_default();
+    let mut rest = &listing[..];
+    let mut next = || {
+        let (header, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
+        rest = after;
+        let (content, after) =
+            rest.split_at_checked(str::from_utf8(header).ok()?.trim_end().parse().ok()?)?;
+        rest = after.get(1..)?;
+        Some(content.to_vec())
+    };
+    names.iter().map(|_| next()).collect()
+}
+
+/// A name with a line break in it is asked for without, and so is not found.
+fn one_per_line(names: &[String]) -> Vec<u8> {
+    let line =
+        |name: &String| [path_text::unescape(&name.replace('\n', "")).as_os_str().as_bytes(), b"\n"].concat();
+    names.iter().flat_map(line).collect()
+}
+
+/// What all worktrees of the repository at `top` share: its objects, refs and settings.
+pub fn common_folder(top: &Path) -> PathBuf {
+    let objects = internal_path(top, "objects");
+    objects.parent().map_or_else(|| top.join(".git"), Path::to_owned)
 }
 
 /// Where the repository at `top` keeps `name`, which for a linked worktree is outside `top`.
@@ -97,8 +230,27 @@ pub fn git(folder: &Path, args: &[&str]) -> Command {
     command
 }
 
-fn ask(folder: &Path, args: &[&str]) -> Result<Vec<u8>> {
-    let output = git(folder, args).output().context("cannot run git")?;
+pub fn ask(folder: &Path, args: &[&str]) -> Result<Vec<u8>> {
+    checked(git(folder, args).output().context("cannot run git")?)
+}
+
+pub fn ask_text(folder: &Path, args: &[&str]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&ask(folder, args)?).trim_end().to_owned())
+}
+
+/// Runs git with `input` on its stdin.
+pub fn feed(folder: &Path, args: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
+    let (reader, mut writer) = io::pipe()?;
+    // git may answer before it has read everything, and one thread could not do both.
+    std::thread::spawn(move || writer.write_all(&input));
+    checked(git(folder, args).stdin(reader).output().context("cannot run git")?)
+}
+
+fn fields(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+    listing.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+fn checked(output: Output) -> Result<Vec<u8>> {
     if !output.status.success() {
         // All of it, since git's advice (about `safe.directory`, say) comes last.
         bail!("{}", String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" "));

@@ -2,16 +2,14 @@
 //!
 //! Line counts are always complete. Text is clipped, so that no file can flood a journal or a screen.
 
-use std::collections::HashSet;
-use std::path::Path;
+use anyhow::Result;
+use git2::{DiffOptions, Patch};
 
-use anyhow::{Context, Result};
-use git2::{DiffOptions, Oid, Patch};
-
-use super::change::{BlobId, Change, Hunk, TreeId};
-use super::renames;
+use super::change::{BlobId, Change, Hunk};
 use super::store::Store;
-use super::tree::{self, Difference, Entry};
+use super::stored::{MAX_TEXT_BYTES, text_of};
+use super::tree::{Difference, Entry};
+use super::{Place, clues, renames};
 use crate::path_text;
 
 const MAX_HUNKS: usize = 20;
@@ -43,32 +41,21 @@ pub struct FileDiff {
     pub lines: Vec<String>,
 }
 
-/// A unified diff between two snapshots, for the files named in `paths` by their old or new name.
-///
-/// This only reads the store, so any process may call it, while the run is live or after.
-pub fn diff(store: &Path, from: &TreeId, to: &TreeId, paths: &[String]) -> Result<Vec<FileDiff>> {
-    let compare = || {
-        let store = Store::open(store)?;
-        let differences = tree::compare(&store, Oid::from_str(&from.0)?, Oid::from_str(&to.0)?)?;
-        let wanted: HashSet<_> = paths.iter().collect();
-        let mut lines_left = MAX_DIFF_LINES;
-        let mut files = Vec::new();
-        for difference in renames::detect(&store, differences)? {
-            let mut names = difference.renamed_from.iter().chain([&difference.path]);
-            if names.any(|name| wanted.contains(&path_text::escape(name))) {
-                let file = file_diff(&store, &difference, lines_left.min(MAX_DIFF_LINES_PER_FILE))?;
-                lines_left = lines_left.saturating_sub(file.lines.len());
-                files.push(file);
-            }
-        }
-        anyhow::Ok(files)
-    };
-    compare().with_context(|| format!("cannot compare snapshots {from} and {to} in {}", store.display()))
+pub fn diff(store: &Store, differences: impl Iterator<Item = Difference>) -> Result<Vec<FileDiff>> {
+    let mut lines_left = MAX_DIFF_LINES;
+    let mut files = Vec::new();
+    for difference in differences {
+        let file = file_diff(store, &difference, lines_left.min(MAX_DIFF_LINES_PER_FILE))?;
+        lines_left = lines_left.saturating_sub(file.lines.len());
+        files.push(file);
+    }
+    Ok(files)
 }
 
 /// Describes one snapshot's differences for the journal.
 pub fn changes(store: &Store, differences: Vec<Difference>) -> Result<Vec<Change>> {
-    let differences = renames::detect(store, differences)?;
+    let mut differences = renames::detect(store, differences)?;
+    differences.sort_by_key(|difference| difference.place);
     let describe = |(position, difference)| change(store, difference, position < MAX_FILES_WITH_TEXT);
     differences.iter().enumerate().map(describe).collect()
 }
@@ -76,7 +63,7 @@ pub fn changes(store: &Store, differences: Vec<Difference>) -> Result<Vec<Change
 /// Lines added and removed between two contents, an absent one being empty.
 pub fn between(store: &Store, before: Option<&BlobId>, after: Option<&BlobId>) -> Option<(u32, u32)> {
     let read = |blob: Option<&BlobId>| match blob {
-        Some(blob) => store.read(Entry::of(blob)?.id).ok(),
+        Some(blob) => text_of(store, blob),
         None => Some(Vec::new()),
     };
     let (_, added, removed) = patch(&read(before)?, &read(after)?, 0).ok()?.line_stats().ok()?;
@@ -86,6 +73,8 @@ pub fn between(store: &Store, before: Option<&BlobId>, after: Option<&BlobId>) -
 fn change(store: &Store, difference: &Difference, with_text: bool) -> Result<Change> {
     let mut change = Change {
         path: path_text::escape(&difference.path),
+        place: difference.place,
+        is_through_link: difference.is_through_link,
         before: difference.before.map(Entry::blob_id),
         after: difference.after.map(Entry::blob_id),
         renamed_from: difference.renamed_from.as_deref().map(path_text::escape),
@@ -93,6 +82,7 @@ fn change(store: &Store, difference: &Difference, with_text: bool) -> Result<Cha
     };
     let Some((old, new)) = contents(store, difference)? else { return Ok(change) };
     let patch = patch(&old, &new, 0)?;
+    change.clues = clues::read(&patch, &new)?;
     for index in 0..patch.num_hunks() {
         let (range, line_count) = patch.hunk(index)?;
         change.added += range.new_lines();
@@ -169,10 +159,16 @@ fn file_diff(store: &Store, difference: &Difference, max_lines: usize) -> Result
     {
         file.lines.push(format!("@@ mode changed from {:o} to {:o} @@", before.mode(), after.mode()));
     }
-    if !difference.is_captured() {
-        file.lines.push("@@ left out of snapshots @@".into());
-    }
-    let Some((old, new)) = contents(store, difference)? else { return Ok(file) };
+    let Some((old, new)) = contents(store, difference)? else {
+        let remark = match difference.place {
+            _ if !difference.is_captured() => Some("left out of snapshots"),
+            _ if difference.before.map(|entry| entry.id) == difference.after.map(|entry| entry.id) => None,
+            Place::Project => Some("too large to show"),
+            _ => Some("not shown, since it may hold secrets"),
+        };
+        file.lines.extend(remark.map(|remark| format!("@@ {remark} @@")));
+        return Ok(file);
+    };
     let patch = patch(&old, &new, CONTEXT_LINES)?;
     if patch.delta().flags().is_binary() {
         file.lines.push("@@ binary file @@".into());
@@ -208,14 +204,15 @@ fn file_diff(store: &Store, difference: &Difference, max_lines: usize) -> Result
     Ok(file)
 }
 
-/// Both sides' bytes, an absent side being empty. `None` if they are equal, or either is unknown.
+/// Both sides' bytes, an absent side being empty. `None` if they are equal, or either must not or cannot be shown.
 fn contents(store: &Store, difference: &Difference) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
     let [old, new] = [difference.before, difference.after].map(|side| side.map(|entry| entry.id));
-    if old == new || !difference.is_captured() {
+    if old == new || !difference.is_captured() || difference.place != Place::Project {
         return Ok(None);
     }
-    let read = |id: Option<Oid>| id.map_or_else(|| Ok(Vec::new()), |id| store.read(id));
-    Ok(Some((read(old)?, read(new)?)))
+    let read =
+        |id: Option<_>| id.map_or_else(|| Ok(Some(Vec::new())), |id| store.read_up_to(id, MAX_TEXT_BYTES));
+    Ok(read(old)?.zip(read(new)?))
 }
 
 fn patch<'a>(old: &'a [u8], new: &'a [u8], context_lines: u32) -> Result<Patch<'a>> {

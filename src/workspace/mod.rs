@@ -1,35 +1,49 @@
 //! Watches the user's working tree and keeps byte-exact snapshots of it in a private store.
 //!
-//! The watcher hints at paths (`watch`). The scanner looks at those that are covered (`scan`,
-//! `coverage`), copies what changed into the store (`capture`, `store`, `vault`) and updates its picture of
-//! the tree (`mirror`). Only the folders above a change are written again (`tree`), so a snapshot
-//! costs what changed and not what there is.
+//! The watcher hints at paths (`watch`). A scanner for each watched folder looks at those that are covered
+//! (`scan`, `coverage`, `places`), copies what changed into the store (`capture`, `store`, `vault`, `pool`) and
+//! updates its picture of the tree (`mirror`). Only the folders above a change are written again (`tree`), so a
+//! snapshot costs what changed and not what there is. Files that a call names elsewhere are followed one by one
+//! (`prepare`, `named`), and so is git's own state (`repositories`). A `manifest` lists all of these.
 //!
 //! What must stay true:
 //!
-//! - Only `restore` writes in the user's tree, nothing writes in their repository, and no snapshot needs either.
+//! - Only `restore` writes in the user's tree, only `repositories::restore` in a `.git`, and no snapshot needs either.
 //! - A snapshot sees every write that returned before it was asked for, and is durable before the journal names it.
 //! - A file is reported as added only if it was not there before, since a rollback would delete it.
-//! - Whatever is left out, the user is told.
+//! - The user is told of each project file that is left out.
+//! - Only the content of a project file is ever shown.
 //!
-//! Everything here blocks, so it runs on a thread of its own.
+//! Everything here blocks the host's deciding thread. That is intended: no call may run before its files are kept.
 
 mod capture;
 mod change;
+mod clues;
 mod coverage;
 mod disk;
 mod git;
 mod head;
 mod lines;
 mod lookahead;
+mod manifest;
+mod merge;
 mod mirror;
+mod named;
 mod notices;
 mod paths;
+pub mod places;
+mod pool;
+mod prepare;
 mod renames;
+mod reopen;
+mod repositories;
 mod restore;
+mod root;
 mod scan;
 mod seed;
 mod store;
+mod stored;
+mod target;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -38,29 +52,47 @@ mod vault;
 mod watch;
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use git2::Oid;
+use anyhow::{Context, Result, ensure};
+use git2::{ObjectType, Oid};
 
-use self::capture::Limits;
-pub use self::change::{BlobId, Change, Hunk, Snapshot, TreeId};
-pub use self::git::{branch, find_root, git as git_command, is_linked_worktree};
+use self::capture::Capture;
+pub use self::capture::Limits;
+pub use self::change::{BlobId, Change, Clues, GitEvent, GitEventKind, Hunk, Origin, Snapshot, TreeId};
+pub use self::coverage::is_remade_by_tools;
+pub use self::git::{
+    branch, git as git_command, internal_path as git_internal_path, is_linked_worktree, staged_contents,
+    worktrees,
+};
 pub use self::head::Head;
-pub use self::lines::{FileDiff, diff};
-pub use self::paths::is_lockfile;
+pub use self::lines::FileDiff;
+use self::manifest::Manifest;
+pub use self::merge::Reverted;
+use self::named::Named;
+pub use self::paths::{is_lockfile, resolve as resolve_path};
+pub use self::places::{Place, Surroundings};
+pub use self::pool::Pool;
+pub use self::prepare::Loss;
+use self::repositories::Repositories;
 pub use self::restore::Restoration;
+pub use self::root::find_root;
 use self::scan::Scanner;
 use self::store::Store;
-use self::watch::Hints;
+pub use self::stored::{Compared, StoredSnapshots};
+pub use self::target::{Certainty, Effect, Matcher, Target};
+use self::tree::Difference;
+pub use self::uncommitted::Strictness;
 use crate::path_text;
+use crate::recent::{Seen, hash};
 
 /// Without a watcher, we rest for this many times as long as a scan took before asking for another.
 const REST_PER_SCAN: u32 = 20;
 const MAX_LISTED_FILES: usize = 5_000;
 const MIN_REST: Duration = Duration::from_secs(1);
+/// Each takes a watcher and a thread.
+const MAX_WATCHED_FOLDERS: usize = 24;
 
 /// Which files a snapshot looks at.
 #[derive(Clone, Copy, PartialEq)]
@@ -70,61 +102,130 @@ pub enum Reach {
     Everything,
 }
 
-/// One run's view of a working tree.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub limits: Limits,
+    pub surroundings: Surroundings,
+    /// The user's own ignore file.
+    pub global_excludes: Option<PathBuf>,
+    /// Files and folders that are never captured. One that holds the root has no effect.
+    pub off_limits: Vec<PathBuf>,
+    pub pool: Option<Pool>,
+}
+
+impl Settings {
+    pub fn new(root: &Path, state: &Path, surroundings: Surroundings, off_limits: Vec<PathBuf>) -> Self {
+        let (global_excludes, pool) = (git::global_excludes(root), Some(Pool::in_state_folder(state)));
+        Self { limits: Limits::default(), surroundings, global_excludes, off_limits, pool }
+    }
+}
+
+/// One run's view of the files that its agent works on.
 pub struct Workspace {
+    /// Changes are named from here.
     root: PathBuf,
-    /// A root that is replaced by another folder takes our watches with it, and may send no event.
-    root_inode: Option<u64>,
-    scanner: Scanner,
+    settings: Settings,
+    /// One for each watched folder.
+    scanners: Vec<Scanner>,
+    /// Folders that the agent works in, and that are no project. Only the files that calls name are followed there.
+    unwatched_folders: Vec<PathBuf>,
+    named: Named,
+    /// The running calls' targets under which new files would appear unwatched.
+    open_targets: Vec<Target>,
+    /// The temporary files that the agent made itself.
+    agents_scratch: Seen,
+    repositories: Repositories,
+    capture: Capture,
     tree: Oid,
-    /// The last snapshot failed after it had taken the watcher's hints.
-    has_lost_hints: bool,
+    manifest: Oid,
     next_scan_due: Instant,
 }
 
 impl Workspace {
     /// Takes the baseline of `root` into `store`, which is created or, for a resumed run, added to.
-    ///
-    /// The store and the folders in `exclude` are never captured. One that holds `root` has no effect.
-    pub fn open(root: &Path, store: &Path, exclude: &[PathBuf]) -> Result<Self> {
-        Self::open_with(Limits::default(), git::global_excludes(root), root, store, exclude)
-    }
-
-    fn open_with(
-        limits: Limits,
-        global_excludes: Option<PathBuf>,
-        root: &Path,
-        store: &Path,
-        exclude: &[PathBuf],
-    ) -> Result<Self> {
-        let root = fs::read_dir(root)
-            .and_then(|_| root.canonicalize())
-            .with_context(|| format!("cannot read the folder {}", root.display()))?;
-        let root_inode = inode(&root);
-        let objects = Store::create(store).with_context(|| cannot_store(store))?;
-        let exclude = exclude.iter().filter_map(|folder| paths::resolve(&path::absolute(folder).ok()?));
+    pub fn open(root: &Path, store: &Path, mut settings: Settings) -> Result<Self> {
+        let root = readable(root)?;
+        let objects = Store::create(store, settings.pool.clone()).with_context(|| cannot_store(store))?;
         let off_limits =
-            exclude.chain([objects.folder().to_owned(), root.join(restore::STAGING_FOLDER)]).collect();
-
-        let mut scanner = Scanner::start(&root, objects, off_limits, global_excludes, limits)
-            .with_context(|| cannot_store(store))?;
-        let tree = write_tree(&mut scanner, Store::flush).with_context(|| cannot_store(store))?;
-        Ok(Self { root, root_inode, scanner, tree, has_lost_hints: false, next_scan_due: Instant::now() })
+            settings.off_limits.iter().filter_map(|path| paths::resolve(&path::absolute(path).ok()?));
+        settings.off_limits =
+            off_limits.chain([objects.folder().to_owned()]).filter(|path| !root.starts_with(path)).collect();
+        let mut workspace = Self {
+            capture: Capture::new(&root, objects, settings.limits),
+            root: root.clone(),
+            settings,
+            scanners: Vec::new(),
+            unwatched_folders: Vec::new(),
+            named: Named::default(),
+            open_targets: Vec::new(),
+            agents_scratch: Seen::default(),
+            repositories: Repositories::default(),
+            tree: Oid::ZERO_SHA1,
+            manifest: Oid::ZERO_SHA1,
+            next_scan_due: Instant::now(),
+        };
+        let baseline = |workspace: &mut Self| {
+            workspace.add_folder(&root)?;
+            (workspace.tree, workspace.manifest) = workspace.write()?;
+            workspace.capture.store.flush()
+        };
+        baseline(&mut workspace).with_context(|| cannot_store(store))?;
+        Ok(workspace)
     }
 
-    /// The latest snapshot, which at first is the baseline.
+    /// Covers another folder that the agent works in. Returns its canonical path, unless it was covered already.
+    pub fn add_folder(&mut self, folder: &Path) -> Result<Option<PathBuf>> {
+        let folder = readable(folder)?;
+        let is_covered =
+            self.scanner_of(&folder).is_some_and(|it| it.place_of(&folder) == Some(Place::Project));
+        if is_covered || self.unwatched_folders.contains(&folder) {
+            return Ok(None);
+        }
+        if let Some(why) = root::why_no_project(&folder, &self.settings) {
+            let notice = format!(
+                "{} {why}, so only the files that calls name are counted and kept there",
+                folder.display()
+            );
+            self.capture.notices.say(&notice);
+            self.unwatched_folders.push(folder.clone());
+            return Ok(Some(folder));
+        }
+        ensure!(
+            self.scanners.len() < MAX_WATCHED_FOLDERS,
+            "a run watches at most {MAX_WATCHED_FOLDERS} folders"
+        );
+        let mut settings = self.settings.clone();
+        settings.off_limits.extend(self.scanners.iter().map(|scanner| scanner.root.clone()));
+        let scanner = Scanner::start(&folder, &settings, &mut self.capture)?;
+        self.repositories.follow(scanner.coverage.repositories(), &mut self.capture)?;
+        self.scanners.push(scanner);
+        self.named.forget_within(&folder);
+        Ok(Some(folder))
+    }
+
+    /// Names later changes from another folder, which is covered.
+    pub fn set_root(&mut self, root: PathBuf) {
+        self.root = root;
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The latest snapshot's [`Snapshot::tree`], which at first is the baseline's.
     pub fn tree(&self) -> TreeId {
         TreeId(self.tree.to_string())
     }
 
-    /// Whether a snapshot is worth taking: the watcher has reported something, or a scan is due.
+    pub fn manifest(&self) -> TreeId {
+        TreeId(self.manifest.to_string())
+    }
+
+    /// Whether a snapshot is worth taking: a watcher has reported something, or a scan is due.
     pub fn is_dirty(&self) -> bool {
-        let watch = &self.scanner.watch;
-        if watch.is_watching() && !self.has_lost_hints {
-            watch.has_hints() || inode(&self.root) != self.root_inode
-        } else {
-            Instant::now() >= self.next_scan_due
-        }
+        let is_due = Instant::now() >= self.next_scan_due;
+        self.scanners.iter().any(|scanner| scanner.has_hints().unwrap_or(is_due))
+            || (is_due && self.named.has_active_files())
     }
 
     /// Captures every write that returned before this call. `None` if nothing changed.
@@ -142,51 +243,63 @@ impl Workspace {
 
     /// Makes the snapshots so far durable. It can be tried again.
     pub fn persist(&mut self) -> Result<()> {
-        let store = &mut self.scanner.capture.store;
+        let store = &mut self.capture.store;
         store.flush().with_context(|| cannot_store(store.folder()))
     }
 
-    /// The [`Change::path`] under which a write to the absolute `path` would be reported.
+    /// Has the next snapshot ask git about the repository that holds `folder`, whether or not its files look changed.
+    pub fn expect_git_in(&mut self, folder: &Path) -> Result<()> {
+        let top = folder
+            .ancestors()
+            .find(|top| top.join(".git").exists())
+            .filter(|top| self.scanner_of(top).is_some());
+        top.map_or(Ok(()), |top| self.repositories.expect_change(top, &mut self.capture))
+    }
+
+    /// What a file at the resolved `path` is to the run. The file need not exist.
+    pub fn place_of(&self, path: &Path) -> Place {
+        let around = &self.settings.surroundings;
+        let is_ours = self.settings.off_limits.iter().any(|ours| path.starts_with(ours));
+        if is_ours || path.parent().is_some_and(|folder| folder.iter().any(|name| name == ".git")) {
+            return Place::Scratch;
+        }
+        match self.scanner_of(path).and_then(|scanner| scanner.place_of(path)) {
+            // A checkout that we do not watch is passed over, but it is somebody's work.
+            Some(Place::Scratch) if self.is_in_other_checkout(path) => Place::Outside,
+            Some(place) => place,
+            None if path.ends_with(".git") && !path.is_dir() => Place::Scratch,
+            None if self.scanner_of(path).is_none() && around.is_scratch(path, &self.root) => Place::Scratch,
+            None if self.unwatched_folders.iter().any(|folder| path.starts_with(folder)) => Place::Project,
+            None => Place::Outside,
+        }
+    }
+
+    /// The [`Change::path`] and the place under which a write to the absolute `path` would be reported.
     ///
-    /// The file need not exist, and symlinks are followed as a write would follow them. `None` if it
-    /// is a folder, or is not covered by the rules as they were at the last snapshot.
-    pub fn covered_path(&self, path: &Path) -> Option<String> {
-        let path = paths::resolve(&self.root.join(path))?;
-        let is_covered = !path.is_dir() && self.scanner.covers(&path);
-        is_covered.then(|| path_text::escape(paths::relative(&self.root, &path)))
+    /// The file need not exist, and symlinks are followed as a write would follow them. `None` for a folder.
+    pub fn locate(&self, path: &Path) -> Option<(String, Place)> {
+        let path = paths::resolve(&self.root.join(path)).filter(|path| !path.is_dir())?;
+        Some((self.name_of(&path), self.place_of(&path)))
     }
 
     /// What the latest snapshot holds at a [`Change::path`].
     pub fn content(&self, path: &str) -> Option<BlobId> {
-        let node = self.scanner.mirror.node(&self.root.join(path_text::unescape(path)))?;
-        node.entry().map(tree::Entry::blob_id)
-    }
-
-    /// How the latest snapshot differs from one that an earlier part of the run took.
-    pub fn changes_since(&self, earlier: &TreeId) -> Result<Snapshot> {
-        let store = &self.scanner.capture.store;
-        let changes = || lines::changes(store, tree::compare(store, Oid::from_str(&earlier.0)?, self.tree)?);
-        let changes = changes().with_context(|| {
-            format!("the run's last snapshot is missing from {}", store.folder().display())
-        })?;
-        Ok(Snapshot { tree: self.tree(), changes })
+        self.file(&self.path_of(path)).map(|file| file.entry.blob_id())
     }
 
     /// The covered files in the absolute `folder` at the last snapshot, or the first thousands of them.
     pub fn covered_within(&self, folder: &Path) -> Vec<String> {
-        let mirror = &self.scanner.mirror;
         let mut pending: Vec<PathBuf> =
             paths::resolve(folder).into_iter().filter(|_| !folder.is_symlink()).collect();
+        let Some(Scanner { mirror, .. }) = pending.first().and_then(|folder| self.scanner_of(folder)) else {
+            return Vec::new();
+        };
         let mut files = Vec::new();
         while let Some(folder) = pending.pop().filter(|_| files.len() < MAX_LISTED_FILES) {
-            for path in mirror
-                .folder(&folder)
-                .into_iter()
-                .flat_map(mirror::Folder::names)
-                .map(|name| folder.join(name))
-            {
+            let names = mirror.folder(&folder).into_iter().flat_map(mirror::Folder::names);
+            for path in names.map(|name| folder.join(name)) {
                 match mirror.node(&path).and_then(mirror::Node::entry) {
-                    Some(_) => files.push(path_text::escape(paths::relative(&self.root, &path))),
+                    Some(_) => files.push(self.name_of(&path)),
                     None => pending.push(path),
                 }
             }
@@ -196,12 +309,57 @@ impl Workspace {
 
     /// Lines added and removed between two contents that snapshots have held.
     pub fn lines_between(&self, before: Option<&BlobId>, after: Option<&BlobId>) -> Option<(u32, u32)> {
-        lines::between(&self.scanner.capture.store, before, after)
+        lines::between(&self.capture.store, before, after)
+    }
+
+    /// The text of each `.env` file that is among `changes`, or with `None` of each one that is kept.
+    pub fn env_files(&self, changes: Option<&[Change]>) -> Vec<Vec<u8>> {
+        let store = &self.capture.store;
+        let Some(changes) = changes else {
+            return stored::env_files(store, self.manifest).unwrap_or_default();
+        };
+        let changed = changes.iter().filter(|change| places::is_env_file(Path::new(&change.path)));
+        changed.filter_map(|change| stored::text_of(store, change.after.as_ref()?)).collect()
     }
 
     /// Where snapshots have fallen short since the last call: one line each, and none twice.
     pub fn take_notices(&mut self) -> Vec<String> {
-        self.scanner.notices.take()
+        self.capture.notices.take()
+    }
+
+    /// The [`Change::path`] of an absolute path.
+    pub fn name_of(&self, path: &Path) -> String {
+        path_text::escape(paths::relative(&self.root, path))
+    }
+
+    fn path_of(&self, name: &str) -> PathBuf {
+        self.root.join(path_text::unescape(name))
+    }
+
+    /// The scanner of the innermost watched folder that holds `path`.
+    fn scanner_of(&self, path: &Path) -> Option<&Scanner> {
+        let holders = self.scanners.iter().filter(|scanner| path.starts_with(&scanner.root));
+        holders.max_by_key(|scanner| scanner.root.as_os_str().len())
+    }
+
+    fn is_watched(&self, path: &Path) -> bool {
+        let is_covered =
+            |scanner: &Scanner| matches!(scanner.place_of(path), Some(Place::Project | Place::Ignored));
+        self.scanner_of(path).is_some_and(|scanner| is_covered(scanner) && scanner.follows(path))
+    }
+
+    fn is_in_other_checkout(&self, path: &Path) -> bool {
+        let mut folders =
+            path.ancestors().take_while(|folder| self.scanners.iter().all(|it| it.root != *folder));
+        folders
+            .find(|folder| is_linked_worktree(folder))
+            .is_some_and(|top| !self.settings.surroundings.is_scratch(path, top))
+    }
+
+    fn file(&self, path: &Path) -> Option<mirror::File> {
+        self.scanner_of(path)
+            .and_then(|scanner| scanner.mirror.node(path)?.file())
+            .or_else(|| self.named.file(path))
     }
 
     fn take_snapshot(
@@ -210,47 +368,91 @@ impl Workspace {
         keep: fn(&mut Store) -> Result<()>,
     ) -> Result<Option<Snapshot>> {
         let started = Instant::now();
-        let Hints { paths: mut hints, are_complete } = self.scanner.watch.hints();
-        let root_inode = inode(&self.root);
-        if reach == Reach::Everything || !are_complete || self.has_lost_hints || root_inode != self.root_inode
-        {
-            hints.insert(self.root.clone());
-        }
-        self.root_inode = root_inode;
-
-        let outcome = self.scanner.update(hints).and_then(|()| self.commit(keep));
-        self.has_lost_hints = outcome.is_err();
+        let outcome = self.update(reach).and_then(|()| self.commit(reach, keep));
         self.next_scan_due = Instant::now() + MIN_REST.max(started.elapsed() * REST_PER_SCAN);
-        outcome.with_context(|| cannot_store(self.scanner.capture.store.folder()))
+        outcome.with_context(|| cannot_store(self.capture.store.folder()))
     }
 
-    fn commit(&mut self, keep: fn(&mut Store) -> Result<()>) -> Result<Option<Snapshot>> {
-        let tree = write_tree(&mut self.scanner, keep)?;
-        let changes = lines::changes(&self.scanner.capture.store, self.scanner.mirror.differences())?;
-        self.scanner.mirror.settle();
-        let has_changed = std::mem::replace(&mut self.tree, tree) != tree;
-        Ok(has_changed.then(|| Snapshot { tree: self.tree(), changes }))
+    fn update(&mut self, reach: Reach) -> Result<()> {
+        if self.is_dirty() {
+            self.repositories.wait_for_checkout();
+        }
+        // A worktree that the agent has finished with takes its files along, and none of them is deleted from the project.
+        let is_removed = |scanner: &Scanner| scanner.is_worktree && !scanner.root.exists();
+        self.scanners.retain(|scanner| !is_removed(scanner));
+        for scanner in &mut self.scanners {
+            scanner.update(reach, &mut self.capture)?;
+        }
+        self.follow_new_files();
+        self.named.update(reach, &self.settings.surroundings, &mut self.capture)
+    }
+
+    fn commit(&mut self, reach: Reach, keep: fn(&mut Store) -> Result<()>) -> Result<Option<Snapshot>> {
+        self.repositories.update(reach, &mut self.capture)?;
+        let (tree, manifest) = self.write()?;
+        keep(&mut self.capture.store)?;
+        let watched = self.scanners.iter().flat_map(|scanner| scanner.mirror.differences());
+        let mut snapshot =
+            describe(&self.capture.store, &self.root, watched.chain(self.named.differences()).collect())?;
+        self.scanners.iter_mut().for_each(|scanner| scanner.mirror.settle());
+        self.named.settle();
+        self.add_git_news(&mut snapshot);
+        let has_changed =
+            manifest != self.manifest || !snapshot.folders.is_empty() || !snapshot.git_events.is_empty();
+        (self.tree, self.manifest) = (tree, manifest);
+        Ok(has_changed.then(|| Snapshot { tree: self.tree(), manifest: Some(self.manifest()), ..snapshot }))
+    }
+
+    /// Stores what has changed, and returns the ids of the project's state and of the manifest.
+    fn write(&mut self) -> Result<(Oid, Oid)> {
+        let mut manifest =
+            Manifest { named: Some(self.named.write(&mut self.capture)?), ..Manifest::default() };
+        manifest.repositories = self.repositories.kept().collect();
+        // A folder that is added changes the project's state only once one of its files changes.
+        let (mut first, mut digest) = (None, self.named.digest());
+        for (index, scanner) in self.scanners.iter_mut().enumerate() {
+            let trees = scanner.mirror.write(&mut self.capture.store)?;
+            manifest.folders.insert(scanner.root.clone(), trees);
+            if index == 0 {
+                first = trees.project;
+            } else {
+                digest ^=
+                    hash((&scanner.root, trees.project)) ^ hash((&scanner.root, scanner.baseline.project));
+            }
+        }
+        let first = first.map_or_else(|| tree::write(&mut self.capture.store, Vec::new()), Ok)?;
+        let tree = if digest == 0 {
+            first
+        } else {
+            store::object_id(ObjectType::Tag, format!("{first} {digest}").as_bytes())
+        };
+        Ok((tree, manifest.write(&mut self.capture.store)?))
     }
 }
 
-fn write_tree(scanner: &mut Scanner, keep: fn(&mut Store) -> Result<()>) -> Result<Oid> {
-    let tree = scanner.mirror.write(&mut scanner.capture.store)?;
-    keep(&mut scanner.capture.store)?;
-    Ok(tree)
+/// The changes of a snapshot that has no ids yet. The paths of `differences` are absolute.
+fn describe(store: &Store, root: &Path, mut differences: Vec<Difference>) -> Result<Snapshot> {
+    for difference in &mut differences {
+        difference.path = paths::relative(root, &difference.path).to_owned();
+    }
+    let (mut folders, files): (Vec<_>, Vec<_>) = differences.into_iter().partition(Difference::is_folder);
+    folders.sort_by(|left, right| left.path.cmp(&right.path));
+    let folder = |difference: Difference| Change {
+        path: format!("{}/", path_text::escape(&difference.path)),
+        before: difference.before.map(tree::Entry::blob_id),
+        after: difference.after.map(tree::Entry::blob_id),
+        ..Change::default()
+    };
+    let folders = folders.into_iter().map(folder).collect();
+    Ok(Snapshot { changes: lines::changes(store, files)?, folders, ..Snapshot::default() })
 }
 
-fn inode(path: &Path) -> Option<u64> {
-    fs::metadata(path).ok().map(|metadata| metadata.ino())
+fn readable(folder: &Path) -> Result<PathBuf> {
+    fs::read_dir(folder)
+        .and_then(|_| folder.canonicalize())
+        .with_context(|| format!("cannot read the folder {}", folder.display()))
 }
 
 fn cannot_store(store: &Path) -> String {
     format!("cannot store a snapshot in {} (is it writable, and is there room on its disk?)", store.display())
-}
-
-/// Opens no workspace, since that would snapshot the present tree and so hide the loss.
-pub fn has_snapshot(store: &Path, tree: &TreeId) -> Result<bool> {
-    let look = || Store::open(store)?.contains(Oid::from_str(&tree.0)?);
-    let cannot_open =
-        || format!("cannot open the snapshots in {} (is there room on its disk?)", store.display());
-    Ok(store.join(vault::FILE_NAME).exists() && look().with_context(cannot_open)?)
 }

@@ -29,7 +29,7 @@ impl Notices {
     /// Says that the content of `path` is missing from snapshots, and why.
     pub fn not_captured(&mut self, path: &Path, reason: &str) {
         let name = path_text::escape(path).replace(char::is_control, " ");
-        let notice = format!("{name} is left out of snapshots and cannot be restored: {reason}");
+        let notice = format!("{name} is left out of snapshots, unless a call names it: {reason}");
         if self.said.contains(&notice) {
             return;
         }

@@ -13,7 +13,7 @@ use super::tree::{Difference, Entry, Kind};
 
 /// With more files than this on a side, only those of the same name are compared.
 const MAX_COMPARED: usize = 100;
-const MAX_COMPARED_BYTES: usize = 1 << 20;
+const MAX_COMPARED_BYTES: u64 = 1 << 20;
 const MIN_SHARED_PERCENT: usize = 50;
 
 /// Candidates, as positions in the list of differences.
@@ -46,13 +46,18 @@ pub fn detect(store: &Store, mut differences: Vec<Difference>) -> Result<Vec<Dif
     Ok(differences)
 }
 
-/// The unpaired files, grouped by `key`. Only groups with both sides are returned.
+/// The unpaired files, grouped by `key` and by place, so that no hidden content is compared with a shown one.
+/// Only groups with both sides are returned.
 fn groups<K: Eq + Hash>(differences: &[Difference], key: impl Fn(&Difference, Entry) -> K) -> Vec<Group> {
-    let mut groups = HashMap::<K, Group>::new();
+    let mut groups = HashMap::<_, Group>::new();
     for (position, difference) in differences.iter().enumerate() {
         match (difference.before, difference.after) {
-            (Some(entry), None) => groups.entry(key(difference, entry)).or_default().deleted.push(position),
-            (None, Some(entry)) => groups.entry(key(difference, entry)).or_default().added.push(position),
+            (Some(entry), None) => {
+                groups.entry((difference.place, key(difference, entry))).or_default().deleted.push(position);
+            }
+            (None, Some(entry)) => {
+                groups.entry((difference.place, key(difference, entry))).or_default().added.push(position);
+            }
             _ => {}
         }
     }
@@ -106,8 +111,7 @@ impl Lines {
     fn load(store: &Store, entry: Option<Entry>) -> Result<Self> {
         let mut lines = Self::default();
         let Some(entry) = entry.filter(|entry| entry.kind == Kind::File) else { return Ok(lines) };
-        let bytes = store.read(entry.id)?;
-        if bytes.len() <= MAX_COMPARED_BYTES {
+        if let Some(bytes) = store.read_up_to(entry.id, MAX_COMPARED_BYTES)? {
             lines.total_bytes = bytes.len();
             for line in bytes.split_inclusive(|&byte| byte == b'\n') {
                 let mut hasher = DefaultHasher::new();

@@ -3,40 +3,44 @@
 //! A file is replaced or removed only while the store holds its present bytes, so all of it can be undone.
 //! New contents are written in full before the first file is touched, so a full disk changes nothing.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Seek};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use git2::ObjectType;
 use serde::{Deserialize, Serialize};
 
-use super::store::object_id;
+use super::capture::uncaptured;
+use super::merge::{self, Reverted};
+use super::store::{Store, hash_and_copy, object_id};
 use super::tree::{Entry, Kind};
 use super::{BlobId, Workspace, disk};
-use crate::path_text;
 
-/// In the root, where a rename can reach the files from. It exists only during a rollback.
+/// Near enough to the files for a rename to reach them. It exists only during a rollback.
 pub const STAGING_FOLDER: &str = ".supervise-restoring";
 
-/// One path's way from one content to another. `None` is no file.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// One path's way from one content to another. `None` is no file. A folder's path ends with a slash.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Restoration {
     pub path: String,
     pub from: Option<BlobId>,
     pub to: Option<BlobId>,
+    /// If there are any, `to` is `from` without these changes, and no snapshot has it yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reverted: Vec<Reverted>,
+    /// The change went through a hard link, so the file's other names must get the content back too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_through_link: bool,
 }
 
 impl Restoration {
-    /// Whether the store has the bytes of both sides.
-    pub fn is_captured(&self) -> bool {
-        self.from
-            .iter()
-            .chain(&self.to)
-            .all(|blob| Entry::of(blob).is_some_and(|entry| entry.kind != Kind::Uncaptured))
+    pub fn is_folder(&self) -> bool {
+        self.path.ends_with('/')
     }
 
     pub fn verb(&self) -> &'static str {
@@ -50,118 +54,211 @@ impl Restoration {
 
 /// New contents that are on disk, and not yet in place. Dropping it removes them.
 pub struct Staged {
-    root: PathBuf,
-    restorations: Vec<Restoration>,
+    /// Each restoration with its absolute path, and where its new content waits.
+    files: Vec<(Restoration, PathBuf, PathBuf)>,
+    folders: Vec<(Restoration, PathBuf)>,
+    staging_folders: BTreeSet<PathBuf>,
 }
 
 impl Workspace {
+    /// Whether the latest snapshot has `content` at a change's path, or has since captured the file that it stands for.
+    pub fn holds_as_seen(&self, path: &str, content: Option<&BlobId>) -> bool {
+        let as_left_out =
+            || fs::symlink_metadata(self.path_of(path)).ok().map(|found| uncaptured(&found).blob_id());
+        self.content(path).as_ref() == content || (content.is_some() && as_left_out().as_ref() == content)
+    }
+
+    /// Captures those of the files that have grown past the usual limits, so that their restoring can be undone.
+    pub fn keep_present_contents(&mut self, restorations: &[Restoration]) -> Result<()> {
+        let paths: Vec<PathBuf> =
+            restorations.iter().map(|restoration| self.path_of(&restoration.path)).collect();
+        self.capture_left_out(paths.iter(), &mut { self.capture.limits.call_bytes }).map(drop)
+    }
+
     /// Fails, with nothing changed, if a content is missing from the store or there is no room for it.
-    pub fn stage(&self, restorations: &[Restoration]) -> Result<Staged> {
-        let staged = Staged { root: self.root.clone(), restorations: restorations.to_vec() };
-        let folder = staged.root.join(STAGING_FOLDER);
-        // An interrupted rollback may have left one.
-        let _ = fs::remove_dir_all(&folder);
-        fs::create_dir(&folder).with_context(|| format!("cannot write in {}", self.root.display()))?;
-        let store = &self.scanner.capture.store;
-        for (index, Restoration { path, from, to }) in restorations.iter().enumerate() {
-            let read = |blob: &BlobId| {
-                let entry = Entry::of(blob).context("its id is damaged")?;
-                anyhow::Ok((entry, store.read(entry.id)?))
-            };
-            let missing = || format!("the snapshot of {path} is missing from {}", store.folder().display());
-            from.as_ref().map(read).transpose().with_context(missing)?;
-            if let Some((entry, bytes)) = to.as_ref().map(read).transpose().with_context(missing)? {
-                write(&folder.join(index.to_string()), entry, bytes)
-                    .with_context(|| format!("cannot write the earlier content of {path}"))?;
+    pub fn stage(&mut self, restorations: &[Restoration]) -> Result<Staged> {
+        let mut staged = Staged { files: Vec::new(), folders: Vec::new(), staging_folders: BTreeSet::new() };
+        for (index, restoration) in restorations.iter().enumerate() {
+            let path: PathBuf = self.path_of(&restoration.path).components().collect();
+            if restoration.is_folder() {
+                staged.folders.push((restoration.clone(), path));
+                continue;
             }
+            let nearest = || path.ancestors().skip(1).find(|folder| folder.is_dir());
+            let top = self
+                .scanner_of(&path)
+                .map(|scanner| &*scanner.root)
+                .filter(|top| top.is_dir())
+                .or_else(nearest);
+            let folder = top.unwrap_or(&self.root).join(STAGING_FOLDER);
+            if staged.staging_folders.insert(folder.clone()) {
+                // An interrupted rollback may have left one.
+                let _ = fs::remove_dir_all(&folder);
+                fs::create_dir(&folder)
+                    .with_context(|| format!("cannot write in {}", folder.with_file_name("").display()))?;
+            }
+            let waiting = folder.join(index.to_string());
+            stage_one(&mut self.capture.store, restoration, &waiting)?;
+            staged.files.push((restoration.clone(), path, waiting));
         }
+        self.persist()?;
         Ok(staged)
     }
 }
 
+fn stage_one(store: &mut Store, restoration: &Restoration, waiting: &Path) -> Result<()> {
+    let Restoration { path, from, to, reverted, .. } = restoration;
+    let missing = format!("the snapshot of {path} is missing from {}", store.folder().display());
+    if let Some(from) = from.as_ref().filter(|from| from.is_captured()).and_then(Entry::of) {
+        store.copy_out(from.id, &mut io::sink()).context(missing.clone())?;
+    }
+    let Some(to) = to else { return Ok(()) };
+    let entry = Entry::of(to).context(missing.clone())?;
+    if let Some(from) = from.as_ref().filter(|_| !reverted.is_empty()) {
+        let (_, content) = merge::revert(store, from, reverted).context(missing.clone())?;
+        store.insert(ObjectType::Blob, content)?;
+    }
+    ensure!(store.contains(entry.id)?, missing);
+    write(store, entry, waiting).with_context(|| format!("cannot write the earlier content of {path}"))
+}
+
 impl Staged {
     /// Returns the paths that were left as they are, each with the reason. Doing it twice is harmless.
-    pub fn put_in_place(self) -> Vec<(String, String)> {
-        let mut order: Vec<(usize, &Restoration)> = self.restorations.iter().enumerate().collect();
-        // Removals go first, since a file may come back where a folder now is, or the other way round.
-        order.sort_by_key(|(_, restoration)| restoration.to.is_some());
-        let failures = order.into_iter().filter_map(|(index, restoration)| {
-            Some((restoration.path.clone(), self.restore(index, restoration).err()?.to_string()))
-        });
-        failures.collect()
-    }
+    pub fn put_in_place(mut self) -> Vec<(String, String)> {
+        let mut failures = Vec::new();
+        let mut note = |restoration: &Restoration, outcome: io::Result<()>| {
+            failures.extend(outcome.err().map(|error| (restoration.path.clone(), error.to_string())));
+        };
+        self.folders.sort_by(|(_, left), (_, right)| left.cmp(right));
+        let mode_of =
+            |blob: &Option<BlobId>| blob.as_ref().and_then(Entry::of).map(|entry| entry.permissions);
+        // A folder whose mode has changed since the preview keeps that mode.
+        let are_as_previewed: Vec<bool> = (self.folders.iter())
+            .map(|(folder, path)| folder_mode(path).is_none_or(|mode| Some(mode) == mode_of(&folder.from)))
+            .collect();
 
-    fn restore(&self, index: usize, restoration: &Restoration) -> io::Result<()> {
-        let relative = path_text::unescape(&restoration.path);
-        let path = self.root.join(&relative);
-        let folders: Vec<&Path> =
-            path.ancestors().skip(1).take_while(|folder| *folder != self.root).collect();
-        let is_plain = relative
-            .components()
-            .all(|part| matches!(part, std::path::Component::Normal(name) if name != ".git"));
-        let is_blocked =
-            folders.iter().any(|folder| fs::symlink_metadata(folder).is_ok_and(|found| !found.is_dir()));
-        if is_plain && is_blocked && restoration.to.is_none() {
-            return Ok(());
+        // Removals go first, since a file may come back where a folder now is, or the other way round.
+        let (removals, writes): (Vec<_>, Vec<_>) =
+            self.files.iter().partition(|(file, ..)| file.to.is_none());
+        removals.into_iter().for_each(|(file, path, waiting)| note(file, restore(file, path, waiting)));
+        for (_, path) in
+            self.folders.iter().rev().filter(|(folder, path)| folder.to.is_none() && is_reachable(path))
+        {
+            // One that holds anything else stays.
+            let _ = fs::remove_dir(path);
         }
-        if !is_plain || is_blocked {
-            return Err(io::Error::other("a file or a link is where its folder should be"));
+        for (folder, path) in self.folders.iter().filter(|(_, path)| is_reachable(path) && !path.exists()) {
+            if let Some(mode) = mode_of(&folder.to) {
+                // Closed to others from the start, and open to us until its files are in.
+                note(folder, create_folders(path).and_then(|()| set_mode(path, mode | 0o700)));
+            }
         }
-        if restoration.from.is_none() {
-            remove_empty_folders(&path);
+        writes.into_iter().for_each(|(file, path, waiting)| note(file, restore(file, path, waiting)));
+        for ((folder, path), is_as_previewed) in self.folders.iter().zip(are_as_previewed).rev() {
+            if let Some(mode) = mode_of(&folder.to).filter(|_| is_as_previewed && folder_mode(path).is_some())
+            {
+                note(folder, set_mode(path, mode));
+            }
         }
-        if holds(&path, restoration.to.as_ref()) {
-            return Ok(());
-        }
-        if !holds(&path, restoration.from.as_ref()) {
-            return Err(io::Error::other("it has changed since the preview, or we hold no copy of it"));
-        }
-        if restoration.to.is_none() {
-            fs::remove_file(&path)?;
-            // Modes of folders are not restored, so one with a mode of its own stays.
-            let is_ordinary = |folder: &&&Path| mode(folder) == folder.parent().and_then(mode);
-            return folders.iter().take_while(is_ordinary).try_for_each(fs::remove_dir).or(Ok(()));
-        }
-        for folder in folders.iter().rev().filter(|folder| !folder.exists()) {
-            fs::create_dir(folder)?;
-            fs::set_permissions(folder, fs::metadata(folder.join(".."))?.permissions())?;
-        }
-        fs::rename(self.root.join(STAGING_FOLDER).join(index.to_string()), &path)
+        failures
     }
 }
 
 impl Drop for Staged {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(self.root.join(STAGING_FOLDER));
+        self.staging_folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
     }
 }
 
-fn write(path: &Path, entry: Entry, bytes: Vec<u8>) -> io::Result<()> {
+fn restore(restoration: &Restoration, path: &Path, waiting: &Path) -> io::Result<()> {
+    if !is_reachable(path) {
+        let blocked = io::Error::other("a file or a link is where its folder should be");
+        return if restoration.to.is_none() { Ok(()) } else { Err(blocked) };
+    }
+    if restoration.from.is_none() {
+        remove_empty_folders(path);
+    }
+    if holds(path, restoration.to.as_ref()) {
+        return Ok(());
+    }
+    if !restoration.from.as_ref().is_none_or(BlobId::is_captured) {
+        return Err(io::Error::other("we cannot keep a copy of what it holds now"));
+    }
+    if !holds(path, restoration.from.as_ref()) {
+        return Err(io::Error::other("it has changed since the preview"));
+    }
+    if restoration.to.is_none() {
+        return fs::remove_file(path);
+    }
+    let is_file = |path: &Path| fs::symlink_metadata(path).is_ok_and(|found| found.is_file());
+    if restoration.is_through_link && is_file(path) && is_file(waiting) {
+        return write_in_place(waiting, path);
+    }
+    path.parent().map_or(Ok(()), create_folders)?;
+    fs::rename(waiting, path)
+}
+
+/// Whether `path` can be reached without following a link, and without entering a `.git`.
+fn is_reachable(path: &Path) -> bool {
+    let is_plain = |part| {
+        matches!(part, Component::RootDir) || matches!(part, Component::Normal(name) if name != ".git")
+    };
+    let is_blocked = |folder: &Path| fs::symlink_metadata(folder).is_ok_and(|found| !found.is_dir());
+    path.components().all(is_plain) && !path.ancestors().skip(1).any(is_blocked)
+}
+
+/// A folder whose mode was never recorded gets its parent's.
+fn create_folders(folder: &Path) -> io::Result<()> {
+    let missing: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    for folder in missing.into_iter().rev() {
+        fs::create_dir(folder)?;
+        set_mode(folder, fs::metadata(folder.join(".."))?.mode() & 0o777)?;
+    }
+    Ok(())
+}
+
+fn write_in_place(waiting: &Path, path: &Path) -> io::Result<()> {
+    let mut source = File::open(waiting)?;
+    let mut file = File::options().write(true).open(path)?;
+    io::copy(&mut source, &mut file)?;
+    file.set_len(source.stream_position()?)?;
+    file.set_permissions(source.metadata()?.permissions())?;
+    file.sync_all()
+}
+
+fn write(store: &Store, entry: Entry, path: &Path) -> Result<()> {
     if entry.kind == Kind::Symlink {
-        return symlink(OsString::from_vec(bytes), path);
+        return Ok(symlink(OsString::from_vec(store.read(entry.id)?), path)?);
     }
     let mut file = File::create_new(path)?;
     file.set_permissions(Permissions::from_mode(0o600))?;
-    file.write_all(&bytes)?;
+    store.copy_out(entry.id, &mut file)?;
     file.set_permissions(Permissions::from_mode(entry.permissions))?;
-    file.sync_all()
+    Ok(file.sync_all()?)
 }
 
 /// Whether `path` is, at this moment, exactly `content`.
 fn holds(path: &Path, content: Option<&BlobId>) -> bool {
     let Ok(metadata) = fs::symlink_metadata(path) else { return content.is_none() };
-    let (kind, bytes) = if metadata.is_symlink() {
-        (Kind::Symlink, fs::read_link(path).map(|target| target.into_os_string().into_vec()))
+    let Some(content) = content else { return false };
+    let (kind, id) = if metadata.is_symlink() {
+        (
+            Kind::Symlink,
+            fs::read_link(path)
+                .map(|target| object_id(ObjectType::Blob, &target.into_os_string().into_vec())),
+        )
     } else {
-        (Kind::File, disk::read_file(path, super::Limits::default().file_bytes))
+        (
+            Kind::File,
+            disk::open_file(path).and_then(|(found, file)| hash_and_copy(file, found.len(), &mut io::sink())),
+        )
     };
-    let id = bytes.ok().map(|bytes| object_id(ObjectType::Blob, &bytes));
-    id.is_some_and(|id| Some(&Entry::new(kind, metadata.permissions().mode(), id).blob_id()) == content)
+    id.is_ok_and(|id| Entry::new(kind, metadata.mode(), id).blob_id() == *content)
 }
 
 /// Removes `path` if it is a folder with nothing but such folders in it.
 fn remove_empty_folders(path: &Path) {
-    if fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()) && !path.ends_with(".git") {
+    if folder_mode(path).is_some() && !path.ends_with(".git") {
         fs::read_dir(path)
             .into_iter()
             .flatten()
@@ -171,6 +268,11 @@ fn remove_empty_folders(path: &Path) {
     }
 }
 
-fn mode(folder: &Path) -> Option<u32> {
-    fs::metadata(folder).ok().map(|metadata| metadata.permissions().mode())
+/// `None` if `path` is no folder.
+fn folder_mode(path: &Path) -> Option<u32> {
+    fs::symlink_metadata(path).ok().filter(fs::Metadata::is_dir).map(|found| found.mode() & 0o7777)
+}
+
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
 }

@@ -1,4 +1,4 @@
-//! Brings the mirror up to date with the disk, for some paths or for all.
+//! Brings one watched folder's mirror up to date with the disk, for some paths or for all.
 //!
 //! A folder is watched before it is listed, so each write is either seen now or hinted later.
 //! Folders are taken level by level, so that it is the depths of an oversized tree that go without.
@@ -14,28 +14,33 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::capture::{Capture, Limits};
-use super::coverage::{self, Coverage, Rules};
+use super::capture::{Capture, Subject};
+use super::coverage::{self, Coverage, Rules, Treatment};
 use super::disk::{self, Stamp};
-use super::mirror::{Mirror, Node};
-use super::notices::Notices;
-use super::paths;
-use super::store::Store;
-use super::watch::Watch;
+use super::mirror::{File, Mirror, Node, Trees};
+use super::watch::{Hints, Watch};
+use super::{Place, Reach, Settings, git, paths};
 
 /// The room that a tracked file is given, in names, with its share of the folders above it.
 const TRACKED_WEIGHT: usize = 3;
 
 pub struct Scanner {
+    pub root: PathBuf,
     pub mirror: Mirror,
-    pub capture: Capture,
     pub watch: Watch,
-    pub notices: Notices,
-    root: PathBuf,
-    coverage: Coverage,
+    pub coverage: Coverage,
+    /// The trees of the first snapshot.
+    pub baseline: Trees,
+    pub is_worktree: bool,
+    /// A root that is replaced by another folder takes our watches with it, and may send no event.
+    root_inode: Option<u64>,
+    /// The last update failed after it had taken the watcher's hints.
+    has_lost_hints: bool,
     max_size: usize,
     /// Room beyond `max_size` for tracked files alone, so that untracked ones cannot crowd them out.
     tracked_reserve: usize,
+    /// How much more the ignored folders may take. They have room of their own, for the same reason.
+    ignored_room: usize,
     newly_partial: Vec<PathBuf>,
     next_level: Vec<Visit>,
 }
@@ -47,69 +52,110 @@ struct Visit {
 }
 
 impl Scanner {
-    /// Takes in the whole tree, and watches it from then on.
-    pub fn start(
-        root: &Path,
-        store: Store,
-        off_limits: Vec<PathBuf>,
-        global_excludes: Option<PathBuf>,
-        limits: Limits,
-    ) -> Result<Self> {
-        let mut notices = Notices::default();
-        let coverage = Coverage::new(root, off_limits, global_excludes, &mut notices);
+    /// Takes in the whole tree, durably, and watches it from then on.
+    pub fn start(root: &Path, settings: &Settings, capture: &mut Capture) -> Result<Self> {
+        let coverage = Coverage::new(
+            root,
+            settings.off_limits.clone(),
+            settings.global_excludes.clone(),
+            &mut capture.notices,
+        );
         let tracked_size = TRACKED_WEIGHT * coverage.kept().len();
+        let cookies = capture.store.folder().join("cookies").join(git::key_of(root));
         let mut scanner = Self {
-            mirror: Mirror::new(root),
-            watch: Watch::start(root, store.folder().join("cookies"), &mut notices),
-            capture: Capture::new(root, store, coverage.kept().map(Box::from).collect(), limits)?,
-            notices,
             root: root.to_owned(),
-            max_size: limits.names + tracked_size,
-            tracked_reserve: 2 * tracked_size,
-            newly_partial: Vec::new(),
+            mirror: Mirror::new(root),
+            watch: Watch::start(root, cookies, &mut capture.notices),
             coverage,
+            baseline: Trees::default(),
+            is_worktree: git::is_linked_worktree(root),
+            root_inode: inode(root),
+            has_lost_hints: false,
+            max_size: capture.limits.names + tracked_size,
+            tracked_reserve: 2 * tracked_size,
+            ignored_room: capture.limits.ignored_names,
+            newly_partial: Vec::new(),
             next_level: Vec::new(),
         };
-        scanner.scan(root)?;
-        scanner.report_partial();
-        scanner.notices.end_baseline();
-        scanner.capture.end_baseline()?;
-        scanner.max_size += limits.names;
+        capture.begin_baseline(root, scanner.coverage.kept().map(Box::from).collect())?;
+        let trees = scanner.scan(root, capture).and_then(|()| scanner.mirror.write(&mut capture.store));
+        scanner.report_partial(capture);
+        capture.end_baseline()?;
+        scanner.baseline = trees?;
+        scanner.max_size += capture.limits.names;
+        scanner.ignored_room += capture.limits.ignored_names;
         Ok(scanner)
     }
 
+    /// Whether the watcher has reported something. `None` if only a scan can tell.
+    pub fn has_hints(&self) -> Option<bool> {
+        let is_reliable = self.watch.is_watching() && !self.has_lost_hints;
+        is_reliable.then(|| self.watch.has_hints() || inode(&self.root) != self.root_inode)
+    }
+
+    /// Takes in every write that returned before this call.
+    pub fn update(&mut self, reach: Reach, capture: &mut Capture) -> Result<()> {
+        let Hints { mut paths, are_complete } = self.watch.hints();
+        let root_inode = inode(&self.root);
+        if reach == Reach::Everything || !are_complete || self.has_lost_hints || root_inode != self.root_inode
+        {
+            paths.insert(self.root.clone());
+        }
+        self.root_inode = root_inode;
+        let outcome = self.look_at(paths, capture);
+        self.has_lost_hints = outcome.is_err();
+        outcome
+    }
+
     /// Looks again at each of `hints`, and at everything within those that are folders.
-    pub fn update(&mut self, hints: HashSet<PathBuf>) -> Result<()> {
+    fn look_at(&mut self, hints: HashSet<PathBuf>, capture: &mut Capture) -> Result<()> {
         let mut targets = BTreeSet::new();
-        for hint in hints.into_iter().chain(self.coverage.poll(&mut self.notices)) {
+        for hint in hints.into_iter().chain(self.coverage.poll(&mut capture.notices)) {
             self.mirror.distrust(&hint);
             targets.extend(self.target(&hint).map(Path::to_owned));
         }
         let mut last_scanned: Option<PathBuf> = None;
         for target in targets {
             if last_scanned.as_ref().is_none_or(|scanned| !target.starts_with(scanned)) {
-                self.scan(&target)?;
+                self.scan(&target, capture)?;
                 last_scanned = Some(target);
             }
         }
-        self.report_partial();
+        self.report_partial(capture);
         Ok(())
     }
 
-    /// Whether snapshots cover a file at `path`, which is resolved but need not exist.
-    pub fn covers(&self, path: &Path) -> bool {
+    /// Captures a file that was left out, and that `capture` now has room for. This is no change.
+    pub fn capture_again(&mut self, path: &Path, capture: &mut Capture) -> Result<()> {
+        self.mirror.distrust(path);
+        self.examine(path, capture)
+    }
+
+    /// What a file at `path` would be, which is resolved but need not exist. `None` if it is not ours to cover.
+    pub fn place_of(&self, path: &Path) -> Option<Place> {
         let below_root = path.ancestors().take_while(|&part| part != self.root).collect::<Vec<_>>();
         if !path.starts_with(&self.root) || below_root.iter().any(|part| self.coverage.is_off_limits(part)) {
-            return false;
+            return None;
         }
         let mut rules = Rules::default();
         for folder in below_root.iter().rev().filter_map(|part| part.parent()) {
-            rules = self
-                .mirror
-                .folder(folder)
-                .map_or_else(|| rules.inherited_by(folder), |known| known.rules.clone());
+            let inherited = || rules.handed_down(rules.treatment_of(folder, true));
+            rules = self.mirror.folder(folder).map_or_else(inherited, |known| known.rules.clone());
         }
-        !rules.ignores(path, false) || self.coverage.keeps(path)
+        let is_folder = path.is_dir() && !path.is_symlink();
+        Some(match rules.treatment_of(path, is_folder) {
+            _ if path == self.root || self.coverage.keeps_within(path) => Place::Project,
+            Treatment::Shown => Place::Project,
+            Treatment::Hidden => Place::Ignored,
+            Treatment::PassedOver => Place::Scratch,
+        })
+    }
+
+    /// Whether a file at `path` is in the mirror, or would be if it were created.
+    pub fn follows(&self, path: &Path) -> bool {
+        let nearest = path.ancestors().skip(1).find_map(|folder| self.mirror.folder(folder));
+        self.mirror.node(path).and_then(Node::file).is_some()
+            || nearest.is_some_and(|folder| !folder.is_partial)
     }
 
     /// The path to look at because of `hint`: the root, or a name in a folder that we know.
@@ -120,25 +166,28 @@ impl Scanner {
         start.ancestors().find(|&path| path == self.root || is_in_known_folder(path))
     }
 
-    fn scan(&mut self, path: &Path) -> Result<()> {
+    fn scan(&mut self, path: &Path, capture: &mut Capture) -> Result<()> {
         // A scan that failed may have left visits behind, with rules that no longer hold.
         self.next_level.clear();
         if path == self.root {
             self.next_level.push(Visit { path: path.to_owned(), inherited: Rules::default() });
         } else {
-            self.examine(path)?;
+            self.examine(path, capture)?;
         }
         while !self.next_level.is_empty() {
             let level = mem::take(&mut self.next_level);
-            self.watch.add(level.iter().map(|visit| visit.path.as_path()), &mut self.notices);
-            level.into_iter().try_for_each(|visit| self.visit(visit))?;
+            self.watch.add(level.iter().map(|visit| visit.path.as_path()), &mut capture.notices);
+            level.into_iter().try_for_each(|visit| self.visit(visit, capture))?;
         }
         Ok(())
     }
 
-    fn visit(&mut self, Visit { path, inherited }: Visit) -> Result<()> {
-        let rules = self.coverage.enter(&path, inherited, &mut self.notices);
-        let room = self.max_size.saturating_sub(self.mirror.size());
+    fn visit(&mut self, Visit { path, inherited }: Visit, capture: &mut Capture) -> Result<()> {
+        let rules = self.coverage.enter(&path, inherited, &mut capture.notices);
+        let room = match rules.treatment {
+            Treatment::Hidden => self.ignored_room,
+            _ => self.max_size.saturating_sub(self.mirror.size()),
+        };
         let Some(folder) = self.mirror.folder_mut(&path) else { return Ok(()) };
         folder.rules = rules;
         let mut names: BTreeSet<OsString> = folder.names().map(OsStr::to_owned).collect();
@@ -149,9 +198,9 @@ impl Scanner {
                 Ok(found) => names.extend(found),
                 Err(error) if disk::has_vanished(&error) => {}
                 Err(error) => {
-                    self.report_unreadable(&path, &error);
+                    self.report_unreadable(&path, &error, capture);
                     if names.is_empty() {
-                        self.mirror.set(&path, Some(Node::PassedOver { is_folder: true }));
+                        self.mirror.pass_over_unread_folder(&path);
                     }
                 }
             }
@@ -159,7 +208,7 @@ impl Scanner {
         if self.mirror.folder(&path).is_some_and(|folder| folder.is_partial) {
             names.extend(self.coverage.kept_names(&path));
         }
-        names.iter().try_for_each(|name| self.examine(&path.join(name)))?;
+        names.iter().try_for_each(|name| self.examine(&path.join(name), capture))?;
         if let Some(folder) = self.mirror.folder_mut(&path) {
             folder.is_preexisting = false;
         }
@@ -167,14 +216,14 @@ impl Scanner {
     }
 
     /// Updates one name in a known folder. A folder by that name joins the next level.
-    fn examine(&mut self, path: &Path) -> Result<()> {
+    fn examine(&mut self, path: &Path, capture: &mut Capture) -> Result<()> {
         if self.coverage.is_off_limits(path) {
             return Ok(());
         }
         let metadata = match fs::symlink_metadata(path) {
             Ok(metadata) if metadata.is_dir() || metadata.is_file() || metadata.is_symlink() => metadata,
             Err(error) if !disk::has_vanished(&error) => {
-                self.report_unreadable(path, &error);
+                self.report_unreadable(path, &error, capture);
                 return Ok(());
             }
             // Pipes, sockets and devices have no content to keep.
@@ -189,7 +238,8 @@ impl Scanner {
         };
         let is_folder = metadata.is_dir();
         let old = parent.node(path);
-        if old.is_none() && !self.has_room_for(path) {
+        let is_in_ignored_folder = parent.rules.treatment == Treatment::Hidden;
+        if old.is_none() && !self.has_room_for(path, is_in_ignored_folder) {
             self.leave_partial(parent_path);
             return Ok(());
         }
@@ -198,30 +248,39 @@ impl Scanner {
             Some(node) => node == Node::PassedOver { is_folder },
         };
 
-        let is_ignored = parent.rules.ignores(path, is_folder);
-        if is_ignored && !is_folder && matches!(old, Some(Node::File(..))) {
+        let treatment = parent.rules.treatment_of(path, is_folder);
+        let old_file = old.and_then(Node::file).filter(|_| !is_folder);
+        if treatment != Treatment::Shown && old_file.is_some_and(|file| file.place == Place::Project) {
             self.coverage.keep(path);
         }
-        if is_ignored && !self.is_kept(path, is_folder, old) {
+        let size_before = self.mirror.size();
+        if treatment == Treatment::PassedOver && old_file.is_none() && !self.is_kept(path, is_folder, old) {
             self.mirror.set(path, Some(Node::PassedOver { is_folder }));
         } else if is_folder {
-            let inherited = parent.rules.handed_down(is_ignored);
+            let inherited = parent.rules.handed_down(treatment);
             self.next_level.push(Visit { path: path.to_owned(), inherited });
             self.mirror.set(path, Some(Node::Folder));
-            self.mirror.set_folder_mode(path, metadata.mode());
             if let Some(folder) = self.mirror.folder_mut(path) {
                 folder.is_preexisting |= is_preexisting;
             }
+            self.mirror.set_folder_mode(path, metadata.mode());
         } else {
-            self.examine_file(path, &metadata, old, is_preexisting)?;
+            let is_shown = treatment == Treatment::Shown || self.coverage.keeps(path);
+            let place = if is_shown { Place::Project } else { Place::Ignored };
+            self.examine_file(path, &metadata, old_file, (place, is_preexisting), capture)?;
+        }
+        if is_in_ignored_folder {
+            let growth = self.mirror.size().saturating_sub(size_before);
+            self.ignored_room = self.ignored_room.saturating_sub(growth);
+            self.max_size += growth;
         }
         Ok(())
     }
 
-    fn has_room_for(&self, path: &Path) -> bool {
+    fn has_room_for(&self, path: &Path, is_in_ignored_folder: bool) -> bool {
         let size = self.mirror.size();
-        size < self.max_size
-            || (size < self.max_size + self.tracked_reserve && self.coverage.keeps_within(path))
+        let has_room = if is_in_ignored_folder { self.ignored_room > 0 } else { size < self.max_size };
+        has_room || (size < self.max_size + self.tracked_reserve && self.coverage.keeps_within(path))
     }
 
     fn is_kept(&self, path: &Path, is_folder: bool, old: Option<Node>) -> bool {
@@ -236,17 +295,19 @@ impl Scanner {
         &mut self,
         path: &Path,
         metadata: &Metadata,
-        old: Option<Node>,
-        is_preexisting: bool,
+        old: Option<File>,
+        (place, is_preexisting): (Place, bool),
+        capture: &mut Capture,
     ) -> Result<()> {
-        if matches!(old, Some(Node::File(_, Some(stamp))) if stamp == Stamp::of(metadata)) {
+        if old.is_some_and(|old| old.stamp == Some(Stamp::of(metadata)) && old.place == place) {
             return Ok(());
         }
         let stamp = Stamp::if_settled(metadata, SystemTime::now());
-        let (previous, is_tracked) = (old.and_then(Node::entry), || self.coverage.keeps(path));
-        let entry = self.capture.file(path, metadata, previous, is_tracked, &mut self.notices)?;
-        let node = entry.map(|entry| Node::File(entry, stamp));
-        if is_preexisting {
+        let previous = old.map(|file| file.entry);
+        let is_tracked = &|| self.coverage.keeps(path);
+        let subject = Subject { path, metadata, previous, place, is_tracked };
+        let node = capture.file(&subject)?.map(|entry| Node::File(File::new(entry, metadata, stamp, place)));
+        if is_preexisting || subject.is_unchanged_and_uncaptured() {
             self.mirror.put(path, node);
         } else {
             self.mirror.set(path, node);
@@ -257,22 +318,31 @@ impl Scanner {
     fn leave_partial(&mut self, path: &Path) {
         if let Some(folder) = self.mirror.folder_mut(path).filter(|folder| !folder.is_partial) {
             folder.is_partial = true;
-            self.newly_partial.push(shown(&self.root, path).to_owned());
+            if folder.rules.treatment == Treatment::Shown {
+                self.newly_partial.push(shown(&self.root, path).to_owned());
+            }
         }
     }
 
-    fn report_partial(&mut self) {
-        self.notices.not_followed(&mem::take(&mut self.newly_partial));
+    fn report_partial(&mut self, capture: &mut Capture) {
+        capture.notices.not_followed(&mem::take(&mut self.newly_partial));
     }
 
-    fn report_unreadable(&mut self, path: &Path, error: &io::Error) {
-        self.notices.not_captured(shown(&self.root, path), &error.to_string());
+    /// An ignored folder that we cannot read is usual: a container's volume belongs to another user.
+    fn report_unreadable(&self, path: &Path, error: &io::Error, capture: &mut Capture) {
+        if self.place_of(path) == Some(Place::Project) {
+            capture.notices.not_captured(shown(&self.root, path), &error.to_string());
+        }
     }
 }
 
 /// How a notice names `path`.
 fn shown<'a>(root: &Path, path: &'a Path) -> &'a Path {
     if path == root { path } else { paths::relative(root, path) }
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    fs::metadata(path).ok().map(|metadata| metadata.ino())
 }
 
 fn list(folder: &Path, max_names: usize) -> io::Result<Vec<OsString>> {

@@ -39,6 +39,11 @@ impl Seed {
         Ok(Some(Self { objects, unsynced_folders }))
     }
 
+    /// The repository's objects folder.
+    pub fn objects(&self) -> &Path {
+        &self.objects
+    }
+
     /// Links the blob `id` of `size` bytes, if the user has it as a loose object.
     pub fn link_loose(&mut self, id: Oid, size: usize, store: &Store) -> Result<bool> {
         let hex = id.to_string();

@@ -1,39 +1,65 @@
 //! A run's private object store. Objects have git's ids, so those that the user's repository holds need no copy.
 //!
-//! Theirs are linked into a bare repository with no index, refs or alternates, which is only ever read:
-//! libgit2 touches a pack that already holds an object it writes, and a linked pack is the user's file too.
-//! Ours gather in memory, and [`Store::flush`] makes them durable in the [`Vault`].
+//! | Where | What |
+//! |---|---|
+//! | `objects/` | The user's objects, hard-linked into a bare repository with no index, refs or alternates |
+//! | `large/` | Large contents, a file each, shared with other runs through the [`Pool`] |
+//! | `packs/` | The small contents of a first snapshot, shared in the same way |
+//! | The [`Vault`] | All the rest. They gather in memory until [`Store::flush`] |
+//!
+//! The repository is only ever read: libgit2 touches a pack that already holds an object it writes, and a
+//! linked pack is the user's file too.
 
-use std::collections::HashMap;
-use std::fs::{DirBuilder, File};
-use std::io;
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use git2::{ObjectType, Odb, OdbLookupFlags, Oid, Repository, RepositoryInitOptions};
 use sha1::{Digest, Sha1};
+use tempfile::{NamedTempFile, TempPath};
 
+use super::disk::Stamp;
+use super::pool::{Pool, create_parent};
 use super::vault::Vault;
 
 /// Flushing at this size bounds the memory that a large snapshot takes.
 const MAX_STAGED_BYTES: usize = 8 << 20;
+/// A first snapshot that adds less than this shares nothing, so that packs stay few.
+const MIN_PACK_BYTES: usize = 64 << 10;
+/// A content of this size or more is never held in memory while it is stored or restored.
+pub const LARGE_BYTES: u64 = 1 << 20;
+const PACK_EXTENSION: &str = "sqlite";
 
 pub struct Store {
     folder: PathBuf,
     linked: Repository,
     vault: Vault,
+    packs: Vec<Vault>,
+    large: HashSet<Oid>,
+    pool: Option<Pool>,
+    baseline: Option<Baseline>,
     staged: HashMap<Oid, Vec<u8>>,
     staged_bytes: usize,
 }
 
+/// What a store shares while a folder's first snapshot is taken.
+struct Baseline {
+    project: String,
+    /// The packs of earlier runs, which are linked once they turn out to be of use.
+    offered: Vec<(PathBuf, Vault)>,
+    new_pack: Option<(Vault, TempPath)>,
+}
+
 impl Store {
     /// Makes a store, or opens the one that an earlier part of the run left.
-    pub fn create(folder: &Path) -> Result<Self> {
+    pub fn create(folder: &Path, pool: Option<Pool>) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let folder = folder.canonicalize()?;
         Repository::init_opts(&folder, RepositoryInitOptions::new().bare(true).external_template(false))?;
-        let store = Self::with(Vault::create(&folder)?, &folder)?;
+        let store = Self::with(Vault::create(&folder)?, &folder, pool)?;
         for created in ["HEAD", "config", "objects", ".", ".."] {
             sync(&folder.join(created))?;
         }
@@ -42,12 +68,26 @@ impl Store {
 
     /// Opens a store for reading. Another process may be adding to it.
     pub fn open(folder: &Path) -> Result<Self> {
-        Self::with(Vault::open(folder)?, folder)
+        Self::with(Vault::open(folder)?, folder, None)
     }
 
-    fn with(vault: Vault, folder: &Path) -> Result<Self> {
-        let linked = Repository::open_bare(folder)?;
-        Ok(Self { folder: folder.to_owned(), linked, vault, staged: HashMap::new(), staged_bytes: 0 })
+    fn with(vault: Vault, folder: &Path, pool: Option<Pool>) -> Result<Self> {
+        let files = |name| fs::read_dir(folder.join(name)).into_iter().flatten().flatten();
+        let packs = files("packs").map(|pack| pack.path());
+        let packs =
+            packs.filter(|pack| pack.extension().is_some_and(|extension| extension == PACK_EXTENSION));
+        Ok(Self {
+            folder: folder.to_owned(),
+            linked: Repository::open_bare(folder)?,
+            vault,
+            // A damaged pack must not lock away what the rest of the store holds.
+            packs: packs.filter_map(|pack| Vault::open_pack(&pack).ok()).collect(),
+            large: files("large").filter_map(|file| file.file_name().to_str()?.parse().ok()).collect(),
+            pool,
+            baseline: None,
+            staged: HashMap::new(),
+            staged_bytes: 0,
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -64,9 +104,47 @@ impl Store {
     }
 
     pub fn contains(&self, id: Oid) -> Result<bool> {
+        let new_pack = self.baseline.iter().flat_map(|baseline| &baseline.new_pack).map(|(pack, _)| pack);
         Ok(self.staged.contains_key(&id)
+            || self.large.contains(&id)
             || self.linked()?.exists_ext(id, OdbLookupFlags::NO_REFRESH)
-            || self.vault.contains(id)?)
+            || self.vault.contains(id)?
+            || self.packs.iter().chain(new_pack).any(|pack| pack.contains(id).unwrap_or(false)))
+    }
+
+    /// Whether the store has an object, once it has looked in the packs of earlier runs too.
+    pub fn finds(&mut self, id: Oid) -> Result<bool> {
+        if self.contains(id)? {
+            return Ok(true);
+        }
+        let Some(Baseline { offered, .. }) = &mut self.baseline else { return Ok(false) };
+        let Some(index) = offered.iter().position(|(_, pack)| pack.contains(id).unwrap_or(false)) else {
+            return Ok(false);
+        };
+        let (shared, pack) = offered.remove(index);
+        let is_linked =
+            link(&shared, &self.folder.join("packs").join(shared.file_name().unwrap_or_default()));
+        self.packs.extend(is_linked.then_some(pack));
+        Ok(is_linked)
+    }
+
+    /// Whether the store has a large content, once it has looked among those of other runs too.
+    pub fn finds_large(&mut self, id: Oid) -> Result<bool> {
+        if !self.contains(id)?
+            && self.pool.as_ref().is_some_and(|pool| link(&pool.large(id), &self.large_file(id)))
+        {
+            self.large.insert(id);
+        }
+        self.contains(id)
+    }
+
+    /// The large content that some run has seen in a file with this stamp.
+    pub fn content_with(&self, stamp: Stamp) -> Option<Oid> {
+        self.pool.as_ref()?.content_with(stamp)
+    }
+
+    pub fn remember(&self, stamp: Stamp, id: Oid) {
+        self.pool.iter().for_each(|pool| pool.remember(stamp, id));
     }
 
     pub fn read(&self, id: Oid) -> Result<Vec<u8>> {
@@ -74,9 +152,14 @@ impl Store {
             if let Some(bytes) = self.staged.get(&id) {
                 return Ok(bytes.clone());
             }
-            let Some(bytes) = self.vault.read(id)? else {
-                return Ok(self.linked()?.read(id)?.data().to_vec());
+            let own = if self.large.contains(&id) {
+                Some(fs::read(self.large_file(id))?)
+            } else {
+                let mut found =
+                    [&self.vault].into_iter().chain(&self.packs).filter_map(|it| it.read(id).transpose());
+                found.next().transpose()?
             };
+            let Some(bytes) = own else { return Ok(self.linked()?.read(id)?.data().to_vec()) };
             // A rollback would write these bytes over the user's.
             let is_sound =
                 [ObjectType::Blob, ObjectType::Tree].iter().any(|kind| object_id(*kind, &bytes) == id);
@@ -86,6 +169,31 @@ impl Store {
         read().with_context(|| format!("cannot read object {id}"))
     }
 
+    /// `None` if the content is larger than `max_bytes`.
+    pub fn read_up_to(&self, id: Oid, max_bytes: u64) -> Result<Option<Vec<u8>>> {
+        let size = if self.large.contains(&id) {
+            Some(fs::metadata(self.large_file(id))?.len())
+        } else if self.linked()?.exists_ext(id, OdbLookupFlags::NO_REFRESH) {
+            Some(self.linked()?.read_header(id)?.0 as u64)
+        } else {
+            None
+        };
+        if size.is_some_and(|size| size > max_bytes) {
+            return Ok(None);
+        }
+        Ok(Some(self.read(id)?).filter(|bytes| bytes.len() as u64 <= max_bytes))
+    }
+
+    /// Writes out a content of any size, and fails if it is damaged.
+    pub fn copy_out(&self, id: Oid, destination: &mut impl Write) -> Result<()> {
+        if !self.large.contains(&id) {
+            return Ok(destination.write_all(&self.read(id)?)?);
+        }
+        let file = File::open(self.large_file(id))?;
+        ensure!(hash_and_copy(&file, file.metadata()?.len(), destination)? == id, "object {id} is damaged");
+        Ok(())
+    }
+
     /// Adds an object that the store does not contain. It is durable after the next flush.
     pub fn add(&mut self, id: Oid, bytes: Vec<u8>) -> Result<()> {
         self.staged_bytes += bytes.len();
@@ -93,14 +201,105 @@ impl Store {
         if self.staged_bytes >= MAX_STAGED_BYTES { self.flush() } else { Ok(()) }
     }
 
-    /// Makes every added object durable. After a failure they stay in memory for the next try.
-    pub fn flush(&mut self) -> Result<()> {
-        if !self.staged.is_empty() {
-            self.vault.add_all(&self.staged)?;
-            (self.staged, self.staged_bytes) = Default::default();
+    /// Adds `bytes` unless the store has them, and returns their id.
+    pub fn insert(&mut self, kind: ObjectType, bytes: Vec<u8>) -> Result<Oid> {
+        let id = object_id(kind, &bytes);
+        if !self.finds(id)? {
+            self.add(id, bytes)?;
         }
+        Ok(id)
+    }
+
+    /// Adds the next `size` bytes of `source`, durably.
+    pub fn add_large(&mut self, source: impl Read, size: u64) -> io::Result<Oid> {
+        let folder = self.folder.join("large");
+        fs::create_dir_all(&folder)?;
+        let mut copy = NamedTempFile::new_in(&folder)?;
+        let id = hash_and_copy(source, size, &mut copy)?;
+        copy.as_file().sync_all()?;
+        copy.persist(self.large_file(id))?;
+        sync(&folder).and_then(|()| sync(&self.folder))?;
+        self.large.insert(id);
+        self.pool.iter().for_each(|pool| Pool::offer(&self.large_file(id), &pool.large(id)));
+        Ok(id)
+    }
+
+    /// Makes every added object durable, except during a baseline. After a failure they stay in memory for the next try.
+    pub fn flush(&mut self) -> Result<()> {
+        if self.staged.is_empty() {
+            return Ok(());
+        }
+        let vault = match &mut self.baseline {
+            Some(Baseline { new_pack: Some((pack, _)), .. }) => pack,
+            Some(Baseline { new_pack, .. }) if self.staged_bytes >= MIN_PACK_BYTES => {
+                fs::create_dir_all(self.folder.join("packs"))?;
+                let path = NamedTempFile::new_in(self.folder.join("packs"))?.into_temp_path();
+                &mut new_pack.insert((Vault::create_pack(&path)?, path)).0
+            }
+            _ => &mut self.vault,
+        };
+        vault.add_all(&self.staged)?;
+        (self.staged, self.staged_bytes) = Default::default();
         Ok(())
     }
+
+    /// Until the baseline ends, small contents are shared with the other runs of `project`.
+    pub fn begin_baseline(&mut self, project: String) -> Result<()> {
+        self.flush()?;
+        self.baseline = self.pool.as_ref().map(|pool| {
+            let packs = pool.packs(&project).into_iter();
+            let offered =
+                packs.filter_map(|path| Vault::open_pack(&path).ok().map(|pack| (path, pack))).collect();
+            Baseline { project, offered, new_pack: None }
+        });
+        Ok(())
+    }
+
+    /// Makes the baseline durable. After a failure, nothing that it added may be used.
+    pub fn end_baseline(&mut self) -> Result<()> {
+        let flushed = self.flush();
+        let Some(Baseline { project, new_pack: Some((pack, unfinished)), .. }) = self.baseline.take() else {
+            return flushed;
+        };
+        flushed?;
+        drop(pack);
+        let name = PathBuf::from(format!("{:016x}.{PACK_EXTENSION}", fastrand::u64(..)));
+        let path = self.folder.join("packs").join(&name);
+        sync(&unfinished)?;
+        unfinished.persist(&path)?;
+        sync(&self.folder.join("packs")).and_then(|()| sync(&self.folder))?;
+        self.packs.push(Vault::open_pack(&path)?);
+        self.pool.iter().for_each(|pool| Pool::offer(&path, &pool.pack(&project, &name)));
+        Ok(())
+    }
+
+    fn large_file(&self, id: Oid) -> PathBuf {
+        self.folder.join("large").join(id.to_string())
+    }
+}
+
+/// Links a file of the pool into a store, durably.
+fn link(shared: &Path, own: &Path) -> bool {
+    let link = || {
+        create_parent(own)?;
+        fs::hard_link(shared, own)?;
+        own.ancestors().skip(1).take(2).try_for_each(sync)
+    };
+    shared.exists() && link().is_ok()
+}
+
+/// Copies exactly `size` bytes, and returns their id.
+pub fn hash_and_copy(source: impl Read, size: u64, destination: &mut impl Write) -> io::Result<Oid> {
+    let mut digest = Sha1::new().chain_update(format!("blob {size}\0"));
+    let (mut source, mut buffer) = (source.take(size), vec![0; size.clamp(1, 256 << 10) as usize]);
+    while let count @ 1.. = source.read(&mut buffer)? {
+        digest.update(&buffer[..count]);
+        destination.write_all(&buffer[..count])?;
+    }
+    if source.limit() > 0 {
+        return Err(io::Error::other("it became shorter while it was read"));
+    }
+    Ok(Oid::from_bytes(&digest.finalize()).expect("a SHA-1 digest has the length of an id"))
 }
 
 /// The id that git gives these bytes. libgit2's own hashing is several times slower.

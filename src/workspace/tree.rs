@@ -8,13 +8,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use git2::{ObjectType, Oid};
 
+use super::Place;
 use super::change::BlobId;
-use super::store::{Store, object_id};
+use super::store::Store;
 
 const PERMISSION_BITS: u32 = 0o7777;
 const ID_BYTES: usize = 20;
@@ -62,16 +63,34 @@ impl Entry {
     }
 }
 
-/// A file that differs between two snapshots. Paths are relative to the root.
+/// A file, or a folder's mode, that differs between two snapshots.
 #[derive(Debug)]
 pub struct Difference {
     pub path: PathBuf,
     pub renamed_from: Option<PathBuf>,
     pub before: Option<Entry>,
     pub after: Option<Entry>,
+    pub place: Place,
+    /// The file was written in place, and a hard link gives it another name.
+    pub is_through_link: bool,
 }
 
 impl Difference {
+    pub fn new(path: PathBuf, before: Option<Entry>, after: Option<Entry>) -> Self {
+        Self { path, renamed_from: None, before, after, place: Place::Project, is_through_link: false }
+    }
+
+    /// `None` if the modes are equal. A side with no mode has no folder.
+    pub fn of_folder(path: &Path, before: Option<u32>, after: Option<u32>) -> Option<Self> {
+        let [before, after] =
+            [before, after].map(|mode| Some(Entry::new(Kind::Folder, mode?, Oid::ZERO_SHA1)));
+        (before != after).then(|| Self::new(path.to_owned(), before, after))
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.before.or(self.after).is_some_and(|entry| entry.kind == Kind::Folder)
+    }
+
     /// Whether the store holds the content of each side that exists.
     pub fn is_captured(&self) -> bool {
         self.before.iter().chain(&self.after).all(|entry| entry.kind != Kind::Uncaptured)
@@ -88,11 +107,7 @@ pub fn write(store: &mut Store, mut entries: Vec<(&OsStr, Entry)>) -> Result<Oid
         bytes.push(0);
         bytes.extend_from_slice(entry.id.as_bytes());
     }
-    let id = object_id(ObjectType::Tree, &bytes);
-    if !store.contains(id)? {
-        store.add(id, bytes)?;
-    }
-    Ok(id)
+    store.insert(ObjectType::Tree, bytes)
 }
 
 /// git sorts a folder as though its name ended in a slash.
@@ -123,14 +138,14 @@ fn split_at_byte(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
     Some((&bytes[..position], &bytes[position + 1..]))
 }
 
-/// The files that differ between two snapshots, in no set order. Equal folders are not read.
-pub fn compare(store: &Store, from: Oid, to: Oid) -> Result<Vec<Difference>> {
+/// What differs between two trees of the folder `top`, in no set order. Equal folders are not read.
+pub fn compare(store: &Store, top: &Path, from: Option<Oid>, to: Option<Oid>) -> Result<Vec<Difference>> {
     let read_if_any = |id: Option<Oid>| id.map_or_else(|| Ok(BTreeMap::new()), |id| read(store, id));
     let as_folder = |entry: Option<&Entry>| entry.filter(|e| e.kind == Kind::Folder).map(|e| e.id);
     let as_file = |entry: Option<&Entry>| entry.filter(|e| e.kind != Kind::Folder).copied();
 
     let mut differences = Vec::new();
-    let mut folders = vec![(PathBuf::new(), Some(from), Some(to))];
+    let mut folders = vec![(top.to_owned(), from, to)];
     while let Some((folder, from, to)) = folders.pop() {
         let (old, new) = (read_if_any(from)?, read_if_any(to)?);
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
@@ -138,9 +153,12 @@ pub fn compare(store: &Store, from: Oid, to: Oid) -> Result<Vec<Difference>> {
             if as_folder(old) != as_folder(new) {
                 folders.push((folder.join(name), as_folder(old), as_folder(new)));
             }
+            let mode =
+                |entry: Option<&Entry>| entry.filter(|e| e.kind == Kind::Folder).map(|e| e.permissions);
+            differences.extend(Difference::of_folder(&folder.join(name), mode(old), mode(new)));
             let (before, after) = (as_file(old), as_file(new));
             if before != after {
-                differences.push(Difference { path: folder.join(name), renamed_from: None, before, after });
+                differences.push(Difference::new(folder.join(name), before, after));
             }
         }
     }

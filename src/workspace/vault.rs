@@ -11,7 +11,9 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
 pub const FILE_NAME: &str = "objects.sqlite";
-const FORMAT: u32 = 1;
+/// Format 2 has contents in `large/` and `packs/` too. A store of format 1 is one of format 2 without those.
+const FORMAT: u32 = 2;
+const TABLE: &str = "CREATE TABLE IF NOT EXISTS objects (id BLOB PRIMARY KEY, bytes BLOB NOT NULL)";
 /// The log is kept, and short: writing over it costs less than making it longer.
 const TUNING: &str = "
     PRAGMA journal_mode = WAL;
@@ -25,24 +27,36 @@ pub struct Vault(Connection);
 
 impl Vault {
     pub fn create(store: &Path) -> Result<Self> {
-        let vault = Self::connect(store, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+        let vault = Self::connect(
+            &store.join(FILE_NAME),
+            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
+        )?;
         vault.0.execute_batch(TUNING)?;
-        vault.0.execute_batch(&format!(
-            "BEGIN;
-             CREATE TABLE IF NOT EXISTS objects (id BLOB PRIMARY KEY, bytes BLOB NOT NULL);
-             PRAGMA user_version = {FORMAT};
-             COMMIT;"
-        ))?;
+        vault.0.execute_batch(&format!("BEGIN; {TABLE}; PRAGMA user_version = {FORMAT}; COMMIT;"))?;
         Ok(vault)
     }
 
     pub fn open(store: &Path) -> Result<Self> {
-        Self::connect(store, OpenFlags::SQLITE_OPEN_READ_ONLY)
+        Self::connect(&store.join(FILE_NAME), OpenFlags::SQLITE_OPEN_READ_ONLY)
     }
 
-    fn connect(store: &Path, flags: OpenFlags) -> Result<Self> {
-        let connection =
-            Connection::open_with_flags(store.join(FILE_NAME), flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    /// A pack is one file, which is written once and synced by the caller.
+    pub fn create_pack(path: &Path) -> Result<Self> {
+        let pack = Self::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let tuning = "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA cache_size = -1000";
+        pack.0.execute_batch(&format!("{tuning}; {TABLE}; PRAGMA user_version = {FORMAT};"))?;
+        Ok(pack)
+    }
+
+    pub fn open_pack(path: &Path) -> Result<Self> {
+        let pack = Self::connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        // Nothing writes a pack, so one shared lock is kept instead of one for each lookup.
+        pack.0.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -200")?;
+        Ok(pack)
+    }
+
+    fn connect(file: &Path, flags: OpenFlags) -> Result<Self> {
+        let connection = Connection::open_with_flags(file, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         // A reader could not make the log's files again on a disk that is full or read-only.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;

@@ -98,7 +98,7 @@ fn a_change_that_could_mean_several_runs_lists_them() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn what_a_job_writes_during_a_pause_is_the_agents() {
+fn what_changes_beside_a_busy_job_during_a_pause_is_counted() {
     let project = Project::new();
     let job = "(until [ -e ~/go ]; do sleep 0.02; done; date >by-$((1 + 1))) >/dev/null 2>&1 &";
     let agent = project.agent(&format!("call '{job}'; call ./held"));

@@ -60,7 +60,10 @@ fn a_run_is_one_trace_of_its_calls_and_pauses() {
 fn an_export_is_repeatable_and_has_no_secret() {
     let project = stopped_run();
     let exported = project.shell(EXPORT);
-    assert!(exported.contains("Use ") && !exported.contains("a1B2a1B2"), "{exported}");
+    assert!(
+        exported.contains("execute_tool") && !exported.contains("Use ") && !exported.contains("a1B2a1B2"),
+        "{exported}"
+    );
     assert_says(&project.shell("supervise report --otlp ~/trace.json"), "Asked");
     assert_eq!(project.read("../home/trace.json"), exported);
 }

@@ -94,7 +94,7 @@ fn nothing_that_is_printed_or_exported_holds_a_control_or_a_secret() {
     let name = format!(r"{MARKUP}\x1b]9;forged\x07\xc2\x9b2J\xe2\x80\xae.py");
     assert_eq!(project.summary()["files"], json!([name]));
 
-    project.shell("supervise rollback --to start --yes; supervise rollback --undo --yes");
+    project.shell("supervise rollback --to start --all --yes; supervise rollback --undo --yes");
     assert_eq!(project.read(&format!("{MARKUP}{CONTROLS}.py")), format!("key2 = {TOKEN}\n"));
 }
 

@@ -24,3 +24,4 @@ mod reports;
 mod resume;
 mod rollback;
 mod support;
+mod work;

@@ -24,7 +24,13 @@ fn the_command_gets_the_summary_and_can_answer_the_pause() {
     );
     project.shell(&format!("{PAUSING} --set unattended.action=wait {agent}"));
     assert_eq!(told(&project, "pause")["waiting_for"], "decision");
-    assert_eq!(told(&project, "end"), project.summary());
+    let (end, summary) = (told(&project, "end"), project.summary());
+    for key in ["/run", "/outcome", "/used", "/pauses/0/reasons", "/pauses/0/decision"] {
+        assert_eq!(end.pointer(key).unwrap(), summary.pointer(key).unwrap());
+    }
+    for free_text in ["/checkpoint/goal", "/pauses/0/messages/0"] {
+        assert!(end.pointer(free_text).unwrap() == "" && summary.pointer(free_text).unwrap() != "");
+    }
 }
 
 #[test]
@@ -54,7 +60,7 @@ fn the_terminal_is_told_of_a_pause_unless_that_is_turned_off() {
         terminal.see("Checkpoint 1");
         let notifications = terminal.parser.lock().unwrap().callbacks().notifications.clone();
         assert_eq!(notifications.len(), count, "{notifications:?}");
-        assert!(notifications.iter().all(|text| text.contains("Steps 1/1")), "{notifications:?}");
+        assert!(notifications.iter().all(|text| text.ends_with("Reason: steps.")), "{notifications:?}");
     }
 }
 
@@ -66,5 +72,5 @@ fn the_terminal_is_told_of_an_end() {
     project.shell("supervise continue --set limits.steps=9");
     terminal.see("[exit 0]");
     let notifications = terminal.parser.lock().unwrap().callbacks().notifications.clone();
-    assert!(notifications.last().unwrap().contains("The agent finished"), "{notifications:?}");
+    assert!(notifications.last().unwrap().ends_with("Outcome: done."), "{notifications:?}");
 }

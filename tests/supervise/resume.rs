@@ -41,18 +41,6 @@ fn what_changed_meanwhile_is_reported_and_stale_evidence_is_rechecked() {
 }
 
 #[test]
-fn a_side_effect_runs_again_only_after_new_work() {
-    let project = broken(
-        "call 'sh deploy.sh'",
-        "call 'sh deploy.sh'; cp ~/deployed ~/then; call 'git commit -q --allow-empty -m more'; call 'sh deploy.sh'",
-    );
-    project.shell("supervise resume --yes");
-    assert_eq!(project.shell("wc -l <~/then; wc -l <~/deployed"), "1\n2\n");
-    assert_says(&project.read("../home/told"), "not run again");
-    assert_eq!(project.summary()["pauses"], json!([]));
-}
-
-#[test]
 fn a_side_effect_that_is_insisted_on_or_of_unknown_outcome_is_put_to_the_person() {
     let cut_short = "export AGENT=$$; call 'sh deploy.sh $AGENT'";
     for (first, second, reason) in [

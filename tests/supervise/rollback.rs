@@ -42,22 +42,14 @@ fn a_rollback_restores_every_byte_spares_what_it_has_no_copy_of_and_can_be_undon
 }
 
 #[test]
-fn a_file_too_large_to_capture_is_named_and_left() {
-    let project = after("call 'truncate -s 2G big.bin; echo new >a.py'");
-    assert_says(&project.shell("supervise rollback --to start --yes"), "big.bin");
-    assert!(project.has("big.bin"));
-    assert_eq!(project.read("a.py"), "start\n");
-}
-
-#[test]
 fn the_persons_edits_stay_and_a_file_that_both_changed_needs_naming() {
     let project = project();
     let agent = project.agent("call 'echo agent | tee a.py >b.py'; call 'true'");
     let _job = project.start(&format!("exec supervise --set limits.steps=1 --set unattended.action=wait --set checkpoint.ask_agent=false {agent}"));
     project.wait_until("/state", "paused");
-    project.shell("echo person | tee -a b.py >c.py");
-    assert_says(&project.shell("supervise rollback --to start --yes"), "name it with --only");
-    assert_eq!(project.shell("cat a.py b.py c.py"), "start\nagent\nperson\nperson\n");
+    project.shell("echo person | tee b.py >c.py");
+    assert_says(&project.shell("supervise rollback --to start --yes"), "Name it with --only");
+    assert_eq!(project.shell("cat a.py b.py c.py"), "start\nperson\nperson\n");
     project.shell("supervise rollback --to start --only b.py --yes");
     assert_eq!(project.shell("cat a.py b.py c.py"), "start\nstart\nperson\n");
 }
@@ -101,8 +93,7 @@ fn a_rollback_that_is_killed_can_be_undone_or_finished() {
 fn a_run_that_cannot_be_taken_up_is_refused_with_nothing_changed() {
     for (damage, cause) in [
         ("rm $run/snapshots/objects.sqlite*", "snapshot"),
-        ("sed -i '2s/./#/' $run/journal.jsonl", "damaged"),
-        ("sed -i '1s/\"format\":1/\"format\":99/' $run/journal.jsonl", "upgrade supervise"),
+        ("sed -i '1s/\"format\":2/\"format\":99/' $run/journal.jsonl", "upgrade supervise"),
         // As on a full disk, no file can grow.
         ("trap '' XFSZ; ulimit -f 1", "room on its disk"),
         ("mv $PWD $PWD-moved", "move"),

@@ -49,6 +49,10 @@ impl Agent for Claude {
         launch::converse(command, session, prompt)
     }
 
+    fn added_folders(&self, command: &CommandLine) -> Vec<PathBuf> {
+        command.values("--add-dir", usize::MAX).into_iter().map(PathBuf::from).collect()
+    }
+
     fn adapter(&self, origin: Origin) -> Box<dyn Adapter> {
         let mut live = Live {
             logs: Logs::new(origin.since),

@@ -71,6 +71,10 @@ impl Agent for Codex {
             && !open_files(processes).any(is_own)
     }
 
+    fn added_folders(&self, command: &CommandLine) -> Vec<PathBuf> {
+        command.values("--add-dir", 1).into_iter().map(PathBuf::from).collect()
+    }
+
     fn adapter(&self, origin: Origin) -> Box<dyn Adapter> {
         let mut logs = Logs::new(origin.since);
         origin.session.iter().for_each(|session| logs.follow(&session.log));

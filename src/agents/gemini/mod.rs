@@ -65,6 +65,15 @@ impl Agent for Gemini {
         Some(sessions::active(origin))
     }
 
+    fn added_folders(&self, command: &CommandLine) -> Vec<PathBuf> {
+        command
+            .values("--include-directories", usize::MAX)
+            .iter()
+            .flat_map(|list| list.split(','))
+            .map(PathBuf::from)
+            .collect()
+    }
+
     fn adapter(&self, origin: Origin) -> Box<dyn Adapter> {
         Box::new(Live { logs: Logs::new(origin.since), origin, ..Live::default() })
     }

@@ -8,10 +8,12 @@ use std::path::{Path, PathBuf};
 
 use super::Event;
 use super::tree::Tree;
+use crate::agents::STATE_PATHS;
 use crate::agents::tools::Act;
 use crate::agents::tools::edit::{Edit, MAX_PATH_BYTES, normal};
 use crate::engine::Observation;
 use crate::evidence::Action;
+use crate::workspace::{Surroundings, Target};
 
 const MAX_HELD_BYTES: usize = 8 << 20;
 const EVENT_BYTES: usize = 512;
@@ -138,7 +140,9 @@ impl<'a> Project<'a> {
             Held::Event(mut event) => {
                 if let Event::Observed(Observation::Call(call)) = &mut event {
                     let covered = |path: &Path| Some(place(root, path)).filter(|path| is_covered(path));
-                    call.locate(root.unwrap_or(Path::new("/")), covered, |_| Vec::new());
+                    let is_outside =
+                        |target: &Target| root.is_some_and(|root| is_outside(root, &target.path));
+                    call.locate(root.unwrap_or(Path::new("/")), covered, |_| Vec::new(), is_outside);
                 }
                 (self.sink)(event);
             }
@@ -157,6 +161,20 @@ fn place(root: Option<&Path>, path: &Path) -> String {
     let inside = root.and_then(|root| path.strip_prefix(root).ok());
     let placed = inside.unwrap_or(&path).to_string_lossy();
     placed[..placed.floor_char_boundary(MAX_PATH_BYTES)].to_owned()
+}
+
+/// A log does not name the home folder, so it is taken from the project's path.
+fn is_outside(root: &Path, path: &str) -> bool {
+    let depth = if root.starts_with("/Users") || root.starts_with("/home") { 3 } else { 0 };
+    let home: PathBuf = if depth > 0 { root.iter().take(depth).collect() } else { "/root".into() };
+    let path =
+        normal(&Path::new(path).strip_prefix("~").map_or_else(|_| root.join(path), |below| home.join(below)));
+    let around = Surroundings {
+        home: Some(home),
+        temporary: None,
+        agent_state: STATE_PATHS.map(PathBuf::from).to_vec(),
+    };
+    !path.starts_with(root) && !around.is_scratch(&path, root)
 }
 
 /// Whether a placed path is one of the project's files.

@@ -62,7 +62,11 @@ impl Tree {
             self.files.clear();
             self.text_bytes = 0;
         }
-        (!changes.is_empty()).then(|| Snapshot { tree: name(self.id).as_str().into(), changes })
+        (!changes.is_empty()).then(|| Snapshot {
+            tree: name(self.id).as_str().into(),
+            changes,
+            ..Snapshot::default()
+        })
     }
 
     fn edit(&mut self, Edit { path, kind }: Edit, place: Place) {

@@ -20,7 +20,9 @@ pub fn call(caller: &Caller, id: CallId, tool: &str, input: &Value) -> Call {
         }
         "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => {
             let path = first_of(&["file_path", "notebook_path"]);
-            Call::new(id, thread, Action::Edit, &path).given(input).writing(cwd, vec![path], Vec::new())
+            let call =
+                Call::new(id, thread, Action::Edit, &path).given(input).writing(cwd, vec![path], Vec::new());
+            if tool == "Write" { call.overwriting() } else { call }
         }
         "Read" | "NotebookRead" | "LS" | "Glob" | "Grep" | "LSP" | "WebFetch" | "WebSearch"
         | "ToolSearch" | "Skill" => Call::new(

@@ -156,7 +156,7 @@ fn clean(plan: &StoredPlan) -> Result<u8> {
     let kept = plan::clean_up(&plan.dir)?;
     let lines = kept.iter().map(|task| {
         format!(
-            "\nKept {}, which is not all merged: {}",
+            "\nKept {}, which has work that is not merged: {}",
             plan.dir.branch(task),
             plan.dir.worktree(task).display()
         )

@@ -58,7 +58,10 @@ fn each_mistake_has_a_place_a_cause_and_help() {
         ("[scope]\nallow = 'src'", "2:9", "must be a list", "brackets"),
         ("[scope]\nallow = ['a', 1]", "2:15", "must be text", "quotes"),
         ("[scope]\nallow = ['a', 'src/[']", "2:15", "unclosed character class", ".gitignore"),
-        ("[scope]\nallow = ['../lib']", "2:10", "leads out of the workspace", ".gitignore"),
+        ("[scope]\nallow = ['src/../lib']", "2:10", "can only start a pattern", ".gitignore"),
+        ("[scope]\nallow = ['~/lib']", "2:10", "write the whole path", ".gitignore"),
+        ("[scope]\nconfirm = ['.git/**']", "2:12", "are not followed", ".gitignore"),
+        ("[scope]\nconfirm = ['web/node_modules/']", "2:12", "are not followed", ".gitignore"),
         ("[scope]\nallow = ['src\\**']", "2:10", "separated by `/`", ".gitignore"),
         ("[scope]\nallow = ['']", "2:10", "it is empty", ".gitignore"),
         ("[commands]\ntest = ['a', '(b']", "2:14", "bad regex: unclosed group", "single quotes"),
@@ -216,7 +219,7 @@ fn an_invisible_character_is_refused_where_it_would_change_the_meaning() {
     }
     let meant = super::budget("task.goal = 'Fix\u{a0}it'\nscope.confirm = [\"old\\u00A0data/\"]");
     assert_eq!(meant.task.goal.as_deref(), Some("Fix\u{a0}it"));
-    assert!(meant.scope.confirm.is_match("old\u{a0}data/a"));
+    assert!(meant.scope.confirm.covers(&super::in_project("old\u{a0}data/a")));
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn extends_takes_names_and_relative_paths_and_lists_replace() {
     let limits = [Counter::Steps, Counter::Files, Counter::Retries].map(|counter| budget.limits.get(counter));
     assert_eq!(limits, [Some(15), Some(9), None]);
     assert_eq!(budget.scope.ignore.patterns(), ["b"]);
-    assert!(!budget.scope.allow.unwrap().is_match("anything"));
+    assert!(!budget.scope.allow.unwrap().covers(&super::in_project("anything")));
 }
 
 #[test]

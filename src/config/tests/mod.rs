@@ -103,3 +103,8 @@ fn assert_mentions(text: &str, parts: &[&str]) {
         assert!(text.contains(part), "`{part}` is missing from:\n{text}");
     }
 }
+
+fn in_project(path: &str) -> super::ScopePath {
+    let root = std::path::Path::new("/home/me/shop");
+    super::ScopePath::new(root, &root.join(path))
+}

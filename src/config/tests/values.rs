@@ -168,8 +168,11 @@ fn globs_match_as_in_gitignore() {
     for (patterns, covered, left) in cases {
         let globs: Globs = serde_json::from_value(json!(patterns)).unwrap();
         assert!(patterns.iter().all(|pattern| Globs::check(pattern).is_ok()), "{patterns:?}");
-        covered.iter().for_each(|path| assert!(globs.is_match(path), "{patterns:?} misses {path}"));
-        left.iter().for_each(|path| assert!(!globs.is_match(path), "{patterns:?} covers {path}"));
+        covered
+            .iter()
+            .for_each(|path| assert!(globs.covers(&super::in_project(path)), "{patterns:?} misses {path}"));
+        left.iter()
+            .for_each(|path| assert!(!globs.covers(&super::in_project(path)), "{patterns:?} covers {path}"));
     }
 }
 

@@ -8,10 +8,10 @@ use crate::engine::timeline::{Finding, Moment};
 use crate::evidence::{Action, Check};
 use crate::journal::{
     Activity, Author, Bearing, Call, CallId, Checkpoint, Conversation, Decided, Decision, Enforcement, Entry,
-    Field, FieldName, Item, Record, Restart, Resumption, Source, Usage,
+    Field, FieldName, Folder, Item, Record, Restart, Resumption, Source, Usage,
 };
 use crate::recent::push_bounded;
-use crate::workspace::{Change, TreeId};
+use crate::workspace::Change;
 
 const KEPT_ISSUES: usize = 20;
 
@@ -20,13 +20,16 @@ impl State {
         self.updated_at = entry.at;
         self.advance_clock(entry.worked);
         self.history.apply(entry, self.run.steps);
+        self.point += u64::from(entry.record.is_restore_point());
         match &entry.record {
-            Record::TreeOpened { root, branch, tree } => {
+            Record::TreeOpened { root, branch, tree, manifest } => {
                 self.root.clone_from(root);
                 self.branch.clone_from(branch);
                 self.tree = Some(tree.clone());
-                self.task.start_tree = Some(tree.clone());
+                self.manifest.clone_from(manifest);
+                self.add_folder(&Folder { path: root.clone(), is_checkout: true });
             }
+            Record::FolderAdded(folder) => self.add_folder(folder),
             Record::SessionStarted { session } => self.session = Some(session.clone()),
             Record::EnforcementChanged { enforcement } => {
                 self.enforcement = *enforcement;
@@ -71,8 +74,17 @@ impl State {
             Record::VerificationFinished { has_passed, output } => {
                 self.finish_verification(*has_passed, output);
             }
+            Record::RepositoryDamaged { .. } => {}
             Record::HandedBack => self.task.hand_backs += 1,
-            Record::TreeChanged { tree, author, changes } => self.change_tree(tree, *author, changes),
+            Record::TreeChanged { tree, manifest, author, changes, .. } => {
+                self.tree = Some(tree.clone());
+                self.manifest.clone_from(manifest);
+                self.change_files(*author, changes);
+            }
+            Record::ChangesClaimed { paths, uncounted } => {
+                self.change_files(Author::Agent, uncounted);
+                paths.iter().for_each(|(_, path)| self.writes.claim(path));
+            }
             Record::TokensUsed { response, usage, cost, .. } => self.use_tokens(response, *usage, *cost),
             Record::CostReported { cost } => {
                 self.task.spent.cost =
@@ -194,7 +206,7 @@ impl State {
             (self.task.goal, self.first_prompt) = (goal, Some(prompt.to_owned()));
             return;
         }
-        self.task = Task { goal, start_tree: self.tree.clone(), ..Task::default() };
+        self.task = Task { goal, ..Task::default() };
         self.limits = self.budget.limits.clone();
         if !self.timeline.moments.is_empty() {
             self.timeline.push(Moment::Mark("new task".to_owned()));
@@ -218,14 +230,21 @@ impl State {
         self.timeline.start(call, self.run.steps, steps > 0, at);
     }
 
-    fn change_tree(&mut self, tree: &TreeId, author: Author, changes: &[Change]) {
-        self.tree = Some(tree.clone());
+    fn add_folder(&mut self, folder: &Folder) {
+        self.folders.retain(|known| known.path != folder.path);
+        self.folders.push(folder.clone());
+    }
+
+    fn change_files(&mut self, author: Author, changes: &[Change]) {
+        changes.iter().for_each(|change| self.writes.note(author, change));
         self.task.weakened.retain(|weakening| !changes.iter().any(|change| weakening.is_undone_by(change)));
         if author == Author::Rollback {
             self.spend(|spent| changes.iter().for_each(|change| spent.files.note_restored(change)));
         } else if author != Author::Person {
-            let counted: Vec<&Change> =
-                changes.iter().filter(|change| self.counts_as_file(&change.path)).collect();
+            let counted: Vec<&Change> = changes
+                .iter()
+                .filter(|change| change.is_work() && self.counts_as_file(&change.path))
+                .collect();
             self.spend(|spent| spent.files.record(&counted));
             self.follow_scope(&counted);
             self.ledger.note_edits(&counted);

@@ -2,21 +2,24 @@
 
 mod apply;
 mod task;
+mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use self::task::{Spent, Task};
+use self::writes::Writes;
 use super::history::History;
 use super::ledger::Ledger;
 use super::proof::Proof;
 use super::timeline::Timeline;
-use crate::config::{Budget, Counter, Limits};
+use crate::config::{Budget, Counter, Limits, ScopePath};
 use crate::evidence::Action;
 use crate::journal::{
-    Activity, Bearing, Call, Checkpoint, Decided, Decision, Ending, Enforcement, Item, Launch, Pause, Reason,
-    Usage,
+    Activity, Bearing, Call, Checkpoint, Decided, Decision, Ending, Enforcement, Folder, Item, Launch, Pause,
+    Reason, Usage,
 };
+use crate::path_text;
 use crate::recent::{Recent, push_bounded};
 use crate::workspace::{TreeId, is_lockfile};
 
@@ -42,7 +45,13 @@ pub struct State {
     pub updated_at: u64,
     pub root: PathBuf,
     pub branch: Option<String>,
+    /// Every folder whose files are counted, the root among them.
+    pub folders: Vec<Folder>,
     pub tree: Option<TreeId>,
+    pub manifest: Option<TreeId>,
+    /// The number of the latest restore point.
+    pub point: u64,
+    pub writes: Writes,
     pub session: Option<String>,
     pub enforcement: Enforcement,
     pub activity: Activity,
@@ -88,7 +97,11 @@ impl State {
             updated_at: started_at,
             root: launch.root.clone(),
             branch: None,
+            folders: Vec::new(),
             tree: None,
+            manifest: None,
+            point: 0,
+            writes: Writes::default(),
             session: None,
             enforcement: launch.enforcement,
             activity: if launch.interactive { Activity::Idle } else { Activity::Working },
@@ -186,12 +199,43 @@ impl State {
     }
 
     pub fn counts_as_file(&self, path: &str) -> bool {
-        !is_lockfile(path) && !self.budget.scope.ignore.is_match(path)
+        let ignore = &self.budget.scope.ignore;
+        !is_lockfile(path) && (ignore.patterns().is_empty() || !ignore.covers(&self.scope_path(path)))
     }
 
     pub fn is_out_of_scope(&self, path: &str) -> bool {
-        let is_disallowed = self.budget.scope.allow.as_ref().is_some_and(|allow| !allow.is_match(path));
-        self.counts_as_file(path) && (is_disallowed || self.is_follow_up(path))
+        let allow = self.budget.scope.allow.as_ref();
+        let is_disallowed = allow.is_some_and(|allow| !allow.permits(&self.scope_path(path)));
+        (is_disallowed || self.is_follow_up(path)) && self.counts_as_file(path)
+    }
+
+    pub fn needs_confirming(&self, path: &str) -> bool {
+        let confirm = &self.budget.scope.confirm;
+        !confirm.patterns().is_empty() && confirm.covers(&self.scope_path(path))
+    }
+
+    /// Where `done_when` runs: where the person gave it, unless the agent works elsewhere.
+    pub fn checking_folder(&self) -> &Path {
+        let is_here = self.root == self.launch.root && self.launch.cwd.starts_with(&self.root);
+        if is_here { &self.launch.cwd } else { &self.root }
+    }
+
+    /// The absolute path of a change.
+    pub fn path_of(&self, name: &str) -> PathBuf {
+        self.root.join(path_text::unescape(name))
+    }
+
+    /// The innermost checkout of the project that holds an absolute path.
+    pub fn checkout_of(&self, path: &Path) -> Option<&Path> {
+        let holders =
+            self.folders.iter().filter(|folder| folder.is_checkout && path.starts_with(&folder.path));
+        holders.map(|folder| folder.path.as_path()).max_by_key(|folder| folder.as_os_str().len())
+    }
+
+    /// A scope rule means the same in each checkout.
+    fn scope_path(&self, name: &str) -> ScopePath {
+        let path = self.path_of(name);
+        ScopePath::new(self.checkout_of(&path).unwrap_or(&self.root), &path)
     }
 
     pub fn is_follow_up(&self, path: &str) -> bool {

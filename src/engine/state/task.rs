@@ -25,7 +25,6 @@ pub struct Spent {
 pub struct Task {
     pub goal: Option<String>,
     pub spent: Spent,
-    pub start_tree: Option<TreeId>,
     /// Paths that a person has let through `drift` or `confirm`.
     pub accepted_paths: BTreeSet<String>,
     /// Paths that a person has taken out of the write scope.

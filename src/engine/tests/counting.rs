@@ -65,15 +65,18 @@ fn a_change_between_calls_is_the_persons() {
 }
 
 #[test]
-fn a_change_is_a_jobs_only_while_that_job_is_running() {
+fn a_change_may_be_a_jobs_only_while_that_job_and_the_agent_are_at_work() {
     let mut run = Run::new(&[]);
-    run.run("npm run dev &");
-    run.end_turn("It is up.");
+    run.run("npm run build &");
     for (jobs, files) in [(Jobs::Quiet, 0), (Jobs::Active, 1), (Jobs::None, 1)] {
         run.feed(Input::Jobs(jobs));
         run.write(&format!("{jobs:?}"), 1, "x");
         assert_eq!(run.used(Counter::Files), files);
     }
+    run.end_turn("It is building.");
+    run.feed(Input::Jobs(Jobs::Active));
+    run.write("beside the idle agent", 1, "x");
+    assert_eq!(run.used(Counter::Files), 1);
 }
 
 #[test]

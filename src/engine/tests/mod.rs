@@ -115,6 +115,7 @@ impl Run {
             contents: HashMap::new(),
         };
         let opened = run.engine.note(Record::TreeOpened {
+            manifest: None,
             root: "/shop".into(),
             branch: Some("main".into()),
             tree: "start".into(),
@@ -213,7 +214,7 @@ impl Run {
         let id = CallId(format!("call-{}", self.ids));
         let runners = self.state().budget.commands.test.regexes();
         let mut call = Call::shell(id.clone(), ThreadId(thread.into()), command, Path::new(""), runners);
-        call.locate(Path::new("/shop"), |path| Some(path.display().to_string()), |_| Vec::new());
+        call.locate(Path::new("/shop"), |path| Some(path.display().to_string()), |_| Vec::new(), |_| false);
         (self.hook_in(thread, Point::BeforeCall(Box::new(call))), id)
     }
 
@@ -283,7 +284,11 @@ impl Run {
             ..Change::default()
         };
         let tree = format!("{:?}", self.contents.iter().collect::<BTreeMap<_, _>>());
-        self.feed(Input::TreeChanged(Snapshot { tree: tree.as_str().into(), changes: vec![change] }));
+        self.feed(Input::TreeChanged(Snapshot {
+            tree: tree.as_str().into(),
+            changes: vec![change],
+            ..Snapshot::default()
+        }));
     }
 
     pub fn spend(&mut self, thread: &str, response: &str, input: u64, output: u64) {

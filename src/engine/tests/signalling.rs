@@ -24,7 +24,11 @@ impl Run {
     /// One command that makes these changes.
     fn change(&mut self, command: &str, changes: Vec<Change>) {
         let (_, id) = self.ask(command);
-        self.feed(Input::TreeChanged(Snapshot { tree: id.0.as_str().into(), changes }));
+        self.feed(Input::TreeChanged(Snapshot {
+            tree: id.0.as_str().into(),
+            changes,
+            ..Snapshot::default()
+        }));
         self.finish(id, "", 0);
         self.hook(Point::Barrier);
     }
@@ -235,6 +239,9 @@ fn an_agent_with_no_hypothesis_is_a_warning() {
 #[test]
 fn an_agent_that_changes_files_with_no_call_understood_is_blind() {
     let mut run = Run::new(&[]);
+    ["a", "b", "c"].into_iter().for_each(|path| run.write(path, 1, "before its first response"));
+    run.assert_untroubled();
+    run.spend("", "first", 100, 10);
     for path in ["a", "b", "c"] {
         run.write(path, 1, "x");
     }

@@ -172,7 +172,7 @@ impl Place<'_> {
 }
 
 /// The arguments that are neither flags nor their values.
-fn operands<'a>(arguments: &'a [Word], value_flags: &str) -> Vec<&'a Word> {
+pub(super) fn operands<'a>(arguments: &'a [Word], value_flags: &str) -> Vec<&'a Word> {
     let mut operands = Vec::new();
     let mut arguments = arguments.iter();
     while let Some(word) = arguments.next() {

@@ -40,6 +40,10 @@ pub fn only_rewrites_files(code: &str) -> bool {
     handles_only_text && !code.contains("os.system(") && write_call().is_match(&code)
 }
 
+pub fn writes_files(code: &str) -> bool {
+    write_call().is_match(&without_long_strings(code))
+}
+
 /// The files that a rewrite names, directly or through a variable that is set once.
 pub fn written_paths(code: &str) -> Vec<String> {
     let code = without_long_strings(code);

@@ -1,16 +1,19 @@
 //! Understands one shell call: what it runs, what it writes and what it checks.
 //!
 //! `syntax` flattens the call into simple commands, `launch` finds the program behind each, and `role`
-//! says what that program does. This file adds them up. Nothing is executed or looked up on disk, so
-//! whatever depends on a variable or a glob is left out rather than guessed.
+//! says what that program does. This file adds them up. Nothing is executed or looked up on disk.
+//! `files` gives the writes that are sure, and `steps` and `targets` give all that may happen.
 
 mod arguments;
 mod files;
 pub(crate) mod inline;
 mod launch;
 mod outcome;
+mod paths;
 mod role;
+mod steps;
 pub(crate) mod syntax;
+mod targets;
 mod tools;
 pub(crate) mod word;
 
@@ -21,6 +24,7 @@ use self::files::Changes;
 use self::launch::Launch;
 pub(super) use self::outcome::opaque_check;
 use self::role::Role;
+pub use self::steps::{Outline, Pace, Step};
 use self::syntax::{Command, Joint, Parsed};
 use super::{Check, CheckKind};
 
@@ -63,6 +67,7 @@ pub struct Script {
     pub check: Option<Check>,
     /// Whether it starts something in the background.
     pub leaves_job: bool,
+    pub outline: Outline,
 }
 
 /// A simple command, with what we make of it.
@@ -111,6 +116,7 @@ impl Script {
                 _ => Some(outcome::opaque_check(command)),
             },
             leaves_job: parts.iter().any(|part| part.command.is_detached),
+            outline: Outline::of(&parts, &parsed.variables, parsed.is_understood),
         }
     }
 }

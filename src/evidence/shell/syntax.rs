@@ -68,6 +68,8 @@ pub struct Parsed {
     pub commands: Vec<Command>,
     /// False after a syntax error or a limit. The commands are then whatever could be made out.
     pub is_understood: bool,
+    /// The words that each variable is given, by an assignment or by a `for` loop, in order.
+    pub variables: Vec<(String, Vec<Word>)>,
     /// Where it leaves the shell, as in [`Command::folder`].
     pub folder: Option<String>,
 }
@@ -76,11 +78,17 @@ pub fn parse(source: &str) -> Parsed {
     let mut walk = Walk {
         commands: Vec::new(),
         is_understood: true,
+        variables: Vec::new(),
         folder: Some(String::new()),
         bytes_left: 2 * MAX_SOURCE_BYTES,
     };
     walk.script(source, Context::default());
-    Parsed { commands: walk.commands, is_understood: walk.is_understood, folder: walk.folder }
+    Parsed {
+        commands: walk.commands,
+        is_understood: walk.is_understood,
+        variables: walk.variables,
+        folder: walk.folder,
+    }
 }
 
 fn syntax_tree(source: &str) -> Option<Tree> {
@@ -111,6 +119,7 @@ struct Context {
 struct Walk {
     commands: Vec<Command>,
     is_understood: bool,
+    variables: Vec<(String, Vec<Word>)>,
     folder: Option<String>,
     /// Shared by nested `sh -c` scripts, each of which is parsed anew.
     bytes_left: usize,
@@ -134,6 +143,7 @@ impl Walk {
             return;
         }
         let mut context = Context { depth: outer.depth + 1, ..outer };
+        self.note_variable(node, source);
         match node.kind() {
             "command" => return self.command(node, &[], source, context),
             "redirected_statement" => return self.redirected(node, source, context),
@@ -154,6 +164,21 @@ impl Walk {
         self.sequence(&operands(node), source, context);
         if let Some(folder) = folder_outside {
             self.folder = folder;
+        }
+    }
+
+    fn note_variable(&mut self, node: Node, source: &str) {
+        let name = match node.kind() {
+            "variable_assignment" => node.child_by_field_name("name"),
+            "for_statement" => node.child_by_field_name("variable"),
+            _ => None,
+        };
+        if let Some(name) = name.filter(|_| self.variables.len() < MAX_COMMANDS) {
+            let values = node
+                .children_by_field_name("value", &mut node.walk())
+                .map(|it| Word::read(it, source))
+                .collect();
+            self.variables.push((source_of(name, source).to_owned(), values));
         }
     }
 

@@ -42,11 +42,8 @@ impl Supervisor {
             Effect::Submit(text) if self.senses.remote().is_some() => self.keyboard.submit_whole(text),
             Effect::Submit(text) => self.keyboard.submit(&text, &self.launcher.given.kind()?.keys()),
             Effect::Verify(command) => {
-                let state = self.engine.state();
-                // Where the person gave it, unless the agent works elsewhere.
-                let is_here = state.root == state.launch.root && state.launch.cwd.starts_with(&state.root);
-                let folder = if is_here { &state.launch.cwd } else { &state.root };
-                self.verifier = Some(Verifier::start(command, folder.clone(), self.events.clone()));
+                let folder = self.engine.state().checking_folder().to_owned();
+                self.verifier = Some(Verifier::start(command, folder, self.events.clone()));
             }
             Effect::Start(start) => self.start_again(&start)?,
             Effect::EndCommands => self.end_commands(),

@@ -131,6 +131,7 @@ impl Supervisor {
             supervisor.launcher.store_command()?;
             supervisor.carry_out(output)?;
             supervisor.note_baseline()?;
+            supervisor.add_given_folders()?;
             if supervisor.attachment.is_some() {
                 supervisor.roster.write(&supervisor.processes);
                 supervisor.join()?;
@@ -148,6 +149,7 @@ impl Supervisor {
                 supervisor.roll_back(&unfinished)?;
             }
             output.effects.into_iter().try_for_each(|effect| supervisor.cause(effect))?;
+            supervisor.add_given_folders()?;
         }
         Ok(supervisor)
     }
@@ -317,15 +319,28 @@ impl Supervisor {
         Ok(())
     }
 
-    /// One working tree is watched at a time: the main thread's.
+    /// Paths are named from the main thread's checkout. Any other is covered beside it.
     fn follow_to(&mut self, checkout: PathBuf, payload: &Payload) -> Result<()> {
-        let unwatched =
-            format!("The agent is working in {} too, where its files are not counted.", checkout.display());
-        self.look(Look::Changes)?;
-        if payload.is_from_main_thread() && self.senses.move_to(checkout).is_ok() {
-            return self.note_baseline();
+        if payload.is_from_main_thread() {
+            self.look(Look::Changes)?;
+            if self.senses.files.move_to(checkout.clone()).is_ok() {
+                self.note_baseline()?;
+                return self.look(Look::Changes);
+            }
         }
-        self.feed([Input::Warning { kind: "uncounted", message: unwatched }])
+        let added = self.senses.files.add_folder(&checkout, true);
+        self.feed(added)
+    }
+
+    /// Covers the folders that the agent's command line gives it beside its own.
+    fn add_given_folders(&mut self) -> Result<()> {
+        let agent = self.launcher.given.kind()?;
+        let folders = agent.added_folders(&agent.command_line(&self.launcher.given.command));
+        let cwd = self.engine.state().launch.cwd.clone();
+        let folders = folders.into_iter().map(|folder| cwd.join(folder)).filter(|folder| folder.is_dir());
+        let added: Vec<Input> =
+            folders.filter_map(|folder| self.senses.files.add_folder(&folder, false)).collect();
+        self.feed(added)
     }
 
     /// In a thread, since a tool may take its time.
@@ -339,7 +354,7 @@ impl Supervisor {
     }
 
     fn note_baseline(&mut self) -> Result<()> {
-        self.note(self.senses.baseline())
+        self.note(self.senses.files.baseline())
     }
 
     fn note(&mut self, record: Record) -> Result<()> {
@@ -369,7 +384,7 @@ impl Supervisor {
         if output.entries.is_empty() {
             return Ok(());
         }
-        self.store(|host| host.senses.workspace_mut().persist())?;
+        self.store(|host| host.senses.files.workspace.persist())?;
         self.journal.stage(&output.entries)?;
         self.store(|host| host.journal.flush())?;
         self.console.announce_journal();

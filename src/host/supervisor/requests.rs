@@ -50,6 +50,7 @@ impl Supervisor {
         let open = self.engine.state().open_pause().map(|pause| pause.number);
         let state = self.engine.state();
         match control {
+            Control::Rollback(restore) if restore.is_restore => self.roll_back(restore),
             Control::Rollback(_) if state.is_working() && open.is_some() => {
                 bail!("nothing holds this agent, and it is at work; end its turn first")
             }
@@ -64,13 +65,16 @@ impl Supervisor {
 
     pub(super) fn roll_back(&mut self, rollback: &Rollback) -> Result<()> {
         self.look(Look::Everything)?;
-        let agreed = Agreed::new(rollback.clone(), self.senses.workspace());
-        self.end_commands();
+        let agreed = Agreed::new(rollback.clone(), &self.senses.files.workspace);
+        // A restore is like the person's own edit, and may come while the agent works.
+        if !rollback.is_restore {
+            self.end_commands();
+        }
         self.look(Look::Everything)?;
-        let rollback = agreed.brought_up_to(self.senses.workspace());
+        let rollback = agreed.brought_up_to(&mut self.senses.files.workspace)?;
         let files = self.engine.state().task.spent.files.clone();
         let (engine, journal) = (&mut self.engine, &mut self.journal);
-        let outcome = recovery::roll_back(self.senses.workspace_mut(), &files, &rollback, |record| {
+        let outcome = recovery::roll_back(&mut self.senses.files.workspace, &files, &rollback, |record| {
             journal.append(&engine.note(record).entries)
         });
         self.console.announce_journal();

@@ -4,10 +4,9 @@ use anyhow::{Context, Result};
 
 use super::Worker;
 use crate::host::wall_clock;
-use crate::plan::state::{Progress, Status};
+use crate::plan::state::Status;
 use crate::plan::worktree::Worktree;
 use crate::plan::{Entry, Event, PlanDir, Record, Repository, scheduler};
-use crate::stored::StoredRun;
 
 impl Worker<'_> {
     pub(super) fn commit(&self, message: &str) -> Result<()> {
@@ -28,23 +27,6 @@ impl Worker<'_> {
     }
 }
 
-/// Returns whether the worktree is gone. It stays if an agent has changed what the set-up left, which no commit has.
-pub(super) fn remove_if_merged(
-    worktree: &Worktree,
-    commit: &str,
-    progress: &Progress,
-    dir: &PlanDir,
-) -> Result<bool> {
-    let has_changed_a_stray = || {
-        let mut runs = progress.runs.iter().filter_map(|(run, _)| StoredRun::open(dir.run(run)).ok());
-        runs.any(|run| run.state.run.files.iter().any(|(path, _)| worktree.is_stray(path)))
-    };
-    if !worktree.strays.is_empty() && worktree.exists() && has_changed_a_stray() {
-        return Ok(false);
-    }
-    worktree.remove_if_within(commit)
-}
-
 /// Removes the worktrees and branches of merged tasks. Returns the tasks whose worktrees stay.
 pub fn clean_up(dir: &PlanDir) -> Result<Vec<String>> {
     let _lock =
@@ -55,7 +37,7 @@ pub fn clean_up(dir: &PlanDir) -> Result<Vec<String>> {
     for (task, progress) in state.progress.iter().filter(|(_, progress)| !progress.is_cleaned) {
         let worktree = Worktree::of(&repository, dir, task, progress.strays.as_deref());
         match &progress.status {
-            Status::Merged { commit, .. } if remove_if_merged(&worktree, commit, progress, dir)? => {
+            Status::Merged { commit, .. } if worktree.remove_if_within(commit)? => {
                 let record = Record::Task { task: task.clone(), event: Event::Cleaned };
                 journal.append_as(&[Entry { at: wall_clock(), record }], false)?;
             }

@@ -7,13 +7,14 @@ mod runs;
 mod work;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail};
 
 pub use self::keeping::clean_up;
-use self::keeping::remove_if_merged;
 pub use self::runs::shortfall;
+use super::clean_checkout::CleanCheckout;
 use super::shared::Shared;
 use super::state::Progress;
 use super::worktree::Worktree;
@@ -34,6 +35,7 @@ struct Worker<'a> {
     /// As it was when the present stage began.
     progress: Progress,
     worktree: Worktree<'a>,
+    clean_checkout: &'a CleanCheckout<'a>,
 }
 
 pub fn carry_out(shared: &Shared, task: &Task) {
@@ -49,10 +51,11 @@ pub fn carry_out(shared: &Shared, task: &Task) {
 
 fn go_through_stages(shared: &Shared, task: &Task) -> Result<()> {
     let mut is_first = true;
+    let clean_checkout = &CleanCheckout::of(&shared.repository, &shared.dir, &task.id);
     loop {
         let progress = shared.look(|state| state.of(&task.id).clone());
         let worktree = Worktree::of(&shared.repository, &shared.dir, &task.id, progress.strays.as_deref());
-        let mut worker = Worker { shared, task, progress, worktree };
+        let mut worker = Worker { shared, task, progress, worktree, clean_checkout };
         worker.check_for_halt()?;
         let event = match worker.progress.stage {
             Stage::Prepare => worker.prepare()?,
@@ -71,7 +74,7 @@ fn go_through_stages(shared: &Shared, task: &Task) -> Result<()> {
         let is_merged = matches!(event, Event::Merged { .. });
         shared.record_of(&task.id, event.clone())?;
         // If it cannot be removed, it stays, and the report says so.
-        let remove = |tip: String| remove_if_merged(&worker.worktree, &tip, &worker.progress, &shared.dir);
+        let remove = |tip: String| worker.worktree.remove_if_within(&tip);
         if is_merged && worker.tip().and_then(remove).unwrap_or(false) {
             shared.record_of(&task.id, Event::Cleaned)?;
         }
@@ -109,15 +112,25 @@ impl Worker<'_> {
             self.worktree.mend()?;
             self.merge_if_easy(&tip)?;
         }
-        self.worktree.copy_included_files()?;
-        if let Some(failure) = self.first_failure(&self.shared.plan.setup)? {
+        if let Some(failure) = self.set_up(&self.worktree.folder)? {
             bail!("The set-up failed, so no attempt was made. {failure}");
         }
+        self.worktree.mark_set_up()?;
         Ok(Event::Prepared { strays: self.worktree.untracked()? })
     }
 
-    /// Runs shell commands in the worktree, in order, and tells of the first that fails.
-    fn first_failure<'c>(&self, commands: impl IntoIterator<Item = &'c String>) -> Result<Option<String>> {
+    /// Tells of the set-up command that fails, if one does.
+    fn set_up(&self, checkout: &Path) -> Result<Option<String>> {
+        self.worktree.copy_included_files(checkout)?;
+        self.first_failure(&self.shared.plan.setup, checkout)
+    }
+
+    /// Runs shell commands in a checkout, in order, and tells of the first that fails.
+    fn first_failure<'c>(
+        &self,
+        commands: impl IntoIterator<Item = &'c String>,
+        checkout: &Path,
+    ) -> Result<Option<String>> {
         let (timeout, root) = (self.shared.plan.timeout, self.shared.repository.root.as_os_str());
         let variables = [
             ("SUPERVISE_PLAN", self.shared.dir.id.as_ref()),
@@ -127,7 +140,7 @@ impl Worker<'_> {
         for line in commands {
             let started = Instant::now();
             let is_cancelled = || self.shared.halted().is_some() || started.elapsed() > timeout;
-            let (output, exit_code) = command::run(line, &self.worktree.folder, &variables, is_cancelled)?;
+            let (output, exit_code) = command::run(line, checkout, &variables, is_cancelled)?;
             self.check_for_halt()?;
             let how = match exit_code {
                 Some(0) => continue,

@@ -101,14 +101,23 @@ impl Worker<'_> {
             .map_or(Event::Entered { stage }, |feedback| Event::AttemptFailed { feedback }))
     }
 
-    /// Call it with all work committed.
+    /// Runs checks on the task's latest commit. Call it with all work committed.
     pub(super) fn check<'c>(&self, commands: impl IntoIterator<Item = &'c String>) -> Result<Option<String>> {
         let mut commands = commands.into_iter().peekable();
         if commands.peek().is_none() {
             return Ok(None);
         }
-        let failure = self.first_failure(commands);
-        self.worktree.discard_changes()?;
-        failure
+        let checkout = &self.clean_checkout;
+        checkout.check_out(&self.worktree.head()?)?;
+        let failure = match self.set_up(&checkout.folder)? {
+            None => self.first_failure(commands, &checkout.folder)?,
+            failure => failure,
+        };
+        let Some(failure) = failure else { return Ok(None) };
+        let uncommitted = some_of(self.worktree.only_copies()?.iter().map(|path| path.display()), 5);
+        let hint = format!(
+            "\nChecks run in a clean checkout. It lacks these files, which git ignores and so does not commit: {uncommitted}"
+        );
+        Ok(Some(if uncommitted.is_empty() { failure } else { failure + &hint }))
     }
 }

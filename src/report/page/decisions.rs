@@ -31,7 +31,7 @@ pub fn html(entry: &Entry, before: &State) -> Option<String> {
         }
         Record::RollbackStarted(rollback) => (
             format!("Rolled back to {}", rollback.target),
-            vec![("Files", rollback.restorations.len().to_string())],
+            vec![("Files", rollback.files().count().to_string())],
         ),
         Record::AgentBroke { message } => ("The agent broke off".to_owned(), vec![("Why", message.clone())]),
         Record::RepeatRefused { command } => {

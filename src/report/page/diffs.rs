@@ -3,18 +3,18 @@
 use super::markup::{remark, text};
 use crate::evidence::mask_secrets;
 use crate::stored::StoredRun;
-use crate::workspace::{self, FileDiff, TreeId};
+use crate::workspace::FileDiff;
 
 /// Longer diffs start folded.
 const OPEN_LINES: usize = 80;
 
-pub fn html(run: &StoredRun, start: Option<&TreeId>) -> String {
+pub fn html(run: &StoredRun) -> String {
     let paths: Vec<String> = run.state.run.files.iter().map(|(path, _)| path.clone()).collect();
-    let Some((from, to)) = start.zip(run.state.tree.as_ref()).filter(|_| !paths.is_empty()) else {
+    if paths.is_empty() {
         return remark("No file has changed.");
-    };
+    }
     let store = run.dir.snapshots();
-    let why = match workspace::diff(&store, from, to, &paths) {
+    let why = match run.diff(&run.state.run.files) {
         Ok(files) if files.is_empty() => return remark("Every changed file is back as it was."),
         Ok(files) => return files.iter().map(file).collect(),
         Err(_) if !store.exists() => "the snapshot store is missing".to_owned(),

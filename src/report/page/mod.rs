@@ -20,14 +20,12 @@ const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
 pub fn page(run: &StoredRun) -> Result<String> {
-    let (mut burn, mut decided, mut start) = (Burn::default(), String::new(), None);
+    let (mut burn, mut decided) = (Burn::default(), String::new());
     // A state keeps only the present, so the past comes from walking the journal again.
     let (mut reader, mut then) = (Reader::open(&run.dir.journal())?, None);
     while let Some(entry) = reader.next_entry()? {
-        match &entry.record {
-            Record::RunStarted(launch) => _ = then.get_or_insert(State::new((**launch).clone(), entry.at)),
-            Record::TreeOpened { tree, .. } => _ = start.get_or_insert(tree.clone()),
-            _ => {}
+        if let Record::RunStarted(launch) = &entry.record {
+            then.get_or_insert(State::new((**launch).clone(), entry.at));
         }
         let Some(then) = &mut then else { continue };
         decided.extend(decisions::html(&entry, then));
@@ -43,7 +41,7 @@ pub fn page(run: &StoredRun) -> Result<String> {
         ("Ledger", ledger),
         ("Findings", if findings.is_empty() { String::new() } else { facts(findings) }),
         ("Timeline", timeline(state)),
-        ("Diffs", diffs::html(run, start.as_ref())),
+        ("Diffs", diffs::html(run)),
     ];
     let (from, to) = (moment(state.started_at), moment(state.updated_at));
     let about = remark(&format!("{from} to {to} · budget {} · {}", state.budget.name, state.root.display()));

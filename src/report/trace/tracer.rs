@@ -11,6 +11,8 @@ use super::waits::Waits;
 use crate::agents::provider;
 use crate::config::Counter;
 use crate::engine::State;
+use crate::engine::count_of;
+use crate::evidence::{Pace, Script};
 use crate::journal::{Activity, Call, CallId, Decided, Entry, Outcome, Pause, Record, ThreadId, Usage};
 use crate::report::RunStanding;
 use crate::stored::{LOSS, Status};
@@ -85,9 +87,9 @@ impl<'a> Tracer<'a> {
                     }
                 }
             }
-            Record::CheckFailed { call_id, failure, placing, .. } => {
+            Record::CheckFailed { call_id, placing, .. } => {
                 if let Some(span) = self.span(&Subject::Call(call_id.clone())) {
-                    span.set("supervise.retries", placing.retries).fail("check_failed", &failure.headline);
+                    span.set("supervise.retries", placing.retries).fail("check_failed", "The check failed.");
                 }
             }
             Record::CallWasted { call_id, waste } => {
@@ -101,7 +103,7 @@ impl<'a> Tracer<'a> {
             Record::Decided(decided) => self.decide(decided, at),
             Record::VerificationStarted { command, .. } => {
                 let mut span = Span::new("verify", Kind::Internal, at);
-                span.set("supervise.subject", command.as_str());
+                span.set("supervise.subject", program_of(command));
                 self.begin(Subject::Verification, &ThreadId::MAIN, span);
             }
             Record::VerificationFinished { has_passed, .. } => {
@@ -111,19 +113,27 @@ impl<'a> Tracer<'a> {
             }
             Record::RunEnded(ending) => {
                 self.break_off(at);
-                self.root.add_event("supervise.ended", at, &ending.message);
+                self.root.add_event("supervise.ended", at, ending.outcome.key());
             }
             Record::Resumed(resumption) => {
                 self.break_off(self.previous_entry_at);
                 self.waits.clear();
-                self.root.add_event("supervise.resumed", at, &resumption.findings.join(" "));
+                self.root.add_event(
+                    "supervise.resumed",
+                    at,
+                    &count_of(resumption.findings.len() as u64, "finding"),
+                );
             }
-            Record::AgentBroke { message } => self.root.add_event("supervise.agent_broke", at, message),
-            Record::CallRefused { call } => self.root.add_event("supervise.refused", at, &call.description()),
+            Record::AgentBroke { .. } => {
+                self.root.add_event("supervise.agent_broke", at, "The agent crashed or hung.");
+            }
+            Record::CallRefused { call } => {
+                self.root.add_event("supervise.refused", at, &subject_of(call).unwrap_or_default());
+            }
             Record::RollbackStarted(rollback) => {
                 self.root.add_event("supervise.rollback", at, &rollback.target);
             }
-            Record::Warned { message, .. } => self.root.add_event("supervise.warning", at, message),
+            Record::Warned { kind, .. } => self.root.add_event("supervise.warning", at, kind),
             _ => {}
         }
         self.previous_entry_at = at;
@@ -173,8 +183,7 @@ impl<'a> Tracer<'a> {
     fn decide(&mut self, decided: &Decided, at: u64) {
         if let Some(span) = self.end(&Subject::Pause(decided.pause), at) {
             span.set("supervise.decision", json!(decided.decision))
-                .set("supervise.decision.automatic", decided.automatic)
-                .set("supervise.decision.note", Some(decided.text.as_str()).filter(|note| !note.is_empty()));
+                .set("supervise.decision.automatic", decided.automatic);
         }
     }
 
@@ -227,7 +236,6 @@ fn invocation(state: &State, status: Status) -> Span {
         .set("gen_ai.usage.output_tokens", tokens(state.usage.output))
         .set("supervise.run", state.launch.run.as_str())
         .set("supervise.state", standing.key())
-        .set("supervise.goal", state.task.goal.as_deref())
         .set("supervise.budget", state.budget.name.as_str())
         .set("supervise.exit_code", state.ending.as_ref().map(|ending| ending.exit_code));
     for &counter in &state.counted {
@@ -238,7 +246,7 @@ fn invocation(state: &State, status: Status) -> Span {
     }
     match &state.ending {
         Some(ending) if !matches!(ending.outcome, Outcome::Done | Outcome::Verified) => {
-            span.fail(standing.key(), &ending.message);
+            span.fail(standing.key(), format!("The run ended with exit code {}.", ending.exit_code));
         }
         None if status == Status::Lost => span.fail(standing.key(), LOSS),
         _ => {}
@@ -253,7 +261,7 @@ fn execution(call: &Call, step: u64, at: u64) -> Span {
         .set("gen_ai.tool.name", tool)
         .set("gen_ai.tool.call.id", call.id.0.as_str())
         .set("supervise.action", call.verb())
-        .set("supervise.subject", call.subject.as_str())
+        .set("supervise.subject", subject_of(call))
         .set("supervise.step", step)
         .set("supervise.thread", sub_agent(&call.thread));
     span
@@ -261,12 +269,26 @@ fn execution(call: &Call, step: u64, at: u64) -> Span {
 
 fn pause(pause: &Pause, at: u64) -> Span {
     let mut span = Span::new("pause", Kind::Internal, at);
-    span.set("supervise.reasons", pause.cause_keys())
-        .set("supervise.message", pause.why())
-        .set("supervise.step", pause.step);
+    span.set("supervise.reasons", pause.cause_keys()).set("supervise.step", pause.step);
     span
 }
 
 fn sub_agent(thread: &ThreadId) -> Option<&str> {
     (!thread.is_main()).then_some(&thread.0)
+}
+
+/// A trace leaves the machine, so it names what ran or what was edited, and has no arguments or queries.
+fn subject_of(call: &Call) -> Option<String> {
+    if call.is_shell { Some(program_of(&call.subject)) } else { call.writes.first().cloned() }
+}
+
+/// The last program that a command line runs for its own sake, with its subcommand: `cargo test`.
+fn program_of(command: &str) -> String {
+    let steps = Script::parse(command, &[]).outline.steps;
+    let main = steps.iter().rfind(|step| step.pace > Pace::Brief).or(steps.first());
+    let words = main.map_or(&[][..], |step| &step.words);
+    let has_subcommands =
+        |program: &String| ["git", "cargo", "go", "npm", "make", "docker"].contains(&program.as_str());
+    let count = if words.first().is_some_and(has_subcommands) { 2 } else { 1 };
+    words.iter().take(count).take_while(|word| !word.starts_with('-')).cloned().collect::<Vec<_>>().join(" ")
 }

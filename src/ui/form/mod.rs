@@ -112,7 +112,7 @@ impl Form {
             return TypingGuard::HINT;
         }
         match (self.place, self.choice) {
-            (Place::Preview, _) => "enter roll back  space keep  → other point  tab note",
+            (Place::Preview, _) => "enter roll back  space choose  → other point  tab note",
             (Place::Sorting, _) => "b blocking  r related  o opportunistic  enter done",
             (Place::Choices, None) => "a letter chooses  tab edit  f sort  d diff  0 see agent",
             (Place::Choices, Some(_)) => "enter confirm  tab edit  f sort  d diff  0 see agent",

@@ -4,10 +4,12 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::text::{Line, Span};
 
 use crate::engine::{State, count_of};
-use crate::journal::Rollback;
-use crate::recovery::{Doubt, Proposal, Target, Trail};
+use crate::journal::{Rollback, RunDir};
+use crate::recovery::{Doubt, Extent, Proposal, Target, Trail, propose};
 use crate::ui::panels::Scene;
 use crate::ui::typeset::{fit, hanging};
+
+const MIN_FILE_ROWS: usize = 6;
 
 #[derive(Default)]
 pub struct Preview {
@@ -18,7 +20,7 @@ pub struct Preview {
 
 impl Preview {
     /// It leads with the files as they were before the first try on the failure at hand.
-    pub fn new(trail: &Trail, state: &State) -> Self {
+    pub fn new(dir: &RunDir, trail: &Trail, state: &State) -> Self {
         let before_tries = state
             .ledger
             .current()
@@ -26,7 +28,7 @@ impl Preview {
             .map(Target::Step);
         let targets = before_tries.into_iter().chain([Target::Green, Target::Start]);
         let mut proposals: Vec<Proposal> =
-            targets.filter_map(|target| trail.propose(target, state).ok()).collect();
+            targets.filter_map(|target| propose(dir, trail, target, state).ok()).collect();
         proposals.sort_by_key(|proposal| proposal.files.is_empty());
         Self { proposals, chosen: 0 }
     }
@@ -38,11 +40,12 @@ impl Preview {
             KeyCode::Down | KeyCode::Char('j') => {
                 self.chosen = (self.chosen + 1).min(proposal.files.len().saturating_sub(1));
             }
-            KeyCode::Char(' ') => proposal
-                .files
-                .get_mut(self.chosen)
-                .into_iter()
-                .for_each(|(_, doubt, is_chosen)| *is_chosen = !*is_chosen && *doubt != Doubt::NoCopy),
+            KeyCode::Char(' ') => {
+                if let Some(file) = proposal.files.get_mut(self.chosen) {
+                    file.toggle();
+                }
+            }
+            KeyCode::Char('a') => proposal.choose_doubtful(left_doubtful(proposal) > 0),
             KeyCode::Right | KeyCode::Left => {
                 self.proposals.rotate_left(1);
                 self.chosen = 0;
@@ -60,36 +63,47 @@ impl Preview {
         let (theme, Some(proposal)) = (scene.theme, self.proposals.first()) else {
             return vec![Line::raw("Looking at the files…")];
         };
-        let count =
-            count_of(proposal.files.iter().filter(|(.., is_chosen)| *is_chosen).count() as u64, "file");
+        let count = count_of(proposal.rollback().files().count() as u64, "file");
         let heading = format!(
             "to {}: restores {count}, ends any command that still runs, and replans. It can be undone.",
             proposal.target
         );
         let mut lines = hanging(Span::styled("Roll back ", theme.accent), &heading, theme.text, width, 2);
-        lines.extend(
-            proposal.head_moved.iter().flat_map(|moved| hanging(Span::raw(""), moved, theme.warn, width, 2)),
-        );
+        let doubtful = proposal.has_doubtful_files().then(|| match left_doubtful(proposal) {
+            0 => "The files that may be yours are restored too. Press a to leave them.".to_owned(),
+            left => format!(
+                "Left alone, as they may be yours: {}. Press a to restore them too.",
+                count_of(left as u64, "file")
+            ),
+        });
+        // Notes give way to the files, which are what the person decides on.
+        let note_rows = height.saturating_sub(lines.len() + proposal.files.len().min(MIN_FILE_ROWS));
+        let notes = doubtful
+            .iter()
+            .chain(&proposal.notes)
+            .flat_map(|note| hanging(Span::raw(""), note, theme.warn, width, 3));
+        lines.extend(notes.take(note_rows));
+
         let room = height.saturating_sub(lines.len()).max(1);
-        let shown = proposal.files.iter().enumerate().skip((self.chosen + 1).saturating_sub(room)).take(room);
-        lines.extend(shown.map(|(index, (restoration, doubt, is_chosen))| {
-            let (mark, verb) = (
-                if index == self.chosen { '>' } else { ' ' },
-                if *is_chosen { restoration.verb() } else { "keep" },
-            );
-            let row = fit(&format!("{mark} {verb:11}{}  {}", restoration.path, doubt.remark()), width);
-            Line::styled(
-                row,
-                if index == self.chosen {
-                    theme.selected
-                } else if *doubt > Doubt::DuringCommand {
-                    theme.warn
-                } else {
-                    theme.text
-                },
-            )
+        let room = if proposal.files.len() > room { (room - 1).max(1) } else { room };
+        let first = (self.chosen + 1).saturating_sub(room);
+        lines.extend(proposal.files.iter().enumerate().skip(first).take(room).map(|(index, file)| {
+            let mark = if index == self.chosen { '>' } else { ' ' };
+            let row = fit(&format!("{mark} {:11}{}  {}", file.verb(), file.path, file.remark()), width);
+            match file.doubt {
+                _ if index == self.chosen => Line::styled(row, theme.selected),
+                Doubt::None | Doubt::Shared(_) => Line::styled(row, theme.text),
+                _ => Line::styled(row, theme.warn),
+            }
         }));
+        let below = proposal.files.len().saturating_sub(first + room);
+        lines.extend((below > 0).then(|| Line::styled(format!("  ↓ {below} more"), theme.text)));
         lines.truncate(height);
         lines
     }
+}
+
+/// How many doubtful files are not being restored.
+fn left_doubtful(proposal: &Proposal) -> usize {
+    proposal.files.iter().filter(|file| file.doubt == Doubt::Author && file.extent < Extent::Doubtful).count()
 }

@@ -25,7 +25,7 @@ fn writes_that_leave_nothing_different_make_no_snapshot() {
     project.write("a", "two");
     project.write("a", "one");
     project.write("empty/scratch", "x");
-    project.remove("empty/scratch");
+    project.remove("empty");
     assert_eq!(workspace.snapshot().unwrap(), None);
 }
 

@@ -44,7 +44,7 @@ fn tracked_files_are_covered_even_if_ignored() {
     for path in ["a.env", "b.env", "out/d/kept", "out/d/junk"] {
         project.write(path, "edited");
     }
-    assert_eq!(status(&mut workspace), ["M a.env", "M out/d/kept"]);
+    assert_eq!(status(&mut workspace), ["M a.env", "M out/d/kept", "A b.env (Ignored)"]);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_file_that_becomes_tracked_is_covered_without_being_added() {
 
 #[test]
 fn files_that_stop_being_ignored_are_covered_without_being_added() {
-    let project = Project::plain(&[(".gitignore", ".env\ndata/\n"), (".env", "key"), ("data/d/a", "1")]);
+    let project = Project::plain(&[(".gitignore", "notes\ndata/\n"), ("notes", "text"), ("data/d/a", "1")]);
     let mut workspace = project.open();
     project.remove(".gitignore");
     assert_eq!(status(&mut workspace), ["D .gitignore"]);
@@ -79,7 +79,7 @@ fn a_new_rule_hides_only_files_that_were_not_covered() {
     for path in ["a.txt", "new.txt", "d/b", "d/new"] {
         project.write(path, "edited");
     }
-    assert_eq!(status(&mut workspace), ["M a.txt", "M d/b"]);
+    assert_eq!(status(&mut workspace), ["M a.txt", "M d/b", "A d/new (Ignored)", "A new.txt (Ignored)"]);
 }
 
 #[test]
@@ -112,7 +112,10 @@ fn a_nested_repository_is_a_folder_with_its_own_tracked_files() {
     for path in ["lib/a", "lib/tracked.gen", "lib/untracked.gen", "unborn/b"] {
         project.write(path, "edited");
     }
-    assert_eq!(status(&mut workspace), ["M lib/a", "M lib/tracked.gen", "M unborn/b"]);
+    assert_eq!(
+        status(&mut workspace),
+        ["M lib/a", "M lib/tracked.gen", "M unborn/b", "A lib/untracked.gen (Ignored)"]
+    );
     project.commit_in("lib");
     assert_eq!(status(&mut workspace), NOTHING);
 }

@@ -1,15 +1,14 @@
 //! Unified diffs between two snapshots, read from the store alone.
 
-use super::fixture::{Project, numbered};
-use crate::workspace::{FileDiff, diff};
+use super::fixture::{Project, changes, numbered};
+use crate::workspace::{Change, FileDiff};
 
 fn diff_of(project: &Project, paths: &[&str], edit: impl FnOnce()) -> Vec<FileDiff> {
     let mut workspace = project.open();
-    let baseline = workspace.tree();
     edit();
-    let tree = workspace.snapshot().unwrap().unwrap().tree;
-    let paths: Vec<_> = paths.iter().map(ToString::to_string).collect();
-    diff(&project.store, &baseline, &tree, &paths).unwrap()
+    let mut changes = changes(&mut workspace);
+    changes.retain(|change| change.paths().any(|path| paths.contains(&path.as_str())));
+    project.diff(&changes).unwrap()
 }
 
 #[test]
@@ -38,7 +37,7 @@ fn what_lines_cannot_show_is_told_as_a_remark() {
     });
     let lines: Vec<_> = files.into_iter().flat_map(|file| file.lines).collect();
     let remarks =
-        ["left out of snapshots", "binary file", "renamed from old", "mode changed from 100644 to 100755"];
+        ["too large to show", "binary file", "renamed from old", "mode changed from 100644 to 100755"];
     assert_eq!(lines, remarks.map(|remark| format!("@@ {remark} @@")));
 }
 
@@ -60,9 +59,8 @@ fn long_diffs_are_cut_and_say_by_how_much() {
 #[test]
 fn an_unknown_snapshot_is_an_error() {
     let project = Project::plain(&[]);
-    let tree = project.open().tree();
-    for unknown in ["not an id", &"1".repeat(40)] {
-        let error = diff(&project.store, &tree, &unknown.into(), &[]).unwrap_err();
-        assert!(error.to_string().starts_with("cannot compare snapshots"));
-    }
+    project.open();
+    let after = Some(format!("{}:100644", "1".repeat(40)).as_str().into());
+    let error = project.diff(&[Change { path: "a".into(), after, ..Change::default() }]).unwrap_err();
+    assert!(error.to_string().starts_with("cannot compare the snapshots"));
 }

@@ -12,10 +12,10 @@ use std::process::Command;
 use git2::Oid;
 use tempfile::TempDir;
 
-use crate::workspace::capture::Limits;
 use crate::workspace::store::Store;
 use crate::workspace::tree::{self, Kind};
 use crate::workspace::{Change, Reach, Snapshot, TreeId, Workspace};
+use crate::workspace::{Compared, FileDiff, Limits, Place, Settings, StoredSnapshots};
 
 pub const NOTHING: [&str; 0] = [];
 
@@ -81,7 +81,10 @@ impl Project {
     }
 
     pub fn open_with(&self, limits: Limits, exclude: &[PathBuf]) -> Workspace {
-        Workspace::open_with(limits, Some(self.global_excludes()), &self.root, &self.store, exclude).unwrap()
+        let global_excludes = Some(self.global_excludes());
+        let settings =
+            Settings { limits, global_excludes, off_limits: exclude.to_vec(), ..Settings::default() };
+        Workspace::open(&self.root, &self.store, settings).unwrap()
     }
 
     pub fn write(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
@@ -137,6 +140,14 @@ impl Project {
         files
     }
 
+    pub fn diff(&self, changes: &[Change]) -> anyhow::Result<Vec<FileDiff>> {
+        let compared = |change: &Change| {
+            let Change { path, renamed_from, before, after, place, .. } = change.clone();
+            Compared { path, renamed_from, before, after, place }
+        };
+        StoredSnapshots::open(&self.store)?.diff(&changes.iter().map(compared).collect::<Vec<_>>())
+    }
+
     /// The paths that the latest snapshot could restore.
     pub fn captured(&self, workspace: &Workspace) -> Vec<String> {
         self.stored(&workspace.tree()).keys().map(|path| path.display().to_string()).collect()
@@ -181,7 +192,11 @@ pub fn status(workspace: &mut Workspace) -> Vec<String> {
         (None, _, None) => format!("D {}", change.path),
         _ => format!("M {}", change.path),
     };
-    changes(workspace).into_iter().map(line).collect()
+    let with_place = |change: Change| match change.place {
+        Place::Project => line(change),
+        place => format!("{} ({place:?})", line(change)),
+    };
+    changes(workspace).into_iter().map(with_place).collect()
 }
 
 /// The lines `<word> 1` to `<word> <count>`.
@@ -190,6 +205,11 @@ pub fn numbered(word: &str, count: usize) -> String {
 }
 
 impl Workspace {
+    /// The name of a file whose changes would be shown.
+    pub fn covered_path(&self, path: &Path) -> Option<String> {
+        self.locate(path).filter(|(_, place)| *place == Place::Project).map(|(name, _)| name)
+    }
+
     /// A step's snapshot, made durable at once.
     pub fn snapshot(&mut self) -> anyhow::Result<Option<Snapshot>> {
         self.take_snapshot(Reach::Hinted, Store::flush)

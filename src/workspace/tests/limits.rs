@@ -8,13 +8,13 @@ fn an_oversized_file_is_named_once_and_its_changes_still_count() {
     let project = Project::plain(&[("small", "1")]);
     let mut workspace = project.open();
     let big = std::fs::File::create(project.root.join("big")).unwrap();
-    big.set_len(11 << 20).unwrap();
+    big.set_len(65 << 20).unwrap();
     assert_eq!(status(&mut workspace), ["A big"]);
     assert_eq!(
         workspace.take_notices(),
-        ["big is left out of snapshots and cannot be restored: it is larger than 10 MiB"]
+        ["big is left out of snapshots, unless a call names it: it is larger than 64 MiB"]
     );
-    big.set_len(12 << 20).unwrap();
+    big.set_len(66 << 20).unwrap();
     let change = changes(&mut workspace).remove(0);
     assert_eq!((change.path.as_str(), change.hunks), ("big", vec![]));
     assert_eq!(workspace.take_notices(), NOTHING);

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::fixture::{NOTHING, Project, status};
+use super::fixture::{NOTHING, Project, changes, status};
 
 /// Other systems' disks refuse such names, or fold their case.
 #[test]
@@ -14,14 +14,12 @@ fn any_name_is_stored_and_can_be_asked_for_by_its_text() {
     let project = Project::committed(&[("a", "")]);
     let mut workspace = project.open();
     for name in [&b"caf\xe9/\xff"[..], b"two\nlines", b"-rf *"] {
-        let (before, path) = (workspace.tree(), project.root.join(OsStr::from_bytes(name)));
+        let path = project.root.join(OsStr::from_bytes(name));
         let text = workspace.covered_path(&path).unwrap();
         project.write(&path, "new\n");
-        assert_eq!(status(&mut workspace), [format!("A {text}")]);
-        assert_eq!(
-            crate::workspace::diff(&project.store, &before, &workspace.tree(), &[text]).unwrap()[0].added,
-            1
-        );
+        let changes = changes(&mut workspace);
+        assert_eq!((&changes[0].path, changes.len()), (&text, 1));
+        assert_eq!(project.diff(&changes).unwrap()[0].added, 1);
     }
     project.assert_mirrored(&workspace);
 

@@ -150,7 +150,7 @@ fn a_store_that_cannot_link_copies_the_last_commit_without_its_history() {
     let project = Project::committed(&[("a", "old")]);
     project.write("a", "new");
     project.commit_in(".");
-    let store = Store::create(&project.store).unwrap();
+    let store = Store::create(&project.store, None).unwrap();
     seed::copy_head(&project.root, &store).unwrap();
     let read = |bytes| store.read(Oid::hash_object(ObjectType::Blob, bytes).unwrap()).ok();
     assert_eq!((read(b"new"), read(b"old")), (Some(b"new".to_vec()), None));

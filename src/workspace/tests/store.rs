@@ -51,9 +51,9 @@ fn a_store_of_a_later_format_is_refused_and_left_alone() {
     project.open();
     connect(&project).pragma_update(None, "user_version", 99).unwrap();
     for _ in 0..2 {
-        let error = Workspace::open(&project.root, &project.store, &[]).err().unwrap();
+        let error = Workspace::open(&project.root, &project.store, Default::default()).err().unwrap();
         assert!(
-            format!("{error:#}").ends_with("format 99, and this version reads up to 1; upgrade supervise")
+            format!("{error:#}").ends_with("format 99, and this version reads up to 2; upgrade supervise")
         );
     }
 }
@@ -136,7 +136,7 @@ fn a_failure_in_mid_scan_does_not_make_old_files_look_new() {
 #[test]
 fn opening_names_the_folder_at_fault() {
     let project = Project::plain(&[("file", "")]);
-    let error = |root, store| Workspace::open(root, store, &[]).err().unwrap().to_string();
+    let error = |root, store| Workspace::open(root, store, Default::default()).err().unwrap().to_string();
     let (missing, blocked) = (project.home.join("missing"), project.root.join("file/store"));
     assert_eq!(error(&missing, &project.store), format!("cannot read the folder {}", missing.display()));
     assert!(error(&project.root, &blocked).contains(&format!("a snapshot in {}", blocked.display())));

@@ -68,7 +68,7 @@ fn our_own_reads_and_ignored_folders_leave_the_workspace_clean() {
     project.write("build/out", "1");
     let mut workspace = project.open();
     project.write("build/out", "2");
-    let hints = workspace.scanner.watch.hints();
+    let hints = workspace.scanners[0].watch.hints();
     assert!(hints.are_complete);
     assert_eq!(hints.paths, [].into());
     assert!(!workspace.is_dirty());
@@ -78,8 +78,10 @@ fn our_own_reads_and_ignored_folders_leave_the_workspace_clean() {
 fn without_a_watcher_snapshots_scan_and_say_so() {
     let project = Project::plain(&[("d/a", "one")]);
     let mut workspace = project.open();
-    let scanner = &mut workspace.scanner;
-    scanner.watch.give_up(&notify::Error::new(notify::ErrorKind::MaxFilesWatch), &mut scanner.notices);
+    let scanner = &mut workspace.scanners[0];
+    scanner
+        .watch
+        .give_up(&notify::Error::new(notify::ErrorKind::MaxFilesWatch), &mut workspace.capture.notices);
     project.write("d/a", "two");
     assert!(workspace.is_dirty());
     assert_eq!(status(&mut workspace), ["M d/a"]);

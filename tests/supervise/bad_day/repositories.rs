@@ -96,6 +96,6 @@ fn files_arguments_and_variables_that_are_not_utf_8() {
         "echo old >{name}; NAME={name} supervise -- sh -c 'echo new >$1; touch $NAME.new' sh {name}"
     ));
     assert_eq!(project.summary()["used"]["files"], 2);
-    project.shell("supervise report --html ~/report.html; supervise rollback --to start --yes");
+    project.shell("supervise report --html ~/report.html; supervise rollback --to start --all --yes");
     assert_eq!(project.shell("cat *"), "old\n");
 }

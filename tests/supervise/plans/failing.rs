@@ -45,7 +45,7 @@ fn a_failed_tasks_work_outlives_the_clean_up_and_a_resume_repeats_nothing() {
         .concat(),
     );
     assert_exit(&project.run(RUN), 124);
-    assert_says(&project.shell("supervise plan clean"), "/b, which is not all merged");
+    assert_says(&project.shell("supervise plan clean"), "/b, which has work that is not merged");
     let summary = project.summary();
     assert_eq!(states(&summary), "a:merged b:failed d:merged c:blocked");
     assert_eq!(summary["tasks"][3]["reason"], "It depends on b, which failed.");

@@ -1,0 +1,126 @@
+//! `supervise restore`: brings back a kept version of files, or what a repository has lost.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::error::Hinted;
+use super::restoring::{self, lexical};
+use super::select::Choice;
+use super::{ask, print};
+use crate::config::Dirs;
+use crate::engine::State;
+use crate::evidence::plain_text;
+use crate::journal::{Rollback, RunDir};
+use crate::recovery::{Target, Trail};
+use crate::report::clock;
+use crate::workspace::{StoredSnapshots, resolve_path};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file or a folder. `.git` brings back a lost repository, branch, stash or staged change
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The version at the task's start, the last passing test suite, the end of a step, or a restore point from --list
+    /// [default: a deleted or wiped file as it last was, and any other as at the start]
+    #[arg(long, value_name = "start|green|STEP|@POINT")]
+    from: Option<Target>,
+    /// A run's id, or the start of it [default: the latest run in this repository]
+    #[arg(long)]
+    run: Option<String>,
+    /// List the kept versions, and change nothing
+    #[arg(long, conflicts_with_all = ["from", "dry_run"])]
+    list: bool,
+    /// Show what would be restored, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask before a file's present content is replaced
+    #[arg(short, long)]
+    yes: bool,
+}
+
+pub fn restore(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+    let run = Choice::of(arguments.run.clone()).one_to_change(dirs)?;
+    let dir = run.dir.clone();
+    let mut repositories = Vec::new();
+    let code = restoring::carry_out(dirs, run, &mut |trail, state, _| {
+        let paths = arguments.paths.iter().map(|given| locate(given, trail)).collect::<Result<Vec<_>>>()?;
+        let (gits, files): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| path.ends_with(".git"));
+        if arguments.list {
+            return list(trail, &files).map(|()| None);
+        }
+        for top in gits.iter().filter_map(|path| path.parent()) {
+            repositories.push((top.to_owned(), trail.repository_snapshots(top, arguments.from, state)?));
+        }
+        if files.is_empty() { Ok(None) } else { agree(&dir, trail, state, &files, arguments) }
+    })?;
+    // These go last, since the folder of a nested repository may only just have come back.
+    for (top, manifests) in repositories {
+        let snapshots = StoredSnapshots::open(&dir.snapshots())?;
+        let mut lines = Vec::new();
+        for manifest in manifests {
+            lines.extend(snapshots.restore_repository(&manifest, &top, arguments.dry_run)?);
+        }
+        let verb = if arguments.dry_run { "Would bring back" } else { "Brought back" };
+        print(plain_text(&match lines.is_empty() {
+            true => format!("The repository in {} has all that it had then.", top.display()),
+            false => format!("{verb} in {}:\n  {}", top.display(), lines.join("\n  ")),
+        }))?;
+    }
+    Ok(code)
+}
+
+/// A path is given from the current folder. Our own messages give it from the root, so that works too.
+fn locate(given: &Path, trail: &Trail) -> Result<PathBuf> {
+    let spellings = [env::current_dir()?.join(given), trail.root().join(given)].map(|path| lexical(&path));
+    let through_links = spellings.iter().filter_map(|path| resolve_path(path));
+    let is_known = |path: &PathBuf| match path.parent().filter(|_| path.ends_with(".git")) {
+        Some(top) => top == trail.root() || path.exists() || trail.has_lost_repository(top),
+        None => trail.has_changes_in(path),
+    };
+    let found = spellings.iter().cloned().chain(through_links).find(is_known);
+    let unknown = || {
+        let message = format!("this run has seen no change to {}", given.display());
+        Hinted::new(message, "for an earlier run, add --run with an id from `supervise list`").into()
+    };
+    found.ok_or_else(unknown)
+}
+
+fn list(trail: &Trail, paths: &[PathBuf]) -> Result<()> {
+    let (mut lines, mut latest_path) = (Vec::new(), None);
+    for version in trail.versions(paths) {
+        if latest_path.replace(version.path.clone()).as_ref() != Some(&version.path) {
+            lines.push(version.path.escape_debug().to_string());
+        }
+        let (point, at) = (format!("@{}", version.point), clock::local(version.at, "%Y-%m-%d %H:%M:%S"));
+        lines.push(format!("  {point:6} {at}  step {:<4} {}", version.step, version.event));
+    }
+    print(plain_text(&lines.join("\n"))).map(drop)
+}
+
+fn agree(
+    dir: &RunDir,
+    trail: &Trail,
+    state: &State,
+    paths: &[PathBuf],
+    arguments: &Arguments,
+) -> Result<Option<Rollback>> {
+    let proposal = trail.propose_restore(paths, arguments.from, state)?;
+    let restore = proposal.rollback();
+    let rows = restoring::rows(&proposal, &restore);
+    if restore.restorations.is_empty() {
+        let message = match rows.is_empty() {
+            true => "at that point the file was as it is now, or did not exist yet".to_owned(),
+            false => format!("we hold no copy of {} from that point", proposal.files[0].path),
+        };
+        let hint = format!("`supervise restore PATH --run {} --list` shows the kept versions", dir.id);
+        return Err(Hinted::new(message, hint).into());
+    }
+    print(plain_text(&format!("Back to {}:\n{}", proposal.target, rows.join("\n"))))?;
+    // The paths were named, and it can be undone, so a script needs no --yes.
+    let must_ask = !arguments.yes && restore.files().any(|file| file.from.is_some());
+    let is_agreed =
+        !arguments.dry_run && (!must_ask || ask("Restore these? It can be undone.").unwrap_or(true));
+    Ok(is_agreed.then_some(restore))
+}

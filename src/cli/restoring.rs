@@ -1,0 +1,109 @@
+//! What `rollback` and `restore` share: bringing the journal up to date, and having the files put back.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::config::{Counter, Dirs};
+use crate::engine::{State, count_of};
+use crate::host::client::control;
+use crate::host::protocol::Control;
+use crate::host::{wall_clock, workspace_settings};
+use crate::journal::{Entry, Record, Rollback};
+use crate::recovery::{Agreed, Leftovers, Proposal, Reopened, Trail, catch_up, reopen_workspace, roll_back};
+use crate::report::tell;
+use crate::stored::StoredRun;
+
+/// Decides what to restore, given the run as it is now and its processes that are still running.
+pub type Choose<'a> = &'a mut dyn FnMut(&Trail, &State, &[String]) -> Result<Option<Rollback>>;
+
+pub fn carry_out(dirs: &Dirs, run: StoredRun, choose: Choose) -> Result<u8> {
+    let id = run.dir.id.clone();
+    let outcome =
+        if run.status.is_live() { through_its_host(run, choose) } else { by_ourselves(dirs, &run, choose) };
+    if let Some((rollback, left)) = outcome? {
+        left.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        let restored = count_of(rollback.files().count().saturating_sub(left.len()) as u64, "file");
+        let undo = if rollback.undoes.is_none() {
+            format!(" `supervise rollback {id} --undo` takes that back.")
+        } else {
+            String::new()
+        };
+        tell(&format!("Restored {restored}.{undo}"));
+    }
+    Ok(0)
+}
+
+/// The rollback, and a sentence for each file that it left as it was.
+type Done = Option<(Rollback, Vec<String>)>;
+
+fn through_its_host(mut run: StoredRun, choose: Choose) -> Result<Done> {
+    let socket = run.state.launch.socket.clone();
+    control(&socket, Control::Rescan)?;
+    run.refresh()?;
+    let Some(rollback) = choose(&Trail::read(&run.dir)?, &run.state, &[])? else { return Ok(None) };
+    let earlier = run.state.warnings.len();
+    control(&socket, Control::Rollback(rollback.clone()))?;
+    run.refresh()?;
+    let left = run.state.warnings.iter().skip(earlier).filter(|warning| warning.kind == "rollback");
+    Ok(Some((rollback, left.map(|warning| warning.message.clone()).collect())))
+}
+
+fn by_ourselves(dirs: &Dirs, run: &StoredRun, choose: Choose) -> Result<Done> {
+    let mut reopened = Reopened::of(&run.dir)?;
+    if reopened.has_gap {
+        tell(
+            "warning: the journal has a damaged line, so a change that it held is listed as one that may be yours",
+        );
+    }
+    let settings = workspace_settings(&reopened.state.root, &dirs.state, Vec::new());
+    let mut workspace = reopen_workspace(&run.dir, &reopened.state, settings)?;
+    let (mut trail, leftovers) = (Trail::read(&run.dir)?, Leftovers::of(&run.dir));
+    let worked = reopened.state.total(Counter::Time);
+    let entry = |record| Entry { at: wall_clock(), worked, record };
+    catch_up(&run.dir, &reopened, &mut workspace)?.into_iter().for_each(|record| trail.add(&entry(record)));
+    let Some(rollback) = choose(&trail, &reopened.state, &leftovers.descriptions())? else { return Ok(None) };
+
+    // The person may have edited a file while the question waited.
+    workspace.rescan()?;
+    let agreed = Agreed::new(rollback.clone(), &workspace);
+    if !rollback.is_restore && !leftovers.descriptions().is_empty() {
+        leftovers.end();
+        workspace.rescan()?;
+    }
+    let mut caught_up = catch_up(&run.dir, &reopened, &mut workspace)?;
+    let rollback = agreed.brought_up_to(&mut workspace)?;
+    let Reopened { state, journal, .. } = &mut reopened;
+    let append =
+        |record: Record| journal.append(&caught_up.drain(..).chain([record]).map(entry).collect::<Vec<_>>());
+    let left = roll_back(&mut workspace, &state.task.spent.files, &rollback, append)?;
+    Ok(Some((rollback, left)))
+}
+
+/// A line for each file of a preview, and for each folder that does not simply follow its files.
+pub fn rows(proposal: &Proposal, rollback: &Rollback) -> Vec<String> {
+    let row = |verb: &str, path: &str, remark: &str| {
+        let remark = if remark.is_empty() { String::new() } else { format!("  ({remark})") };
+        format!("  {verb:11}{}{remark}", path.escape_debug())
+    };
+    let folders =
+        rollback.restorations.iter().filter(|restoration| restoration.is_folder()).filter_map(|folder| {
+            let is_mode_change = folder.from.is_some() && folder.to.is_some();
+            let is_shown =
+                is_mode_change || !proposal.files.iter().any(|file| file.path.starts_with(&folder.path));
+            is_shown.then(|| row(folder.verb(), &folder.path, if is_mode_change { "its mode" } else { "" }))
+        });
+    proposal.files.iter().map(|file| row(file.verb(), &file.path, &file.remark())).chain(folders).collect()
+}
+
+/// Without `..`, and without looking at the disk, where the file may no longer be.
+pub fn lexical(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut plain, part| {
+        if part == Component::ParentDir {
+            _ = plain.pop();
+        } else {
+            plain.push(part);
+        }
+        plain
+    })
+}

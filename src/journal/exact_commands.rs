@@ -1,0 +1,68 @@
+//! The budget's own commands, which may hold secrets. The journal has them masked, and a resume needs them exact.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Record};
+use crate::config::Budget;
+use crate::evidence::{mask_secrets, masked_command};
+
+const FILE_NAME: &str = "budget-commands.json";
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Commands {
+    done_when: Option<String>,
+    fallback: Vec<String>,
+}
+
+impl Commands {
+    fn of(budget: &Budget) -> Self {
+        Self { done_when: budget.task.done_when.clone(), fallback: budget.recovery.fallback.clone() }
+    }
+
+    fn masked(&self) -> Self {
+        let done_when = self.done_when.as_deref().map(|command| mask_secrets(command).into_owned());
+        Self { done_when, fallback: masked_command(&self.fallback) }
+    }
+
+    fn put_in(self, budget: &mut Budget) {
+        budget.task.done_when = self.done_when;
+        budget.recovery.fallback = self.fallback;
+    }
+}
+
+/// The entry as the journal may keep it, if that differs. The exact commands are then stored beside `journal`.
+pub(super) fn set_aside(entry: &Entry, journal: &Path) -> Result<Option<Entry>> {
+    if !matches!(entry.record, Record::RunStarted(_) | Record::BudgetChanged { .. }) {
+        return Ok(None);
+    }
+    let mut entry = entry.clone();
+    let budget = match &mut entry.record {
+        Record::RunStarted(launch) => &mut launch.budget,
+        Record::BudgetChanged { budget } => budget,
+        _ => return Ok(None),
+    };
+    let (exact, path) = (Commands::of(budget), journal.with_file_name(FILE_NAME));
+    if exact.masked() == exact && !path.exists() {
+        return Ok(None);
+    }
+    let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+    file.write_all(&serde_json::to_vec(&exact)?)?;
+    file.as_file().sync_data()?;
+    file.persist(path)?;
+    exact.masked().put_in(budget);
+    Ok(Some(entry))
+}
+
+/// Gives a budget that was read from `journal` its exact commands again.
+pub fn unmask_commands(budget: &mut Budget, journal: &Path) -> Result<()> {
+    let path = journal.with_file_name(FILE_NAME);
+    if path.exists() {
+        serde_json::from_slice::<Commands>(&fs::read(path)?)?.put_in(budget);
+    }
+    Ok(())
+}

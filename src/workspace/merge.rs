@@ -1,0 +1,110 @@
+//! Takes one change out of a file that has been changed again since.
+//!
+//! git's merge refuses changes to neighbouring lines. Here only changes to the same lines conflict, since a person
+//! often adds a line right below one that the agent has edited.
+
+use std::ops::Range;
+
+use git2::{DiffOptions, ObjectType, Patch};
+
+use super::store::{Store, object_id};
+use super::tree::{Entry, Kind};
+use super::{BlobId, stored};
+
+/// Some lines of the base, and the lines of another version that replace them.
+type Replacement<'a> = (Range<usize>, &'a [&'a [u8]]);
+
+/// A change to be taken out.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Reverted {
+    pub before: BlobId,
+    pub after: BlobId,
+}
+
+/// `present` without `changes`, which come latest first. `None` if one does not come out cleanly.
+pub fn revert(store: &Store, present: &BlobId, changes: &[Reverted]) -> Option<(Entry, Vec<u8>)> {
+    let load = |blob: &BlobId| {
+        Entry::of(blob).filter(|entry| entry.kind == Kind::File).zip(stored::text_of(store, blob))
+    };
+    let (Entry { mut permissions, .. }, mut content) = load(present)?;
+    for change in changes {
+        let ((before, wanted), (after, base)) = (load(&change.before)?, load(&change.after)?);
+        content = merge(&base, &content, &wanted)?;
+        if permissions == after.permissions {
+            permissions = before.permissions;
+        }
+    }
+    Some((Entry::new(Kind::File, permissions, object_id(ObjectType::Blob, &content)), content))
+}
+
+fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    if base == ours || base == theirs || ours == theirs {
+        return Some(if base == ours { theirs } else { ours }.to_vec());
+    }
+    let [base_lines, our_lines, their_lines] =
+        [base, ours, theirs].map(|text| text.split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>());
+    let mut all = replacements(base, ours, &our_lines)?;
+    all.extend(replacements(base, theirs, &their_lines)?);
+    all.sort_by_key(|(range, _)| (range.start, range.end));
+    all.dedup();
+    let mut merged: Vec<&[u8]> = Vec::new();
+    let mut previous: Option<&Range<usize>> = None;
+    for (range, lines) in &all {
+        // Two insertions at one place have no order.
+        if previous.is_some_and(|previous| range.start < previous.end || range == previous) {
+            return None;
+        }
+        merged.extend(&base_lines[previous.map_or(0, |previous| previous.end)..range.start]);
+        merged.extend(*lines);
+        previous = Some(range);
+    }
+    merged.extend(&base_lines[previous.map_or(0, |previous| previous.end)..]);
+    // A last line with no line end would run into the line that the other side put after it.
+    let are_lines_whole = merged.iter().rev().skip(1).all(|line| line.ends_with(b"\n"));
+    are_lines_whole.then(|| merged.concat())
+}
+
+/// `None` for binary files.
+fn replacements<'a>(base: &[u8], other: &[u8], lines: &'a [&'a [u8]]) -> Option<Vec<Replacement<'a>>> {
+    let patch =
+        Patch::from_buffers(base, None, other, None, Some(DiffOptions::new().context_lines(0))).ok()?;
+    // As in a unified diff, a side with no lines starts at the line before the gap.
+    let range = |start: u32, count: u32| {
+        let first = (start - u32::from(count > 0)) as usize;
+        first..first + count as usize
+    };
+    let replacement = |index| {
+        let (hunk, _) = patch.hunk(index).ok()?;
+        Some((
+            range(hunk.old_start(), hunk.old_lines()),
+            lines.get(range(hunk.new_start(), hunk.new_lines()))?,
+        ))
+    };
+    (0..patch.num_hunks()).map(replacement).collect::<Option<Vec<_>>>().filter(|found| !found.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn without_agents_change(before: &str, after: &str, present: &str) -> Option<String> {
+        merge(after.as_bytes(), present.as_bytes(), before.as_bytes())
+            .map(|text| String::from_utf8(text).unwrap())
+    }
+
+    #[test]
+    fn a_change_comes_out_beside_a_neighbouring_one() {
+        assert_eq!(without_agents_change("a\nb\n", "a\nB\n", "a\nB\nmine\n").unwrap(), "a\nb\nmine\n");
+        assert_eq!(without_agents_change("a\nb\n", "a\nB\n", "a\nmine\nB\n").unwrap(), "a\nmine\nb\n");
+        assert_eq!(without_agents_change("a\n", "a\nnew\n", "mine\nnew\n").unwrap(), "mine\n");
+    }
+
+    #[test]
+    fn changes_to_the_same_lines_and_binary_files_conflict() {
+        assert_eq!(without_agents_change("a\nb\n", "a\nB\n", "a\nB mine\n"), None);
+        assert_eq!(without_agents_change("a\n", "a\nx\ny\n", "a\nx\nmine\ny\n"), None);
+        assert_eq!(without_agents_change("a\nb\nc\n", "a\nc\n", "a\nmine\nc\n"), None);
+        assert_eq!(without_agents_change("a\nb", "a\nB\n", "a\nB\nmine\n"), None);
+        assert_eq!(without_agents_change("\0a\nb\n", "\0a\nB\n", "\0a\nB\nmine\n"), None);
+    }
+}

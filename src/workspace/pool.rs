@@ -1,0 +1,87 @@
+//! The contents that runs share, so that each is stored once.
+//!
+//! Every file in the pool is immutable, and is hard-linked into each store that needs it. So a run's folder is
+//! complete by itself, and a file with no other link can be removed at any time. A failure here only costs room.
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `large/ID` | One large content, as it is |
+//! | `stamps/STAMP` | A symlink to the large content that a file with this stamp had, which saves reading it again |
+//! | `packs/PROJECT/NAME` | The small contents that one first snapshot added |
+
+use std::cmp::Reverse;
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use git2::Oid;
+use walkdir::WalkDir;
+
+use super::disk::Stamp;
+
+/// Each pack costs a lookup for every new file, so only a project's latest ones are searched.
+const MAX_PACKS_SEARCHED: usize = 24;
+
+#[derive(Debug, Clone)]
+pub struct Pool(PathBuf);
+
+impl Pool {
+    pub fn in_state_folder(state: &Path) -> Self {
+        Self(state.join("shared"))
+    }
+
+    /// Every file that the pool has a link to.
+    pub fn files(&self) -> impl Iterator<Item = walkdir::DirEntry> {
+        WalkDir::new(&self.0).into_iter().flatten().filter(|entry| entry.file_type().is_file())
+    }
+
+    /// Removes what no run links to any more.
+    pub fn remove_unused(&self) -> io::Result<()> {
+        for file in self.files().filter(|file| file.metadata().is_ok_and(|found| found.nlink() == 1)) {
+            fs::remove_file(file.path())?;
+        }
+        let stamps = fs::read_dir(self.0.join("stamps")).into_iter().flatten().flatten();
+        stamps.map(|stamp| stamp.path()).filter(|stamp| !stamp.exists()).try_for_each(fs::remove_file)
+    }
+
+    pub(super) fn large(&self, id: Oid) -> PathBuf {
+        self.0.join("large").join(id.to_string())
+    }
+
+    pub(super) fn pack(&self, project: &str, name: &Path) -> PathBuf {
+        self.0.join("packs").join(project).join(name)
+    }
+
+    /// The packs that a run has linked most recently come first.
+    pub(super) fn packs(&self, project: &str) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.pack(project, Path::new(""))).into_iter().flatten().flatten();
+        let mut packs: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+        packs.sort_by_cached_key(|pack| Reverse(pack.metadata().map(|found| found.ctime()).ok()));
+        packs.truncate(MAX_PACKS_SEARCHED);
+        packs
+    }
+
+    pub(super) fn content_with(&self, stamp: Stamp) -> Option<Oid> {
+        Oid::from_str(fs::read_link(self.stamp(stamp)).ok()?.file_name()?.to_str()?).ok()
+    }
+
+    pub(super) fn remember(&self, stamp: Stamp, id: Oid) {
+        let link = self.stamp(stamp);
+        let _ = create_parent(&link).and_then(|()| symlink(format!("../large/{id}"), link));
+    }
+
+    /// Offers a store's file to later runs, under a path that `large` or `pack` gave.
+    pub(super) fn offer(own: &Path, shared: &Path) {
+        let _ = create_parent(shared).and_then(|()| fs::hard_link(own, shared));
+    }
+
+    fn stamp(&self, stamp: Stamp) -> PathBuf {
+        self.0.join("stamps").join(stamp.to_string())
+    }
+}
+
+/// Creates the folder that will hold `path`, closed to other users.
+pub(super) fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
+}

@@ -1,0 +1,64 @@
+//! Finds what has changed since the last snapshot of an earlier part of the run.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use git2::Oid;
+
+use super::capture::uncaptured;
+use super::manifest::Manifest;
+use super::mirror::Trees;
+use super::tree::{Difference, Entry, Kind};
+use super::{Snapshot, TreeId, Workspace, describe};
+
+impl Workspace {
+    /// Follows all that the earlier snapshot did, and returns how the present one differs. It is durable.
+    ///
+    /// A snapshot of journal format 1 has no manifest, and its `tree` holds the root's files.
+    pub fn changes_since(&mut self, tree: &TreeId, manifest: Option<&TreeId>) -> Result<Snapshot> {
+        let folder = self.capture.store.folder().to_owned();
+        self.compare_with(tree, manifest).with_context(|| {
+            format!("cannot compare the files with the run's last snapshot in {}", folder.display())
+        })
+    }
+
+    fn compare_with(&mut self, tree: &TreeId, manifest: Option<&TreeId>) -> Result<Snapshot> {
+        let earlier = match manifest {
+            Some(manifest) => Manifest::read(&self.capture.store, Oid::from_str(&manifest.0)?)?,
+            None => {
+                let trees = Trees { project: Some(Oid::from_str(&tree.0)?), ignored: None };
+                Manifest { folders: [(self.root.clone(), trees)].into(), ..Manifest::default() }
+            }
+        };
+        for (path, (place, _)) in earlier.named_files(&self.capture.store)? {
+            self.named.follow(&path, place, &self.settings.surroundings, &mut self.capture)?;
+        }
+        self.named.deactivate();
+        for (top, kept) in &earlier.repositories {
+            self.repositories.follow_from(top, *kept, &mut self.capture)?;
+        }
+        // A file that a call named was kept past the usual limits, and only its content shows whether it has changed.
+        let is_left_out = |side: Option<Entry>| side.is_some_and(|entry| entry.kind == Kind::Uncaptured);
+        let differences = self.differences_from(&earlier)?.into_iter();
+        let was_kept = differences.filter(|it| it.before.is_some() && !is_left_out(it.before));
+        let was_kept: Vec<PathBuf> = was_kept.map(|difference| difference.path).collect();
+        self.capture_left_out(was_kept.iter(), &mut { self.capture.limits.call_bytes })?;
+
+        let mut differences = self.differences_from(&earlier)?;
+        // The other way round, a file that was left out may have found room.
+        let is_as_it_was = |it: &Difference| {
+            fs::symlink_metadata(&it.path).is_ok_and(|now| Some(uncaptured(&now)) == it.before)
+        };
+        differences.retain(|difference| !(is_left_out(difference.before) && is_as_it_was(difference)));
+        let mut snapshot = describe(&self.capture.store, &self.root, differences)?;
+        self.add_git_news(&mut snapshot);
+        self.capture.store.flush()?;
+        Ok(Snapshot { tree: self.tree(), manifest: Some(self.manifest()), ..snapshot })
+    }
+
+    fn differences_from(&mut self, earlier: &Manifest) -> Result<Vec<Difference>> {
+        (self.tree, self.manifest) = self.write()?;
+        earlier.compare(&Manifest::read(&self.capture.store, self.manifest)?, &self.capture.store)
+    }
+}

@@ -1,0 +1,100 @@
+//! Reads a run's snapshots. Any process may do so, while the run is live or after.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use git2::Oid;
+
+use super::manifest::Manifest;
+use super::merge::{self, Reverted};
+use super::store::Store;
+use super::tree::{self, Difference, Entry, Kind};
+use super::{BlobId, FileDiff, Place, Snapshot, TreeId, lines, places, vault};
+use crate::path_text;
+
+/// A larger file is not compared line by line.
+pub const MAX_TEXT_BYTES: u64 = 10 << 20;
+
+pub struct StoredSnapshots {
+    pub(super) store: Store,
+}
+
+/// Two versions of one file, to be shown as a diff.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Compared {
+    pub path: String,
+    pub renamed_from: Option<String>,
+    pub before: Option<BlobId>,
+    pub after: Option<BlobId>,
+    pub place: Place,
+}
+
+impl StoredSnapshots {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let store = Store::open(folder).with_context(|| {
+            format!("cannot open the snapshots in {} (is there room on its disk?)", folder.display())
+        })?;
+        Ok(Self { store })
+    }
+
+    /// Opens no workspace, since that would snapshot the present tree and so hide the loss.
+    pub fn has(folder: &Path, snapshot: &TreeId) -> Result<bool> {
+        Ok(folder.join(vault::FILE_NAME).exists()
+            && Self::open(folder)?.store.contains(Oid::from_str(&snapshot.0)?)?)
+    }
+
+    /// A unified diff of each file whose two versions differ.
+    pub fn diff(&self, files: &[Compared]) -> Result<Vec<FileDiff>> {
+        let difference = |file: &Compared| {
+            let [before, after] = [&file.before, &file.after].map(|side| side.as_ref().and_then(Entry::of));
+            let renamed_from = file.renamed_from.as_deref().map(path_text::unescape);
+            Difference {
+                renamed_from,
+                place: file.place,
+                ..Difference::new(path_text::unescape(&file.path), before, after)
+            }
+        };
+        let changed = files.iter().filter(|file| file.before != file.after || file.renamed_from.is_some());
+        lines::diff(&self.store, changed.map(difference))
+            .with_context(|| format!("cannot compare the snapshots in {}", self.store.folder().display()))
+    }
+
+    /// What `present` would be without `changes`, which come latest first. `None` if one does not come out cleanly.
+    pub fn reverted(&self, present: &BlobId, changes: &[Reverted]) -> Option<BlobId> {
+        merge::revert(&self.store, present, changes).map(|(entry, _)| entry.blob_id())
+    }
+
+    /// The changes between two manifests, named from `root`.
+    pub fn changes_between(&self, root: &Path, earlier: &TreeId, later: &TreeId) -> Result<Snapshot> {
+        super::describe(
+            &self.store,
+            root,
+            self.manifest(earlier)?.compare(&self.manifest(later)?, &self.store)?,
+        )
+    }
+
+    /// The text of each `.env` file in a manifest.
+    pub fn env_files(&self, manifest: &TreeId) -> Result<Vec<Vec<u8>>> {
+        env_files(&self.store, Oid::from_str(&manifest.0)?)
+    }
+
+    pub(super) fn manifest(&self, id: &TreeId) -> Result<Manifest> {
+        Manifest::read(&self.store, Oid::from_str(&id.0)?)
+    }
+}
+
+/// `None` if the content is very large, or was not captured.
+pub fn text_of(store: &Store, blob: &BlobId) -> Option<Vec<u8>> {
+    let entry = Entry::of(blob).filter(|entry| matches!(entry.kind, Kind::File | Kind::Symlink))?;
+    store.read_up_to(entry.id, MAX_TEXT_BYTES).ok()?
+}
+
+pub fn env_files(store: &Store, manifest: Oid) -> Result<Vec<Vec<u8>>> {
+    let mut texts = Vec::new();
+    for (top, trees) in Manifest::read(store, manifest)?.folders {
+        let files = tree::compare(store, &top, None, trees.ignored)?.into_iter();
+        let files = files.filter(|file| places::is_env_file(&file.path));
+        texts.extend(files.filter_map(|file| text_of(store, &file.after?.blob_id())));
+    }
+    Ok(texts)
+}
