@@ -3,6 +3,7 @@
 mod agreed;
 mod catch_up;
 mod leftovers;
+mod only_copies;
 mod other_runs;
 mod point;
 mod proposal;

@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Target;
+use super::only_copies::{self, Outcome, Passage};
 use super::trail::{Mark, Source, Trail, Write};
 use crate::engine::{State, repository_name, some_of};
 use crate::journal::Rollback;
@@ -20,8 +21,8 @@ pub enum Doubt {
     Author,
     /// Someone else has changed the same lines. The text says who.
     Conflict(String),
-    /// It holds what a file that stays missing had.
-    OnlyCopy,
+    /// It holds what a file that is not restored had. Within is its doubt without that.
+    OnlyCopy(Box<Doubt>),
     NoCopy,
     /// Someone else has changed other lines, which stay.
     Shared(String),
@@ -70,10 +71,15 @@ impl File {
             Doubt::Author => "may be yours: it changed while a command ran".to_owned(),
             Doubt::Conflict(who) => format!("{who} changed it too"),
             Doubt::Shared(who) => format!("only the agent's lines; {who} changed others"),
-            Doubt::OnlyCopy => "it is the only copy of a file that was moved here".to_owned(),
+            Doubt::OnlyCopy(_) => "it is the only copy of a file that was moved here".to_owned(),
             Doubt::NoCopy => "we hold no copy of it".to_owned(),
             Doubt::None => String::new(),
         }
+    }
+
+    fn outcome(&self) -> Outcome {
+        let is_partial = matches!(self.doubt, Doubt::Conflict(_)) && self.extent < Extent::Whole;
+        if self.restoration().is_some() && !is_partial { Outcome::Restored } else { Outcome::Left }
     }
 
     /// Whether a wider extent would take back more.
@@ -103,6 +109,7 @@ pub struct Proposal {
     /// What else the person should know, a sentence each.
     pub notes: Vec<String>,
     pub(super) template: Rollback,
+    passages: Vec<Passage>,
 }
 
 impl Proposal {
@@ -142,23 +149,28 @@ impl Proposal {
 
     /// Takes the doubtful changes back too, or leaves them again.
     pub fn choose_doubtful(&mut self, is_chosen: bool) {
-        for file in self.files.iter_mut().filter(|file| file.doubt == Doubt::Author) {
-            file.extent = if is_chosen { Extent::Doubtful } else { Extent::Agents };
+        for file in &mut self.files {
+            if let Doubt::OnlyCopy(other) = &file.doubt {
+                (file.doubt, file.extent) = (*other.clone(), Extent::Agents);
+            }
+            if file.doubt == Doubt::Author {
+                file.extent = if is_chosen { Extent::Doubtful } else { Extent::Agents };
+            }
         }
+        self.keep_only_copies();
     }
 
-    /// Keeps each file that would be removed while the file that it was moved from is not brought back.
+    /// Keeps each file that would be reverted while the file that it was moved from is not brought back.
     pub fn keep_only_copies(&mut self) {
-        let content = |blob: &BlobId| blob.to_string().split(':').next().map(str::to_owned);
-        let unrestored = self.files.iter().filter(|file| file.restoration().is_none());
-        let missing: HashSet<_> =
-            unrestored.filter_map(|file| content(file.ways.values().next_back()?.to.as_ref()?)).collect();
-        for file in self.files.iter_mut().filter(|file| file.extent == Extent::Agents) {
-            let removed =
-                file.restoration().filter(|it| it.to.is_none()).and_then(|it| content(it.from.as_ref()?));
-            if removed.is_some_and(|content| missing.contains(&content)) {
-                file.doubt = Doubt::OnlyCopy;
-                file.extent = Extent::Nothing;
+        let outcomes: HashMap<&str, Outcome> =
+            self.files.iter().map(|file| (file.path.as_str(), file.outcome())).collect();
+        let kept = only_copies::find(&self.passages, |name| {
+            outcomes.get(name).copied().unwrap_or(Outcome::Unlisted)
+        });
+        for file in self.files.iter_mut().filter(|file| kept.contains(&file.path)) {
+            // A file that has gone holds nothing, and a file that the person has named is their choice.
+            if file.extent < Extent::Whole && file.restoration().is_some_and(|way| way.from.is_some()) {
+                (file.doubt, file.extent) = (Doubt::OnlyCopy(Box::new(file.doubt.clone())), Extent::Nothing);
             }
         }
     }
@@ -177,7 +189,8 @@ impl Proposal {
             }
         };
         let template = Rollback { target: target.clone(), is_restore: true, ..Rollback::default() };
-        Self { target, files: files.into_iter().map(file).collect(), folders, notes: Vec::new(), template }
+        let files = files.into_iter().map(file).collect();
+        Self { target, files, folders, notes: Vec::new(), template, passages: Vec::new() }
     }
 }
 
@@ -204,10 +217,14 @@ impl Trail {
                 .iter()
                 .any(|it| it.is_checkout && Path::new(path).starts_with(&it.path) && !it.path.exists())
         };
-        let (mut files, mut folders) = (Vec::new(), Vec::new());
+        let (mut files, mut folders, mut passages) = (Vec::new(), Vec::new(), Vec::new());
         let by_path = self.writes_since(&mark);
         for (path, writes) in by_path.iter().filter(|(path, _)| !is_gone(path)) {
             let history = History { name: self.name_of(path), writes, snapshots: snapshots.as_ref() };
+            if !path.ends_with('/') {
+                passages
+                    .push(Passage::of(history.name.clone(), writes, |it| is_agents(it) || is_doubtful(it)));
+            }
             let Some(mut file) = history.propose(&is_agents, &is_doubtful) else { continue };
             if path.ends_with('/') {
                 let known = file.ways.remove(&Extent::Agents).map(|folder| (folder, true));
@@ -224,7 +241,7 @@ impl Trail {
             _ => (target.to_string(), undo.as_ref().map(|(index, ..)| *index)),
         };
         let template = Rollback { target: label.clone(), undoes, ..Rollback::default() };
-        let mut proposal = Proposal { target: label, files, folders, notes: Vec::new(), template };
+        let mut proposal = Proposal { target: label, files, folders, notes: Vec::new(), template, passages };
         proposal.keep_only_copies();
         proposal.files.sort_by(|left, right| left.doubt.cmp(&right.doubt));
         if target != Target::Undo {
@@ -291,8 +308,8 @@ impl History<'_> {
         let (first, last) = (self.writes.first()?, self.writes.last()?);
         let is_either = |write: &Write| is_agents(write) || is_doubtful(write);
         let earliest = self.writes.iter().position(|write| is_either(write))?;
-        // The file is as it was then, however it got there.
-        if first.before == last.after {
+        // Someone has put the file back as it was then. If the agent did, it may have wiped out later work.
+        if first.before == last.after && !is_either(last) {
             return None;
         }
         // To bring back a deleted file harms nobody.
@@ -302,7 +319,11 @@ impl History<'_> {
         let (agents, doubtful) = (self.without(&is_safe), self.without(&is_either));
         let whole = self.restoration(self.writes[earliest].before.clone(), Vec::new(), &is_either);
         let is_unchanged = |way: &Option<Restoration>| way.as_ref().is_some_and(|way| way.to == way.from);
-        if is_unchanged(&doubtful) || whole.to == whole.from {
+        // Even where earlier changes conflict, the version that the agent deleted can come back.
+        let deleted =
+            self.writes.iter().rev().take_while(|write| is_safe(write)).filter(|_| last.after.is_none());
+        let deleted = deleted.filter_map(|write| write.before.clone()).last().filter(|_| agents.is_none());
+        if is_unchanged(&doubtful) || (whole.to == whole.from && deleted.is_none()) {
             return None;
         }
         let who = match self.writes[earliest..]
@@ -323,6 +344,7 @@ impl History<'_> {
             (_, Some(_)) => Doubt::None,
             (_, None) => Doubt::Conflict(who),
         };
+        let agents = agents.or_else(|| Some(self.restoration(Some(deleted?), Vec::new(), &is_safe)));
         let mut ways: Vec<(Extent, Restoration)> =
             [(Extent::Agents, agents), (Extent::Doubtful, doubtful), (Extent::Whole, Some(whole))]
                 .into_iter()

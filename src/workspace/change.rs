@@ -53,7 +53,12 @@ impl BlobId {
 
     /// Whether this is the content that git names `id`.
     pub fn has_git_id(&self, id: &str) -> bool {
-        self.0.split(':').next() == Some(id)
+        self.git_id() == id
+    }
+
+    /// Names the content alone, without the file's mode.
+    pub fn git_id(&self) -> &str {
+        self.0.split(':').next().unwrap_or_default()
     }
 }
 

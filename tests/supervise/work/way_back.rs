@@ -69,6 +69,25 @@ fn a_rollback_never_removes_the_only_copy_of_what_was_moved_in() {
 }
 
 #[test]
+fn a_file_stays_if_the_file_that_was_moved_over_it_cannot_go_back() {
+    let project = project();
+    project.write("notes.md", "first notes\n");
+    supervise(&project, "call 'mv notes.md draft.md'; call 'echo more >>draft.md'; call 'mv draft.md b.py'");
+    project.write("notes.md", "second notes\n");
+    assert_says(&project.shell(ROLL_BACK), "keep b.py (it is the only copy");
+    assert_eq!(project.shell("cat notes.md b.py"), "second notes\nfirst notes\nmore\n");
+}
+
+#[test]
+fn what_the_person_wrote_after_the_start_and_the_agent_wiped_out_comes_back() {
+    let project = project();
+    let saves = "echo mine >>a.py; echo mine >notes.md; echo mine >b.py";
+    supervise(&project, &format!("call 'rm b.py'; {saves}; call 'git checkout -q a.py; rm notes.md b.py'"));
+    project.shell(ROLL_BACK);
+    assert_eq!(project.shell("tail -qn1 a.py notes.md b.py"), "mine\nmine\nmine\n");
+}
+
+#[test]
 fn green_is_where_the_whole_suite_passed() {
     let project = project();
     let test =
