@@ -87,7 +87,9 @@ impl<'a> Suspect<'a> {
         let (target, clues, pace) = (matcher.target, &change.clues, self.call.pace());
         let is_rename = change.renamed_from.is_some();
         let (is_new, is_deleted) = (change.before.is_none(), change.after.is_none());
-        let is_at_once = self.is_recent && pace == Pace::Brief;
+        // An ignored file is often a database that the person's own use writes to at any moment.
+        let may_be_in_use = change.place == Place::Ignored && !is_new && !is_deleted;
+        let is_at_once = self.is_recent && pace == Pace::Brief && !may_be_in_use;
         let fits = match target.effect {
             Effect::Substitute | Effect::Format => !is_new && !is_deleted && !is_rename,
             Effect::Remove | Effect::MoveAway | Effect::Clean | Effect::CleanIgnored => {
@@ -104,14 +106,23 @@ impl<'a> Suspect<'a> {
             (Effect::Generate, Certainty::Guess) => pace <= Pace::Writer && is_new && !is_prose(&change.path),
             (Effect::Generate, _) => true,
             (Effect::Discard, _) => {
-                clues.is_in_git || (is_deleted && change.place == Place::Project) || is_at_once
+                clues.is_in_git || is_deleted || (is_at_once && matcher.file.ends_with(&change.path))
             }
             (_, Certainty::Sure | Certainty::Possible) => return Some(Basis::Named),
+            // An editor that saves by itself may do so within any moment, so the text decides where it can.
+            (Effect::Substitute, Certainty::Guess) if clues.new_words.is_some() && !self.computes_text() => {
+                has_stem(matcher) || self.spells_out(change)
+            }
             (_, Certainty::Guess) => is_at_once || is_rename || has_stem(matcher) || self.spells_out(change),
         };
-        // An ignored file is often a database that the person's own use writes to.
+        // Formatters and generators leave ignored files alone.
         let is_tool = matches!(target.effect, Effect::Format | Effect::Generate);
         (is_inferred && !(is_tool && change.place != Place::Project)).then_some(Basis::Inferred)
+    }
+
+    /// Whether the command may write words that its text does not have, as `s/(a)(b)/\2\1/` does.
+    fn computes_text(&self) -> bool {
+        self.call.steps.iter().flat_map(|step| &step.words).any(|word| word.contains(['\\', '$', '&']))
     }
 
     /// Whether the command's text has every word that the change adds, or names what it takes out.

@@ -26,9 +26,8 @@ impl JobWatch {
     pub fn look(&mut self, processes: &Tree) -> Jobs {
         let (servers, now) = processes.servers_and_other_jobs();
         // A server is a job like any other until it listens. Its start is no reason to doubt a later save.
-        if !self.seen.is_empty()
-            && self.seen.iter().all(|(pid, _)| servers.iter().any(|(server, _)| server == pid))
-        {
+        let is_server = |(pid, _): &(Pid, _)| servers.iter().any(|(server, _)| server == pid);
+        if !servers.is_empty() && self.seen.iter().all(is_server) {
             (self.seen, self.was_active) = (Vec::new(), false);
         }
         let is_active = (self.looked_at.is_none() && (servers.is_empty() || !now.is_empty()))

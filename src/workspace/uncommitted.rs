@@ -10,6 +10,7 @@ use super::stored::text_of;
 use super::{BlobId, Change, Workspace, paths};
 use crate::path_text;
 
+const LFS_POINTER_START: &[u8] = b"version https://git-lfs";
 /// The lines of this many files are compared. A larger loss has been found by then.
 const MAX_COMPARED: usize = 200;
 /// Where git may still have a file's lines: the index, and the latest stash with its index and its untracked files.
@@ -74,10 +75,40 @@ impl Workspace {
             // `git restore` takes from the index, and the other commands put what they take there too.
             let names: Vec<String> =
                 changes.iter().map(|change| self.name_for_git(&top, "", change)).collect();
-            for (change, id) in changes.into_iter().zip(git::object_ids(&top, &names)) {
+            let mut unlike = Vec::new();
+            for ((change, id), name) in changes.into_iter().zip(git::object_ids(&top, &names)).zip(names) {
                 change.clues.is_in_git =
                     change.after.as_ref().zip(id).is_some_and(|(after, id)| after.has_git_id(&id));
+                if !change.clues.is_in_git && unlike.len() < MAX_COMPARED {
+                    unlike.push((change, name));
+                }
             }
+            let (unlike, names): (Vec<&mut Change>, Vec<String>) = unlike.into_iter().unzip();
+            let indexed = if names.is_empty() { Vec::new() } else { git::object_contents(&top, &names) };
+            for (change, indexed) in unlike.into_iter().zip(indexed) {
+                change.clues.is_in_git = self.is_converted_by_git(change, indexed.as_deref());
+            }
+        }
+    }
+
+    /// Whether git wrote the file with other bytes than its index has: other line ends, an LFS file or a conflict.
+    fn is_converted_by_git(&self, change: &Change, indexed: Option<&[u8]>) -> bool {
+        let [before, after] = [&change.before, &change.after]
+            .map(|side| side.as_ref().and_then(|blob| text_of(&self.capture.store, blob)));
+        let has_conflict = |text: &Option<Vec<u8>>| {
+            text.iter()
+                .flat_map(|text| text.split(|byte| *byte == b'\n'))
+                .any(|it| it.starts_with(b"<<<<<<< "))
+        };
+        let without_returns =
+            |text: &[u8]| text.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<_>>();
+        match (indexed, &after) {
+            (Some(indexed), Some(after)) => {
+                is_pointer_to(indexed, after) || without_returns(indexed) == without_returns(after)
+            }
+            // The file is binary or large, so we cannot compare it with its pointer.
+            (Some(indexed), None) => indexed.starts_with(LFS_POINTER_START),
+            (None, _) => has_conflict(&after) && !has_conflict(&before),
         }
     }
 
@@ -131,8 +162,8 @@ impl Workspace {
         let mut groups: BTreeMap<PathBuf, Vec<T>> = BTreeMap::new();
         for item in items {
             let path = self.path_of(path(&item));
-            let Some(scanner) = self.scanner_of(&path) else { continue };
-            let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(&scanner.root));
+            let root = self.scanner_of(&path).map_or(Path::new("/"), |scanner| &scanner.root);
+            let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
             if let Some(top) = folders.find(|folder| folder.join(".git").exists()) {
                 groups.entry(top.to_owned()).or_default().push(item);
             }
@@ -154,7 +185,7 @@ fn lines(contents: &[Option<Vec<u8>>]) -> HashSet<&[u8]> {
 
 /// Git LFS keeps a file's content by its SHA-256, and commits only that.
 fn is_pointer_to(committed: &[u8], content: &[u8]) -> bool {
-    committed.starts_with(b"version https://git-lfs") && {
+    committed.starts_with(LFS_POINTER_START) && {
         let digest: String = Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect();
         memchr::memmem::find(committed, digest.as_bytes()).is_some()
     }

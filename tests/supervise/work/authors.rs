@@ -39,6 +39,18 @@ fn ordinary_shell_edits_roll_back_with_no_extra_step() {
 }
 
 #[test]
+fn what_git_writes_with_other_line_ends_or_a_conflict_is_the_agents() {
+    let project = project();
+    project.shell("git switch -qc other; echo 'b = 2' >b.py; git commit -qam other; git switch -q main");
+    project.shell("echo 'b = 3' >b.py; echo 'a.py eol=crlf' >.gitattributes; git add .; git commit -qm main");
+    project.write("a.py", "mine\r\n");
+    supervise(&project, "call 'git reset -q --hard'; call 'git cherry-pick other'");
+    assert_eq!(project.shell("head -qn1 a.py b.py"), "one\r\n<<<<<<< HEAD\n");
+    project.shell(ROLL_BACK);
+    assert_eq!(project.shell("cat a.py b.py"), "mine\r\nb = 3\n");
+}
+
+#[test]
 fn a_save_during_a_command_is_counted_listed_first_and_left_unless_chosen() {
     let project = project();
     let script = format!("call 'grep -l one *.py | xargs sed -i s/one/1/; {SLOW}; git status --short'");
@@ -156,4 +168,35 @@ fn a_save_beside_the_agents_server_is_the_persons() {
     let script = format!("call '{start}'; call 'echo 2 >b.py'; {SLOW}; call ls; kill $(cat ~/server)");
     supervise_beside(&project, &script, "echo design >z.md");
     assert_eq!(project.summary()["files"], json!(["b.py"]));
+}
+
+#[test]
+fn a_busy_start_spends_nothing_and_is_not_blindness() {
+    let project = project();
+    let saves = "for n in 1 2 3 4 5 6 7 8; do echo $n >save-$n.md; hook PreModelRequest; done";
+    supervise(&project, &format!("{saves}; call 'echo 2 >b.py'"));
+    let summary = project.summary();
+    assert_eq!((&summary["files"], &summary["pauses"]), (&json!(["b.py"]), &json!([])));
+}
+
+#[test]
+fn on_a_small_form_doubtful_files_come_first_and_one_key_chooses_them() {
+    for (keys, is_kept) in [("", true), ("a", false)] {
+        let project = project();
+        let script = format!("call 'for n in $(seq 20); do echo >a$n.py; done'; call '{SLOW}'; call ls");
+        let line = format!(
+            "supervise --set limits.tool_calls=2 --set checkpoint.ask_agent=false {}",
+            project.agent(&script)
+        );
+        let terminal = Terminal::running(&project, (80, 24), &line);
+        project.wait_for_file("busy");
+        project.shell("echo design >z.md; touch ~/go");
+        terminal.see(FORM_IS_READY);
+        terminal.send("b");
+        let screen = terminal.see("Left alone, as they may be yours: 1 file.");
+        assert_says(&screen, "> keep z.md may be yours");
+        terminal.send(&format!("{keys}\r"));
+        terminal.see("[exit 0]");
+        assert_eq!((project.has("z.md"), project.has("a1.py")), (is_kept, false));
+    }
 }

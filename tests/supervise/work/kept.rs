@@ -161,6 +161,17 @@ fn in_the_home_folder_only_named_files_are_followed() {
 }
 
 #[test]
+fn in_a_huge_folder_that_is_no_project_only_named_files_are_followed() {
+    let project = Project::without_repository();
+    project
+        .shell("mkdir photos; seq -f photos/%g 20001 | xargs touch; echo old >list; echo only-mine >diary");
+    supervise(&project, "call 'echo new >list'; echo pdf >download; call ./none");
+    assert_eq!(project.summary()["files"], serde_json::json!(["list"]));
+    project.shell(ROLL_BACK);
+    assert_eq!(project.shell("cat list download; grep -rla only-mine ~/.local || true"), "old\npdf\n");
+}
+
+#[test]
 fn wiping_out_uncommitted_work_is_warned_of_with_a_way_back() {
     for command in
         ["git checkout -q a.py", "git reset -q --hard", "git show HEAD:a.py >a.py", "rm a.py", "cp b.py a.py"]

@@ -2,6 +2,7 @@
 
 mod authors;
 mod disk;
+mod interleaving;
 mod kept;
 mod once;
 mod repositories;
