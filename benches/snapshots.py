@@ -14,6 +14,7 @@ from harness import seconds
 from puppet import Puppet, puppet
 
 SIZES = (1_000, 10_000, 100_000)
+DEPENDENCY_FILES = 100_000
 FILES_PER_FOLDER = 20
 FOLDERS_PER_PACKAGE = 50
 FILE_BYTES = 2000
@@ -43,6 +44,14 @@ def make_repository(project: Path, size: int) -> list[Path]:
     git(project, "fast-import", "--quiet", "--depth=0", feed=commit.encode())
     git(project, "reset", "--hard", "-q")
     return [project / name for name in names]
+
+
+def add_dependencies(project: Path) -> None:
+    (project / ".gitignore").write_text("node_modules/\n")
+    for file in range(DEPENDENCY_FILES):
+        path = project / f"node_modules/package-{file // FILES_PER_FOLDER}/f{file}.js"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(chance.choice(LINES))
 
 
 def change(files: list[Path], count: int) -> list[Path]:
@@ -79,6 +88,7 @@ def first_snapshot(project: Path) -> tuple[float, float]:
 
 @dataclass
 class Subject:
+    name: str
     project: Path
     shadow: Path
     files: list[Path]
@@ -87,9 +97,12 @@ class Subject:
     peer_steps: list[float] = field(default_factory=list)
 
 
-def measure_first(size: int) -> Subject:
-    project, shadow = Path.home() / f"project-{size}", Path.home() / f"shadow-{size}"
+def measure_first(size: int, has_dependencies: bool = False) -> Subject:
+    name = f"{size} files" + (f" beside a node_modules of {DEPENDENCY_FILES}" if has_dependencies else "")
+    project, shadow = (Path.home() / f"{kind}-{size}-{has_dependencies}" for kind in ("project", "shadow"))
     files = make_repository(project, size)
+    if has_dependencies:
+        add_dependencies(project)
     change(files, DIRTY_FILES)
     git(project, "init", "-q", "--bare", shadow)
     os.sync()
@@ -97,9 +110,9 @@ def measure_first(size: int) -> Subject:
     time.sleep(3)
     first, megabytes = sorted(first_snapshot(project) for _ in range(FIRST_ROUNDS))[FIRST_ROUNDS // 2]
     peer, peer_megabytes = shadow_seconds(project, shadow), own_megabytes(shadow)
-    print(f"{size} files, first: {first:.2f} s, git {peer:.2f} s ({peer / first:.1f}x faster);", end=" ")
+    print(f"{name}, first: {first:.2f} s, git {peer:.2f} s ({peer / first:.1f}x faster);", end=" ")
     print(f"{megabytes:.2f} MB, git {peer_megabytes:.0f} MB ({megabytes / peer_megabytes:.2%})", flush=True)
-    return Subject(project, shadow, files)
+    return Subject(name, project, shadow, files)
 
 
 def step_seconds(run: Puppet, subject: Subject) -> float:
@@ -126,13 +139,13 @@ def measure_steps(subjects: list[Subject]) -> None:
 
 
 def main() -> None:
-    subjects = [measure_first(size) for size in SIZES]
+    subjects = [measure_first(size) for size in SIZES] + [measure_first(SIZES[-1], has_dependencies=True)]
     measure_steps(subjects)
     steps = [statistics.median(subject.steps) * 1000 for subject in subjects]
-    for size, step, subject in zip(SIZES, steps, subjects, strict=True):
+    for step, subject in zip(steps, subjects, strict=True):
         peer = statistics.median(subject.peer_steps) * 1000
-        print(f"{size} files, step: {step:.2f} ms, git {peer:.1f} ms ({peer / step:.1f}x faster)")
-    print(f"a step at {SIZES[-1]} files costs {steps[-1] / steps[0]:.2f}x one at {SIZES[0]}")
+        print(f"{subject.name}, step: {step:.2f} ms, git {peer:.1f} ms ({peer / step:.1f}x faster);", end=" ")
+        print(f"{step / steps[0]:.2f}x a step at {subjects[0].name}")
 
 
 if __name__ == "__main__":

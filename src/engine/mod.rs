@@ -42,6 +42,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use authorship::Suspect;
+#[cfg(test)]
+pub use authorship::written_according_to;
 pub use checkpoint::fill as fill_checkpoint;
 pub use decision::Refusal;
 pub use files::ChangedFiles;

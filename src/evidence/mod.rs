@@ -26,6 +26,8 @@ pub use fingerprint::short_hash;
 pub use patch::patch_paths;
 pub use prose::{claim_in, first_sentence, is_nothing, issues_in, theory_in};
 pub use result::{digest, is_invalid};
+#[cfg(test)]
+pub use secrets::secrets_in_env_file;
 pub use secrets::{learn_env_file, learn_variables, mask_secrets, masked_command};
 pub use shell::{Action, Outline, Pace, Script, Step};
 pub use text::{clip, plain_text};

@@ -97,6 +97,29 @@ fn shell_commands() {
 }
 
 #[test]
+fn scripts_recipes_and_env_files() {
+    let calls = ["./deploy.sh", "python3 gen.py", "make -j2 all", "just all", "npm run all"];
+    fuzz(200, move |rng| {
+        let command = *pick(rng, COMMANDS);
+        let texts = [
+            format!("#!/bin/sh -e\n{command}\n./deploy.sh"),
+            format!("all: a b # c\n\t@{command}\na b:\n\t-$(MAKE) all\n"),
+            json!({ "scripts": { "all": command } }).to_string(),
+            "export API_KEY='Fuzz-only-7' # note\nURL=db://a:Fuzz-only-8@b\n".to_owned(),
+        ];
+        let text = pick(rng, &texts);
+        let text = mutated_text(rng, text);
+        let mut outline = Script::parse(pick::<&str>(rng, &calls), &[]).outline;
+        outline.add_scripts(&|_| Some(text.clone()));
+        for target in outline.placed_in("/project").targets {
+            assert!(!target.path.is_empty());
+            target.matcher().covers(Path::new("/project/a.py"));
+        }
+        assert!(evidence::secrets_in_env_file(&text).iter().all(|secret| text.contains(secret)));
+    });
+}
+
+#[test]
 fn the_output_of_test_runners() {
     let checks = ["pytest", "npm test | head", "tsc", "./run"]
         .map(|command| Script::parse(command, &[]).check.unwrap());
@@ -110,6 +133,7 @@ fn the_output_of_test_runners() {
             checks[0].settles(&checks[1], &failure);
         }
         evidence::digest(Action::Run, &output);
+        assert!(crate::engine::written_according_to(&output).iter().all(|word| !word.is_empty()));
         evidence::is_invalid(Action::Run, &output, exit_code);
         evidence::issues_in(&evidence::mask_secrets(&output));
     });

@@ -47,7 +47,7 @@ fn cells(row: &Row) -> [String; HEADER.len()] {
     ]
 }
 
-/// A working tree with several live runs, in which each can be charged for the others' changes.
+/// A working tree with several live runs, whose agents can overwrite each other's edits.
 pub struct SharedTree<'a> {
     pub root: &'a Path,
     pub runs: Vec<&'a str>,

@@ -33,18 +33,29 @@ const HARMLESS_ENDINGS: [&str; 12] =
 static VALUES: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
 pub fn learn_variables(variables: impl IntoIterator<Item = (String, String)>) {
-    let mut known = VALUES.write().unwrap_or_else(PoisonError::into_inner);
-    for (name, value) in variables {
-        let secret = secret_in(&name, &value).filter(|secret| !known.iter().any(|own| own == secret));
-        if let Some(secret) = secret.filter(|_| known.len() < MAX_VALUES) {
-            known.push(secret.to_owned());
-        }
-    }
-    known.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    learn(secrets_among(variables));
 }
 
 pub fn learn_env_file(content: &[u8]) {
-    learn_variables(variables_in(&String::from_utf8_lossy(content)));
+    learn(secrets_in_env_file(&String::from_utf8_lossy(content)));
+}
+
+pub fn secrets_in_env_file(text: &str) -> Vec<String> {
+    secrets_among(variables_in(text))
+}
+
+fn secrets_among(variables: impl IntoIterator<Item = (String, String)>) -> Vec<String> {
+    variables.into_iter().filter_map(|(name, value)| secret_in(&name, &value).map(str::to_owned)).collect()
+}
+
+fn learn(secrets: Vec<String>) {
+    let mut known = VALUES.write().unwrap_or_else(PoisonError::into_inner);
+    for secret in secrets {
+        if known.len() < MAX_VALUES && !known.contains(&secret) {
+            known.push(secret);
+        }
+    }
+    known.sort_by_key(|value| std::cmp::Reverse(value.len()));
 }
 
 pub(super) fn mask(text: &mut Cow<str>) {
@@ -97,10 +108,7 @@ mod tests {
         let text = "\u{feff}API_KEY=Kq1aaaaaa\r\nexport DB_PASS = 'two Words' # note\n# OLD_TOKEN=Kq3aaaaaa # gone\n\
             DATABASE_URL=postgres://app:Kq4aaaaa@db/x\nPOSTGRES_PASSWORD=postgres\nAUTH_URL=https://auth.example/1\n\
             PWD=/home/me/app1\nPORT=80808080\nKEYBOARD=Colemak-DH\nTOKEN=short1\n";
-        let variables = variables_in(text);
-        let secrets: Vec<&str> =
-            variables.iter().filter_map(|(name, value)| secret_in(name, value)).collect();
-        assert_eq!(secrets, ["Kq1aaaaaa", "two Words", "Kq3aaaaaa", "Kq4aaaaa"]);
+        assert_eq!(secrets_in_env_file(text), ["Kq1aaaaaa", "two Words", "Kq3aaaaaa", "Kq4aaaaa"]);
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! Hides credentials before text is stored or shown.
 //!
-//! A secret is known by its own shape, by the name or the place that it is given, or by its value (`known`), never by looking random: hashes, ids
-//! and code that merely handles a token must stay readable.
+//! A secret is known by its own shape, by the name or the place that it is given,
+//! or by its value (`known`). It is never known by looking random: hashes, ids and code
+//! that merely handles a token must stay readable.
 
 mod known;
 
@@ -9,6 +10,8 @@ use std::borrow::Cow;
 
 use regex::{Captures, Regex};
 
+#[cfg(test)]
+pub use self::known::secrets_in_env_file;
 pub use self::known::{learn_env_file, learn_variables};
 use super::pattern;
 use super::text::is_among;

@@ -98,6 +98,52 @@ fn only_sure_writes_are_listed() {
     }
 }
 
+/// Each target as `EFFECT CERTAINTY PATH`, with these files in the project.
+fn targets(command: &str, files: &[(&str, &str)]) -> Vec<String> {
+    let mut outline = parse(command).outline;
+    outline.add_scripts(&|path| {
+        files.iter().find(|(name, _)| *name == path).map(|(_, text)| (*text).to_owned())
+    });
+    let describe = |target: &crate::workspace::Target| {
+        let path = std::path::Path::new(&target.path).join(target.pattern.as_deref().unwrap_or_default());
+        format!("{:?} {:?} {}", target.effect, target.certainty, path.to_string_lossy().trim_end_matches('/'))
+    };
+    outline.targets.iter().map(describe).collect()
+}
+
+#[test]
+fn a_target_says_what_happens_to_it_and_how_sure_that_is() {
+    let cases: &[(&str, &[&str])] = &[
+        ("cat a | grep x; git status", &[]),
+        ("cd src && rm -rf old ~/notes", &["Remove Sure src/old", "Remove Sure ~/notes"]),
+        ("echo x >>log; true || echo y >b", &["Append Sure log", "Overwrite Possible b"]),
+        ("mv a ../b", &["MoveAway Sure a", "MoveIn Sure ../b"]),
+        ("ls | xargs sed -i s/a/b/", &["Substitute Guess **"]),
+        ("find data -name '*.db' -delete", &["Remove Possible data/**/{*.db}"]),
+        ("git clean -fdx data", &["CleanIgnored Possible data"]),
+        ("git clean -n; git restore --staged a; cargo fmt --check", &[]),
+        ("sqlite3 dev.db 'drop table users'", &["Edit Sure dev.db"]),
+    ];
+    for (command, expected) in cases {
+        let mut found = targets(command, &[]);
+        found.retain(|target| !target.starts_with("Generate Possible"));
+        assert_eq!(found, *expected, "{command}");
+    }
+}
+
+#[test]
+fn what_a_script_a_recipe_or_a_package_script_writes_is_a_target() {
+    let files = [
+        ("reset.sh", "#!/bin/sh\r\nrm dev.db\n"),
+        ("Makefile", "fresh: wipe\n\t@true\n\nwipe:\n\t-sh reset.sh\n"),
+        ("package.json", "\u{feff}{\"scripts\": {\"wipe\": \"./reset.sh\"}}"),
+        ("reset.py", "import os\nos.remove('dev.db')\n"),
+    ];
+    for command in ["./reset.sh", "make fresh", "npm run wipe", "python3 reset.py"] {
+        assert!(targets(command, &files).contains(&"Remove Possible dev.db".to_owned()), "{command}");
+    }
+}
+
 #[test]
 fn a_rename_is_one_write() {
     let script = parse("git mv a.py b.py && mv b.py c.py");

@@ -66,6 +66,20 @@ fn the_baseline_and_the_run_each_have_their_own_room() {
 }
 
 #[test]
+fn bulk_data_cannot_crowd_out_source() {
+    let project = Project::plain(&[("a.csv", "12345"), ("b.csv", "67890"), ("z/main.py", "abcde")]);
+    let mut workspace =
+        project.open_with(Limits { baseline_bytes: 8, run_bytes: 8, ..Limits::default() }, &[]);
+    [("c.csv", "fghij"), ("d.csv", "klmno"), ("z/more.py", "pqrst")]
+        .into_iter()
+        .for_each(|(path, text)| project.write(path, text));
+    workspace.snapshot().unwrap();
+    let (source, bulk): (Vec<_>, Vec<_>) =
+        project.captured(&workspace).into_iter().partition(|path| path.starts_with("z/"));
+    assert_eq!((source, bulk.len()), (vec!["z/main.py".to_owned(), "z/more.py".to_owned()], 2));
+}
+
+#[test]
 fn a_folder_with_too_many_names_is_named_and_its_old_files_are_never_added() {
     let project = Project::plain(&[("src/a", "1")]);
     (0..50).for_each(|file| project.write(format!("data/{file}"), "old"));

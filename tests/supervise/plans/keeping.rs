@@ -37,6 +37,20 @@ fn a_worktree_stays_while_it_has_the_only_copy_of_something() {
 }
 
 #[test]
+fn an_ignored_file_is_kept_in_its_worktree_and_makes_no_check_pass() {
+    let tasks = [
+        task("needs", "touch needs; echo KEY=1 >.env", "verify = ['test -e .env']\nattempts = 2"),
+        task("beside", "touch beside; echo KEY=2 >.env", "verify = ['test -e beside -a -e made']"),
+    ];
+    let project = project(&format!("setup = 'touch made'\n{}", tasks.concat()));
+    assert_exit(&project.run(RUN), 124);
+    assert_says(&prompts(&project, "needs")[1], "which git ignores and so does not commit: .env");
+    assert_eq!(merged_files(&project), "beside");
+    project.shell("supervise plan clean");
+    assert_eq!(project.shell(&format!("cd {WORKTREES}; cat needs/.env beside/.env")), "KEY=1\nKEY=2\n");
+}
+
+#[test]
 fn a_persons_mending_of_the_set_up_is_kept() {
     let project = project(&format!("setup = 'grep mended shared.txt'\n{}", task("a", "touch a", "")));
     assert_exit(&project.run(RUN), 124);

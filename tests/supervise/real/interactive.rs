@@ -93,10 +93,16 @@ fn stock_permission_prompts_appear_and_cost_no_time(agent: Agent) {
     rig.wait_until("/waiting_for", "permission");
     let used = seconds_used(&rig);
     assert!(!rig.has("../home/ran"));
+    rig.write("notes.md", "What the person saves at the prompt.\n");
+    wait_for("the save to be seen", || {
+        let journal = rig.entries().iter().map(ToString::to_string).collect::<String>();
+        journal.contains("notes.md").then_some(()).ok_or(journal)
+    });
 
     tmux.press(&["Enter"]);
     assert_says(&tmux.form(1), "Step 3, edit calc.py. It has not run.");
     assert!(rig.has("../home/ran"));
+    assert_eq!(rig.summary()["files"], json!([]));
     assert!(matches!(time_spent(&rig, "asking_permission"), (1.., 0)));
     assert!(seconds_used(&rig) > used + 1.0, "the approved command's time was not charged");
 }

@@ -24,6 +24,7 @@ macro_rules! on_each_agent {
 }
 
 mod attach;
+mod beside;
 mod doctor;
 mod headless;
 mod interactive;
