@@ -65,6 +65,7 @@ impl Engine {
         if self.stop.is_none() {
             self.warn_of_what_was_not_held();
         }
+        self.warn_of_turns_leftovers();
         self.doubt_claim();
         if self.state.stopping_pause().is_none() {
             self.save_checkpoint();

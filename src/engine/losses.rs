@@ -3,6 +3,7 @@
 //! A warning promises a way back only where the snapshots have one.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::words::some_of;
 use super::{Engine, limits};
@@ -13,6 +14,8 @@ use crate::recent::Seen;
 use crate::workspace::{BlobId, Change, Effect, GitEvent, GitEventKind};
 
 const PATHS_IN_A_COMMAND: usize = 4;
+const PATHS_IN_A_WARNING: usize = 5;
+const MAX_UNREPORTED: usize = 10_000;
 
 #[derive(Default)]
 pub struct Losses {
@@ -20,7 +23,11 @@ pub struct Losses {
     agents_ids: Seen,
     /// The stash entries that the agent made, by commit.
     agents_stashes: BTreeMap<String, Stash>,
-    reported_outside: Seen,
+    written_outside: Seen,
+    /// The folders beside the project in which a write has been reported.
+    reported_folders: Seen,
+    /// Later writes in those folders, which share one warning at the end of the turn.
+    unreported_outside: Vec<String>,
 }
 
 struct Stash {
@@ -74,12 +81,18 @@ impl Engine {
 
     pub(super) fn warn_of_outside_writes(&mut self, paths: &[&String]) {
         let new: Vec<&String> =
-            paths.iter().copied().filter(|path| self.losses.reported_outside.insert(path)).collect();
+            paths.iter().copied().filter(|path| self.losses.written_outside.insert(path)).collect();
         if new.is_empty() {
             return;
         }
-        let named = some_of(&new, 3);
-        self.warn("outside", format!("The agent has written outside the project: {named}."));
+        let named = some_of(&new, PATHS_IN_A_WARNING);
+        let folders = new.iter().map(|path| folder_beside(&self.state.root, path));
+        if folders.filter(|folder| self.losses.reported_folders.insert(folder)).count() > 0 {
+            self.warn("outside", format!("The agent has written outside the project: {named}."));
+        } else {
+            let room = MAX_UNREPORTED.saturating_sub(self.losses.unreported_outside.len());
+            self.losses.unreported_outside.extend(new.into_iter().take(room).cloned());
+        }
         if self.state.limits.get(Counter::Files) == Some(0) {
             let message = format!("Files 0/0: the agent changed {named}.");
             limits::merge(
@@ -145,8 +158,17 @@ impl Engine {
         self.losses.agents_stashes.insert(commit, Stash { files, persons_files, is_reported: false });
     }
 
+    /// Gives the warnings that wait for the end of the agent's turn.
+    pub(super) fn warn_of_turns_leftovers(&mut self) {
+        self.warn_of_stashed_work();
+        let paths = some_of(std::mem::take(&mut self.losses.unreported_outside), PATHS_IN_A_WARNING);
+        if !paths.is_empty() {
+            self.warn("outside", format!("The agent has written more files outside the project: {paths}."));
+        }
+    }
+
     /// An agent often stashes for a moment, so only what is still there when its turn ends is worth a warning.
-    pub(super) fn warn_of_stashed_work(&mut self) {
+    fn warn_of_stashed_work(&mut self) {
         let stashes = self.losses.agents_stashes.values_mut();
         let unreported =
             stashes.filter_map(|stash| (!std::mem::replace(&mut stash.is_reported, true)).then_some(&*stash));
@@ -184,6 +206,14 @@ impl Engine {
             step.is_git("stash") && step.words.get(2).is_some_and(|verb| verbs.contains(&verb.as_str()))
         })
     }
+}
+
+/// The folder at which an outside path leaves the way to the root, such as `/etc` or a neighbouring project.
+fn folder_beside(root: &Path, path: &str) -> String {
+    let path = Path::new(path);
+    let shared = root.iter().zip(path).take_while(|(own, other)| own == other).count();
+    let beside = path.ancestors().filter(|folder| folder.iter().count() > shared.max(1)).last();
+    beside.unwrap_or(path).to_string_lossy().into_owned()
 }
 
 /// How a sentence begins that is about the repository whose `.git` is at this path.

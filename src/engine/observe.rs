@@ -139,7 +139,7 @@ impl Engine {
     pub(super) fn end_turn(&mut self, only: Option<&ThreadId>) {
         self.is_asking_permission = false;
         if only.is_none_or(ThreadId::is_main) {
-            self.warn_of_stashed_work();
+            self.warn_of_turns_leftovers();
         }
         let ended: Vec<ThreadId> =
             self.threads.keys().filter(|id| only.is_none_or(|only| only == *id)).cloned().collect();

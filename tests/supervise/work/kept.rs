@@ -93,6 +93,16 @@ fn a_write_outside_is_named_and_rolled_back_and_scratch_is_neither() {
 }
 
 #[test]
+fn later_writes_in_one_outside_folder_share_a_warning() {
+    let project = project();
+    supervise(&project, "for name in a b c; do call \"echo 1 >../beside/$name\"; done; call 'echo 1 >../d'");
+    let top = format!("{}/", project.root.parent().unwrap().display());
+    let named: Vec<String> =
+        warnings(&project, "").iter().map(|it| it.split_once(": ").unwrap().1.replace(&top, "")).collect();
+    assert_eq!(named, ["beside/a.", "d.", "beside/b, beside/c."]);
+}
+
+#[test]
 fn scope_rules_and_explore_hold_ignored_and_outside_paths_and_no_scratch() {
     let project = project();
     project.shell("echo mine | tee .env >../beside/.env.txt");
