@@ -75,7 +75,7 @@ fn variables_in(text: &str) -> Vec<(String, String)> {
         let quoted = ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.split(quote).next());
         Some((name.to_owned(), quoted.or_else(|| value.split(" #").next())?.trim().to_owned()))
     };
-    text.lines().filter_map(variable).collect()
+    text.split(['\n', '\r']).filter_map(variable).collect()
 }
 
 fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
@@ -105,7 +105,7 @@ mod tests {
 
     #[test]
     fn a_file_gives_the_values_that_are_secret() {
-        let text = "\u{feff}API_KEY=Kq1aaaaaa\r\nexport DB_PASS = 'two Words' # note\n# OLD_TOKEN=Kq3aaaaaa # gone\n\
+        let text = "\u{feff}API_KEY=Kq1aaaaaa\r\nexport DB_PASS = 'two Words' # note\r# OLD_TOKEN=Kq3aaaaaa # gone\n\
             DATABASE_URL=postgres://app:Kq4aaaaa@db/x\nPOSTGRES_PASSWORD=postgres\nAUTH_URL=https://auth.example/1\n\
             PWD=/home/me/app1\nPORT=80808080\nKEYBOARD=Colemak-DH\nTOKEN=short1\n";
         assert_eq!(secrets_in_env_file(text), ["Kq1aaaaaa", "two Words", "Kq3aaaaaa", "Kq4aaaaa"]);

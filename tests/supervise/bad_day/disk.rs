@@ -104,11 +104,11 @@ fn a_rollback_in_a_full_or_read_only_tree_damages_nothing_and_can_be_repeated() 
         let disk = Namespace::after(&project, SMALL_TREE);
         disk.shell("echo filler >.gitignore; seq 100000 >a; supervise -- sh -c 'echo new >a'");
         disk.shell(mishap);
-        let refused = disk.run("supervise rollback --to start --yes");
+        let refused = disk.run("supervise rollback --to start --all --yes");
         assert_exit(&refused, 125);
         assert_says(&stderr(&refused), "os error");
         assert_eq!(disk.shell("cat a"), "new\n");
-        disk.shell(&format!("{remedy}; supervise rollback --to start --yes && seq 100000 | cmp - a"));
+        disk.shell(&format!("{remedy}; supervise rollback --to start --all --yes && seq 100000 | cmp - a"));
     }
 }
 
