@@ -172,10 +172,7 @@ fn scope(state: &State) -> String {
     let (added, removed) = files.lines();
     let outside = some_of(&state.task.out_of_scope, 3);
     let outside = if outside.is_empty() { outside } else { format!(". Outside scope: {outside}") };
-    let named =
-        files.iter().map(
-            |(path, file)| if file.status() == '=' { format!("{path} (rolled back)") } else { path.clone() },
-        );
+    let named = files.iter().map(|(path, file)| file.named(path));
     format!("{}, +{added} -{removed}: {}{outside}", count_of(files.count(), "file"), some_of(named, 6))
 }
 

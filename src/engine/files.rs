@@ -12,12 +12,23 @@ pub struct ChangedFile {
     current: Option<BlobId>,
     pub renamed_from: Option<String>,
     place: Place,
+    /// No change to it is known to be the agent's.
+    pub is_doubtful: bool,
     /// Lines, against the original.
     pub added: u32,
     pub removed: u32,
 }
 
 impl ChangedFile {
+    /// Its path for a list that a person reads, which must not give their own work to the agent.
+    pub fn named(&self, path: &str) -> String {
+        match (self.status(), self.is_doubtful) {
+            ('=', _) => format!("{path} (rolled back)"),
+            (_, true) => format!("{path} (may be yours)"),
+            (_, false) => path.to_owned(),
+        }
+    }
+
     /// As `git status` would show it, or `=` once it has been rolled back.
     pub fn status(&self) -> char {
         match (&self.original, &self.current, &self.renamed_from) {
@@ -42,25 +53,27 @@ pub struct ChangedFiles {
 }
 
 impl ChangedFiles {
-    pub fn record(&mut self, changes: &[&Change]) {
+    pub fn record(&mut self, changes: &[&Change], is_doubtful: bool) {
         for change in changes {
-            self.record_one(change);
+            self.record_one(change, is_doubtful);
             self.pair_copy_with_deletion(change);
         }
     }
 
-    fn record_one(&mut self, change: &Change) {
+    fn record_one(&mut self, change: &Change, is_doubtful: bool) {
         let source = change.renamed_from.as_ref().unwrap_or(&change.path);
         let mut file = self.remove(source).unwrap_or_else(|| ChangedFile {
             original: change.before.clone(),
             current: None,
             renamed_from: None,
             place: change.place,
+            is_doubtful,
             added: 0,
             removed: 0,
         });
         file.current.clone_from(&change.after);
         file.place = file.place.max(change.place);
+        file.is_doubtful &= is_doubtful;
         let summed = (file.added.saturating_add(change.added), file.removed.saturating_add(change.removed));
         (file.added, file.removed) = change.net_lines.unwrap_or(summed);
         if file.original.is_some() {
@@ -91,11 +104,25 @@ impl ChangedFiles {
         if is(&copy, [None, Some(&content)]) && is(&source, [Some(&content), None]) {
             let place = self.remove(&source).map_or(change.place, |file| file.place.max(change.place));
             let (original, current) = (Some(content.clone()), Some(content));
+            let is_doubtful = self.files.get(&copy).is_some_and(|file| file.is_doubtful);
             self.insert(
                 copy,
-                ChangedFile { original, current, renamed_from: Some(source), place, added: 0, removed: 0 },
+                ChangedFile {
+                    original,
+                    current,
+                    renamed_from: Some(source),
+                    place,
+                    is_doubtful,
+                    added: 0,
+                    removed: 0,
+                },
             );
         }
+    }
+
+    /// Takes a file to be the agent's after all.
+    pub fn claim(&mut self, path: &str) {
+        self.files.get_mut(path).into_iter().for_each(|file| file.is_doubtful = false);
     }
 
     /// A file that is rolled back stays counted, since nothing spent is refunded.
@@ -183,7 +210,7 @@ mod tests {
     fn after(steps: &[Change]) -> Vec<String> {
         let mut files = ChangedFiles::default();
         for step in steps {
-            files.record(&[step]);
+            files.record(&[step], false);
         }
         files.iter().map(|(path, file)| format!("{} {path}", file.status())).collect()
     }
@@ -204,7 +231,7 @@ mod tests {
     fn the_total_of_lines_follows_renames_and_rollbacks() {
         let edit = |path, added| Change { added, removed: 1, ..change(path, Some("1"), Some("2")) };
         let mut files = ChangedFiles::default();
-        files.record(&[&edit("a", 2), &edit("b", 3), &edit("c", 4), &rename("a", "b", "2")]);
+        files.record(&[&edit("a", 2), &edit("b", 3), &edit("c", 4), &rename("a", "b", "2")], false);
         assert_eq!(files.lines(), (6, 2));
         files.note_restored(&change("c", Some("2"), Some("1")));
         assert_eq!(files.lines(), (2, 1));

@@ -81,7 +81,7 @@ fn changed(state: &State) -> String {
         count => format!(
             "{} (+{added} -{removed}{restored}): {}",
             count_of(count, "file"),
-            some_of(files().map(|(path, _)| path), 4)
+            some_of(files().map(|(path, file)| file.named(path)), 4)
         ),
     }
 }

@@ -74,7 +74,7 @@ pub fn farewell(state: &State) -> String {
     }
     lines.push(totals(state));
     if state.run.files.count() > 0 {
-        lines.push(row("Changed", &some_of(state.run.files.iter().map(|(path, _)| path), 8)));
+        lines.push(row("Changed", &some_of(state.run.files.iter().map(|(path, file)| file.named(path)), 8)));
     }
     // In the foreground, warnings were told as they came.
     let is_due = |label: &str| {

@@ -84,6 +84,7 @@ impl State {
             Record::ChangesClaimed { paths, uncounted } => {
                 self.change_files(Author::Agent, uncounted);
                 paths.iter().for_each(|(_, path)| self.writes.claim(path));
+                self.spend(|spent| paths.iter().for_each(|(_, path)| spent.files.claim(path)));
             }
             Record::TokensUsed { response, usage, cost, .. } => self.use_tokens(response, *usage, *cost),
             Record::CostReported { cost } => {
@@ -245,7 +246,7 @@ impl State {
                 .iter()
                 .filter(|change| change.is_work() && self.counts_as_file(&change.path))
                 .collect();
-            self.spend(|spent| spent.files.record(&counted));
+            self.spend(|spent| spent.files.record(&counted, author == Author::Doubtful));
             self.follow_scope(&counted);
             self.ledger.note_edits(&counted);
         }

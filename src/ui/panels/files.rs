@@ -27,6 +27,7 @@ pub fn lines(scene: &Scene, width: usize, shown: Range<usize>) -> Vec<Line<'stat
         let scope = match (state.is_follow_up(path), state.is_out_of_scope(path)) {
             (true, _) => " follow-up",
             (false, true) => " out of scope",
+            (false, false) if file.is_doubtful => " may be yours",
             (false, false) => "",
         };
         let right = [vec![Span::styled(scope, theme.warn)], counts(scene, file.added, file.removed)].concat();

@@ -32,6 +32,7 @@ fn ordinary_shell_edits_roll_back_with_no_extra_step() {
         project.write("../home/command", command);
         supervise(&project, "call \"$(cat ~/command)\"");
         assert_ne!(project.shell(TREE), start, "{command}");
+        assert!(!project.shell("supervise report").contains("may be yours"), "{command}");
         let preview = project.shell(ROLL_BACK);
         assert_eq!(project.shell(TREE), start, "{command}\n{preview}");
         assert!(!preview.contains("HEAD has moved"), "{preview}");
@@ -56,6 +57,8 @@ fn a_save_during_a_command_is_counted_listed_first_and_left_unless_chosen() {
     let script = format!("call 'grep -l one *.py | xargs sed -i s/one/1/; {SLOW}; git status --short'");
     supervise_beside(&project, &script, "echo my paragraph >>README.md; echo design >z.md; echo mine >>b.py");
     assert_eq!(project.summary()["used"]["files"], 4);
+    let named = "README.md (may be yours), a.py, b.py (may be yours), z.md (may be yours)";
+    assert_says(&project.shell("supervise report"), named);
     let preview = project.shell(ROLL_BACK);
     assert!(preview.find("z.md") < preview.find("a.py"), "{preview}");
     assert_eq!(
