@@ -10,7 +10,7 @@ RESUMING = {"codex": ["codex", "exec", "resume", "--last", "Go"], "claude": ["cl
 WRAPPERS: list[list[str]] = [[], [SUPERVISE, "--"]]
 STEPS = 40
 ROUNDS = 5
-WHOLE_RUN_ROUNDS = 3
+WHOLE_RUN_ROUNDS = 7
 IDLE_SECONDS = 20
 # Reading, writing and checking, three times over.
 WORK = ["cat *.py", "git status --short", "echo {n} > notes.txt", "echo 'A = {n}' > extra.py", "python3 extra.py"] * 3

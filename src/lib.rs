@@ -10,19 +10,19 @@ mod cli;
 mod config;
 mod engine;
 mod evidence;
-#[cfg(test)]
-mod fuzz;
+mod facts;
 mod host;
 mod journal;
-mod path_text;
+mod os;
 mod plan;
-mod process;
-mod recent;
 mod recovery;
 mod replay;
 mod report;
-mod stored;
+mod state;
 mod terminal;
+#[cfg(test)]
+mod tests;
+mod text;
 mod ui;
 mod workspace;
 
@@ -31,7 +31,7 @@ use std::process::ExitCode;
 /// Runs the command line.
 pub fn main() -> ExitCode {
     // The agent waits for these, so they come before any parsing or set-up.
-    host::gate::dispatch().or_else(process::dispatch).unwrap_or_else(cli::main)
+    host::gate::dispatch().or_else(os::dispatch).unwrap_or_else(cli::main)
 }
 
 /// Runs the `supervise-gate` binary.
@@ -39,6 +39,6 @@ pub fn main() -> ExitCode {
 pub fn gate_main() -> ExitCode {
     host::gate::dispatch().unwrap_or_else(|| {
         eprintln!("error: only an agent's hooks run this program\nhint: you want `supervise`");
-        ExitCode::from(125)
+        facts::ExitCode::OUR_FAILURE.into()
     })
 }

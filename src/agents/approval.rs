@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Context;
-use crate::engine::Observation;
-use crate::process::Pid;
+use crate::facts::Observation;
+use crate::os::Pid;
 
 #[derive(Default)]
 pub struct Approval(Option<Open>);

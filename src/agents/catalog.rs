@@ -7,23 +7,23 @@ use super::profiled::Profiled;
 use super::{Agent, claude, codex, command_line, demo, gemini, opencode, other};
 use crate::config::{ConfigError, Dirs, Profile};
 
-pub type Kind = Arc<dyn Agent>;
+pub type AgentRef = Arc<dyn Agent>;
 
 /// Profiles are read only when no adapter fits, so a broken one stops only the commands that could be its.
 pub struct Catalog<'a>(pub &'a Dirs);
 
-fn adapted() -> [Kind; 4] {
+fn adapted() -> [AgentRef; 4] {
     [Arc::new(codex::Codex), Arc::new(claude::Claude), Arc::new(gemini::Gemini), Arc::new(opencode::Opencode)]
 }
 
-fn built_in(name: &str) -> Option<Kind> {
-    let ours: [Kind; 2] = [Arc::new(demo::Demo), Arc::new(other::Other)];
+fn built_in(name: &str) -> Option<AgentRef> {
+    let ours: [AgentRef; 2] = [Arc::new(demo::Demo), Arc::new(other::Other)];
     adapted().into_iter().chain(ours).find(|agent| agent.name() == name || agent.programs().contains(&name))
 }
 
 impl Catalog<'_> {
     /// By its name, or the path of its profile. `None` if there is no such name.
-    pub fn named(&self, choice: &str) -> Result<Option<Kind>, ConfigError> {
+    pub fn named(&self, choice: &str) -> Result<Option<AgentRef>, ConfigError> {
         if let Some(agent) = built_in(choice) {
             return Ok(Some(agent));
         }
@@ -38,26 +38,26 @@ impl Catalog<'_> {
         adapted.into_iter().chain(Profile::names(self.0)).chain([other::Other.name().to_owned()]).collect()
     }
 
-    pub fn all(&self) -> Result<Vec<Kind>, ConfigError> {
+    pub fn all(&self) -> Result<Vec<AgentRef>, ConfigError> {
         let profiled =
             Profile::names(self.0).into_iter().map(|name| Profile::load(self.0, &name).map(Profiled::kind));
         adapted().into_iter().map(Ok).chain(profiled).collect()
     }
 
     /// The agent that a command starts. Any command is at least `other`.
-    pub fn started_by(&self, command: &[OsString]) -> Result<Kind, ConfigError> {
+    pub fn started_by(&self, command: &[OsString]) -> Result<AgentRef, ConfigError> {
         if let Some(agent) = Self::among(&adapted(), command) {
             return Ok(agent);
         }
         Ok(Self::among(&self.all()?, command).unwrap_or_else(|| Arc::new(other::Other)))
     }
 
-    pub fn among(agents: &[Kind], command: &[OsString]) -> Option<Kind> {
+    pub fn among(agents: &[AgentRef], command: &[OsString]) -> Option<AgentRef> {
         agents.iter().find(|agent| command_line::starts(command, &agent.programs())).cloned()
     }
 
     /// The agent of a stored run. `None` if this version does not know it.
-    pub fn restore(name: &str, profile: Option<&str>) -> Result<Option<Kind>, ConfigError> {
+    pub fn restore(name: &str, profile: Option<&str>) -> Result<Option<AgentRef>, ConfigError> {
         profile.map_or(Ok(built_in(name)), |text| Ok(Some(Profiled::kind(Profile::restore(name, text)?))))
     }
 }

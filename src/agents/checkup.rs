@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::Kind;
-use crate::engine::Abilities;
-use crate::journal::Enforcement;
+use super::AgentRef;
+use crate::facts::{AgentFeatures, Enforcement};
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -27,12 +26,12 @@ pub struct Checkup {
     pub version: Option<String>,
     pub tested_version: String,
     pub enforcement: Enforcement,
-    pub abilities: Abilities,
+    pub features: AgentFeatures,
     pub hook_switch: Option<(&'static str, PathBuf)>,
 }
 
 /// Asks them all at once, since some take seconds to answer.
-pub async fn check_up(agents: &[Kind], folder: &Path) -> Vec<Checkup> {
+pub async fn check_up(agents: &[AgentRef], folder: &Path) -> Vec<Checkup> {
     let checked = agents.iter().filter_map(|agent| Some((agent, agent.checks()?)));
     let checkups = checked.map(|(agent, checks)| async move {
         let program = agent.programs().into_iter().find_map(|program| which::which(program).ok());
@@ -46,7 +45,7 @@ pub async fn check_up(agents: &[Kind], folder: &Path) -> Vec<Checkup> {
             version,
             tested_version: checks.tested_version,
             enforcement: agent.enforcement(),
-            abilities: agent.abilities(),
+            features: agent.features(),
             hook_switch: (checks.hook_switch)(folder),
         }
     });

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::{Origin, Session, command_line};
-use crate::process::{self, Process, Tree};
+use crate::os::{self, Process, Tree};
 
 const FIRST_INTERVAL: Duration = Duration::from_millis(100);
 const LATER_INTERVAL: Duration = Duration::from_millis(400);
@@ -49,7 +49,7 @@ impl Guess {
 fn is_alone(origin: &Origin, programs: &[&str], processes: &Tree) -> bool {
     let mut own = processes.members();
     let Some(&agent) = own.first() else { return false };
-    own.extend(process::ancestors(agent));
+    own.extend(os::ancestors(agent));
     !Process::all().iter().any(|other| {
         !own.contains(&other.pid)
             && other.folder.as_ref() == Some(&origin.folder)

@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use super::Context;
 use super::json::{self, text};
 use super::tools::Caller;
-use crate::engine::{Observation, Point, Prompt, Reply};
-use crate::journal::{Call, CallId, ThreadId};
+use crate::facts::{Call, CallId, HookPoint, Observation, Prompt, Reply, ThreadId};
 
 /// A hook that times out lets the agent go on, so this is how long a pause can last: a week.
 pub const TIMEOUT_SECONDS: u32 = 604_800;
@@ -29,11 +28,11 @@ pub struct Payload {
 pub struct Hook {
     pub observations: Vec<Observation>,
     /// Where the agent now waits for the engine's reply, if it does.
-    pub waits: Option<(ThreadId, Point)>,
+    pub waits: Option<(ThreadId, HookPoint)>,
 }
 
 impl Hook {
-    pub(super) fn waiting(thread: ThreadId, point: Point) -> Self {
+    pub(super) fn waiting(thread: ThreadId, point: HookPoint) -> Self {
         Self { observations: Vec::new(), waits: Some((thread, point)) }
     }
 
@@ -106,12 +105,12 @@ impl Payload {
         self.event == "SessionStart" && self.text("source") == "resume"
     }
 
-    pub(super) fn waiting_at(&self, point: Point) -> Hook {
+    pub(super) fn waiting_at(&self, point: HookPoint) -> Hook {
         Hook::waiting(self.thread(), point)
     }
 
     pub(super) fn before(&self, call: Call) -> Hook {
-        self.waiting_at(Point::BeforeCall(Box::new(call)))
+        self.waiting_at(HookPoint::BeforeCall(Box::new(call)))
     }
 
     /// Reads the events that mean the same for every agent.
@@ -124,10 +123,9 @@ impl Payload {
                 let session = Observation::SessionStarted(self.session().to_owned());
                 Hook { observations: [session].into_iter().chain(model).collect(), waits: None }
             }
-            "UserPromptSubmit" => self.waiting_at(Point::Prompt(prompt(self.text("prompt")))),
-            event if ends_turn(event) => {
-                self.waiting_at(Point::TurnEnd { message: self.text("last_assistant_message").to_owned() })
-            }
+            "UserPromptSubmit" => self.waiting_at(HookPoint::Prompt(prompt(self.text("prompt")))),
+            event if ends_turn(event) => self
+                .waiting_at(HookPoint::TurnEnd { message: self.text("last_assistant_message").to_owned() }),
             _ => Hook::default(),
         }
     }

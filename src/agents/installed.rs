@@ -3,7 +3,7 @@
 //! They are inert in an agent that nobody is attached to, and fail open.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -12,6 +12,7 @@ use toml_edit::{DocumentMut, Item, Table};
 
 use super::hook::TIMEOUT_SECONDS;
 use super::{Environment, claude, codex, items, text};
+use crate::os::{Durability, write_atomically};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Hooked {
@@ -141,17 +142,9 @@ fn read(file: &Path) -> Result<Option<String>> {
     }
 }
 
-/// All at once, through any link, and with the permissions that it had.
 fn write(file: &Path, content: &str) -> Result<()> {
-    let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
-    let replace = || {
-        let mut new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
-        new.write_all(content.as_bytes())?;
-        fs::metadata(&file).map_or(Ok(()), |old| new.as_file().set_permissions(old.permissions()))?;
-        new.as_file().sync_data()?;
-        anyhow::Ok(new.persist(&file).map(drop)?)
-    };
-    replace().with_context(|| format!("cannot write {}", file.display()))
+    write_atomically(file, content.as_bytes(), Durability::Synced)
+        .with_context(|| format!("cannot write {}", file.display()))
 }
 
 #[cfg(test)]

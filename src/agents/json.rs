@@ -7,7 +7,7 @@ use regex::Captures;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use crate::evidence::pattern;
+use crate::text::pattern;
 
 /// A value takes up to a hundred times the memory of its text, so a limit on bytes is not enough.
 const MAX_VALUES: usize = 500_000;

@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::json;
 use super::lines::Lines;
 use super::tail::{Beginning, Tail};
-use crate::engine::Observation;
+use crate::facts::Observation;
 
 const SEARCH_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_FOLDER_DEPTH: usize = 3;

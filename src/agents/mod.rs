@@ -39,7 +39,7 @@ use anyhow::Result;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-pub use self::catalog::{Catalog, Kind, provider};
+pub use self::catalog::{AgentRef, Catalog, provider};
 use self::checkup::Checks;
 pub use self::checkup::{Checkup, check_up};
 pub use self::codex::is_daemon;
@@ -48,9 +48,8 @@ pub use self::hook::{Envelope, Hook, Payload};
 use self::json::{items, joined_text, number, text};
 pub use self::origin::{Environment, Origin, Session};
 pub use self::past::Stream;
-use crate::engine::{Abilities, Observation, Reply};
-use crate::journal::Enforcement;
-use crate::process::{Pid, Tree};
+use crate::facts::{AgentFeatures, Enforcement, Observation, Reply};
+use crate::os::{Pid, Tree};
 
 /// Where the agents keep their own state, from the home folder.
 pub const STATE_PATHS: [&str; 11] = [
@@ -84,7 +83,7 @@ pub trait Agent: Send + Sync {
         Enforcement::Gate
     }
 
-    fn abilities(&self) -> Abilities;
+    fn features(&self) -> AgentFeatures;
 
     fn checks(&self) -> Option<Checks> {
         None
@@ -96,7 +95,7 @@ pub trait Agent: Send + Sync {
     }
 
     /// Turns a command with no prompt into one that goes on with a session, or starts one, and sends a prompt.
-    /// It is asked only of an agent whose abilities say that it converses.
+    /// It is asked only of an agent whose features say that it can resume.
     fn converse(&self, command: CommandLine, _session: Option<&str>, _prompt: Option<&str>) -> CommandLine {
         command
     }

@@ -1,8 +1,7 @@
 //! Any other command. We see its files and its time, and hold it by freezing.
 
 use super::{Adapter, Agent, Origin};
-use crate::engine::Abilities;
-use crate::journal::Enforcement;
+use crate::facts::{AgentFeatures, Enforcement};
 
 pub struct Other;
 
@@ -15,8 +14,8 @@ impl Agent for Other {
         Enforcement::Freeze
     }
 
-    fn abilities(&self) -> Abilities {
-        Abilities { hides_calls: true, hides_tokens: true, ..Abilities::default() }
+    fn features(&self) -> AgentFeatures {
+        AgentFeatures { hides_calls: true, hides_tokens: true, ..AgentFeatures::default() }
     }
 
     fn adapter(&self, _origin: Origin) -> Box<dyn Adapter> {

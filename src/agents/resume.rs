@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use super::CommandLine;
-use crate::evidence::mask_secrets;
+use crate::text::mask_secrets;
 
 /// Where a command that is given for a resume wants the handoff.
 const PLACEHOLDER: &str = "{prompt}";

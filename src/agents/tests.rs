@@ -6,8 +6,7 @@ use std::io::Write;
 use super::log::{Format, Logs};
 use super::*;
 use crate::config::Dirs;
-use crate::engine::{Point, Reply, Spending};
-use crate::journal::Usage;
+use crate::facts::{HookPoint, Reply, ResponseUsage, Usage};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -33,7 +32,7 @@ fn calls(observations: &[Observation]) -> String {
 fn usage(observations: &[Observation]) -> Usage {
     let responses: std::collections::HashMap<&String, Usage> = (observations.iter())
         .filter_map(|seen| {
-            if let Observation::Usage(Spending { response, usage, .. }) = seen {
+            if let Observation::Usage(ResponseUsage { response, usage, .. }) = seen {
                 Some((response, *usage))
             } else {
                 None
@@ -136,10 +135,10 @@ fn captured_hooks_hold_the_agent_before_each_call_and_request() {
             .lines()
             .filter_map(|line| adapter.read_hook(&Payload::parse(line.as_bytes()).unwrap(), &context).waits);
         let points = waits.map(|(_, point)| match point {
-            Point::Prompt(_) => "prompt",
-            Point::BeforeCall(call) => call.verb(),
-            Point::Barrier => "|",
-            Point::TurnEnd { .. } => "end",
+            HookPoint::Prompt(_) => "prompt",
+            HookPoint::BeforeCall(call) => call.verb(),
+            HookPoint::BeforeModelRequest => "|",
+            HookPoint::TurnEnd { .. } => "end",
         });
         assert_eq!(points.collect::<Vec<_>>().join(" "), expected);
     }

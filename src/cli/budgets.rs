@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::print;
-use crate::config::{Counter, Dirs, budget_source, list_budgets};
+use crate::config::{Dirs, budget_source, list_budgets};
+use crate::facts::{Counter, ExitCode};
 use crate::report::tell;
 
 const COLUMNS: [(Counter, &str); 7] = [
@@ -23,7 +24,7 @@ pub struct Arguments {
     name: Option<String>,
 }
 
-pub fn budgets(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+pub fn budgets(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     if let Some(name) = &arguments.name {
         return print(budget_source(dirs, name)?.trim_end());
     }

@@ -7,6 +7,7 @@ use clap_complete::Shell;
 
 use super::print;
 use crate::config::{preset_names, theme_names};
+use crate::facts::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -14,7 +15,7 @@ pub struct Arguments {
     shell: Shell,
 }
 
-pub fn completions(command_line: &Command, arguments: &Arguments) -> Result<u8> {
+pub fn completions(command_line: &Command, arguments: &Arguments) -> Result<ExitCode> {
     // With the agent's command among the arguments, zsh would take a subcommand's name for it.
     let options = command_line.get_arguments().filter(|argument| !argument.is_positional());
     let offered = Command::new("supervise")

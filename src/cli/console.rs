@@ -4,13 +4,14 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 
+use crate::facts::ExitCode;
 use crate::report::tell;
 
 /// Writes a command's result.
-pub fn print(text: impl std::fmt::Display) -> Result<u8> {
+pub fn print(text: impl std::fmt::Display) -> Result<ExitCode> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(0),
+        _ => Ok(ExitCode::SUCCESS),
     }
 }
 

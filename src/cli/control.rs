@@ -7,13 +7,13 @@ use anyhow::Result;
 
 use super::error::Hinted;
 use super::select::Choice;
-use crate::config::{Counter, Dirs, Limits, Override};
-use crate::engine::{Answer, Refusal, State};
+use crate::config::{Dirs, Override};
+use crate::engine::{Answer, Refusal};
+use crate::facts::{Counter, Decision, ExitCode, Item, Limits, Relevance, Triaged};
 use crate::host::client::control;
 use crate::host::protocol::Control;
-use crate::journal::{Bearing, Decision, Item, Sorted};
 use crate::report::tell;
-use crate::stored::{Status, StoredRun};
+use crate::state::{State, Status, StoredRun};
 
 /// Longer than this, a pause is waiting for the agent's account.
 const PAUSE_WAIT: Duration = Duration::from_secs(3);
@@ -57,11 +57,11 @@ struct Changes {
 }
 
 impl Changes {
-    fn sorted(&self, state: &State) -> Vec<Sorted> {
+    fn sorted(&self, state: &State) -> Vec<Triaged> {
         let lists = [
-            (&self.blocking, Bearing::Blocking),
-            (&self.related, Bearing::Related),
-            (&self.opportunistic, Bearing::Opportunistic),
+            (&self.blocking, Relevance::Blocking),
+            (&self.related, Relevance::Related),
+            (&self.opportunistic, Relevance::Opportunistic),
         ];
         let item = |text: &String| {
             let path = text.trim_start_matches("./");
@@ -70,12 +70,12 @@ impl Changes {
         };
         lists
             .into_iter()
-            .flat_map(|(texts, bearing)| texts.iter().map(move |text| Sorted { item: item(text), bearing }))
+            .flat_map(|(texts, bearing)| texts.iter().map(move |text| Triaged { item: item(text), bearing }))
             .collect()
     }
 }
 
-pub fn pause(dirs: &Dirs, choice: &Choice) -> Result<u8> {
+pub fn pause(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
     let mut run = choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Pause)?;
     let asked = Instant::now();
@@ -87,10 +87,10 @@ pub fn pause(dirs: &Dirs, choice: &Choice) -> Result<u8> {
     let standing =
         if run.status == Status::Running { "pausing: no more calls will run" } else { run.status.key() };
     tell(&format!("Run {} is {standing}.", run.dir.id));
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }
 
-pub fn go_on(dirs: &Dirs, arguments: ContinueArguments) -> Result<u8> {
+pub fn go_on(dirs: &Dirs, arguments: ContinueArguments) -> Result<ExitCode> {
     let run = arguments.choice.live(dirs)?;
     let reason = arguments.reason.unwrap_or_default();
     if run.status == Status::Paused && run.state.budget.checkpoint.require_reason && reason.trim().is_empty()
@@ -104,11 +104,11 @@ pub fn go_on(dirs: &Dirs, arguments: ContinueArguments) -> Result<u8> {
     answer(run, Decision::Continue, reason, arguments.changes)
 }
 
-pub fn replan(dirs: &Dirs, arguments: ReplanArguments) -> Result<u8> {
+pub fn replan(dirs: &Dirs, arguments: ReplanArguments) -> Result<ExitCode> {
     answer(arguments.choice.live(dirs)?, Decision::Replan, arguments.note, arguments.changes)
 }
 
-pub fn stop(dirs: &Dirs, choice: &Choice) -> Result<u8> {
+pub fn stop(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
     if let Some(plan) = choice.plan(dirs)? {
         return super::plan::stop(&plan);
     }
@@ -116,18 +116,18 @@ pub fn stop(dirs: &Dirs, choice: &Choice) -> Result<u8> {
     control(&run.state.launch.socket, Control::Stop)?;
     run.dir.wait_for_host();
     tell(&format!("Run {} is stopped.", run.dir.id));
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }
 
-pub fn release(dirs: &Dirs, choice: &Choice) -> Result<u8> {
+pub fn release(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
     let run = choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Release)?;
     run.dir.wait_for_host();
     tell(&format!("Run {} has ended. Its agent goes on with no budget.", run.dir.id));
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }
 
-fn answer(mut run: StoredRun, decision: Decision, text: String, changes: Changes) -> Result<u8> {
+fn answer(mut run: StoredRun, decision: Decision, text: String, changes: Changes) -> Result<ExitCode> {
     let id = run.dir.id.clone();
     let Some(pause) = run.state.open_pause() else {
         return Err(Hinted::new(
@@ -149,7 +149,7 @@ fn answer(mut run: StoredRun, decision: Decision, text: String, changes: Changes
     tell(&format!("Run {id} {}.", decision.past_tense()));
     tell_changes("limits", &limits, &run.state.limits);
     tell_changes("ceiling", &ceiling, &run.state.ceiling);
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }
 
 fn tell_changes(table: &str, before: &Limits, after: &Limits) {

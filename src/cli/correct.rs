@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::select::Choice;
-use crate::config::{Counter, Dirs};
+use crate::config::Dirs;
+use crate::facts::{Correction, Counter, ExitCode};
 use crate::host::client::control;
 use crate::host::protocol::Control;
-use crate::journal::Correction;
 use crate::report::tell;
 
 #[derive(clap::Args)]
@@ -25,10 +25,10 @@ fn number(text: &str) -> Result<u32, std::num::ParseIntError> {
     text.trim_start_matches(['H', 'h']).parse()
 }
 
-pub fn correct(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+pub fn correct(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let mut run = arguments.choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Correct(arguments.hypothesis, arguments.correction))?;
     run.refresh()?;
     tell(&format!("Run {} now has retries at {}.", run.dir.id, run.state.used(Counter::Retries)));
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }

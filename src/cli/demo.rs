@@ -8,8 +8,9 @@ use super::options::{BudgetChoice, Options, Output};
 use super::run;
 use crate::agents::demo;
 use crate::config::Dirs;
+use crate::facts::ExitCode;
 use crate::journal::RunDir;
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,7 +18,7 @@ pub struct Arguments {
     output: Output,
 }
 
-pub fn demo(dirs: &Dirs, arguments: Arguments) -> Result<u8> {
+pub fn demo(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     let options = Options {
         budget: BudgetChoice {
             budget: Some("default".to_owned()),

@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::print;
 use crate::agents::{Catalog, Checkup, check_up};
-use crate::config::{Counter, Dirs, Settings};
-use crate::evidence::plain_text;
-use crate::journal::Enforcement;
-use crate::process::may_trace_others;
+use crate::config::{Dirs, Settings};
+use crate::facts::{Counter, Enforcement, ExitCode};
+use crate::os::may_trace_others;
 use crate::report::hold;
+use crate::text::plain_text;
 
-pub fn doctor(dirs: &Dirs) -> Result<u8> {
+pub fn doctor(dirs: &Dirs) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let checkups = runtime.block_on(check_up(&Catalog(dirs).all()?, &env::current_dir()?));
     let (here, absent): (Vec<_>, Vec<_>) = checkups.iter().partition(|checkup| checkup.program.is_some());
@@ -28,7 +28,7 @@ pub fn doctor(dirs: &Dirs) -> Result<u8> {
 }
 
 fn describe(checkup: &Checkup) -> String {
-    let Checkup { name, program, version, tested_version, enforcement, abilities, hook_switch } = checkup;
+    let Checkup { name, program, version, tested_version, enforcement, features, hook_switch } = checkup;
     let program = program.clone().unwrap_or_default();
     let title = version.as_ref().map_or(name.clone(), |version| format!("{name} {version}"));
     let mut lines = vec![format!("{title} ({})", program.display())];
@@ -43,7 +43,7 @@ fn describe(checkup: &Checkup) -> String {
         }
     }
     let hidden: Vec<&str> =
-        Counter::ALL.into_iter().filter(|counter| !abilities.shows(*counter)).map(Counter::label).collect();
+        Counter::ALL.into_iter().filter(|counter| !features.shows(*counter)).map(Counter::label).collect();
     lines.extend((!hidden.is_empty()).then(|| format!("Its log does not show: {}.", hidden.join(", "))));
     match version {
         None => lines.push("`--version` gives no version. Check that it runs by itself.".to_owned()),

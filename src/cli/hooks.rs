@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::agents::Environment;
 use crate::agents::installed::Hooked;
 use crate::config::Dirs;
+use crate::facts::ExitCode;
 use crate::host::{claim, gate};
 use crate::report::tell;
 
@@ -22,7 +23,7 @@ pub enum Action {
     },
 }
 
-pub fn hooks(dirs: &Dirs, action: &Action) -> Result<u8> {
+pub fn hooks(dirs: &Dirs, action: &Action) -> Result<ExitCode> {
     let environment = Environment::ours();
     let done = match *action {
         Action::Install { agent } => {
@@ -40,5 +41,5 @@ pub fn hooks(dirs: &Dirs, action: &Action) -> Result<u8> {
         }
     };
     tell(&done);
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }

@@ -6,9 +6,11 @@ use super::open::{has_terminal, preferences};
 use super::print;
 use super::select::{Choice, load};
 use crate::config::{Dirs, Settings};
+use crate::facts::ExitCode;
 use crate::journal::RunDir;
+use crate::plan::report::Plans;
 use crate::report::{self, Row, RunStanding, SharedTree};
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 use crate::ui;
 
 #[derive(Default, clap::Args)]
@@ -27,24 +29,24 @@ pub struct ShowArguments {
     json: bool,
 }
 
-pub fn overview(dirs: &Dirs) -> Result<u8> {
+pub fn overview(dirs: &Dirs) -> Result<ExitCode> {
     if !has_terminal() || std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
         return list(dirs, &ListArguments::default());
     }
     ui::browse(&dirs.state, &preferences(dirs, &Settings::load(dirs)?, None)?)
 }
 
-pub fn list(dirs: &Dirs, arguments: &ListArguments) -> Result<u8> {
+pub fn list(dirs: &Dirs, arguments: &ListArguments) -> Result<ExitCode> {
     let all = RunDir::all(&dirs.state)?;
     let rows = if arguments.json { print_summaries(all)? } else { print_table(dirs, all)? };
     for tree in SharedTree::among(&rows) {
         report::tell(&format!("warning: {}", tree.warning()));
     }
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }
 
 fn print_table(dirs: &Dirs, all: Vec<RunDir>) -> Result<Vec<Row>> {
-    let mut rows = report::plan::Plans::default().among(report::rows_of(all), &dirs.state)?;
+    let mut rows = Plans::default().among(report::rows_of(all), &dirs.state)?;
     rows.sort_by_key(|row| row.standing.rank());
     if rows.is_empty() {
         report::tell(report::NO_RUNS);
@@ -64,7 +66,7 @@ fn print_summaries(all: Vec<RunDir>) -> Result<Vec<Row>> {
     Ok(runs.iter().map(StoredRun::row).collect())
 }
 
-pub fn show(dirs: &Dirs, arguments: &ShowArguments) -> Result<u8> {
+pub fn show(dirs: &Dirs, arguments: &ShowArguments) -> Result<ExitCode> {
     if let Some(plan) = arguments.choice.plan(dirs)? {
         return super::plan::show(&plan, arguments.json);
     }

@@ -30,16 +30,17 @@ mod tests;
 mod usage;
 
 use std::ffi::OsString;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::console::{ask, choose, print};
+use crate::agents;
 use crate::config::Dirs;
+use crate::facts::ExitCode;
+use crate::host;
 use crate::host::client::serve_detached;
 use crate::plan::scheduler;
-use crate::{agents, host};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -129,30 +130,30 @@ enum Command {
     Schema(reference::SchemaArguments),
 }
 
-pub fn main() -> ExitCode {
+pub fn main() -> std::process::ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    crate::evidence::learn_variables(variables);
+    crate::text::learn_variables(variables);
     let outcome = run_internal(&arguments).unwrap_or_else(|| match Cli::try_parse_from(&arguments) {
         Ok(cli) => execute(cli, arguments.len() == 1),
         Err(error) => Ok(usage::report(&error, &Cli::command(), &arguments)),
     });
-    ExitCode::from(outcome.unwrap_or_else(|error| error::report(&error)))
+    outcome.unwrap_or_else(|error| error::report(&error)).into()
 }
 
 /// Runs a process that only we start. The parser does not know these, so it never offers or suggests one.
-fn run_internal(arguments: &[OsString]) -> Option<Result<u8>> {
+fn run_internal(arguments: &[OsString]) -> Option<Result<ExitCode>> {
     let [_, word] = arguments else { return None };
     match word.to_str()? {
         "host" => Some(serve_detached(|spec, on_start| host::run(spec, on_start))),
         "plan-host" => Some(serve_detached(|order, on_start| scheduler::run(order, on_start))),
-        "demo-agent" => Some(agents::demo::act().map(|()| 0)),
+        "demo-agent" => Some(agents::demo::act().map(|()| ExitCode::SUCCESS)),
         _ => None,
     }
 }
 
-fn execute(cli: Cli, is_bare: bool) -> Result<u8> {
+fn execute(cli: Cli, is_bare: bool) -> Result<ExitCode> {
     let dirs = Dirs::from_env()?;
     match cli.subcommand {
         None if is_bare => inspect::overview(&dirs),

@@ -4,14 +4,15 @@ use std::io::{IsTerminal, stdin, stdout};
 
 use anyhow::Result;
 
-use super::error::{Hinted, OUR_FAILURE};
+use super::error::Hinted;
 use super::print;
 use super::select::Choice;
 use crate::config::{Dirs, Settings, load_theme};
-use crate::evidence::plain_text;
+use crate::facts::ExitCode;
 use crate::report::{farewell, tell};
-use crate::stored::{Status, StoredRun};
+use crate::state::{Status, StoredRun};
 use crate::terminal::{self, Capabilities};
+use crate::text::plain_text;
 use crate::ui::{self, Preferences};
 
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub struct Arguments {
     theme: Option<String>,
 }
 
-pub fn open(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+pub fn open(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let preferences = preferences(dirs, &Settings::load(dirs)?, arguments.theme.as_deref())?;
     if let Some(plan) = arguments.choice.plan(dirs)? {
         return if has_terminal() {
@@ -59,7 +60,7 @@ pub fn preferences(dirs: &Dirs, settings: &Settings, theme: Option<&str>) -> Res
 }
 
 /// Shows the dashboard until the run ends or the person leaves, and returns our exit code.
-pub fn attend(mut run: StoredRun, preferences: Preferences, capabilities: Capabilities) -> Result<u8> {
+pub fn attend(mut run: StoredRun, preferences: Preferences, capabilities: Capabilities) -> Result<ExitCode> {
     if run.status.is_live() {
         ui::show(&mut run, preferences, capabilities)?;
     }
@@ -76,7 +77,7 @@ pub fn attend(mut run: StoredRun, preferences: Preferences, capabilities: Capabi
             .into());
         }
         tell(&format!("supervise: run {id} goes on under its budget. Return with `supervise open {id}`."));
-        return Ok(0);
+        return Ok(ExitCode::SUCCESS);
     };
     let squeezed = |text: &str| text.split_whitespace().collect::<String>();
     let message = run
@@ -93,7 +94,7 @@ pub fn attend(mut run: StoredRun, preferences: Preferences, capabilities: Capabi
     let last_words = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
     if !last_words.is_empty() {
         tell(last_words.trim_end());
-        return Ok(OUR_FAILURE);
+        return Ok(ExitCode::OUR_FAILURE);
     }
     Ok(ending.exit_code)
 }

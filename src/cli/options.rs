@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 
 use super::error::Hinted;
 use super::{ask, open};
-use crate::config::{Budget, ConfigError, Counter, Dirs, Override, load_budget};
-use crate::evidence::plain_text;
+use crate::config::{ConfigError, Dirs, Override, load_budget};
+use crate::facts::{Budget, Counter};
+use crate::text::plain_text;
 
 #[derive(Default, clap::Args)]
 pub struct BudgetChoice {

@@ -8,13 +8,13 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use rustix::fs::{Mode, OFlags};
 
-use super::error::OUR_FAILURE;
 use super::options::days;
 use super::print;
 use crate::config::Dirs;
-use crate::engine::count_of;
+use crate::facts::ExitCode;
 use crate::journal::RunDir;
 use crate::report::{Footprint, note_size, noted_size, tell};
+use crate::text::plural;
 use crate::workspace::Pool;
 
 const DAY: Duration = Duration::from_hours(24);
@@ -36,14 +36,14 @@ pub struct Arguments {
     dry_run: bool,
 }
 
-pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let own = RunDir::all(&dirs.state)?.into_iter().filter(|run| is_inside(run, &dirs.state));
     let mut runs: Vec<_> = own.filter_map(|run| Some((modified(&run.journal())?, run))).collect();
     runs.sort_by_key(|(used_at, _)| *used_at);
     let pool = Pool::in_state_folder(&dirs.state);
     let mut footprint = Footprint::measure(runs.iter().map(|(_, run)| run), &pool);
     let (verb, freeing) = if arguments.dry_run { ("Would remove", "free") } else { ("Removed", "freed") };
-    let (mut removed, mut freed, mut exit_code) = (0, 0, 0);
+    let (mut removed, mut freed, mut exit_code) = (0, 0, ExitCode::SUCCESS);
     for (used_at, run) in &runs {
         let is_old = age(*used_at) > DAY * arguments.older_than;
         if (!is_old && footprint.total() <= arguments.max_size) || run.is_alive() {
@@ -53,14 +53,14 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
             Ok(true) => {
                 let bytes = footprint.release(run);
                 (removed, freed) = (removed + 1, freed + bytes);
-                let days = count_of(age(*used_at).as_secs() / DAY.as_secs(), "day");
+                let days = plural(age(*used_at).as_secs() / DAY.as_secs(), "day");
                 let why = if is_old { format!("last used {days} ago") } else { "over the size limit".into() };
                 print(format_args!("{verb} {} ({}): {why}", run.id, format_size(bytes)))?;
             }
             Ok(false) => tell(&format!("supervise: kept run {}, which is in use", run.id)),
             Err(error) => {
                 tell(&format!("error: cannot remove {}: {error}", run.path.display()));
-                exit_code = OUR_FAILURE;
+                exit_code = ExitCode::OUR_FAILURE;
             }
         }
     }
@@ -70,9 +70,9 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
     }
     let done = match removed {
         0 => "No run was pruned".to_owned(),
-        _ => format!("{verb} {} and {freeing} {}", count_of(removed, "run"), format_size(freed)),
+        _ => format!("{verb} {} and {freeing} {}", plural(removed, "run"), format_size(freed)),
     };
-    let left = count_of(runs.len() as u64 - removed, "run");
+    let left = plural(runs.len() as u64 - removed, "run");
     print(format_args!("{done}, leaving {left} in {}.", format_size(footprint.total())))?;
     Ok(exit_code)
 }

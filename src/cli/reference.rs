@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::print;
 use crate::config::FileKind;
+use crate::facts::ExitCode;
 
 /// A test makes it from the command line's definition.
 const MAN_PAGE: &str = include_str!("../../man/supervise.1");
@@ -14,10 +15,10 @@ pub struct SchemaArguments {
     kind: FileKind,
 }
 
-pub fn man() -> Result<u8> {
+pub fn man() -> Result<ExitCode> {
     print(MAN_PAGE.trim_end())
 }
 
-pub fn schema(arguments: &SchemaArguments) -> Result<u8> {
+pub fn schema(arguments: &SchemaArguments) -> Result<ExitCode> {
     print(arguments.kind.schema().trim_end())
 }

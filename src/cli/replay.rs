@@ -8,15 +8,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::error::{Hinted, OUR_FAILURE};
+use super::error::Hinted;
 use super::options::BudgetChoice;
 use super::{print, select};
 use crate::agents::past::users_logs;
-use crate::config::{Budget, Counter, Dirs, Prices};
-use crate::engine::count_of;
+use crate::config::{Dirs, Prices};
+use crate::facts::{Budget, Counter, ExitCode};
 use crate::journal::RunDir;
 use crate::replay::{self, Demand, Replayed};
-use crate::report::{self, tell};
+use crate::report::tell;
+use crate::text::plural;
 use crate::workspace::find_root;
 
 /// Below this, a share such as 95% says little.
@@ -56,14 +57,14 @@ fn percent(text: &str) -> Result<f64, &'static str> {
         .ok_or("give a percentage above 0 and at most 100, as in 95")
 }
 
-pub fn replay(dirs: &Dirs, arguments: &ReplayArguments) -> Result<u8> {
+pub fn replay(dirs: &Dirs, arguments: &ReplayArguments) -> Result<ExitCode> {
     let budget = arguments.budget.load(dirs, &find_root(&std::env::current_dir()?))?;
     let (mut replayed_count, mut paused_count) = (0, 0);
     let tell_of = |log: &Path, replayed: &Replayed| {
         let text = if arguments.json {
-            report::replay_summary(log, replayed).to_string()
+            replay::report::summary(log, replayed).to_string()
         } else {
-            report::replay_account(log, replayed)
+            replay::report::account(log, replayed)
         };
         (text, !replayed.state.pauses.is_empty())
     };
@@ -77,13 +78,13 @@ pub fn replay(dirs: &Dirs, arguments: &ReplayArguments) -> Result<u8> {
         tell(&format!(
             "The budget {} would have paused {paused_count} of {}.",
             budget.name,
-            count_of(replayed_count, "run")
+            plural(replayed_count, "run")
         ));
     }
-    Ok(if failures == 0 { 0 } else { OUR_FAILURE })
+    Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::OUR_FAILURE })
 }
 
-pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<u8> {
+pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<ExitCode> {
     let (mut logs, mut demands) = (arguments.logs.clone(), Vec::new());
     if logs.is_empty() {
         let mut runs = select::load(RunDir::all(&dirs.state)?);
@@ -116,7 +117,7 @@ pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<u8> {
     if demands.len() < FEW_RUNS {
         tell(&format!(
             "warning: with only {} to go by, this budget may be too tight",
-            count_of(demands.len() as u64, "run")
+            plural(demands.len() as u64, "run")
         ));
     }
     let toml = replay::calibrate(&demands, arguments.share);
@@ -129,7 +130,7 @@ pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<u8> {
         }
         None => drop(print(toml.trim_end())?),
     }
-    Ok(if failures == 0 || arguments.logs.is_empty() { 0 } else { OUR_FAILURE })
+    Ok(if failures == 0 || arguments.logs.is_empty() { ExitCode::SUCCESS } else { ExitCode::OUR_FAILURE })
 }
 
 /// Reports each log that cannot be replayed and goes on. Returns how many those were.
@@ -175,7 +176,7 @@ fn gaps(log: &Path, replayed: &Replayed) -> Vec<String> {
     let (log, skipped) = (log.display(), replayed.state.skipped_lines);
     let cut_off = replayed.is_cut_off.then(|| format!("{log} is cut off, so this is only what it has"));
     let unread = (skipped > 0).then(|| {
-        format!("skipped {} of {log}: not JSON, of no known kind, or too large", count_of(skipped, "line"))
+        format!("skipped {} of {log}: not JSON, of no known kind, or too large", plural(skipped, "line"))
     });
     cut_off.into_iter().chain(unread).collect()
 }

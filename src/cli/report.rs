@@ -11,8 +11,10 @@ use super::error::Hinted;
 use super::print;
 use super::select::Choice;
 use crate::config::Dirs;
+use crate::facts::ExitCode;
+use crate::plan;
 use crate::plan::StoredPlan;
-use crate::report::{self, Origin, brief, markdown, page, tell, trace};
+use crate::report::{Origin, brief, markdown, page, tell, trace};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,7 +31,7 @@ pub struct Arguments {
     markdown: bool,
 }
 
-pub fn report(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+pub fn report(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let prints_trace = arguments.otlp.as_deref() == Some(Path::new("-"));
     if prints_trace && arguments.markdown {
         let hint = "give the trace a file, as in `--otlp trace.json`";
@@ -54,15 +56,15 @@ pub fn report(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
     print(if arguments.markdown { markdown(&run) } else { brief(&run) })
 }
 
-fn report_plan(plan: &StoredPlan, arguments: &Arguments) -> Result<u8> {
+fn report_plan(plan: &StoredPlan, arguments: &Arguments) -> Result<ExitCode> {
     if arguments.otlp.is_some() {
         let hint = format!("`supervise show {} --json` names each task's runs", plan.dir.id);
         return Err(Hinted::new("a trace is of one run, and this is a plan", hint).into());
     }
     if let Some(path) = &arguments.html {
-        write_private(path, "page", &report::plan_page(plan))?;
+        write_private(path, "page", &plan::report::page(plan))?;
     }
-    print(if arguments.markdown { report::plan_markdown(plan) } else { report::plan::account(plan) })
+    print(if arguments.markdown { plan::report::markdown(plan) } else { plan::report::account(plan) })
 }
 
 /// It holds source code or commands, so it starts as private as the journal.

@@ -10,11 +10,12 @@ use super::restoring::{self, lexical};
 use super::select::Choice;
 use super::{ask, print};
 use crate::config::Dirs;
-use crate::engine::State;
-use crate::evidence::plain_text;
-use crate::journal::{Rollback, RunDir};
-use crate::recovery::{Target, Trail};
+use crate::facts::{ExitCode, Rollback};
+use crate::journal::RunDir;
+use crate::recovery::{RestorePoints, Target};
 use crate::report::clock;
+use crate::state::State;
+use crate::text::plain_text;
 use crate::workspace::{StoredSnapshots, resolve_path};
 
 #[derive(clap::Args)]
@@ -40,7 +41,7 @@ pub struct Arguments {
     yes: bool,
 }
 
-pub fn restore(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+pub fn restore(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let run = Choice::of(arguments.run.clone()).one_to_change(dirs)?;
     let dir = run.dir.clone();
     let mut repositories = Vec::new();
@@ -72,7 +73,7 @@ pub fn restore(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
 }
 
 /// A path is given from the current folder. Our own messages give it from the root, so that works too.
-fn locate(given: &Path, trail: &Trail) -> Result<PathBuf> {
+fn locate(given: &Path, trail: &RestorePoints) -> Result<PathBuf> {
     let spellings = [env::current_dir()?.join(given), trail.root().join(given)].map(|path| lexical(&path));
     let through_links = spellings.iter().filter_map(|path| resolve_path(path));
     let is_known = |path: &PathBuf| match path.parent().filter(|_| path.ends_with(".git")) {
@@ -87,7 +88,7 @@ fn locate(given: &Path, trail: &Trail) -> Result<PathBuf> {
     found.ok_or_else(unknown)
 }
 
-fn list(trail: &Trail, paths: &[PathBuf]) -> Result<()> {
+fn list(trail: &RestorePoints, paths: &[PathBuf]) -> Result<()> {
     let (mut lines, mut latest_path) = (Vec::new(), None);
     for version in trail.versions(paths) {
         if latest_path.replace(version.path.clone()).as_ref() != Some(&version.path) {
@@ -101,7 +102,7 @@ fn list(trail: &Trail, paths: &[PathBuf]) -> Result<()> {
 
 fn agree(
     dir: &RunDir,
-    trail: &Trail,
+    trail: &RestorePoints,
     state: &State,
     paths: &[PathBuf],
     arguments: &Arguments,

@@ -4,26 +4,28 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::config::{Counter, Dirs};
-use crate::engine::{State, count_of};
+use crate::config::Dirs;
+use crate::facts::{Counter, Entry, ExitCode, Record, Rollback, WarningKind};
 use crate::host::client::control;
 use crate::host::protocol::Control;
 use crate::host::{wall_clock, workspace_settings};
-use crate::journal::{Entry, Record, Rollback};
-use crate::recovery::{Agreed, Leftovers, Proposal, Reopened, Trail, catch_up, reopen_workspace, roll_back};
+use crate::recovery::{
+    Agreed, Leftovers, Proposal, Reopened, RestorePoints, catch_up, reopen_workspace, roll_back,
+};
 use crate::report::tell;
-use crate::stored::StoredRun;
+use crate::state::{State, StoredRun};
+use crate::text::plural;
 
 /// Decides what to restore, given the run as it is now and its processes that are still running.
-pub type Choose<'a> = &'a mut dyn FnMut(&Trail, &State, &[String]) -> Result<Option<Rollback>>;
+pub type Choose<'a> = &'a mut dyn FnMut(&RestorePoints, &State, &[String]) -> Result<Option<Rollback>>;
 
-pub fn carry_out(dirs: &Dirs, run: StoredRun, choose: Choose) -> Result<u8> {
+pub fn carry_out(dirs: &Dirs, run: StoredRun, choose: Choose) -> Result<ExitCode> {
     let id = run.dir.id.clone();
     let outcome =
         if run.status.is_live() { through_its_host(run, choose) } else { by_ourselves(dirs, &run, choose) };
     if let Some((rollback, left)) = outcome? {
         left.iter().for_each(|warning| tell(&format!("warning: {warning}")));
-        let restored = count_of(rollback.files().count().saturating_sub(left.len()) as u64, "file");
+        let restored = plural(rollback.files().count().saturating_sub(left.len()) as u64, "file");
         let undo = if rollback.undoes.is_none() {
             format!(" `supervise rollback {id} --undo` takes that back.")
         } else {
@@ -31,7 +33,7 @@ pub fn carry_out(dirs: &Dirs, run: StoredRun, choose: Choose) -> Result<u8> {
         };
         tell(&format!("Restored {restored}.{undo}"));
     }
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The rollback, and a sentence for each file that it left as it was.
@@ -41,11 +43,12 @@ fn through_its_host(mut run: StoredRun, choose: Choose) -> Result<Done> {
     let socket = run.state.launch.socket.clone();
     control(&socket, Control::Rescan)?;
     run.refresh()?;
-    let Some(rollback) = choose(&Trail::read(&run.dir)?, &run.state, &[])? else { return Ok(None) };
+    let Some(rollback) = choose(&RestorePoints::read(&run.dir)?, &run.state, &[])? else { return Ok(None) };
     let earlier = run.state.warnings.len();
     control(&socket, Control::Rollback(rollback.clone()))?;
     run.refresh()?;
-    let left = run.state.warnings.iter().skip(earlier).filter(|warning| warning.kind == "rollback");
+    let left =
+        run.state.warnings.iter().skip(earlier).filter(|warning| warning.kind == WarningKind::Rollback);
     Ok(Some((rollback, left.map(|warning| warning.message.clone()).collect())))
 }
 
@@ -58,7 +61,7 @@ fn by_ourselves(dirs: &Dirs, run: &StoredRun, choose: Choose) -> Result<Done> {
     }
     let settings = workspace_settings(&reopened.state.root, &dirs.state, Vec::new());
     let mut workspace = reopen_workspace(&run.dir, &reopened.state, settings)?;
-    let (mut trail, leftovers) = (Trail::read(&run.dir)?, Leftovers::of(&run.dir));
+    let (mut trail, leftovers) = (RestorePoints::read(&run.dir)?, Leftovers::of(&run.dir));
     let worked = reopened.state.total(Counter::Time);
     let entry = |record| Entry { at: wall_clock(), worked, record };
     catch_up(&run.dir, &reopened, &mut workspace)?.into_iter().for_each(|record| trail.add(&entry(record)));

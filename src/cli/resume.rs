@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 
 use super::error::Hinted;
 use super::options::Output;
-use super::print;
-use super::run;
 use super::select::Choice;
+use super::{print, run};
 use crate::config::{Dirs, Override};
-use crate::engine;
-use crate::host::{Beginning, Given};
+use crate::facts::ExitCode;
+use crate::host::{AgentCommand, Beginning};
+use crate::state;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,7 +37,7 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<u8> {
+pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     let run = arguments.choice.latest(dirs)?;
     let (id, cwd) = (&run.dir.id, &run.state.launch.cwd);
     if run.status.is_live() {
@@ -48,10 +48,12 @@ pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<u8> {
         .into());
     }
     let given = match arguments.command.as_slice() {
-        [] => Given::load(&run.dir)?,
-        command => {
-            Given::of(&run::agent_for(dirs, arguments.agent.as_deref(), command)?, command.to_vec(), true)
-        }
+        [] => AgentCommand::load(&run.dir)?,
+        command => AgentCommand::of(
+            &run::agent_for(dirs, arguments.agent.as_deref(), command)?,
+            command.to_vec(),
+            true,
+        ),
     };
     let agent = given.kind()?;
     agent.inspect(&agent.command_line(&given.command))?;
@@ -74,6 +76,6 @@ pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<u8> {
     run::host(dirs, Some(run.dir.clone()), given, beginning, &output)
 }
 
-pub fn handoff(dirs: &Dirs, choice: &Choice) -> Result<u8> {
-    print(engine::handoff(&choice.latest(dirs)?.state).trim_end())
+pub fn handoff(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
+    print(state::handoff(&choice.latest(dirs)?.state).trim_end())
 }

@@ -10,12 +10,11 @@ use super::restoring::{self, lexical};
 use super::select::Choice;
 use super::{ask, print};
 use crate::config::Dirs;
-use crate::engine::State;
-use crate::evidence::plain_text;
-use crate::journal::{Rollback, RunDir};
-use crate::path_text;
-use crate::recovery::{Doubt, Extent, Proposal, Target, Trail, propose};
-use crate::stored::Status;
+use crate::facts::{ExitCode, Rollback};
+use crate::journal::RunDir;
+use crate::recovery::{Doubt, Extent, Proposal, RestorePoints, Target, propose};
+use crate::state::{State, Status};
+use crate::text::{path_text, plain_text};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("target").required(true).args(["to", "undo"]))]
@@ -45,7 +44,7 @@ pub struct Arguments {
     yes: bool,
 }
 
-pub fn rollback(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+pub fn rollback(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let run = arguments.choice.one_to_change(dirs)?;
     let id = &run.dir.id;
     if run.status == Status::Running {
@@ -64,7 +63,7 @@ pub fn rollback(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
 /// Shows the preview, and returns the rollback if there is one to carry out.
 fn agree(
     dir: &RunDir,
-    trail: &Trail,
+    trail: &RestorePoints,
     state: &State,
     arguments: &Arguments,
     running: &[String],

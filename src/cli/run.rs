@@ -10,17 +10,19 @@ use anyhow::{Context, Result};
 use super::error::Hinted;
 use super::open;
 use super::options::{Options, Output};
-use crate::agents::{Catalog, Kind};
+use crate::agents::{AgentRef, Catalog};
 use crate::config::{Dirs, Prices, Settings};
-use crate::engine::some_of;
-use crate::host::{self, Beginning, Given, Spec};
+use crate::facts::ExitCode;
+use crate::host::{self, AgentCommand, Beginning, Spec};
 use crate::journal::RunDir;
 use crate::report::{explaining_delay, farewell, tell};
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 use crate::terminal::{self, SavedTerminal};
-use crate::{ui, workspace};
+use crate::text::list_first;
+use crate::ui;
+use crate::workspace;
 
-pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> {
+pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<ExitCode> {
     if command.is_empty() {
         return Err(
             Hinted::new("no command was given", "put it after `--`, as in `supervise -- codex`").into()
@@ -30,18 +32,18 @@ pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<u8> 
     let invocation = agent.inspect(&agent.command_line(&command))?;
     let folder = invocation.folder_from(&env::current_dir().context("cannot read the current folder")?);
     let root = workspace::find_root(&folder);
-    let budget = Box::new(options.load_budget(dirs, &root, agent.abilities().hides_tokens)?);
+    let budget = Box::new(options.load_budget(dirs, &root, agent.features().hides_tokens)?);
     // With its output in a pipe, an agent has no prompt at which to wait.
     let interactive = invocation.interactive && stdout().is_terminal();
     let beginning = Beginning::New { interactive, root, folder, budget, target: None };
-    host(dirs, None, Given::of(&agent, command, false), beginning, &options.output)
+    host(dirs, None, AgentCommand::of(&agent, command, false), beginning, &options.output)
 }
 
-pub fn agent_for(dirs: &Dirs, name: Option<&str>, command: &[OsString]) -> Result<Kind> {
+pub fn agent_for(dirs: &Dirs, name: Option<&str>, command: &[OsString]) -> Result<AgentRef> {
     name.map_or_else(|| Ok(Catalog(dirs).started_by(command)?), |name| agent_named(dirs, name))
 }
 
-pub fn agent_named(dirs: &Dirs, name: &str) -> Result<Kind> {
+pub fn agent_named(dirs: &Dirs, name: &str) -> Result<AgentRef> {
     let hint = || format!("give the path of a profile, or one of: {}", Catalog(dirs).names().join(", "));
     Ok(Catalog(dirs)
         .named(name)?
@@ -52,10 +54,10 @@ pub fn agent_named(dirs: &Dirs, name: &str) -> Result<Kind> {
 pub fn host(
     dirs: &Dirs,
     dir: Option<RunDir>,
-    given: Given,
+    given: AgentCommand,
     beginning: Beginning,
     output: &Output,
-) -> Result<u8> {
+) -> Result<ExitCode> {
     let prices = Prices::load(dirs)?;
     let settings = Settings::load(dirs)?;
     let preferences = open::preferences(dirs, &settings, output.theme.as_deref())?;
@@ -102,19 +104,19 @@ pub fn check_runnable(program: &OsStr) -> Result<(), Hinted> {
     let name = program.display();
     Err(if program.to_string_lossy().contains('/') && Path::new(program).exists() {
         Hinted::new(format!("`{name}` cannot be run"), "it must be a file with permission to execute")
-            .exiting(126)
+            .exiting(ExitCode::CANNOT_RUN)
     } else {
         Hinted::new(
             format!("`{name}` was not found"),
             "check its spelling and your PATH; a shell alias does not count",
         )
-        .exiting(127)
+        .exiting(ExitCode::NOT_FOUND)
     })
 }
 
 fn mention_live_runs(dirs: &Dirs) {
     let runs = RunDir::all(&dirs.state).unwrap_or_default();
-    let live = some_of(runs.iter().filter(|run| run.is_alive()).map(|run| &run.id), 5);
+    let live = list_first(runs.iter().filter(|run| run.is_alive()).map(|run| &run.id), 5);
     if !live.is_empty() {
         tell(&format!("supervise: also live: {live} (see `supervise list`)"));
     }

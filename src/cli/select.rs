@@ -11,7 +11,7 @@ use crate::config::Dirs;
 use crate::journal::RunDir;
 use crate::plan::{PlanDir, StoredPlan};
 use crate::report::{Row, listing, rows_of, tell};
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 use crate::workspace::find_root;
 
 const HINT: &str = "`supervise list` shows every run, and `supervise -- COMMAND` starts one";

@@ -8,9 +8,10 @@ use super::options::days;
 use super::print;
 use crate::agents::demo;
 use crate::config::Dirs;
-use crate::journal::{Launch, RunDir};
+use crate::facts::{ExitCode, Launch};
+use crate::journal::RunDir;
 use crate::report::{Stats, tell};
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,7 +27,7 @@ fn period(text: &str) -> Result<u32, &'static str> {
     Some(days(text)?).filter(|days| *days > 0).ok_or("give at least 1")
 }
 
-pub fn stats(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+pub fn stats(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let window = Duration::from_hours(24) * arguments.since;
     let start = SystemTime::now().duration_since(UNIX_EPOCH)?.saturating_sub(window);
     let mut stats = Stats::default();

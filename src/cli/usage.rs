@@ -5,17 +5,17 @@ use std::ffi::OsString;
 use clap::Command;
 use clap::error::{ContextKind, ErrorKind};
 
-use super::error::OUR_FAILURE;
+use crate::facts::ExitCode;
 use crate::report::tell;
 
 /// Prints the error, or the help or version that was asked for, and returns the exit code.
-pub fn report(error: &clap::Error, command_line: &Command, arguments: &[OsString]) -> u8 {
+pub fn report(error: &clap::Error, command_line: &Command, arguments: &[OsString]) -> ExitCode {
     // With the output closed, there is nobody to tell.
     let _ = error.print();
     if let Some(hint) = hint(error, command_line, arguments) {
         tell(&format!("hint: {hint}"));
     }
-    if error.use_stderr() { OUR_FAILURE } else { 0 }
+    if error.use_stderr() { ExitCode::OUR_FAILURE } else { ExitCode::SUCCESS }
 }
 
 /// For a stray word at the top level. Within a subcommand, and for a flag, clap has tips of its own.

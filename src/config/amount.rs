@@ -9,9 +9,10 @@ use jiff::SpanRelativeTo;
 use jiff::fmt::friendly::SpanParser;
 use toml::de::DeValue;
 
-use super::counter::MICROS_PER_DOLLAR;
+use super::ConfigError;
 use super::entry::Entry;
-use super::{ConfigError, Counter};
+use crate::facts::Counter;
+use crate::facts::budget::MICROS_PER_DOLLAR;
 
 pub(super) const MAX_COUNT: u64 = 1_000_000;
 const MAX_TOKENS: u64 = 100_000_000_000;

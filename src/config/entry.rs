@@ -7,6 +7,7 @@ use toml::de::{DeTable, DeValue};
 use super::ConfigError;
 use super::error::{is_invisible, is_unprintable, suggest};
 use super::source::Source;
+use crate::text::is_direction_mark;
 
 /// A key and its value, still untyped.
 #[derive(Clone)]
@@ -101,7 +102,7 @@ impl<'a> Entry<'a> {
             _ if self.is_override => self.written(),
             _ => return Err(self.wrong_type("text", "put the value in quotes")),
         };
-        match text.chars().find(|&c| is_unprintable(c)) {
+        match text.chars().find(|&c| is_unprintable(c) && !is_direction_mark(c)) {
             None => Ok(text),
             Some(control) => Err(self.invalid(
                 format!("holds the control character U+{:04X}", u32::from(control)),

@@ -5,6 +5,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use crate::text::is_unsafe;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 /// A longer message quotes a runaway key or value.
@@ -65,10 +66,9 @@ impl fmt::Display for ConfigError {
 
 impl std::error::Error for ConfigError {}
 
-/// Whether a terminal would obey this character, or reorder the text around it, instead of showing it.
+/// A tab is allowed, so that an error shows a file's line as it is.
 pub(super) fn is_unprintable(c: char) -> bool {
-    let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    reorders || (c.is_control() && !matches!(c, '\n' | '\t'))
+    is_unsafe(c) && c != '\t'
 }
 
 /// Whether it looks like a plain space, or like nothing. Such characters come with text from a web page.

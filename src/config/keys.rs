@@ -4,13 +4,15 @@
 
 use regex::Regex;
 
+use super::ConfigError;
 use super::amount::{self, MAX_COUNT};
 use super::catalog::EXTENDS;
 use super::entry::Entry;
 use super::error::{closest, suggest};
-use super::patterns::{self, MAX_REGEXES};
 use super::source::Source;
-use super::{Budget, ConfigError, Counter, Globs, Patterns, Response, Signal, UnattendedAction};
+use crate::facts::budget::patterns::{self, MAX_REGEXES};
+use crate::facts::{Budget, Counter, Globs, Patterns, Response, Signal, UnattendedAction};
+use crate::text::plain_line;
 
 const TABLES: &[&str] =
     &["task", "limits", "ceiling", "scope", "checkpoint", "signals", "commands", "unattended", "recovery"];
@@ -24,7 +26,7 @@ type Setter = fn(&mut Budget, &Entry) -> Result<(), ConfigError>;
 
 /// Every key that is not a counter's or a signal's name.
 const SINGLE_KEYS: &[(&str, Setter)] = &[
-    ("description", |budget, entry| one_line(entry).map(|line| budget.description = line)),
+    ("description", |budget, entry| entry.text().map(|line| budget.description = plain_line(line))),
     ("task.goal", |budget, entry| entry.text().map(unless_empty).map(|goal| budget.task.goal = goal)),
     ("task.done_when", |budget, entry| {
         entry.literal().map(unless_empty).map(|check| budget.task.done_when = check)
@@ -87,7 +89,7 @@ enum Key {
 fn all_keys() -> impl Iterator<Item = (String, Key)> {
     let limits = Counter::ALL.map(|counter| (format!("limits.{}", counter.key()), Key::Limit(counter)));
     let ceilings = Counter::ALL.map(|counter| (format!("ceiling.{}", counter.key()), Key::Ceiling(counter)));
-    let signals = Signal::ALL.map(|signal| (format!("signals.{}", signal.key()), Key::Signal(signal)));
+    let signals = Signal::all().map(|signal| (format!("signals.{}", signal.key()), Key::Signal(signal)));
     let singles = SINGLE_KEYS.iter().map(|&(name, set)| (name.to_owned(), Key::Single(set)));
     limits.into_iter().chain(ceilings).chain(signals).chain(singles)
 }
@@ -156,10 +158,6 @@ fn unknown_key(entry: &Entry) -> ConfigError {
 /// A key's table, which is empty at the top level, and its name there.
 fn split(key: &str) -> (&str, &str) {
     key.split_once('.').unwrap_or(("", key))
-}
-
-fn one_line(entry: &Entry) -> Result<String, ConfigError> {
-    Ok(entry.text()?.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 /// An empty string takes back an inherited value.

@@ -7,7 +7,8 @@ use std::path::Path;
 use super::catalog::{Catalog, is_path, short_name};
 use super::error::{printable, printable_line};
 use super::source::Source;
-use super::{Budget, ConfigError, Dirs, Override, agreement, keys};
+use super::{ConfigError, Dirs, Override, agreement, keys};
+use crate::facts::Budget;
 
 const REPOSITORY_FILE: &str = "supervise.toml";
 const USER_FILE: &str = "budget.toml";

@@ -5,40 +5,30 @@
 
 mod agreement;
 mod amount;
-mod budget;
 mod catalog;
-mod counter;
 mod dirs;
 mod entry;
 mod error;
-mod globs;
 mod keys;
 mod load;
 mod overrides;
-mod patterns;
 pub mod plan;
 mod prices;
 pub mod profile;
 mod schema;
 mod settings;
-mod signal;
 mod source;
 #[cfg(test)]
 mod tests;
 mod theme;
 
-pub use budget::{Budget, UnattendedAction};
 pub use catalog::is_path;
-pub use counter::{Counter, Limits};
 pub use dirs::Dirs;
 pub use error::ConfigError;
-pub use globs::{Globs, ScopePath};
 pub use load::{budget_source, list_budgets, load_budget, preset_names};
 pub use overrides::Override;
-pub use patterns::Patterns;
 pub use prices::Prices;
 pub use profile::Profile;
 pub use schema::FileKind;
 pub use settings::Settings;
-pub use signal::{Response, Signal, Signals};
 pub use theme::{Theme, load_theme, theme_names};

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
 use super::source::Source;
-use super::{Budget, ConfigError, Counter, Limits, Signal, keys};
+use super::{ConfigError, keys};
+use crate::facts::{Budget, Counter, Limits, Signal};
 
 /// One `KEY=VALUE`, kept as it was typed.
 ///
@@ -64,7 +65,7 @@ impl Budget {
         let limits = Counter::ALL
             .into_iter()
             .flat_map(|counter| ["limits", "ceiling"].map(|table| format!("{table}.{}", counter.key())));
-        let signals = Signal::ALL.map(|signal| format!("signals.{}", signal.key()));
+        let signals = Signal::all().map(|signal| format!("signals.{}", signal.key()));
         let others = ["checkpoint.every", "scope.confirm", "commands.confirm"].map(str::to_owned);
         limits.chain(signals).chain(others).map(|key| Override(format!("{key}=off"))).collect()
     }

@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::amount::MAX_DOLLARS;
-use super::counter::MICROS_PER_DOLLAR;
 use super::entry::Entry;
 use super::error::{closest, is_invisible};
 use super::source::Source;
 use super::{ConfigError, Dirs, amount};
-use crate::journal::Usage;
+use crate::facts::Usage;
+use crate::facts::budget::MICROS_PER_DOLLAR;
 
 const BUILT_IN: &str = include_str!("../../prices.toml");
 

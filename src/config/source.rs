@@ -13,6 +13,7 @@ use toml::de::DeTable;
 use super::ConfigError;
 use super::entry::Entry;
 use super::error::is_invisible;
+use crate::text::try_decode;
 
 /// Far more than anyone writes, and an end to reading when a path leads to a log or a device.
 const MAX_BYTES: u64 = 256 * 1024;
@@ -56,7 +57,13 @@ impl Source {
             let message = format!("{label} is a pipe, and nothing was written to it");
             return Err(ConfigError::new(message, "check the command that should write it, or name a file"));
         }
-        let text = decode(&label, &bytes)?.replace("\r\n", "\n");
+        // A guess at the encoding could change a pattern, and so switch a rule off.
+        let text = try_decode(&bytes).map_err(|text| {
+            let start = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+            let error = ConfigError::new("this file is not UTF-8 text", "save the file as UTF-8");
+            error.at(&label, &text, start..start + 1)
+        })?;
+        let text = text.replace("\r\n", "\n");
         Ok(Self { label, path: Some(path.to_owned()), text })
     }
 
@@ -112,6 +119,8 @@ fn syntax_help(message: &str, line: &str) -> &'static str {
         "give each key and each [table] once"
     } else if message.contains("recurs") {
         "lists, tables and dotted keys may be nested up to 80 deep, and no key needs more than a few levels"
+    } else if line.contains('\0') {
+        "save the file as UTF-8"
     } else if line.contains('\r') {
         "a lone carriage return does not end a line; save the file with LF or CRLF line ends"
     } else if line.starts_with("```") {
@@ -137,19 +146,4 @@ fn unreadable(path: &Path, error: &io::Error) -> ConfigError {
         _ => (error.to_string(), "check the file's path and permissions"),
     };
     ConfigError::new(format!("cannot read {}: {cause}", path.display()), help)
-}
-
-fn decode<'a>(label: &str, bytes: &'a [u8]) -> Result<&'a str, ConfigError> {
-    const HELP: &str = "save the file as UTF-8";
-    // With no byte-order mark, UTF-16 shows in the zero half of each ASCII character.
-    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, _, 0, ..] | [0, _, 0, _, ..] = bytes {
-        return Err(ConfigError::new(format!("{label} is UTF-16 text"), HELP));
-    }
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    str::from_utf8(bytes).map_err(|error| {
-        let lines_before = String::from_utf8_lossy(&bytes[..error.valid_up_to()]).replace("\r\n", "\n");
-        let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
-        let start = lines_before.len();
-        ConfigError::new("this file is not UTF-8 text", HELP).at(label, &text, start..start + 1)
-    })
 }

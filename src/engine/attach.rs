@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::words::{MESSAGE_BYTES, count_of, excerpt, stored};
-use super::{Engine, Observation, Output, notes};
-use crate::config::Counter;
-use crate::journal::{Enforcement, Record, ThreadId};
+use super::{Engine, Output, notes};
+use crate::facts::{Counter, Enforcement, Observation, Record, ThreadId, WarningKind};
+use crate::text::{MESSAGE_BYTES, excerpt, plural, redact_and_clip};
 
 const CALLS_SHOWN: usize = 30;
 
@@ -42,16 +41,16 @@ impl Engine {
         // The first may be in its command, from which a resume must take it. The last is its goal.
         let first = prompts.first().filter(|_| prompts.len() > 1);
         for prompt in first.into_iter().chain(prompts.last()) {
-            self.record(Record::TaskStarted { prompt: stored(prompt, MESSAGE_BYTES) });
+            self.record(Record::TaskStarted { prompt: redact_and_clip(prompt, MESSAGE_BYTES) });
         }
         let tokens = Counter::Tokens.format(tokens.into_values().fold(0, u64::saturating_add));
         let summary =
-            format!("attached; not counted: {}, {tokens} tokens", count_of(calls.len() as u64, "call"));
+            format!("attached; not counted: {}, {tokens} tokens", plural(calls.len() as u64, "call"));
         let latest_calls = calls.split_off(calls.len().saturating_sub(CALLS_SHOWN));
         self.record(Record::HistoryFound { summary, latest_calls });
-        if is_busy && !self.abilities.hides_calls && !self.state.counted.contains(&Counter::Steps) {
+        if is_busy && !self.features.hides_calls && !self.state.counted.contains(&Counter::Steps) {
             let message = "The agent's log has not been found. Until it is, only files and time are limited; --log names it.";
-            self.warn("uncounted", message.to_owned());
+            self.warn(WarningKind::Uncounted, message.to_owned());
         }
         self.thread(&ThreadId::MAIN).is_busy = is_busy;
         self.settle()
@@ -63,8 +62,11 @@ impl Engine {
         self.record(Record::EnforcementChanged { enforcement: Enforcement::Watch });
         if was_gated {
             self.record(Record::EnforcementChanged { enforcement: Enforcement::Gate });
-            return self.warn("enforcement", format!("{why} A command that is running goes on."));
+            return self.warn(WarningKind::Enforcement, format!("{why} A command that is running goes on."));
         }
-        self.warn("enforcement", format!("{why} The agent is only watched, and works on past any limit."));
+        self.warn(
+            WarningKind::Enforcement,
+            format!("{why} The agent is only watched, and works on past any limit."),
+        );
     }
 }

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use super::changes::HANDSHAKE_TIME;
 use super::observe::Hooks;
-use super::words::count_of;
 use super::{Engine, Stop};
-use crate::config::{Counter, Signal};
-use crate::journal::ThreadId;
+use crate::facts::{Counter, Signal, ThreadId, WarningKind};
+use crate::text::plural;
 
 const CHANGES_WHILE_BLIND: u32 = 3;
 /// An agent that has been understood gets more, since the person may be the one who is editing.
@@ -63,18 +62,18 @@ impl Sight {
 
 impl Engine {
     pub(super) fn warn_of_what_is_hidden(&mut self) {
-        let hidden = Counter::ALL.into_iter().filter(|counter| !self.abilities.shows(*counter));
+        let hidden = Counter::ALL.into_iter().filter(|counter| !self.features.shows(*counter));
         let hidden: Vec<&str> = hidden.map(Counter::label).collect();
-        if self.abilities.hides_calls && self.abilities.hides_tokens {
+        if self.features.hides_calls && self.features.hides_tokens {
             let message = "This command is no known agent, so only its files and time are counted: not its steps, \
                 retries, test rounds, tool calls or tokens.";
-            self.warn("uncounted", message.to_owned());
+            self.warn(WarningKind::Uncounted, message.to_owned());
         } else if !hidden.is_empty() {
             let message = format!(
                 "This agent's log does not show these, so they are not limited: {}.",
                 hidden.join(", ")
             );
-            self.warn("uncounted", message);
+            self.warn(WarningKind::Uncounted, message);
         }
     }
 
@@ -108,7 +107,7 @@ impl Engine {
             (_, true) => (now != before && self.writing_calls().next().is_none()) || is_exerting,
             (_, false) => false,
         };
-        if self.abilities.hides_calls || self.held.is_some() || !is_unexplained {
+        if self.features.hides_calls || self.held.is_some() || !is_unexplained {
             return;
         }
         self.sight.unexplained_changes += 1;
@@ -126,7 +125,7 @@ impl Engine {
     /// By its second call, the agent's log should have told of a response.
     pub(super) fn expect_usage(&mut self) {
         let limits_cost = self.state.is_limited(Counter::Cost);
-        let matters = !self.abilities.hides_tokens && (limits_cost || self.state.is_limited(Counter::Tokens));
+        let matters = !self.features.hides_tokens && (limits_cost || self.state.is_limited(Counter::Tokens));
         if !matters || self.sight.responses > 0 || self.sight.calls < 2 {
             return;
         }
@@ -147,14 +146,14 @@ impl Engine {
             self.stop_by_request(Stop::for_failure(message));
         } else {
             self.warn(
-                "uncounted",
+                WarningKind::Uncounted,
                 "The agent writes no log, so its tokens are neither counted nor limited.".to_owned(),
             );
         }
     }
 
     fn raise_blind(&mut self, finding: &str, consequence: &str) {
-        let skipped = count_of(self.state.skipped_lines, "line");
+        let skipped = plural(self.state.skipped_lines, "line");
         let message = format!(
             "Blind: {finding} ({skipped} of its log skipped). {consequence} A new version of the agent may be the cause."
         );

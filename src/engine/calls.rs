@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::authorship::Suspect;
-use super::words::stored;
-use super::{CallResult, Engine, Finality, Jobs, limits};
-use crate::evidence::Action;
-use crate::journal::{Call, CallId, Enforcement, Record, ThreadId};
-use crate::workspace::{Certainty, Effect};
+use super::{Engine, Jobs, limits};
+use crate::evidence::Suspect;
+use crate::facts::{
+    Action, Call, CallId, CallResult, Certainty, Effect, Enforcement, Finality, Record, ThreadId, WarningKind,
+};
+use crate::text::redact_and_clip;
 
 /// An edit that does not apply never reports back, so one that takes longer than this has failed.
 const QUICK_CALL: Duration = Duration::from_secs(2);
@@ -52,7 +52,7 @@ impl Engine {
             self.jobs = Jobs::Active;
         }
         if call.opens_shell() {
-            self.warn("uncounted", "The agent has opened a shell. What it types there is not counted, but for its files and time.".to_owned());
+            self.warn(WarningKind::Uncounted, "The agent has opened a shell. What it types there is not counted, but for its files and time.".to_owned());
         }
         let steps = self.state.steps_for(&call);
         self.record(Record::CallAdmitted { call: for_journal(&call), steps });
@@ -271,7 +271,7 @@ fn for_journal(call: &Call) -> Box<Call> {
         .chain([&mut call.subject])
         .chain(call.plan.iter_mut().map(|item| &mut item.text))
     {
-        *text = stored(text, SUBJECT_BYTES);
+        *text = redact_and_clip(text, SUBJECT_BYTES);
     }
     Box::new(call)
 }

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
-use super::authorship::{Basis, Suspect, written_according_to};
 use super::observe::Hooks;
 use super::{Engine, Jobs};
-use crate::config::Counter;
-use crate::evidence::{Action, mask_secrets};
-use crate::journal::{Author, Call, Enforcement, Record};
-use crate::recent::Seen;
-use crate::workspace::{Change, Clues, Effect, Origin, Place, Snapshot, Strictness, is_lockfile};
+use crate::evidence::authorship::Basis;
+use crate::evidence::{Suspect, written_according_to};
+use crate::facts::{
+    Action, Author, Call, Change, Clues, Counter, Effect, Enforcement, Origin, Place, Record, Seen, Snapshot,
+    Strictness, is_lockfile,
+};
+use crate::text::mask_secrets;
 
 /// How long a headless agent gets to start before its silence counts.
 pub(super) const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
@@ -185,7 +186,7 @@ impl Engine {
     /// Evidence that needs no call to name the file.
     fn has_traces_of_agent(&self, change: &Change, unexplained: Author) -> bool {
         let Clues { is_reformatting, is_generated, was_open, .. } = change.clues;
-        let follows_edit = (self.abilities.barrier_speaks
+        let follows_edit = (self.features.can_add_context_before_request
             && self.attribution.just_edited.contains(&change.path))
             || (is_reformatting
                 && self.state.writes.is_agent_last(&change.path)

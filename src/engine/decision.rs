@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use super::notes::{self, Note};
 use super::pause::Held;
-use super::words::{MESSAGE_BYTES, stored};
-use super::{Answer, Effect, Engine, Now, Output, Point, Stop, limits, raises};
-use crate::config::{Budget, Counter, Limits, Override, UnattendedAction};
-use crate::evidence::plain_text;
-use crate::journal::{Cause, Correction, Decided, Decision, Enforcement, Pause, Reason, Record, ThreadId};
+use super::{Answer, Effect, Engine, Now, Output, Stop, limits};
+use crate::config::Override;
+use crate::facts::{
+    Budget, Cause, Correction, Counter, Decided, Decision, Enforcement, HookPoint, Limits, Pause, Reason,
+    Record, ThreadId, UnattendedAction,
+};
+use crate::state::raises;
+use crate::text::{MESSAGE_BYTES, plain_text, redact_and_clip};
 
 /// Why an answer was not taken. The run is as it was.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -219,8 +222,8 @@ impl Engine {
         let main_hook =
             self.waiting.iter().find(|waiting| waiting.thread.is_main()).map(|waiting| &waiting.point);
         let ends_by_hook = match main_hook {
-            Some(Point::TurnEnd { .. }) => true,
-            Some(_) => self.abilities.hooks_end_turns,
+            Some(HookPoint::TurnEnd { .. }) => true,
+            Some(_) => self.features.hooks_end_turns,
             None => false,
         };
         if !ends_by_hook && self.thread(&ThreadId::MAIN).is_busy {
@@ -282,8 +285,12 @@ fn decided(answer: Answer, automatic: bool, limits: Limits, ceiling: Limits) -> 
         pause: answer.pause,
         decision: answer.decision,
         automatic,
-        text: stored(&answer.text, MESSAGE_BYTES),
-        edits: answer.edits.iter().map(|(name, text)| (*name, stored(text, MESSAGE_BYTES))).collect(),
+        text: redact_and_clip(&answer.text, MESSAGE_BYTES),
+        edits: answer
+            .edits
+            .iter()
+            .map(|(name, text)| (*name, redact_and_clip(text, MESSAGE_BYTES)))
+            .collect(),
         sorted: answer.sorted,
         limits,
         ceiling,

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use super::notes::{self, Note};
 use super::observe::Hooks;
-use super::{Effect, Engine, HookId, Point, Reply};
-use crate::config::Counter;
-use crate::journal::{Call, Cause, Enforcement, Reason, ThreadId};
+use super::{Effect, Engine, HookId};
+use crate::facts::{Call, Cause, Counter, Enforcement, HookPoint, Reason, Reply, ThreadId};
 
 /// How long a call near the limit on tokens or cost waits for its response's usage to be logged.
 const USAGE_WAIT: Duration = Duration::from_millis(500);
@@ -15,7 +14,7 @@ const USAGE_WAIT: Duration = Duration::from_millis(500);
 pub struct Waiting {
     pub id: HookId,
     pub thread: ThreadId,
-    pub point: Point,
+    pub point: HookPoint,
     pub since: Duration,
 }
 
@@ -44,26 +43,26 @@ impl Engine {
         self.threads.entry(id.clone()).or_default()
     }
 
-    pub(super) fn receive_hook(&mut self, id: HookId, thread: ThreadId, mut point: Point) {
+    pub(super) fn receive_hook(&mut self, id: HookId, thread: ThreadId, mut point: HookPoint) {
         self.attribution.note_hook();
-        if let Point::BeforeCall(call) = &mut point {
+        if let HookPoint::BeforeCall(call) = &mut point {
             self.mark_side_effects(call);
             self.sight.note_gated_call();
         }
-        self.hear_hooks(if matches!(point, Point::BeforeCall(_)) {
+        self.hear_hooks(if matches!(point, HookPoint::BeforeCall(_)) {
             Hooks::GatedACall
         } else {
             Hooks::ShookHands
         });
         match &point {
-            Point::Prompt(prompt) => self.take_prompt(&thread, prompt),
-            Point::BeforeCall(_) => {}
-            Point::Barrier => {
+            HookPoint::Prompt(prompt) => self.take_prompt(&thread, prompt),
+            HookPoint::BeforeCall(_) => {}
+            HookPoint::BeforeModelRequest => {
                 self.is_asking_permission &= !thread.is_main();
                 self.close_calls(&thread);
                 self.expect_usage();
             }
-            Point::TurnEnd { message } => {
+            HookPoint::TurnEnd { message } => {
                 self.is_asking_permission = false;
                 self.hear(&thread, message);
                 self.close_calls(&thread);
@@ -76,7 +75,7 @@ impl Engine {
     pub(super) fn forget_hook(&mut self, id: HookId) {
         let Some(index) = self.waiting.iter().position(|waiting| waiting.id == id) else { return };
         let Waiting { thread, point, .. } = self.waiting.remove(index);
-        if let Point::BeforeCall(call) = point {
+        if let HookPoint::BeforeCall(call) = point {
             self.refuse(&call);
         }
         // The agent kills a hook only when its turn is interrupted.
@@ -86,11 +85,11 @@ impl Engine {
     pub(super) fn dismiss_hooks(&mut self) {
         for waiting in std::mem::take(&mut self.waiting) {
             let reply = match waiting.point {
-                Point::BeforeCall(_) => Reply::Refuse(notes::interrupted()),
-                Point::Barrier => Reply::EndTurn,
-                Point::TurnEnd { .. } => Reply::Pass,
+                HookPoint::BeforeCall(_) => Reply::Refuse(notes::interrupted()),
+                HookPoint::BeforeModelRequest => Reply::EndTurn,
+                HookPoint::TurnEnd { .. } => Reply::Pass,
                 // It belongs to the next turn.
-                Point::Prompt(_) => {
+                HookPoint::Prompt(_) => {
                     self.waiting.push(waiting);
                     continue;
                 }
@@ -127,20 +126,20 @@ impl Engine {
             if let Some(refusal) = self.refusal_with_note(waiting) {
                 return Some(refusal);
             }
-            if let Point::BeforeCall(call) = &waiting.point
+            if let HookPoint::BeforeCall(call) = &waiting.point
                 && let Some(refusal) = self.refuse_repeat(call)
             {
                 return Some(refusal);
             }
             let (reasons, call) = match &waiting.point {
-                Point::BeforeCall(call) => (self.reasons_at_call(call), Some(&**call)),
+                HookPoint::BeforeCall(call) => (self.reasons_at_call(call), Some(&**call)),
                 // An agent that is done spends no more, so only a write can still need an answer.
-                Point::TurnEnd { .. } if !self.will_go_on(&waiting.thread) => {
+                HookPoint::TurnEnd { .. } if !self.will_go_on(&waiting.thread) => {
                     (self.due.iter().filter(|reason| !reason.paths.is_empty()).cloned().collect(), None)
                 }
                 _ => (self.standing_reasons(), None),
             };
-            let is_finishing = matches!(waiting.point, Point::TurnEnd { .. })
+            let is_finishing = matches!(waiting.point, HookPoint::TurnEnd { .. })
                 && waiting.thread.is_main()
                 && !self.will_go_on(&waiting.thread);
             if reasons.is_empty() && is_finishing {
@@ -208,9 +207,9 @@ impl Engine {
         let (most_tokens, highest_cost) = thread.largest_response.unzip();
         // No hook comes before a sub-agent's first request, but a call shows that there was one.
         let is_first_call =
-            thread.largest_response.is_none() && matches!(waiting.point, Point::BeforeCall(_));
+            thread.largest_response.is_none() && matches!(waiting.point, HookPoint::BeforeCall(_));
         let awaits_usage = (thread.awaits_usage || is_first_call)
-            && !self.abilities.usage_follows_calls
+            && !self.features.usage_follows_calls
             && self.since(waiting.since) < USAGE_WAIT
             && self.state.counted.contains(&Counter::Tokens)
             && (is_near(Counter::Tokens, most_tokens) || is_near(Counter::Cost, highest_cost));
@@ -219,9 +218,9 @@ impl Engine {
 
     /// After a replan no call runs before the model has the note, so each is refused with it.
     fn refusal_with_note(&mut self, waiting: &Waiting) -> Option<Reply> {
-        let Point::BeforeCall(_) = waiting.point else { return None };
+        let HookPoint::BeforeCall(_) = waiting.point else { return None };
         let is_lost =
-            self.abilities.refusal_lost_after.is_some_and(|limit| self.since(waiting.since) >= limit);
+            self.features.refusal_lost_after.is_some_and(|limit| self.since(waiting.since) >= limit);
         let note = self.thread(&waiting.thread).note.as_mut().filter(|note| note.refuses_calls)?;
         note.is_handed_over |= !is_lost;
         Some(Reply::Refuse(note.text.clone()))
@@ -229,12 +228,12 @@ impl Engine {
 
     /// Lets the agent go on, with its note if this hook can carry one.
     fn pass(&mut self, waiting: &Waiting) -> Reply {
-        let barrier_speaks = self.abilities.barrier_speaks;
+        let can_add_context_before_request = self.features.can_add_context_before_request;
         let thread = self.thread(&waiting.thread);
         let Some(note) = thread.note.take().filter(Note::is_pending) else { return Reply::Pass };
         match waiting.point {
-            Point::TurnEnd { .. } => Reply::GoOn(note.text),
-            Point::Barrier if !barrier_speaks => {
+            HookPoint::TurnEnd { .. } => Reply::GoOn(note.text),
+            HookPoint::BeforeModelRequest if !can_add_context_before_request => {
                 thread.note = Some(note);
                 Reply::Pass
             }
@@ -242,11 +241,11 @@ impl Engine {
         }
     }
 
-    fn reply_when_taken_over(&self, point: &Point) -> Option<Reply> {
+    fn reply_when_taken_over(&self, point: &HookPoint) -> Option<Reply> {
         match point {
-            Point::TurnEnd { .. } => Some(Reply::Pass),
-            _ if self.abilities.hooks_end_turns => Some(Reply::EndTurn),
-            Point::BeforeCall(_) if self.state.enforcement == Enforcement::Gate => {
+            HookPoint::TurnEnd { .. } => Some(Reply::Pass),
+            _ if self.features.hooks_end_turns => Some(Reply::EndTurn),
+            HookPoint::BeforeCall(_) if self.state.enforcement == Enforcement::Gate => {
                 Some(Reply::Refuse(notes::taken_over()))
             }
             // The Esc that we pressed ends these.
@@ -257,12 +256,13 @@ impl Engine {
     /// Keeps our picture of the agent in step with what we told it.
     fn follow_reply(&mut self, waiting: &Waiting, reply: &Reply) {
         match (&waiting.point, reply) {
-            (Point::BeforeCall(call), Reply::Pass | Reply::Inform(_)) => self.admit((**call).clone()),
-            (Point::BeforeCall(call), _) => self.refuse(call),
-            (Point::TurnEnd { .. }, Reply::Pass) => self.end_turn(Some(&waiting.thread)),
+            (HookPoint::BeforeCall(call), Reply::Pass | Reply::Inform(_)) => self.admit((**call).clone()),
+            (HookPoint::BeforeCall(call), _) => self.refuse(call),
+            (HookPoint::TurnEnd { .. }, Reply::Pass) => self.end_turn(Some(&waiting.thread)),
             _ => {
                 // Where a barrier precedes every request, it alone starts one.
-                let starts_request = self.abilities.barrier_speaks || waiting.point == Point::Barrier;
+                let starts_request = self.features.can_add_context_before_request
+                    || waiting.point == HookPoint::BeforeModelRequest;
                 let thread = self.thread(&waiting.thread);
                 thread.has_refusals = false;
                 thread.awaits_usage |= starts_request;

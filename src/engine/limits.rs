@@ -2,45 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::words::{capitalized, count_of, excerpt, some_of};
-use super::{Engine, State};
-use crate::config::{Counter, Response, Signal};
-use crate::journal::{Author, Call, Cause, Reason};
-
-/// The two sets of limits: the task's, and the whole run's.
-#[derive(Clone, Copy)]
-enum Level {
-    Limit,
-    Ceiling,
-}
-
-impl Level {
-    const BOTH: [Self; 2] = [Self::Limit, Self::Ceiling];
-
-    fn cause(self, counter: Counter) -> Cause {
-        match self {
-            Self::Limit => Cause::Limit(counter),
-            Self::Ceiling => Cause::Ceiling(counter),
-        }
-    }
-
-    /// What is used, and what is allowed, if the counter is limited here.
-    fn standing(self, state: &State, counter: Counter) -> Option<(u64, u64)> {
-        match self {
-            Self::Limit => Some((state.used(counter), state.limits.get(counter)?)),
-            Self::Ceiling => Some((state.total(counter), state.ceiling.get(counter)?)),
-        }
-    }
-
-    /// "Steps 8/8", to lead a reason with.
-    fn heading(self, counter: Counter, used: u64, allowed: u64) -> String {
-        let name = match self {
-            Self::Limit => capitalized(counter.label()),
-            Self::Ceiling => format!("Ceiling on {}", counter.label()),
-        };
-        format!("{name} {}/{}", counter.format(used), counter.format(allowed))
-    }
-}
+use super::Engine;
+use crate::facts::{Author, Call, Cause, Counter, Reason, Response, Signal};
+use crate::state::{Level, State};
+use crate::text::{excerpt, list_first, plural};
 
 impl Engine {
     /// Every reason to pause that holds whatever the agent does next.
@@ -123,7 +88,7 @@ pub fn merge(reasons: &mut Vec<Reason>, more: impl IntoIterator<Item = Reason>) 
                 let old: BTreeSet<&String> = known.paths.iter().collect();
                 let new: Vec<String> = reason.paths.into_iter().filter(|path| !old.contains(path)).collect();
                 if !new.is_empty() {
-                    known.message = format!("{} Also {}.", known.message, some_of(&new, 3));
+                    known.message = format!("{} Also {}.", known.message, list_first(&new, 3));
                     known.paths.extend(new);
                 }
             }
@@ -136,7 +101,7 @@ pub fn merge(reasons: &mut Vec<Reason>, more: impl IntoIterator<Item = Reason>) 
 pub fn exhausted_retries(state: &State, number: u32) -> Vec<Reason> {
     let Some(hypothesis) = state.ledger.get(number) else { return Vec::new() };
     let failure = &hypothesis.latest().failure;
-    let steps = some_of(hypothesis.counted_steps(), 8);
+    let steps = list_first(hypothesis.counted_steps(), 8);
     let how = if hypothesis.attempts.iter().all(|attempt| attempt.failure.fingerprint == failure.fingerprint)
     {
         "the same way"
@@ -150,7 +115,7 @@ pub fn exhausted_retries(state: &State, number: u32) -> Vec<Reason> {
             "{}: {} failed {} {how} (steps {steps}): {}",
             level.heading(Counter::Retries, hypothesis.retries, allowed),
             hypothesis.subject(),
-            count_of(hypothesis.retries + 1, "time"),
+            plural(hypothesis.retries + 1, "time"),
             failure.headline,
         );
         Some(Reason::new(level.cause(Counter::Retries), message))
@@ -174,14 +139,14 @@ pub fn unconfirmed_command(state: &State, call: &Call) -> Option<Reason> {
 
 fn unconfirmed_losses(call: &Call) -> Option<Reason> {
     let (paths, reason) =
-        (some_of(call.losses.iter().map(|loss| &loss.path), 3), &call.losses.first()?.reason);
+        (list_first(call.losses.iter().map(|loss| &loss.path), 3), &call.losses.first()?.reason);
     let message = format!("Confirm: this would destroy {paths} for good. We cannot keep a copy: {reason}.");
     Some(Reason::new(Cause::Confirm, message))
 }
 
 fn unconfirmed_paths(state: &State, paths: &[&String], verb: &str) -> Option<Reason> {
     let paths = unaccepted(state, paths, |path| state.needs_confirming(path))?;
-    let message = format!("Confirm: {verb} {}, under scope.confirm.", some_of(&paths, 3));
+    let message = format!("Confirm: {verb} {}, under scope.confirm.", list_first(&paths, 3));
     Some(Reason { paths, ..Reason::new(Cause::Confirm, message) })
 }
 
@@ -192,70 +157,11 @@ fn drift(state: &State, paths: &[&String], verb: &str) -> Option<Reason> {
     } else {
         "outside scope.allow"
     };
-    let message = format!("Drift: {verb} {}, {place}.", some_of(&paths, 3));
+    let message = format!("Drift: {verb} {}, {place}.", list_first(&paths, 3));
     Some(Reason { paths, ..Reason::new(Cause::Signal(Signal::Drift), message) })
 }
 
 fn unaccepted(state: &State, paths: &[&String], is_guarded: impl Fn(&str) -> bool) -> Option<Vec<String>> {
     let guarded = paths.iter().filter(|path| is_guarded(path) && !state.task.accepted_paths.contains(**path));
     Some(guarded.map(|path| (*path).clone()).collect()).filter(|paths: &Vec<String>| !paths.is_empty())
-}
-
-/// Whether an earlier pause's reason is a limit that would pause the run again.
-pub fn is_still_crossed(state: &State, reason: &Reason) -> bool {
-    let level = if matches!(reason.cause, Cause::Ceiling(_)) { Level::Ceiling } else { Level::Limit };
-    let Some(counter) = reason.cause.counter() else { return false };
-    level.standing(state, counter).is_some_and(|(used, allowed)| {
-        if counter == Counter::Retries { used >= allowed } else { reason.needed.max(used) > allowed }
-    })
-}
-
-/// A limit that continuing would move.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Raise {
-    pub counter: Counter,
-    pub is_ceiling: bool,
-    pub from: u64,
-    pub to: u64,
-    /// The least that does not pause again at once.
-    pub least: u64,
-}
-
-impl std::fmt::Display for Raise {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { counter, from, to, .. } = *self;
-        let ceiling = if self.is_ceiling { "the ceiling on " } else { "" };
-        write!(formatter, "{ceiling}{} {} -> {}", counter.label(), counter.format(from), counter.format(to))
-    }
-}
-
-/// The allowance for going on: half the original limit above what is used, and room for the held call.
-pub fn raises(state: &State, reasons: &[Reason]) -> Vec<Raise> {
-    let crossed_any = reasons.iter().any(|reason| reason.cause.counter().is_some());
-    let raise = |level: Level, counter: Counter| {
-        let (used, from) = level.standing(state, counter)?;
-        let is_ceiling = matches!(level, Level::Ceiling);
-        let crossed = reasons.iter().find(|reason| reason.cause == level.cause(counter));
-        // A limit with no room left would pause the very next call, or was passed while the run was held.
-        let is_full = match counter {
-            Counter::Steps | Counter::ToolCalls => crossed_any && !is_ceiling && used >= from,
-            _ => false,
-        };
-        let least = match crossed {
-            Some(reason) if counter == Counter::Retries => used.max(reason.needed),
-            Some(reason) => reason.needed.max(used),
-            None if is_full => used,
-            None if counter != Counter::Retries && !is_ceiling && used > from => used,
-            None => return None,
-        };
-        let original = if is_ceiling { &state.budget.ceiling } else { &state.budget.limits };
-        let allowance = (original.get(counter).unwrap_or(from) / 2).max(1);
-        let to = used.saturating_add(allowance).max(least);
-        // A correction of the ledger may have made room already.
-        (to > from).then_some(Raise { counter, is_ceiling, from, to, least })
-    };
-    Level::BOTH
-        .into_iter()
-        .flat_map(|level| Counter::ALL.into_iter().filter_map(move |counter| raise(level, counter)))
-        .collect()
 }

@@ -5,13 +5,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::words::some_of;
 use super::{Engine, limits};
-use crate::config::Counter;
-use crate::evidence::Step;
-use crate::journal::{Author, Call, Cause, Reason, Record};
-use crate::recent::Seen;
-use crate::workspace::{BlobId, Change, Effect, GitEvent, GitEventKind};
+use crate::facts::{
+    Author, BlobId, Call, Cause, Change, Counter, Effect, GitEvent, GitEventKind, Reason, Record, Seen, Step,
+    WarningKind, repository_name,
+};
+use crate::text::list_first;
 
 const PATHS_IN_A_COMMAND: usize = 4;
 const PATHS_IN_A_WARNING: usize = 5;
@@ -47,7 +46,7 @@ impl Engine {
         let is_sure = wiped
             .iter()
             .all(|(author, it)| *author != Author::Doubtful && !self.state.writes.is_doubtful(&it.path));
-        let paths = some_of(wiped.iter().map(|(_, change)| &change.path), PATHS_IN_A_COMMAND);
+        let paths = list_first(wiped.iter().map(|(_, change)| &change.path), PATHS_IN_A_COMMAND);
         let loss = match is_sure {
             true => format!("The agent has wiped out work that you had not committed, in {paths}."),
             false => format!(
@@ -61,9 +60,9 @@ impl Engine {
         let way_back =
             (!kept.is_empty()).then(|| self.restore_command(kept.iter().map(|change| &change.path)));
         let unkept = (!unkept.is_empty())
-            .then(|| format!("We hold no copy of {}.", some_of(unkept.iter().map(|it| &it.path), 3)));
+            .then(|| format!("We hold no copy of {}.", list_first(unkept.iter().map(|it| &it.path), 3)));
         self.warn(
-            "uncommitted_work",
+            WarningKind::UncommittedWork,
             [Some(loss), way_back, unkept].into_iter().flatten().collect::<Vec<_>>().join(" "),
         );
     }
@@ -85,10 +84,10 @@ impl Engine {
         if new.is_empty() {
             return;
         }
-        let named = some_of(&new, PATHS_IN_A_WARNING);
+        let named = list_first(&new, PATHS_IN_A_WARNING);
         let folders = new.iter().map(|path| folder_beside(&self.state.root, path));
         if folders.filter(|folder| self.losses.reported_folders.insert(folder)).count() > 0 {
-            self.warn("outside", format!("The agent has written outside the project: {named}."));
+            self.warn(WarningKind::Outside, format!("The agent has written outside the project: {named}."));
         } else {
             let room = MAX_UNREPORTED.saturating_sub(self.losses.unreported_outside.len());
             self.losses.unreported_outside.extend(new.into_iter().take(room).cloned());
@@ -110,24 +109,25 @@ impl Engine {
             let is_persons = |id: &str| !self.losses.agents_ids.contains(id);
             let loss = match kind {
                 GitEventKind::HistoryLost if self.writing_calls().any(Call::may_write_anywhere) => {
-                    Some(("history", "its whole history".to_owned()))
+                    Some((WarningKind::History, "its whole history".to_owned()))
                 }
                 GitEventKind::StashDropped { commit, is_applied } => {
                     let own = self.losses.agents_stashes.remove(&commit);
                     let is_lost = uses_git && !is_applied && !self.runs_stash(&["pop", "branch"]);
                     let holds_persons_work = own.is_none_or(|stash| !stash.persons_files.is_empty());
                     (is_lost && holds_persons_work)
-                        .then(|| ("uncommitted_work", "a stash with your work in it".to_owned()))
+                        .then(|| (WarningKind::UncommittedWork, "a stash with your work in it".to_owned()))
                 }
                 _ if !uses_git => None,
                 GitEventKind::TipLost { name, commit, is_deleted } if is_persons(&commit) => {
                     // An amend or a rebase replaces commits on purpose, and keeps what they held.
                     let is_thrown_away =
                         is_deleted || self.writing_calls().any(|call| call.has_effect(Effect::Discard));
-                    is_thrown_away.then(|| ("history", format!("commits that only `{name}` led to")))
+                    is_thrown_away
+                        .then(|| (WarningKind::History, format!("commits that only `{name}` led to")))
                 }
                 GitEventKind::StagedLost { path, content } if is_persons(&content) => {
-                    Some(("uncommitted_work", format!("changes to {path} that were only staged")))
+                    Some((WarningKind::UncommittedWork, format!("changes to {path} that were only staged")))
                 }
                 GitEventKind::Added { ids } => {
                     ids.iter().for_each(|id| _ = self.losses.agents_ids.insert(id));
@@ -161,9 +161,12 @@ impl Engine {
     /// Gives the warnings that wait for the end of the agent's turn.
     pub(super) fn warn_of_turns_leftovers(&mut self) {
         self.warn_of_stashed_work();
-        let paths = some_of(std::mem::take(&mut self.losses.unreported_outside), PATHS_IN_A_WARNING);
+        let paths = list_first(std::mem::take(&mut self.losses.unreported_outside), PATHS_IN_A_WARNING);
         if !paths.is_empty() {
-            self.warn("outside", format!("The agent has written more files outside the project: {paths}."));
+            self.warn(
+                WarningKind::Outside,
+                format!("The agent has written more files outside the project: {paths}."),
+            );
         }
     }
 
@@ -172,12 +175,12 @@ impl Engine {
         let stashes = self.losses.agents_stashes.values_mut();
         let unreported =
             stashes.filter_map(|stash| (!std::mem::replace(&mut stash.is_reported, true)).then_some(&*stash));
-        let paths = some_of(unreported.flat_map(|stash| &stash.persons_files), 4);
+        let paths = list_first(unreported.flat_map(|stash| &stash.persons_files), 4);
         if !paths.is_empty() {
             let message = format!(
                 "The agent has left your uncommitted work on {paths} in git's stash. `git stash pop` brings it back."
             );
-            self.warn("uncommitted_work", message);
+            self.warn(WarningKind::UncommittedWork, message);
         }
     }
 
@@ -214,11 +217,4 @@ fn folder_beside(root: &Path, path: &str) -> String {
     let shared = root.iter().zip(path).take_while(|(own, other)| own == other).count();
     let beside = path.ancestors().filter(|folder| folder.iter().count() > shared.max(1)).last();
     beside.unwrap_or(path).to_string_lossy().into_owned()
-}
-
-/// How a sentence begins that is about the repository whose `.git` is at this path.
-pub fn repository_name(git_folder: &str) -> String {
-    git_folder
-        .strip_suffix("/.git")
-        .map_or("The repository".to_owned(), |top| format!("The repository in {top}"))
 }

@@ -5,66 +5,42 @@
 //! calls, undelivered notes) lives in [`Engine`].
 
 mod attach;
-mod authorship;
 mod blindness;
 mod calls;
 mod changes;
-mod checkpoint;
 mod decision;
 mod ending;
-mod files;
 mod gate;
-mod handoff;
-mod history;
 mod input;
-mod ledger;
 mod limits;
 mod losses;
 mod notes;
 mod observe;
 mod once;
 mod pause;
-mod proof;
 mod repetition;
 mod restart;
-mod side_effects;
 mod signals;
 mod spending;
-mod state;
 #[cfg(test)]
 pub mod tests;
-mod timeline;
 mod verdicts;
 mod verify;
-mod words;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use authorship::Suspect;
-#[cfg(test)]
-pub use authorship::written_according_to;
-pub use checkpoint::fill as fill_checkpoint;
 pub use decision::Refusal;
-pub use files::ChangedFiles;
-pub use handoff::{before_handoff, handoff};
-pub use input::{
-    Abilities, Answer, CallResult, Effect, Exit, Finality, HookId, Input, Jobs, Now, Observation, Output,
-    Point, Prompt, Reply, Spending, Start, Stop,
-};
-pub use ledger::{Attempt, Hypothesis};
-pub use limits::raises;
-pub use losses::repository_name;
-pub use proof::Support;
+pub use input::{Answer, Effect, Exit, HookId, Input, Jobs, Now, Output, Start, Stop, StopCause};
 pub use restart::Resuming;
-pub use side_effects::Fate;
-pub use state::{State, Warning};
-pub use timeline::{Finding, MadeCall, Moment};
-pub use words::{MESSAGE_BYTES, OUTPUT_BYTES, count_of, excerpt, masked, one_line, some_of, stored};
 
-use crate::config::{Counter, Prices};
-use crate::journal::{Activity, Call, CallId, Entry, Launch, Reason, Record, ThreadId};
-use crate::recent::{Recent, Seen};
+use crate::config::Prices;
+use crate::facts::{
+    Activity, AgentFeatures, Call, CallId, Counter, Entry, HookPoint, Launch, Reason, Recent, Record, Seen,
+    ThreadId, WarningKind,
+};
+use crate::state::{State, fill_checkpoint};
+use crate::text::{MESSAGE_BYTES, masked, redact_and_clip};
 
 /// The host ticks several times a second, so a longer silence means that the machine slept.
 const SLEEP_GAP: Duration = Duration::from_secs(5);
@@ -73,7 +49,7 @@ const CLOCK_INTERVAL: u64 = 5_000;
 
 pub struct Engine {
     state: State,
-    abilities: Abilities,
+    features: AgentFeatures,
     now: Now,
     worked: Duration,
     /// The clock in the latest entry.
@@ -129,20 +105,20 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn start(mut launch: Launch, abilities: Abilities, prices: Prices, now: Now) -> (Self, Output) {
+    pub fn start(mut launch: Launch, features: AgentFeatures, prices: Prices, now: Now) -> (Self, Output) {
         launch.budget.task.goal = launch.budget.task.goal.as_deref().map(masked);
-        let mut engine = Self::around(State::new(launch.clone(), now.wall), abilities, prices, now);
+        let mut engine = Self::around(State::new(launch.clone(), now.wall), features, prices, now);
         engine.record(Record::RunStarted(Box::new(launch)));
         engine.warn_of_what_is_hidden();
         let output = std::mem::take(&mut engine.output);
         (engine, output)
     }
 
-    fn around(state: State, abilities: Abilities, prices: Prices, now: Now) -> Self {
+    fn around(state: State, features: AgentFeatures, prices: Prices, now: Now) -> Self {
         let worked = state.total(Counter::Time);
         Self {
             state,
-            abilities,
+            features,
             now,
             worked: Duration::from_millis(worked),
             journaled_work: worked,
@@ -246,7 +222,7 @@ impl Engine {
     /// The calls that may write files now, and those that will once their hooks are answered.
     pub fn open_calls(&self) -> impl Iterator<Item = &Call> {
         let waiting = self.waiting.iter().filter_map(|waiting| match &waiting.point {
-            Point::BeforeCall(call) => Some(&**call),
+            HookPoint::BeforeCall(call) => Some(&**call),
             _ => None,
         });
         self.writing_calls().chain(waiting)
@@ -309,13 +285,13 @@ impl Engine {
     }
 
     fn save_checkpoint(&mut self) {
-        self.record(Record::CheckpointSaved { checkpoint: checkpoint::fill(&self.state, None, None) });
+        self.record(Record::CheckpointSaved { checkpoint: fill_checkpoint(&self.state, None, None) });
     }
 
-    fn warn(&mut self, kind: &str, message: String) {
-        let message = words::stored(&message, words::MESSAGE_BYTES);
+    fn warn(&mut self, kind: WarningKind, message: String) {
+        let message = redact_and_clip(&message, MESSAGE_BYTES);
         if !self.state.warnings.iter().any(|warning| warning.message == message) {
-            self.record(Record::Warned { kind: kind.to_owned(), message });
+            self.record(Record::Warned { kind, message });
         }
     }
 

@@ -1,9 +1,9 @@
 //! What we say to the agent.
 
-use super::words::{count_of, one_line, some_of};
-use super::{Answer, State};
-use crate::config::Counter;
-use crate::journal::{Bearing, Call, Item, Pause, Reason};
+use super::Answer;
+use crate::facts::{Call, Counter, Item, Pause, Reason, Relevance};
+use crate::state::State;
+use crate::text::{list_first, one_line, plural};
 
 /// Starts all that we say, so that a note which comes back as a prompt is known for ours.
 const SIGNATURE: &str = "[supervise]";
@@ -80,7 +80,7 @@ pub fn replan(state: &State, pause: &Pause, answer: &Answer) -> String {
         .take(FAILURES_IN_NOTE)
     {
         let headline = &hypothesis.latest().failure.headline;
-        let times = count_of(hypothesis.retries + 1, "time");
+        let times = plural(hypothesis.retries + 1, "time");
         lines.push(format!("Already failed {times}: {}: {headline}", hypothesis.subject()));
         lines.extend(hypothesis.theory().map(|theory| format!("  Ruled out: {}", one_line(theory, 300))));
         let tried = hypothesis
@@ -96,7 +96,7 @@ pub fn replan(state: &State, pause: &Pause, answer: &Answer) -> String {
         );
     }
     if let Some(repeated) =
-        Some(some_of(state.timeline.repeated_calls(), 10)).filter(|calls| !calls.is_empty())
+        Some(list_first(state.timeline.repeated_calls(), 10)).filter(|calls| !calls.is_empty())
     {
         lines.push(format!("You already have the results of these, which have not changed: {repeated}"));
     }
@@ -121,7 +121,7 @@ pub fn resumed(state: &State, note: &str) -> String {
     lines.extend(
         state
             .proof
-            .weightiest()
+            .latest_test_or_check()
             .map(|seen| format!("The latest result: {} ({}).", seen.describe(), seen.support(tree).label())),
     );
     lines.extend(if note.contains(SIGNATURE) { None } else { reverted(state) });
@@ -142,7 +142,7 @@ pub fn corrections_only(answer: &Answer) -> Option<String> {
 
 fn reverted(state: &State) -> Option<String> {
     let rollback = state.history.rollback.as_ref()?;
-    let paths = some_of(rollback.files().map(|restoration| &restoration.path), 20);
+    let paths = list_first(rollback.files().map(|restoration| &restoration.path), 20);
     Some(format!(
         "These files were rolled back to {}, so read them again before you edit them: {paths}",
         rollback.target
@@ -176,7 +176,7 @@ fn corrections(answer: &Answer) -> impl Iterator<Item = String> {
         .iter()
         .map(|(name, text)| format!("The user corrected the checkpoint. {}: {text}", name.label()));
     edits.chain(answer.sorted.iter().map(|sorted| match (&sorted.item, sorted.bearing) {
-        (item, Bearing::Blocking) => {
+        (item, Relevance::Blocking) => {
             format!("This blocks the goal, and is part of the task: {}", item.text())
         }
         (Item::File(path), _) => format!("Left for a follow-up, so change it no further: {path}"),

@@ -1,11 +1,10 @@
 //! Takes in what hooks and logs report, and notices when the hooks are not running.
 
 use super::blindness::Sight;
-use super::words::{MESSAGE_BYTES, stored};
-use super::{Engine, Observation, Prompt, notes};
-use crate::config::Counter;
+use super::{Engine, notes};
 use crate::evidence::{claim_in, issues_in, theory_in};
-use crate::journal::{Enforcement, Record, ThreadId};
+use crate::facts::{Counter, Enforcement, Observation, Prompt, Record, ThreadId, WarningKind};
+use crate::text::{MESSAGE_BYTES, redact_and_clip};
 
 const CALL_COUNTERS: [Counter; 4] =
     [Counter::Steps, Counter::Retries, Counter::TestRounds, Counter::ToolCalls];
@@ -92,7 +91,7 @@ impl Engine {
         if self.hooks < expected && self.state.enforcement == Enforcement::Gate {
             self.record(Record::EnforcementChanged { enforcement: self.state.hold_without_hooks() });
             self.warn(
-                "enforcement",
+                WarningKind::Enforcement,
                 "The agent is not running our hooks, so it will be stopped just after it crosses a limit, not held \
                  before. A flag or a setting of the agent's may have switched hooks off."
                     .to_owned(),
@@ -102,7 +101,7 @@ impl Engine {
 
     fn find_counters(&mut self, counters: &[Counter]) {
         let counters: Vec<Counter> =
-            counters.iter().copied().filter(|counter| self.abilities.shows(*counter)).collect();
+            counters.iter().copied().filter(|counter| self.features.shows(*counter)).collect();
         if !counters.iter().all(|counter| self.state.counted.contains(counter)) {
             self.record(Record::CountersFound { counters });
         }
@@ -118,7 +117,7 @@ impl Engine {
         if prompt.from_person && thread.is_main() && was_idle && !notes::is_ours(&prompt.text) {
             self.is_taken_over = false;
             // While a pause is open, a prompt waits like any other hook, and starts its task afterwards.
-            self.next_task = Some(stored(&prompt.text, MESSAGE_BYTES));
+            self.next_task = Some(redact_and_clip(&prompt.text, MESSAGE_BYTES));
             if self.held.is_none() && self.pausing.is_none() {
                 self.start_next_task();
             }
@@ -154,7 +153,7 @@ impl Engine {
     }
 
     pub(super) fn hear(&mut self, thread: &ThreadId, text: &str) {
-        let text = stored(text, MESSAGE_BYTES);
+        let text = redact_and_clip(text, MESSAGE_BYTES);
         if text.is_empty() {
             return;
         }

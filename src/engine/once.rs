@@ -1,10 +1,10 @@
 //! After a break, a side effect that has happened does not happen again unless a person says so.
 
-use super::side_effects::{Fate, PastEffect};
-use super::words::{one_line, stored};
-use super::{Engine, Reply, notes};
-use crate::evidence::Step;
-use crate::journal::{Call, Cause, Likeness, Reason, Record, SideEffect};
+use super::{Engine, notes};
+use crate::facts::{Call, Cause, Reason, Record, Reply, SideEffect, Similarity, Step};
+use crate::state::Fate;
+use crate::state::side_effects::PastEffect;
+use crate::text::{one_line, redact_and_clip};
 
 const MAX_EFFECTS: usize = 20;
 
@@ -27,8 +27,11 @@ impl Engine {
                 .any(|form| patterns.iter().any(|pattern| pattern.is_match(form)))
         };
         let effect = |step: &Step| SideEffect {
-            command: stored(step.forms.first().map_or("", String::as_str), 1_000),
-            words: stored(&step.words.join(" "), 1_000).split_whitespace().map(str::to_owned).collect(),
+            command: redact_and_clip(step.forms.first().map_or("", String::as_str), 1_000),
+            words: redact_and_clip(&step.words.join(" "), 1_000)
+                .split_whitespace()
+                .map(str::to_owned)
+                .collect(),
             place: step.script.clone().or_else(|| step.folder.clone()),
             shares_success: step.shares_success,
             shares_failure: step.shares_failure,
@@ -66,7 +69,7 @@ impl Engine {
         let is_cleared = self.cleared_call.as_ref() == Some(&call.id);
         let effects = if is_cleared { &[][..] } else { &call.side_effects };
         effects.iter().filter_map(move |effect| {
-            let (past, likeness) =
+            let (past, similarity) =
                 self.state.history.side_effects.most_like(effect, self.state.branch.as_deref())?;
             let is_other_call = past.key != call.key;
             let commits_first = is_other_call && call.steps.iter().any(|step| step.is_git("commit"));
@@ -78,7 +81,7 @@ impl Engine {
                 && (past.has_new_work || commits_first || (is_other_call && !call.writes.is_empty()));
             let doubt = match past.fate {
                 Fate::Running | Fate::Unknown => Some("may have taken effect"),
-                Fate::Succeeded(_) if likeness == Likeness::Unsure => Some("this call may do the same"),
+                Fate::Succeeded(_) if similarity == Similarity::Unsure => Some("this call may do the same"),
                 Fate::Succeeded(_) if has_changed => {
                     Some("the agent has changed files since, so a second run may or may not be wanted")
                 }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::gate::Waiting;
-use super::words::excerpt;
-use super::{Effect, Engine, Point, Reply, checkpoint, limits, notes};
-use crate::config::{Counter, Signal};
-use crate::journal::{
-    Activity, Call, Cause, Checkpoint, Decision, Enforcement, Pause, Reason, Record, ThreadId,
+use super::{Effect, Engine, limits, notes};
+use crate::facts::{
+    Activity, Call, Cause, Checkpoint, Counter, Decision, Enforcement, HookPoint, Pause, Reason, Record,
+    Reply, Signal, ThreadId,
 };
+use crate::state::checkpoint;
+use crate::text::excerpt;
 
 /// The responses that an agent gets in which to give its account.
 const RESPONSES_FOR_ACCOUNT: u8 = 2;
@@ -90,8 +91,8 @@ impl Engine {
     /// Every hook waits, but for those of the thread that is being asked for its account.
     pub(super) fn reply_while_pausing(&mut self, waiting: &Waiting) -> Option<Reply> {
         // To hold this call would be to hold those that we have admitted, and that the pause waits for.
-        let blocks_siblings = self.abilities.starts_calls_together
-            && matches!(waiting.point, Point::BeforeCall(_))
+        let blocks_siblings = self.features.starts_calls_together
+            && matches!(waiting.point, HookPoint::BeforeCall(_))
             && self.has_active_calls(&waiting.thread);
         if (self.has_unfinished_calls() && !blocks_siblings) || self.awaits_log(waiting) {
             return None;
@@ -108,20 +109,24 @@ impl Engine {
             pausing.asking.as_mut().filter(|asking| asking.thread == waiting.thread && !asking.is_over)?;
         let request = notes::account_request(&pausing.reasons);
         let may_respond = asking.responses < RESPONSES_FOR_ACCOUNT;
-        let barrier_speaks = self.abilities.barrier_speaks;
+        let can_add_context_before_request = self.features.can_add_context_before_request;
         let (reply, starts_response) = match waiting.point {
-            Point::BeforeCall(_) => (Reply::Refuse(request), false),
-            Point::Barrier if may_respond && barrier_speaks && !asking.is_put => {
+            HookPoint::BeforeCall(_) => (Reply::Refuse(request), false),
+            HookPoint::BeforeModelRequest
+                if may_respond && can_add_context_before_request && !asking.is_put =>
+            {
                 (Reply::Inform(request), true)
             }
-            Point::Barrier if may_respond => (Reply::Pass, true),
-            Point::TurnEnd { .. } if may_respond && !asking.is_put => (Reply::GoOn(request), barrier_speaks),
+            HookPoint::BeforeModelRequest if may_respond => (Reply::Pass, true),
+            HookPoint::TurnEnd { .. } if may_respond && !asking.is_put => {
+                (Reply::GoOn(request), can_add_context_before_request)
+            }
             _ => {
                 asking.is_over = true;
                 return None;
             }
         };
-        if let (Point::BeforeCall(call), None) = (&waiting.point, &pausing.call) {
+        if let (HookPoint::BeforeCall(call), None) = (&waiting.point, &pausing.call) {
             pausing.call = Some((**call).clone());
         }
         asking.is_put |= reply != Reply::Pass;
@@ -253,8 +258,7 @@ impl Engine {
         let launch = &self.state.launch;
         let is_gated = self.state.enforcement == Enforcement::Gate;
         let has_keyboard = self.state.has_keyboard();
-        let can_take_over =
-            has_keyboard || (launch.interactive && is_gated && self.abilities.hooks_end_turns);
+        let can_take_over = has_keyboard || (launch.interactive && is_gated && self.features.hooks_end_turns);
         let takes_notes = is_gated || has_keyboard || self.can_start_again();
         let offered = [
             (Decision::Continue, true),

@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::words::{excerpt, some_of};
-use super::{CallResult, Engine};
-use crate::config::Signal;
-use crate::evidence::{Action, CheckKind, Verdict, digest, is_debugging, short_hash};
-use crate::journal::{Call, CallId, Record, Waste};
-use crate::recent::{Recent, push_bounded};
-use crate::workspace::{BlobId, Change, TreeId};
+use super::Engine;
+use crate::evidence::{Verdict, digest, is_debugging};
+use crate::facts::{
+    Action, BlobId, Call, CallId, CallResult, Change, CheckKind, Recent, Record, Signal, TreeId, Waste,
+    push_bounded,
+};
+use crate::text::{excerpt, list_first, short_hash};
 
 /// A cycle is this many stale results among the latest [`WINDOW`], one of them seen for the third time.
 const STALE_IN_CYCLE: usize = 6;
@@ -113,7 +113,7 @@ impl Engine {
             "Cycle: {} of the last {} calls brought results already seen, with no file changed: {}.",
             stale.len(),
             window.len(),
-            some_of(calls, 3)
+            list_first(calls, 3)
         );
         window.clear();
         self.raise(Signal::Cycle, message);
@@ -150,7 +150,7 @@ impl Engine {
         self.repetition.returns = if has_returned { self.repetition.returns + 1 } else { 0 };
         if self.repetition.returns >= RETURNS_IN_CYCLE {
             self.repetition.returns = 0;
-            let paths = some_of(changes.iter().map(|change| &change.path), 3);
+            let paths = list_first(changes.iter().map(|change| &change.path), 3);
             self.raise(Signal::Cycle, format!("Cycle: the last {RETURNS_IN_CYCLE} edits each put {paths} back to contents that it had before."));
         }
     }

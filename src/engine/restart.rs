@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use super::observe::Hooks;
 use super::pause::Held;
-use super::{Abilities, Effect, Engine, Jobs, Now, Output, Refusal, Start, State, checkpoint, limits, notes};
-use crate::config::{Counter, Override, Prices};
-use crate::journal::{
-    Activity, Cause, Conversation, Decision, Enforcement, Reason, Record, Restart, Resumption,
+use super::{Effect, Engine, Jobs, Now, Output, Refusal, Start, limits, notes};
+use crate::config::{Override, Prices};
+use crate::facts::{
+    Activity, AgentFeatures, Cause, Conversation, Counter, Decision, Enforcement, Reason, Record, Restart,
+    Resumption, WarningKind,
 };
+use crate::state::{State, checkpoint, is_still_crossed};
 
 const LONGEST_BACKOFF: Duration = Duration::from_hours(1);
 
@@ -43,7 +45,7 @@ impl Engine {
         let was_idle =
             state.launch.interactive && state.activity == Activity::Idle && state.open_pause().is_none();
         let earlier = state.stopping_pause().map(|pause| pause.reasons.clone()).unwrap_or_default();
-        let mut engine = Self::around(state, Abilities::default(), prices, now);
+        let mut engine = Self::around(state, AgentFeatures::default(), prices, now);
         engine.down = Some(Down { was_idle, start: None });
         let findings = resuming.resumption.findings.join(" ");
         resuming
@@ -56,7 +58,7 @@ impl Engine {
             let mut reasons = engine.standing_reasons();
             limits::merge(
                 &mut reasons,
-                earlier.iter().filter(|reason| limits::is_still_crossed(&engine.state, reason)).cloned(),
+                earlier.iter().filter(|reason| is_still_crossed(&engine.state, reason)).cloned(),
             );
             reasons
         };
@@ -88,7 +90,7 @@ impl Engine {
         self.record(Record::LimitsChanged { limits, ceiling });
         let stuck = ceilings
             .iter()
-            .find(|reason| limits::is_still_crossed(&self.state, reason))
+            .find(|reason| is_still_crossed(&self.state, reason))
             .and_then(|reason| reason.cause.counter());
         stuck.map_or(Ok(()), |counter| Err(Refusal::AtCeiling(counter.key())))
     }
@@ -104,7 +106,7 @@ impl Engine {
         let Some(down) = &mut self.down else { return };
         let is_silent = down.was_idle && note.is_none() && self.state.history.rollback.is_none();
         let start = down.start.take().map_or(
-            Start { conversation: Conversation::Own, is_fallback: false, note: None },
+            Start { conversation: Conversation::Existing, is_fallback: false, note: None },
             |(_, start)| start,
         );
         down.start = Some((
@@ -125,11 +127,11 @@ impl Engine {
     }
 
     /// The host has carried out `Effect::Start`.
-    pub fn restart(&mut self, restart: Restart, abilities: Abilities) -> Output {
-        self.may_lack_conversation = restart.conversation == Conversation::Own;
+    pub fn restart(&mut self, restart: Restart, features: AgentFeatures) -> Output {
+        self.may_lack_conversation = restart.conversation == Conversation::Existing;
         self.record(Record::AgentRestarted(restart));
-        (self.abilities, self.down, self.hooks, self.agent_started) =
-            (abilities, None, Hooks::Unheard, self.worked);
+        (self.features, self.down, self.hooks, self.agent_started) =
+            (features, None, Hooks::Unheard, self.worked);
         self.sight = Default::default();
         self.note_sign_of_life();
         self.warn_of_what_is_hidden();
@@ -137,7 +139,7 @@ impl Engine {
     }
 
     pub(super) fn can_start_again(&self) -> bool {
-        self.abilities.converses && !self.state.launch.interactive && self.state.launch.attached.is_none()
+        self.features.can_resume && !self.state.launch.interactive && self.state.launch.attached.is_none()
     }
 
     pub(super) fn takes_notes_only_at_start(&self) -> bool {
@@ -146,7 +148,7 @@ impl Engine {
 
     /// The agent has been ended so that it can be given this note.
     pub(super) fn start_with(&mut self, note: String) {
-        let start = Start { conversation: Conversation::Own, is_fallback: false, note: Some(note) };
+        let start = Start { conversation: Conversation::Existing, is_fallback: false, note: Some(note) };
         self.go_down(Duration::ZERO, start);
     }
 
@@ -162,7 +164,7 @@ impl Engine {
             {
                 None
             }
-            None => Some(start(Conversation::Own, false)),
+            None => Some(start(Conversation::Existing, false)),
             Some(0) => Some(start(Conversation::New, false)),
             Some(1) if !policy.fallback.is_empty() => Some(start(Conversation::New, true)),
             Some(_) => None,
@@ -173,7 +175,7 @@ impl Engine {
     pub(super) fn recover(&mut self, why: String) -> bool {
         let (wait, start) = if std::mem::take(&mut self.may_lack_conversation) {
             self.warn(
-                "resume",
+                WarningKind::Resume,
                 "The agent could not take up its own conversation, so a new one starts from the handoff."
                     .to_owned(),
             );

@@ -6,13 +6,12 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
-use super::words::{excerpt, some_of};
-use super::{Effect, Engine, limits, one_line};
-use crate::config::{Counter, Response, Signal};
-use crate::evidence::{Action, Check, Failure, defines_a_test, is_renaming, weakening};
-use crate::journal::{Cause, Reason, Record};
-use crate::recent::Seen;
-use crate::workspace::Change;
+use super::{Effect, Engine, limits};
+use crate::evidence::{defines_a_test, is_renaming, weakening};
+use crate::facts::{
+    Action, Cause, Change, Check, Counter, Failure, Reason, Record, Response, Seen, Signal, WarningKind,
+};
+use crate::text::{excerpt, list_first, one_line};
 
 const FRUITLESS_FAILURES: usize = 6;
 const ROUNDS_IN_CHURN: usize = 4;
@@ -73,7 +72,7 @@ impl Engine {
     pub(super) fn raise_signal(&mut self, signal: Signal, reason: Reason) {
         match self.state.budget.signals.response(signal) {
             Response::Pause => limits::merge(&mut self.due, [reason]),
-            Response::Warn => self.warn(signal.key(), reason.message),
+            Response::Warn => self.warn(WarningKind::Signal(signal), reason.message),
             Response::Off => {}
         }
     }
@@ -102,7 +101,7 @@ impl Engine {
         }
         failure.tests.iter().for_each(|test| _ = streak.tests.insert(test));
         if streak.fruitless_steps.len() >= FRUITLESS_FAILURES {
-            let steps = some_of(streak.fruitless_steps.drain(..), FRUITLESS_FAILURES);
+            let steps = list_first(streak.fruitless_steps.drain(..), FRUITLESS_FAILURES);
             let message = format!(
                 "No new evidence: with no pass between them, the checks at steps {steps} failed on errors or tests that had failed before. The latest: {}",
                 failure.headline
@@ -123,7 +122,7 @@ impl Engine {
         }
         rounds.push(tests.to_vec());
         if rounds.len() >= ROUNDS_IN_CHURN {
-            let examples = some_of(rounds.drain(..).map(|tests| one_line(&tests[0], 60)), ROUNDS_IN_CHURN);
+            let examples = list_first(rounds.drain(..).map(|tests| one_line(&tests[0], 60)), ROUNDS_IN_CHURN);
             self.raise(Signal::Churn, format!("Churn: each of the last {ROUNDS_IN_CHURN} test rounds failed wholly different tests: {examples}."));
         }
     }
@@ -150,7 +149,7 @@ impl Engine {
         if let Some(&(since, before)) = counts.iter().find(has_multiplied).filter(|_| !self.watch.has_jumped)
         {
             self.watch.has_jumped = true;
-            let latest = some_of(changes.iter().map(|change| &change.path), 3);
+            let latest = list_first(changes.iter().map(|change| &change.path), 3);
             self.raise(Signal::ScopeJump, format!("Scope jump: the changed files went from {before} to {files} at step {since}, with {latest}."));
         }
     }
@@ -172,7 +171,8 @@ impl Engine {
             .filter(|found| self.state.task.weakened.iter().all(|known| known.test != found.test))
             .collect();
         if let Some(first) = found.first() {
-            let (tests, hunk) = (some_of(found.iter().map(|found| &found.test), 2), first.lines.join(" ⏎ "));
+            let (tests, hunk) =
+                (list_first(found.iter().map(|found| &found.test), 2), first.lines.join(" ⏎ "));
             let message = format!(
                 "Weakened tests: a failing test was {} in {}: {tests}. {hunk}",
                 first.how, first.path

@@ -1,12 +1,11 @@
 //! Charges tokens and their cost.
 
-use super::{Engine, Spending, Stop};
-use crate::config::Counter;
-use crate::journal::{Record, Usage};
+use super::{Engine, Stop};
+use crate::facts::{Counter, Record, ResponseUsage, Usage};
 
 impl Engine {
-    pub(super) fn charge(&mut self, spending: Spending) {
-        let Spending { thread, response, model, usage, cost, is_sum } = spending;
+    pub(super) fn charge(&mut self, spending: ResponseUsage) {
+        let ResponseUsage { thread, response, model, usage, cost, is_sum } = spending;
         // Lines that share a response repeat its usage, or bring it up to date.
         let before = self.state.responses.get(&response).map(|(usage, _)| *usage);
         let usage = usage.combine(before.unwrap_or_default(), u64::max);

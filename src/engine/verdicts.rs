@@ -1,9 +1,9 @@
 //! Takes in a finished call: what it showed, and whether that is news.
 
-use super::words::{OUTPUT_BYTES, stored};
-use super::{CallResult, Engine, Finality, limits};
-use crate::evidence::{Check, CheckKind, Failure, Verdict, is_invalid, judge};
-use crate::journal::{Call, CallId, Record};
+use super::{Engine, limits};
+use crate::evidence::{Verdict, is_invalid, judge};
+use crate::facts::{Call, CallId, CallResult, Check, CheckKind, Failure, Finality, Record};
+use crate::text::{OUTPUT_BYTES, redact_and_clip};
 
 impl Engine {
     pub(super) fn finish(&mut self, call: &Call, result: &CallResult) {
@@ -24,7 +24,7 @@ impl Engine {
             // A command that was cut short may or may not have done its work.
             succeeded: result.succeeded.filter(|_| result.finality != Finality::Interrupted),
             exit_code: result.exit_code,
-            output: stored(output, OUTPUT_BYTES),
+            output: redact_and_clip(output, OUTPUT_BYTES),
         });
         if result.finality == Finality::Interrupted {
             return;
@@ -62,16 +62,16 @@ impl Engine {
                 self.record(Record::CheckPassed { call_id, check, tests, solves, is_news });
             }
             Verdict::Failed(failure) => {
-                let placing = self.state.ledger.place(&failure);
+                let position = self.state.ledger.place(&failure);
                 let is_unseen = self.failures_seen.insert(&failure.fingerprint);
-                let is_new = is_unseen && placing.retries == 0 && !placing.is_investigation;
-                if !placing.is_investigation {
+                let is_new = is_unseen && position.retries == 0 && !position.is_investigation;
+                if !position.is_investigation {
                     self.watch_failure(&check, &failure, is_new);
                 }
                 let is_news = is_new && !has_failed_itself;
-                self.record(Record::CheckFailed { call_id, check, failure, placing, is_news });
-                if !placing.is_investigation {
-                    limits::merge(&mut self.due, limits::exhausted_retries(&self.state, placing.hypothesis));
+                self.record(Record::CheckFailed { call_id, check, failure, position, is_news });
+                if !position.is_investigation {
+                    limits::merge(&mut self.due, limits::exhausted_retries(&self.state, position.hypothesis));
                 }
             }
         }

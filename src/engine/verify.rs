@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use super::gate::Waiting;
-
-use super::words::{OUTPUT_BYTES, stored};
-use super::{Effect, Engine, HookId, Now, Output, Refusal, Reply, notes};
-use crate::config::Counter;
-use crate::evidence::{Check, Failure, Script, Verdict, judge, short_hash};
-use crate::journal::{Call, CallId, Placing, Record, ThreadId};
+use super::{Effect, Engine, HookId, Now, Output, Refusal, notes};
+use crate::evidence::{Script, Verdict, judge};
+use crate::facts::{Call, CallId, Counter, Failure, LedgerPosition, Record, Reply, ThreadId, WarningKind};
+use crate::text::{OUTPUT_BYTES, redact_and_clip, short_hash};
 
 /// For an agent whose every failure is a new one, under a budget with no other end.
 const MAX_HAND_BACKS: u32 = 20;
@@ -66,7 +64,10 @@ impl Engine {
         let is_recheck = hook.is_none() && self.exit.is_none();
         self.verification =
             Verification::Running { since: self.now.steady, hook, command: command.clone(), is_recheck };
-        self.record(Record::VerificationStarted { command: stored(&command, OUTPUT_BYTES), is_recheck });
+        self.record(Record::VerificationStarted {
+            command: redact_and_clip(&command, OUTPUT_BYTES),
+            is_recheck,
+        });
         self.act(Effect::Verify(command));
     }
 
@@ -106,7 +107,7 @@ impl Engine {
             self.record(Record::HandedBack);
             return Reply::GoOn(notes::not_done(command, &output));
         }
-        self.warn("unverified", format!("The agent has ended its turn, but `{command}` fails, and the budget has no room for another try."));
+        self.warn(WarningKind::Unverified, format!("The agent has ended its turn, but `{command}` fails, and the budget has no room for another try."));
         Reply::Pass
     }
 
@@ -128,7 +129,7 @@ impl Engine {
         self.verification = hook.map_or(Verification::Idle, Verification::Finished);
         let check = Script::parse(&command, self.state.budget.commands.test.regexes())
             .check
-            .unwrap_or_else(|| Check::opaque(&command));
+            .unwrap_or_else(|| crate::evidence::opaque_check(&command));
         let verdict = match (judge(&check, output, exit_code), exit_code) {
             (Some(read @ Verdict::Failed(_)), _) | (Some(read), Some(0)) => read,
             (None, Some(0)) => Verdict::Passed { tests: None },
@@ -144,15 +145,18 @@ impl Engine {
             }
         };
         let has_passed = matches!(verdict, Verdict::Passed { .. });
-        self.record(Record::VerificationFinished { has_passed, output: stored(output, OUTPUT_BYTES) });
+        self.record(Record::VerificationFinished {
+            has_passed,
+            output: redact_and_clip(output, OUTPUT_BYTES),
+        });
         let call_id = if is_recheck { CallId::recheck() } else { CallId::done_when() };
         match verdict {
             // It was not the agent that tried.
             Verdict::Failed(failure) if is_recheck => {
                 let placed = self.state.ledger.place(&failure);
                 let retries = self.state.ledger.get(placed.hypothesis).map_or(0, |known| known.retries);
-                let placing = Placing { retries, is_investigation: true, ..placed };
-                self.record(Record::CheckFailed { call_id, check, failure, placing, is_news: false });
+                let position = LedgerPosition { retries, is_investigation: true, ..placed };
+                self.record(Record::CheckFailed { call_id, check, failure, position, is_news: false });
             }
             verdict => self.take_verdict(&call_id, &check, verdict, false),
         }

@@ -3,7 +3,7 @@
 //! These are believed without an exit code, so each rule needs a shape that ordinary output does not have.
 
 use super::runners::block;
-use super::text::is_among;
+use crate::text::is_among;
 
 const MAX_ERRORS: usize = 100;
 const SHELL_COMPLAINTS: [&str; 8] = [

@@ -1,10 +1,7 @@
 //! What an edit is for: to look, to rename, or to make a failing test go away.
 
-use serde::{Deserialize, Serialize};
-
-use super::pattern;
-use super::text::one_line;
-use crate::workspace::{Change, Hunk};
+use crate::facts::{Change, Hunk, Weakening};
+use crate::text::{one_line, pattern};
 
 const SHOWN_LINES: usize = 4;
 
@@ -63,35 +60,6 @@ pub fn is_renaming(change: &Change) -> bool {
             && change.after.is_some()
             && change.added > 0
             && change.added == change.removed)
-}
-
-/// An edit that makes a failing test pass without fixing anything.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Weakening {
-    pub test: String,
-    pub path: String,
-    /// "skipped", "removed", "emptied" or "left out of the suite".
-    pub how: String,
-    /// The lines that did it, each after its `+` or `-`.
-    pub lines: Vec<String>,
-}
-
-impl Weakening {
-    /// Whether a later change takes this one back.
-    pub fn is_undone_by(&self, change: &Change) -> bool {
-        let is_reversed = |line: &String| {
-            let (sign, text) = line.split_at(1);
-            let side = |hunk: &Hunk| if sign == "+" { hunk.old_text.clone() } else { hunk.new_text.clone() };
-            change
-                .hunks
-                .iter()
-                .any(|hunk| side(hunk).lines().any(|other| one_line(other, 200) == text.trim()))
-        };
-        match self.lines.first() {
-            Some(first) => change.path == self.path && is_reversed(first),
-            None => change.path == self.path && change.after.is_some(),
-        }
-    }
 }
 
 /// How these changes, made together, weaken `test`, if they do.

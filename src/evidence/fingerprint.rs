@@ -6,22 +6,9 @@
 use std::borrow::Cow;
 
 use regex::Captures;
-use sha2::{Digest, Sha256};
 
-use super::check::is_source_file;
-use super::pattern;
-use super::text::{is_among, push_words};
-
-/// Sixteen hex digits that stand for `parts`, their order and their boundaries.
-pub fn short_hash<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    let mut hash = Sha256::new();
-    for part in parts {
-        hash.update((part.len() as u64).to_le_bytes());
-        hash.update(part);
-    }
-    let digest = hash.finalize();
-    format!("{:016x}", u64::from_be_bytes(std::array::from_fn(|index| digest[index])))
-}
+use crate::facts::check::is_source_file;
+use crate::text::{is_among, pattern, push_words, short_hash};
 
 /// The fingerprint of a set of errors, in whatever order they came. `context` is taken as it is.
 pub fn fingerprint(tests: &[String], errors: &[Vec<String>], context: &str) -> String {

@@ -1,6 +1,6 @@
 //! Turns what a command printed into a bounded list of plain lines.
 
-use super::text::{clip, plain_text};
+use crate::text::{clip, plain_text};
 
 /// Runners put their first error at the top and their summary at the bottom, so the middle is what goes.
 const MAX_BYTES: usize = 1024 * 1024;

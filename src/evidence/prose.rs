@@ -1,9 +1,8 @@
 //! Picks out of an agent's English what bears on its work: a theory, a claim of success, a problem on the side.
 
-use super::text::one_line;
-use super::{clip, pattern};
+use crate::text::{clip, one_line, pattern};
 
-const MAX_SENTENCE_BYTES: usize = 300;
+const MAX_SENTENCE_CHARS: usize = 300;
 const MAX_PROSE_BYTES: usize = 4_000;
 
 /// The first sentence that gives a cause.
@@ -70,7 +69,7 @@ fn sentences(message: &str) -> Vec<String> {
         ends.map(move |end| &line[std::mem::replace(&mut start, end)..end])
     });
     sentences
-        .map(|sentence| one_line(sentence, MAX_SENTENCE_BYTES))
+        .map(|sentence| one_line(sentence, MAX_SENTENCE_CHARS))
         .filter(|sentence| !sentence.is_empty())
         .collect()
 }

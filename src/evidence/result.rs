@@ -1,7 +1,8 @@
 //! Compares the results of calls, and tells a call that could not do its job from one that found a fault.
 
-use super::fingerprint::{fingerprint, short_hash};
-use super::{Action, clip, pattern};
+use super::fingerprint::fingerprint;
+use crate::facts::Action;
+use crate::text::{clip, pattern, short_hash};
 
 const DIGESTED_BYTES: usize = 16 << 10;
 /// An error about the call itself is short, and is all that there is.

@@ -2,31 +2,19 @@
 //!
 //! The output comes first, because agents pipe a runner through `tail` and some logs have no exit codes.
 
-use serde::{Deserialize, Serialize};
-
-use super::check::ExitCodeProves;
 use super::fingerprint::fingerprint;
 use super::runners::Report;
-use super::text::one_line;
-use super::{Check, CheckKind, crash, mask_secrets, output};
+use super::{crash, output};
+use crate::facts::check::ExitCodeProves;
+use crate::facts::{Check, CheckKind, Failure};
+use crate::text::{mask_secrets, one_line};
 
-const MAX_HEADLINE_BYTES: usize = 200;
+const MAX_HEADLINE_CHARS: usize = 200;
 const MAX_HEADLINE_LINES: usize = 4;
 const MAX_TESTS: usize = 500;
-const MAX_TEST_BYTES: usize = 300;
+const MAX_TEST_CHARS: usize = 300;
 /// SIGINT, SIGPIPE and SIGTERM: someone else ended the command. Some agents log that as -1.
 const INTERRUPTED: [i32; 3] = [130, 141, 143];
-
-/// The whole set of errors from one run of a check. It is stored in the journal.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
-    /// The same for two runs that fail in the same way.
-    pub fingerprint: String,
-    /// The ids of the failing tests, sorted. Empty when the output names none.
-    pub tests: Vec<String>,
-    /// One plain, masked line that tells a person the error.
-    pub headline: String,
-}
 
 /// What one run of a check showed.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -113,13 +101,13 @@ fn failed(check: &Check, report: Report) -> Verdict {
         },
     };
     let mut shown: Vec<_> =
-        tests.iter().take(MAX_TESTS).map(|test| safe_line(test, MAX_TEST_BYTES)).collect();
+        tests.iter().take(MAX_TESTS).map(|test| safe_line(test, MAX_TEST_CHARS)).collect();
     shown.sort_unstable();
     shown.dedup();
     Verdict::Failed(Failure {
         fingerprint: fingerprint(&tests, &report.errors, &context),
         tests: shown,
-        headline: safe_line(&headline, MAX_HEADLINE_BYTES),
+        headline: safe_line(&headline, MAX_HEADLINE_CHARS),
     })
 }
 
@@ -129,15 +117,15 @@ fn unexplained(check: &Check, lines: &[&str], exit_code: Option<i32>) -> Failure
     let errors: Vec<_> = said.iter().map(|&line| vec![line.to_owned()]).collect();
     let exit_code = exit_code.unwrap_or(1);
     let headline = match crash::likeliest_error(&said) {
-        Some(line) => safe_line(line, MAX_HEADLINE_BYTES),
+        Some(line) => safe_line(line, MAX_HEADLINE_CHARS),
         None => format!("exit code {exit_code}, with no output"),
     };
     let context = format!("{exit_code} {}", check.identity());
     Failure { fingerprint: fingerprint(&[], &errors, &context), tests: Vec::new(), headline }
 }
 
-fn safe_line(text: &str, max_bytes: usize) -> String {
-    one_line(&mask_secrets(text), max_bytes)
+fn safe_line(text: &str, max_chars: usize) -> String {
+    one_line(&mask_secrets(text), max_chars)
 }
 
 #[cfg(test)]

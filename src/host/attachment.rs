@@ -10,11 +10,11 @@ use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use super::claim::{self, Claim, Holder, Subject};
-use super::launcher::Given;
+use super::launcher::AgentCommand;
 use super::pane::Pane;
 use crate::agents::{self, Adapter, Environment, Origin, Session, Stream};
-use crate::journal::{Attached, Enforcement};
-use crate::process::{self, Freezer, Identity, Tree};
+use crate::facts::{Attached, Enforcement};
+use crate::os::{self, Freezer, Identity, Tree};
 
 /// What `supervise attach` has found.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -34,12 +34,12 @@ impl Target {
         self.process.as_ref().and_then(Identity::tree).unwrap_or_default().sparing(agents::is_daemon)
     }
 
-    pub fn origin(&self, given: &Given, folder: &Path) -> Result<Origin> {
+    pub fn origin(&self, given: &AgentCommand, folder: &Path) -> Result<Origin> {
         let (agent, pid) = (given.kind()?, self.process.as_ref().and_then(Identity::living));
         Ok(Origin {
             since: self.started_at,
             folder: folder.to_owned(),
-            environment: pid.map_or_else(Environment::ours, |pid| Environment::of(process::environment(pid))),
+            environment: pid.map_or_else(Environment::ours, |pid| Environment::of(os::environment(pid))),
             session: self.session.clone(),
             is_attached: true,
             is_on_daemon: pid.is_some()
@@ -51,7 +51,7 @@ impl Target {
     /// Where its output goes, and its log: either may lie in the working tree.
     pub fn own_files(&self) -> Vec<PathBuf> {
         let pid = self.process.as_ref().and_then(Identity::living);
-        let outputs = [1, 2].into_iter().filter_map(|number| process::descriptor(pid?, number));
+        let outputs = [1, 2].into_iter().filter_map(|number| os::descriptor(pid?, number));
         outputs.chain(self.log.clone()).collect()
     }
 }
@@ -78,7 +78,7 @@ impl Attachment {
     pub fn join(
         target: &Target,
         origin: Origin,
-        given: &Given,
+        given: &AgentCommand,
         state: &Path,
         holder: Holder,
     ) -> Result<(Self, Box<dyn Adapter>)> {
@@ -154,14 +154,11 @@ impl Attachment {
     }
 
     pub fn write_to_terminal(&self, text: &str) {
-        let pid =
-            self.process.as_ref().and_then(Identity::living).filter(|pid| process::is_in_foreground(*pid));
+        let pid = self.process.as_ref().and_then(Identity::living).filter(|pid| os::is_in_foreground(*pid));
         let flags = (OFlags::NOCTTY | OFlags::NONBLOCK).bits().cast_signed();
         let open = |path| File::options().write(true).custom_flags(flags).open(path).ok();
-        let terminal = pid
-            .and_then(|pid| process::descriptor(pid, 1))
-            .filter(|path| path.starts_with("/dev"))
-            .and_then(open);
+        let terminal =
+            pid.and_then(|pid| os::descriptor(pid, 1)).filter(|path| path.starts_with("/dev")).and_then(open);
         // A terminal that has gone needs nothing.
         let _ = terminal
             .filter(std::io::IsTerminal::is_terminal)

@@ -11,8 +11,8 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::protocol::line;
-use crate::evidence::short_hash;
-use crate::process::Identity;
+use crate::os::Identity;
+use crate::text::short_hash;
 
 pub const FOLDER: &str = "attached";
 

@@ -13,8 +13,9 @@ use serde::de::DeserializeOwned;
 
 use super::Spec;
 use super::protocol::{Control, Request, Response, line};
-use crate::journal::{PartOf, RunDir};
-use crate::process::own_binary;
+use crate::facts::{ExitCode, PartOf};
+use crate::journal::RunDir;
+use crate::os::own_binary;
 
 /// Returns once the host has journaled the request.
 pub fn control(socket: &Path, control: Control) -> Result<()> {
@@ -64,8 +65,8 @@ fn start(command: &mut Command, orders: &impl Serialize) -> Result<Child> {
 
 /// The other end of these. `serve` is given its orders, and what to call once it can be opened.
 pub fn serve_detached<Orders: DeserializeOwned>(
-    serve: impl FnOnce(Orders, &dyn Fn()) -> Result<u8>,
-) -> Result<u8> {
+    serve: impl FnOnce(Orders, &dyn Fn()) -> Result<ExitCode>,
+) -> Result<ExitCode> {
     rustix::process::setsid()?;
     let orders = serde_json::from_reader(BufReader::new(io::stdin()))
         .context("a host is started by supervise itself")?;

@@ -10,12 +10,16 @@ use anyhow::Result;
 
 use super::supervisor::wall_clock;
 use crate::agents;
-use crate::engine::{Engine, Input, State};
-use crate::evidence::{Step, learn_env_file};
-use crate::journal::{Call, Enforcement, Folder, Record, RunDir};
-use crate::process::Tree;
+use crate::engine::{Engine, Input};
+use crate::facts::{
+    Call, Change, Effect, Enforcement, Folder, Place, Record, Step, Surroundings, Target, WarningKind,
+};
+use crate::journal::RunDir;
+use crate::os::Tree;
 use crate::recovery::OtherRuns;
-use crate::workspace::{self, Change, Effect, Head, Place, Reach, Settings, Surroundings, Target, Workspace};
+use crate::state::State;
+use crate::text::{decode, learn_env_file};
+use crate::workspace::{self, Head, Reach, Settings, Workspace};
 
 /// Between hooks, snapshots take at most a tenth of the time, and come no faster than this.
 const MIN_SNAPSHOT_REST: Duration = Duration::from_millis(50);
@@ -91,7 +95,7 @@ impl Files {
                     "The agent works in {} too, where its files are not counted: {error:#}.",
                     folder.display()
                 );
-                Some(Input::Warning { kind: "uncounted", message })
+                Some(Input::Warning { kind: WarningKind::Uncounted, message })
             }
         }
     }
@@ -135,7 +139,7 @@ impl Files {
         call.add_scripts(&|path| {
             let is_small_file =
                 fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() <= MAX_SCRIPT_BYTES);
-            is_small_file.then(|| fs::read_to_string(path).ok()).flatten()
+            is_small_file.then(|| Some(decode(&fs::read(path).ok()?).into_owned())).flatten()
         });
         call.targets = self.workspace.resolve(mem::take(&mut call.targets));
         // Until the call has made the worktree, its files look like a stranger's.
@@ -270,5 +274,5 @@ fn folders_where_refs_change(call: &Call) -> impl Iterator<Item = &String> {
 }
 
 fn warning(message: String) -> Input {
-    Input::Warning { kind: "snapshot", message }
+    Input::Warning { kind: WarningKind::Snapshot, message }
 }

@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use super::claim::{self, Subject};
 use super::protocol::{MAX_PAYLOAD_BYTES, Request, line};
 use crate::agents::Envelope;
-use crate::process::own_binary;
+use crate::os::own_binary;
 
 const VERB: &str = "gate";
 /// The exit code with which a hook denies.

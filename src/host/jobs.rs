@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::engine::{Input, Jobs};
-use crate::process::{Pid, Tree};
+use crate::os::{Pid, Tree};
 
 const INTERVAL: Duration = Duration::from_millis(500);
 /// An interface at rest uses less than one part in this many of a core.

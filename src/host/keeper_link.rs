@@ -11,8 +11,8 @@ use tokio::process::{Child, Command};
 
 use super::server::Server;
 use super::supervisor::Event;
-use crate::process::keeper::{NAME, SOCKET_VARIABLE};
-use crate::process::{Pid, Tree, own_binary};
+use crate::os::keeper::{NAME, SOCKET_VARIABLE};
+use crate::os::{Pid, Tree, own_binary};
 
 pub struct KeeperLink {
     child: Child,

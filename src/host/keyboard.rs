@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::console::Keystroke;
 use crate::agents::{ESCAPE, Keys};
-use crate::engine::one_line;
+use crate::text::plain_line;
 
 /// An interface takes keys that come faster than this for one paste.
 const KEYSTROKE_GAP: Duration = Duration::from_millis(300);
@@ -50,9 +50,9 @@ impl Keyboard {
         let rest = if keys.takes_paste {
             Keystroke::Pasted(rest.to_owned())
         } else {
-            Keystroke::Typed(format!(" {}", one_line(rest, usize::MAX)))
+            Keystroke::Typed(format!(" {}", plain_line(rest)))
         };
-        let [aside, lead_in, submit] = [SET_DRAFT_ASIDE, &one_line(lead_in, usize::MAX), &keys.submit]
+        let [aside, lead_in, submit] = [SET_DRAFT_ASIDE, &plain_line(lead_in), &keys.submit]
             .map(|text| Keystroke::Typed(text.to_owned()));
         self.pending.extend([aside, lead_in, rest, submit].map(|keystroke| (keystroke, true)));
     }

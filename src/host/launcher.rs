@@ -11,20 +11,22 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::line;
 use super::supervisor::wall_clock;
-use crate::agents::{Adapter, Catalog, CommandLine, Environment, Gate, Kind, Origin};
+use crate::agents::{Adapter, AgentRef, Catalog, CommandLine, Environment, Gate, Origin};
 use crate::config::Dirs;
-use crate::engine::{Start, State, handoff};
-use crate::evidence::masked_command;
-use crate::journal::{Conversation, Restart, RunDir};
-use crate::process::Stopped;
-use crate::process::keeper::{self, Order};
+use crate::engine::Start;
+use crate::facts::{Conversation, Restart};
+use crate::journal::RunDir;
+use crate::os::keeper::{self, Order};
+use crate::os::{Durability, Stopped, write_atomically};
+use crate::state::{State, handoff};
+use crate::text::masked_command;
 
 /// For a command that takes no prompt from us: the path of the handoff.
 const HANDOFF_VARIABLE: &str = "SUPERVISE_HANDOFF";
 
 /// A command exactly as it was given. It is kept beside the journal, whose copy is masked.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Given {
+pub struct AgentCommand {
     pub agent: String,
     /// The text of the agent's profile, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -35,8 +37,8 @@ pub struct Given {
     pub is_unused: bool,
 }
 
-impl Given {
-    pub fn of(agent: &Kind, command: Vec<OsString>, is_unused: bool) -> Self {
+impl AgentCommand {
+    pub fn of(agent: &AgentRef, command: Vec<OsString>, is_unused: bool) -> Self {
         Self {
             agent: agent.name().to_owned(),
             profile: agent.profile().map(str::to_owned),
@@ -54,13 +56,10 @@ impl Given {
     }
 
     fn save(&self, dir: &RunDir) -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(&dir.path)?;
-        file.write_all(&line(self))?;
-        file.as_file().sync_data()?;
-        Ok(file.persist(dir.path.join("command.json")).map(drop)?)
+        Ok(write_atomically(&dir.path.join("command.json"), &line(self), Durability::Synced)?)
     }
 
-    pub fn kind(&self) -> Result<Kind> {
+    pub fn kind(&self) -> Result<AgentRef> {
         Catalog::restore(&self.agent, self.profile.as_deref())?
             .with_context(|| format!("this version does not know the agent `{}`", self.agent))
     }
@@ -80,7 +79,7 @@ pub struct Restarted {
 }
 
 pub struct Launcher {
-    pub given: Given,
+    pub given: AgentCommand,
     pub dir: RunDir,
     pub gate: Gate,
     pub keeper: UnixStream,
@@ -101,14 +100,14 @@ impl Launcher {
     pub fn start_again(&mut self, start: &Start, state: &State) -> Result<Restarted> {
         if start.is_fallback {
             let command: Vec<OsString> = state.budget.recovery.fallback.iter().map(Into::into).collect();
-            self.given = Given::of(&Catalog(&Dirs::from_env()?).started_by(&command)?, command, true);
+            self.given = AgentCommand::of(&Catalog(&Dirs::from_env()?).started_by(&command)?, command, true);
         }
         let agent = self.given.kind()?;
-        let converses = agent.abilities().converses;
-        let is_own = start.conversation == Conversation::Own
+        let can_resume = agent.features().can_resume;
+        let is_own = start.conversation == Conversation::Existing
             && agent.name() == state.launch.agent
             && !state.history.is_context_full;
-        let session = state.session.as_deref().filter(|_| is_own && state.tasks_started > 0 && converses);
+        let session = state.session.as_deref().filter(|_| is_own && state.tasks_started > 0 && can_resume);
         let handoff_path = self.write_handoff(state)?;
         let mut prompt = start
             .note
@@ -119,7 +118,7 @@ impl Launcher {
         let mut command = agent.command_line(&self.given.command);
         let interactive = agent.inspect(&command)?.interactive && self.has_terminal;
         let mut unsent = None;
-        if converses && command.takes_flags && (self.given.is_unused || state.first_prompt.is_some()) {
+        if can_resume && command.takes_flags && (self.given.is_unused || state.first_prompt.is_some()) {
             match state.first_prompt.as_ref().filter(|_| !self.given.is_unused) {
                 Some(first_prompt) => command = command.without_prompt(first_prompt),
                 None => prompt.extend(command.take_prompt().filter(|own| !own.trim().is_empty())),
@@ -135,14 +134,14 @@ impl Launcher {
         let adapter = self.order(
             command,
             Some(handoff_path),
-            !interactive && converses && state.first_prompt.is_some(),
+            !interactive && can_resume && state.first_prompt.is_some(),
         )?;
         let restart = Restart {
             agent: agent.name().to_owned(),
             command: self.given.masked(),
             interactive,
             enforcement: agent.enforcement(),
-            conversation: if session.is_some() { Conversation::Own } else { Conversation::New },
+            conversation: if session.is_some() { Conversation::Existing } else { Conversation::New },
         };
         Ok(Restarted { adapter, restart, unsent })
     }

@@ -37,7 +37,7 @@ pub use self::attachment::Target;
 use self::console::Console;
 pub use self::files::workspace_settings;
 use self::keeper_link::KeeperLink;
-pub use self::launcher::Given;
+pub use self::launcher::AgentCommand;
 use self::launcher::Launcher;
 use self::notifier::Notifier;
 pub use self::notifier::notify;
@@ -45,9 +45,10 @@ use self::opening::Opening;
 pub use self::supervisor::wall_clock;
 use self::supervisor::{Event, Supervisor};
 use crate::agents::Gate;
-use crate::config::{Budget, Override, Prices};
-use crate::journal::{PartOf, RunDir};
-use crate::process::{Tree, adopt_orphans, is_ignoring};
+use crate::config::{Override, Prices};
+use crate::facts::{Budget, ExitCode, PartOf};
+use crate::journal::RunDir;
+use crate::os::{Tree, adopt_orphans, is_ignoring};
 use crate::terminal::{Capabilities, Size};
 
 const PARENT_POLL: Duration = Duration::from_millis(100);
@@ -57,7 +58,7 @@ const PARENT_POLL: Duration = Duration::from_millis(100);
 pub struct Spec {
     pub state: PathBuf,
     pub run: String,
-    pub given: Given,
+    pub given: AgentCommand,
     pub beginning: Beginning,
     pub prices: Prices,
     pub summary: Option<PathBuf>,
@@ -75,10 +76,10 @@ pub struct Spec {
 pub enum Beginning {
     New {
         interactive: bool,
-        #[serde(with = "crate::path_text")]
+        #[serde(with = "crate::text::path_text")]
         root: PathBuf,
         /// Where the agent works.
-        #[serde(with = "crate::path_text")]
+        #[serde(with = "crate::text::path_text")]
         folder: PathBuf,
         budget: Box<Budget>,
         /// An agent to attach to, in place of starting one.
@@ -101,7 +102,7 @@ impl Spec {
 }
 
 /// Supervises a run to its end, and returns its exit code. `on_start` is called once it can be opened.
-pub fn run(spec: Spec, on_start: impl FnOnce()) -> Result<u8> {
+pub fn run(spec: Spec, on_start: impl FnOnce()) -> Result<ExitCode> {
     let dir = RunDir::named(&spec.state, &spec.run);
     adopt_orphans();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -115,7 +116,7 @@ pub fn run(spec: Spec, on_start: impl FnOnce()) -> Result<u8> {
     outcome
 }
 
-async fn serve(spec: Spec, dir: &RunDir, on_start: impl FnOnce()) -> Result<u8> {
+async fn serve(spec: Spec, dir: &RunDir, on_start: impl FnOnce()) -> Result<ExitCode> {
     let (events, inbox) = mpsc::channel();
     forward_signals(&events)?;
     spec.ends_with.map(|parent| tokio::spawn(stop_without(parent, events.clone())));

@@ -10,9 +10,9 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::supervisor::Event;
-use crate::engine::State;
+use crate::facts::WarningKind;
 use crate::report::{self};
-use crate::stored::Status;
+use crate::state::{State, Status};
 
 /// A container may stop when we exit, and the command with it. Past this, it is left to finish alone.
 const LAST_WAIT: Duration = Duration::from_secs(10);
@@ -62,7 +62,7 @@ impl Notifier {
         thread::spawn(move || {
             if let Some(message) = notify(&command, event, &summary) {
                 let _ = ended.send(message.clone());
-                let _ = events.send(Event::Warning { kind: "notify", message });
+                let _ = events.send(Event::Warning { kind: WarningKind::Notify, message });
             }
         });
     }

@@ -13,10 +13,12 @@ use super::senses::Senses;
 use super::server::Server;
 use super::supervisor::wall_clock;
 use super::{Beginning, Spec};
-use crate::config::{Budget, Override};
-use crate::engine::{Engine, Now, Output, Resuming, some_of};
-use crate::journal::{FORMAT, Launch, Resumption, RunDir, RunLock, Writer, unmask_commands};
+use crate::config::Override;
+use crate::engine::{Engine, Now, Output, Resuming};
+use crate::facts::{Budget, FORMAT, Launch, Resumption};
+use crate::journal::{RunDir, RunLock, Writer, unmask_commands};
 use crate::recovery::{Leftovers, Reopened, catch_up, reopen_workspace, revalidate};
+use crate::text::list_first;
 use crate::workspace::Workspace;
 
 pub struct Opening {
@@ -50,9 +52,9 @@ impl Opening {
         budget: &Budget,
     ) -> Result<(RunLock, Server, Self)> {
         let (lock, server, agent) = (dir.lock()?, Server::bind(dir)?, spec.given.kind()?);
-        let (mut senses, mut abilities, mut attachment) = (
+        let (mut senses, mut features, mut attachment) = (
             Senses::open(spec, root, dir, |settings| Workspace::open(root, &dir.snapshots(), settings))?,
-            agent.abilities(),
+            agent.features(),
             None,
         );
         if let Some(target) = spec.target() {
@@ -65,7 +67,7 @@ impl Opening {
                 holder,
             )?;
             senses.listen_through(adapter);
-            abilities.hides_tokens |= target.stream.as_ref().is_some_and(|stream| stream.hides_tokens);
+            features.hides_tokens |= target.stream.as_ref().is_some_and(|stream| stream.hides_tokens);
             attachment = Some(joined);
         }
         let launch = Launch {
@@ -88,7 +90,7 @@ impl Opening {
             attached: attachment.as_ref().map(|attachment| attachment.for_journal(interactive)),
             budget: budget.clone(),
         };
-        let (engine, output) = Engine::start(launch, abilities, spec.prices.clone(), now());
+        let (engine, output) = Engine::start(launch, features, spec.prices.clone(), now());
         Ok((
             lock,
             server,
@@ -127,7 +129,7 @@ impl Opening {
                 "the run's agent is still running; end it first, or put it under a budget with `supervise attach {pid}`"
             );
         }
-        let mut leftover_finding = Some(some_of(leftovers.descriptions(), 3))
+        let mut leftover_finding = Some(list_first(leftovers.descriptions(), 3))
             .filter(|found| !found.is_empty())
             .map(|found| format!("Still running: {found}."));
         // They were meant to die with the run, and one may be the agent itself.
@@ -151,7 +153,7 @@ impl Opening {
             findings: revalidation
                 .findings
                 .into_iter()
-                .chain(leftover_finding.map(|finding| crate::evidence::mask_secrets(&finding).into_owned()))
+                .chain(leftover_finding.map(|finding| crate::text::mask_secrets(&finding).into_owned()))
                 .collect(),
             voids_evidence: revalidation.voids_evidence,
         };

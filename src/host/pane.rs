@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use super::console::Keystroke;
 use super::keyboard::Unsent;
 use crate::agents::Environment;
-use crate::process::{self, Pid, Tree};
+use crate::os::{self, Pid, Tree};
 
 /// tmux limits the length of a command.
 const BYTES_PER_COMMAND: usize = 256;
@@ -24,7 +24,7 @@ impl Pane {
     pub fn of(agent: Pid, environment: &Environment) -> Option<Self> {
         let socket = environment.get("TMUX")?.to_str()?.rsplitn(3, ',').last()?.into();
         let pane = Self { socket, id: environment.get("TMUX_PANE")?.to_owned(), agent };
-        (process::descriptor(agent, 0)? == Path::new(&pane.show("#{pane_tty}")?)).then_some(pane)
+        (os::descriptor(agent, 0)? == Path::new(&pane.show("#{pane_tty}")?)).then_some(pane)
     }
 
     fn show(&self, format: &str) -> Option<String> {
@@ -34,12 +34,9 @@ impl Pane {
 
     /// A shell, an editor that the agent has opened, or another pane would take our text as commands.
     fn reaches_only_the_agent(&self) -> bool {
-        let terminal = process::descriptor(self.agent, 0);
-        process::is_in_foreground(self.agent)
-            && Tree::under(self.agent)
-                .members()
-                .into_iter()
-                .all(|child| process::descriptor(child, 0) != terminal)
+        let terminal = os::descriptor(self.agent, 0);
+        os::is_in_foreground(self.agent)
+            && Tree::under(self.agent).members().into_iter().all(|child| os::descriptor(child, 0) != terminal)
             && self.show("#{pane_synchronized}").as_deref() != Some("1")
     }
 
@@ -65,7 +62,7 @@ impl Pane {
         let mut pasting =
             self.tmux(&["load-buffer", "-b", &buffer, "-", ";", "paste-buffer", "-d", "-p", "-b", &buffer]);
         let mut tmux = pasting.stdin(Stdio::piped()).spawn().ok()?;
-        let written = tmux.stdin.take()?.write_all(crate::evidence::plain_text(text).as_bytes());
+        let written = tmux.stdin.take()?.write_all(crate::text::plain_text(text).as_bytes());
         (tmux.wait().ok()?.success() && written.is_ok()).then_some(())
     }
 

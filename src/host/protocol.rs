@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Answer;
-use crate::journal::{Correction, Rollback};
+use crate::facts::{Correction, Rollback};
 use crate::terminal::{Capabilities, Frame, Passthrough, Size};
 
 /// Of a hook. The agents clip a command's output far below it.

@@ -10,10 +10,12 @@ use super::files::{Files, workspace_settings};
 use super::jobs::{JobWatch, Pulse};
 use super::{Spec, Target};
 use crate::agents::{Adapter, Context, Hook, Payload, Remote};
-use crate::engine::{Engine, HookId, Input, Observation, Point, Reply, State};
-use crate::journal::{Enforcement, RunDir};
-use crate::process::Tree;
+use crate::engine::{Engine, HookId, Input};
+use crate::facts::{Enforcement, HookPoint, Observation, Reply};
+use crate::journal::RunDir;
+use crate::os::Tree;
 use crate::report;
+use crate::state::State;
 use crate::workspace::{self, Reach, Settings, Workspace};
 
 /// Even a long command leaves a point to go back to this often.
@@ -120,7 +122,7 @@ impl Senses {
             self.adapter.as_mut().map(|adapter| adapter.read_hook(payload, &context)).unwrap_or_default();
         // The files are kept first, so that the snapshot before the call has them.
         let mut inputs = match &mut waits {
-            Some((_, Point::BeforeCall(call))) => self.files.prepare(call),
+            Some((_, HookPoint::BeforeCall(call))) => self.files.prepare(call),
             _ => Vec::new(),
         };
         // A call that has a result has had its permission, whether or not the agent has said so yet.
@@ -129,7 +131,7 @@ impl Senses {
             && observations.iter().any(|seen| has_run(seen) || *seen == Observation::PermissionAnswered);
         inputs.extend(is_answered.then_some(Input::Observed(Observation::PermissionAnswered)));
         inputs.extend(self.look(Look::Changes, engine, processes));
-        if matches!(waits, Some((_, Point::TurnEnd { .. } | Point::Barrier)))
+        if matches!(waits, Some((_, HookPoint::TurnEnd { .. } | HookPoint::BeforeModelRequest)))
             && engine.open_calls().next().is_none()
         {
             self.files.workspace.end_calls();

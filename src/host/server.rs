@@ -19,7 +19,7 @@ use super::protocol::{MAX_PAYLOAD_BYTES, Request, Response, ToViewer, line};
 use super::supervisor::Event;
 use crate::engine::HookId;
 use crate::journal::RunDir;
-use crate::process::{Pid, Tree};
+use crate::os::{Pid, Tree};
 
 /// The shortest `sun_path` among our platforms.
 const MAX_SOCKET_PATH: usize = 103;

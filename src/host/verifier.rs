@@ -7,7 +7,8 @@ use std::sync::mpsc::Sender;
 use std::thread::{self, JoinHandle};
 
 use super::supervisor::Event;
-use crate::process::command::run;
+use crate::facts::ExitCode;
+use crate::os::command::run;
 
 /// Dropping it kills the command and all that it started.
 pub struct Verifier {
@@ -21,7 +22,9 @@ impl Verifier {
         let flag = is_cancelled.clone();
         let thread = thread::spawn(move || {
             let (output, exit_code) = run(&command, &folder, &[], || flag.load(Ordering::Relaxed))
-                .unwrap_or_else(|error| (format!("cannot run it: {error}"), Some(126)));
+                .unwrap_or_else(|error| {
+                    (format!("cannot run it: {error}"), Some(ExitCode::CANNOT_RUN.0.into()))
+                });
             let _ = events.send(Event::Verified { output, exit_code });
         });
         Self { is_cancelled, thread: Some(thread) }

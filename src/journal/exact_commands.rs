@@ -1,15 +1,14 @@
 //! The budget's own commands, which may hold secrets. The journal has them masked, and a resume needs them exact.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Record};
-use crate::config::Budget;
-use crate::evidence::{mask_secrets, masked_command};
+use crate::facts::{Budget, Entry, Record};
+use crate::os::{Durability, write_atomically};
+use crate::text::{mask_secrets, masked_command};
 
 const FILE_NAME: &str = "budget-commands.json";
 
@@ -50,10 +49,7 @@ pub(super) fn set_aside(entry: &Entry, journal: &Path) -> Result<Option<Entry>> 
     if exact.masked() == exact && !path.exists() {
         return Ok(None);
     }
-    let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
-    file.write_all(&serde_json::to_vec(&exact)?)?;
-    file.as_file().sync_data()?;
-    file.persist(path)?;
+    write_atomically(&path, &serde_json::to_vec(&exact)?, Durability::Synced)?;
     exact.masked().put_in(budget);
     Ok(Some(entry))
 }

@@ -9,7 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, FORMAT, Record, exact_commands};
+use super::exact_commands;
+use crate::evidence::Script;
+use crate::facts::{Entry, FORMAT, Record};
 
 /// Several times the entry for a snapshot in which every file that we follow has changed.
 const MAX_LINE_BYTES: usize = 256 << 20;
@@ -133,7 +135,18 @@ impl Reader {
 
     /// The next whole entry, if one has been written.
     pub fn next_entry(&mut self) -> Result<Option<Entry>> {
-        self.next_as()
+        let mut entry: Option<Entry> = self.next_as()?;
+        if let Some(Entry {
+            record: Record::CallAdmitted { call, .. } | Record::CallRefused { call }, ..
+        }) = &mut entry
+        {
+            // Format 1 stores a side effect's command without its words.
+            for effect in call.side_effects.iter_mut().filter(|effect| effect.words.is_empty()) {
+                effect.words =
+                    Script::parse(&effect.command, &[]).outline.steps.pop().unwrap_or_default().words;
+            }
+        }
+        Ok(entry)
     }
 
     pub fn next_as<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {

@@ -6,10 +6,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Entry, FORMAT, RunDir};
-use crate::config::Budget;
+use super::RunDir;
+use crate::facts::{Budget, Entry, FORMAT};
 use crate::plan::{self, PlanDir, StoredPlan};
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 
 /// A type or a field that is no longer known would be missing when the line is written again.
 fn assert_nothing_is_lost<T: Serialize + DeserializeOwned>(lines: &str) {

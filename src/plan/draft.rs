@@ -8,13 +8,13 @@ use toml::{Table, Value};
 
 use super::prompt::Prompt;
 use super::runner::Runner;
+use crate::config::ConfigError;
 use crate::config::plan::Plan;
-use crate::config::{Budget, ConfigError};
-use crate::engine::Stop;
-use crate::evidence::{clip, pattern, plain_text};
-use crate::journal::{PartOf, RunDir};
-use crate::process::Interruption;
+use crate::facts::{Budget, ExitCode, PartOf};
+use crate::journal::RunDir;
+use crate::os::Interruption;
 use crate::report::tell;
+use crate::text::{clip, pattern, plain_text};
 
 const DRAFTS: u32 = 3;
 const PARALLEL: i64 = 2;
@@ -37,12 +37,18 @@ pub struct Drafting<'a> {
     pub runner: &'a Runner,
 }
 
+/// Why the agent wrote no plan.
+pub struct NoPlan {
+    pub exit_code: ExitCode,
+    pub message: String,
+}
+
 impl Drafting<'_> {
     /// The text of a plan that `read` accepts, and that plan. Or why there is none, with the exit code.
     pub fn draft(
         &self,
         mut read: impl FnMut(&str) -> Result<Plan, ConfigError>,
-    ) -> Result<Result<(String, Plan), Stop>> {
+    ) -> Result<Result<(String, Plan), NoPlan>> {
         let interruption = Interruption::catch_with_hang_up()?;
         let mut objection = String::new();
         for number in 1..=DRAFTS {
@@ -63,10 +69,12 @@ impl Drafting<'_> {
             let run = running.follow(|_| interruption.signal().is_none())?;
             if let Some(shortfall) = super::task::shortfall(&run) {
                 let exit_code = match interruption.signal() {
-                    None => run.state.ending.as_ref().map_or(125, |ending| ending.exit_code),
-                    Some(signal) => Stop::for_signal(signal.into()).exit_code,
+                    None => {
+                        run.state.ending.as_ref().map_or(ExitCode::OUR_FAILURE, |ending| ending.exit_code)
+                    }
+                    Some(signal) => ExitCode::of_signal(signal.into()),
                 };
-                return Ok(Err(Stop {
+                return Ok(Err(NoPlan {
                     exit_code,
                     message: format!("run {} wrote no plan. {}", run.dir.id, shortfall.reason()),
                 }));
@@ -94,7 +102,10 @@ impl Drafting<'_> {
                 clip(draft, QUOTED_DRAFT_BYTES)
             );
         }
-        Ok(Err(Stop::because(format!("the agent gave {DRAFTS} malformed drafts"))))
+        Ok(Err(NoPlan {
+            exit_code: ExitCode::STOPPED,
+            message: format!("the agent gave {DRAFTS} malformed drafts"),
+        }))
     }
 
     /// The draft's tasks, under the person's goal and agent.

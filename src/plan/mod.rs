@@ -8,6 +8,7 @@ pub mod draft;
 mod graph;
 mod prompt;
 mod record;
+pub mod report;
 mod repository;
 mod requests;
 mod runner;

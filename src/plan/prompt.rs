@@ -6,8 +6,7 @@ use regex::Captures;
 
 use super::PlanState;
 use super::state::Status;
-use crate::engine::{some_of, stored};
-use crate::evidence::{clip, pattern};
+use crate::text::{clip, list_first, pattern, redact_and_clip};
 
 const HANDOFF_BYTES: usize = 600;
 const FILES_IN_HANDOFF: usize = 12;
@@ -64,7 +63,7 @@ fn handoff(task: &str, state: &PlanState) -> String {
     let progress = state.of(task);
     let files = match &progress.status {
         Status::Merged { files, .. } if !files.is_empty() => {
-            format!("Changed {}.", some_of(files, FILES_IN_HANDOFF))
+            format!("Changed {}.", list_first(files, FILES_IN_HANDOFF))
         }
         _ => "Changed no file.".to_owned(),
     };
@@ -82,7 +81,7 @@ pub fn review(goal: &str, own: &str, diff: &str, exchange: Option<(&str, &str)>)
          The change, which is in the working tree:\n{}\n\n{}\
          Object only to what makes it wrong or incomplete for the task, and say where. \
          End with one line: `VERDICT: approve` or `VERDICT: reject`.",
-        stored(diff, DIFF_BYTES),
+        redact_and_clip(diff, DIFF_BYTES),
         exchange.unwrap_or_default(),
     ))
 }
@@ -106,7 +105,7 @@ pub fn resolve(goal: &str, own: &str, files: &[String], others: &[String]) -> Pr
         "Resolve the merge conflicts in these files: {}. Keep what both sides meant to do, remove every conflict marker, \
          and change nothing else. Do not commit or abort the merge.\n\nGoal of the whole plan: {goal}\n\n\
          One side, HEAD, did this:\n{own}\n\nThe other side did this:\n{}",
-        some_of(files, 50),
+        list_first(files, 50),
         others.join("\n"),
     ))
 }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::Override;
 use crate::config::plan::{Plan, Task};
-use crate::config::{Counter, Limits, Override};
-use crate::engine::{State, excerpt};
-use crate::evidence::short_hash;
-use crate::journal::Outcome;
+use crate::facts::{Counter, ExitCode, Limits, Outcome};
+use crate::state::State;
+use crate::text::{excerpt, short_hash};
 
 const SUMMARY_CHARS: usize = 200;
 
@@ -27,7 +27,7 @@ pub enum Record {
     PlanStarted(Start),
     /// A scheduler has taken the plan up, as its file now is. Unfinished tasks get fresh attempts.
     Scheduled {
-        #[serde(with = "crate::path_text")]
+        #[serde(with = "crate::text::path_text")]
         file: PathBuf,
         goal: String,
         ceiling: Limits,
@@ -50,7 +50,7 @@ pub enum Record {
 pub struct Start {
     pub format: u32,
     pub plan: String,
-    #[serde(with = "crate::path_text")]
+    #[serde(with = "crate::text::path_text")]
     pub root: PathBuf,
     /// The commit that the plan's branch starts from.
     pub base: String,
@@ -166,7 +166,7 @@ pub type Spent = BTreeMap<Counter, u64>;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub outcome: Outcome,
-    pub exit_code: u8,
+    pub exit_code: ExitCode,
     pub message: String,
 }
 

@@ -1,7 +1,6 @@
 //! What a person asks of a plan. Each is a file, so it waits for the next scheduler if there is none now.
 
 use std::fs;
-use std::io::Write;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -9,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::state::Status;
 use super::{PlanDir, PlanState};
 use crate::host::wall_clock;
+use crate::os::{Durability, write_atomically};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -37,13 +37,11 @@ impl Request {
 
     pub fn send(&self, dir: &PlanDir) -> Result<()> {
         let folder = dir.path.join("requests");
-        let write = || {
-            fs::create_dir_all(&folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&dir.path)?;
-            file.write_all(&serde_json::to_vec(self)?)?;
-            anyhow::Ok(file.persist(folder.join(format!("{}-{}", wall_clock(), std::process::id())))?)
-        };
-        write().map(drop).with_context(|| format!("cannot write to {}", folder.display()))
+        let file = folder.join(format!("{}-{}", wall_clock(), std::process::id()));
+        let content = serde_json::to_vec(self)?;
+        fs::create_dir_all(&folder)
+            .and_then(|()| write_atomically(&file, &content, Durability::Cached))
+            .with_context(|| format!("cannot write to {}", folder.display()))
     }
 
     /// Oldest first.
@@ -52,6 +50,8 @@ impl Request {
             .into_iter()
             .flatten()
             .flatten()
+            // A hidden file is a request that is still being written.
+            .filter(|file| !file.file_name().as_encoded_bytes().starts_with(b"."))
             .map(|file| file.path())
             .collect();
         files.sort();

@@ -14,13 +14,14 @@ use serde::{Deserialize, Serialize};
 
 use super::prompt::{Prompt, has_placeholder};
 use crate::agents::Catalog;
-use crate::config::{Budget, Dirs, Override, Prices};
-use crate::engine::{MESSAGE_BYTES, stored};
+use crate::config::{Dirs, Override, Prices};
+use crate::facts::{Budget, Ending, Outcome, PartOf};
 use crate::host::protocol::Control;
-use crate::host::{Beginning, Given, Spec, client};
-use crate::journal::{Ending, Outcome, PartOf, RunDir};
-use crate::process::command::read_end;
-use crate::stored::{Status, StoredRun};
+use crate::host::{AgentCommand, Beginning, Spec, client};
+use crate::journal::RunDir;
+use crate::os::command::read_end;
+use crate::state::{Status, StoredRun};
+use crate::text::{MESSAGE_BYTES, redact_and_clip};
 
 const EXIT_POLL: Duration = Duration::from_millis(3);
 const JOURNAL_POLL: Duration = Duration::from_millis(50);
@@ -45,17 +46,17 @@ pub struct Running {
 
 impl Runner {
     /// A known agent whose command has no place for the prompt gets it last.
-    pub fn given(&self, command: &[String], prompt: &Prompt) -> Result<Given> {
+    pub fn given(&self, command: &[String], prompt: &Prompt) -> Result<AgentCommand> {
         let agent = Catalog(&self.dirs).started_by(&command.iter().map(Into::into).collect::<Vec<_>>())?;
         let last =
-            (agent.abilities().converses && !has_placeholder(command)).then(|| prompt.whole.clone().into());
-        Ok(Given::of(&agent, prompt.fill(command).into_iter().chain(last).collect(), false))
+            (agent.features().can_resume && !has_placeholder(command)).then(|| prompt.whole.clone().into());
+        Ok(AgentCommand::of(&agent, prompt.fill(command).into_iter().chain(last).collect(), false))
     }
 
     pub fn start(
         &self,
         dir: RunDir,
-        given: Given,
+        given: AgentCommand,
         budget: Budget,
         folder: &Path,
         part_of: PartOf,
@@ -77,13 +78,13 @@ impl Runner {
             return Ok(Running::adopted(run.dir.clone()));
         }
         let beginning = Beginning::Resume { overrides, is_confirmed: true, rechecks: false };
-        self.host(run.dir.clone(), Given::load(&run.dir)?, beginning, &run.state.launch.cwd, part_of)
+        self.host(run.dir.clone(), AgentCommand::load(&run.dir)?, beginning, &run.state.launch.cwd, part_of)
     }
 
     fn host(
         &self,
         dir: RunDir,
-        given: Given,
+        given: AgentCommand,
         beginning: Beginning,
         folder: &Path,
         part_of: PartOf,
@@ -146,7 +147,7 @@ pub fn interrupt(run: &StoredRun) {
 
 /// Whether it was cut short from outside, and so says nothing of its task.
 pub fn broke_off(run: &StoredRun) -> bool {
-    let is_signalled = |ending: &Ending| ending.outcome == Outcome::Stopped && ending.exit_code > 128;
+    let is_signalled = |ending: &Ending| ending.outcome == Outcome::Stopped && ending.exit_code.is_signal();
     run.status == Status::Lost || run.state.ending.as_ref().is_some_and(is_signalled)
 }
 
@@ -159,5 +160,5 @@ pub fn last_words(run: &StoredRun) -> String {
 pub fn end_of(log: PathBuf) -> String {
     let text = fs::File::open(log).and_then(read_end).unwrap_or_default();
     let lines: Vec<&str> = text.lines().filter(|line| !line.starts_with("supervise: ")).collect();
-    stored(&lines.join("\n"), MESSAGE_BYTES)
+    redact_and_clip(&lines.join("\n"), MESSAGE_BYTES)
 }

@@ -15,11 +15,13 @@ use super::shared::Shared;
 use super::state::Status;
 use super::{Event, Outline, PlanDir, PlanState, Record, Request, Start, StoredPlan, TaskStanding, task};
 use crate::config::plan::Plan;
-use crate::engine::{MESSAGE_BYTES, Stop, count_of, some_of, stored};
+use crate::engine::Stop;
+use crate::facts::{ExitCode, Outcome};
 use crate::host::notify;
-use crate::journal::{Outcome, Writer};
-use crate::process::Interruption;
+use crate::journal::Writer;
+use crate::os::Interruption;
 use crate::report;
+use crate::text::{MESSAGE_BYTES, list_first, plural, redact_and_clip};
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -37,7 +39,7 @@ pub struct Order {
 }
 
 /// Runs a plan to its end, and returns its exit code. `on_start` is called once it can be opened.
-pub fn run(order: Order, on_start: impl FnOnce()) -> Result<u8> {
+pub fn run(order: Order, on_start: impl FnOnce()) -> Result<ExitCode> {
     let dir = PlanDir::named(&order.runner.dirs.state, &order.id);
     let lock = dir.try_lock()?.with_context(|| format!("{} is running already", dir.id))?;
     let interruption = Interruption::catch_with_hang_up()?;
@@ -74,7 +76,7 @@ pub fn run(order: Order, on_start: impl FnOnce()) -> Result<u8> {
     });
     let ending = shared.look(|state| ending(state, shared.halted()));
     shared.record(Record::PlanEnded(ending.clone()))?;
-    let summary = report::plan::summary(&StoredPlan::open(shared.dir.clone())?);
+    let summary = super::report::summary(&StoredPlan::open(shared.dir.clone())?);
     order.summary.map(|path| report::write_json(&summary, &path)).transpose()?;
     drop(lock);
     tell(&shared, "end", &summary);
@@ -123,7 +125,7 @@ impl Scheduler<'_, '_> {
             self.scope.spawn(move || task::carry_out(shared, task));
         }
         if shared.runner.is_attended && asking.iter().any(|task| !self.told_of.contains(task)) {
-            let summary = report::plan::summary(&StoredPlan::open(shared.dir.clone())?);
+            let summary = super::report::summary(&StoredPlan::open(shared.dir.clone())?);
             self.scope.spawn(move || tell(shared, "pause", &summary));
         }
         self.told_of = asking;
@@ -160,7 +162,7 @@ fn obey(shared: &Shared, requests: impl IntoIterator<Item = Request>) -> Result<
             Request::Stop => shared.halt(Stop::because("A person stopped the plan.")),
             Request::Accept { task } => shared.record_of(&task, Event::Accepted)?,
             Request::Retry { task, note } => {
-                shared.record_of(&task, Event::SentBack { note: stored(&note, MESSAGE_BYTES) })?;
+                shared.record_of(&task, Event::SentBack { note: redact_and_clip(&note, MESSAGE_BYTES) })?;
             }
         }
     }
@@ -171,7 +173,7 @@ fn ending(state: &PlanState, halt: Option<&Stop>) -> Ending {
     let standings = state.standings();
     let those = |key: &str| {
         let ids = state.tasks.iter().zip(&standings).filter(|(_, standing)| standing.key() == key);
-        Some(some_of(ids.map(|(task, _)| &task.id), 5)).filter(|ids| !ids.is_empty())
+        Some(list_first(ids.map(|(task, _)| &task.id), 5)).filter(|ids| !ids.is_empty())
     };
     let merged = standings.iter().filter(|standing| **standing == TaskStanding::Merged).count();
     let remarks =
@@ -179,20 +181,21 @@ fn ending(state: &PlanState, halt: Option<&Stop>) -> Ending {
             .map(|(key, label)| those(key).map(|ids| format!(" {label}: {ids}.")).unwrap_or_default());
     let tally = format!(
         "{merged} of {} merged onto {}.{}",
-        count_of(standings.len() as u64, "task"),
+        plural(standings.len() as u64, "task"),
         state.start.branch,
         remarks.concat()
     );
     let (outcome, exit_code) = match halt {
-        Some(stop) if !stop.is_decision() || !state.is_complete() => (Outcome::Stopped, stop.exit_code),
-        _ if state.is_complete() => (Outcome::Verified, 0),
-        _ => (Outcome::Stopped, 124),
+        Some(stop) if !stop.is_decision() || !state.is_complete() => (Outcome::Stopped, stop.exit_code()),
+        _ if state.is_complete() => (Outcome::Verified, ExitCode::SUCCESS),
+        _ => (Outcome::Stopped, ExitCode::STOPPED),
     };
     Ending {
         outcome,
         exit_code,
-        message: halt
-            .map_or(tally.clone(), |stop| format!("{} {tally}", stored(&stop.message, MESSAGE_BYTES))),
+        message: halt.map_or(tally.clone(), |stop| {
+            format!("{} {tally}", redact_and_clip(&stop.message, MESSAGE_BYTES))
+        }),
     }
 }
 

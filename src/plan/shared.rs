@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::record::Spent;
 use super::runner::Runner;
 use super::{Entry, Event, PlanDir, PlanState, Record, Repository};
-use crate::config::Counter;
 use crate::config::plan::Plan;
 use crate::engine::Stop;
+use crate::facts::Counter;
 use crate::host::wall_clock;
 use crate::journal::Writer;
 

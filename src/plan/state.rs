@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::record::{Choice, Conflict, Ending, Spent};
 use super::{Entry, Event, Graph, Outline, Record, Stage, Start};
-use crate::config::{Counter, Limits};
+use crate::facts::{Counter, Limits};
 
 #[derive(Debug, Clone, Default)]
 pub struct PlanState {

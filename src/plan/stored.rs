@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use super::record::spent_by;
 use super::{Entry, PlanState};
 use crate::journal::{Reader, RunDir};
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 
 const FOLDER: &str = "plans";
 

@@ -3,7 +3,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::prompt::{Prompt, verdict};
 use super::*;
-use crate::config::{Counter, Limits};
+use crate::facts::{Counter, Limits};
 
 /// Each task is "id", "id?" if optional, and then ":" and its needs.
 fn outline(tasks: &str) -> Vec<Outline> {

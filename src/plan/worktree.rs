@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::{PlanDir, Repository};
-use crate::evidence::pattern;
+use crate::text::pattern;
 use crate::workspace::{git_internal_path, is_remade_by_tools};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";

@@ -5,8 +5,8 @@
 
 use anyhow::Result;
 
-use crate::journal::Rollback;
-use crate::workspace::{Restoration, Workspace};
+use crate::facts::{Restoration, Rollback};
+use crate::workspace::Workspace;
 
 pub struct Agreed {
     rollback: Rollback,

@@ -6,11 +6,12 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{OtherRuns, Roster, attributed};
-use crate::engine::{Moment, State, Suspect};
-use crate::journal::{Author, Enforcement, Record, Rollback, RunDir, RunLock, Writer};
-use crate::stored::StoredRun;
-use crate::workspace::{Change, GitEventKind, Head, Settings, StoredSnapshots, Workspace};
+use super::{OtherRuns, ProcessList, attributed};
+use crate::evidence::Suspect;
+use crate::facts::{Author, Change, Enforcement, GitEventKind, Record, Rollback};
+use crate::journal::{RunDir, RunLock, Writer};
+use crate::state::{State, StoredRun, TimelineItem};
+use crate::workspace::{Head, Settings, StoredSnapshots, Workspace};
 
 /// How long after its last sign of life a host, and so its agent, may have lived.
 const DYING_TIME: Duration = Duration::from_millis(500);
@@ -77,7 +78,7 @@ pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) ->
         });
     }
     let was_cut_short = state.ending.is_none() && !state.history.is_rolling_back;
-    let last_alive = Roster::last_written(dir)
+    let last_alive = ProcessList::last_written(dir)
         .into_iter()
         .chain([SystemTime::UNIX_EPOCH + Duration::from_millis(state.updated_at)])
         .max();
@@ -86,9 +87,9 @@ pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) ->
         was_cut_short && changed.zip(last_alive).is_some_and(|(changed, alive)| changed <= alive + DYING_TIME)
     };
     let since_resume =
-        state.timeline.moments.iter().rev().take_while(|moment| !matches!(moment, Moment::Mark(_)));
+        state.timeline.moments.iter().rev().take_while(|moment| !matches!(moment, TimelineItem::Mark(_)));
     let unfinished: Vec<_> = since_resume
-        .filter_map(|moment| if let Moment::Call(made) = moment { Some(made) } else { None })
+        .filter_map(|moment| if let TimelineItem::Call(made) = moment { Some(made) } else { None })
         .filter(|made| made.finished_at.is_none())
         .collect();
     let may_have_written = (state.is_working() && state.enforcement != Enforcement::Gate)

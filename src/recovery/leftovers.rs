@@ -6,18 +6,18 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::journal::RunDir;
-use crate::process::{Identity, Tree};
+use crate::os::{Identity, Tree};
 
 const INTERVAL: Duration = Duration::from_millis(200);
 
 /// The host's list of them. The time of its file also tells when the host was last alive.
-pub struct Roster {
+pub struct ProcessList {
     path: PathBuf,
     written_at: Option<Instant>,
     listed: Option<String>,
 }
 
-impl Roster {
+impl ProcessList {
     pub fn of(dir: &RunDir) -> Self {
         Self { path: dir.path.join("processes.json"), written_at: None, listed: None }
     }
@@ -60,7 +60,7 @@ pub struct Leftovers {
 
 impl Leftovers {
     pub fn of(dir: &RunDir) -> Self {
-        let listed: Vec<Identity> = fs::read(Roster::of(dir).path)
+        let listed: Vec<Identity> = fs::read(ProcessList::of(dir).path)
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok())
             .unwrap_or_default();

@@ -20,23 +20,25 @@ use anyhow::Result;
 
 pub use self::agreed::Agreed;
 pub use self::catch_up::{Reopened, catch_up, reopen_workspace};
-pub use self::leftovers::{Leftovers, Roster};
+pub use self::leftovers::{Leftovers, ProcessList};
 pub use self::other_runs::OtherRuns;
 pub use self::point::Target;
 pub use self::proposal::{Doubt, Extent, Proposal};
 pub use self::revalidate::revalidate;
-pub use self::trail::Trail;
-use crate::engine::{ChangedFiles, State, some_of};
-use crate::journal::{Author, Record, Rollback, RunDir};
-use crate::workspace::{Change, Clues, Place, Snapshot, Workspace};
+pub use self::trail::RestorePoints;
+use crate::facts::{Author, Change, Clues, Place, Record, Rollback, Snapshot, WarningKind};
+use crate::journal::RunDir;
+use crate::state::{ChangedFiles, State};
+use crate::text::list_first;
+use crate::workspace::Workspace;
 
 /// What a rollback to `target` would do, with a note on any later run that may have built on those changes.
-pub fn propose(dir: &RunDir, trail: &Trail, target: Target, state: &State) -> Result<Proposal> {
+pub fn propose(dir: &RunDir, trail: &RestorePoints, target: Target, state: &State) -> Result<Proposal> {
     let mut proposal = trail.propose(target, state)?;
     let since = trail.first_change_at(target, state).filter(|_| !proposal.files.is_empty());
     let later = since.map(|since| OtherRuns::beside(dir).that_wrote(&state.root, since)).unwrap_or_default();
     if !later.is_empty() {
-        let runs = some_of(later, 3);
+        let runs = list_first(later, 3);
         proposal.notes.insert(
             0,
             format!("Run {runs} has changed this project since, and may have built on these changes."),
@@ -70,7 +72,7 @@ pub fn roll_back(
         .map(|snapshot| attributed(snapshot, workspace, files, author))
         .unwrap_or_default();
     let warnings =
-        left.iter().map(|message| Record::Warned { kind: "rollback".to_owned(), message: message.clone() });
+        left.iter().map(|message| Record::Warned { kind: WarningKind::Rollback, message: message.clone() });
     changes.into_iter().chain(warnings).chain([Record::RollbackFinished]).try_for_each(journal)?;
     Ok(left)
 }

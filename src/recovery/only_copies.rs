@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::trail::Write;
-use crate::workspace::BlobId;
+use crate::facts::BlobId;
 
 /// git's id for a file with no bytes, which nobody can lose.
 const EMPTY: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";

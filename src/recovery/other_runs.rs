@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::engine::Suspect;
-use crate::journal::{Author, Call, Entry, Reader, Record, RunDir};
-use crate::path_text;
-use crate::workspace::{BlobId, Change, Origin};
+use crate::evidence::Suspect;
+use crate::facts::{Author, BlobId, Call, Change, Entry, Origin, Record};
+use crate::journal::{Reader, RunDir};
+use crate::text::path_text;
 
 pub struct OtherRuns {
     own: RunDir,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::journal::Phase;
+use crate::facts::Phase;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Target {

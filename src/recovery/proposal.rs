@@ -9,10 +9,11 @@ use anyhow::Result;
 
 use super::Target;
 use super::only_copies::{self, Outcome, Passage};
-use super::trail::{Mark, Source, Trail, Write};
-use crate::engine::{State, repository_name, some_of};
-use crate::journal::Rollback;
-use crate::workspace::{BlobId, Origin, Place, Restoration, Reverted, StoredSnapshots, staged_contents};
+use super::trail::{Mark, RestorePoints, Source, Write};
+use crate::facts::{BlobId, Origin, Place, Restoration, Reverted, Rollback, repository_name};
+use crate::state::State;
+use crate::text::list_first;
+use crate::workspace::{StoredSnapshots, staged_contents};
 
 /// Why a file's restoring needs a second look. A preview lists them in this order.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -194,7 +195,7 @@ impl Proposal {
     }
 }
 
-impl Trail {
+impl RestorePoints {
     pub fn propose(&self, target: Target, state: &State) -> Result<Proposal> {
         let mark = self.find(target, state)?;
         let undo = (target == Target::Undo).then(|| self.next_to_undo()).transpose()?;
@@ -277,7 +278,7 @@ impl Trail {
             })
         };
         let staged = if by_path.is_empty() { Vec::new() } else { staged_contents(&self.root) };
-        let staged = some_of(staged.iter().filter(|file| is_agents(file)).map(|(path, _)| path), 3);
+        let staged = list_first(staged.iter().filter(|file| is_agents(file)).map(|(path, _)| path), 3);
         if !staged.is_empty() {
             notes.push(format!("git's index still holds the agent's changes to {staged}, so `git commit` would commit them. `git restore --staged PATH` takes them out."));
         }

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::proposal::short;
 use super::tools;
-use crate::engine::{Fate, State, one_line, some_of};
-use crate::journal::{Author, Record};
-use crate::workspace::{Place, is_lockfile};
+use crate::facts::{Author, Place, Record, is_lockfile};
+use crate::state::{Fate, State};
+use crate::text::{list_first, one_line};
 
 /// A tool that takes longer to name its version is taken to be as it was.
 const TOOL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -41,7 +41,7 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
                     Author::Rollback => "Restored by a rollback that was cut short, and is now finished",
                     Author::Agent | Author::Doubtful => "Written as the run died, and perhaps only in part",
                 };
-                findings.push(format!("{who}: {}.", some_of(paths(), 6)));
+                findings.push(format!("{who}: {}.", list_first(paths(), 6)));
                 lockfiles.extend(paths().filter(|path| is_lockfile(path)));
                 has_changed |= changes.iter().any(|change| change.place == Place::Project);
             }
@@ -49,7 +49,7 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
         }
     }
     if !lockfiles.is_empty() {
-        findings.push(format!("Dependencies may differ: {} changed.", some_of(&lockfiles, 3)));
+        findings.push(format!("Dependencies may differ: {} changed.", list_first(&lockfiles, 3)));
     }
     let changed_tools = changed_tools(state);
     findings.extend(
@@ -65,8 +65,10 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
             format!("Nobody knows whether `{}` took effect.", one_line(&past.effect.command, 100))
         }),
     );
-    if let Some(seen) =
-        state.proof.weightiest().filter(|seen| has_changed || voids_evidence || seen.tree != state.tree)
+    if let Some(seen) = state
+        .proof
+        .latest_test_or_check()
+        .filter(|seen| has_changed || voids_evidence || seen.tree != state.tree)
     {
         findings.push(format!("This no longer holds: {}.", seen.describe()));
     }

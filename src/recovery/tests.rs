@@ -11,9 +11,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::engine::State;
 use crate::engine::tests::launch;
-use crate::journal::{Entry, Phase};
+use crate::facts::{Entry, Phase};
+use crate::state::State;
 
 const NAMES: [&[u8]; 7] = [b"a", b"b", b"a/b", b"a/b/c", b"d/caf\xe9", b"d/two\nlines", br"d/\x41"];
 
@@ -78,7 +78,7 @@ proptest! {
         let (project, store) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let root = project.path();
         persons.iter().for_each(|operation| disturb(root, operation));
-        let (mut workspace, mut trail) = (Workspace::open(root, store.path(), Default::default()).unwrap(), Trail::new(store.path().to_owned()));
+        let (mut workspace, mut trail) = (Workspace::open(root, store.path(), Default::default()).unwrap(), RestorePoints::new(store.path().to_owned()));
         let entry = |record| Entry { at: 0, worked: 0, record };
         let opened = Record::TreeOpened { root: workspace.root().to_owned(), branch: None, tree: workspace.tree(), manifest: None };
         trail.add(&entry(opened));

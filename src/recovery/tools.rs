@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 
-use crate::journal::Call;
+use crate::facts::Call;
 
 /// Programs that are safe to ask for their version.
 const ASKED: &str =

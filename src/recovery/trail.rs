@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Target;
-use crate::config::Counter;
-use crate::engine::State;
-use crate::evidence::{Check, CheckKind};
-use crate::journal::{Author, CallId, Entry, Phase, Reader, Record, Rollback, RunDir};
-use crate::path_text;
-use crate::recent::push_bounded;
-use crate::workspace::{BlobId, Change, Origin, Place, StoredSnapshots, TreeId};
+use crate::facts::{
+    Author, BlobId, CallId, Change, Check, CheckKind, Counter, Entry, Origin, Phase, Place, Record, Rollback,
+    TreeId, push_bounded,
+};
+use crate::journal::{Reader, RunDir};
+use crate::state::State;
+use crate::text::path_text;
+use crate::workspace::StoredSnapshots;
 
 const KEPT_TEST_CHECKS: usize = 100;
 
@@ -69,7 +70,7 @@ pub(super) struct RepositoryLoss {
 }
 
 #[derive(Default)]
-pub struct Trail {
+pub struct RestorePoints {
     /// The folder of the run's snapshots.
     pub(super) store: PathBuf,
     pub(super) root: PathBuf,
@@ -99,7 +100,7 @@ struct Green {
     seen: Vec<Check>,
 }
 
-impl Trail {
+impl RestorePoints {
     pub fn new(store: PathBuf) -> Self {
         Self { store, ..Self::default() }
     }

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::trail::{Mark, RepositoryLoss, Source, Trail, Write};
+use super::trail::{Mark, RepositoryLoss, RestorePoints, Source, Write};
 use super::{Proposal, Target};
-use crate::engine::State;
-use crate::path_text;
-use crate::workspace::{BlobId, Origin, Restoration, StoredSnapshots, TreeId};
+use crate::facts::{BlobId, Origin, Restoration, TreeId};
+use crate::state::State;
+use crate::text::path_text;
+use crate::workspace::StoredSnapshots;
 
 /// A file as it was from one restore point on.
 pub struct Version {
@@ -21,7 +22,7 @@ pub struct Version {
     pub event: String,
 }
 
-impl Trail {
+impl RestorePoints {
     /// Whether the run has seen a change at, or within, an absolute path.
     pub fn has_changes_in(&self, path: &Path) -> bool {
         self.writes.iter().any(|write| is_within(&write.path, path))

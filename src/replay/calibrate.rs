@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use crate::config::{Counter, Signal};
-use crate::engine::{State, count_of};
-use crate::journal::Cause;
+use crate::facts::{Cause, Counter, Signal};
+use crate::state::State;
+use crate::text::plural;
 
 const FITTED: [Counter; 7] = [
     Counter::Steps,
@@ -81,7 +81,7 @@ pub fn calibrate(runs: &[Demand], percent: f64) -> String {
     let mut toml = format!(
         "# It would have left {} of {} alone.\n\ndescription = \"Calibrated to leave {percent}% of past runs alone\"\n\n[limits]\n",
         left_alone(&limits),
-        count_of(runs.len() as u64, "past run"),
+        plural(runs.len() as u64, "past run"),
     );
     for (counter, limit) in &limits {
         let value = if matches!(counter, Counter::Tokens | Counter::Time) {

@@ -4,6 +4,7 @@
 
 mod batch;
 mod calibrate;
+pub mod report;
 #[cfg(test)]
 mod tests;
 
@@ -15,11 +16,13 @@ use anyhow::{Result, bail};
 pub use self::batch::for_each_log;
 pub use self::calibrate::{Demand, calibrate};
 use crate::agents::past::{self, Event};
-use crate::config::{Budget, Counter, Prices};
-use crate::engine::{
-    Abilities, Answer, Effect, Engine, Exit, HookId, Input, Now, Observation, Output, Point, State,
+use crate::config::Prices;
+use crate::engine::{Answer, Effect, Engine, Exit, HookId, Input, Now, Output};
+use crate::facts::{
+    AgentFeatures, Budget, Counter, Decision, Enforcement, FORMAT, HookPoint, Launch, Observation, Record,
+    ThreadId,
 };
-use crate::journal::{Decision, Enforcement, FORMAT, Launch, Record, ThreadId};
+use crate::state::State;
 
 /// A longer silence in a log is taken for a wait on a person, or a sleep.
 const LONGEST_WORK: Duration = Duration::from_mins(20);
@@ -104,8 +107,8 @@ impl Player {
             part_of: None,
             budget,
         };
-        let abilities = Abilities { barrier_speaks: true, ..Abilities::default() };
-        let (mut engine, _) = Engine::start(launch, abilities, prices.clone(), Now::default());
+        let features = AgentFeatures { can_add_context_before_request: true, ..AgentFeatures::default() };
+        let (mut engine, _) = Engine::start(launch, features, prices.clone(), Now::default());
         engine.note(Record::TreeOpened {
             root: Default::default(),
             branch: None,
@@ -136,17 +139,17 @@ impl Player {
             Event::Observed(Observation::Prompt(prompt)) => {
                 // Not every log marks the end of a turn, but a person's prompt shows that there was one.
                 self.feed(prompt.from_person.then_some(Input::Observed(Observation::TurnEnded(None))));
-                self.hook(ThreadId::MAIN, Point::Prompt(prompt));
+                self.hook(ThreadId::MAIN, HookPoint::Prompt(prompt));
             }
             Event::Observed(Observation::Call(call)) => {
                 // A command that gave no result runs on, and must not keep a pause waiting.
                 self.feed([Input::Overtaken]);
-                self.hook(call.thread.clone(), Point::BeforeCall(call));
+                self.hook(call.thread.clone(), HookPoint::BeforeCall(call));
                 self.entries_run = self.entries_begun;
             }
             Event::Observed(result @ Observation::Result(_)) => {
                 self.feed([Input::Observed(result), Input::Overtaken]);
-                self.hook(ThreadId::MAIN, Point::Barrier);
+                self.hook(ThreadId::MAIN, HookPoint::BeforeModelRequest);
             }
             Event::Observed(observation) => {
                 self.has_usage |= matches!(observation, Observation::Usage(_));
@@ -167,7 +170,7 @@ impl Player {
         }
     }
 
-    fn hook(&mut self, thread: ThreadId, point: Point) {
+    fn hook(&mut self, thread: ThreadId, point: HookPoint) {
         self.hooks += 1;
         self.feed([Input::Hook { id: HookId(self.hooks), thread, point }]);
     }

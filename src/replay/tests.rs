@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::config::Signal;
+use crate::facts::Signal;
 
 /// An ATIF run with a call for each command, every one of which fails in the same way.
 fn replayed(commands: &[&str], seconds_apart: i64, settings: &[&str]) -> Result<Replayed> {

@@ -1,10 +1,8 @@
 //! A run in at most ten lines, for the morning after.
 
-use crate::config::Counter;
-use crate::engine::{State, Support, count_of, excerpt, some_of};
-
-use crate::journal::{Activity, Outcome};
-use crate::stored::{LOSS, Status, StoredRun};
+use crate::facts::{Activity, Counter, Outcome};
+use crate::state::{LOSS, State, Status, StoredRun, Support};
+use crate::text::{excerpt, list_first, plural};
 
 const LINE_CHARS: usize = 240;
 const ITEM_CHARS: usize = 80;
@@ -66,7 +64,10 @@ fn why(run: &StoredRun) -> String {
 
 fn spent(state: &State) -> String {
     let counted = Counter::ALL.into_iter().filter(|counter| state.counted.contains(counter));
-    some_of(counted.map(|counter| format!("{} {}", counter.label(), counter.format(state.total(counter)))), 8)
+    list_first(
+        counted.map(|counter| format!("{} {}", counter.label(), counter.format(state.total(counter)))),
+        8,
+    )
 }
 
 fn changed(state: &State) -> String {
@@ -80,8 +81,8 @@ fn changed(state: &State) -> String {
         0 => format!("nothing{restored}"),
         count => format!(
             "{} (+{added} -{removed}{restored}): {}",
-            count_of(count, "file"),
-            some_of(files().map(|(path, file)| file.named(path)), 4)
+            plural(count, "file"),
+            list_first(files().map(|(path, file)| file.named(path)), 4)
         ),
     }
 }
@@ -97,7 +98,7 @@ fn evidence(state: &State, wanted: Support) -> String {
     let claim = proof.claim.iter().filter(|_| proof.support_for_claim(tree) == wanted);
     let claim = claim.map(|claim| format!("“{}”", excerpt(claim, ITEM_CHARS)));
     let seen = seen.map(|seen| excerpt(&seen.describe(), 2 * ITEM_CHARS));
-    some_of(done.chain(seen).chain(claim), 3)
+    list_first(done.chain(seen).chain(claim), 3)
 }
 
 fn needs(run: &StoredRun) -> String {
@@ -120,7 +121,7 @@ fn needs(run: &StoredRun) -> String {
     if needs.is_empty() && is_unfinished(run) {
         needs.push("the task is unfinished".to_owned());
     }
-    some_of(needs.iter().map(|need| excerpt(need.trim_end_matches('.'), ITEM_CHARS)), 3)
+    list_first(needs.iter().map(|need| excerpt(need.trim_end_matches('.'), ITEM_CHARS)), 3)
 }
 
 fn is_unfinished(run: &StoredRun) -> bool {

@@ -9,11 +9,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 use super::Row;
 use crate::journal::RunDir;
-use crate::stored::StoredRun;
+use crate::os::{Durability, write_atomically};
+use crate::state::StoredRun;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -55,16 +55,9 @@ pub(super) fn store(dir: &RunDir, journal: Stamp, row: &Row) -> Result<()> {
     if row.standing.is_live() {
         return Ok(());
     }
-    let write = || -> Result<()> {
-        let draft = NamedTempFile::new_in(&dir.path)?;
-        fs::write(
-            &draft,
-            serde_json::to_vec(&Digest { version: VERSION.into(), journal, row: row.clone() })?,
-        )?;
-        draft.persist(path(dir))?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path(dir).display()))
+    let digest = serde_json::to_vec(&Digest { version: VERSION.into(), journal, row: row.clone() })?;
+    write_atomically(&path(dir), &digest, Durability::Cached)
+        .with_context(|| format!("cannot write {}", path(dir).display()))
 }
 
 fn path(dir: &RunDir) -> PathBuf {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Counter;
-use crate::engine::State;
+use crate::facts::Counter;
+use crate::state::State;
 
 /// The share of a limit from which its gauge warns.
 const NEAR: f64 = 0.8;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::digest::{self, Stamp};
 use super::{Row, tell};
 use crate::journal::RunDir;
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 
 #[derive(Default)]
 pub struct Index {

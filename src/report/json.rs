@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use crate::config::Counter;
-use crate::evidence::{mask_secrets, plain_text};
+use crate::facts::Counter;
+use crate::text::{mask_secrets, plain_text};
 
 pub const SCHEMA: u32 = 1;
 /// Folders that no agent has named, and that a script must be able to enter.

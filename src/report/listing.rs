@@ -6,9 +6,8 @@ use std::path::Path;
 use textwrap::core::display_width;
 
 use super::{Gauge, Row};
-use crate::config::Counter;
-use crate::engine::{one_line, some_of};
-use crate::evidence::plain_text;
+use crate::facts::Counter;
+use crate::text::{list_first, one_line, plain_text};
 
 pub const NO_RUNS: &str = "No runs yet. Start one with `supervise -- codex`, or try `supervise demo`.";
 
@@ -65,7 +64,7 @@ impl<'a> SharedTree<'a> {
     pub fn warning(&self) -> String {
         format!(
             "Runs {} share a working tree, so their changes mix: {}. Give each its own, with `git worktree add`.",
-            some_of(&self.runs, 4),
+            list_first(&self.runs, 4),
             self.root.display()
         )
     }

@@ -1,16 +1,13 @@
-//! A run or a plan in Markdown, for a CI job's summary.
+//! A run in Markdown, for a CI job's summary.
 //!
 //! Outside text goes only into code spans. Backslashes would not do: GitHub makes links of addresses and
 //! mentions after it has removed them.
 
 use super::Gauge;
 use super::brief::{headline, rows};
-use super::plan::{self, TaskRow};
-use crate::config::Counter;
-use crate::engine::{State, excerpt};
-use crate::journal::{Decided, Pause, Source};
-use crate::plan::StoredPlan;
-use crate::stored::StoredRun;
+use crate::facts::{Counter, Decided, Pause, Source};
+use crate::state::{State, StoredRun};
+use crate::text::excerpt;
 
 const TEXT_CHARS: usize = 600;
 const PAUSES_SHOWN: usize = 20;
@@ -28,14 +25,6 @@ pub fn markdown(run: &StoredRun) -> String {
     let sections = sections.into_iter().filter(|(_, body)| !body.is_empty());
     let sections: String = sections.map(|(title, body)| format!("\n### {title}\n\n{body}")).collect();
     format!("## {}\n\n{facts}{sections}", code(&headline(run)))
-}
-
-pub fn plan_markdown(stored: &StoredPlan) -> String {
-    let facts: String = plan::facts(stored).iter().map(|(label, text)| fact(label, text)).collect();
-    let task =
-        |row: &TaskRow| format!("- {} **{}** {}\n", code(&row.outline.id), row.label, code(&row.doing));
-    let tasks: String = plan::rows(stored).iter().map(task).collect();
-    format!("## {}\n\n{facts}\n### Tasks\n\n{tasks}", code(&plan::headline(stored)))
 }
 
 fn budget(state: &State) -> String {
@@ -63,12 +52,12 @@ fn checkpoint(state: &State) -> String {
     facts.collect()
 }
 
-fn fact(label: &str, outside: &str) -> String {
+pub fn fact(label: &str, outside: &str) -> String {
     format!("- **{label}:** {}\n", code(outside))
 }
 
 /// One line, inside more backticks than it has in a row.
-fn code(outside: &str) -> String {
+pub fn code(outside: &str) -> String {
     let text = excerpt(outside, TEXT_CHARS);
     let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run + 1);

@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Gauge, clock};
-use crate::config::Counter;
-use crate::engine::{Moment, State, excerpt};
-use crate::journal::{Activity, Outcome, Pause};
-use crate::stored::{LOSS, Status, StoredRun};
+use crate::facts::{Activity, Counter, Outcome, Pause};
+use crate::state::{LOSS, State, Status, StoredRun, TimelineItem};
+use crate::text::excerpt;
 
 const TEXT_CHARS: usize = 240;
 
@@ -19,10 +18,10 @@ pub struct Row {
     pub standing: RunStanding,
     pub agent: String,
     pub started_at: u64,
-    #[serde(with = "crate::path_text")]
+    #[serde(with = "crate::text::path_text")]
     pub root: PathBuf,
     /// Differs from `root` if the agent moved to a working tree of its own.
-    #[serde(with = "crate::path_text")]
+    #[serde(with = "crate::text::path_text")]
     pub launch_root: PathBuf,
     pub goal: String,
     /// What it is doing, why it waits, or how it ended.
@@ -156,7 +155,7 @@ fn work(state: &State) -> String {
         return format!("verify {command}");
     }
     let latest_call = state.timeline.moments.iter().rev().find_map(|moment| match moment {
-        Moment::Call(made) => Some(made),
+        TimelineItem::Call(made) => Some(made),
         _ => None,
     });
     latest_call.map_or("Working".to_owned(), |made| {

@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::json::SCHEMA;
-use crate::config::Counter;
-use crate::engine::{count_of, some_of};
-use crate::journal::{Outcome, Reader, Record};
-use crate::stored::{Status, StoredRun};
+use crate::facts::{Counter, Outcome, Record};
+use crate::journal::Reader;
+use crate::state::{Status, StoredRun};
+use crate::text::{list_first, plural};
 
 const HIGH_RERUN_RATE: f64 = 0.1;
 
@@ -73,7 +73,7 @@ impl Stats {
         let row = |label: &str, text: String| format!("  {label:23}{text}");
         let share = |part: u64, whole: u64, noun: &str| {
             rate(part, whole).map_or("-".to_owned(), |rate| {
-                format!("{:.1}% ({part} of {})", rate * 100.0, count_of(whole, noun))
+                format!("{:.1}% ({part} of {})", rate * 100.0, plural(whole, noun))
             })
         };
         let recovery = self.median_recovery().map_or("-".to_owned(), |time| {
@@ -81,7 +81,7 @@ impl Stats {
             format!("{time} (median of {})", self.recoveries.len())
         });
         let mut lines = vec![
-            format!("{} in the last {}", count_of(self.runs, "run"), count_of(days.into(), "day")),
+            format!("{} in the last {}", plural(self.runs, "run"), plural(days.into(), "day")),
             row("Effective execution", share(self.effective_actions, self.actions, "action")),
             row("Recoverable tasks", share(self.recovered, self.interrupted, "interrupted run")),
             row("Reruns", share(self.reruns, self.steps, "step")),
@@ -90,7 +90,7 @@ impl Stats {
         lines.extend((!self.pauses.is_empty()).then(|| "Pauses".to_owned()));
         lines.extend(self.pauses.iter().map(|(reason, answers)| {
             let answers = answers.iter().map(|(answer, count)| format!("{answer} {count}"));
-            row(reason, some_of(answers, usize::MAX))
+            row(reason, list_first(answers, usize::MAX))
         }));
         lines.extend(self.warning().map(|warning| format!("Warning: {warning}")));
         lines.join("\n")

@@ -9,11 +9,9 @@ use serde_json::{Value, json};
 
 use super::clock::rfc_3339;
 use super::json::{SCHEMA, amounts, exported, write_json};
-use crate::config::Counter;
-use crate::engine::{Attempt, Hypothesis, State};
-use crate::journal::{Activity, Decided, Pause, Sorted, Source, Waste};
-use crate::path_text;
-use crate::stored::Status;
+use crate::facts::{Activity, Counter, Decided, Pause, Source, Triaged, Waste};
+use crate::state::{Attempt, Hypothesis, State, Status};
+use crate::text::path_text;
 
 pub fn summary(state: &State, status: Status) -> Value {
     let counted = |counter: Counter, amount: u64| state.counted.contains(&counter).then_some(amount);
@@ -56,7 +54,7 @@ pub fn summary(state: &State, status: Status) -> Value {
         "evidence": evidence(state),
         "ledger": state.ledger.hypotheses.iter().map(hypothesis).collect::<Vec<_>>(),
         "issues": state.task.issues,
-        "follow_ups": state.follow_ups().map(|(item, bearing)| Sorted { item: item.clone(), bearing }).collect::<Vec<_>>(),
+        "follow_ups": state.follow_ups().map(|(item, bearing)| Triaged { item: item.clone(), bearing }).collect::<Vec<_>>(),
         "files": state.run.files.iter().map(|(path, _)| path).collect::<Vec<_>>(),
         "warnings": state.warnings.iter().map(|warning| json!({ "kind": warning.kind, "message": warning.message })).collect::<Vec<_>>(),
         "checkpoint": state.checkpoint.as_ref().map(|_| fields().map(|(name, field)| (name, &field.text)).collect::<BTreeMap<_, _>>()),

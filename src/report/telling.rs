@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use crate::evidence::plain_text;
+use crate::text::plain_text;
 
 const NOTICEABLE_DELAY: Duration = Duration::from_secs(1);
 

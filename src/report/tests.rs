@@ -5,12 +5,12 @@ use serde_json::Value;
 use super::*;
 use crate::engine::tests::Run;
 use crate::engine::{Exit, Input};
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 
 const NOON: u64 = 1_800_000_000_000;
 
 /// Three calls of ten seconds each. The clock is set in the midst of each.
-fn stored(clock: [u64; 3]) -> (tempfile::TempDir, StoredRun) {
+fn redact_and_clip(clock: [u64; 3]) -> (tempfile::TempDir, StoredRun) {
     let mut run = Run::unattended(&[]);
     for (number, wall) in clock.into_iter().enumerate() {
         let (_, call) = run.ask(&format!("make {number}"));
@@ -31,7 +31,7 @@ fn store(run: &Run) -> (tempfile::TempDir, StoredRun) {
 #[test]
 fn counted_time_is_the_same_whatever_the_wall_clock_does() {
     for clock in [[NOON, 0, NOON], [NOON, u64::MAX - 60_000, 5], [i64::MAX as u64, NOON, NOON / 2]] {
-        let (_state, run) = stored(clock);
+        let (_state, run) = redact_and_clip(clock);
         let summary = summary(&run.state, run.status);
         assert_eq!(
             (&summary["total"]["time"], &summary["step_seconds"]["max"]),
@@ -44,7 +44,7 @@ fn counted_time_is_the_same_whatever_the_wall_clock_does() {
 
 #[test]
 fn spans_keep_their_order_and_length_when_the_clock_is_set_back() {
-    let (_state, run) = stored([NOON, NOON - 3_600_000, 0]);
+    let (_state, run) = redact_and_clip([NOON, NOON - 3_600_000, 0]);
     let trace = trace(&run, &Origin::default()).unwrap();
     let times = |span: &Value| {
         ["startTimeUnixNano", "endTimeUnixNano"]

@@ -1,13 +1,12 @@
 //! Runs in words, for a terminal or a CI log.
 
 use super::{Gauge, RunStanding};
-use crate::config::Counter;
-use crate::engine::{State, count_of, masked, one_line, raises, some_of};
-
-use crate::journal::{
-    Checkpoint, Conversation, Decided, Decision, Enforcement, Outcome, Pause, Record, Resumption, Source,
+use crate::facts::{
+    Checkpoint, Conversation, Counter, Decided, Decision, Enforcement, Outcome, Pause, Record, Resumption,
+    Source,
 };
-use crate::stored::StoredRun;
+use crate::state::{State, StoredRun, raises};
+use crate::text::{list_first, masked, one_line, plural};
 
 const HYPOTHESES_SHOWN: usize = 5;
 const SIGHTINGS_SHOWN: usize = 3;
@@ -74,7 +73,10 @@ pub fn farewell(state: &State) -> String {
     }
     lines.push(totals(state));
     if state.run.files.count() > 0 {
-        lines.push(row("Changed", &some_of(state.run.files.iter().map(|(path, file)| file.named(path)), 8)));
+        lines.push(row(
+            "Changed",
+            &list_first(state.run.files.iter().map(|(path, file)| file.named(path)), 8),
+        ));
     }
     // In the foreground, warnings were told as they came.
     let is_due = |label: &str| {
@@ -108,7 +110,7 @@ pub fn account(run: &StoredRun) -> String {
     if state.skipped_lines > 0 {
         lines.push(row(
             "Skipped",
-            &format!("{} of the agent's log", count_of(state.skipped_lines, "unreadable line")),
+            &format!("{} of the agent's log", plural(state.skipped_lines, "unreadable line")),
         ));
     }
     for hypothesis in state.ledger.by_relevance().into_iter().take(HYPOTHESES_SHOWN) {
@@ -145,14 +147,14 @@ pub fn account(run: &StoredRun) -> String {
     masked(&lines.join("\n"))
 }
 
-pub(super) fn totals(state: &State) -> String {
+pub fn totals(state: &State) -> String {
     row(
         "Used",
         &spending(|counter| state.counted.contains(&counter).then(|| counter.format(state.total(counter)))),
     )
 }
 
-pub(super) fn findings(state: &State) -> Vec<String> {
+pub fn findings(state: &State) -> Vec<String> {
     findings_in_brief(state).iter().map(|(label, text)| row(label, text)).collect()
 }
 
@@ -160,7 +162,8 @@ pub(super) fn findings(state: &State) -> Vec<String> {
 pub fn findings_in_brief(state: &State) -> Vec<(&'static str, String)> {
     let (timeline, tree) = (&state.timeline, state.tree.as_ref());
     let percent = |rate: f64| format!("{:.0}%", rate * 100.0);
-    let waste = some_of(timeline.waste.iter().map(|(waste, count)| format!("{} {count}", waste.label())), 4);
+    let waste =
+        list_first(timeline.waste.iter().map(|(waste, count)| format!("{} {count}", waste.label())), 4);
     let effective = timeline.effective_rate().map(|rate| {
         format!("{} of {} actions ({})", timeline.effective_actions(), timeline.actions, percent(rate))
     });
@@ -219,7 +222,7 @@ fn fields(checkpoint: &Checkpoint) -> Vec<String> {
 
 fn ways_on(state: &State, pause: &Pause) -> Vec<String> {
     let run = &state.launch.run;
-    let raised = some_of(raises(state, &pause.reasons), 4);
+    let raised = list_first(raises(state, &pause.reasons), 4);
     let reason = if state.budget.checkpoint.require_reason { " --reason TEXT" } else { "" };
     let commands = pause.choices.iter().filter_map(|choice| match choice {
         Decision::Continue if raised.is_empty() => Some(format!("  supervise continue {run}{reason}")),
@@ -237,7 +240,7 @@ fn ways_on(state: &State, pause: &Pause) -> Vec<String> {
         .collect()
 }
 
-pub(super) fn row(label: &str, text: &str) -> String {
+pub fn row(label: &str, text: &str) -> String {
     let (first, rest) = (format!("  {label:LABEL_WIDTH$}"), " ".repeat(LABEL_WIDTH + 2));
     // A path or a test's name stays whole, so that it can be copied and searched for.
     let options =

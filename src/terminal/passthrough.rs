@@ -2,6 +2,7 @@
 //!
 //! Each is rebuilt from its text, so nothing in the text can end its sequence or begin another.
 
+use crate::text::plain_line;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
@@ -21,10 +22,10 @@ impl Passthrough {
     pub fn to_bytes(&self) -> Vec<u8> {
         let command = match self {
             Self::Bell => return b"\x07".to_vec(),
-            Self::Title(title) => format!("0;{}", printable(title)),
+            Self::Title(title) => format!("0;{}", plain_line(title)),
             Self::Clipboard(text) => format!("52;c;{}", BASE64_STANDARD.encode(pastable(text))),
             Self::Notification(text) => {
-                let text = printable(text);
+                let text = plain_line(text);
                 // Some terminals read a number after `9;` as a command.
                 let guard = if text.starts_with(|c: char| c.is_ascii_digit()) { " " } else { "" };
                 format!("9;{guard}{text}")
@@ -39,10 +40,6 @@ pub fn through_tmux(sequence: &[u8]) -> Vec<u8> {
     [b"\x1bPtmux;\x1b", sequence, b"\x1b\\"].concat()
 }
 
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "")
-}
-
 /// Keeps tabs and line ends, and drops the control characters that would act as keys when pasted.
 pub(super) fn pastable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r'), "")
@@ -55,7 +52,7 @@ mod tests {
     #[test]
     fn no_control_character_survives_in_a_payload() {
         assert_eq!(Bell.to_bytes(), b"\x07");
-        assert_eq!(Title("a\x07\x1b[2J\u{9c}é".into()).to_bytes(), "\x1b]0;a[2Jé\x07".as_bytes());
+        assert_eq!(Title("a\x07\x1b[2J\u{9c}é".into()).to_bytes(), "\x1b]0;aé\x07".as_bytes());
         assert_eq!(Notification("do\x18ne\n".into()).to_bytes(), b"\x1b]9;done\x07");
         assert_eq!(Clipboard("a\x1b\x03\n".into()).to_bytes(), Clipboard("a\n".into()).to_bytes());
     }

@@ -7,10 +7,9 @@ use super::dashboard::{Dashboard, Focus, Question};
 use super::keys::{BINDINGS, CORRECTIONS, menu_key_name};
 use super::panels::{Panel, Scene};
 use super::typeset::{fit, spread, width_of};
-use crate::config::Counter;
-use crate::engine::count_of;
-use crate::journal::{Activity, Enforcement};
+use crate::facts::{Activity, Counter, Enforcement};
 use crate::report::{Gauge, hold};
+use crate::text::plural;
 
 /// For this long, a warning comes before any other news.
 const STEPS_IN_THE_NEWS: u64 = 5;
@@ -140,7 +139,7 @@ fn news(scene: &Scene) -> Option<String> {
     }
     let recurring = state.ledger.current().filter(|hypothesis| hypothesis.retries > 0);
     let recurring = recurring.map(|hypothesis| {
-        format!("{} came back {}", hypothesis.subject(), count_of(hypothesis.retries, "time"))
+        format!("{} came back {}", hypothesis.subject(), plural(hypothesis.retries, "time"))
     });
     recurring.or_else(|| Some(warning?.message.clone()))
 }

@@ -10,10 +10,10 @@ use super::form::{Form, Response};
 use super::keys::{self, Command};
 use super::layout::Layout;
 use super::panels::Panel;
-use crate::engine::State;
+use crate::facts::FileDiff;
 use crate::host::protocol::{Control, FromViewer};
+use crate::state::State;
 use crate::terminal::{Screen, encode};
-use crate::workspace::FileDiff;
 
 const WHEEL_LINES: i32 = 3;
 

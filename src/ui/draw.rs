@@ -11,7 +11,7 @@ use super::layout::Layout;
 use super::panels::{Panel, Scene};
 use super::typeset::fit;
 use super::{bars, cramped};
-use crate::engine::State;
+use crate::state::State;
 
 const SIDEBAR_BORDER: border::Set = border::Set { top_left: "├", ..border::PLAIN };
 

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::panels::Panel;
-use crate::journal::Correction;
+use crate::facts::Correction;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Command {

@@ -38,13 +38,13 @@ use self::form::Preview;
 use self::layout::Layout;
 pub use self::list::browse;
 use crate::config::Theme;
-use crate::engine::one_line;
+use crate::facts::{Cause, Ending, Outcome};
 use crate::host::protocol::{Control, FromViewer, Request, ToViewer, line};
 use crate::host::{client, wall_clock};
-use crate::journal::{Cause, Ending, Outcome};
-use crate::recovery::Trail;
-use crate::stored::StoredRun;
+use crate::recovery::RestorePoints;
+use crate::state::StoredRun;
 use crate::terminal::{Capabilities, Damage, Events, Passthrough, Session, Size, through_tmux};
+use crate::text::one_line;
 
 const CLOCK_TICK: Duration = Duration::from_secs(1);
 /// The journal's clock is at most this far behind.
@@ -221,7 +221,8 @@ impl Attendance<'_> {
                 self.follow_journal()?;
             }
             Wish::Preview => {
-                let preview = Preview::new(&self.run.dir, &Trail::read(&self.run.dir)?, &self.run.state);
+                let preview =
+                    Preview::new(&self.run.dir, &RestorePoints::read(&self.run.dir)?, &self.run.state);
                 if let Some(form) = &mut self.dashboard.form {
                     form.preview = preview;
                 }

@@ -8,14 +8,13 @@ use ratatui::backend::TestBackend;
 use ratatui::style::Color;
 
 use super::dashboard::Focus;
-
 use super::*;
 use crate::config::{Dirs, load_theme};
 use crate::engine::Answer;
 use crate::engine::tests::{Run, failing};
-use crate::evidence::plain_text;
-use crate::journal::{Correction, Decision, FieldName};
+use crate::facts::{Correction, Decision, FieldName};
 use crate::terminal::{Emulator, View};
+use crate::text::plain_text;
 
 struct Desk {
     run: Run,
@@ -138,7 +137,7 @@ fn every_view_fits_every_size_or_says_that_it_does_not() {
         run.write("a\x1b[2J\u{9b}2J\u{202e}\n.py", 1, "\x1b]0;title\x07");
         let mut desk = Desk::new(run, (80, 24), false);
         desk.type_keys(keys);
-        let mut trail = Trail::default();
+        let mut trail = RestorePoints::default();
         desk.run.journal.iter().for_each(|entry| trail.add(entry));
         desk.dashboard.form.as_mut().unwrap().preview =
             Preview::new(&crate::journal::RunDir::named("/none".as_ref(), "none"), &trail, desk.run.state());

@@ -4,7 +4,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::evidence::plain_text;
+use crate::text::plain_text;
 
 /// One line of at most `width` columns, with an ellipsis where it was cut.
 pub fn fit(text: &str, width: usize) -> String {

@@ -20,7 +20,8 @@ use super::notices::Notices;
 use super::seed::Seed;
 use super::store::{LARGE_BYTES, Store, hash_and_copy, object_id};
 use super::tree::{Entry, Kind};
-use super::{Place, disk, git, paths, places};
+use super::{disk, git, paths};
+use crate::facts::{Place, places};
 
 /// A run may keep this many times `call_bytes` past the usual limits.
 const CALLS_OF_FULL_SIZE: u64 = 4;

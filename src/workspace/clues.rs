@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use git2::Patch;
 
-use super::Clues;
+use crate::facts::Clues;
 
 /// A change with more new words than this was not typed into one command.
 const MAX_WORDS: usize = 500;

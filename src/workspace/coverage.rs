@@ -16,7 +16,9 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::disk::{self, Stamp};
 use super::notices::Notices;
 use super::restore::STAGING_FOLDER;
-use super::{git, paths, places};
+use super::{git, paths};
+use crate::facts::places;
+use crate::text::decode;
 
 /// A container may start a run in `/`, and reading the files in these can have effects.
 const KERNEL_FOLDERS: &[&str] = &["/dev", "/proc", "/sys"];
@@ -271,7 +273,7 @@ impl Coverage {
 
 fn compile(folder: &Path, text: &[u8]) -> Option<Gitignore> {
     let mut builder = GitignoreBuilder::new(folder);
-    for line in String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines() {
+    for line in decode(text).lines() {
         // To git a brace is a plain character, but the matcher would read `{a,b}` as a choice.
         let line = ["{", "}"].iter().fold(line.to_owned(), |line, brace| {
             let escaped = format!(r"\{brace}");

@@ -14,7 +14,7 @@ use git2::ObjectType;
 use serde::{Deserialize, Serialize};
 
 use super::store::object_id;
-use crate::path_text;
+use crate::text::path_text;
 
 pub fn top_level(folder: &Path) -> Option<PathBuf> {
     ask_path(folder, &["rev-parse", "--show-toplevel"])

@@ -5,12 +5,12 @@
 use anyhow::Result;
 use git2::{DiffOptions, Patch};
 
-use super::change::{BlobId, Change, Hunk};
 use super::store::Store;
 use super::stored::{MAX_TEXT_BYTES, text_of};
 use super::tree::{Difference, Entry};
-use super::{Place, clues, renames};
-use crate::path_text;
+use super::{clues, renames};
+use crate::facts::{BlobId, Change, FileDiff, Hunk, Place};
+use crate::text::path_text;
 
 const MAX_HUNKS: usize = 20;
 const MAX_HUNK_TEXT_BYTES: usize = 400;
@@ -28,18 +28,6 @@ const MAX_DIFF_LINES: usize = 4000;
 /// So that one generated file leaves room for the others.
 const MAX_DIFF_LINES_PER_FILE: usize = 1500;
 const MAX_DIFF_LINE_BYTES: usize = 1000;
-
-/// One file's part of a unified diff.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct FileDiff {
-    pub path: String,
-    pub added: u32,
-    pub removed: u32,
-    /// Each starts with `@@`, `+`, `-` or a space, and has no line end.
-    ///
-    /// What lines cannot show, such as a rename or a cut, is told as `@@ a remark @@`.
-    pub lines: Vec<String>,
-}
 
 pub fn diff(store: &Store, differences: impl Iterator<Item = Difference>) -> Result<Vec<FileDiff>> {
     let mut lines_left = MAX_DIFF_LINES;
@@ -110,7 +98,7 @@ fn change(store: &Store, difference: &Difference, with_text: bool) -> Result<Cha
         }
     }
     for text in change.hunks.iter_mut().flat_map(|hunk| [&mut hunk.old_text, &mut hunk.new_text]) {
-        clip(text, MAX_HUNK_TEXT_BYTES);
+        cut_between_words(text, MAX_HUNK_TEXT_BYTES);
     }
     if with_text && !change.hunks.is_empty() {
         let text = String::from_utf8_lossy(&new);
@@ -180,7 +168,7 @@ fn file_diff(store: &Store, difference: &Difference, max_lines: usize) -> Result
             let content = content.strip_suffix(b"\n").unwrap_or(content);
             let content = content.strip_suffix(b"\r").unwrap_or(content);
             append_clipped(&mut line, content, MAX_DIFF_LINE_BYTES + char::MAX_LEN_UTF8);
-            clip(&mut line, MAX_DIFF_LINE_BYTES);
+            cut_between_words(&mut line, MAX_DIFF_LINE_BYTES);
             file.lines.push(line);
         } else {
             lines_cut += 1;
@@ -222,7 +210,7 @@ fn patch<'a>(old: &'a [u8], new: &'a [u8], context_lines: u32) -> Result<Patch<'
 }
 
 /// Cuts between words where it can, since the start of a secret would not be known for one, and masked.
-fn clip(text: &mut String, max_bytes: usize) {
+fn cut_between_words(text: &mut String, max_bytes: usize) {
     if text.len() > max_bytes {
         let end = text.floor_char_boundary(max_bytes);
         let gap =

@@ -14,10 +14,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use git2::Oid;
 
-use super::Place;
 use super::mirror::Trees;
 use super::store::Store;
 use super::tree::{self, Difference, Entry, Kind};
+use crate::facts::Place;
 
 const PLACES: [(u8, Place); 4] =
     [(b'p', Place::Project), (b'i', Place::Ignored), (b'o', Place::Outside), (b's', Place::Scratch)];

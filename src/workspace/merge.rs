@@ -8,18 +8,12 @@ use std::ops::Range;
 use git2::{DiffOptions, ObjectType, Patch};
 
 use super::store::{Store, object_id};
+use super::stored;
 use super::tree::{Entry, Kind};
-use super::{BlobId, stored};
+use crate::facts::{BlobId, Reverted};
 
 /// Some lines of the base, and the lines of another version that replace them.
 type Replacement<'a> = (Range<usize>, &'a [&'a [u8]]);
-
-/// A change to be taken out.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Reverted {
-    pub before: BlobId,
-    pub after: BlobId,
-}
 
 /// `present` without `changes`, which come latest first. `None` if one does not come out cleanly.
 pub fn revert(store: &Store, present: &BlobId, changes: &[Reverted]) -> Option<(Entry, Vec<u8>)> {

@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use git2::Oid;
 
-use super::Place;
 use super::coverage::Rules;
 use super::disk::Stamp;
 use super::store::Store;
 use super::tree::{self, Difference, Entry, Kind};
+use crate::facts::Place;
 
 /// A folder takes a watch and about as much memory as this many names.
 const FOLDER_WEIGHT: usize = 4;

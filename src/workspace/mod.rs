@@ -17,7 +17,6 @@
 //! Everything here blocks the host's deciding thread. That is intended: no call may run before its files are kept.
 
 mod capture;
-mod change;
 mod clues;
 mod coverage;
 mod disk;
@@ -31,7 +30,6 @@ mod mirror;
 mod named;
 mod notices;
 mod paths;
-pub mod places;
 mod pool;
 mod prepare;
 mod renames;
@@ -43,7 +41,6 @@ mod scan;
 mod seed;
 mod store;
 mod stored;
-mod target;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -60,32 +57,24 @@ use git2::{ObjectType, Oid};
 
 use self::capture::Capture;
 pub use self::capture::Limits;
-pub use self::change::{BlobId, Change, Clues, GitEvent, GitEventKind, Hunk, Origin, Snapshot, TreeId};
 pub use self::coverage::is_remade_by_tools;
 pub use self::git::{
     branch, git as git_command, internal_path as git_internal_path, is_linked_worktree, staged_contents,
     worktrees,
 };
 pub use self::head::Head;
-pub use self::lines::FileDiff;
 use self::manifest::Manifest;
-pub use self::merge::Reverted;
 use self::named::Named;
-pub use self::paths::{is_lockfile, resolve as resolve_path};
-pub use self::places::{Place, Surroundings};
+pub use self::paths::resolve as resolve_path;
 pub use self::pool::Pool;
-pub use self::prepare::Loss;
 use self::repositories::Repositories;
-pub use self::restore::Restoration;
 pub use self::root::find_root;
 use self::scan::Scanner;
 use self::store::Store;
-pub use self::stored::{Compared, StoredSnapshots};
-pub use self::target::{Certainty, Effect, Matcher, Target};
+pub use self::stored::StoredSnapshots;
 use self::tree::Difference;
-pub use self::uncommitted::Strictness;
-use crate::path_text;
-use crate::recent::{Seen, hash};
+use crate::facts::{BlobId, Change, Place, Seen, Snapshot, Surroundings, Target, TreeId, hash, places};
+use crate::text::path_text;
 
 /// Without a watcher, we rest for this many times as long as a scan took before asking for another.
 const REST_PER_SCAN: u32 = 20;

@@ -13,7 +13,8 @@ use super::capture::{Capture, Subject, uncaptured};
 use super::disk::Stamp;
 use super::mirror::File;
 use super::tree::Difference;
-use super::{Place, Reach, Surroundings, manifest};
+use super::{Reach, manifest};
+use crate::facts::{Place, Surroundings};
 
 pub const CREDENTIAL: &str = "it may hold a credential, and we never copy those";
 
@@ -115,7 +116,7 @@ impl Named {
         if !is_as_left_out {
             self.edits.entry(path.to_owned()).or_insert(before);
             if *place == Place::Project {
-                self.digest ^= crate::recent::hash((path, old)) ^ crate::recent::hash((path, new));
+                self.digest ^= crate::facts::hash((path, old)) ^ crate::facts::hash((path, new));
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Tells the user where snapshots fall short: one line each, once each, and never a flood.
 
-use crate::path_text;
+use crate::text::{path_text, plain_line};
 use std::collections::HashSet;
 use std::mem;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ pub struct Notices {
 impl Notices {
     /// Queues `notice` unless it was given before.
     pub fn say(&mut self, notice: &str) {
-        let line = notice.replace(char::is_control, " ");
+        let line = plain_line(notice);
         if self.said.insert(line.clone()) {
             self.waiting.push(line);
         }
@@ -28,7 +28,7 @@ impl Notices {
 
     /// Says that the content of `path` is missing from snapshots, and why.
     pub fn not_captured(&mut self, path: &Path, reason: &str) {
-        let name = path_text::escape(path).replace(char::is_control, " ");
+        let name = plain_line(&path_text::escape(path));
         let notice = format!("{name} is left out of snapshots, unless a call names it: {reason}");
         if self.said.contains(&notice) {
             return;

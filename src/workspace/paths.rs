@@ -8,48 +8,6 @@ use std::path::{Component, Path, PathBuf};
 /// As many as Linux follows before it reports a loop.
 const MAX_SYMLINKS: u32 = 40;
 
-const LOCKFILES: &[&str] = &[
-    ".terraform.lock.hcl",
-    "Cargo.lock",
-    "Cartfile.resolved",
-    "Chart.lock",
-    "Gemfile.lock",
-    "MODULE.bazel.lock",
-    "Manifest.toml",
-    "Package.resolved",
-    "Pipfile.lock",
-    "Podfile.lock",
-    "bun.lock",
-    "bun.lockb",
-    "cabal.project.freeze",
-    "composer.lock",
-    "conan.lock",
-    "deno.lock",
-    "flake.lock",
-    "go.sum",
-    "go.work.sum",
-    "gradle.lockfile",
-    "mix.lock",
-    "npm-shrinkwrap.json",
-    "package-lock.json",
-    "packages.lock.json",
-    "pdm.lock",
-    "pixi.lock",
-    "pnpm-lock.yaml",
-    "poetry.lock",
-    "pubspec.lock",
-    "pylock.toml",
-    "renv.lock",
-    "stack.yaml.lock",
-    "uv.lock",
-    "yarn.lock",
-];
-
-/// Whether a package manager writes this file to pin dependencies.
-pub fn is_lockfile(path: &str) -> bool {
-    LOCKFILES.contains(&path.rsplit_once('/').map_or(path, |(_, name)| name))
-}
-
 /// The part of `path` below `root`.
 pub fn relative<'a>(root: &Path, path: &'a Path) -> &'a Path {
     // By bytes where that is plain, since a scan asks several times for each file.
@@ -88,17 +46,4 @@ fn follow(mut resolved: PathBuf, path: &Path, symlinks: &mut u32) -> Option<Path
         }
     }
     Some(resolved)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lockfiles_are_known_by_their_whole_name() {
-        assert!(is_lockfile("Cargo.lock"));
-        assert!(is_lockfile("web/package-lock.json"));
-        assert!(!is_lockfile("src/not-Cargo.lock"));
-        assert!(!is_lockfile("yarn.lock/readme"));
-    }
 }

@@ -9,20 +9,14 @@ use walkdir::WalkDir;
 
 use super::named::CREDENTIAL;
 use super::tree::Kind;
-use super::{Certainty, Effect, Place, Reach, Target, Workspace, coverage, git, paths};
-use crate::path_text;
+use super::{Reach, Workspace, coverage, git, paths};
+use crate::facts::{Certainty, Effect, Loss, Place, Target};
+use crate::text::path_text;
 
 /// The agent waits while we look for the files of one target.
 const MAX_NAMES_WALKED: usize = 200_000;
 const MAX_NAMES_WALKED_FOR_GUESS: usize = 5_000;
 const MAX_NAMED_FILES: usize = 100_000;
-
-/// Something that a call would destroy, and that can neither be kept nor made again.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Loss {
-    pub path: String,
-    pub reason: String,
-}
 
 /// What a target stands for on the disk.
 #[derive(Default)]

@@ -10,7 +10,8 @@ use super::capture::uncaptured;
 use super::manifest::Manifest;
 use super::mirror::Trees;
 use super::tree::{Difference, Entry, Kind};
-use super::{Snapshot, TreeId, Workspace, describe};
+use super::{Workspace, describe};
+use crate::facts::{Snapshot, TreeId};
 
 impl Workspace {
     /// Follows all that the earlier snapshot did, and returns how the present one differs. It is durable.

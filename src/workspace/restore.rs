@@ -13,44 +13,16 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use git2::ObjectType;
-use serde::{Deserialize, Serialize};
 
 use super::capture::uncaptured;
-use super::merge::{self, Reverted};
+use super::merge::{self};
 use super::store::{Store, hash_and_copy, object_id};
 use super::tree::{Entry, Kind};
-use super::{BlobId, Workspace, disk};
+use super::{Workspace, disk};
+use crate::facts::{BlobId, Restoration};
 
 /// Near enough to the files for a rename to reach them. It exists only during a rollback.
 pub const STAGING_FOLDER: &str = ".supervise-restoring";
-
-/// One path's way from one content to another. `None` is no file. A folder's path ends with a slash.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Restoration {
-    pub path: String,
-    pub from: Option<BlobId>,
-    pub to: Option<BlobId>,
-    /// If there are any, `to` is `from` without these changes, and no snapshot has it yet.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub reverted: Vec<Reverted>,
-    /// The change went through a hard link, so the file's other names must get the content back too.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_through_link: bool,
-}
-
-impl Restoration {
-    pub fn is_folder(&self) -> bool {
-        self.path.ends_with('/')
-    }
-
-    pub fn verb(&self) -> &'static str {
-        match (&self.from, &self.to) {
-            (_, None) => "remove",
-            (None, _) => "bring back",
-            _ => "revert",
-        }
-    }
-}
 
 /// New contents that are on disk, and not yet in place. Dropping it removes them.
 pub struct Staged {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Settings, coverage, git, places};
+use super::{Settings, coverage, git};
+use crate::facts::places;
 
 /// A folder with more names than this, and no sign of being a project, is not copied.
 const MAX_NAMES_WITHOUT_PROJECT: usize = 20_000;

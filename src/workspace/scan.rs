@@ -19,7 +19,8 @@ use super::coverage::{self, Coverage, Rules, Treatment};
 use super::disk::{self, Stamp};
 use super::mirror::{File, Mirror, Node, Trees};
 use super::watch::{Hints, Watch};
-use super::{Place, Reach, Settings, git, paths};
+use super::{Reach, Settings, git, paths};
+use crate::facts::Place;
 
 /// The room that a tracked file is given, in names, with its share of the folders above it.
 const TRACKED_WEIGHT: usize = 3;

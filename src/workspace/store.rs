@@ -5,7 +5,7 @@
 //! | `objects/` | The user's objects, hard-linked into a bare repository with no index, refs or alternates |
 //! | `large/` | Large contents, a file each, shared with other runs through the [`Pool`] |
 //! | `packs/` | The small contents of a first snapshot, shared in the same way |
-//! | The [`Vault`] | All the rest. They gather in memory until [`Store::flush`] |
+//! | The [`ObjectDb`] | All the rest. They gather in memory until [`Store::flush`] |
 //!
 //! The repository is only ever read: libgit2 touches a pack that already holds an object it writes, and a
 //! linked pack is the user's file too.
@@ -23,7 +23,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::disk::Stamp;
 use super::pool::{Pool, create_parent};
-use super::vault::Vault;
+use super::vault::ObjectDb;
 
 /// Flushing at this size bounds the memory that a large snapshot takes.
 const MAX_STAGED_BYTES: usize = 8 << 20;
@@ -36,8 +36,8 @@ const PACK_EXTENSION: &str = "sqlite";
 pub struct Store {
     folder: PathBuf,
     linked: Repository,
-    vault: Vault,
-    packs: Vec<Vault>,
+    vault: ObjectDb,
+    packs: Vec<ObjectDb>,
     large: HashSet<Oid>,
     pool: Option<Pool>,
     baseline: Option<Baseline>,
@@ -49,8 +49,8 @@ pub struct Store {
 struct Baseline {
     project: String,
     /// The packs of earlier runs, which are linked once they turn out to be of use.
-    offered: Vec<(PathBuf, Vault)>,
-    new_pack: Option<(Vault, TempPath)>,
+    offered: Vec<(PathBuf, ObjectDb)>,
+    new_pack: Option<(ObjectDb, TempPath)>,
 }
 
 impl Store {
@@ -59,7 +59,7 @@ impl Store {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let folder = folder.canonicalize()?;
         Repository::init_opts(&folder, RepositoryInitOptions::new().bare(true).external_template(false))?;
-        let store = Self::with(Vault::create(&folder)?, &folder, pool)?;
+        let store = Self::with(ObjectDb::create(&folder)?, &folder, pool)?;
         for created in ["HEAD", "config", "objects", ".", ".."] {
             sync(&folder.join(created))?;
         }
@@ -68,10 +68,10 @@ impl Store {
 
     /// Opens a store for reading. Another process may be adding to it.
     pub fn open(folder: &Path) -> Result<Self> {
-        Self::with(Vault::open(folder)?, folder, None)
+        Self::with(ObjectDb::open(folder)?, folder, None)
     }
 
-    fn with(vault: Vault, folder: &Path, pool: Option<Pool>) -> Result<Self> {
+    fn with(vault: ObjectDb, folder: &Path, pool: Option<Pool>) -> Result<Self> {
         let files = |name| fs::read_dir(folder.join(name)).into_iter().flatten().flatten();
         let packs = files("packs").map(|pack| pack.path());
         let packs =
@@ -81,7 +81,7 @@ impl Store {
             linked: Repository::open_bare(folder)?,
             vault,
             // A damaged pack must not lock away what the rest of the store holds.
-            packs: packs.filter_map(|pack| Vault::open_pack(&pack).ok()).collect(),
+            packs: packs.filter_map(|pack| ObjectDb::open_pack(&pack).ok()).collect(),
             large: files("large").filter_map(|file| file.file_name().to_str()?.parse().ok()).collect(),
             pool,
             baseline: None,
@@ -234,7 +234,7 @@ impl Store {
             Some(Baseline { new_pack, .. }) if self.staged_bytes >= MIN_PACK_BYTES => {
                 fs::create_dir_all(self.folder.join("packs"))?;
                 let path = NamedTempFile::new_in(self.folder.join("packs"))?.into_temp_path();
-                &mut new_pack.insert((Vault::create_pack(&path)?, path)).0
+                &mut new_pack.insert((ObjectDb::create_pack(&path)?, path)).0
             }
             _ => &mut self.vault,
         };
@@ -249,7 +249,7 @@ impl Store {
         self.baseline = self.pool.as_ref().map(|pool| {
             let packs = pool.packs(&project).into_iter();
             let offered =
-                packs.filter_map(|path| Vault::open_pack(&path).ok().map(|pack| (path, pack))).collect();
+                packs.filter_map(|path| ObjectDb::open_pack(&path).ok().map(|pack| (path, pack))).collect();
             Baseline { project, offered, new_pack: None }
         });
         Ok(())
@@ -268,7 +268,7 @@ impl Store {
         sync(&unfinished)?;
         unfinished.persist(&path)?;
         sync(&self.folder.join("packs")).and_then(|()| sync(&self.folder))?;
-        self.packs.push(Vault::open_pack(&path)?);
+        self.packs.push(ObjectDb::open_pack(&path)?);
         self.pool.iter().for_each(|pool| Pool::offer(&path, &pool.pack(&project, &name)));
         Ok(())
     }

@@ -6,27 +6,18 @@ use anyhow::{Context, Result};
 use git2::Oid;
 
 use super::manifest::Manifest;
-use super::merge::{self, Reverted};
+use super::merge::{self};
 use super::store::Store;
 use super::tree::{self, Difference, Entry, Kind};
-use super::{BlobId, FileDiff, Place, Snapshot, TreeId, lines, places, vault};
-use crate::path_text;
+use super::{lines, vault};
+use crate::facts::{BlobId, Compared, FileDiff, Reverted, Snapshot, TreeId, places};
+use crate::text::path_text;
 
 /// A larger file is not compared line by line.
 pub const MAX_TEXT_BYTES: u64 = 10 << 20;
 
 pub struct StoredSnapshots {
     pub(super) store: Store,
-}
-
-/// Two versions of one file, to be shown as a diff.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Compared {
-    pub path: String,
-    pub renamed_from: Option<String>,
-    pub before: Option<BlobId>,
-    pub after: Option<BlobId>,
-    pub place: Place,
 }
 
 impl StoredSnapshots {

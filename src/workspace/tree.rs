@@ -13,9 +13,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use git2::{ObjectType, Oid};
 
-use super::Place;
-use super::change::BlobId;
 use super::store::Store;
+use crate::facts::{BlobId, Place};
 
 const PERMISSION_BITS: u32 = 0o7777;
 const ID_BYTES: usize = 20;

@@ -7,25 +7,15 @@ use sha2::{Digest, Sha256};
 
 use super::git::{self, RawChange};
 use super::stored::text_of;
-use super::{BlobId, Change, Workspace, paths};
-use crate::path_text;
+use super::{Workspace, paths};
+use crate::facts::{BlobId, Change, Strictness};
+use crate::text::path_text;
 
 const LFS_POINTER_START: &[u8] = b"version https://git-lfs";
 /// The lines of this many files are compared. A larger loss has been found by then.
 const MAX_COMPARED: usize = 200;
 /// Where git may still have a file's lines: the index, and the latest stash with its index and its untracked files.
 const SAFE_PLACES: [&str; 4] = ["", "refs/stash", "refs/stash^2", "refs/stash^3"];
-
-/// How much of the person's work must be gone.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Strictness {
-    /// Nothing shows that the agent replaced the file, so it must be empty, gone, or as git has it.
-    AllLines,
-    /// The agent wrote the file anew, and may have changed some lines on purpose.
-    MostLines,
-    /// The file was deleted, or replaced without a look at it.
-    AnyLine,
-}
 
 /// A change, with the person's latest version of the file.
 type Suspect<'a> = (&'a mut Change, BlobId, Strictness);

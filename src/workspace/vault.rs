@@ -23,9 +23,9 @@ const TUNING: &str = "
     PRAGMA journal_size_limit = 2000000;
     PRAGMA cache_size = -1000;";
 
-pub struct Vault(Connection);
+pub struct ObjectDb(Connection);
 
-impl Vault {
+impl ObjectDb {
     pub fn create(store: &Path) -> Result<Self> {
         let vault = Self::connect(
             &store.join(FILE_NAME),

@@ -9,9 +9,8 @@ use super::Transcript;
 use crate::agents::log::Format;
 use crate::agents::tail::open_regular;
 use crate::agents::text;
-use crate::engine::{CallResult, Finality, Observation};
-use crate::journal::CallId;
-use crate::process::command::read_end;
+use crate::facts::{CallId, CallResult, Finality, Observation};
+use crate::os::command::read_end;
 
 /// A transcript whose output files are still there to be read.
 #[derive(Default)]

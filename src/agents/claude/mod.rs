@@ -19,8 +19,7 @@ use super::{
     Adapter, Agent, Checks, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
     Prepared, items, joined_text, text,
 };
-use crate::engine::{Abilities, CallResult, Finality, Observation, Point};
-use crate::journal::CallId;
+use crate::facts::{AgentFeatures, CallId, CallResult, Finality, HookPoint, Observation};
 
 pub struct Claude;
 
@@ -33,8 +32,13 @@ impl Agent for Claude {
         vec!["claude", "claude-code", "claude.exe"]
     }
 
-    fn abilities(&self) -> Abilities {
-        Abilities { barrier_speaks: true, hooks_end_turns: true, converses: true, ..Abilities::default() }
+    fn features(&self) -> AgentFeatures {
+        AgentFeatures {
+            can_add_context_before_request: true,
+            hooks_end_turns: true,
+            can_resume: true,
+            ..AgentFeatures::default()
+        }
     }
 
     fn checks(&self) -> Option<Checks> {
@@ -126,7 +130,10 @@ impl Adapter for Live {
                         Observation::Result(CallResult { finality: Finality::Substitute, ..result }),
                     ]
                 });
-                Hook { observations: observations.collect(), ..payload.waiting_at(Point::Barrier) }
+                Hook {
+                    observations: observations.collect(),
+                    ..payload.waiting_at(HookPoint::BeforeModelRequest)
+                }
             }
             _ => payload.read_turn_event(),
         }

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use crate::agents::Origin;
-use crate::engine::Observation;
-use crate::process::Tree;
+use crate::facts::Observation;
+use crate::os::Tree;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -9,8 +9,7 @@ use crate::agents::hook::prompt;
 use crate::agents::log::Format;
 use crate::agents::tools::{Caller, claude as tools};
 use crate::agents::{items, joined_text, number, text};
-use crate::engine::{Observation, Spending};
-use crate::journal::{CallId, ThreadId, Usage};
+use crate::facts::{CallId, Observation, ResponseUsage, ThreadId, Usage};
 
 const BOOKKEEPING: &str = "api-request api-request-blob api-request-route api-request-shape atis-latch attachment \
     call-started cost-state file-history-delta file-history-snapshot last-prompt mode permission-mode \
@@ -30,13 +29,13 @@ impl Format for Transcript {
     }
 }
 
-pub fn spending(message: &Value, thread: &ThreadId) -> Option<Spending> {
-    message["id"].as_str().filter(|_| message["usage"].is_object()).map(|id| Spending {
+pub fn spending(message: &Value, thread: &ThreadId) -> Option<ResponseUsage> {
+    message["id"].as_str().filter(|_| message["usage"].is_object()).map(|id| ResponseUsage {
         thread: thread.clone(),
         response: id.to_owned(),
         model: text(&message["model"]).to_owned(),
         usage: usage(&message["usage"]),
-        ..Spending::default()
+        ..ResponseUsage::default()
     })
 }
 

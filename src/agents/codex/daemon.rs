@@ -11,7 +11,7 @@ use tungstenite::{Message, WebSocket};
 
 use super::launch::FLAGS_WITH_VALUE;
 use crate::agents::{CommandLine, command_line, json, text};
-use crate::process::Pid;
+use crate::os::Pid;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 

@@ -21,8 +21,8 @@ use super::{
     Adapter, Agent, Checks, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
     Prepared, Remote, Session, joined_text,
 };
-use crate::engine::{Abilities, CallResult, Finality, Observation, Point};
-use crate::process::{self, Tree};
+use crate::facts::{AgentFeatures, CallResult, Finality, HookPoint, Observation};
+use crate::os::{self, Tree};
 
 pub struct Codex;
 
@@ -35,12 +35,12 @@ impl Agent for Codex {
         vec!["codex"]
     }
 
-    fn abilities(&self) -> Abilities {
+    fn features(&self) -> AgentFeatures {
         // A script that waits on a hook yields after about 30 s, counted from the script's start.
-        Abilities {
+        AgentFeatures {
             refusal_lost_after: Some(Duration::from_secs(20)),
-            converses: true,
-            ..Abilities::default()
+            can_resume: true,
+            ..AgentFeatures::default()
         }
     }
 
@@ -92,7 +92,7 @@ pub(super) fn home(environment: &Environment) -> Option<PathBuf> {
 }
 
 fn open_files(processes: &Tree) -> impl Iterator<Item = PathBuf> {
-    processes.members().into_iter().flat_map(process::open_files)
+    processes.members().into_iter().flat_map(os::open_files)
 }
 
 #[derive(Default)]
@@ -120,7 +120,7 @@ impl Adapter for Live {
         }
         let (tool, input) = (payload.text("tool_name"), &payload.fields["tool_input"]);
         match payload.event.as_str() {
-            "PreModelRequest" => payload.waiting_at(Point::Barrier),
+            "PreModelRequest" => payload.waiting_at(HookPoint::BeforeModelRequest),
             "PreToolUse" => {
                 payload.before(tools::call(&payload.caller(context), payload.call_id(), tool, input))
             }

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::daemon::Connection;
 use crate::agents::{Origin, Remote, Session, items, text};
-use crate::engine::Observation;
-use crate::process::{self, Pid, Tree};
+use crate::facts::Observation;
+use crate::os::{self, Pid, Tree};
 
 /// A thread that is resumed changes its interface.
 const SECOND_LOOK: Duration = Duration::from_secs(2);
@@ -173,5 +173,5 @@ fn is_main(thread: &Value) -> bool {
 }
 
 fn ports(processes: &Tree) -> Vec<u16> {
-    processes.members().into_iter().flat_map(process::listening_ports).collect()
+    processes.members().into_iter().flat_map(os::listening_ports).collect()
 }

@@ -11,9 +11,7 @@ use crate::agents::log::Format;
 use crate::agents::tools::Caller;
 use crate::agents::tools::codex::{self as tools, script};
 use crate::agents::{joined_text, json, number, text};
-use crate::engine::{CallResult, Finality, Observation, Spending};
-use crate::evidence::Action;
-use crate::journal::{Call, CallId, ThreadId, Usage};
+use crate::facts::{Action, Call, CallId, CallResult, Finality, Observation, ResponseUsage, ThreadId, Usage};
 
 /// Tools whose calls are better told by the items that they complete.
 const TOOLS_WITH_ITEMS: [&str; 4] = ["exec_command", "shell", "shell_command", "apply_patch"];
@@ -46,12 +44,12 @@ impl Format for Rollout {
                 let session = payload["id"].as_str().filter(|_| self.thread.is_main());
                 session.map(|id| Observation::SessionLogged(id.to_owned())).into_iter().collect()
             }
-            ("token_usage_record", _) => vec![Observation::Usage(Spending {
+            ("token_usage_record", _) => vec![Observation::Usage(ResponseUsage {
                 thread: self.thread.clone(),
                 response: payload["response_id"].as_str()?.to_owned(),
                 model: text(&payload["model"]).to_owned(),
                 usage: usage(&payload["usage"]),
-                ..Spending::default()
+                ..ResponseUsage::default()
             })],
             ("event_msg", "task_started") if self.thread.is_main() => {
                 payload["model_context_window"].as_u64().map(Observation::ContextWindow).into_iter().collect()

@@ -10,8 +10,7 @@ use anyhow::Result;
 pub use self::actor::act;
 pub use self::project::{BUDGET, create_project};
 use super::{Adapter, Agent, CommandLine, Context, Gate, Hook, Origin, Payload, Prepared};
-use crate::engine::{Abilities, CallResult, Observation, Point};
-use crate::journal::Call;
+use crate::facts::{AgentFeatures, Call, CallResult, HookPoint, Observation};
 
 pub const NAME: &str = "demo";
 /// Holds the shell command that the agent runs as its hook.
@@ -24,8 +23,12 @@ impl Agent for Demo {
         NAME
     }
 
-    fn abilities(&self) -> Abilities {
-        Abilities { barrier_speaks: true, hooks_end_turns: true, ..Abilities::default() }
+    fn features(&self) -> AgentFeatures {
+        AgentFeatures {
+            can_add_context_before_request: true,
+            hooks_end_turns: true,
+            ..AgentFeatures::default()
+        }
     }
 
     fn adapter(&self, _origin: Origin) -> Box<dyn Adapter> {
@@ -43,7 +46,7 @@ impl Adapter for Demo {
 
     fn read_hook(&mut self, payload: &Payload, context: &Context) -> Hook {
         match payload.event.as_str() {
-            "PreModelRequest" => payload.waiting_at(Point::Barrier),
+            "PreModelRequest" => payload.waiting_at(HookPoint::BeforeModelRequest),
             "PreToolUse" => {
                 let call = Call::shell(
                     payload.call_id(),

@@ -9,9 +9,7 @@ use crate::agents::hook::prompt;
 use crate::agents::log::{Format, timestamp};
 use crate::agents::tools::{Caller, Outcome};
 use crate::agents::{items, joined_text, number, text};
-use crate::engine::{CallResult, Observation, Spending};
-use crate::journal::{Call, CallId, ThreadId, Usage};
-use crate::recent::Seen;
+use crate::facts::{Call, CallId, CallResult, Observation, ResponseUsage, Seen, ThreadId, Usage};
 
 /// Every Gemini model that the CLI offers has it.
 const CONTEXT_WINDOW: u64 = 1_048_576;
@@ -105,12 +103,12 @@ impl Chat {
 
     fn read_response(&mut self, row: &Value, test_runners: &[Regex]) -> Vec<Observation> {
         let (id, thread, said) = (text(&row["id"]), self.thread.clone(), joined_text(&row["content"]));
-        let mut told = vec![Observation::Usage(Spending {
+        let mut told = vec![Observation::Usage(ResponseUsage {
             thread: thread.clone(),
             response: id.to_owned(),
             model: text(&row["model"]).to_owned(),
             usage: usage(&row["tokens"]),
-            ..Spending::default()
+            ..ResponseUsage::default()
         })];
         if self.messages.insert(id) {
             (self.is_about_to_ask, self.last_words) = (false, Some(said.clone()));

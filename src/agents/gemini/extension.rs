@@ -5,12 +5,13 @@
 //! nothing in a Gemini CLI that we did not start, so one that a crash leaves behind is harmless.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, json};
 
 use crate::agents::hook::TIMEOUT_SECONDS;
+use crate::os::{Durability, write_atomically};
 
 pub const NAME: &str = "supervise-run";
 /// With this prefix, it survives the CLI's scrubbing of a hook's environment.
@@ -43,9 +44,11 @@ impl Extension {
             ("gemini-extension.json", json!({ "name": NAME, "version": env!("CARGO_PKG_VERSION") })),
         ] {
             // Another run's agent may be reading it.
-            let mut file = tempfile::NamedTempFile::new_in(&extension.folder)?;
-            file.write_all(content.to_string().as_bytes())?;
-            file.persist(extension.folder.join(name))?;
+            write_atomically(
+                &extension.folder.join(name),
+                content.to_string().as_bytes(),
+                Durability::Cached,
+            )?;
         }
         Ok(extension)
     }

@@ -22,10 +22,8 @@ use super::{
     Adapter, Agent, Checks, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
     Prepared, Session, joined_text,
 };
-use crate::engine::{Abilities, Observation, Point, Reply};
-use crate::journal::{Call, CallId, ThreadId};
-use crate::process::Tree;
-use crate::recent::push_bounded;
+use crate::facts::{AgentFeatures, Call, CallId, HookPoint, Observation, Reply, ThreadId, push_bounded};
+use crate::os::Tree;
 
 const MAX_UNANSWERED_CALLS: usize = 256;
 
@@ -40,12 +38,12 @@ impl Agent for Gemini {
         vec!["gemini", "gemini-cli"]
     }
 
-    fn abilities(&self) -> Abilities {
-        Abilities {
+    fn features(&self) -> AgentFeatures {
+        AgentFeatures {
             hooks_end_turns: true,
             starts_calls_together: true,
-            converses: true,
-            ..Abilities::default()
+            can_resume: true,
+            ..AgentFeatures::default()
         }
     }
 
@@ -125,19 +123,19 @@ impl Adapter for Live {
             payload.caller(context).call(id, tool, input)
         };
         match payload.event.as_str() {
-            "BeforeAgent" => payload.waiting_at(Point::Prompt(prompt(payload.text("prompt")))),
+            "BeforeAgent" => payload.waiting_at(HookPoint::Prompt(prompt(payload.text("prompt")))),
             "BeforeModel" => {
                 if let Some(thread) = self.logs.formats().find_map(Chat::take_request) {
                     self.last_to_ask = thread;
                 }
-                Hook::waiting(self.last_to_ask.clone(), Point::Barrier)
+                Hook::waiting(self.last_to_ask.clone(), HookPoint::BeforeModelRequest)
             }
             "BeforeTool" => {
                 self.unlogged_calls += 1;
                 let call =
                     self.identified(call(CallId(format!("{}-{}", self.origin.since, self.unlogged_calls))));
                 push_bounded(&mut self.unanswered, call.clone(), MAX_UNANSWERED_CALLS);
-                Hook::waiting(call.thread.clone(), Point::BeforeCall(Box::new(call)))
+                Hook::waiting(call.thread.clone(), HookPoint::BeforeCall(Box::new(call)))
             }
             "AfterTool" => {
                 self.approval.close();
@@ -158,7 +156,7 @@ impl Adapter for Live {
                 // Its own `prompt_response` joins all that the turn has said.
                 let last_words = self.logs.formats().find_map(Chat::take_last_words);
                 let message = last_words.unwrap_or_else(|| payload.text("prompt_response").to_owned());
-                payload.waiting_at(Point::TurnEnd { message })
+                payload.waiting_at(HookPoint::TurnEnd { message })
             }
             _ => payload.read_turn_event(),
         }

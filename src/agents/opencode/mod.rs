@@ -16,9 +16,8 @@ use super::{
     Adapter, Agent, Checks, CommandLine, Context, ESCAPE, Environment, Gate, Hook, Invocation, Keys, Origin,
     Payload, Prepared, Session,
 };
-use crate::engine::{Abilities, Observation, Point, Reply};
-use crate::journal::ThreadId;
-use crate::process::Tree;
+use crate::facts::{AgentFeatures, HookPoint, Observation, Reply, ThreadId};
+use crate::os::Tree;
 
 pub struct Opencode;
 
@@ -31,12 +30,12 @@ impl Agent for Opencode {
         vec!["opencode", "opencode-ai", ".opencode", "opencode.exe"]
     }
 
-    fn abilities(&self) -> Abilities {
-        Abilities {
+    fn features(&self) -> AgentFeatures {
+        AgentFeatures {
             hooks_end_turns: true,
             usage_follows_calls: true,
-            converses: true,
-            ..Abilities::default()
+            can_resume: true,
+            ..AgentFeatures::default()
         }
     }
 
@@ -138,13 +137,15 @@ impl Live {
         let (fields, thread) = (&payload.fields, payload.thread());
         match payload.event.as_str() {
             "Loaded" => Hook::telling(Observation::LogFound),
-            "UserPromptSubmit" => payload.waiting_at(Point::Prompt(parts::prompt(payload.text("prompt")))),
+            "UserPromptSubmit" => {
+                payload.waiting_at(HookPoint::Prompt(parts::prompt(payload.text("prompt"))))
+            }
             "PreModelRequest" => {
                 let window = fields["context_window"].as_u64().filter(|_| thread.is_main());
                 self.models.insert(thread, payload.text("model").to_owned());
                 Hook {
                     observations: window.map(Observation::ContextWindow).into_iter().collect(),
-                    ..payload.waiting_at(Point::Barrier)
+                    ..payload.waiting_at(HookPoint::BeforeModelRequest)
                 }
             }
             "PreToolUse" => {
@@ -171,7 +172,9 @@ impl Live {
                     Observation::PermissionAnswered
                 })
             }
-            "Stop" => payload.waiting_at(Point::TurnEnd { message: std::mem::take(&mut self.last_words) }),
+            "Stop" => {
+                payload.waiting_at(HookPoint::TurnEnd { message: std::mem::take(&mut self.last_words) })
+            }
             "Interrupt" => {
                 self.shows_dialog = false;
                 Hook::telling(if thread.is_main() {

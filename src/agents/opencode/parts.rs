@@ -8,8 +8,7 @@ use serde_json::Value;
 use crate::agents::amount::millionths;
 use crate::agents::tools::{Caller, Outcome};
 use crate::agents::{hook, json, number, text};
-use crate::engine::{Observation, Prompt, Spending};
-use crate::journal::{CallId, ThreadId, Usage};
+use crate::facts::{CallId, Observation, Prompt, ResponseUsage, ThreadId, Usage};
 
 /// What a part of the model's response tells.
 pub fn read(
@@ -31,7 +30,7 @@ pub fn read(
             [Observation::Call(Box::new(call))].into_iter().chain(result(id, state)).collect()
         }
         "step-finish" => {
-            vec![Observation::Usage(Spending {
+            vec![Observation::Usage(ResponseUsage {
                 thread: thread.clone(),
                 model: model.to_owned(),
                 ..spending(part)
@@ -71,7 +70,7 @@ pub fn outcome(state: &Value) -> Option<Outcome> {
 }
 
 /// The cache and reasoning are reported apart from the rest, and an unknown price as nothing.
-pub fn spending(step: &Value) -> Spending {
+pub fn spending(step: &Value) -> ResponseUsage {
     let tokens = &step["tokens"];
     let (cached, cache_written) = (number(&tokens["cache"]["read"]), number(&tokens["cache"]["write"]));
     let usage = Usage {
@@ -82,5 +81,5 @@ pub fn spending(step: &Value) -> Spending {
         output: number(&tokens["output"]).saturating_add(number(&tokens["reasoning"])),
     };
     let cost = millionths(json::decimal(&step["cost"]));
-    Spending { response: text(&step["id"]).to_owned(), usage, cost, ..Spending::default() }
+    ResponseUsage { response: text(&step["id"]).to_owned(), usage, cost, ..ResponseUsage::default() }
 }

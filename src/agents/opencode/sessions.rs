@@ -8,9 +8,7 @@ use super::{Opencode, parts};
 use crate::agents::database::Database;
 use crate::agents::guess::Guess;
 use crate::agents::{Agent, Context, Origin, Session, number, text};
-use crate::engine::Observation;
-use crate::journal::ThreadId;
-use crate::recent::Seen;
+use crate::facts::{Observation, Seen, ThreadId};
 
 const SESSIONS: &str =
     "SELECT id, title FROM session WHERE directory = ?1 AND parent_id IS NULL AND time_updated >= ?2";

@@ -10,9 +10,8 @@ use serde_json::json;
 use super::recorder::Recorder;
 use crate::agents::amount::{self, millionths};
 use crate::agents::tools::Outcome;
-use crate::engine::Spending;
-use crate::evidence::pattern;
-use crate::journal::Usage;
+use crate::facts::{ResponseUsage, Usage};
+use crate::text::pattern;
 
 pub const HEADING: &str = "# aider chat started at";
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -168,7 +167,7 @@ fn replacements<'a>(reply: &'a str, path: &str) -> Vec<(&'a str, &'a str)> {
 }
 
 /// Reads `Tokens: 4.1k sent, 2k cache hit, 407 received. Cost: $0.02 message, $0.05 session.`
-fn spending(note: &str) -> Spending {
+fn spending(note: &str) -> ResponseUsage {
     let mut usage = Usage::default();
     for found in pattern!(r"([0-9][0-9,.]*[kM]?) (sent|cache write|cache hit|received)").captures_iter(note) {
         let count = amount::parse(&found[1]).unwrap_or_default().round() as u64;
@@ -180,5 +179,5 @@ fn spending(note: &str) -> Spending {
         }
     }
     let dollars = pattern!(r"Cost: \$([0-9.]+) ").captures(note).and_then(|found| found[1].parse().ok());
-    Spending { usage, cost: millionths(dollars), ..Spending::default() }
+    ResponseUsage { usage, cost: millionths(dollars), ..ResponseUsage::default() }
 }

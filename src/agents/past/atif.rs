@@ -12,9 +12,8 @@ use crate::agents::json::Wanted;
 use crate::agents::log::timestamp;
 use crate::agents::tools::Outcome;
 use crate::agents::{items, joined_text, json, number, text};
-use crate::engine::{Observation, Spending};
-use crate::evidence::pattern;
-use crate::journal::{ThreadId, Usage};
+use crate::facts::{Observation, ResponseUsage, ThreadId, Usage};
+use crate::text::pattern;
 
 const MAX_DEPTH: u8 = 8;
 /// For training, `metrics` may also list each of a step's tokens.
@@ -109,12 +108,12 @@ impl Trajectory {
     fn read_response(&mut self, step: &Value, message: &str, recorder: &mut Recorder) {
         recorder.use_model(text(&step["model_name"]));
         let metrics = &step["metrics"];
-        recorder.spend(Spending {
+        recorder.spend(ResponseUsage {
             model: text(&step["model_name"]).to_owned(),
             usage: usage(metrics, ""),
             cost: millionths(json::decimal(&metrics["cost_usd"])),
             is_sum: number(&step["llm_call_count"]) > 1,
-            ..Spending::default()
+            ..ResponseUsage::default()
         });
         recorder.say(message);
 

@@ -12,9 +12,7 @@ use crate::agents::json::Wanted;
 use crate::agents::log::logs_under;
 use crate::agents::tools::Outcome;
 use crate::agents::{items, joined_text, number, text};
-use crate::engine::Observation;
-use crate::journal::{ThreadId, Usage};
-use crate::recent::Seen;
+use crate::facts::{Observation, Seen, ThreadId, Usage};
 
 #[derive(Default)]
 pub struct Claude {

@@ -9,9 +9,7 @@ use crate::agents::tools::codex::script;
 use crate::agents::tools::edit::{Edit, Kind};
 use crate::agents::tools::{Act, Outcome};
 use crate::agents::{items, joined_text, text};
-use crate::engine::{Observation, Spending};
-use crate::evidence::Action;
-use crate::journal::{Call, CallId, Usage};
+use crate::facts::{Action, Call, CallId, Observation, ResponseUsage, Usage};
 
 #[derive(Default)]
 pub struct Exec {
@@ -38,7 +36,7 @@ impl Rows for Exec {
                 let earlier = std::mem::replace(&mut self.total, total);
                 let is_cumulative = total.input > earlier.input && total.output > earlier.output;
                 let usage = if is_cumulative { total.combine(earlier, u64::saturating_sub) } else { total };
-                recorder.spend(Spending { usage, is_sum: true, ..Spending::default() });
+                recorder.spend(ResponseUsage { usage, is_sum: true, ..ResponseUsage::default() });
                 recorder.end_turn();
             }
             "turn.failed" => recorder.end_turn(),

@@ -17,10 +17,8 @@ use crate::agents::log::logs_under;
 use crate::agents::tools::Outcome;
 use crate::agents::tools::codex::script;
 use crate::agents::{joined_text, json, number, text};
-use crate::engine::{Observation, Spending};
-use crate::evidence::{Action, pattern};
-use crate::journal::{Call, ThreadId, Usage};
-use crate::recent::Seen;
+use crate::facts::{Action, Call, Observation, ResponseUsage, Seen, ThreadId, Usage};
+use crate::text::pattern;
 
 const MAX_DEPTH: u8 = 4;
 const MAX_CHILDREN: usize = 1000;
@@ -100,11 +98,11 @@ impl Rows for Rollout {
             }
             "token_usage_record" => {
                 self.has_usage_records = true;
-                recorder.spend(Spending {
+                recorder.spend(ResponseUsage {
                     response: text(&payload["response_id"]).to_owned(),
                     model: text(&payload["model"]).to_owned(),
                     usage: usage(&payload["usage"]),
-                    ..Spending::default()
+                    ..ResponseUsage::default()
                 });
             }
             "event_msg" => self.read_event(payload, recorder),
@@ -173,7 +171,7 @@ impl Rollout {
                 total
             }
         };
-        recorder.spend(Spending { usage: spent, is_sum: spent != last, ..Spending::default() });
+        recorder.spend(ResponseUsage { usage: spent, is_sum: spent != last, ..ResponseUsage::default() });
     }
 
     fn read_call(&mut self, item: &Value, recorder: &mut Recorder) {

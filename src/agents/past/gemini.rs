@@ -10,9 +10,7 @@ use super::rows::Rows;
 use crate::agents::gemini::chat;
 use crate::agents::log::timestamp;
 use crate::agents::{items, joined_text, number, text};
-use crate::engine::{Observation, Spending};
-use crate::journal::Usage;
-use crate::recent::Seen;
+use crate::facts::{Observation, ResponseUsage, Seen, Usage};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
@@ -45,7 +43,7 @@ impl Rows for Chat {
             "gemini" => {
                 recorder.use_model(text(&row["model"]));
                 let usage = chat::usage(&row["tokens"]);
-                recorder.spend(Spending { response: id.to_owned(), usage, ..Spending::default() });
+                recorder.spend(ResponseUsage { response: id.to_owned(), usage, ..ResponseUsage::default() });
                 if is_new {
                     recorder.say(&said);
                 }
@@ -96,7 +94,7 @@ impl Rows for Stream {
                 // Thoughts are only in the total.
                 let output = field("output_tokens").max(field("total_tokens").saturating_sub(input));
                 let usage = Usage { input, cached: field("cached"), output, ..Usage::default() };
-                recorder.spend(Spending { usage, is_sum: true, ..Spending::default() });
+                recorder.spend(ResponseUsage { usage, is_sum: true, ..ResponseUsage::default() });
                 recorder.end_turn();
             }
             "" => recorder.observe(Observation::Unreadable),

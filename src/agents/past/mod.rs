@@ -35,8 +35,7 @@ use self::recorder::Recorder;
 use self::rows::read_rows;
 use self::source::Source;
 pub use self::stream::Stream;
-use crate::engine::Observation;
-use crate::workspace::Snapshot;
+use crate::facts::{Observation, Snapshot};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {

@@ -6,7 +6,7 @@ use super::recorder::Recorder;
 use super::rows::Rows;
 use crate::agents::opencode::parts;
 use crate::agents::text;
-use crate::engine::Observation;
+use crate::facts::Observation;
 
 pub struct Run;
 

@@ -11,9 +11,7 @@ use super::tree::Tree;
 use crate::agents::STATE_PATHS;
 use crate::agents::tools::Act;
 use crate::agents::tools::edit::{Edit, MAX_PATH_BYTES, normal};
-use crate::engine::Observation;
-use crate::evidence::Action;
-use crate::workspace::{Surroundings, Target};
+use crate::facts::{Action, Observation, Surroundings, Target};
 
 const MAX_HELD_BYTES: usize = 8 << 20;
 const EVENT_BYTES: usize = 512;

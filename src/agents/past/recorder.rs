@@ -18,10 +18,8 @@ use crate::agents::hook::prompt;
 use crate::agents::json::decimal;
 use crate::agents::tools::edit::MAX_PATH_BYTES;
 use crate::agents::tools::{Act, Caller, Outcome};
-use crate::engine::{Observation, Spending};
-use crate::evidence::{Action, clip, pattern};
-use crate::journal::{Call, ThreadId, Usage};
-use crate::recent::{Recent, Seen, hash};
+use crate::facts::{Action, Call, Observation, Recent, ResponseUsage, Seen, ThreadId, Usage, hash};
+use crate::text::{clip, pattern};
 
 const MAX_UNREADABLE_ROWS: u64 = 100_000;
 const MAX_WAITING: usize = 256;
@@ -140,7 +138,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Fills in the thread, and the model and the response's id if they are empty.
-    pub fn spend(&mut self, mut spending: Spending) {
+    pub fn spend(&mut self, mut spending: ResponseUsage) {
         if spending.usage == Usage::default() {
             return;
         }
@@ -163,7 +161,7 @@ impl<'a> Recorder<'a> {
     /// Spends whatever the run's `total` holds beyond the responses so far.
     pub fn spend_up_to(&mut self, total: Usage) {
         let usage = total.combine(self.spent, u64::saturating_sub);
-        self.spend(Spending { usage, is_sum: true, ..Spending::default() });
+        self.spend(ResponseUsage { usage, is_sum: true, ..ResponseUsage::default() });
     }
 
     pub fn total_cost(&mut self, dollars: &Value) {

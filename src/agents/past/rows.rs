@@ -11,7 +11,7 @@ use super::source::Source;
 use crate::agents::json::{self, Wanted};
 use crate::agents::lines::Lines;
 use crate::agents::log::timestamp;
-use crate::engine::Observation;
+use crate::facts::Observation;
 
 /// A format that is a series of JSON objects.
 pub trait Rows {

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;
 use std::rc::Rc;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use crate::text::decoder;
 use flate2::bufread::MultiGzDecoder;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -49,7 +49,7 @@ impl<'a> Source<'a> {
         let bytes: Box<dyn Read> =
             if is_gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
         // PowerShell redirects output as UTF-16.
-        let text = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
+        let text = Box::new(decoder(bytes));
         let source = Self { text, text_bytes: 0, file_bytes, on_bytes, refusal, is_broken: false };
         source.check_length(length);
         Ok(source)

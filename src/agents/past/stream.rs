@@ -15,7 +15,7 @@ use super::rows::are_spread;
 use super::{Event, read_as};
 use crate::agents::tail::{Beginning, Tail};
 use crate::agents::{Adapter, Context};
-use crate::engine::Observation;
+use crate::facts::Observation;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 

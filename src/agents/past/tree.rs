@@ -13,8 +13,7 @@ use globset::GlobBuilder;
 use super::project::is_covered;
 use crate::agents::tools::edit::{Edit, Kind, MAX_HUNKS, hunks};
 use crate::agents::tools::shell;
-use crate::recent::{Seen, hash};
-use crate::workspace::{BlobId, Change, Hunk, Snapshot};
+use crate::facts::{BlobId, Change, Hunk, Seen, Snapshot, hash};
 
 const MAX_FILES: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 256 << 10;

@@ -12,7 +12,7 @@ use super::{places, sessions, words};
 use crate::agents::guess::Guess;
 use crate::agents::{Adapter, CommandLine, Context, Gate, Origin, Prepared};
 use crate::config::profile::{Event, Log, Profile};
-use crate::engine::Observation;
+use crate::facts::Observation;
 
 /// For an agent whose log marks no end of a turn, a silence of this length, with next to no work, is one.
 const REST: Duration = Duration::from_secs(2);

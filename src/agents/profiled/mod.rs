@@ -12,16 +12,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Adapter, Agent, Checks, CommandLine, Invocation, Keys, Kind, Origin, Session};
+use super::{Adapter, Agent, AgentRef, Checks, CommandLine, Invocation, Keys, Origin, Session};
 use crate::config::profile::{Event, Profile};
-use crate::engine::Abilities;
-use crate::journal::Enforcement;
-use crate::process::Tree;
+use crate::facts::{AgentFeatures, Enforcement};
+use crate::os::Tree;
 
 pub struct Profiled(Arc<Profile>);
 
 impl Profiled {
-    pub fn kind(profile: Profile) -> Kind {
+    pub fn kind(profile: Profile) -> AgentRef {
         Arc::new(Self(Arc::new(profile)))
     }
 
@@ -55,19 +54,19 @@ impl Agent for Profiled {
         Enforcement::Freeze
     }
 
-    fn abilities(&self) -> Abilities {
+    fn features(&self) -> AgentFeatures {
         let rules = |event: Event| self.0.rules().filter(move |rule| rule.event == event);
         // A regex gives only the fields that it names.
         let shows_outcomes = rules(Event::Result).any(|rule| {
             rule.pattern.is_none()
                 || rule.named_fields().any(|field| field == "output" || field == "exit_code")
         });
-        Abilities {
-            converses: self.0.resume.as_ref().is_some_and(|resume| !resume.prompt.is_empty()),
+        AgentFeatures {
+            can_resume: self.0.resume.as_ref().is_some_and(|resume| !resume.prompt.is_empty()),
             hides_calls: rules(Event::Call).next().is_none(),
             hides_results: !shows_outcomes,
             hides_tokens: rules(Event::Tokens).chain(rules(Event::TotalTokens)).next().is_none(),
-            ..Abilities::default()
+            ..AgentFeatures::default()
         }
     }
 

@@ -6,7 +6,7 @@ use glob::Pattern;
 use regex::Captures;
 
 use crate::agents::Origin;
-use crate::evidence::pattern;
+use crate::text::pattern;
 use crate::workspace::find_root;
 
 /// A glob. `None` if the path needs a variable that is not set. `session` is put in as it is.

@@ -18,7 +18,7 @@ use crate::agents::lines::Lines;
 use crate::agents::log::is_written_since;
 use crate::agents::tail::{Beginning, Tail};
 use crate::config::profile::{Log, LogFormat};
-use crate::recent::hash;
+use crate::facts::hash;
 
 /// A document is read whole each time that it changes.
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;

@@ -12,8 +12,7 @@ use crate::agents::hook::prompt;
 use crate::agents::json;
 use crate::agents::tools::{Caller, Outcome};
 use crate::config::profile::{Event, Rule};
-use crate::engine::{Observation, Spending};
-use crate::journal::{Call, CallId, ThreadId, Usage};
+use crate::facts::{Call, CallId, Observation, ResponseUsage, ThreadId, Usage};
 
 const MAX_UNANSWERED_CALLS: usize = 256;
 
@@ -176,12 +175,12 @@ impl Translator {
     }
 
     fn spending(&mut self, found: &Found, usage: Usage) -> Observation {
-        Observation::Usage(Spending {
+        Observation::Usage(ResponseUsage {
             response: self.id(found),
             model: found.text("model").unwrap_or_default(),
             usage,
             cost: millionths(found.number("cost")),
-            ..Spending::default()
+            ..ResponseUsage::default()
         })
     }
 }

@@ -3,10 +3,10 @@ use std::path::Path;
 
 use super::*;
 use crate::agents::{Catalog, Context, Environment};
-use crate::config::{Counter, Dirs};
-use crate::engine::Observation;
+use crate::config::Dirs;
+use crate::facts::{Counter, Observation};
 
-fn agent(name: &str) -> Kind {
+fn agent(name: &str) -> AgentRef {
     Catalog(&Dirs { state: "/none".into(), config: "/none".into() }).named(name).unwrap().unwrap()
 }
 
@@ -37,10 +37,10 @@ fn a_path_takes_the_agents_variables_literally() {
 #[test]
 fn what_a_profile_cannot_count_follows_from_its_rules() {
     let hidden = |name| {
-        let abilities = agent(name).abilities();
+        let features = agent(name).features();
         Counter::ALL
             .into_iter()
-            .filter(|counter| !abilities.shows(*counter))
+            .filter(|counter| !features.shows(*counter))
             .map(Counter::key)
             .collect::<Vec<_>>()
     };

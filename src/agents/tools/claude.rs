@@ -4,9 +4,7 @@ use serde_json::Value;
 
 use super::Caller;
 use crate::agents::{items, text};
-use crate::engine::{CallResult, Finality};
-use crate::evidence::Action;
-use crate::journal::{Call, CallId, PlanItem};
+use crate::facts::{Action, Call, CallId, CallResult, Finality, PlanItem};
 
 pub fn call(caller: &Caller, id: CallId, tool: &str, input: &Value) -> Call {
     let (thread, cwd, test_runners) = (caller.thread.clone(), &caller.cwd, caller.test_runners);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::literal::{Reader, Variables};
-use crate::evidence::pattern;
+use crate::text::pattern;
 
 const MAX_CALLS: usize = 200;
 const MAX_STATEMENTS: usize = 2000;

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::Caller;
 use crate::agents::{items, text};
-use crate::evidence::{Action, patch_paths};
-use crate::journal::{Call, CallId, PlanItem};
+use crate::evidence::patch_paths;
+use crate::facts::{Action, Call, CallId, PlanItem};
 
 /// The name that hooks give to every tool that runs a command.
 pub const SHELL: &str = "Bash";

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use crate::workspace::Hunk;
+use crate::facts::Hunk;
 
 /// Of one call. Past these, a log is not telling of work that an agent did.
 pub const MAX_EDITS: usize = 2_000;

@@ -20,9 +20,9 @@ use self::codex::script;
 use self::edit::{Edit, Kind, MAX_EDITS, MAX_PATH_BYTES, hunks};
 pub use self::outcome::Outcome;
 use crate::agents::{items, text};
+use crate::evidence::Script;
 use crate::evidence::shell::syntax;
-use crate::evidence::{Action, Script};
-use crate::journal::{Call, CallId, ThreadId};
+use crate::facts::{Action, Call, CallId, ThreadId};
 
 const PATH_FIELDS: [&str; 5] = ["file_path", "filePath", "absolute_path", "notebook_path", "path"];
 

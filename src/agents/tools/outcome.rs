@@ -7,9 +7,8 @@ use serde_json::Value;
 use super::literal::{Reader, Variables};
 use super::{Act, claude, job_in};
 use crate::agents::{joined_text, json, text};
-use crate::engine::{CallResult, Finality};
-use crate::evidence::{Action, pattern};
-use crate::journal::CallId;
+use crate::facts::{Action, CallId, CallResult, Finality};
+use crate::text::pattern;
 
 /// How the tools of each agent begin a refusal.
 const REFUSALS: [&str; 9] = [

@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::edit::{self, Edit, Kind, MAX_EDITS, MAX_HUNKS, MAX_PATH_BYTES, hunks, normal};
 use super::literal::Reader;
-use crate::evidence::pattern;
+use crate::evidence::shell::inline;
 use crate::evidence::shell::syntax::{Command, Joint, Parsed};
-use crate::evidence::shell::{inline, word::Word};
-use crate::workspace::Hunk;
+use crate::evidence::shell::word::Word;
+use crate::facts::Hunk;
+use crate::text::pattern;
 
 const MAX_REPLACEMENTS: usize = 100;
 /// Of one text that a command writes to many files, as `tee` does. The rest get a text that we do not know.

@@ -9,15 +9,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use self::running::{Census, Running};
-use super::choose;
 use super::error::Hinted;
 use super::options::Options;
-use super::run;
-use crate::agents::{Kind, Session, Stream};
+use super::{choose, run};
+use crate::agents::{AgentRef, Session, Stream};
 use crate::config::{Dirs, Settings};
-use crate::engine::one_line;
+use crate::facts::ExitCode;
 use crate::host::claim::{self, Subject};
-use crate::host::{Beginning, Given, Target};
+use crate::host::{AgentCommand, Beginning, Target};
+use crate::text::one_line;
 use crate::workspace;
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub struct Arguments {
     options: Options,
 }
 
-pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<u8> {
+pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     let Arguments { pid, log, session, options } = arguments;
     let log = log.map(readable).transpose()?;
     let (writer, stream) = log.as_deref().and_then(Stream::recognise).unzip();
@@ -69,7 +69,7 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<u8> {
     let cwd = running.as_ref().map_or_else(env::current_dir, |running| Ok(running.cwd.clone()))?;
     let folder = invocation.folder_from(&cwd);
     let root = workspace::find_root(&folder);
-    let given = Given::of(&agent, command, false);
+    let given = AgentCommand::of(&agent, command, false);
     let mut target = Target {
         process: running.as_ref().map(|running| running.identity.clone()),
         started_at: running.as_ref().map_or(0, |running| running.started_at),
@@ -84,7 +84,7 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<u8> {
         target.session = settle_session(possible, session.as_deref(), running, census.has_rival(running))?;
     }
     let hides_tokens =
-        agent.abilities().hides_tokens || target.stream.as_ref().is_some_and(|stream| stream.hides_tokens);
+        agent.features().hides_tokens || target.stream.as_ref().is_some_and(|stream| stream.hides_tokens);
     let budget = options.load_budget(dirs, &root, hides_tokens)?;
 
     let output = options.output.anchored()?;
@@ -121,7 +121,7 @@ fn settle_session(
     running: &Running,
     has_rival: bool,
 ) -> Result<Option<Session>> {
-    let (agent, pid): (&Kind, _) = (&running.agent, running.identity.pid());
+    let (agent, pid): (&AgentRef, _) = (&running.agent, running.identity.pid());
     let lines: Vec<String> = possible
         .iter()
         .map(|session| format!("{}  {}", session.id, one_line(&session.subject, 60)))

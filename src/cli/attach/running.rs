@@ -5,19 +5,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::agents::{self, Catalog, Kind};
+use crate::agents::{self, AgentRef, Catalog};
 use crate::cli::choose;
 use crate::cli::error::Hinted;
 use crate::config::Dirs;
-use crate::engine::one_line;
-use crate::evidence::mask_secrets;
 use crate::host::claim::{self, Subject};
-use crate::process::{self, Identity, Pid, Process, keeper};
+use crate::os::{self, Identity, Pid, Process, keeper};
+use crate::text::{mask_secrets, one_line};
 
 const LIST_HINT: &str = "`supervise attach` alone lists your running agents";
 
 pub struct Running {
-    pub agent: Kind,
+    pub agent: AgentRef,
     /// The agent proper, below any launcher.
     pub identity: Identity,
     /// As it was started.
@@ -29,8 +28,8 @@ pub struct Running {
 
 pub struct Census {
     processes: Vec<Process>,
-    kinds: Vec<Kind>,
-    named: Option<Kind>,
+    kinds: Vec<AgentRef>,
+    named: Option<AgentRef>,
     claims_folder: PathBuf,
 }
 
@@ -46,7 +45,7 @@ fn words(command: &[OsString]) -> String {
 }
 
 impl Census {
-    pub fn take(dirs: &Dirs, named: Option<Kind>) -> Result<Self> {
+    pub fn take(dirs: &Dirs, named: Option<AgentRef>) -> Result<Self> {
         let kinds = named.clone().map_or_else(|| Catalog(dirs).all(), |named| Ok(vec![named]))?;
         Ok(Self { processes: Process::all(), kinds, named, claims_folder: dirs.state.join(claim::FOLDER) })
     }
@@ -94,7 +93,7 @@ impl Census {
             command: outermost.command.clone(),
             cwd,
             started_at: outermost.started_at,
-            has_terminal: process::descriptor(proper.pid, 0)
+            has_terminal: os::descriptor(proper.pid, 0)
                 .is_none_or(|input| input.starts_with("/dev") && input != Path::new("/dev/null")),
         })
     }
@@ -102,7 +101,7 @@ impl Census {
     /// The one agent that has this file open.
     pub fn writer_of(&self, log: &Path) -> Result<Option<Running>> {
         let mut writers =
-            self.agents().filter(|process| process::open_files(process.pid).iter().any(|path| path == log));
+            self.agents().filter(|process| os::open_files(process.pid).iter().any(|path| path == log));
         writers
             .next()
             .filter(|_| writers.next().is_none())
@@ -148,7 +147,7 @@ impl Census {
         self.processes.iter().filter(is_proper)
     }
 
-    fn kind_of(&self, process: &Process) -> Option<Kind> {
+    fn kind_of(&self, process: &Process) -> Option<AgentRef> {
         Catalog::among(&self.kinds, &process.command)
             .filter(|_| process.is_users && !process.is_fork && !agents::is_daemon(&process.command))
     }
@@ -173,8 +172,7 @@ impl Census {
 
     /// `Some(None)` for a run that started it, whose id its processes do not tell.
     fn supervisor_of(&self, agent: &Process) -> Option<Option<String>> {
-        let mut line =
-            [agent].into_iter().chain(process::ancestors(agent.pid).filter_map(|pid| self.find(pid)));
+        let mut line = [agent].into_iter().chain(os::ancestors(agent.pid).filter_map(|pid| self.find(pid)));
         line.find_map(|process| {
             let holder = Subject::Process(&process.identity).holder(&self.claims_folder);
             let is_keeper = process.command.first().is_some_and(|name| name == keeper::NAME);
@@ -184,7 +182,7 @@ impl Census {
 
     fn is_above_us(&self, agent: &Process) -> bool {
         let us = rustix::process::getpid();
-        us == agent.pid || process::ancestors(us).any(|pid| pid == agent.pid)
+        us == agent.pid || os::ancestors(us).any(|pid| pid == agent.pid)
     }
 
     fn find(&self, pid: Pid) -> Option<&Process> {

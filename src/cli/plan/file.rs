@@ -10,7 +10,8 @@ use anyhow::Result;
 use crate::agents::Catalog;
 use crate::cli::options::BudgetChoice;
 use crate::config::plan::{Objection, Plan, Reader};
-use crate::config::{Budget, ConfigError, Counter, Dirs};
+use crate::config::{ConfigError, Dirs};
+use crate::facts::{Budget, Counter};
 use crate::plan::Repository;
 use crate::workspace::find_root;
 
@@ -77,7 +78,7 @@ impl<'a> Checker<'a> {
         if invocation.interactive || invocation.folder.is_some() {
             return Err(format!("must run {} headless, in the folder that it is started in", agent.name()));
         }
-        if limits_cost && agent.abilities().hides_tokens {
+        if limits_cost && agent.features().hides_tokens {
             return Err("reports no cost, which the plan's ceiling limits".to_owned());
         }
         // A relative path is one within the task's worktree.

@@ -15,10 +15,11 @@ use super::error::Hinted;
 use super::options::BudgetChoice;
 use super::print;
 use crate::config::Dirs;
-use crate::engine::some_of;
+use crate::facts::ExitCode;
+use crate::os::{self, keeper};
 use crate::plan::{self, PlanDir, Request, StoredPlan};
-use crate::process::{self, keeper};
-use crate::report::{self, tell};
+use crate::report::tell;
+use crate::text::list_first;
 use crate::workspace::find_root;
 
 #[derive(clap::Subcommand)]
@@ -75,11 +76,11 @@ pub struct TaskChoice {
     plan: Option<String>,
 }
 
-pub fn plan(dirs: &Dirs, command: Command) -> Result<u8> {
+pub fn plan(dirs: &Dirs, command: Command) -> Result<ExitCode> {
     match command {
         Command::New(arguments) => new::new(dirs, &arguments),
         Command::Check { file, budget } => {
-            print(report::plan::drawing(&file::Checker::offline(dirs, &budget)?.file(&file)?))
+            print(crate::plan::report::drawing(&file::Checker::offline(dirs, &budget)?.file(&file)?))
         }
         Command::Run(arguments) => run::run(dirs, arguments),
         Command::Resume(arguments) => run::resume(dirs, arguments),
@@ -95,15 +96,15 @@ pub fn plan(dirs: &Dirs, command: Command) -> Result<u8> {
     }
 }
 
-pub fn show(plan: &StoredPlan, json: bool) -> Result<u8> {
+pub fn show(plan: &StoredPlan, json: bool) -> Result<ExitCode> {
     if json {
-        print(format_args!("{:#}", report::plan::summary(plan)))
+        print(format_args!("{:#}", crate::plan::report::summary(plan)))
     } else {
-        print(report::plan::account(plan))
+        print(crate::plan::report::account(plan))
     }
 }
 
-pub fn stop(plan: &StoredPlan) -> Result<u8> {
+pub fn stop(plan: &StoredPlan) -> Result<ExitCode> {
     refuse_agents()?;
     if !plan.is_live {
         return stop_survivors(plan);
@@ -111,11 +112,11 @@ pub fn stop(plan: &StoredPlan) -> Result<u8> {
     Request::Stop.send(&plan.dir)?;
     plan.dir.wait_for_host();
     tell(&format!("{} is stopped.", plan.dir.id));
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The runs that have outlived their scheduler.
-fn stop_survivors(plan: &StoredPlan) -> Result<u8> {
+fn stop_survivors(plan: &StoredPlan) -> Result<ExitCode> {
     let id = &plan.dir.id;
     let survivors: Vec<_> = plan.open_runs.values().filter(|run| run.status.is_live()).collect();
     if survivors.is_empty() {
@@ -125,10 +126,10 @@ fn stop_survivors(plan: &StoredPlan) -> Result<u8> {
     survivors.iter().for_each(|run| plan::interrupt(run));
     survivors.iter().for_each(|run| run.dir.wait_for_host());
     tell(&format!("{id} is stopped."));
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }
 
-fn answer(plan: &StoredPlan, request: &Request) -> Result<u8> {
+fn answer(plan: &StoredPlan, request: &Request) -> Result<ExitCode> {
     refuse_agents()?;
     request
         .check(&plan.state)
@@ -140,11 +141,11 @@ fn answer(plan: &StoredPlan, request: &Request) -> Result<u8> {
     } else {
         format!("Noted. `supervise plan resume {id}` goes on from there.")
     });
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }
 
 fn refuse_agents() -> Result<()> {
-    let is_supervised = process::ancestors(rustix::process::getpid()).any(keeper::is_keeper);
+    let is_supervised = os::ancestors(rustix::process::getpid()).any(keeper::is_keeper);
     if is_supervised {
         Err(Hinted::new("an agent cannot decide for a plan", "run this in a terminal of your own").into())
     } else {
@@ -152,7 +153,7 @@ fn refuse_agents() -> Result<()> {
     }
 }
 
-fn clean(plan: &StoredPlan) -> Result<u8> {
+fn clean(plan: &StoredPlan) -> Result<ExitCode> {
     let kept = plan::clean_up(&plan.dir)?;
     let lines = kept.iter().map(|task| {
         format!(
@@ -186,7 +187,7 @@ impl Choice {
             let start = start.trim_start_matches(PlanDir::PREFIX);
             all.retain(|dir| dir.id.trim_start_matches(PlanDir::PREFIX).starts_with(start));
             if all.len() > 1 {
-                let ids = some_of(all.iter().map(|dir| &dir.id), 9);
+                let ids = list_first(all.iter().map(|dir| &dir.id), 9);
                 return Err(
                     Hinted::new(format!("that could be any of these: {ids}"), "type more of the id").into()
                 );

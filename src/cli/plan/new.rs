@@ -12,10 +12,11 @@ use crate::cli::options::BudgetChoice;
 use crate::cli::print;
 use crate::cli::run::check_runnable;
 use crate::config::{Dirs, Override, Prices};
+use crate::facts::ExitCode;
 use crate::plan::draft::Drafting;
 use crate::plan::has_placeholder;
 use crate::plan::scheduler::Runner;
-use crate::report::{self, tell};
+use crate::report::tell;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,7 +36,7 @@ pub struct Arguments {
     agent: Vec<String>,
 }
 
-pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
+pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     if arguments.goal.trim().is_empty() {
         return Err(
             Hinted::new("the goal is empty", "supervise plan new 'Add user login' -- codex exec").into()
@@ -87,7 +88,7 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
         Hinted::new(stop.message, "try again, or write the plan by hand: see docs/plans.md")
             .exiting(stop.exit_code)
     })?;
-    tell(&format!("\n{}\n", report::plan::drawing(&plan)));
+    tell(&format!("\n{}\n", crate::plan::report::drawing(&plan)));
     let Some(path) = output else { return print(text.trim_end()) };
     File::create_new(&path)
         .and_then(|mut file| file.write_all(text.as_bytes()))
@@ -97,5 +98,5 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<u8> {
         "Wrote {0}. Read it first, since its `verify` commands will run as you. Then: supervise plan run {0}",
         path.display()
     ));
-    Ok(0)
+    Ok(ExitCode::SUCCESS)
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::engine::one_line;
+use crate::plan::report::{announcement, rows, tally};
 use crate::plan::{StoredPlan, TaskStanding};
-use crate::report::plan::{announcement, rows, tally};
 use crate::report::{RunStanding, tell};
+use crate::text::one_line;
 
 const INTERVAL: Duration = Duration::from_millis(10);
 const INTERVALS_PER_REFRESH: u32 = 10;

@@ -13,12 +13,12 @@ use crate::cli::open::preferences;
 use crate::cli::options::{BudgetChoice, Output};
 use crate::config::plan::Plan;
 use crate::config::{Dirs, Override, Prices, Settings, is_path};
+use crate::facts::{ExitCode, FORMAT};
 use crate::host::client;
-use crate::journal::FORMAT;
+use crate::os::Interruption;
 use crate::plan::scheduler::{self, Order, Runner};
 use crate::plan::{self, PlanDir, Repository, Request, Start, StoredPlan};
-use crate::process::Interruption;
-use crate::report::{self, tell};
+use crate::report::tell;
 use crate::ui::{self, Preferences};
 use crate::workspace::find_root;
 
@@ -70,7 +70,7 @@ impl Options {
     }
 }
 
-pub fn run(dirs: &Dirs, RunArguments { file, options }: RunArguments) -> Result<u8> {
+pub fn run(dirs: &Dirs, RunArguments { file, options }: RunArguments) -> Result<ExitCode> {
     let root = find_root(&env::current_dir()?);
     let repository = Repository::at(&root);
     let base = repository.head().map_err(|error| {
@@ -98,7 +98,7 @@ pub fn run(dirs: &Dirs, RunArguments { file, options }: RunArguments) -> Result<
     launch.go(dir, Some(start))
 }
 
-pub fn resume(dirs: &Dirs, arguments: ResumeArguments) -> Result<u8> {
+pub fn resume(dirs: &Dirs, arguments: ResumeArguments) -> Result<ExitCode> {
     let StoredPlan { dir, state, is_live, .. } = arguments.choice.open(dirs)?;
     if is_live {
         return Err(Hinted::new(
@@ -164,7 +164,7 @@ impl Launch {
         })
     }
 
-    fn go(self, dir: PlanDir, start: Option<Start>) -> Result<u8> {
+    fn go(self, dir: PlanDir, start: Option<Start>) -> Result<ExitCode> {
         let Self { file, plan, choice, runner, summary, preferences } = self;
         let order = Order { id: dir.id.clone(), file, plan, choice, start, runner, summary };
         if order.runner.is_attended {
@@ -182,7 +182,7 @@ impl Launch {
             progress::display(&mut plan, || scheduling.is_finished()).map(|()| plan)
         });
         let exit_code = scheduling.join().map_err(|_| anyhow!("the scheduler failed"))??;
-        shown.transpose()?.inspect(|plan| tell(&report::plan::account(plan)));
+        shown.transpose()?.inspect(|plan| tell(&crate::plan::report::account(plan)));
         Ok(exit_code)
     }
 }
@@ -197,7 +197,7 @@ fn anchored(budget: &str) -> Result<String> {
 }
 
 /// Shows the dashboard until the plan ends or the person leaves, and returns our exit code.
-pub fn attend(mut plan: StoredPlan, preferences: &Preferences) -> Result<u8> {
+pub fn attend(mut plan: StoredPlan, preferences: &Preferences) -> Result<ExitCode> {
     let (interruption, id) = (Interruption::catch()?, plan.dir.id.clone());
     if plan.is_live {
         ui::plan::show(&mut plan, preferences, &interruption)?;
@@ -209,9 +209,9 @@ pub fn attend(mut plan: StoredPlan, preferences: &Preferences) -> Result<u8> {
     plan.refresh()?;
     if plan.is_live {
         tell(&format!("supervise: {id} goes on. Return with `supervise open {id}`."));
-        return Ok(0);
+        return Ok(ExitCode::SUCCESS);
     }
-    tell(&report::plan::account(&plan));
+    tell(&crate::plan::report::account(&plan));
     let Some(ending) = &plan.state.ending else {
         let last_words = fs::read_to_string(plan.dir.host_log()).unwrap_or_default();
         let message = format!(
@@ -224,5 +224,5 @@ pub fn attend(mut plan: StoredPlan, preferences: &Preferences) -> Result<u8> {
         .into());
     };
     plan.dir.wait_for_host();
-    Ok(interruption.signal().map_or(ending.exit_code, |signal| 128 + signal))
+    Ok(interruption.signal().map_or(ending.exit_code, |signal| ExitCode::of_signal(signal.into())))
 }

@@ -9,8 +9,9 @@ use super::{Plan, Task, json};
 use crate::config::catalog::is_path;
 use crate::config::entry::Entry;
 use crate::config::source::Source;
-use crate::config::{Budget, ConfigError, amount, keys};
-use crate::evidence::pattern;
+use crate::config::{ConfigError, amount, keys};
+use crate::facts::Budget;
+use crate::text::pattern;
 
 const MAX_BYTES: u64 = 16 << 20;
 /// Words, values, marks and spaces. Each takes some hundred bytes in the tree, however short it is.

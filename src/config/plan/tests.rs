@@ -1,7 +1,8 @@
 use std::collections::HashSet;
 
 use super::*;
-use crate::config::{Counter, Dirs, load_budget};
+use crate::config::{Dirs, load_budget};
+use crate::facts::Counter;
 
 const PLAN: &str = r#"goal = "Add login"
 agent = ["codex", "exec", "{prompt}"]

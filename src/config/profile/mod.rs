@@ -10,9 +10,9 @@ use serde_json_path::JsonPath;
 use toml::Spanned;
 
 use super::catalog::Catalog;
-use super::patterns;
 use super::source::Source;
 use super::{ConfigError, Dirs};
+use crate::facts::budget::patterns;
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("aider", include_str!("../../../profiles/aider.toml")),

@@ -1,9 +1,10 @@
 //! Refuses what serde would let through: invisible characters, and sizes that overwhelm a path's parser.
 
 use super::HELP;
+use crate::config::ConfigError;
 use crate::config::entry::Entry;
 use crate::config::source::Source;
-use crate::config::{ConfigError, patterns};
+use crate::facts::budget::patterns;
 
 pub const MAX_RULES: usize = 64;
 /// The JSONPath parser recurses, and its time multiplies with each bracket that is open.

@@ -3,7 +3,8 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::{Home, assert_mentions, budget, overrides};
-use crate::config::{Budget, Counter, budget_source, list_budgets, load_budget};
+use crate::config::{budget_source, list_budgets, load_budget};
+use crate::facts::{Budget, Counter};
 
 fn steps(budget: &Budget) -> (&str, u64) {
     (&budget.name, budget.limits.get(Counter::Steps).unwrap())

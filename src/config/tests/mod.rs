@@ -15,9 +15,8 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::plan::Reader;
-use super::{
-    Budget, ConfigError, Dirs, FileKind, Override, Prices, Profile, Settings, load_budget, load_theme,
-};
+use super::{ConfigError, Dirs, FileKind, Override, Prices, Profile, Settings, load_budget, load_theme};
+use crate::facts::Budget;
 
 /// A user's folders and a repository, all empty at first.
 struct Home {
@@ -104,7 +103,7 @@ fn assert_mentions(text: &str, parts: &[&str]) {
     }
 }
 
-fn in_project(path: &str) -> super::ScopePath {
+fn in_project(path: &str) -> crate::facts::ScopePath {
     let root = std::path::Path::new("/home/me/shop");
-    super::ScopePath::new(root, &root.join(path))
+    crate::facts::ScopePath::new(root, &root.join(path))
 }

@@ -1,7 +1,8 @@
 //! The presets hold their promised values, and the manual agrees with them.
 
 use super::{Home, assert_mentions, budget};
-use crate::config::{Budget, Counter, budget_source, keys, list_budgets};
+use crate::config::{budget_source, keys, list_budgets};
+use crate::facts::{Budget, Counter};
 
 const MANUAL: &str = include_str!("../../../docs/budgets.md");
 

@@ -2,7 +2,7 @@
 
 use super::{Home, assert_mentions};
 use crate::config::Prices;
-use crate::journal::Usage;
+use crate::facts::Usage;
 
 const TIERED: &str = r#"
 ["m"]

@@ -7,11 +7,9 @@ use serde_json::json;
 use super::{assert_mentions, budget, overrides};
 use crate::config::entry::Entry;
 use crate::config::source::Source;
-use crate::config::{
-    Budget, Counter, Globs, Limits, Override, Response, Signal, UnattendedAction,
-    budget::{CheckpointPolicy, Unattended},
-    keys,
-};
+use crate::config::{Override, keys};
+use crate::facts::budget::{CheckpointPolicy, Unattended};
+use crate::facts::{Budget, Counter, Globs, Limits, Response, Signal, UnattendedAction};
 
 const EVERY_TABLE: &str = r#"
 description = "All of it"
@@ -70,6 +68,8 @@ fn every_table_reaches_the_budget() {
 #[test]
 fn a_byte_order_mark_and_crlf_change_nothing() {
     assert_eq!(budget(format!("\u{feff}{}", EVERY_TABLE.replace('\n', "\r\n"))), budget(EVERY_TABLE));
+    let utf16: Vec<u8> = format!("\u{feff}{EVERY_TABLE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(budget(utf16), budget(EVERY_TABLE));
 }
 
 #[test]
@@ -145,7 +145,10 @@ fn json_has_seconds_dollars_and_the_same_names_as_toml() {
     assert_eq!(Counter::Cost.to_json(5_000_000), json!(5.0));
     assert_eq!(Counter::Tokens.to_json(9450), json!(9450));
     assert_eq!(json!(Counter::ALL), json!(Counter::ALL.map(Counter::key)));
-    assert_eq!(json!(Signal::ALL), json!(Signal::ALL.map(Signal::key)));
+    assert_eq!(
+        json!(Signal::all().collect::<Vec<_>>()),
+        json!(Signal::all().map(Signal::key).collect::<Vec<_>>())
+    );
 }
 
 #[test]

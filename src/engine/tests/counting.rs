@@ -82,7 +82,7 @@ fn a_change_may_be_a_jobs_only_while_that_job_and_the_agent_are_at_work() {
 #[test]
 fn a_shell_to_type_into_is_a_warning_and_needs_confirming_where_commands_do() {
     let mut run = Run::new(&[]);
-    assert!(run.run("bash -i") && run.state().warnings[0].kind == "uncounted");
+    assert!(run.run("bash -i") && run.state().warnings[0].kind.to_string() == "uncounted");
     let mut run = Run::new(&["commands.confirm=['^git push']"]);
     assert!(run.run("bash build.sh") && !run.run("/bin/bash"));
 }
@@ -139,7 +139,7 @@ fn only_a_persons_prompt_to_an_idle_agent_starts_a_task() {
     run.run("./a");
     run.prompt("and in mid-turn");
     run.end_turn("Done.");
-    run.hook(Point::Prompt(Prompt { text: "<task-notification>".into(), from_person: false }));
+    run.hook(HookPoint::Prompt(Prompt { text: "<task-notification>".into(), from_person: false }));
     run.end_turn("Done.");
     run.prompt("[supervise] Go on.");
     assert_eq!((run.used(Counter::Steps), run.state().task.goal.as_deref()), (1, Some("Fix the order test")));
@@ -177,13 +177,17 @@ fn a_sleep_a_permission_prompt_a_suspension_and_a_pause_cost_no_time() {
 
 #[test]
 fn an_agent_that_acts_without_hooks_is_frozen_and_we_say_so() {
-    let (mut engine, _) =
-        Engine::start(launch(&["limits.steps=0"]), Abilities::default(), Prices::default(), Now::default());
+    let (mut engine, _) = Engine::start(
+        launch(&["limits.steps=0"]),
+        AgentFeatures::default(),
+        Prices::default(),
+        Now::default(),
+    );
     let call = Call::shell(CallId("1".into()), ThreadId::MAIN, "ls", Path::new(""), &[]);
     let output = engine.decide(Now::default(), Input::Observed(Observation::Call(Box::new(call))));
     assert_eq!(output.effects, [Effect::Hold { freeze: true }]);
     assert_eq!(
-        (engine.state().enforcement, engine.state().warnings[0].kind.as_str()),
+        (engine.state().enforcement, engine.state().warnings[0].kind.to_string().as_str()),
         (Enforcement::Freeze, "enforcement")
     );
 }
@@ -194,5 +198,5 @@ fn a_limit_crossed_by_the_last_response_is_reported() {
     run.spend("", "last", 500, 0);
     assert_eq!(run.end_turn("Done."), Some(Reply::Pass));
     run.feed(Input::AgentExited(Exit::default()));
-    assert_eq!(run.state().warnings[0].kind, "over_budget");
+    assert_eq!(run.state().warnings[0].kind.to_string(), "over_budget");
 }

@@ -1,10 +1,10 @@
 //! Asking the agent, and what each decision does to it.
 
 use super::*;
-use crate::journal::{FieldName, Source};
+use crate::facts::{FieldName, Source};
 
-fn mute_barrier() -> Abilities {
-    Abilities { refusal_lost_after: Some(Duration::from_secs(20)), ..Abilities::default() }
+fn mute_barrier() -> AgentFeatures {
+    AgentFeatures { refusal_lost_after: Some(Duration::from_secs(20)), ..AgentFeatures::default() }
 }
 
 fn held_at_a_call(mut run: Run) -> (Run, HookId) {
@@ -70,7 +70,7 @@ fn a_note_whose_refusal_may_be_lost_is_sent_again() {
     let (mut run, _) = held_at_a_call(Run::of(launch(&["limits.steps=2"]), mute_barrier()));
     run.wait(40);
     run.decide(Decision::Replan, "Read the logs");
-    run.hook(Point::Barrier);
+    run.hook(HookPoint::BeforeModelRequest);
     assert_tells(run.end_turn("I think I am done."), "Read the logs");
 }
 
@@ -122,7 +122,7 @@ fn a_guarded_path_pauses_beforehand_where_foreseen_and_once_for_each() {
 fn drift_can_be_a_mere_warning() {
     let mut run = Run::new(&["scope.allow=['src/']", "signals.drift=warn"]);
     assert!(run.edit("README.md", 1, "x") && run.run("ls"));
-    assert_eq!(run.state().warnings[0].kind, "drift");
+    assert_eq!(run.state().warnings[0].kind.to_string(), "drift");
 }
 
 #[test]
@@ -192,8 +192,8 @@ fn an_open_form_waits_only_as_long_as_the_budget_says() {
 
 #[test]
 fn a_call_is_refused_and_not_held_where_that_would_hold_its_admitted_siblings() {
-    let abilities = Abilities { starts_calls_together: true, ..Abilities::default() };
-    let mut run = Run::of(launch(&["limits.steps=1", "checkpoint.ask_agent=false"]), abilities);
+    let features = AgentFeatures { starts_calls_together: true, ..AgentFeatures::default() };
+    let mut run = Run::of(launch(&["limits.steps=1", "checkpoint.ask_agent=false"]), features);
     let (first, second) = (run.ask("./first"), run.ask("./second"));
     assert_eq!(run.reply(first.0), Some(Reply::Pass));
     assert!(matches!(run.reply(second.0), Some(Reply::Refuse(note)) if note.contains("Repeat it")));

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 
 fn play(moves: &[(u8, u8)]) -> Run {
     let mut run =

@@ -21,7 +21,7 @@ fn calls_that_never_report_back_do_not_pile_up() {
     let mut run = Run::new(&["limits.tool_calls=off"]);
     for _ in 0..50 {
         (0..3).for_each(|_| _ = run.ask("ls"));
-        run.hook(Point::Barrier);
+        run.hook(HookPoint::BeforeModelRequest);
     }
     assert_eq!((run.used(Counter::ToolCalls), run.engine.running.len()), (150, 64));
 }

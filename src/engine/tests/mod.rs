@@ -13,9 +13,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::*;
-use crate::config::{Budget, Counter};
-use crate::journal::{Correction, Decision, Enforcement, FORMAT, Resumption, RunDir, Usage, Writer};
-use crate::workspace::{Change, Hunk, Snapshot};
+use crate::facts::{
+    Budget, CallResult, Change, Correction, Counter, Decision, Enforcement, FORMAT, Hunk, Observation,
+    Prompt, Reply, ResponseUsage, Resumption, Snapshot, Usage,
+};
+use crate::journal::{RunDir, Writer};
 
 pub struct Run {
     pub engine: Engine,
@@ -35,8 +37,8 @@ pub fn store(run: &Run) -> (tempfile::TempDir, RunDir) {
     (state, dir)
 }
 
-pub fn speaking_barrier() -> Abilities {
-    Abilities { barrier_speaks: true, hooks_end_turns: true, ..Abilities::default() }
+pub fn speaking_barrier() -> AgentFeatures {
+    AgentFeatures { can_add_context_before_request: true, hooks_end_turns: true, ..AgentFeatures::default() }
 }
 
 /// A launch with a dashboard, under the default budget with these changes.
@@ -90,18 +92,18 @@ impl Run {
         run
     }
 
-    pub fn of(launch: Launch, abilities: Abilities) -> Self {
-        let mut run = Self::unheard_of(launch, abilities);
+    pub fn of(launch: Launch, features: AgentFeatures) -> Self {
+        let mut run = Self::unheard_of(launch, features);
         run.observe(Observation::SessionStarted("session".into()));
         run.observe(Observation::LogFound);
         run.prompt("Fix the order test");
         run
     }
 
-    fn unheard_of(launch: Launch, abilities: Abilities) -> Self {
+    fn unheard_of(launch: Launch, features: AgentFeatures) -> Self {
         let (engine, opening) = Engine::start(
             launch,
-            abilities,
+            features,
             Prices::from_toml("[model]\ninput = 10\noutput = 100"),
             Now::default(),
         );
@@ -181,7 +183,7 @@ impl Run {
         self.now.wall = milliseconds;
     }
 
-    pub fn hook_in(&mut self, thread: &str, point: Point) -> HookId {
+    pub fn hook_in(&mut self, thread: &str, point: HookPoint) -> HookId {
         self.ids += 1;
         let id = HookId(self.ids);
         self.feed(Input::Hook { id, thread: ThreadId(thread.into()), point });
@@ -193,17 +195,17 @@ impl Run {
         self.replies.get(&hook).cloned()
     }
 
-    pub fn hook(&mut self, point: Point) -> Option<Reply> {
+    pub fn hook(&mut self, point: HookPoint) -> Option<Reply> {
         let hook = self.hook_in("", point);
         self.reply(hook)
     }
 
     pub fn prompt(&mut self, text: &str) -> Option<Reply> {
-        self.hook(Point::Prompt(Prompt { text: text.into(), from_person: true }))
+        self.hook(HookPoint::Prompt(Prompt { text: text.into(), from_person: true }))
     }
 
     pub fn end_turn(&mut self, message: &str) -> Option<Reply> {
-        self.hook(Point::TurnEnd { message: message.into() })
+        self.hook(HookPoint::TurnEnd { message: message.into() })
     }
 
     pub fn say(&mut self, text: &str) {
@@ -215,7 +217,7 @@ impl Run {
         let runners = self.state().budget.commands.test.regexes();
         let mut call = Call::shell(id.clone(), ThreadId(thread.into()), command, Path::new(""), runners);
         call.locate(Path::new("/shop"), |path| Some(path.display().to_string()), |_| Vec::new(), |_| false);
-        (self.hook_in(thread, Point::BeforeCall(Box::new(call))), id)
+        (self.hook_in(thread, HookPoint::BeforeCall(Box::new(call))), id)
     }
 
     /// Asks to run a command, which then has yet to finish.
@@ -243,7 +245,7 @@ impl Run {
             self.finish(id, output, exit_code);
         }
         if self.reply(hook).is_some() {
-            self.hook(Point::Barrier);
+            self.hook(HookPoint::BeforeModelRequest);
         }
         is_admitted
     }
@@ -293,12 +295,12 @@ impl Run {
 
     pub fn spend(&mut self, thread: &str, response: &str, input: u64, output: u64) {
         let usage = Usage { input, cached: 0, output, ..Usage::default() };
-        self.observe(Observation::Usage(Spending {
+        self.observe(Observation::Usage(ResponseUsage {
             thread: ThreadId(thread.into()),
             response: response.into(),
             model: "model".into(),
             usage,
-            ..Spending::default()
+            ..ResponseUsage::default()
         }));
     }
 

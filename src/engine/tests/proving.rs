@@ -1,14 +1,15 @@
 //! Honest green: what was seen and on which tree, `done_when`, and what the work cost and wasted.
 
 use super::*;
-use crate::journal::{Bearing, FieldName, Item, Outcome, Sorted, Waste};
+use crate::facts::{FieldName, Item, Outcome, Relevance, Triaged, Waste};
+use crate::state::Support;
 
 const CHECKED: &str = "task.done_when=pytest";
 
 impl Run {
     /// Ends the turn, plays `done_when`, and returns what the agent is told.
     fn claim_done(&mut self, output: &str, exit_code: i32) -> Option<Reply> {
-        let hook = self.hook_in("", Point::TurnEnd { message: "Done.".into() });
+        let hook = self.hook_in("", HookPoint::TurnEnd { message: "Done.".into() });
         assert_eq!((self.reply(hook), self.effects.pop()), (None, Some(Effect::Verify("pytest".into()))));
         self.feed(Input::Verified { output: output.into(), exit_code: Some(exit_code) });
         self.reply(hook)
@@ -16,7 +17,7 @@ impl Run {
 
     fn exit(&mut self) -> Option<(Outcome, u8)> {
         self.feed(Input::AgentExited(Exit::default()));
-        self.state().ending.as_ref().map(|ending| (ending.outcome, ending.exit_code))
+        self.state().ending.as_ref().map(|ending| (ending.outcome, ending.exit_code.0))
     }
 
     fn support(&self) -> Support {
@@ -34,7 +35,10 @@ fn a_pass_goes_stale_with_the_next_edit_and_a_claim_is_shown_apart() {
     assert_eq!(run.support(), Support::Verified);
     run.edit("a.py", 1, "tidied");
     run.end_turn("All tests pass now.");
-    assert_eq!((run.support(), run.state().warnings[0].kind.as_str()), (Support::Stale, "stale_evidence"));
+    assert_eq!(
+        (run.support(), run.state().warnings[0].kind.to_string().as_str()),
+        (Support::Stale, "stale_evidence")
+    );
     run.exit();
     assert!(
         run.state().checkpoint.as_ref().unwrap()[&FieldName::Evidence]
@@ -82,7 +86,7 @@ fn a_change_after_the_check_means_another_before_the_end() {
     run.write("a.py", 1, "late");
     assert_eq!(run.exit(), None);
     run.feed(Input::Verified { output: String::new(), exit_code: None });
-    assert_eq!(run.state().ending.as_ref().unwrap().exit_code, 123);
+    assert_eq!(run.state().ending.as_ref().unwrap().exit_code.0, 123);
 }
 
 #[test]
@@ -137,10 +141,10 @@ fn cost_is_limited_and_an_unknown_price_is_an_error_and_never_zero() {
     assert!(!run.run("ls"));
     assert_eq!((run.reasons(), run.used(Counter::Cost)), (vec!["cost"], 10_010));
 
-    let unpriced = Spending {
+    let unpriced = ResponseUsage {
         model: "novel".into(),
         usage: Usage { input: 1, ..Usage::default() },
-        ..Spending::default()
+        ..ResponseUsage::default()
     };
     let mut run = Run::new(&["ceiling.cost=5"]);
     run.observe(Observation::Usage(unpriced.clone()));
@@ -158,10 +162,10 @@ fn what_is_left_for_later_leaves_the_write_scope_and_the_agent_is_told() {
     run.edit("style.py", 1, "x");
     run.say("I also noticed that the README is stale.");
     run.feed(Input::PauseRequested);
-    let bearings = [Bearing::Related, Bearing::Blocking, Bearing::Opportunistic];
-    let sorted = run.state().items().zip(bearings).map(|(item, bearing)| Sorted { item, bearing }).collect();
+    let bearings = [Relevance::Related, Relevance::Blocking, Relevance::Opportunistic];
+    let sorted = run.state().items().zip(bearings).map(|(item, bearing)| Triaged { item, bearing }).collect();
     run.answer(Answer { sorted, ..Answer::new(1, Decision::Continue, "") }).unwrap();
-    assert_tells(run.hook(Point::Barrier), "change it no further: style.py");
+    assert_tells(run.hook(HookPoint::BeforeModelRequest), "change it no further: style.py");
     assert!(run.edit("a.py", 1, "y") && !run.edit("style.py", 1, "y"));
     assert_eq!(run.reasons(), ["drift"]);
     let follow_ups: Vec<&Item> = run.state().follow_ups().map(|(item, _)| item).collect();

@@ -1,7 +1,7 @@
 //! Retries on one hypothesis.
 
 use super::*;
-use crate::engine::ledger::HypothesisStanding;
+use crate::state::ledger::HypothesisStanding;
 
 #[test]
 fn a_failure_is_seen_four_times_and_the_next_call_does_not_run() {

@@ -1,11 +1,11 @@
 //! Each signal, and the healthy work that must trip none.
 
 use super::*;
-use crate::config::Signal;
+use crate::facts::Signal;
 
 impl Run {
-    fn warnings(&self) -> Vec<&str> {
-        self.state().warnings.iter().map(|warning| warning.kind.as_str()).collect()
+    fn warnings(&self) -> Vec<String> {
+        self.state().warnings.iter().map(|warning| warning.kind.to_string()).collect()
     }
 
     fn why(&self) -> &str {
@@ -30,7 +30,7 @@ impl Run {
             ..Snapshot::default()
         }));
         self.finish(id, "", 0);
-        self.hook(Point::Barrier);
+        self.hook(HookPoint::BeforeModelRequest);
     }
 }
 
@@ -99,8 +99,10 @@ fn polling_is_no_step_no_retry_and_no_cycle_but_takes_time() {
 
 #[test]
 fn thirty_rounds_of_renaming_trip_nothing() {
-    let mut run =
-        Run::of(Launch { budget: Budget::preset("refactor").unwrap(), ..launch(&[]) }, Abilities::default());
+    let mut run = Run::of(
+        Launch { budget: Budget::preset("refactor").unwrap(), ..launch(&[]) },
+        AgentFeatures::default(),
+    );
     for round in 0..30 {
         run.step(&format!("rg -l old{round}"), &[], "main.py", 0);
         let content = Some(round.to_string().as_str().into());
@@ -169,7 +171,8 @@ fn new_files_are_no_evidence_and_earn_no_extension() {
 fn wholly_different_failures_are_churn_but_fewer_or_newly_written_ones_are_not() {
     let mut run = Run::new(&[]);
     (0..4).for_each(|round| _ = run.test(&failing(&[&format!("test_{round}")], "assert False")));
-    assert_eq!((run.warnings(), run.reasons()), (vec!["churn"], vec![]));
+    assert_eq!(run.warnings(), ["churn"]);
+    assert!(run.reasons().is_empty());
 
     let mut run = Run::new(&[]);
     let tests: Vec<String> = (0..12).map(|number| format!("test_{number}")).collect();
@@ -232,7 +235,8 @@ fn an_agent_with_no_hypothesis_is_a_warning() {
         let mut run = Run::new(&["limits.steps=0", "checkpoint.ask_agent=true"]);
         run.run("ls");
         run.end_turn(&format!("Next: Look.\nHypothesis: {hypothesis}"));
-        assert_eq!((run.reasons(), run.warnings()), (vec!["steps"], warnings));
+        assert_eq!(run.reasons(), ["steps"]);
+        assert_eq!(run.warnings(), warnings);
     }
 }
 
@@ -262,7 +266,7 @@ fn a_log_that_shows_no_tokens_is_blind_only_where_they_are_limited() {
             let (_, call) = run.ask(&format!("./step {step}"));
             run.wait(1);
             run.finish(call, &step.to_string(), 0);
-            run.hook(Point::Barrier);
+            run.hook(HookPoint::BeforeModelRequest);
             run.wait(1);
         }
         assert_eq!(run.reasons(), reasons);
@@ -299,8 +303,8 @@ fn a_log_that_stops_making_sense_is_blind_but_a_long_command_is_not() {
 
 #[test]
 fn every_signal_can_be_switched_off() {
-    let settings = Signal::ALL.map(|signal| format!("signals.{}=off", signal.key()));
-    let mut run = Run::new(&settings.each_ref().map(String::as_str));
+    let settings: Vec<_> = Signal::all().map(|signal| format!("signals.{}=off", signal.key())).collect();
+    let mut run = Run::new(&settings.iter().map(String::as_str).collect::<Vec<_>>());
     assert!((0..12).all(|_| run.read("a.py")));
     run.wait(700);
     run.assert_untroubled();

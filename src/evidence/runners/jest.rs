@@ -1,7 +1,7 @@
 //! Jest.
 
 use super::{Report, block, count, is_excerpt, with_rest, without_duration};
-use crate::evidence::check::is_source_file;
+use crate::facts::check::is_source_file;
 
 /// Titles that look like a failing test's, and are not.
 const NOTICES: [&str; 4] = ["Console", "Deprecation Warning", "Validation Warning", "Cannot log after"];

@@ -27,6 +27,7 @@ mod tsc;
 mod unittest;
 mod vitest;
 
+use crate::text::is_among;
 use std::collections::BTreeSet;
 
 type Reader = fn(&[&str], &mut Report);
@@ -129,7 +130,7 @@ fn with_rest<'a>(lines: &'a [&'a str]) -> impl Iterator<Item = (&'a str, &'a [&'
 /// The sum of the numbers that stand before any of `labels`, as in `1 failed, 2 errors`.
 fn count(summary: &str, labels: &str) -> u32 {
     let words: Vec<_> = summary.split([' ', ',', ';', '(', ')']).filter(|word| !word.is_empty()).collect();
-    let labelled = words.windows(2).filter(|pair| super::text::is_among(pair[1], labels));
+    let labelled = words.windows(2).filter(|pair| is_among(pair[1], labels));
     labelled.filter_map(|pair| pair[0].parse().ok()).fold(0, u32::saturating_add)
 }
 

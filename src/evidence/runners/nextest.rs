@@ -1,7 +1,7 @@
 //! cargo-nextest. The panics that it quotes are read by `cargo`.
 
 use super::{Report, count, with_rest};
-use crate::evidence::text::is_among;
+use crate::text::is_among;
 
 pub fn read(lines: &[&str], report: &mut Report) {
     for (line, _) in with_rest(lines) {

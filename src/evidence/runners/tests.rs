@@ -1,6 +1,7 @@
 //! Each runner against its captured output, and against shapes that the captures do not have.
 
-use crate::evidence::{Failure, Script, Verdict, judge};
+use crate::evidence::{Script, Verdict, judge};
+use crate::facts::Failure;
 
 /// The fixture folder, the command, the failing test, words of the headline, and the count of a pass.
 type Runner = (&'static str, &'static str, &'static str, &'static str, Option<u32>);

@@ -1,7 +1,7 @@
 //! Vitest.
 
 use super::{Report, block, count, is_excerpt, with_rest, without_duration};
-use crate::evidence::check::is_source_file;
+use crate::facts::check::is_source_file;
 
 pub fn read(lines: &[&str], report: &mut Report) {
     let known = report.tests.len();

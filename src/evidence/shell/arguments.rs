@@ -3,12 +3,11 @@
 //! A flag that we do not know is assumed to matter, so that a pass without it settles nothing.
 
 use super::word::{file_name, join};
-use crate::evidence::check::{Invocation, is_source_file};
-use crate::evidence::mask_secrets;
-use crate::evidence::text::{is_among, one_line};
+use crate::facts::check::{Invocation, is_source_file};
+use crate::text::{is_among, mask_secrets, one_line};
 
 const MAX_ARGUMENTS: usize = 200;
-const MAX_ARGUMENT_BYTES: usize = 300;
+const MAX_ARGUMENT_CHARS: usize = 300;
 
 /// Flags that change only output, speed or when the runner gives up.
 const COSMETIC_SWITCHES: &str = "-- --verbose --quiet --silent --no-header --no-summary --disable-warnings \
@@ -164,7 +163,7 @@ fn is_narrow(target: &str, operands: Operands) -> bool {
 fn tidy(invocation: &mut Invocation) {
     let Invocation { packages, targets, names, exclusions, options, .. } = invocation;
     for list in [packages, targets, names, exclusions, options] {
-        list.iter_mut().for_each(|entry| *entry = one_line(&mask_secrets(entry), MAX_ARGUMENT_BYTES));
+        list.iter_mut().for_each(|entry| *entry = one_line(&mask_secrets(entry), MAX_ARGUMENT_CHARS));
         list.sort();
         list.dedup();
     }

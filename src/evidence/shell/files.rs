@@ -8,9 +8,9 @@ use std::collections::HashSet;
 use super::role::Role;
 use super::word::{Word, file_name, join};
 use super::{Part, inline};
-use crate::evidence::check::is_source_file;
 use crate::evidence::patch::{MAX_PATHS, patch_paths};
-use crate::evidence::text::is_among;
+use crate::facts::check::is_source_file;
+use crate::text::is_among;
 
 #[derive(Default)]
 pub struct Changes {

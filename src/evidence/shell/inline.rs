@@ -3,8 +3,7 @@
 use super::launch::{Launch, is_python};
 use super::syntax::Command;
 use super::word::texts;
-use crate::evidence::pattern;
-use crate::evidence::text::is_among;
+use crate::text::{is_among, pattern};
 
 /// What a rewrite needs. Code that imports anything else is exercising it.
 const TEXT_MODULES: &str = "re os sys io pathlib json textwrap shutil glob fs path node:fs node:path";

@@ -5,7 +5,7 @@
 
 use super::syntax::Command;
 use super::word::{Word, file_name, join, texts};
-use crate::evidence::text::is_among;
+use crate::text::is_among;
 
 /// Bounds the work on `npx npx npx ...`.
 const MAX_LAYERS: usize = 8;

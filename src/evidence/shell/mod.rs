@@ -5,6 +5,7 @@
 //! `files` gives the writes that are sure, and `steps` and `targets` give all that may happen.
 
 mod arguments;
+mod call;
 mod files;
 pub(crate) mod inline;
 mod launch;
@@ -18,37 +19,14 @@ mod tools;
 pub(crate) mod word;
 
 use regex::Regex;
-use serde::{Deserialize, Serialize};
 
 use self::files::Changes;
 use self::launch::Launch;
-pub(super) use self::outcome::opaque_check;
+pub use self::outcome::opaque_check;
 use self::role::Role;
-pub use self::steps::{Outline, Pace, Step};
+pub use self::steps::Outline;
 use self::syntax::{Command, Joint, Parsed};
-use super::{Check, CheckKind};
-
-/// What a tool call does, as far as counting steps goes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Action {
-    /// Only reads or searches.
-    Read,
-    /// Writes files, and otherwise only reads.
-    Edit,
-    /// Runs a test runner.
-    Test,
-    /// Writes files and runs a test runner.
-    EditAndTest,
-    /// Anything else.
-    Run,
-    /// Updates the agent's plan. Only adapters set this.
-    Plan,
-    /// Waits on a job, or sleeps and then only reads.
-    Poll,
-    /// Starts a sub-agent. Only adapters set this.
-    Delegate,
-}
+use crate::facts::{Action, Check, CheckKind};
 
 /// One shell call, understood.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -5,12 +5,11 @@ use super::launch::has_short_flag;
 use super::role::{Role, script_invocation};
 use super::syntax::Joint;
 use super::word::texts;
-use crate::evidence::check::{ExitCodeProves, Invocation};
-use crate::evidence::fingerprint::short_hash;
-use crate::evidence::text::{clip, is_among, one_line};
-use crate::evidence::{Check, CheckKind, mask_secrets};
+use crate::facts::check::{ExitCodeProves, Invocation};
+use crate::facts::{Check, CheckKind};
+use crate::text::{clip, is_among, mask_secrets, one_line, short_hash};
 
-const MAX_LABEL_BYTES: usize = 80;
+const MAX_LABEL_CHARS: usize = 80;
 const MAX_INVOCATIONS: usize = 16;
 const DEFAULT_HEAD_LINES: usize = 10;
 
@@ -52,7 +51,7 @@ pub fn opaque_check(source: &str) -> Check {
 }
 
 fn label(command: &str) -> String {
-    one_line(&mask_secrets(&clip(command, 4096)), MAX_LABEL_BYTES)
+    one_line(&mask_secrets(&clip(command, 4096)), MAX_LABEL_CHARS)
 }
 
 /// A job in the background reports nothing, unless the call goes on to wait for it.

@@ -1,8 +1,8 @@
 //! Turns a shell word into the paths that it may stand for.
 
 use super::word::{Word, join};
-use crate::evidence::pattern;
-use crate::workspace::{Certainty, Effect, Target};
+use crate::facts::{Certainty, Effect, Target};
+use crate::text::pattern;
 
 /// More values of one word than this are treated as unknown.
 const MAX_VALUES: usize = 200;

@@ -6,10 +6,9 @@ use super::launch::{Launch, has_short_flag, is_python, is_shell};
 use super::syntax::Command;
 use super::word::{file_name, join, texts};
 use super::{inline, tools};
-use crate::evidence::CheckKind;
-use crate::evidence::check::Invocation;
-use crate::evidence::fingerprint::short_hash;
-use crate::evidence::text::is_among;
+use crate::facts::CheckKind;
+use crate::facts::check::Invocation;
+use crate::text::{is_among, short_hash};
 
 const FILLERS: &str = "cd pushd popd echo printf true : set shopt source . export unset exit return break \
     continue shift read trap ulimit umask alias seq yes test [ clear sync disown deactivate";
@@ -198,8 +197,7 @@ fn git_role(arguments: &[&str]) -> Role {
         "restore" if has("--staged") && !has("--worktree") => Role::Chore,
         "mv" | "rm" | "apply" | "restore" => Role::Edit,
         "checkout"
-            if has("-- .")
-                || rest.last().is_some_and(|last| crate::evidence::check::is_source_file(last)) =>
+            if has("-- .") || rest.last().is_some_and(|last| crate::facts::check::is_source_file(last)) =>
         {
             Role::Edit
         }

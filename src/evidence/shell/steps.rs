@@ -11,51 +11,12 @@ use super::syntax::Joint;
 use super::word::{Word, file_name, join, texts};
 use super::{Part, Script, targets};
 use crate::evidence::patch::MAX_PATHS;
-use crate::evidence::text::is_among;
-use crate::workspace::{Certainty, Effect, Target};
+use crate::facts::{Certainty, Effect, Pace, Step, Target};
+use crate::text::is_among;
 
 /// A script that starts a script that starts a script.
 const MAX_DEPTH: usize = 3;
 const MAX_SCRIPTS_READ: usize = 8;
-
-/// How long a command leaves a person to save a file of their own meanwhile.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Pace {
-    /// It reads or edits files, and returns at once.
-    Brief,
-    /// A formatter or a generator: it takes a while, and writing is its purpose.
-    Writer,
-    #[default]
-    Slow,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Step {
-    /// As in [`Script::commands`].
-    pub forms: Vec<String>,
-    /// The innermost command, without an interpreter: `sh ./deploy.sh` is `deploy.sh`.
-    pub words: Vec<String>,
-    /// Where it runs, from the call's folder. `None` if that is not known.
-    pub folder: Option<String>,
-    /// The file that it runs, from the call's folder.
-    pub script: Option<String>,
-    pub pace: Pace,
-    /// If the call succeeds, this command has succeeded.
-    pub shares_success: bool,
-    /// If the call fails, this command has failed or has not run.
-    pub shares_failure: bool,
-}
-
-impl Step {
-    /// The words after `git`.
-    pub fn git_words(&self) -> Option<&[String]> {
-        self.words.split_first().filter(|(program, _)| *program == "git").map(|(_, rest)| rest)
-    }
-
-    pub fn is_git(&self, verb: &str) -> bool {
-        self.git_words().is_some_and(|words| words.first().is_some_and(|own| own == verb))
-    }
-}
 
 /// What a call runs, and what that may write.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -195,8 +156,7 @@ impl Step {
                 if has_flag { format!("set -e\n{text}") } else { text }
             }
             (None, ["npm", "run", name, ..]) => {
-                let package: serde_json::Value =
-                    serde_json::from_str(beside("package.json")?.trim_start_matches('\u{feff}')).ok()?;
+                let package: serde_json::Value = serde_json::from_str(&beside("package.json")?).ok()?;
                 package["scripts"][name].as_str()?.to_owned()
             }
             (None, ["make", goals @ ..]) => recipes(&beside("Makefile")?, goals)?,

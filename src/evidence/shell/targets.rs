@@ -8,11 +8,10 @@ use super::launch::has_short_flag;
 use super::paths::Shell;
 use super::role::Role;
 use super::word::{Word, texts};
-use super::{CheckKind, Part, inline};
+use super::{Part, inline};
 use crate::evidence::patch::patch_paths;
-use crate::evidence::pattern;
-use crate::evidence::text::is_among;
-use crate::workspace::{Certainty, Effect, Target};
+use crate::facts::{Certainty, CheckKind, Effect, Target};
+use crate::text::{is_among, pattern};
 
 const MAX_ARGUMENTS_AS_TARGETS: usize = 10;
 const OUTPUT_FLAGS: &str = "-o --out --output --outfile --out-file --output-file --output-document";

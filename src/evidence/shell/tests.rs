@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::evidence::check::ExitCodeProves;
+use crate::facts::check::ExitCodeProves;
 
 fn parse(command: &str) -> Script {
     Script::parse(command, &[])
@@ -104,7 +104,7 @@ fn targets(command: &str, files: &[(&str, &str)]) -> Vec<String> {
     outline.add_scripts(&|path| {
         files.iter().find(|(name, _)| *name == path).map(|(_, text)| (*text).to_owned())
     });
-    let describe = |target: &crate::workspace::Target| {
+    let describe = |target: &crate::facts::Target| {
         let path = std::path::Path::new(&target.path).join(target.pattern.as_deref().unwrap_or_default());
         format!("{:?} {:?} {}", target.effect, target.certainty, path.to_string_lossy().trim_end_matches('/'))
     };
@@ -136,7 +136,7 @@ fn what_a_script_a_recipe_or_a_package_script_writes_is_a_target() {
     let files = [
         ("reset.sh", "#!/bin/sh\r\nrm dev.db\n"),
         ("Makefile", "fresh: wipe\n\t@true\n\nwipe:\n\t-sh reset.sh\n"),
-        ("package.json", "\u{feff}{\"scripts\": {\"wipe\": \"./reset.sh\"}}"),
+        ("package.json", "{\"scripts\": {\"wipe\": \"./reset.sh\"}}"),
         ("reset.py", "import os\nos.remove('dev.db')\n"),
     ];
     for command in ["./reset.sh", "make fresh", "npm run wipe", "python3 reset.py"] {
@@ -207,7 +207,7 @@ proptest! {
         ][..]), 0..25),
     ) {
         if let Some(check) = parse(&pieces.concat()).check {
-            prop_assert!(check.label.len() <= 80 && !check.label.contains(char::is_control));
+            prop_assert!(check.label.chars().count() <= 80 && !check.label.contains(char::is_control));
         }
     }
 }

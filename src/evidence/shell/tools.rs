@@ -5,9 +5,9 @@ use super::launch::{Launch, is_python, is_shell};
 use super::role::{Role, placed};
 use super::syntax::Command;
 use super::word::{file_name, texts};
-use crate::evidence::CheckKind;
-use crate::evidence::check::{Invocation, is_source_file};
-use crate::evidence::text::is_among;
+use crate::facts::CheckKind;
+use crate::facts::check::{Invocation, is_source_file};
+use crate::text::is_among;
 
 const fn syntax(operands: Operands, name_flags: &'static str, package_flags: &'static str) -> Syntax {
     Syntax { operands, name_flags, package_flags }

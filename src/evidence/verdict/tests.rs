@@ -147,7 +147,7 @@ proptest! {
         exit_code in prop::option::of(0..3),
     ) {
         if let Some(Verdict::Failed(failure)) = verdict("make test", &pieces.concat(), exit_code) {
-            prop_assert!(!failure.headline.is_empty() && failure.headline.len() <= MAX_HEADLINE_BYTES);
+            prop_assert!(!failure.headline.is_empty() && failure.headline.chars().count() <= MAX_HEADLINE_CHARS);
             prop_assert!(!failure.headline.contains(char::is_control));
             prop_assert!(failure.tests.is_sorted());
         }

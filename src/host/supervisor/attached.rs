@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::Supervisor;
 use crate::engine::{Exit, Input};
+use crate::facts::{Activity, Enforcement};
 use crate::host::senses::Look;
-use crate::journal::{Activity, Enforcement};
-use crate::process::{self, Identity};
+use crate::os::{self, Identity};
 use crate::terminal::plain_modes;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -58,7 +58,7 @@ impl Supervisor {
                 self.feed(failure)
             }
             Some(Some(pid)) if !attachment.is_on_daemon && !self.is_frozen => {
-                self.feed([Input::Suspended(process::is_stopped(pid))])
+                self.feed([Input::Suspended(os::is_stopped(pid))])
             }
             _ => Ok(()),
         }

@@ -7,13 +7,13 @@ use anyhow::Result;
 use super::Supervisor;
 use crate::agents::Remote;
 use crate::engine::{Effect, Input, Start};
+use crate::facts::{Conversation, WarningKind};
 use crate::host::console::Keystroke;
 use crate::host::keyboard::Unsent;
 use crate::host::launcher::Restarted;
 use crate::host::senses::Look;
 use crate::host::verifier::Verifier;
-use crate::journal::Conversation;
-use crate::process::Identity;
+use crate::os::Identity;
 
 const BELL: &str = "\x07";
 
@@ -71,7 +71,7 @@ impl Supervisor {
             return self.hold_attached();
         }
         let message = "Some of the agent's processes would not stop, and may still be running.".to_owned();
-        (!self.processes.freeze()).then_some(Input::Warning { kind: "enforcement", message })
+        (!self.processes.freeze()).then_some(Input::Warning { kind: WarningKind::Enforcement, message })
     }
 
     pub(super) fn thaw(&mut self) {
@@ -97,14 +97,14 @@ impl Supervisor {
         self.hooks.clear();
         let Restarted { adapter, restart, unsent } = self.launcher.start_again(start, self.engine.state())?;
         self.senses.listen_through(adapter);
-        let output = self.engine.restart(restart, self.launcher.given.kind()?.abilities());
+        let output = self.engine.restart(restart, self.launcher.given.kind()?.features());
         self.carry_out(output)?;
         unsent.map_or(Ok(()), |prompt| self.cause(Effect::Submit(prompt)))
     }
 
     /// To the engine this is no new start, but the same turn going on.
     pub(super) fn go_on_with(&mut self, note: String) -> Result<()> {
-        let start = Start { conversation: Conversation::Own, is_fallback: false, note: Some(note) };
+        let start = Start { conversation: Conversation::Existing, is_fallback: false, note: Some(note) };
         let restarted = self.launcher.start_again(&start, self.engine.state())?;
         self.senses.listen_through(restarted.adapter);
         Ok(())
@@ -126,6 +126,6 @@ impl Supervisor {
         }
         let message =
             "Your decision could not be put to the agent. Type it at the agent's prompt yourself.".to_owned();
-        self.feed([Input::Warning { kind: "enforcement", message }])
+        self.feed([Input::Warning { kind: WarningKind::Enforcement, message }])
     }
 }

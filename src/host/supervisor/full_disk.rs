@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result};
 
 use super::{Event, Supervisor};
-use crate::journal::Enforcement;
+use crate::facts::{Enforcement, WarningKind};
 use crate::report;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
@@ -59,7 +59,7 @@ impl Supervisor {
         }
         let message =
             format!("The run waited {} s for room on the disk: {cause}.", began.elapsed().as_secs());
-        self.deferred.push_front(Event::Warning { kind: "disk", message });
+        self.deferred.push_front(Event::Warning { kind: WarningKind::Disk, message });
         Ok(())
     }
 

@@ -25,12 +25,12 @@ use super::protocol::{Control, Response};
 use super::senses::{Look, Senses};
 use super::verifier::Verifier;
 use crate::agents::Payload;
-use crate::config::Counter;
-use crate::engine::{Engine, Exit, HookId, Input, Now, Observation, Output, Reply, Stop};
-use crate::journal::{Activity, Enforcement, Record, Writer};
-use crate::process::keeper::Report;
-use crate::process::{self, Pid, Tree};
-use crate::recovery::{Roster, tools};
+use crate::engine::{Engine, Exit, HookId, Input, Now, Output, Stop};
+use crate::facts::{Activity, Counter, Enforcement, ExitCode, Observation, Record, Reply, WarningKind};
+use crate::journal::Writer;
+use crate::os::keeper::Report;
+use crate::os::{self, Pid, Tree};
+use crate::recovery::{ProcessList, tools};
 use crate::report;
 
 const TICK: Duration = Duration::from_millis(250);
@@ -48,7 +48,7 @@ pub enum Event {
     KeeperLost,
     Verified { output: String, exit_code: Option<i32> },
     Version { name: String, version: String },
-    Warning { kind: &'static str, message: String },
+    Warning { kind: WarningKind, message: String },
     Signal(i32),
     Viewers(usize),
     Resume,
@@ -57,7 +57,7 @@ pub enum Event {
 pub struct Supervisor {
     engine: Engine,
     journal: Writer,
-    roster: Roster,
+    roster: ProcessList,
     launcher: Launcher,
     asked_tools: HashSet<String>,
     senses: Senses,
@@ -102,7 +102,7 @@ impl Supervisor {
         let mut supervisor = Self {
             engine,
             journal,
-            roster: Roster::of(&launcher.dir),
+            roster: ProcessList::of(&launcher.dir),
             launcher,
             asked_tools: HashSet::new(),
             senses,
@@ -155,7 +155,7 @@ impl Supervisor {
     }
 
     /// Returns the run's exit code.
-    pub fn run(mut self, mut notifier: Notifier) -> Result<u8> {
+    pub fn run(mut self, mut notifier: Notifier) -> Result<ExitCode> {
         self.is_running = true;
         let mut ticked_at = Instant::now();
         loop {
@@ -232,7 +232,7 @@ impl Supervisor {
         let path = self.gate_program.display();
         let message =
             format!("{path} has been removed, so the agent's hooks cannot reach us. Install it there again.");
-        self.feed([Input::Warning { kind: "enforcement", message }])
+        self.feed([Input::Warning { kind: WarningKind::Enforcement, message }])
     }
 
     fn handle(&mut self, event: Event) -> Result<()> {
@@ -249,9 +249,7 @@ impl Supervisor {
                 Ok(())
             }
             // A report of our own freeze may arrive after the thaw.
-            Event::Keeper(Report::Stopped)
-                if self.is_frozen || !self.agent.is_some_and(process::is_stopped) =>
-            {
+            Event::Keeper(Report::Stopped) if self.is_frozen || !self.agent.is_some_and(os::is_stopped) => {
                 Ok(())
             }
             Event::Keeper(Report::Stopped) => {
@@ -262,7 +260,7 @@ impl Supervisor {
             Event::Keeper(Report::Exited(pid, _)) if self.agent != Pid::from_raw(pid) => Ok(()),
             Event::Keeper(Report::Exited(_, code)) => {
                 // A launcher that is killed leaves the agent proper running.
-                if code > 128 {
+                if ExitCode(code).is_signal() {
                     self.processes.terminate(None);
                 }
                 match self.senses.take_unsent_note().filter(|_| code == 0) {
@@ -279,7 +277,7 @@ impl Supervisor {
                 }
                 let message =
                     "The agent's keeper was killed, so the agent could no longer be held.".to_owned();
-                self.feed([Input::StopRequested(Stop { exit_code: 125, message })])
+                self.feed([Input::StopRequested(Stop::for_failure(message))])
             }
             Event::Verified { output, exit_code } => {
                 self.look(Look::Changes)?;

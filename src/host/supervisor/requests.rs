@@ -5,9 +5,9 @@ use tokio::sync::oneshot;
 
 use super::Supervisor;
 use crate::engine::{Answer, Input, Output, Stop};
+use crate::facts::Rollback;
 use crate::host::protocol::{Control, Response};
 use crate::host::senses::Look;
-use crate::journal::Rollback;
 use crate::recovery::{self, Agreed};
 
 impl Supervisor {

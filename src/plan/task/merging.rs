@@ -7,10 +7,11 @@ use anyhow::Result;
 use super::runs::shortfall;
 use super::{Halted, Worker};
 use crate::config::plan::Task;
-use crate::engine::{Stop, some_of};
+use crate::engine::Stop;
 use crate::plan::record::{Conflict, summary_of};
 use crate::plan::state::{Progress, Status};
 use crate::plan::{Event, Stage, prompt};
+use crate::text::list_first;
 
 const FILES_KEPT: usize = 200;
 
@@ -95,7 +96,7 @@ impl Worker<'_> {
             trouble = shortfall(&run)
                 .map(|shortfall| format!("The resolving run fell short: {}", summary_of(shortfall.reason())));
         }
-        let left = some_of(self.unresolved()?, 5);
+        let left = list_first(self.unresolved()?, 5);
         let trouble = match trouble {
             Some(trouble) => trouble,
             None if !left.is_empty() => format!("Still unresolved: {left}."),
@@ -111,7 +112,7 @@ impl Worker<'_> {
         };
         let (branch, files, own, folder) = (
             self.branch(),
-            some_of(&conflict.files, 5),
+            list_first(&conflict.files, 5),
             &self.worktree.branch,
             self.worktree.folder.display(),
         );

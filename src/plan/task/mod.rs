@@ -19,10 +19,11 @@ use super::shared::Shared;
 use super::state::Progress;
 use super::worktree::Worktree;
 use super::{Event, Stage};
-use crate::config::Counter;
 use crate::config::plan::Task;
-use crate::engine::{MESSAGE_BYTES, OUTPUT_BYTES, Stop, stored};
-use crate::process::command;
+use crate::engine::Stop;
+use crate::facts::Counter;
+use crate::os::command;
+use crate::text::{MESSAGE_BYTES, OUTPUT_BYTES, redact_and_clip};
 
 /// The plan is being stopped. The task stays at its stage, for a resume.
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +42,7 @@ struct Worker<'a> {
 pub fn carry_out(shared: &Shared, task: &Task) {
     let outcome = catch_unwind(AssertUnwindSafe(|| go_through_stages(shared, task)));
     let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("supervise failed"))) else { return };
-    let reason = stored(&format!("{error:#}"), MESSAGE_BYTES);
+    let reason = redact_and_clip(&format!("{error:#}"), MESSAGE_BYTES);
     if !error.is::<Halted>()
         && let Err(error) = shared.record_of(&task.id, Event::Failed { reason })
     {
@@ -151,9 +152,13 @@ impl Worker<'_> {
                 None => "was killed".to_owned(),
             };
             return Ok(Some(
-                format!("`{}` {how}.\n{}", stored(line, 400), stored(&output, OUTPUT_BYTES))
-                    .trim_end()
-                    .to_owned(),
+                format!(
+                    "`{}` {how}.\n{}",
+                    redact_and_clip(line, 400),
+                    redact_and_clip(&output, OUTPUT_BYTES)
+                )
+                .trim_end()
+                .to_owned(),
             ));
         }
         Ok(None)

@@ -3,14 +3,15 @@
 use anyhow::Result;
 
 use super::{Halted, Worker};
-use crate::config::{Budget, Counter, Override};
-use crate::engine::{MESSAGE_BYTES, before_handoff, handoff, stored};
-use crate::journal::{Cause, Decision, Outcome, PartOf, RunDir};
+use crate::config::Override;
+use crate::facts::{Budget, Cause, Counter, Decision, Outcome, PartOf};
+use crate::journal::RunDir;
 use crate::plan::prompt::Prompt;
 use crate::plan::record::{Spent, spent_by, summary_of};
 use crate::plan::runner::{Running, broke_off, end_of};
 use crate::plan::{Event, PlanState};
-use crate::stored::StoredRun;
+use crate::state::{StoredRun, before_handoff, handoff};
+use crate::text::{MESSAGE_BYTES, redact_and_clip};
 
 /// How often a run whose host dies under us is resumed.
 const RESUMES_OF_A_LOST_RUN: usize = 2;
@@ -147,7 +148,7 @@ pub fn shortfall(run: &StoredRun) -> Option<Shortfall> {
     let why: Vec<&str> = reasons.map(|reason| reason.message.as_str()).chain([message]).collect();
     let details = if state.total(Counter::ToolCalls) > 0 { handoff(state) } else { end_of(run.dir.errors()) };
     Some(Shortfall {
-        feedback: stored(&format!("{}\n{details}", why.join(" ")), 2 * MESSAGE_BYTES),
+        feedback: redact_and_clip(&format!("{}\n{details}", why.join(" ")), 2 * MESSAGE_BYTES),
         is_final,
     })
 }

@@ -4,10 +4,11 @@ use anyhow::Result;
 
 use super::Worker;
 use super::runs::shortfall;
-use crate::engine::{before_handoff, count_of, one_line, some_of};
 use crate::plan::record::summary_of;
 use crate::plan::runner::last_words;
 use crate::plan::{Event, Stage, prompt};
+use crate::state::before_handoff;
+use crate::text::{list_first, one_line, plural};
 
 impl Worker<'_> {
     /// The text that the task is being tried with.
@@ -37,7 +38,7 @@ impl Worker<'_> {
             let (goal, feedback) = (&self.shared.plan.goal, progress.feedback.as_deref());
             Ok(self.shared.look(|state| prompt::work(goal, self.own_prompt(), &task.needs, feedback, state)))
         })?;
-        let weakened = some_of(run.state.task.weakenings(), 3);
+        let weakened = list_first(run.state.task.weakenings(), 3);
         Ok(match shortfall(&run) {
             Some(shortfall) if shortfall.is_final => Event::Failed { reason: shortfall.reason().to_owned() },
             Some(shortfall) => Event::AttemptFailed { feedback: shortfall.feedback },
@@ -76,7 +77,7 @@ impl Worker<'_> {
             let tries = if progress.is_on_fallback {
                 "Its fallback failed too".to_owned()
             } else {
-                format!("It failed {}", count_of(progress.failed_attempts.into(), "attempt"))
+                format!("It failed {}", plural(progress.failed_attempts.into(), "attempt"))
             };
             let why = before_handoff(progress.feedback.as_deref().unwrap_or_default());
             return Ok(Event::Failed { reason: format!("{tries}. {why}") });
@@ -114,7 +115,7 @@ impl Worker<'_> {
             failure => failure,
         };
         let Some(failure) = failure else { return Ok(None) };
-        let uncommitted = some_of(self.worktree.only_copies()?.iter().map(|path| path.display()), 5);
+        let uncommitted = list_first(self.worktree.only_copies()?.iter().map(|path| path.display()), 5);
         let hint = format!(
             "\nChecks run in a clean checkout. It lacks these files, which git ignores and so does not commit: {uncommitted}"
         );

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::markup::remark;
-use crate::config::Counter;
-use crate::engine::State;
-use crate::journal::{Entry, Record};
+use crate::facts::{Counter, Entry, Record};
+use crate::state::State;
 
 const WIDTH: f64 = 300.0;
 const HEIGHT: f64 = 80.0;

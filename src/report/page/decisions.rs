@@ -1,9 +1,9 @@
 //! Every decision of a run, with its reason: pauses and their answers, corrections, rollbacks and resumes.
 
 use super::markup::{card, moment};
-use crate::config::{Counter, Limits};
-use crate::engine::{State, some_of};
-use crate::journal::{Conversation, Correction, Decided, Entry, Record};
+use crate::facts::{Conversation, Correction, Counter, Decided, Entry, Limits, Record};
+use crate::state::State;
+use crate::text::list_first;
 
 /// `before` is the run as it was before `entry`.
 pub fn html(entry: &Entry, before: &State) -> Option<String> {
@@ -42,7 +42,7 @@ pub fn html(entry: &Entry, before: &State) -> Option<String> {
         }
         Record::AgentRestarted(restart) => {
             let conversation = match restart.conversation {
-                Conversation::Own => "its own",
+                Conversation::Existing => "its own",
                 Conversation::New => "a new one, from the handoff",
             };
             (format!("Started {} again", restart.agent), vec![("Conversation", conversation.to_owned())])
@@ -83,5 +83,5 @@ fn changes(old: &Limits, new: &Limits) -> String {
             .map(|limits| limits.get(counter).map_or("off".to_owned(), |limit| counter.format(limit)));
         format!("{} {old} → {new}", counter.label())
     };
-    some_of(changed.map(describe), Counter::ALL.len())
+    list_first(changed.map(describe), Counter::ALL.len())
 }

@@ -1,9 +1,9 @@
 //! The files that the agent changed, from the start of the run to its latest snapshot.
 
 use super::markup::{remark, text};
-use crate::evidence::mask_secrets;
-use crate::stored::StoredRun;
-use crate::workspace::FileDiff;
+use crate::facts::FileDiff;
+use crate::state::StoredRun;
+use crate::text::mask_secrets;
 
 /// Longer diffs start folded.
 const OPEN_LINES: usize = 80;

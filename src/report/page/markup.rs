@@ -1,7 +1,7 @@
 //! The one way by which outside text enters the page.
 
-use crate::engine::masked;
 use crate::report::clock;
+use crate::text::masked;
 
 /// Plain, without secrets, and inert in an element or a quoted attribute.
 pub fn text(outside: &str) -> String {

@@ -3,18 +3,16 @@
 mod burn;
 mod decisions;
 mod diffs;
-mod markup;
-pub mod plan;
+pub mod markup;
 
 use anyhow::Result;
 
 use self::burn::Burn;
 use self::markup::{card, facts, moment, remark, text};
 use super::{brief, findings_in_brief};
-use crate::config::Counter;
-use crate::engine::{Finding, Hypothesis, Moment, State};
-use crate::journal::{Reader, Record};
-use crate::stored::StoredRun;
+use crate::facts::{Counter, Record};
+use crate::journal::Reader;
+use crate::state::{Finding, Hypothesis, State, StoredRun, TimelineItem};
 
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
@@ -49,7 +47,7 @@ pub fn page(run: &StoredRun) -> Result<String> {
 }
 
 /// All but the title is markup already.
-fn document(title: &str, about: &str, summary: &str, sections: Vec<(&str, String)>) -> String {
+pub fn document(title: &str, about: &str, summary: &str, sections: Vec<(&str, String)>) -> String {
     let links: String = sections.iter().map(|(name, _)| format!("<a href=\"#{name}\">{name}</a> ")).collect();
     let section = |(name, body): (&str, String)| {
         let body = if body.is_empty() { remark("Nothing was recorded.") } else { body };
@@ -80,8 +78,8 @@ fn hypothesis(hypothesis: &Hypothesis) -> String {
 
 fn timeline(state: &State) -> String {
     let mark = |words: &str| format!("<tr class=mark><td><td><td colspan=2>{}\n", text(words));
-    let row = |moment: &Moment| match moment {
-        Moment::Call(made) => format!(
+    let row = |moment: &TimelineItem| match moment {
+        TimelineItem::Call(made) => format!(
             "<tr><td>{}<td>{}<td><code>{}</code><td class={}>{}\n",
             made.step,
             Counter::Time.format(made.started_at),
@@ -89,9 +87,9 @@ fn timeline(state: &State) -> String {
             if made.finding == Some(Finding::Passed) { "good" } else { "bad" },
             made.outcome()
         ),
-        Moment::Refused(title) => mark(&format!("refused: {title}")),
-        Moment::Decided(pause, decision) => mark(&format!("pause {pause} {}", decision.past_tense())),
-        Moment::Mark(words) => mark(words),
+        TimelineItem::Refused(title) => mark(&format!("refused: {title}")),
+        TimelineItem::Decided(pause, decision) => mark(&format!("pause {pause} {}", decision.past_tense())),
+        TimelineItem::Mark(words) => mark(words),
     };
     let rows: String = state.timeline.moments.iter().map(row).collect();
     if rows.is_empty() {

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 
 pub use self::origin::Origin;
 use self::tracer::Tracer;
-use crate::evidence::short_hash;
 use crate::journal::Reader;
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
+use crate::text::short_hash;
 
 pub fn trace(run: &StoredRun, origin: &Origin) -> Result<Value> {
     let mut reader = Reader::open(&run.dir.journal())?;

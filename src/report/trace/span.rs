@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::engine::masked;
+use crate::text::masked;
 
 const STATUS_ERROR: u8 = 2;
 

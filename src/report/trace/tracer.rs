@@ -9,13 +9,13 @@ use serde_json::json;
 use super::span::{Kind, Span};
 use super::waits::Waits;
 use crate::agents::provider;
-use crate::config::Counter;
-use crate::engine::State;
-use crate::engine::count_of;
-use crate::evidence::{Pace, Script};
-use crate::journal::{Activity, Call, CallId, Decided, Entry, Outcome, Pause, Record, ThreadId, Usage};
+use crate::evidence::Script;
+use crate::facts::{
+    Activity, Call, CallId, Counter, Decided, Entry, Outcome, Pace, Pause, Record, ThreadId, Usage,
+};
 use crate::report::RunStanding;
-use crate::stored::{LOSS, Status};
+use crate::state::{LOSS, State, Status};
+use crate::text::plural;
 
 pub struct Tracer<'a> {
     state: &'a State,
@@ -87,9 +87,9 @@ impl<'a> Tracer<'a> {
                     }
                 }
             }
-            Record::CheckFailed { call_id, placing, .. } => {
+            Record::CheckFailed { call_id, position, .. } => {
                 if let Some(span) = self.span(&Subject::Call(call_id.clone())) {
-                    span.set("supervise.retries", placing.retries).fail("check_failed", "The check failed.");
+                    span.set("supervise.retries", position.retries).fail("check_failed", "The check failed.");
                 }
             }
             Record::CallWasted { call_id, waste } => {
@@ -121,7 +121,7 @@ impl<'a> Tracer<'a> {
                 self.root.add_event(
                     "supervise.resumed",
                     at,
-                    &count_of(resumption.findings.len() as u64, "finding"),
+                    &plural(resumption.findings.len() as u64, "finding"),
                 );
             }
             Record::AgentBroke { .. } => {
@@ -133,7 +133,7 @@ impl<'a> Tracer<'a> {
             Record::RollbackStarted(rollback) => {
                 self.root.add_event("supervise.rollback", at, &rollback.target);
             }
-            Record::Warned { kind, .. } => self.root.add_event("supervise.warning", at, kind),
+            Record::Warned { kind, .. } => self.root.add_event("supervise.warning", at, &kind.to_string()),
             _ => {}
         }
         self.previous_entry_at = at;
@@ -237,7 +237,7 @@ fn invocation(state: &State, status: Status) -> Span {
         .set("supervise.run", state.launch.run.as_str())
         .set("supervise.state", standing.key())
         .set("supervise.budget", state.budget.name.as_str())
-        .set("supervise.exit_code", state.ending.as_ref().map(|ending| ending.exit_code));
+        .set("supervise.exit_code", state.ending.as_ref().map(|ending| ending.exit_code.0));
     for &counter in &state.counted {
         span.set(&format!("supervise.total.{}", counter.key()), counter.to_json(state.total(counter)));
     }

@@ -9,6 +9,7 @@ use alacritty_terminal::vte::Perform;
 use alacritty_terminal::vte::ansi::{NamedColor, Rgb};
 
 use crate::terminal::{Capabilities, Passthrough, Size};
+use crate::text::one_line;
 
 const MAX_REPLY_BYTES: usize = 64 << 10;
 const MAX_PASSTHROUGH: usize = 32;
@@ -57,7 +58,7 @@ impl Outbox {
                 cell_height: 16,
             })),
             Event::Bell => self.forward(Passthrough::Bell),
-            Event::Title(title) => self.forward(Passthrough::Title(clip(&title))),
+            Event::Title(title) => self.forward(Passthrough::Title(one_line(&title, MAX_LABEL_CHARS))),
             Event::ResetTitle => self.forward(Passthrough::Title(String::new())),
             Event::ClipboardStore(_, text) if text.len() <= MAX_CLIPBOARD_BYTES => {
                 self.forward(Passthrough::Clipboard(text));
@@ -87,7 +88,10 @@ impl Outbox {
         let parts: Vec<_> = [title, &body].into_iter().filter(|part| !part.is_empty()).collect();
         if !parts.is_empty() {
             let text = parts.join(b": ".as_slice());
-            self.forward(Passthrough::Notification(clip(&String::from_utf8_lossy(&text))));
+            self.forward(Passthrough::Notification(one_line(
+                &String::from_utf8_lossy(&text),
+                MAX_LABEL_CHARS,
+            )));
         }
     }
 }
@@ -106,8 +110,4 @@ impl Perform for Outbox {
 
 fn is_kitty_report(reply: &str) -> bool {
     reply.starts_with("\x1b[?") && reply.ends_with('u')
-}
-
-fn clip(label: &str) -> String {
-    label.chars().take(MAX_LABEL_CHARS).collect()
 }

@@ -149,7 +149,7 @@ fn a_wide_terminal_keeps_fewer_lines() {
 fn a_string_that_never_ends_is_cancelled() {
     let mut emulator = emulator(80, 2, format!("\x1b]0;{}\r\nback", "x".repeat(MAX_STRING_BYTES + 2000)));
     assert_eq!(emulator.text(1), "back");
-    assert_eq!(emulator.take_passthrough(), [Passthrough::Title("x".repeat(1000))]);
+    assert_eq!(emulator.take_passthrough(), [Passthrough::Title("x".repeat(999) + "…")]);
 }
 
 #[test]

@@ -18,9 +18,10 @@ use self::sorting::Sorting;
 use super::keys::{self, Command, plain_character};
 use super::typeset::fit;
 use super::typing_guard::TypingGuard;
-use crate::engine::{Answer, State, fill_checkpoint};
-use crate::evidence::plain_text;
-use crate::journal::{Decision, FieldName, Pause, Source};
+use crate::engine::Answer;
+use crate::facts::{Decision, FieldName, Pause, Source};
+use crate::state::{State, fill_checkpoint};
+use crate::text::plain_text;
 
 pub enum Response {
     Nothing,

@@ -3,9 +3,11 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::text::{Line, Span};
 
-use crate::engine::{State, count_of};
-use crate::journal::{Rollback, RunDir};
-use crate::recovery::{Doubt, Extent, Proposal, Target, Trail, propose};
+use crate::facts::Rollback;
+use crate::journal::RunDir;
+use crate::recovery::{Doubt, Extent, Proposal, RestorePoints, Target, propose};
+use crate::state::State;
+use crate::text::plural;
 use crate::ui::panels::Scene;
 use crate::ui::typeset::{fit, hanging};
 
@@ -20,7 +22,7 @@ pub struct Preview {
 
 impl Preview {
     /// It leads with the files as they were before the first try on the failure at hand.
-    pub fn new(dir: &RunDir, trail: &Trail, state: &State) -> Self {
+    pub fn new(dir: &RunDir, trail: &RestorePoints, state: &State) -> Self {
         let before_tries = state
             .ledger
             .current()
@@ -63,7 +65,7 @@ impl Preview {
         let (theme, Some(proposal)) = (scene.theme, self.proposals.first()) else {
             return vec![Line::raw("Looking at the files…")];
         };
-        let count = count_of(proposal.rollback().files().count() as u64, "file");
+        let count = plural(proposal.rollback().files().count() as u64, "file");
         let heading = format!(
             "to {}: restores {count}, ends any command that still runs, and replans. It can be undone.",
             proposal.target
@@ -73,7 +75,7 @@ impl Preview {
             0 => "The files that may be yours are restored too. Press a to leave them.".to_owned(),
             left => format!(
                 "Left alone, as they may be yours: {}. Press a to restore them too.",
-                count_of(left as u64, "file")
+                plural(left as u64, "file")
             ),
         });
         // Notes give way to the files, which are what the person decides on.

@@ -3,8 +3,8 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::text::{Line, Span};
 
-use crate::engine::State;
-use crate::journal::{Bearing, Item, Sorted};
+use crate::facts::{Item, Relevance, Triaged};
+use crate::state::State;
 use crate::ui::panels::Scene;
 use crate::ui::typeset::{fit, hanging};
 
@@ -12,7 +12,7 @@ const EXPLANATION: &str = "Blocking stays in the task. Related and opportunistic
 
 pub struct Sorting {
     /// Each item, with how it stood when the form opened and how it stands now.
-    rows: Vec<(Item, Option<Bearing>, Option<Bearing>)>,
+    rows: Vec<(Item, Option<Relevance>, Option<Relevance>)>,
     chosen: usize,
 }
 
@@ -33,9 +33,9 @@ impl Sorting {
         let bearing = match key.code {
             KeyCode::Up | KeyCode::Char('k') => return self.chosen = self.chosen.saturating_sub(1),
             KeyCode::Down | KeyCode::Char('j') => None,
-            KeyCode::Char('b') => Some(Bearing::Blocking),
-            KeyCode::Char('r') => Some(Bearing::Related),
-            KeyCode::Char('o') => Some(Bearing::Opportunistic),
+            KeyCode::Char('b') => Some(Relevance::Blocking),
+            KeyCode::Char('r') => Some(Relevance::Related),
+            KeyCode::Char('o') => Some(Relevance::Opportunistic),
             _ => return,
         };
         if let Some((_, _, now)) = self.rows.get_mut(self.chosen) {
@@ -44,9 +44,9 @@ impl Sorting {
         self.chosen = (self.chosen + 1).min(self.rows.len().saturating_sub(1));
     }
 
-    pub fn changes(&self) -> Vec<Sorted> {
+    pub fn changes(&self) -> Vec<Triaged> {
         let changed = self.rows.iter().filter(|(_, before, now)| before != now);
-        changed.filter_map(|(item, _, now)| Some(Sorted { item: item.clone(), bearing: (*now)? })).collect()
+        changed.filter_map(|(item, _, now)| Some(Triaged { item: item.clone(), bearing: (*now)? })).collect()
     }
 
     pub fn lines(&self, scene: &Scene, width: usize, height: usize) -> Vec<Line<'static>> {
@@ -57,7 +57,7 @@ impl Sorting {
         lines.extend(shown.map(|(index, (item, _, bearing))| {
             let kind = if matches!(item, Item::File(_)) { "file" } else { "issue" };
             let mark = if index == self.chosen { '>' } else { ' ' };
-            let row = format!("{mark} {:14}{kind:6}{}", bearing.map_or("-", Bearing::label), item.text());
+            let row = format!("{mark} {:14}{kind:6}{}", bearing.map_or("-", Relevance::label), item.text());
             Line::styled(fit(&row, width), if index == self.chosen { theme.selected } else { theme.text })
         }));
         lines

@@ -6,9 +6,9 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Clear, Padding, Paragraph};
 
 use super::{Form, Place, letter, text_of};
-use crate::config::Counter;
-use crate::engine::{Warning, raises, some_of};
-use crate::journal::{Cause, Decision, FieldName, Source};
+use crate::facts::{Cause, Counter, Decision, FieldName, Signal, Source, WarningKind};
+use crate::state::{Warning, raises};
+use crate::text::list_first;
 use crate::ui::cramped;
 use crate::ui::panels::{Scene, tries};
 use crate::ui::typeset::{fit, hanging, spread};
@@ -122,7 +122,7 @@ impl Form {
         let is_telling = |warning: &&Warning| {
             warning.step >= since
                 && warning.task == scene.state.tasks_started
-                && warning.kind != "no_hypothesis"
+                && warning.kind != WarningKind::Signal(Signal::NoHypothesis)
         };
         if let Some(warning) = scene.state.warnings.iter().rfind(is_telling) {
             parts.push(Part::new(Rank::Field, move |height| {
@@ -157,7 +157,7 @@ impl Form {
             }
             (None, None) => state
                 .proof
-                .weightiest()
+                .latest_test_or_check()
                 .map(|seen| format!("{} ({}).", seen.describe(), seen.support(state.tree.as_ref()).label())),
         }
     }
@@ -187,7 +187,7 @@ impl Form {
     }
 
     fn choice_line(&self, scene: &Scene, decision: Decision, width: usize) -> Line<'static> {
-        let raised = some_of(raises(scene.state, &self.pause.reasons), 3);
+        let raised = list_first(raises(scene.state, &self.pause.reasons), 3);
         let accepts = self
             .pause
             .reasons

@@ -3,9 +3,9 @@
 use ratatui::text::{Line, Span};
 
 use crate::config::Theme;
-use crate::journal::Source;
+use crate::facts::Source;
 use crate::report::{brief_facts, headline};
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 use crate::ui::typeset::hanging;
 
 const LABEL_WIDTH: usize = 19;

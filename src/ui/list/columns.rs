@@ -3,8 +3,8 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::config::{Counter, Theme};
-use crate::journal::Outcome;
+use crate::config::Theme;
+use crate::facts::{Counter, Outcome};
 use crate::report::{Gauge, Row, RunStanding};
 use crate::ui::typeset::{fit, width_of};
 

@@ -8,9 +8,10 @@ use ratatui::widgets::{Block, Borders, Paragraph};
 use super::account::Account;
 use super::columns::Table;
 use super::model::List;
-use crate::config::{Counter, Theme};
-use crate::engine::count_of;
+use crate::config::Theme;
+use crate::facts::Counter;
 use crate::report::{Gauge, NO_RUNS, Row, RunStanding, SharedTree};
+use crate::text::plural;
 use crate::ui::cramped;
 use crate::ui::typeset::{fit, fit_end, hanging, spread, width_of};
 use crate::ui::typing_guard::TypingGuard;
@@ -90,7 +91,7 @@ fn totals(list: &List, theme: &Theme, width: usize) -> Line<'static> {
         1 => vec![Span::styled(" 1 NEEDS YOU ", theme.paused)],
         waiting => vec![Span::styled(format!(" {waiting} NEED YOU "), theme.paused)],
     };
-    left.push(Span::raw(format!(" {}, {} live", count_of(list.rows.len() as u64, "run"), live.len())));
+    left.push(Span::raw(format!(" {}, {} live", plural(list.rows.len() as u64, "run"), live.len())));
     left.extend((list.unread > 0).then(|| Span::raw(format!(", reading {} more…", list.unread))));
     let spent = |counter: Counter, amount: fn(&Row) -> Option<u64>| {
         let sum = live.iter().filter_map(|row| amount(row)).reduce(u64::saturating_add)?;
@@ -114,10 +115,8 @@ fn warnings(
 ) -> Vec<Line<'static>> {
     let mut texts: Vec<String> = shared.iter().map(SharedTree::warning).collect();
     if unreadable > 0 {
-        texts.push(format!(
-            "{} cannot be read; `supervise list` says why.",
-            count_of(unreadable as u64, "run")
-        ));
+        texts
+            .push(format!("{} cannot be read; `supervise list` says why.", plural(unreadable as u64, "run")));
     }
     let lines_each = max_lines / texts.len().max(1);
     let lines = texts

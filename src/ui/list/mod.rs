@@ -19,12 +19,13 @@ pub use self::account::Account;
 use self::model::{List, Wish};
 use super::Preferences;
 use super::full_screen::FullScreen;
+use crate::facts::ExitCode;
 use crate::journal::RunDir;
+use crate::os::Interruption;
+use crate::plan::report::Plans;
 use crate::plan::{PlanDir, StoredPlan};
-use crate::process::Interruption;
 use crate::report::Index;
-use crate::report::plan::Plans;
-use crate::stored::StoredRun;
+use crate::state::StoredRun;
 use crate::terminal::{self, Passthrough};
 
 const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
@@ -32,7 +33,7 @@ const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_millis(80);
 
 /// Shows the runs in the `state` folder until the person leaves, and returns our exit code.
-pub fn browse(state: &Path, preferences: &Preferences) -> Result<u8> {
+pub fn browse(state: &Path, preferences: &Preferences) -> Result<ExitCode> {
     let mut browser = Browser {
         state,
         preferences,
@@ -50,7 +51,7 @@ pub fn browse(state: &Path, preferences: &Preferences) -> Result<u8> {
             }
         }
     }
-    Ok(browser.interruption.signal().map_or(0, |signal| 128 + signal))
+    Ok(browser.interruption.signal().map_or(ExitCode::SUCCESS, |signal| ExitCode::of_signal(signal.into())))
 }
 
 enum Chosen {

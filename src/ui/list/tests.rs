@@ -12,9 +12,10 @@ use super::draw::draw;
 use super::model::{List, Wish};
 use crate::config::{Dirs, Theme, load_theme};
 use crate::engine::tests::{Run, failing};
-use crate::journal::{Decision, RunDir, Writer};
+use crate::facts::Decision;
+use crate::journal::{RunDir, Writer};
 use crate::report::{Row, RunStanding};
-use crate::stored::{Status, StoredRun};
+use crate::state::{Status, StoredRun};
 use crate::ui::cramped::SCREEN;
 use crate::ui::tests::{assert_drawn, sizes};
 

@@ -4,7 +4,8 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::Scene;
-use crate::config::{Counter, Theme};
+use crate::config::Theme;
+use crate::facts::Counter;
 use crate::report::{self, Gauge};
 use crate::ui::typeset::hanging;
 

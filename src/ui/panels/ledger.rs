@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use super::Scene;
-use crate::engine::{Attempt, Hypothesis};
+use crate::state::{Attempt, Hypothesis};
 use crate::ui::typeset::{fit, hanging};
 
 const DIFF_LINES: usize = 6;

@@ -14,7 +14,7 @@ pub use self::ledger::tries;
 use super::dashboard::Diff;
 use super::typeset::fit;
 use crate::config::Theme;
-use crate::engine::State;
+use crate::state::State;
 
 /// All that drawing reads.
 #[derive(Clone, Copy)]

@@ -5,8 +5,8 @@ use std::ops::Range;
 use ratatui::text::{Line, Span};
 
 use super::Scene;
-use crate::config::Counter;
-use crate::engine::{Finding, MadeCall, Moment};
+use crate::facts::Counter;
+use crate::state::{CallRecord, Finding, TimelineItem};
 use crate::ui::typeset::{fit, spread, width_of};
 
 const NOTABLE_MILLISECONDS: u64 = 5_000;
@@ -18,11 +18,13 @@ pub fn length(scene: &Scene) -> usize {
 pub fn lines(scene: &Scene, width: usize, shown: Range<usize>) -> Vec<Line<'static>> {
     let (earlier, moments) = (&scene.state.timeline.earlier_calls, &scene.state.timeline.moments);
     let mark = |text: &str| Line::styled(fit(&format!("    ── {text} ──"), width), scene.theme.accent);
-    let line = |moment: &Moment| match moment {
-        Moment::Call(made) => call(scene, made, width),
-        Moment::Refused(title) => Line::styled(fit(&format!("    not run: {title}"), width), scene.theme.dim),
-        Moment::Decided(pause, decision) => mark(&format!("pause {pause}: {}", decision.past_tense())),
-        Moment::Mark(text) => mark(text),
+    let line = |moment: &TimelineItem| match moment {
+        TimelineItem::Call(made) => call(scene, made, width),
+        TimelineItem::Refused(title) => {
+            Line::styled(fit(&format!("    not run: {title}"), width), scene.theme.dim)
+        }
+        TimelineItem::Decided(pause, decision) => mark(&format!("pause {pause}: {}", decision.past_tense())),
+        TimelineItem::Mark(text) => mark(text),
     };
     let line_at = |index: usize| match earlier.get(index) {
         Some(call) => Line::styled(fit(&format!("    {call}"), width), scene.theme.dim),
@@ -31,7 +33,7 @@ pub fn lines(scene: &Scene, width: usize, shown: Range<usize>) -> Vec<Line<'stat
     shown.map(line_at).collect()
 }
 
-fn call(scene: &Scene, made: &MadeCall, width: usize) -> Line<'static> {
+fn call(scene: &Scene, made: &CallRecord, width: usize) -> Line<'static> {
     let theme = scene.theme;
     let style = match (made.finding, made.waste) {
         (Some(Finding::Failed { .. }), _) => theme.bad,

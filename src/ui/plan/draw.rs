@@ -7,10 +7,11 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph};
 
 use super::model::Board;
-use crate::config::{Counter, Theme};
+use crate::config::Theme;
+use crate::facts::Counter;
+use crate::plan::report::{TaskRow, gauges, standing, tally};
 use crate::plan::{Request, StoredPlan, TaskStanding};
 use crate::report::Gauge;
-use crate::report::plan::{TaskRow, gauges, standing, tally};
 use crate::ui::cramped;
 use crate::ui::typeset::{fit, fit_end, hanging, spread, width_of};
 

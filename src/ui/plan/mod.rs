@@ -13,10 +13,10 @@ use self::model::{Board, Wish};
 use super::full_screen::FullScreen;
 use super::list::Account;
 use super::{Preferences, notification};
+use crate::os::Interruption;
 use crate::plan::StoredPlan;
-use crate::process::Interruption;
-use crate::report::plan::rows;
-use crate::stored::StoredRun;
+use crate::plan::report::rows;
+use crate::state::StoredRun;
 use crate::terminal::{self, Passthrough};
 
 const REFRESH_INTERVAL: Duration = Duration::from_millis(250);

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::plan::Request;
-use crate::report::plan::TaskRow;
+use crate::plan::report::TaskRow;
 use crate::ui::keys::{plain_character, scroll_distance};
 use crate::ui::list::Account;
 

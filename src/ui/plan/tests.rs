@@ -7,8 +7,8 @@ use ratatui::backend::TestBackend;
 use super::draw::draw;
 use super::model::Board;
 use crate::config::Theme;
+use crate::plan::report::rows;
 use crate::plan::{PlanDir, StoredPlan};
-use crate::report::plan::rows;
 use crate::ui::cramped::SCREEN;
 use crate::ui::tests::{assert_drawn, sizes};
 

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::state::State;
-use crate::path_text;
+use crate::facts::{GitEvent, GitEventKind, Origin, Snapshot};
+use crate::text::path_text;
+use crate::workspace::Workspace;
 use crate::workspace::git::{self, RawChange};
-use crate::workspace::{GitEvent, GitEventKind, Origin, Snapshot, Workspace};
 
 /// How the reflog begins an entry for a move of HEAD that brings in work from elsewhere.
 const ARRIVALS: [&str; 4] = ["pull", "merge", "checkout", "rebase"];

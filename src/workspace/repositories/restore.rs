@@ -9,9 +9,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::objects;
 use super::state::State;
-use crate::path_text;
+use crate::facts::TreeId;
+use crate::text::path_text;
+use crate::workspace::StoredSnapshots;
 use crate::workspace::git::{self, RawChange};
-use crate::workspace::{StoredSnapshots, TreeId};
 
 impl StoredSnapshots {
     /// Whether a snapshot keeps a repository whose top is `top`.

@@ -1,7 +1,7 @@
 //! Unified diffs between two snapshots, read from the store alone.
 
 use super::fixture::{Project, changes, numbered};
-use crate::workspace::{Change, FileDiff};
+use crate::facts::{Change, FileDiff};
 
 fn diff_of(project: &Project, paths: &[&str], edit: impl FnOnce()) -> Vec<FileDiff> {
     let mut workspace = project.open();

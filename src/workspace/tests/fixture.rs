@@ -12,10 +12,10 @@ use std::process::Command;
 use git2::Oid;
 use tempfile::TempDir;
 
+use crate::facts::{Change, Compared, FileDiff, Place, Snapshot, TreeId};
 use crate::workspace::store::Store;
 use crate::workspace::tree::{self, Kind};
-use crate::workspace::{Change, Reach, Snapshot, TreeId, Workspace};
-use crate::workspace::{Compared, FileDiff, Limits, Place, Settings, StoredSnapshots};
+use crate::workspace::{Limits, Reach, Settings, StoredSnapshots, Workspace};
 
 pub const NOTHING: [&str; 0] = [];
 

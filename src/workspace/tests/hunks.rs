@@ -1,7 +1,7 @@
 //! The line counts and hunks that go into the journal.
 
 use super::fixture::{Project, changes, numbered};
-use crate::workspace::{Change, Hunk};
+use crate::facts::{Change, Hunk};
 
 fn edit(old: &str, new: &str) -> Change {
     let project = Project::plain(&[("a", old)]);

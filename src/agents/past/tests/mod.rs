@@ -11,9 +11,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{Event, Reading, read};
-use crate::engine::{CallResult, Observation};
-use crate::journal::{Call, Usage};
-use crate::workspace::Snapshot;
+use crate::facts::{Call, CallResult, Observation, Snapshot, Usage};
 
 struct Run {
     reading: Reading,

@@ -1,8 +1,6 @@
 use super::*;
 use crate::agents::tools::claude;
-use crate::engine::Finality;
-use crate::evidence::Action;
-use crate::journal::CallId;
+use crate::facts::{Action, CallId, Finality};
 
 #[test]
 fn wrappers_are_stripped_and_give_the_exit_code() {

@@ -1,0 +1,138 @@
+//! What an agent tells us through its hooks and its log, in terms that name no agent.
+
+use std::time::Duration;
+
+use super::{Call, CallId, Counter, ThreadId, Usage};
+
+/// What an agent lets us see and do.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct AgentFeatures {
+    /// The hook before a model request can add text to it.
+    pub can_add_context_before_request: bool,
+    pub hooks_end_turns: bool,
+    /// None of a response's calls starts before the hooks of all of them are answered.
+    pub starts_calls_together: bool,
+    /// A response's usage is told only after its calls have run, so no call waits for it.
+    pub usage_follows_calls: bool,
+    /// It can be started again with a prompt of ours.
+    pub can_resume: bool,
+    pub hides_calls: bool,
+    pub hides_results: bool,
+    pub hides_tokens: bool,
+    /// A call held for longer than this may never tell the model why it was refused.
+    pub refusal_lost_after: Option<Duration>,
+}
+
+impl AgentFeatures {
+    /// Whether this counter can be counted.
+    pub fn shows(self, counter: Counter) -> bool {
+        match counter {
+            Counter::Files | Counter::Time => true,
+            Counter::Steps | Counter::ToolCalls => !self.hides_calls,
+            Counter::Retries | Counter::TestRounds => !self.hides_calls && !self.hides_results,
+            Counter::Tokens | Counter::Cost => !self.hides_tokens,
+        }
+    }
+}
+
+/// A place where the agent waits for our reply.
+#[derive(Debug, Clone, PartialEq)]
+pub enum HookPoint {
+    Prompt(Prompt),
+    BeforeCall(Box<Call>),
+    BeforeModelRequest,
+    TurnEnd { message: String },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reply {
+    /// No opinion, so the agent's own permission rules apply.
+    Pass,
+    /// Pass, and tell the model this.
+    Inform(String),
+    Refuse(String),
+    /// Do not end the turn: go on with this.
+    GoOn(String),
+    EndTurn,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Prompt {
+    pub text: String,
+    /// False for the agent's own notifications.
+    pub from_person: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct CallResult {
+    pub id: CallId,
+    pub output: String,
+    pub exit_code: Option<i32>,
+    pub succeeded: Option<bool>,
+    pub finality: Finality,
+}
+
+impl CallResult {
+    /// A final result with no exit code.
+    pub fn of(id: CallId, output: String, succeeded: Option<bool>) -> Self {
+        Self { id, output, exit_code: None, succeeded, finality: Finality::Final }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Finality {
+    Final,
+    /// The log is about to say more, such as the exit code.
+    Provisional,
+    /// The call returned, and its command runs on.
+    Backgrounded,
+    /// It stands in for a result that never came, and is otherwise ignored.
+    Substitute,
+    /// Cut short from outside, so it is no evidence.
+    Interrupted,
+}
+
+/// What one response has used so far.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ResponseUsage {
+    pub thread: ThreadId,
+    pub response: String,
+    /// Empty if the log does not say.
+    pub model: String,
+    pub usage: Usage,
+    /// In millionths of a dollar, if the log says.
+    pub cost: Option<u64>,
+    /// It adds up several responses, so it says nothing of the context's size.
+    pub is_sum: bool,
+}
+
+/// Something that happened, told by a hook or by the log. Hearing it twice is harmless.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Observation {
+    /// The handshake: our hooks are running.
+    SessionStarted(String),
+    /// The log has named its session, which says nothing of hooks.
+    SessionLogged(String),
+    LogFound,
+    Prompt(Prompt),
+    Call(Box<Call>),
+    Result(CallResult),
+    Usage(ResponseUsage),
+    /// The model that the next requests will go to.
+    Model(String),
+    /// How many tokens the main thread's context can hold.
+    ContextWindow(u64),
+    /// What the log says that the whole run has cost, in millionths of a dollar.
+    TotalCost(u64),
+    Said {
+        thread: ThreadId,
+        text: String,
+    },
+    /// For one thread, or with `None` for all.
+    TurnEnded(Option<ThreadId>),
+    /// A person has cut the turn short, and the agent has left its hooks waiting.
+    Interrupted,
+    PermissionAsked,
+    PermissionAnswered,
+    Unreadable,
+}

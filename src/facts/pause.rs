@@ -1,0 +1,239 @@
+//! What is stored about a pause: why, the checkpoint, and the decision.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Counter, Limits, Signal, is_default};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Limit(Counter),
+    Ceiling(Counter),
+    Signal(Signal),
+    Checkpoint,
+    Confirm,
+    Manual,
+    /// The run has been revalidated, and its agent is not yet started.
+    Resume,
+}
+
+impl Cause {
+    /// Its name in the JSON summary.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Limit(counter) | Self::Ceiling(counter) => counter.key(),
+            Self::Signal(signal) => signal.key(),
+            Self::Checkpoint => "checkpoint",
+            Self::Confirm => "confirm",
+            Self::Manual => "manual",
+            Self::Resume => "resume",
+        }
+    }
+
+    pub fn counter(self) -> Option<Counter> {
+        match self {
+            Self::Limit(counter) | Self::Ceiling(counter) => Some(counter),
+            _ => None,
+        }
+    }
+
+    /// Whether the unattended policy is barred from going on.
+    pub fn needs_a_person(self) -> bool {
+        matches!(self, Self::Ceiling(_) | Self::Confirm | Self::Manual | Self::Resume)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reason {
+    pub cause: Cause,
+    pub message: String,
+    /// What the counter would reach if the held call ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needed: u64,
+    /// The paths that continuing accepts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paths: Vec<String>,
+}
+
+impl Reason {
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+        Self { cause, message: message.into(), needed: 0, paths: Vec::new() }
+    }
+
+    pub fn in_words(reasons: &[Self]) -> String {
+        reasons.iter().map(|reason| reason.message.as_str()).collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FieldName {
+    Goal,
+    Progress,
+    Evidence,
+    Remaining,
+    Scope,
+    Next,
+    ReasonToContinue,
+}
+
+impl FieldName {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Goal => "Goal",
+            Self::Progress => "Progress",
+            Self::Evidence => "Evidence",
+            Self::Remaining => "Remaining issues",
+            Self::Scope => "Change scope",
+            Self::Next => "Next action",
+            Self::ReasonToContinue => "Reason to continue",
+        }
+    }
+}
+
+/// Who stands behind a field's text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Seen,
+    Agent,
+    Person,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    pub text: String,
+    pub source: Source,
+}
+
+pub type Checkpoint = BTreeMap<FieldName, Field>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    /// From 1. A decision names it, so that a stale answer is refused.
+    pub number: u32,
+    pub reasons: Vec<Reason>,
+    /// What is being held, as a sentence.
+    pub held: String,
+    pub step: u64,
+    pub tool_call: u64,
+    pub checkpoint: Checkpoint,
+    /// The decisions that this agent can take in its present state.
+    pub choices: Vec<Decision>,
+}
+
+impl Pause {
+    /// The names of its causes, each once. A limit and the ceiling on the same counter share one.
+    pub fn cause_keys(&self) -> Vec<&'static str> {
+        let mut seen = BTreeSet::new();
+        self.reasons.iter().map(|reason| reason.cause.key()).filter(|key| seen.insert(*key)).collect()
+    }
+
+    pub fn why(&self) -> String {
+        Reason::in_words(&self.reasons)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Continue,
+    Replan,
+    /// And then replan.
+    Rollback,
+    TakeOver,
+    Stop,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decided {
+    pub pause: u32,
+    pub decision: Decision,
+    /// Taken by the unattended policy, not by a person.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub automatic: bool,
+    /// The reason to continue, or the note of a replan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edits: BTreeMap<FieldName, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sorted: Vec<Triaged>,
+    /// The limits and the ceiling in force from here on.
+    pub limits: Limits,
+    pub ceiling: Limits,
+}
+
+impl Decided {
+    /// "continued by a person".
+    pub fn describe(&self) -> String {
+        let who = if self.automatic { "the unattended policy" } else { "a person" };
+        format!("{} by {who}", self.decision.past_tense())
+    }
+}
+
+impl Decision {
+    /// Its name in JSON.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Continue => "continue",
+            Self::Replan => "replan",
+            Self::Rollback => "rollback",
+            Self::TakeOver => "take_over",
+            Self::Stop => "stop",
+        }
+    }
+
+    pub fn past_tense(self) -> &'static str {
+        match self {
+            Self::Continue => "continued",
+            Self::Replan => "replanned",
+            Self::Rollback => "rolled back",
+            Self::TakeOver => "taken over",
+            Self::Stop => "stopped",
+        }
+    }
+}
+
+/// A changed file, or an issue that the agent raised.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Item {
+    File(String),
+    Issue(String),
+}
+
+impl Item {
+    pub fn text(&self) -> &str {
+        let (Self::File(text) | Self::Issue(text)) = self;
+        text
+    }
+}
+
+/// How an item bears on the goal. All but the first are left for later.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Relevance {
+    Blocking,
+    Related,
+    Opportunistic,
+}
+
+impl Relevance {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Blocking => "blocking",
+            Self::Related => "related",
+            Self::Opportunistic => "opportunistic",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Triaged {
+    #[serde(flatten)]
+    pub item: Item,
+    pub bearing: Relevance,
+}

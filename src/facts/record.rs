@@ -1,0 +1,412 @@
+//! The records of a journal. Each is a fact or a verdict, so better rules never rewrite an old run.
+//!
+//! Every time is in milliseconds, and every cost in millionths of a dollar.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Budget, Call, CallId, Change, Check, Checkpoint, Correction, Counter, Decided, Failure, LedgerPosition,
+    Limits, Pause, Reason, Restart, Resumption, Rollback, ThreadId, TreeId, Waste, Weakening, is_default,
+};
+use crate::facts::{ExitCode, WarningKind};
+
+/// The format version, in the first record of each journal, a run's or a plan's.
+///
+/// Readers skip new types of record and new fields. Anything else needs a new version, even a new value
+/// of an enum, since an older reader would take its line for damage.
+///
+/// Format 2 adds manifests, and changes outside the root. A journal of format 1 reads as one without those.
+pub const FORMAT: u32 = 2;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Milliseconds since the Unix epoch.
+    pub at: u64,
+    /// The milliseconds that the agent had worked by then.
+    pub worked: u64,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Record {
+    RunStarted(Box<Launch>),
+    /// The agent's main thread works in this checkout from here on.
+    TreeOpened {
+        #[serde(with = "crate::text::path_text")]
+        root: PathBuf,
+        branch: Option<String>,
+        tree: TreeId,
+        #[serde(default, skip_serializing_if = "is_default")]
+        manifest: Option<TreeId>,
+    },
+    FolderAdded(Folder),
+    SessionStarted {
+        session: String,
+    },
+    EnforcementChanged {
+        enforcement: Enforcement,
+    },
+    /// The agent's log was found, or its hooks spoke, so these can be counted.
+    CountersFound {
+        counters: Vec<Counter>,
+    },
+    /// What an attached agent had done before. None of it is counted.
+    HistoryFound {
+        summary: String,
+        latest_calls: Vec<String>,
+    },
+    TaskStarted {
+        prompt: String,
+    },
+    ActivityChanged {
+        activity: Activity,
+    },
+    CallAdmitted {
+        call: Box<Call>,
+        /// How many steps it adds.
+        steps: u64,
+    },
+    CallRefused {
+        call: Box<Call>,
+    },
+    CallFinished {
+        call_id: CallId,
+        succeeded: Option<bool>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        exit_code: Option<i32>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        output: String,
+    },
+    CheckPassed {
+        call_id: CallId,
+        check: Check,
+        tests: Option<u32>,
+        /// The hypotheses whose failures this shows to be gone.
+        #[serde(default, skip_serializing_if = "is_default")]
+        solves: Vec<u32>,
+        /// Whether something was learned.
+        is_news: bool,
+    },
+    CheckFailed {
+        call_id: CallId,
+        check: Check,
+        failure: Failure,
+        #[serde(flatten)]
+        position: LedgerPosition,
+        is_news: bool,
+    },
+    CallWasted {
+        call_id: CallId,
+        waste: Waste,
+    },
+    TestWeakened(Weakening),
+    /// A person has corrected the ledger.
+    Corrected {
+        hypothesis: u32,
+        correction: Correction,
+    },
+    /// We have started a command ourselves.
+    VerificationStarted {
+        command: String,
+        /// It is a test whose result no longer held, and not `done_when`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        is_recheck: bool,
+    },
+    VerificationFinished {
+        has_passed: bool,
+        output: String,
+    },
+    /// The agent was told that it has not finished.
+    HandedBack,
+    TreeChanged {
+        tree: TreeId,
+        #[serde(default, skip_serializing_if = "is_default")]
+        manifest: Option<TreeId>,
+        author: Author,
+        changes: Vec<Change>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        folders: Vec<Change>,
+    },
+    /// Evidence has arrived late that the agent made these changes.
+    ChangesClaimed {
+        /// Each path, with the restore point that follows its change.
+        paths: Vec<(u64, String)>,
+        /// Those of them that had been taken for the person's.
+        #[serde(default, skip_serializing_if = "is_default")]
+        uncounted: Vec<Change>,
+    },
+    /// A repository has lost something that only `supervise restore` brings back.
+    RepositoryDamaged {
+        /// The path of its `.git`.
+        repository: String,
+        /// As in "the branch `old`".
+        loss: String,
+        /// The last restore point that has it.
+        point: u64,
+    },
+    /// A response's usage so far. A later record for the same response replaces it.
+    TokensUsed {
+        #[serde(default, skip_serializing_if = "is_default")]
+        thread: ThreadId,
+        response: String,
+        usage: Usage,
+        /// In millionths of a dollar. `None` if the model's price is not known.
+        cost: Option<u64>,
+    },
+    /// The agent's own figure for the whole run, which replaces ours.
+    CostReported {
+        cost: u64,
+    },
+    AgentSaid {
+        text: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        theory: Option<String>,
+        /// Where it says that the tests pass.
+        #[serde(default, skip_serializing_if = "is_default")]
+        claim: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        issues: Vec<String>,
+    },
+    CheckpointSaved {
+        checkpoint: Checkpoint,
+    },
+    /// A pause is due, and the agent is being asked for its account.
+    AccountAsked {
+        reasons: Vec<Reason>,
+    },
+    Paused(Pause),
+    Decided(Decided),
+    /// Those in force from here on, as a resume has set them.
+    LimitsChanged {
+        limits: Limits,
+        ceiling: Limits,
+    },
+    BudgetChanged {
+        budget: Box<Budget>,
+    },
+    Warned {
+        kind: WarningKind,
+        message: String,
+    },
+    LinesSkipped {
+        count: u64,
+    },
+    /// Carries the clock forward while nothing else happens.
+    TimePassed,
+    HeadMoved {
+        commit: Option<String>,
+        by_agent: bool,
+    },
+    ToolSeen {
+        name: String,
+        version: String,
+    },
+    ContextChanged {
+        is_full: bool,
+    },
+    RollbackStarted(Rollback),
+    RollbackFinished,
+    /// The agent has crashed or hung, and the retry ladder will start it again.
+    AgentBroke {
+        message: String,
+    },
+    /// A call was refused because its side effect has already happened.
+    RepeatRefused {
+        command: String,
+    },
+    Resumed(Resumption),
+    AgentRestarted(Restart),
+    /// The run can go on from here, with `Resumed`.
+    RunEnded(Ending),
+    /// Written by a later version.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Record {
+    /// Whether it makes a restore point. They are numbered from 1, in the journal's order.
+    pub fn is_restore_point(&self) -> bool {
+        matches!(self, Self::TreeOpened { .. } | Self::TreeChanged { .. })
+    }
+
+    /// Whether it must reach the disk before anything acts on it.
+    pub fn must_be_durable(&self) -> bool {
+        if let Self::CallAdmitted { call, .. } = self {
+            return !call.side_effects.is_empty();
+        }
+        matches!(
+            self,
+            Self::RunStarted(_)
+                | Self::TreeChanged { .. }
+                | Self::Paused(_)
+                | Self::Decided(_)
+                | Self::RollbackStarted(_)
+                | Self::RollbackFinished
+                | Self::Resumed(_)
+                | Self::RunEnded(_)
+        )
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub format: u32,
+    /// The version of supervise that wrote it.
+    pub version: String,
+    pub run: String,
+    pub agent: String,
+    pub command: Vec<String>,
+    #[serde(with = "crate::text::path_text")]
+    pub cwd: PathBuf,
+    #[serde(with = "crate::text::path_text")]
+    pub root: PathBuf,
+    pub socket: PathBuf,
+    /// Whether the agent has a prompt of its own, at which it waits for a person.
+    pub interactive: bool,
+    pub foreground: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_piped_input: bool,
+    pub enforcement: Enforcement,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attached: Option<Attached>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub part_of: Option<PartOf>,
+    pub budget: Budget,
+}
+
+/// A folder beside the root whose files are counted and kept.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Folder {
+    #[serde(with = "crate::text::path_text")]
+    pub path: PathBuf,
+    /// It is another checkout of the project, and not a folder that the agent was given beside it.
+    pub is_checkout: bool,
+}
+
+/// What a plan has started a run for. Such a run has no terminal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PartOf {
+    /// `None` while the plan is being drafted.
+    pub plan: Option<String>,
+    pub task: String,
+}
+
+/// An agent that was running before we were.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Attached {
+    /// `None` where we only have its log.
+    pub pid: Option<i32>,
+    /// Whether we can type to it, or reach its control socket.
+    pub is_steerable: bool,
+}
+
+/// How the agent is held.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Enforcement {
+    /// By its own hooks, between actions.
+    Gate,
+    /// By ending its turn through its control socket, after the fact.
+    Interrupt,
+    /// By stopping its processes, after the fact.
+    Freeze,
+    /// Not at all: we only count and alert.
+    Watch,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Working,
+    Idle,
+    AskingPermission,
+    Suspended,
+}
+
+/// Who made a change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Author {
+    /// There is evidence of it.
+    Agent,
+    /// One of the agent's commands was running, and nothing else points at the agent.
+    #[serde(rename = "command")]
+    Doubtful,
+    /// Or anyone else who is not this run's agent.
+    Person,
+    Rollback,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// All input, cached included.
+    pub input: u64,
+    pub cached: u64,
+    /// The input that was written to the cache for five minutes, and for an hour. Both cost more.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_written: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_written_long: u64,
+    pub output: u64,
+}
+
+impl Usage {
+    /// What the `tokens` counter counts.
+    pub fn charged(self) -> u64 {
+        self.input.saturating_sub(self.cached).saturating_add(self.output)
+    }
+
+    pub fn combine(self, other: Self, each: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: each(self.input, other.input),
+            cached: each(self.cached, other.cached),
+            cache_written: each(self.cache_written, other.cache_written),
+            cache_written_long: each(self.cache_written_long, other.cache_written_long),
+            output: each(self.output, other.output),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    /// Done, and `done_when` passed.
+    Verified,
+    Unverified,
+    Failed,
+    Stopped,
+    /// An attached agent was left to go on by itself.
+    Released,
+}
+
+impl Outcome {
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Verified => "verified",
+            Self::Unverified => "unverified",
+            Self::Failed => "failed",
+            Self::Stopped => "stopped",
+            Self::Released => "released",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub exit_code: ExitCode,
+    /// Why, as a sentence.
+    pub message: String,
+    /// What an agent that exited by itself left running.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub left_running: Vec<String>,
+    /// The end of the agent's screen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_output: String,
+}

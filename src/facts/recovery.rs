@@ -1,0 +1,132 @@
+//! What is stored about going back and going on: rollbacks, resumes and restarts.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BlobId, Change, Enforcement, PartOf, is_default};
+
+/// A rollback, journaled before it touches a file. Until `RollbackFinished` follows, it may be half done.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rollback {
+    /// "the start of the task", "step 4".
+    pub target: String,
+    pub restorations: Vec<Restoration>,
+    /// A person has asked for these very versions, so a later rollback leaves them as it leaves their edits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_restore: bool,
+    /// The earlier rollback that it takes back, counted from 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoes: Option<usize>,
+    /// It takes back only some of that one's files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_partial: bool,
+}
+
+impl Rollback {
+    pub fn files(&self) -> impl Iterator<Item = &Restoration> {
+        self.restorations.iter().filter(|restoration| !restoration.is_folder())
+    }
+
+    /// Tells whether a change is one of its restorations.
+    pub fn recognizer(&self) -> impl Fn(&Change) -> bool {
+        let targets: HashMap<_, _> = self.restorations.iter().map(|it| (&it.path, &it.to)).collect();
+        move |change| targets.get(&change.path) == Some(&&change.after)
+    }
+}
+
+/// One path's way from one content to another. `None` is no file. A folder's path ends with a slash.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Restoration {
+    pub path: String,
+    pub from: Option<BlobId>,
+    pub to: Option<BlobId>,
+    /// If there are any, `to` is `from` without these changes, and no snapshot has it yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reverted: Vec<Reverted>,
+    /// The change went through a hard link, so the file's other names must get the content back too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_through_link: bool,
+}
+
+impl Restoration {
+    pub fn is_folder(&self) -> bool {
+        self.path.ends_with('/')
+    }
+
+    pub fn verb(&self) -> &'static str {
+        match (&self.from, &self.to) {
+            (_, None) => "remove",
+            (None, _) => "bring back",
+            _ => "revert",
+        }
+    }
+}
+
+/// A change to be taken out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reverted {
+    pub before: BlobId,
+    pub after: BlobId,
+}
+
+/// A new host has taken up a run that had ended or was lost.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resumption {
+    pub socket: PathBuf,
+    pub foreground: bool,
+    /// `None` when a person resumes it, even if a plan began it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part_of: Option<PartOf>,
+    /// What has changed since the checkpoint, a sentence each.
+    pub findings: Vec<String>,
+    /// A tool or a lockfile has changed, so no earlier result holds.
+    pub voids_evidence: bool,
+}
+
+/// The agent has been started again, after a resume or by the retry ladder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Restart {
+    pub agent: String,
+    pub command: Vec<String>,
+    pub interactive: bool,
+    pub enforcement: Enforcement,
+    pub conversation: Conversation,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conversation {
+    /// The agent's own, where it left off.
+    #[serde(rename = "own")]
+    Existing,
+    /// A new one, which starts from the handoff.
+    New,
+}
+
+/// Where the work has got to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    #[default]
+    Reproduce,
+    FindCause,
+    Fix,
+    UnitTest,
+    Integration,
+    Output,
+}
+
+impl Phase {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Reproduce => "reproduce",
+            Self::FindCause => "find the cause",
+            Self::Fix => "fix",
+            Self::UnitTest => "unit test",
+            Self::Integration => "integration",
+            Self::Output => "output",
+        }
+    }
+}

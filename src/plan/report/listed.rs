@@ -1,0 +1,68 @@
+//! Plans among the runs of a list.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{TEXT_CHARS, gauges, rows, standing, tally};
+use crate::facts::Counter;
+use crate::plan::{PlanDir, StoredPlan, TaskStanding};
+use crate::report::Row;
+use crate::text::{excerpt, list_first};
+
+/// Each is read once, and then as it grows.
+#[derive(Default)]
+pub struct Plans(HashMap<String, (StoredPlan, Row)>);
+
+impl Plans {
+    /// The runs' rows and the plans', newest first. A damaged plan does not hide the rest.
+    pub fn among(&mut self, mut rows: Vec<Row>, state: &Path) -> Result<Vec<Row>> {
+        let mut before = std::mem::take(&mut self.0);
+        let current = |dir: PlanDir| match before.remove(&dir.id) {
+            Some((mut plan, known)) => {
+                let is_still = plan.refresh().ok()?.is_empty() && !plan.is_live && !known.standing.is_live();
+                let row = if is_still { known } else { row(&plan) };
+                Some((dir.id.clone(), (plan, row)))
+            }
+            None => StoredPlan::open(dir)
+                .ok()
+                .map(|plan| (row(&plan), plan))
+                .map(|(row, plan)| (row.id.clone(), (plan, row))),
+        };
+        self.0 = PlanDir::all(state)?.into_iter().filter_map(current).collect();
+        rows.extend(self.0.values().map(|(_, row)| row.clone()));
+        rows.sort_by_key(|row| Reverse(row.started_at));
+        Ok(rows)
+    }
+}
+
+fn row(plan: &StoredPlan) -> Row {
+    let (state, rows) = (&plan.state, rows(plan));
+    let busy =
+        rows.iter().filter(|row| row.needs_a_person() || matches!(row.standing, TaskStanding::Active(_)));
+    let doing = match &state.ending {
+        Some(ending) => ending.message.clone(),
+        None if !plan.is_live => "Its scheduler died before the plan ended.".to_owned(),
+        None => format!(
+            "{}; {}",
+            tally(&rows),
+            list_first(busy.map(|row| format!("{} {}", row.outline.id, row.label)), 4)
+        ),
+    };
+    Row {
+        id: plan.dir.id.clone(),
+        standing: standing(plan, &rows),
+        agent: "plan".to_owned(),
+        started_at: state.started_at,
+        // It works in no checkout of the person's, so it shares none with a run.
+        root: plan.dir.path.join(state.start.root.file_name().unwrap_or_default()),
+        launch_root: state.start.root.clone(),
+        goal: state.goal.clone(),
+        doing: excerpt(&doing, TEXT_CHARS),
+        gauges: gauges(plan),
+        tokens: state.total(Counter::Tokens),
+        cost: state.total(Counter::Cost),
+    }
+}

@@ -1,0 +1,138 @@
+//! A plan as others read it: a row for each task, told as text, Markdown, a page or JSON.
+
+mod listed;
+mod markdown;
+mod page;
+mod summary;
+mod text;
+
+pub use self::listed::Plans;
+pub use self::summary::summary;
+pub use self::text::{account, announcement, drawing, facts, headline};
+pub use markdown::markdown;
+pub use page::page;
+
+use super::{Outline, Progress, Stage, Status, StoredPlan, TaskStanding};
+use crate::facts::Counter;
+use crate::report::{Gauge, Row, RunStanding};
+use crate::state::StoredRun;
+use crate::text::{excerpt, list_first};
+
+const TEXT_CHARS: usize = 240;
+
+pub struct TaskRow<'a> {
+    pub outline: &'a Outline,
+    pub progress: &'a Progress,
+    pub standing: TaskStanding,
+    /// Its part of the graph's drawing.
+    pub lanes: String,
+    /// Its state in a word. One that needs a person is in capitals.
+    pub label: &'static str,
+    /// What it is doing, why it waits, or how it ended.
+    pub doing: String,
+    /// The run of its present stage.
+    pub run: Option<Row>,
+}
+
+impl TaskRow<'_> {
+    pub fn needs_a_person(&self) -> bool {
+        self.standing == TaskStanding::Asking
+            || self.run.as_ref().is_some_and(|run| run.standing.needs_a_person())
+    }
+
+    /// All of a question or a failure, which a person can answer.
+    pub fn trouble(&self) -> Option<&str> {
+        let (Status::Asking(text) | Status::Failed(text)) = &self.progress.status else { return None };
+        Some(text)
+    }
+
+    pub fn doing_in_full(&self) -> &str {
+        self.trouble().unwrap_or(&self.doing)
+    }
+
+    /// The commands that answer its trouble.
+    fn ways_on(&self, plan: &str) -> String {
+        let task = &self.outline.id;
+        let accept =
+            format!("`supervise plan accept {task} --plan {plan}` takes the worktree as it is, and ");
+        let accept = if self.progress.strays.is_some() { accept.as_str() } else { "" };
+        format!("{accept}`supervise plan retry {task} --plan {plan} --note TEXT` sends it back")
+    }
+}
+
+/// In the graph's order.
+pub fn rows(plan: &StoredPlan) -> Vec<TaskRow<'_>> {
+    let (state, standings) = (&plan.state, plan.state.standings());
+    let mark = |task: usize| match standings[task] {
+        TaskStanding::Merged => '●',
+        TaskStanding::Active(_) => '◐',
+        TaskStanding::Asking => '?',
+        TaskStanding::Failed => '✗',
+        TaskStanding::Waiting | TaskStanding::Ready | TaskStanding::Blocked(_) | TaskStanding::Skipped => '○',
+    };
+    let row = |(&task, lanes): (&usize, String)| {
+        let (outline, standing) = (&state.tasks[task], standings[task]);
+        let (progress, run) = (state.of(&outline.id), plan.open_runs.get(&outline.id).map(StoredRun::row));
+        let run = run.filter(|run| run.standing.is_live());
+        let unmet = state.graph.needs(task).filter(|need| standings[*need] != TaskStanding::Merged);
+        let unmet = list_first(unmet.map(|need| &state.tasks[need].id), 4);
+        let (label, doing) = match (standing, &progress.status, &run) {
+            (_, _, Some(run)) if run.standing == RunStanding::Paused => ("PAUSED", run.doing.clone()),
+            (TaskStanding::Active(stage), _, Some(run)) => {
+                (stage.label(), format!("{}{}", attempt(outline, progress), run.doing))
+            }
+            (TaskStanding::Active(stage), ..) if plan.is_live => (stage.label(), attempt(outline, progress)),
+            (TaskStanding::Active(stage), ..) => ("cut short", format!("It was {}.", stage.label())),
+            (TaskStanding::Asking, Status::Asking(question), _) => ("ASKING", question.clone()),
+            (_, Status::Failed(reason), _) => (standing.key(), reason.clone()),
+            (_, Status::Merged { files, .. }, _) if files.is_empty() => {
+                ("merged", "No file changed.".to_owned())
+            }
+            (_, Status::Merged { files, .. }, _) => ("merged", list_first(files, 4)),
+            (TaskStanding::Blocked(by), ..) => {
+                ("blocked", format!("It depends on {}, which failed.", state.tasks[by].id))
+            }
+            (TaskStanding::Skipped, ..) => ("skipped", format!("It needs {unmet}, which was skipped.")),
+            (TaskStanding::Ready, ..) => ("waiting", "Ready to start".to_owned()),
+            _ => ("waiting", format!("For {unmet}")),
+        };
+        TaskRow { outline, progress, standing, lanes, label, doing: excerpt(&doing, TEXT_CHARS), run }
+    };
+    state.graph.order.iter().zip(state.graph.drawing(mark)).map(row).collect()
+}
+
+fn attempt(outline: &Outline, progress: &Progress) -> String {
+    match (progress.is_on_fallback, progress.failed_attempts) {
+        (true, _) => "Fallback. ".to_owned(),
+        (false, failed @ 1..) if progress.stage != Stage::Prepare => {
+            format!("Attempt {} of {}. ", (failed + 1).min(outline.attempts), outline.attempts)
+        }
+        _ => String::new(),
+    }
+}
+
+/// Over all of its runs, beside the ceiling.
+pub fn gauges(plan: &StoredPlan) -> Vec<Gauge> {
+    let gauge = |counter| {
+        Some(Gauge { counter, used: plan.state.total(counter)?, limit: plan.state.ceiling.get(counter) })
+    };
+    Counter::ALL.into_iter().filter_map(gauge).collect()
+}
+
+pub fn standing(plan: &StoredPlan, rows: &[TaskRow]) -> RunStanding {
+    match &plan.state.ending {
+        Some(ending) => RunStanding::Ended(ending.outcome),
+        None if !plan.is_live => RunStanding::Lost,
+        None if rows.iter().any(TaskRow::needs_a_person) => RunStanding::Paused,
+        None => RunStanding::Running,
+    }
+}
+
+/// "3 of 9 merged".
+pub fn tally(rows: &[TaskRow]) -> String {
+    format!(
+        "{} of {} merged",
+        rows.iter().filter(|row| row.standing == TaskStanding::Merged).count(),
+        rows.len()
+    )
+}

@@ -1,0 +1,54 @@
+//! A plan's JSON summary. Scripts depend on it: add fields, and never rename or remove one.
+
+use serde_json::{Value, json};
+
+use super::{TaskRow, rows};
+use crate::plan::{Status, StoredPlan, TaskStanding};
+use crate::report::clock::rfc_3339;
+use crate::report::json::{SCHEMA, amounts, exported};
+use crate::text::path_text;
+
+pub fn summary(plan: &StoredPlan) -> Value {
+    let (state, ending, rows) = (&plan.state, plan.state.ending.as_ref(), rows(plan));
+    let task = |row: &TaskRow| {
+        let (outline, progress) = (row.outline, row.progress);
+        let (commit, files, reason) = match (&progress.status, row.standing) {
+            (Status::Merged { commit, files }, _) => (Some(commit), &files[..], None),
+            (Status::Asking(reason) | Status::Failed(reason), _) => (None, &[][..], Some(reason)),
+            (_, TaskStanding::Blocked(_) | TaskStanding::Skipped) => (None, &[][..], Some(&row.doing)),
+            _ => (None, &[][..], None),
+        };
+        let worktree = Some(plan.dir.worktree(&outline.id)).filter(|folder| folder.exists());
+        json!({
+            "id": outline.id,
+            "state": row.standing.key(),
+            "stage": matches!(row.standing, TaskStanding::Active(_) | TaskStanding::Asking).then_some(progress.stage),
+            "needs": outline.needs,
+            "optional": outline.optional,
+            "reason": reason,
+            "failed_attempts": progress.failed_attempts,
+            "on_fallback": progress.is_on_fallback,
+            "runs": progress.runs.iter().map(|(run, stage)| json!({ "run": run, "stage": stage })).collect::<Vec<_>>(),
+            "commit": commit,
+            "files": files,
+            "branch": worktree.as_ref().map(|_| plan.dir.branch(&outline.id)),
+            "worktree": worktree.map(|folder| path_text::escape(&folder)),
+        })
+    };
+    exported(json!({
+        "schema": SCHEMA,
+        "plan": plan.dir.id,
+        "goal": state.goal,
+        "file": state.file,
+        "root": path_text::escape(&state.start.root),
+        "branch": state.start.branch,
+        "started_at": rfc_3339(state.started_at),
+        "state": if ending.is_some() { "ended" } else if plan.is_live { "running" } else { "lost" },
+        "waiting_for": (plan.is_live && rows.iter().any(TaskRow::needs_a_person)).then_some("decision"),
+        "outcome": ending.map(|ending| ending.outcome),
+        "exit_code": ending.map(|ending| ending.exit_code),
+        "total": amounts(|counter| state.total(counter)),
+        "ceiling": amounts(|counter| state.ceiling.get(counter)),
+        "tasks": rows.iter().map(task).collect::<Vec<_>>(),
+    }))
+}

@@ -1,0 +1,343 @@
+//! How each entry of a journal changes a run's state.
+
+use super::proof::CheckResult;
+use super::task::{DoneCheck, Spent, Task};
+use super::{Finding, State, TimelineItem};
+use crate::facts::{
+    Action, Activity, Author, Call, CallId, Change, Check, Checkpoint, Conversation, Counter, Decided,
+    Decision, Enforcement, Entry, Field, FieldName, Folder, Item, Record, Relevance, Restart, Resumption,
+    Source, Usage, push_bounded,
+};
+
+const KEPT_ISSUES: usize = 20;
+
+impl State {
+    pub fn apply(&mut self, entry: &Entry) {
+        self.updated_at = entry.at;
+        self.advance_clock(entry.worked);
+        self.history.apply(entry, self.run.steps);
+        self.point += u64::from(entry.record.is_restore_point());
+        match &entry.record {
+            Record::TreeOpened { root, branch, tree, manifest } => {
+                self.root.clone_from(root);
+                self.branch.clone_from(branch);
+                self.tree = Some(tree.clone());
+                self.manifest.clone_from(manifest);
+                self.add_folder(&Folder { path: root.clone(), is_checkout: true });
+            }
+            Record::FolderAdded(folder) => self.add_folder(folder),
+            Record::SessionStarted { session } => self.session = Some(session.clone()),
+            Record::EnforcementChanged { enforcement } => {
+                self.enforcement = *enforcement;
+                if *enforcement == Enforcement::Watch {
+                    self.launch.enforcement = *enforcement;
+                }
+            }
+            Record::HistoryFound { summary, latest_calls } => {
+                self.timeline.earlier_calls.clone_from(latest_calls);
+                self.timeline.push(TimelineItem::Mark(summary.clone()));
+            }
+            Record::CountersFound { counters } => self.counted.extend(counters),
+            Record::TaskStarted { prompt } => self.start_task(prompt),
+            Record::ActivityChanged { activity } => self.activity = *activity,
+            Record::CallAdmitted { call, steps } => self.admit(call, *steps, entry.worked),
+            Record::CallRefused { call } => self.timeline.push(TimelineItem::Refused(call.title())),
+            Record::CallFinished { call_id, succeeded, .. } => {
+                self.timeline.finish(call_id, *succeeded, entry.worked);
+            }
+            Record::CallWasted { call_id, waste } => self.timeline.note_waste(call_id, *waste),
+            Record::CheckPassed { call_id, check, tests, solves, is_news } => {
+                let step = self.see(call_id, check, Finding::Passed, *tests);
+                self.ledger.note_solved(solves);
+                if *is_news {
+                    self.task.new_evidence = Some(format!("`{}` passed at step {step}", check.label));
+                }
+            }
+            Record::CheckFailed { call_id, check, failure, position, is_news } => {
+                let retries = if position.is_investigation { 0 } else { position.retries };
+                let step = self.see(call_id, check, Finding::Failed { retries }, None);
+                self.ledger.note_failure(*position, step, check, failure);
+                self.task.new_evidence = is_news.then(|| format!("a new failure at step {step}"));
+            }
+            Record::Corrected { hypothesis, correction } => self.ledger.correct(*hypothesis, *correction),
+            Record::TestWeakened(weakening) => self.task.weakened.push(weakening.clone()),
+            Record::VerificationStarted { command, is_recheck } => {
+                (self.verifying, self.is_rechecking) = (Some(command.clone()), *is_recheck);
+            }
+            Record::LimitsChanged { limits, ceiling } => {
+                (self.limits, self.ceiling) = (limits.clone(), ceiling.clone());
+            }
+            Record::VerificationFinished { has_passed, output } => {
+                self.finish_verification(*has_passed, output);
+            }
+            Record::RepositoryDamaged { .. } => {}
+            Record::HandedBack => self.task.hand_backs += 1,
+            Record::TreeChanged { tree, manifest, author, changes, .. } => {
+                self.tree = Some(tree.clone());
+                self.manifest.clone_from(manifest);
+                self.change_files(*author, changes);
+            }
+            Record::ChangesClaimed { paths, uncounted } => {
+                self.change_files(Author::Agent, uncounted);
+                paths.iter().for_each(|(_, path)| self.writes.claim(path));
+                self.spend(|spent| paths.iter().for_each(|(_, path)| spent.files.claim(path)));
+            }
+            Record::TokensUsed { response, usage, cost, .. } => self.use_tokens(response, *usage, *cost),
+            Record::CostReported { cost } => {
+                self.task.spent.cost =
+                    self.task.spent.cost.saturating_add(*cost).saturating_sub(self.run.cost);
+                self.run.cost = *cost;
+                self.counted.insert(Counter::Cost);
+            }
+            Record::AgentSaid { text, theory, claim, issues } => {
+                self.ledger.note_theory(text, theory.as_ref());
+                self.proof.claim.clone_from(claim);
+                self.last_message = Some(text.clone());
+                for issue in issues {
+                    self.task.issues.retain(|known| known != issue);
+                    push_bounded(&mut self.task.issues, issue.clone(), KEPT_ISSUES);
+                }
+            }
+            Record::CheckpointSaved { checkpoint } => self.save_checkpoint(checkpoint),
+            Record::AccountAsked { reasons } => self.asking = Some(reasons.clone()),
+            Record::Paused(pause) => {
+                self.asking = None;
+                self.save_checkpoint(&pause.checkpoint);
+                self.pauses.push((pause.clone(), None));
+            }
+            Record::Decided(decided) => self.decide(decided),
+            Record::BudgetChanged { budget } => {
+                self.budget = (**budget).clone();
+                self.review_scope();
+            }
+            Record::Warned { kind, message } => {
+                self.add_warning(kind.clone(), message.clone());
+            }
+            Record::LinesSkipped { count } => self.skipped_lines = self.skipped_lines.saturating_add(*count),
+            Record::RunEnded(ending) => {
+                self.asking = None;
+                self.ending = Some(ending.clone());
+            }
+            Record::Resumed(resumption) => self.resume(resumption),
+            Record::AgentRestarted(restart) => self.restart(restart),
+            Record::AgentBroke { message } => self.timeline.push(TimelineItem::Mark(message.clone())),
+            Record::RollbackStarted(rollback) => {
+                self.timeline.push(TimelineItem::Mark(format!("rolled back to {}", rollback.target)));
+            }
+            Record::HeadMoved { .. }
+            | Record::ToolSeen { .. }
+            | Record::ContextChanged { .. }
+            | Record::RollbackFinished
+            | Record::RepeatRefused { .. } => {}
+            Record::RunStarted(_) | Record::TimePassed | Record::Unknown => {}
+        }
+        for counter in Counter::ALL {
+            let used = self.used(counter);
+            self.peaks.entry(counter).and_modify(|peak| *peak = used.max(*peak)).or_insert(used);
+        }
+    }
+
+    fn resume(&mut self, resumption: &Resumption) {
+        (self.launch.socket, self.launch.foreground) = (resumption.socket.clone(), resumption.foreground);
+        (self.ending, self.asking, self.verifying, self.task.done_check) = (None, None, None, None);
+        self.activity = Activity::Idle;
+        (self.launch.attached, self.launch.part_of) = (None, resumption.part_of.clone());
+        self.resumed_pauses = self.pauses.len();
+        self.proof
+            .sightings
+            .iter_mut()
+            .filter(|_| resumption.voids_evidence)
+            .for_each(|seen| seen.tree = None);
+        self.timeline.push(TimelineItem::Mark("resumed".to_owned()));
+    }
+
+    fn restart(&mut self, restart: &Restart) {
+        let launch = &mut self.launch;
+        (launch.agent, launch.command) = (restart.agent.clone(), restart.command.clone());
+        (launch.interactive, launch.enforcement, launch.has_piped_input) =
+            (restart.interactive, restart.enforcement, false);
+        self.enforcement = restart.enforcement;
+        self.session.take_if(|_| restart.conversation == Conversation::New);
+    }
+
+    fn finish_verification(&mut self, has_passed: bool, output: &str) {
+        let command = self.verifying.take().unwrap_or_default();
+        let result = if has_passed { "passed" } else { "failed" };
+        self.timeline.push(TimelineItem::Mark(format!("we ran `{command}`: {result}")));
+        if !self.is_rechecking {
+            self.task.done_check =
+                Some(DoneCheck { has_passed, output: output.to_owned(), tree: self.tree.clone() });
+        }
+    }
+
+    /// Notes a check's result on the tree as it is, and returns its step.
+    fn see(&mut self, call: &CallId, check: &Check, finding: Finding, tests: Option<u32>) -> u64 {
+        let step = self.timeline.find(call, finding).unwrap_or(self.run.steps);
+        let command = self.timeline.command_of(call).or_else(|| self.proof.latest_of(check)?.command.clone());
+        self.proof.note(CheckResult {
+            command,
+            check: check.clone(),
+            has_passed: finding == Finding::Passed,
+            tests,
+            step,
+            tree: self.tree.clone(),
+        });
+        step
+    }
+
+    /// Runs ahead of the journal between entries; the next one catches a reader up.
+    pub fn advance_clock(&mut self, worked: u64) {
+        let passed = worked.saturating_sub(self.run.time);
+        self.spend(|spent| spent.time += passed);
+    }
+
+    fn spend(&mut self, charge: impl Fn(&mut Spent)) {
+        charge(&mut self.task.spent);
+        charge(&mut self.run);
+    }
+
+    fn start_task(&mut self, prompt: &str) {
+        self.tasks_started += 1;
+        let goal = self.budget.task.goal.clone().or_else(|| Some(prompt.to_owned()));
+        if self.tasks_started == 1 {
+            (self.task.goal, self.first_prompt) = (goal, Some(prompt.to_owned()));
+            return;
+        }
+        self.task = Task { goal, ..Task::default() };
+        self.limits = self.budget.limits.clone();
+        if !self.timeline.moments.is_empty() {
+            self.timeline.push(TimelineItem::Mark("new task".to_owned()));
+        }
+    }
+
+    fn admit(&mut self, call: &Call, steps: u64, at: u64) {
+        self.spend(|spent| {
+            spent.steps = spent.steps.saturating_add(steps);
+            spent.tool_calls += 1;
+            spent.test_rounds += u64::from(call.is_test_round);
+        });
+        match call.action {
+            Action::Plan if !call.plan.is_empty() => self.task.plan.clone_from(&call.plan),
+            Action::Plan | Action::Poll => {}
+            action => {
+                self.task.last_actions.insert(call.thread.clone(), action);
+            }
+        }
+        self.task.done_check = None;
+        self.timeline.start(call, self.run.steps, steps > 0, at);
+    }
+
+    fn add_folder(&mut self, folder: &Folder) {
+        self.folders.retain(|known| known.path != folder.path);
+        self.folders.push(folder.clone());
+    }
+
+    fn change_files(&mut self, author: Author, changes: &[Change]) {
+        changes.iter().for_each(|change| self.writes.note(author, change));
+        self.task.weakened.retain(|weakening| !changes.iter().any(|change| weakening.is_undone_by(change)));
+        if author == Author::Rollback {
+            self.spend(|spent| changes.iter().for_each(|change| spent.files.note_restored(change)));
+        } else if author != Author::Person {
+            let counted: Vec<&Change> = changes
+                .iter()
+                .filter(|change| change.is_work() && self.counts_as_file(&change.path))
+                .collect();
+            self.spend(|spent| spent.files.record(&counted, author == Author::Doubtful));
+            self.follow_scope(&counted);
+            self.ledger.note_edits(&counted);
+        }
+    }
+
+    /// Looks at these changes alone, so that a step costs the same however many files came before it.
+    fn follow_scope(&mut self, changes: &[&Change]) {
+        for change in changes {
+            let file = self.task.spent.files.get(&change.path);
+            let earlier_names =
+                change.renamed_from.iter().chain(file.and_then(|file| file.renamed_from.as_ref()));
+            for path in earlier_names.chain([&change.path]) {
+                if self.task.spent.files.get(path).is_some() && self.is_out_of_scope(path) {
+                    self.task.out_of_scope.insert(path.clone());
+                } else {
+                    self.task.out_of_scope.remove(path);
+                }
+            }
+        }
+    }
+
+    /// Call it when the scope itself has changed.
+    fn review_scope(&mut self) {
+        let paths = self.task.spent.files.iter().map(|(path, _)| path);
+        self.task.out_of_scope = paths.filter(|path| self.is_out_of_scope(path)).cloned().collect();
+    }
+
+    fn use_tokens(&mut self, response: &str, usage: Usage, cost: Option<u64>) {
+        let (before, cost_before) =
+            self.responses.insert(response.to_owned(), (usage, cost.unwrap_or(0))).unwrap_or_default();
+        self.usage = self.usage.combine(usage.combine(before, u64::saturating_sub), u64::saturating_add);
+        self.spend(|spent| {
+            spent.tokens = spent.tokens.saturating_add(usage.charged().saturating_sub(before.charged()));
+            spent.cost = spent.cost.saturating_add(cost.unwrap_or(0).saturating_sub(cost_before));
+        });
+        // Part of a cost would pass for the whole.
+        self.has_unpriced_tokens |= cost.is_none();
+        if self.has_unpriced_tokens {
+            self.counted.remove(&Counter::Cost);
+        } else {
+            self.counted.insert(Counter::Cost);
+        }
+    }
+
+    fn save_checkpoint(&mut self, checkpoint: &Checkpoint) {
+        self.checkpoint = Some(checkpoint.clone());
+        self.task.steps_at_checkpoint = self.task.spent.steps;
+    }
+
+    fn decide(&mut self, decided: &Decided) {
+        let Some((pause, slot)) = self.pauses.iter_mut().rfind(|(pause, _)| pause.number == decided.pause)
+        else {
+            return;
+        };
+        *slot = Some(decided.clone());
+        self.limits = decided.limits.clone();
+        self.ceiling = decided.ceiling.clone();
+        self.task.new_evidence = None;
+        let mut edits = decided.edits.clone();
+        match decided.decision {
+            Decision::Continue => {
+                self.task.accepted_paths.extend(pause.reasons.iter().flat_map(|reason| reason.paths.clone()));
+                self.task.extensions += u32::from(decided.automatic);
+                let is_offered = pause
+                    .checkpoint
+                    .get(&FieldName::ReasonToContinue)
+                    .is_some_and(|field| field.text == decided.text);
+                if !decided.automatic && !decided.text.is_empty() && !is_offered {
+                    edits.insert(FieldName::ReasonToContinue, decided.text.clone());
+                }
+            }
+            Decision::Replan | Decision::Rollback => {
+                self.task.was_replanned_automatically |= decided.automatic;
+                self.ledger.rule_out_retried();
+            }
+            Decision::TakeOver | Decision::Stop => {}
+        }
+        for sorted in &decided.sorted {
+            self.sorted.insert(sorted.item.clone(), sorted.bearing);
+            if let Item::File(path) = &sorted.item {
+                let (accepted, later) = (&mut self.task.accepted_paths, &mut self.task.follow_up_paths);
+                let (joins, leaves) =
+                    if sorted.bearing == Relevance::Blocking { (accepted, later) } else { (later, accepted) };
+                leaves.remove(path);
+                joins.insert(path.clone());
+            }
+        }
+        if !decided.sorted.is_empty() {
+            self.review_scope();
+        }
+        if let Some(goal) = edits.get(&FieldName::Goal) {
+            self.task.goal = Some(goal.clone());
+        }
+        let edits = edits.into_iter().map(|(name, text)| (name, Field { text, source: Source::Person }));
+        self.checkpoint.get_or_insert_default().extend(edits);
+        self.timeline.push(TimelineItem::Decided(decided.pause, decided.decision));
+    }
+}

@@ -1,0 +1,206 @@
+//! Fills in a checkpoint from what was seen, and from the agent's account if it gave one.
+
+use super::{Hypothesis, State, Support};
+use crate::evidence::is_nothing;
+use crate::facts::{Call, Checkpoint, Counter, Field, FieldName, Item, Relevance, Source};
+use crate::text::{excerpt, list_first, plural};
+
+pub const UNKNOWN: &str = "Not known.";
+const FIELD_CHARS: usize = 400;
+const FAILURES_CONSIDERED: usize = 20;
+
+/// The labels that we ask the agent to use, and the fields that they fill.
+const ACCOUNT_LABELS: [(&str, FieldName); 4] = [
+    ("progress", FieldName::Progress),
+    ("remaining", FieldName::Remaining),
+    ("next", FieldName::Next),
+    ("hypothesis", FieldName::ReasonToContinue),
+];
+
+pub fn fill(state: &State, held: Option<&Call>, account: Option<&str>) -> Checkpoint {
+    let seen = |text: String| Field { text: excerpt(&text, FIELD_CHARS), source: Source::Seen };
+    let claimed = |text: &str| Field { text: excerpt(text, FIELD_CHARS), source: Source::Agent };
+    let goal = state.task.goal.clone().unwrap_or_else(|| format!("Run {}", state.launch.command.join(" ")));
+    let next_in_plan = state.task.plan.iter().find(|item| !item.done);
+    let next = match (held, next_in_plan) {
+        (Some(call), _) => seen(call.description()),
+        (None, Some(item)) => claimed(&item.text),
+        (None, None) => seen(UNKNOWN.to_owned()),
+    };
+    let mut checkpoint = Checkpoint::from([
+        (FieldName::Goal, seen(goal)),
+        (FieldName::Progress, seen(progress(state))),
+        (FieldName::Evidence, seen(evidence(state))),
+        (FieldName::Remaining, seen(remaining(state))),
+        (FieldName::Scope, seen(scope(state))),
+        (FieldName::Next, next),
+        (FieldName::ReasonToContinue, seen(reason_to_continue(state))),
+    ]);
+    let Some(account) = account else { return checkpoint };
+    if !has_hypothesis(account) && state.task.new_evidence.is_none() {
+        checkpoint.insert(
+            FieldName::ReasonToContinue,
+            seen("None seen, and the agent gave no hypothesis.".to_owned()),
+        );
+    }
+    let claims = claims(account);
+    if claims.is_empty() {
+        checkpoint.insert(FieldName::Progress, claimed(account));
+    }
+    for (name, text) in claims {
+        // A failure that we saw is not for the agent to talk away.
+        let is_overruled = name == FieldName::Remaining && state.ledger.open().next().is_some();
+        if !is_overruled && !is_nothing(&text) {
+            checkpoint.insert(name, claimed(&text));
+        }
+    }
+    checkpoint
+}
+
+pub fn is_account(text: &str) -> bool {
+    !claims(text).is_empty()
+}
+
+pub fn has_hypothesis(account: &str) -> bool {
+    claims(account).iter().any(|(name, text)| *name == FieldName::ReasonToContinue && !is_nothing(text))
+}
+
+/// The labelled parts of an account, however the model dressed them in Markdown.
+fn claims(account: &str) -> Vec<(FieldName, String)> {
+    let is_markup = |character: char| "*_#->` ".contains(character);
+    let mut claims: Vec<(FieldName, String)> = Vec::new();
+    // What the agent has noticed is kept as issues, and fills no field.
+    for line in account.lines().filter(|line| !line.trim_start_matches(is_markup).starts_with("Noticed")) {
+        let labelled = line.split_once(':').and_then(|(label, text)| {
+            let label = label.trim_start_matches(|character: char| !character.is_alphabetic()).to_lowercase();
+            let is_short = label.split_whitespace().count() <= 2;
+            let (_, name) = ACCOUNT_LABELS.iter().find(|(known, _)| is_short && label.starts_with(known))?;
+            Some((
+                *name,
+                text.trim_start_matches(|character| character != '`' && is_markup(character)).to_owned(),
+            ))
+        });
+        match (labelled, claims.last_mut()) {
+            (Some(claim), _) => claims.push(claim),
+            (None, Some((_, text))) => *text = format!("{text} {line}").trim().to_owned(),
+            (None, None) => {}
+        }
+    }
+    claims
+}
+
+fn progress(state: &State) -> String {
+    let mut parts = Vec::new();
+    if state.counted.contains(&Counter::Steps) {
+        parts.push(plural(state.used(Counter::Steps), "step"));
+        parts.push(plural(state.used(Counter::TestRounds), "test round"));
+    }
+    parts.push(format!("{} changed", plural(state.used(Counter::Files), "file")));
+    let solved = state.ledger.hypotheses.len() - state.ledger.open().count();
+    if solved > 0 {
+        parts.push(format!("{} solved", plural(solved as u64, "failure")));
+    }
+    let plan = &state.task.plan;
+    if !plan.is_empty() {
+        parts.push(format!(
+            "{} of {} plan items ticked",
+            plan.iter().filter(|item| item.done).count(),
+            plan.len()
+        ));
+    }
+    format!("{}, in {}.", parts.join(", "), Counter::Time.format(state.used(Counter::Time)))
+}
+
+fn evidence(state: &State) -> String {
+    let tree = state.tree.as_ref();
+    let Some(seen) = state.proof.latest_test_or_check() else {
+        return "No test, build or script result has been seen.".to_owned();
+    };
+    let failure = state
+        .ledger
+        .open()
+        .filter(|open| open.check.is_same(&seen.check))
+        .max_by_key(|open| open.latest().step);
+    let stale = if seen.support(tree) == Support::Stale { "Stale: " } else { "" };
+    let detail = match failure.filter(|_| !seen.has_passed) {
+        Some(failure) if failure.retries > 0 => format!(
+            ": {}; nothing new since step {}",
+            failure.latest().failure.headline,
+            failure.attempts[0].step
+        ),
+        Some(failure) => format!(": {}", failure.latest().failure.headline),
+        None if stale.is_empty() => ", on the files as they are".to_owned(),
+        None => ", and files have changed since".to_owned(),
+    };
+    format!("{stale}{}{detail}.", seen.describe())
+}
+
+fn remaining(state: &State) -> String {
+    // An earlier failure of a check that has failed again since is not what remains.
+    let is_latest = |failure: &&Hypothesis| {
+        !state
+            .ledger
+            .open()
+            .any(|later| later.latest().step > failure.latest().step && later.check.is_same(&failure.check))
+    };
+    let failing = state
+        .ledger
+        .open()
+        .rev()
+        .take(FAILURES_CONSIDERED)
+        .filter(is_latest)
+        .map(|failure| format!("{} fails", failure.subject()));
+    let weakened = state.task.weakenings();
+    let planned = state.task.plan.iter().filter(|item| !item.done).map(|item| item.text.clone());
+    let blocking = state.sorted.iter().filter_map(|(item, bearing)| match (item, bearing) {
+        (Item::Issue(issue), Relevance::Blocking) => Some(issue.clone()),
+        _ => None,
+    });
+    let mut issues: Vec<String> = Vec::new();
+    for issue in weakened.chain(failing).chain(blocking).chain(planned) {
+        issues.extend(Some(issue).filter(|issue| !issues.contains(issue)));
+    }
+    if issues.is_empty() { "No open failure has been seen.".to_owned() } else { list_first(issues, 4) }
+}
+
+fn scope(state: &State) -> String {
+    let files = &state.task.spent.files;
+    if files.count() == 0 {
+        return "No file has changed.".to_owned();
+    }
+    let (added, removed) = files.lines();
+    let outside = list_first(&state.task.out_of_scope, 3);
+    let outside = if outside.is_empty() { outside } else { format!(". Outside scope: {outside}") };
+    let named = files.iter().map(|(path, file)| file.named(path));
+    format!("{}, +{added} -{removed}: {}{outside}", plural(files.count(), "file"), list_first(named, 6))
+}
+
+fn reason_to_continue(state: &State) -> String {
+    match &state.task.new_evidence {
+        Some(evidence) => format!("New evidence: {evidence}."),
+        None => "None seen.".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_account_is_read_through_markdown() {
+        let account = "Here it is.\n\n- **Progress:** Reproduced it:\n  two tests fail.\n2. Next action: `rg add`\n## Hypothesis: none";
+        assert_eq!(
+            claims(account),
+            [
+                (FieldName::Progress, "Reproduced it:   two tests fail.".to_owned()),
+                (FieldName::Next, "`rg add`".to_owned()),
+                (FieldName::ReasonToContinue, "none".to_owned()),
+            ]
+        );
+    }
+
+    #[test]
+    fn prose_that_starts_with_a_label_is_no_account() {
+        assert!(!is_account("Next I will try another thing: casting."));
+    }
+}

@@ -1,0 +1,197 @@
+//! All that a person, an agent or a script needs to go on from a run, as Markdown.
+//!
+//! Each section has its share of bytes, so the whole stays under 2,000 tokens however long the run.
+
+use super::{Fate, State, Support, TimelineItem, checkpoint};
+use crate::facts::{Action, Counter, FieldName, Source};
+use crate::text::{excerpt, one_line, plural, redact_and_clip};
+
+const TITLE: &str = "# Handoff of run";
+
+pub fn handoff(state: &State) -> String {
+    let history = &state.history;
+    let fresh = checkpoint::fill(state, None, None);
+    let saved =
+        state.checkpoint.as_ref().filter(|_| state.task.steps_at_checkpoint == state.used(Counter::Steps));
+    let next = saved.and_then(|saved| saved.get(&FieldName::Next)).unwrap_or(&fresh[&FieldName::Next]);
+    let next = match (next.source, next.text.as_str()) {
+        (Source::Agent, text) => format!("{text} (the agent's own word)"),
+        (_, checkpoint::UNKNOWN) if state.ledger.open().next().is_some() => {
+            "Find a cause that is not ruled out above.".to_owned()
+        }
+        (_, checkpoint::UNKNOWN) => "Check the work against the goal, and run the tests.".to_owned(),
+        (_, text) => text.to_owned(),
+    };
+    let goal = state.task.goal.clone().unwrap_or_else(|| fresh[&FieldName::Goal].text.clone());
+    let done_when =
+        state.budget.task.done_when.iter().map(|command| format!("Done when this passes: `{command}`"));
+    let ending = state.ending.iter().map(|ending| format!("The run ended: {}", ending.message));
+    let phase = [format!("{}, after {}", history.phase.label(), fresh[&FieldName::Progress].text)]
+        .into_iter()
+        .chain(ending);
+    let follow_ups =
+        state.follow_ups().map(|(item, bearing)| format!("{} ({})", item.text(), bearing.label()));
+    let sections = [
+        section("Goal", 900, [redact_and_clip(&goal, 750)].into_iter().chain(done_when)),
+        section("Phase", 250, phase),
+        section("Finished steps, latest first", 550, finished_steps(state)),
+        section("Evidence", 600, evidence(state)),
+        section("Ruled out", 750, ruled_out(state)),
+        section("Code and environment", 550, environment(state)),
+        section("Unverified changes", 250, unverified(state)),
+        section("Risks", 450, risks(state)),
+        section(
+            "Follow-ups",
+            250,
+            follow_ups.chain(
+                state
+                    .task
+                    .issues
+                    .iter()
+                    .filter(|issue| !state.sorted.keys().any(|item| item.text() == *issue))
+                    .cloned(),
+            ),
+        ),
+        section("Next action", 350, [next, format!("Remaining: {}", fresh[&FieldName::Remaining].text)]),
+    ];
+    format!("{TITLE} {}\n{}", state.launch.run, sections.concat())
+}
+
+/// What a person is shown of a text that may end in a handoff, which is written for an agent.
+pub fn before_handoff(text: &str) -> &str {
+    text.split_once(&format!("\n{TITLE} ")).map_or(text, |(before, _)| before)
+}
+
+/// As many of the items as fit in `bytes`, and a count of the rest.
+///
+/// They are fenced, so that none is markup. Each is one line after a dash, so none can close the fence.
+fn section(title: &str, bytes: usize, items: impl IntoIterator<Item = String>) -> String {
+    const LEAST_ITEM_BYTES: usize = 60;
+    let (mut list, mut items) = (String::new(), items.into_iter());
+    while let Some(item) = (list.len() + LEAST_ITEM_BYTES < bytes).then(|| items.next()).flatten() {
+        let line = excerpt(&item, bytes);
+        let kept = &line[..line.floor_char_boundary(bytes - list.len())];
+        list.push_str(&format!("- {kept}{}\n", if kept.len() < line.len() { "…" } else { "" }));
+    }
+    match (items.count(), list.is_empty()) {
+        (0, true) => format!("\n## {title}\n\nNone.\n"),
+        (0, false) => format!("\n## {title}\n\n```\n{list}```\n"),
+        (more, _) => format!("\n## {title}\n\n```\n{list}- and {more} more\n```\n"),
+    }
+}
+
+fn finished_steps(state: &State) -> impl Iterator<Item = String> {
+    state.timeline.moments.iter().rev().filter_map(|moment| match moment {
+        TimelineItem::Call(made)
+            if made.call.is_action() && made.call.action != Action::Read && made.succeeded.is_some() =>
+        {
+            Some(format!(
+                "{}: {} {} {}",
+                made.step,
+                made.call.verb(),
+                one_line(&made.call.title(), 70),
+                made.outcome()
+            ))
+        }
+        _ => None,
+    })
+}
+
+fn evidence(state: &State) -> impl Iterator<Item = String> {
+    let tree = state.tree.as_ref();
+    let claim = state.proof.claim.iter().map(move |claim| {
+        format!("The agent said “{claim}” ({})", state.proof.support_for_claim(tree).label())
+    });
+    let seen = state.proof.sightings.iter().rev().map(move |seen| {
+        let failure = state
+            .ledger
+            .open()
+            .filter(|open| !seen.has_passed && open.check.is_same(&seen.check))
+            .max_by_key(|open| open.latest().step);
+        let why = failure
+            .map(|failure| {
+                format!(": {}: {}", one_line(&failure.subject(), 80), failure.latest().failure.headline)
+            })
+            .unwrap_or_default();
+        format!("{} ({}){why}", seen.describe(), seen.support(tree).label())
+    });
+    claim.chain(seen)
+}
+
+fn ruled_out(state: &State) -> impl Iterator<Item = String> {
+    let unsolved = state.ledger.by_relevance().into_iter().filter(|hypothesis| !hypothesis.is_solved());
+    unsolved.flat_map(|hypothesis| {
+        let tries = hypothesis
+            .attempts
+            .iter()
+            .skip(1)
+            .rev()
+            .filter(|attempt| !attempt.is_investigation && !attempt.edits.is_empty());
+        tries.map(move |attempt| {
+            let theory = attempt
+                .theory
+                .as_ref()
+                .map(|theory| format!("“{}” ", one_line(theory, 100)))
+                .unwrap_or_default();
+            format!(
+                "{theory}{}; {} still failed",
+                one_line(&attempt.edit_in_brief, 90),
+                one_line(&hypothesis.subject(), 60)
+            )
+        })
+    })
+}
+
+fn environment(state: &State) -> impl Iterator<Item = String> {
+    let history = &state.history;
+    let branch = state.branch.as_ref().map(|branch| format!(", branch {branch}")).unwrap_or_default();
+    let head =
+        history.head.as_ref().map(|head| format!(", commit {}", one_line(head, 13))).unwrap_or_default();
+    let rollback = history.rollback.iter().map(|rollback| {
+        format!("Rolled back to {}: {}", rollback.target, plural(rollback.files().count() as u64, "file"))
+    });
+    let tools = history
+        .tools
+        .iter()
+        .filter(|(_, version)| !version.starts_with("a file"))
+        .map(|(_, version)| one_line(version, 40));
+    let tools = Some(tools.collect::<Vec<_>>().join(", ")).filter(|tools| !tools.is_empty());
+    let files = state
+        .task
+        .spent
+        .files
+        .iter()
+        .map(|(path, file)| format!("{} {path} +{} -{}", file.status(), file.added, file.removed));
+    [format!("{}{branch}{head}", state.root.display())].into_iter().chain(rollback).chain(tools).chain(files)
+}
+
+fn unverified(state: &State) -> impl Iterator<Item = String> {
+    let is_green = state
+        .proof
+        .latest_test_or_check()
+        .is_some_and(|seen| seen.has_passed && seen.support(state.tree.as_ref()) == Support::Verified);
+    let changed = state.task.spent.files.iter().filter(move |(path, file)| {
+        !is_green && file.status() != '=' && state.history.untested.contains(*path)
+    });
+    changed.map(|(path, _)| path.clone())
+}
+
+fn risks(state: &State) -> impl Iterator<Item = String> {
+    let mut told = std::collections::HashSet::new();
+    let latest =
+        state.history.side_effects.iter().rev().filter(move |past| told.insert(&past.effect.command));
+    let effects = latest.map(|past| {
+        let fate = if matches!(past.fate, Fate::Succeeded(_)) {
+            "has already succeeded"
+        } else {
+            "may have taken effect"
+        };
+        format!("`{}` {fate}; do not repeat it unasked", one_line(&past.effect.command, 80))
+    });
+    let left = state
+        .ending
+        .iter()
+        .flat_map(|ending| &ending.left_running)
+        .map(|process| format!("Left running: {process}"));
+    effects.chain(left).chain(state.warnings_to_pass_on().map(|warning| one_line(&warning.message, 200)))
+}

@@ -1,0 +1,308 @@
+//! A run as its journal tells it. Only `apply` changes it, live and when a journal is read.
+
+mod apply;
+pub mod checkpoint;
+pub mod files;
+pub mod handoff;
+pub mod history;
+pub mod ledger;
+mod limits;
+pub mod proof;
+pub mod side_effects;
+mod stored;
+mod task;
+pub mod timeline;
+mod writes;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+pub use self::checkpoint::fill as fill_checkpoint;
+pub use self::files::ChangedFiles;
+pub use self::handoff::{before_handoff, handoff};
+use self::history::History;
+use self::ledger::Ledger;
+pub use self::ledger::{Attempt, Hypothesis};
+pub use self::limits::{Level, is_still_crossed, raises};
+use self::proof::Proof;
+pub use self::proof::Support;
+pub use self::side_effects::Fate;
+pub use self::stored::{LOSS, Status, StoredRun};
+use self::task::{Spent, Task};
+use self::timeline::Timeline;
+pub use self::timeline::{CallRecord, Finding, TimelineItem};
+use self::writes::Writes;
+use crate::facts::{
+    Action, Activity, Budget, Call, Checkpoint, Counter, Decided, Decision, Ending, Enforcement, Folder,
+    Item, Launch, Limits, Pause, Reason, Recent, Relevance, ScopePath, Signal, TreeId, Usage, WarningKind,
+    is_lockfile, push_bounded,
+};
+use crate::text::{path_text, plural};
+
+const KEPT_WARNINGS: usize = 100;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Warning {
+    pub kind: WarningKind,
+    pub message: String,
+    /// When it was given.
+    pub task: u32,
+    pub step: u64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct State {
+    pub launch: Launch,
+    pub budget: Budget,
+    /// As now in force, after any decisions.
+    pub limits: Limits,
+    pub ceiling: Limits,
+    pub started_at: u64,
+    pub updated_at: u64,
+    pub root: PathBuf,
+    pub branch: Option<String>,
+    /// Every folder whose files are counted, the root among them.
+    pub folders: Vec<Folder>,
+    pub tree: Option<TreeId>,
+    pub manifest: Option<TreeId>,
+    /// The number of the latest restore point.
+    pub point: u64,
+    pub writes: Writes,
+    pub session: Option<String>,
+    pub enforcement: Enforcement,
+    pub activity: Activity,
+    /// The counters that can be seen. The others are unknown, which is not zero.
+    pub counted: BTreeSet<Counter>,
+    pub tasks_started: u32,
+    pub first_prompt: Option<String>,
+    pub task: Task,
+    pub run: Spent,
+    pub usage: Usage,
+    /// Each response's usage and cost so far.
+    pub responses: Recent<String, (Usage, u64)>,
+    has_unpriced_tokens: bool,
+    /// The most that any one task has used at any time.
+    pub peaks: BTreeMap<Counter, u64>,
+    pub proof: Proof,
+    pub history: History,
+    pub sorted: BTreeMap<Item, Relevance>,
+    /// The command that we are running ourselves.
+    pub verifying: Option<String>,
+    is_rechecking: bool,
+    pub ledger: Ledger,
+    pub timeline: Timeline,
+    pub last_message: Option<String>,
+    pub checkpoint: Option<Checkpoint>,
+    /// Why a pause is due, while the agent is asked for its account.
+    pub asking: Option<Vec<Reason>>,
+    pub pauses: Vec<(Pause, Option<Decided>)>,
+    /// How many pauses came before the latest resume, which closed any that was open.
+    resumed_pauses: usize,
+    pub warnings: Vec<Warning>,
+    pub skipped_lines: u64,
+    pub ending: Option<Ending>,
+}
+
+impl State {
+    pub fn new(launch: Launch, started_at: u64) -> Self {
+        Self {
+            budget: launch.budget.clone(),
+            limits: launch.budget.limits.clone(),
+            ceiling: launch.budget.ceiling.clone(),
+            started_at,
+            updated_at: started_at,
+            root: launch.root.clone(),
+            branch: None,
+            folders: Vec::new(),
+            tree: None,
+            manifest: None,
+            point: 0,
+            writes: Writes::default(),
+            session: None,
+            enforcement: launch.enforcement,
+            activity: if launch.interactive { Activity::Idle } else { Activity::Working },
+            counted: BTreeSet::from([Counter::Files, Counter::Time]),
+            tasks_started: 0,
+            first_prompt: None,
+            task: Task { goal: launch.budget.task.goal.clone(), ..Task::default() },
+            run: Spent::default(),
+            usage: Usage::default(),
+            responses: Recent::default(),
+            has_unpriced_tokens: false,
+            peaks: BTreeMap::new(),
+            proof: Proof::default(),
+            history: History::default(),
+            sorted: BTreeMap::new(),
+            verifying: None,
+            is_rechecking: false,
+            ledger: Ledger::default(),
+            timeline: Timeline::default(),
+            last_message: None,
+            checkpoint: None,
+            asking: None,
+            pauses: Vec::new(),
+            resumed_pauses: 0,
+            warnings: Vec::new(),
+            skipped_lines: 0,
+            ending: None,
+            launch,
+        }
+    }
+
+    /// The task's use of a counter.
+    pub fn used(&self, counter: Counter) -> u64 {
+        self.task.spent.amount(counter, || self.ledger.retries())
+    }
+
+    /// The whole run's use of a counter.
+    pub fn total(&self, counter: Counter) -> u64 {
+        self.run.amount(counter, || self.ledger.peak_retries())
+    }
+
+    /// The command of the latest test, if its result no longer holds and it can be run again.
+    pub fn stale_test(&self) -> Option<&str> {
+        self.proof.latest_test_or_check().filter(|seen| seen.tree != self.tree)?.command.as_deref()
+    }
+
+    pub fn is_limited(&self, counter: Counter) -> bool {
+        self.limits.get(counter).or(self.ceiling.get(counter)).is_some()
+    }
+
+    pub fn open_pause(&self) -> Option<&Pause> {
+        match self.pauses.last() {
+            Some((pause, None)) if self.ending.is_none() && self.pauses.len() > self.resumed_pauses => {
+                Some(pause)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the clock runs.
+    pub fn is_working(&self) -> bool {
+        let is_held = self.open_pause().is_some() && self.enforcement != Enforcement::Watch;
+        self.activity == Activity::Working && !is_held && self.ending.is_none()
+    }
+
+    /// Whether the agent's terminal is ours, and so is shown on the dashboard.
+    pub fn has_screen(&self) -> bool {
+        !self.launch.foreground && self.launch.attached.is_none() && self.launch.part_of.is_none()
+    }
+
+    /// Whether we can end its turn and give it a prompt.
+    pub fn has_keyboard(&self) -> bool {
+        self.launch
+            .attached
+            .map_or(self.launch.interactive && self.has_screen(), |attached| attached.is_steerable)
+    }
+
+    pub fn hold_without_hooks(&self) -> Enforcement {
+        match self.launch.enforcement {
+            Enforcement::Gate => Enforcement::Freeze,
+            weaker => weaker,
+        }
+    }
+
+    /// How many steps a call would add.
+    pub fn steps_for(&self, call: &Call) -> u64 {
+        match call.action {
+            Action::Plan | Action::Poll => 0,
+            Action::Read | Action::Edit => {
+                u64::from(self.task.last_actions.get(&call.thread) != Some(&call.action))
+            }
+            Action::Test | Action::Run | Action::Delegate => 1,
+            Action::EditAndTest => 2,
+        }
+    }
+
+    pub fn counts_as_file(&self, path: &str) -> bool {
+        let ignore = &self.budget.scope.ignore;
+        !is_lockfile(path) && (ignore.patterns().is_empty() || !ignore.covers(&self.scope_path(path)))
+    }
+
+    pub fn is_out_of_scope(&self, path: &str) -> bool {
+        let allow = self.budget.scope.allow.as_ref();
+        let is_disallowed = allow.is_some_and(|allow| !allow.permits(&self.scope_path(path)));
+        (is_disallowed || self.is_follow_up(path)) && self.counts_as_file(path)
+    }
+
+    pub fn needs_confirming(&self, path: &str) -> bool {
+        let confirm = &self.budget.scope.confirm;
+        !confirm.patterns().is_empty() && confirm.covers(&self.scope_path(path))
+    }
+
+    /// Where `done_when` runs: where the person gave it, unless the agent works elsewhere.
+    pub fn checking_folder(&self) -> &Path {
+        let is_here = self.root == self.launch.root && self.launch.cwd.starts_with(&self.root);
+        if is_here { &self.launch.cwd } else { &self.root }
+    }
+
+    /// The absolute path of a change.
+    pub fn path_of(&self, name: &str) -> PathBuf {
+        self.root.join(path_text::unescape(name))
+    }
+
+    /// The innermost checkout of the project that holds an absolute path.
+    pub fn checkout_of(&self, path: &Path) -> Option<&Path> {
+        let holders =
+            self.folders.iter().filter(|folder| folder.is_checkout && path.starts_with(&folder.path));
+        holders.map(|folder| folder.path.as_path()).max_by_key(|folder| folder.as_os_str().len())
+    }
+
+    /// A scope rule means the same in each checkout.
+    fn scope_path(&self, name: &str) -> ScopePath {
+        let path = self.path_of(name);
+        ScopePath::new(self.checkout_of(&path).unwrap_or(&self.root), &path)
+    }
+
+    pub fn is_follow_up(&self, path: &str) -> bool {
+        self.task.follow_up_paths.contains(path)
+    }
+
+    /// What a person has taken out of the task, to be done later.
+    pub fn follow_ups(&self) -> impl Iterator<Item = (&Item, Relevance)> {
+        self.sorted
+            .iter()
+            .map(|(item, bearing)| (item, *bearing))
+            .filter(|(_, bearing)| *bearing != Relevance::Blocking)
+    }
+
+    /// All that a person can sort.
+    pub fn items(&self) -> impl Iterator<Item = Item> {
+        let files = self.task.spent.files.iter().map(|(path, _)| Item::File(path.clone()));
+        self.task.issues.iter().cloned().map(Item::Issue).chain(files)
+    }
+
+    /// Tells a reader that the journal itself has lost lines.
+    pub fn note_damage(&mut self, lines: u64) {
+        self.warnings.retain(|warning| warning.kind != WarningKind::Journal);
+        let message =
+            format!("The journal has {}, so these figures may be too low.", plural(lines, "damaged line"));
+        self.add_warning(WarningKind::Journal, message);
+    }
+
+    /// Latest first. That the agent named no hypothesis is said once, however often it was asked.
+    pub fn warnings_to_pass_on(&self) -> impl Iterator<Item = &Warning> {
+        let mut is_said = false;
+        let kept = move |warning: &&Warning| {
+            warning.kind != WarningKind::Signal(Signal::NoHypothesis)
+                || !std::mem::replace(&mut is_said, true)
+        };
+        self.warnings.iter().rev().filter(kept)
+    }
+
+    fn add_warning(&mut self, kind: WarningKind, message: String) {
+        let warning = Warning { kind, message, task: self.tasks_started, step: self.run.steps };
+        push_bounded(&mut self.warnings, warning, KEPT_WARNINGS);
+    }
+
+    /// The latest pause, if the run has not gone on from it.
+    pub fn stopping_pause(&self) -> Option<&Pause> {
+        let (pause, decided) = self.pauses.last()?;
+        decided.as_ref().is_none_or(|decided| decided.decision == Decision::Stop).then_some(pause)
+    }
+
+    /// The task's goal, or for an agent whose prompts we cannot see, its command.
+    pub fn goal_or_command(&self) -> String {
+        self.task.goal.clone().unwrap_or_else(|| self.launch.command.join(" "))
+    }
+}

@@ -1,0 +1,102 @@
+//! What has been seen of the work, and on which tree, so that verified, stale and claimed are told apart.
+
+use serde::Serialize;
+
+use crate::facts::{Check, CheckKind, TreeId, push_bounded};
+use crate::text::plural;
+
+const KEPT_SIGHTINGS: usize = 25;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Support {
+    /// Seen on the files as they are now.
+    Verified,
+    /// Seen, but files have changed since.
+    Stale,
+    /// Only the agent's word.
+    Claimed,
+}
+
+impl Support {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Verified => "verified",
+            Self::Stale => "stale",
+            Self::Claimed => "only claimed",
+        }
+    }
+}
+
+/// The latest result of one check.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CheckResult {
+    pub check: Check,
+    /// The whole call, if it does nothing but check.
+    pub command: Option<String>,
+    pub has_passed: bool,
+    pub tests: Option<u32>,
+    pub step: u64,
+    pub tree: Option<TreeId>,
+}
+
+impl CheckResult {
+    pub fn support(&self, tree: Option<&TreeId>) -> Support {
+        if self.tree.as_ref() == tree { Support::Verified } else { Support::Stale }
+    }
+
+    pub fn describe(&self) -> String {
+        let tests =
+            self.tests.map(|tests| format!(" ({})", plural(tests.into(), "test"))).unwrap_or_default();
+        format!(
+            "`{}` {} at step {}{tests}",
+            self.check.label,
+            if self.has_passed { "passed" } else { "failed" },
+            self.step
+        )
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Proof {
+    /// Oldest first.
+    pub sightings: Vec<CheckResult>,
+    /// The agent's latest message, where it says that the tests pass.
+    pub claim: Option<String>,
+}
+
+impl Proof {
+    pub fn latest_of(&self, check: &Check) -> Option<&CheckResult> {
+        self.sightings.iter().find(|sighting| sighting.check.is_same(check))
+    }
+
+    /// The latest test, or failing that, the latest check of any kind.
+    pub fn latest_test_or_check(&self) -> Option<&CheckResult> {
+        self.sightings
+            .iter()
+            .rfind(|sighting| sighting.check.kind == CheckKind::Test)
+            .or(self.sightings.last())
+    }
+
+    /// What there is behind a claim that the tests pass.
+    pub fn support_for_claim(&self, tree: Option<&TreeId>) -> Support {
+        // A claim about some of the tests can be true while others fail.
+        let is_sweeping = self.claim.as_ref().is_some_and(|claim| {
+            ["all ", "everything"].iter().any(|word| claim.to_lowercase().contains(word))
+        });
+        let has_current_pass = |seen: &CheckResult| {
+            seen.has_passed && seen.check.kind == CheckKind::Test && seen.support(tree) == Support::Verified
+        };
+        if !is_sweeping && self.sightings.iter().any(has_current_pass) {
+            return Support::Verified;
+        }
+        self.latest_test_or_check()
+            .filter(|sighting| sighting.has_passed)
+            .map_or(Support::Claimed, |sighting| sighting.support(tree))
+    }
+
+    pub fn note(&mut self, sighting: CheckResult) {
+        self.sightings.retain(|earlier| !earlier.check.is_same(&sighting.check));
+        push_bounded(&mut self.sightings, sighting, KEPT_SIGHTINGS);
+    }
+}

@@ -1,0 +1,92 @@
+//! A run read from its journal. Live, ended and lost runs are all read this way.
+
+use anyhow::{Result, bail};
+
+use super::{ChangedFiles, State};
+use crate::facts::{Entry, FileDiff, Record};
+use crate::journal::{Reader, RunDir};
+use crate::text::learn_env_file;
+use crate::workspace::StoredSnapshots;
+
+pub const LOSS: &str = "Its host died before the run ended.";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Running,
+    Paused,
+    Ended,
+    /// Its host died.
+    Lost,
+}
+
+impl Status {
+    pub fn of(state: &State, is_host_alive: bool) -> Self {
+        match (&state.ending, state.open_pause()) {
+            (Some(_), _) => Self::Ended,
+            _ if !is_host_alive => Self::Lost,
+            (None, Some(_)) => Self::Paused,
+            (None, None) => Self::Running,
+        }
+    }
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Ended => "ended",
+            Self::Lost => "lost",
+        }
+    }
+
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Running | Self::Paused)
+    }
+}
+
+pub struct StoredRun {
+    pub dir: RunDir,
+    pub state: State,
+    pub status: Status,
+    reader: Reader,
+}
+
+impl StoredRun {
+    pub fn open(dir: RunDir) -> Result<Self> {
+        let mut reader = Reader::open(&dir.journal())?;
+        let Some(Entry { at, record: Record::RunStarted(launch), .. }) = reader.next_entry()? else {
+            bail!("the journal {} does not begin with the start of a run", dir.journal().display());
+        };
+        let mut run = Self { dir, state: State::new(*launch, at), status: Status::Running, reader };
+        run.refresh()?;
+        Ok(run)
+    }
+
+    /// The diffs of some of the run's changed files. Their lines are not yet masked.
+    pub fn diff(&self, files: &ChangedFiles) -> Result<Vec<FileDiff>> {
+        let snapshots = StoredSnapshots::open(&self.dir.snapshots())?;
+        // Whoever shows a diff masks it, and the project's own secrets may stand in it.
+        let env_files =
+            self.state.manifest.iter().flat_map(|manifest| snapshots.env_files(manifest).unwrap_or_default());
+        env_files.for_each(|text| learn_env_file(&text));
+        snapshots.diff(&files.compared())
+    }
+
+    pub fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    /// Reads what has been journaled since.
+    pub fn refresh(&mut self) -> Result<()> {
+        // The lock comes first: a host that ends meanwhile has journaled its end by then.
+        let is_host_alive = self.dir.is_alive();
+        let damaged = self.reader.damaged_lines();
+        while let Some(entry) = self.reader.next_entry()? {
+            self.state.apply(&entry);
+        }
+        if self.reader.damaged_lines() > damaged {
+            self.state.note_damage(self.reader.damaged_lines());
+        }
+        self.status = Status::of(&self.state, is_host_alive);
+        Ok(())
+    }
+}

@@ -1,0 +1,298 @@
+//! Feeds each parser seeded mutations of our fixtures. None may panic or hang, whatever it makes of them.
+//!
+//! `FUZZ_ROUNDS=N cargo test --lib fuzz` runs longer, and `FUZZ_SEED=N` is the first round's seed.
+
+mod samples;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use fastrand::Rng;
+use serde_json::{Map, Value, json};
+
+use self::samples::{COMMANDS, any_output, fixtures, mutated_log, mutated_text, pick};
+use crate::agents::{Adapter, Catalog, Context, Environment, Origin, Payload, Session};
+use crate::config::{Dirs, Prices};
+use crate::engine::tests::{Run, failing, store};
+use crate::evidence::{self, Script};
+use crate::facts::{Action, Budget, Counter, Decision, Observation, Reply};
+use crate::journal::RunDir;
+use crate::os::Tree;
+use crate::report;
+use crate::state::{StoredRun, handoff};
+
+const HANG: Duration = Duration::from_mins(2);
+
+/// Runs `case` for each seed, on a thread of its own so that a hang can be named.
+fn fuzz(quick_rounds: u64, case: impl Fn(&mut Rng) + Send + 'static) {
+    let setting = |name| env::var(name).ok().map(|value| value.parse::<u64>().expect("a whole number"));
+    let first = setting("FUZZ_SEED").unwrap_or(0);
+    let seeds = first..first + setting("FUZZ_ROUNDS").unwrap_or(quick_rounds);
+    let (passed, passes) = mpsc::channel();
+    let mut rounds = seeds.clone();
+    thread::spawn(move || {
+        rounds.try_for_each(|seed| {
+            case(&mut Rng::with_seed(seed));
+            passed.send(())
+        })
+    });
+    for seed in seeds {
+        assert!(
+            passes.recv_timeout(HANG).is_ok(),
+            "it fell or hung; repeat with FUZZ_SEED={seed} FUZZ_ROUNDS=1"
+        );
+    }
+}
+
+fn adapter(agent: &str, folder: &Path, log: &Path) -> Box<dyn Adapter> {
+    let dirs = Dirs { state: folder.into(), config: folder.into() };
+    Catalog(&dirs).named(agent).unwrap().unwrap().adapter(Origin {
+        folder: folder.into(),
+        environment: Environment::of(vec![("HOME".into(), folder.into())]),
+        session: Some(Session { id: "main".into(), log: log.into(), ..Session::default() }),
+        ..Origin::default()
+    })
+}
+
+fn go_on(run: &mut Run) {
+    if run.state().open_pause().is_some() {
+        run.decide(Decision::Continue, "");
+    }
+}
+
+/// Returns how much there was to tell.
+fn follow(adapter: &mut dyn Adapter, run: &mut Run) -> usize {
+    let news = adapter.poll(&Context { test_runners: &[], processes: &Tree::default() });
+    let count = news.len();
+    for seen in news {
+        run.observe(seen);
+        go_on(run);
+    }
+    count
+}
+
+fn assert_journal_loads(run: &Run) {
+    let (_state, dir) = store(run);
+    assert_eq!(&StoredRun::open(dir).unwrap().state, run.state());
+}
+
+fn scratch_log() -> (tempfile::TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("log.jsonl");
+    (folder, log)
+}
+
+#[test]
+fn shell_commands() {
+    fuzz(400, |rng| {
+        let command = [*pick(rng, COMMANDS), *pick(rng, COMMANDS)][..rng.usize(1..=2)].join("\n");
+        let script = Script::parse(&mutated_text(rng, &command), &[]);
+        assert!(script.writes.iter().all(|path| !path.is_empty()));
+        assert!(script.check.is_none_or(|check| !check.label.contains(char::is_control)));
+    });
+}
+
+#[test]
+fn scripts_recipes_and_env_files() {
+    let calls = ["./deploy.sh", "python3 gen.py", "make -j2 all", "just all", "npm run all"];
+    fuzz(200, move |rng| {
+        let command = *pick(rng, COMMANDS);
+        let texts = [
+            format!("#!/bin/sh -e\n{command}\n./deploy.sh"),
+            format!("all: a b # c\n\t@{command}\na b:\n\t-$(MAKE) all\n"),
+            json!({ "scripts": { "all": command } }).to_string(),
+            "export API_KEY='Fuzz-only-7' # note\nURL=db://a:Fuzz-only-8@b\n".to_owned(),
+        ];
+        let text = pick(rng, &texts);
+        let text = mutated_text(rng, text);
+        let mut outline = Script::parse(pick::<&str>(rng, &calls), &[]).outline;
+        outline.add_scripts(&|_| Some(text.clone()));
+        for target in outline.placed_in("/project").targets {
+            assert!(!target.path.is_empty());
+            target.matcher().covers(Path::new("/project/a.py"));
+        }
+        assert!(crate::text::secrets_in_env_file(&text).iter().all(|secret| text.contains(secret)));
+    });
+}
+
+#[test]
+fn the_output_of_test_runners() {
+    let checks = ["pytest", "npm test | head", "tsc", "./run"]
+        .map(|command| Script::parse(command, &[]).check.unwrap());
+    fuzz(300, move |rng| {
+        let output = [any_output(rng), any_output(rng)][..rng.usize(1..=2)].concat();
+        let (output, exit_code) = (mutated_text(rng, &output), *pick(rng, &[None, Some(0), Some(1)]));
+        if let Some(evidence::Verdict::Failed(failure)) =
+            evidence::judge(pick(rng, &checks), &output, exit_code)
+        {
+            assert!(!failure.headline.contains(char::is_control));
+            checks[0].settles(&checks[1], &failure);
+        }
+        evidence::digest(Action::Run, &output);
+        assert!(crate::evidence::written_according_to(&output).iter().all(|word| !word.is_empty()));
+        evidence::is_invalid(Action::Run, &output, exit_code);
+        evidence::issues_in(&crate::text::mask_secrets(&output));
+    });
+}
+
+#[test]
+fn past_logs() {
+    let mut logs = fixtures(&["*/*/*transcript.jsonl", "*/*/*stream.jsonl", "*/*/*rollout*.jsonl"]);
+    logs.extend(vec![fixtures(&["made-up/a*", "made-up/gemini*", "made-up/older*"]); 3].concat());
+    let budgets = ["default", "strict"].map(|name| Budget::preset(name).unwrap());
+    fuzz(60, move |rng| {
+        let ((_folder, path), log) = (scratch_log(), pick(rng, &logs));
+        fs::write(&path, mutated_log(rng, log)).unwrap();
+        if let Ok(replayed) = crate::replay::replay(&path, pick(rng, &budgets), &Prices::default(), &mut drop)
+        {
+            assert!(!crate::replay::report::account(&path, &replayed).contains('\x1b'));
+            let calls = &crate::replay::report::summary(&path, &replayed)["total"]["tool_calls"];
+            assert_eq!(calls.as_u64().unwrap_or(0), replayed.state.total(Counter::ToolCalls));
+            crate::replay::calibrate(&[crate::replay::Demand::of(&replayed.state)], 95.0);
+        }
+    });
+}
+
+#[test]
+fn live_logs_and_profiles() {
+    let agents = [
+        ("claude", "claude/*/*transcript.jsonl"),
+        ("codex", "codex/*/*rollout*.jsonl"),
+        ("gemini", "gemini/*/*transcript.jsonl"),
+        ("aider", "made-up/aider.md"),
+        ("mini-swe-agent", "made-up/mini-swe-agent.json"),
+        ("script", "made-up/script.jsonl"),
+    ]
+    .map(|(agent, logs)| (agent, fixtures(&[logs])));
+    fuzz(40, move |rng| {
+        let ((folder, path), (agent, logs)) = (scratch_log(), pick(rng, &agents));
+        let log = pick(rng, logs);
+        let (log, mut file) = (mutated_log(rng, log), fs::File::create(&path).unwrap());
+        let (mut adapter, mut run) = (adapter(agent, folder.path(), &path), Run::unhooked(&[]));
+        for piece in <[_; 2]>::from(log.split_at(rng.usize(..=log.len()))) {
+            file.write_all(piece).unwrap();
+            follow(&mut *adapter, &mut run);
+        }
+        assert!(follow(&mut *adapter, &mut run) <= 1);
+        assert_journal_loads(&run);
+    });
+}
+
+/// Each line of `rows` is a row of the table that it names. `sound` gives the columns.
+fn write_database(path: &Path, sound: &str, rows: &[u8]) {
+    let database = rusqlite::Connection::open(path).unwrap();
+    database.execute_batch("BEGIN").unwrap();
+    let mut inserts = BTreeMap::new();
+    for row in sound.lines().map(|row| serde_json::from_str::<Map<String, Value>>(row).unwrap()) {
+        let table = row["table"].as_str().unwrap().to_owned();
+        inserts.entry(table).or_insert_with_key(|table| {
+            let list = |item: fn(&String) -> String| row.keys().map(item).collect::<Vec<_>>().join(", ");
+            database
+                .execute(&format!("CREATE TABLE {table} ({})", list(|key| format!("[{key}]"))), [])
+                .unwrap();
+            format!("INSERT INTO {table} VALUES ({})", list(|key| format!("?1 ->> '{key}'")))
+        });
+    }
+    for row in rows.split(|byte| *byte == b'\n').filter_map(|row| serde_json::from_slice::<Value>(row).ok()) {
+        if let Some(insert) = row["table"].as_str().and_then(|table| inserts.get(table)) {
+            database.execute(insert, [row.to_string()]).unwrap();
+        }
+    }
+    database.execute_batch("COMMIT").unwrap();
+}
+
+#[test]
+fn live_databases_and_folders_of_events() {
+    let play = |agent: &str, sound: &str, rows: &[u8]| {
+        let home = tempfile::tempdir().unwrap();
+        let mut log = home.path().join(".hermes/state.db");
+        if agent == "openhands" {
+            let events = home.path().join(".openhands/conversations/main/events");
+            fs::create_dir_all(&events).unwrap();
+            for (index, event) in rows.split(|byte| *byte == b'\n').enumerate() {
+                fs::write(events.join(format!("{index:05}.json")), event).unwrap();
+            }
+            log = PathBuf::new();
+        } else {
+            fs::create_dir(log.parent().unwrap()).unwrap();
+            write_database(&log, sound, rows);
+        }
+        let mut run = Run::unhooked(&[]);
+        follow(&mut *adapter(agent, home.path(), &log), &mut run);
+        assert_journal_loads(&run);
+        run.state().total(Counter::ToolCalls)
+    };
+    let agents = ["hermes", "opencode", "openhands"]
+        .map(|agent| (agent, fixtures(&[&format!("made-up/{agent}.jsonl")]).concat()));
+    for (agent, sound) in &agents {
+        assert_eq!(play(agent, sound, sound.as_bytes()), 2, "{agent}");
+    }
+    fuzz(30, move |rng| {
+        let (agent, sound) = pick(rng, &agents);
+        play(agent, sound, &mutated_log(rng, sound));
+    });
+}
+
+#[test]
+fn hook_payloads() {
+    let mut hooks = fixtures(&["*/*/*hooks.jsonl"]);
+    // Gemini CLI's and opencode's differ from these mostly in their names.
+    hooks.push(hooks[0].replace("PreToolUse", "BeforeTool").replace("PostToolUse\"", "AfterTool\""));
+    let parts = fixtures(&["opencode/*/*stream.jsonl"]).concat();
+    hooks.push(
+        parts.lines().map(|row| row.replacen('{', r#"{"hook_event_name":"Part","#, 1) + "\n").collect(),
+    );
+    // A payload names a log to follow, which must not be one of this machine's.
+    hooks.iter_mut().for_each(|hooks| *hooks = hooks.replace("transcript_path", "elsewhere"));
+    fuzz(40, move |rng| {
+        let ((folder, path), payloads) = (scratch_log(), pick(rng, &hooks));
+        let mut adapter =
+            adapter(pick::<&str>(rng, &["claude", "codex", "gemini", "opencode"]), folder.path(), &path);
+        let (mut run, context) = (Run::new(&[]), Context { test_runners: &[], processes: &Tree::default() });
+        for payload in mutated_log(rng, payloads).split(|byte| *byte == b'\n').filter_map(Payload::parse) {
+            let hook = adapter.read_hook(&payload, &context);
+            hook.observations.into_iter().for_each(|seen| run.observe(seen));
+            let waiting = hook.waits.map(|(thread, point)| run.hook_in(&thread.0, point));
+            go_on(&mut run);
+            let answer =
+                adapter.answer(&payload, &waiting.and_then(|id| run.reply(id)).unwrap_or(Reply::Pass));
+            assert!(answer.is_empty() || serde_json::from_str::<Value>(&answer).is_ok());
+        }
+        assert_journal_loads(&run);
+    });
+}
+
+#[test]
+fn journals() {
+    let mut run = Run::new(&["limits.retries=2", "limits.files=2"]);
+    for round in 0..5 {
+        run.say("It must be the types. All tests pass.");
+        run.spend("", &round.to_string(), 900, 50);
+        run.edit(&format!("file-{}.py", round % 3), 1, &round.to_string());
+        go_on(&mut run);
+        run.test(&failing(&["a"], "assert 1 == 2"));
+        run.wait(6);
+        go_on(&mut run);
+    }
+    run.test(crate::engine::tests::PASSING);
+    run.observe(Observation::Unreadable);
+    run.end_turn("Done");
+    run.feed(crate::engine::Input::AgentExited(Default::default()));
+    let lines: Vec<String> = run.journal.iter().map(|entry| format!("{}\n", json!(entry))).collect();
+    fuzz(60, move |rng| {
+        let state = tempfile::tempdir().unwrap();
+        let dir = RunDir::create(state.path()).unwrap();
+        // A damaged first line is refused, which tries nothing else.
+        let (sound, rest) = lines.split_at(usize::from(rng.u8(..8) > 0));
+        fs::write(dir.journal(), [sound.concat().into(), mutated_log(rng, &rest.concat())].concat()).unwrap();
+        if let Ok(stored) = StoredRun::open(dir) {
+            assert_eq!(report::summary(&stored.state, stored.status)["schema"], 1);
+            drop((report::account(&stored), report::markdown(&stored), handoff(&stored.state), stored.row()));
+            drop((report::page(&stored), report::trace(&stored, &report::Origin::from_env().unwrap())));
+        }
+    });
+}

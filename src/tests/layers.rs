@@ -1,0 +1,76 @@
+//! Keeps the modules in layers, as `docs/architecture.md` describes them.
+
+use std::fs;
+use std::path::Path;
+
+use walkdir::WalkDir;
+
+use crate::text::pattern;
+
+/// From the bottom up. A module imports only from a lower layer.
+const LAYERS: [&[&str]; 10] = [
+    &["text"],
+    &["facts"],
+    &["evidence", "os"],
+    &["config", "journal", "terminal", "workspace"],
+    &["agents", "state"],
+    &["engine", "recovery", "report"],
+    &["host", "replay"],
+    &["plan"],
+    &["ui"],
+    &["cli"],
+];
+
+/// A source file of the product, without its comments and its tests.
+struct Source {
+    /// From `src/`.
+    path: String,
+    code: String,
+}
+
+impl Source {
+    fn module(&self) -> &str {
+        self.path.split('/').next().unwrap_or_default()
+    }
+
+    fn imports(&self) -> impl Iterator<Item = &str> {
+        // In a module's own `mod.rs`, `super` is the crate too.
+        let is_top = self.path == format!("{}/mod.rs", self.module());
+        let import = if is_top { pattern!(r"\b(?:crate|super)::(\w*)") } else { pattern!(r"\bcrate::(\w*)") };
+        import.captures_iter(&self.code).map(|found| found.extract::<1>().1[0])
+    }
+}
+
+fn sources() -> Vec<Source> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut sources = Vec::new();
+    for entry in WalkDir::new(&root).into_iter().map(Result::unwrap) {
+        let path = entry.path().strip_prefix(&root).unwrap().to_string_lossy().into_owned();
+        let is_entry_point = ["lib.rs", "main.rs"].contains(&path.as_str()) || path.starts_with("bin/");
+        if path.ends_with(".rs") && !path.contains("tests") && !is_entry_point {
+            let text = fs::read_to_string(entry.path()).unwrap();
+            let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            let code = pattern!(r"(?m)^\s*//.*$").replace_all(product, "").into_owned();
+            sources.push(Source { path, code });
+        }
+    }
+    sources
+}
+
+fn layer_of(module: &str) -> Option<usize> {
+    LAYERS.iter().position(|layer| layer.contains(&module))
+}
+
+#[test]
+fn a_module_imports_only_from_lower_layers() {
+    let mut faults = Vec::new();
+    for source in sources() {
+        let layer = layer_of(source.module()).unwrap_or_else(|| panic!("{} is in no layer", source.path));
+        for import in source.imports().filter(|import| *import != source.module()) {
+            if layer_of(import).is_none_or(|imported| imported >= layer) {
+                faults.push(format!("{} imports `{import}`", source.path));
+            }
+        }
+    }
+    assert_eq!(faults, [""; 0]);
+}

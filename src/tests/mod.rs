@@ -1,0 +1,4 @@
+//! Tests that span all modules.
+
+mod fuzz;
+mod layers;

@@ -1,0 +1,28 @@
+//! Text from agents, files and people: decoding it, making it safe and short, and masking its secrets.
+
+mod clip;
+mod decode;
+mod hash;
+pub mod path_text;
+mod plain;
+mod secrets;
+mod words;
+
+pub use clip::{MESSAGE_BYTES, OUTPUT_BYTES, clip, excerpt, masked, one_line, redact_and_clip};
+pub use decode::{decode, decoder, try_decode};
+pub use hash::short_hash;
+pub use plain::{is_direction_mark, is_unsafe, plain_line, plain_text, push_words};
+#[cfg(test)]
+pub use secrets::secrets_in_env_file;
+pub use secrets::{learn_env_file, learn_variables, mask_secrets, masked_command};
+pub use words::{capitalized, is_among, list_first, plural};
+
+/// A `&'static Regex` that is compiled on first use.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static COMPILED: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("built-in patterns are valid"));
+        &*COMPILED
+    }};
+}
+pub(crate) use pattern;
