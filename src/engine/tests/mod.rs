@@ -1,10 +1,12 @@
 //! The engine's rules, each as a list of inputs. `Run` plays the host and the agent.
 
+mod attaching;
 mod counting;
 mod deciding;
 mod journaling;
 mod lasting;
 mod proving;
+mod restarting;
 mod retrying;
 mod signalling;
 
@@ -15,7 +17,7 @@ use std::time::Duration;
 use super::*;
 use crate::facts::{
     Budget, CallResult, Change, Correction, Counter, Decision, Enforcement, FORMAT, Hunk, Observation,
-    Prompt, Reply, ResponseUsage, Resumption, Snapshot, Usage,
+    Outcome, Prompt, Reply, ResponseUsage, Restart, Resumption, Snapshot, Usage,
 };
 use crate::journal::{RunDir, Writer};
 
@@ -334,6 +336,31 @@ impl Run {
             Engine::resume(self.state().clone(), Prices::from_toml(""), self.now, resuming).unwrap();
         self.engine = engine;
         self.absorb(output);
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.state().warnings.iter().map(|warning| warning.kind.to_string()).collect()
+    }
+
+    /// The agent exits with code 0. Returns how the run has ended, if it has.
+    fn exit(&mut self) -> Option<(Outcome, u8)> {
+        self.exit_with(0)
+    }
+
+    fn exit_with(&mut self, code: u8) -> Option<(Outcome, u8)> {
+        self.feed(Input::AgentExited(Exit { code, ..Exit::default() }));
+        self.state().ending.as_ref().map(|ending| (ending.outcome, ending.exit_code.0))
+    }
+
+    /// Carries out the latest effect, which must be a start, with an agent that has these features.
+    #[track_caller]
+    fn start_again(&mut self, features: AgentFeatures) -> Start {
+        let Some(Effect::Start(start)) = self.effects.pop() else { panic!("no start in {:?}", self.effects) };
+        let Launch { agent, command, interactive, enforcement, .. } = self.state().launch.clone();
+        let restart = Restart { agent, command, interactive, enforcement, conversation: start.conversation };
+        let output = self.engine.restart(restart, features);
+        self.absorb(output);
+        start
     }
 
     pub fn decisions(&self) -> Vec<Decision> {

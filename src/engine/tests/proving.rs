@@ -15,11 +15,6 @@ impl Run {
         self.reply(hook)
     }
 
-    fn exit(&mut self) -> Option<(Outcome, u8)> {
-        self.feed(Input::AgentExited(Exit::default()));
-        self.state().ending.as_ref().map(|ending| (ending.outcome, ending.exit_code.0))
-    }
-
     fn support(&self) -> Support {
         self.state().proof.support_for_claim(self.state().tree.as_ref())
     }

@@ -4,10 +4,6 @@ use super::*;
 use crate::facts::Signal;
 
 impl Run {
-    fn warnings(&self) -> Vec<String> {
-        self.state().warnings.iter().map(|warning| warning.kind.to_string()).collect()
-    }
-
     fn why(&self) -> &str {
         &self.state().open_pause().unwrap().reasons[0].message
     }
