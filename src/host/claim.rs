@@ -1,6 +1,6 @@
-//! Says which run is attached to a process or a session: a file that holds the run's id while its host locks it.
+//! A claim says which run is attached to a process, a session or a log. It is a file that the run's host locks.
 //!
-//! It keeps a second run off the same agent, and leads an installed hook to the right host.
+//! A claim keeps a second run off the same agent, and leads an installed hook to the right host.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::Write;
@@ -39,11 +39,11 @@ impl Subject<'_> {
 
     pub fn holder(&self, folder: &Path) -> Option<Holder> {
         let file = File::open(self.path_in(folder)).ok()?;
-        matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
-            .then(|| serde_json::from_reader(file).ok())?
+        let is_locked = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        if is_locked { serde_json::from_reader(file).ok() } else { None }
     }
 
-    pub fn claim(&self, folder: &Path, holder: &Holder) -> Result<Claim> {
+    fn claim(&self, folder: &Path, holder: &Holder) -> Result<Claim> {
         let path = self.path_in(folder);
         let open = || {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -58,7 +58,31 @@ impl Subject<'_> {
     }
 }
 
-pub struct Claim {
+/// The claims of one run.
+pub struct Claims {
+    folder: PathBuf,
+    holder: Holder,
+    _agent: Option<Claim>,
+    /// The latest session, with `None` if it could not be claimed.
+    session: Option<(String, Option<Claim>)>,
+}
+
+impl Claims {
+    pub fn new(state: &Path, holder: Holder, agent: Option<Subject>) -> Result<Self> {
+        let folder = state.join(FOLDER);
+        let _agent = agent.map(|agent| agent.claim(&folder, &holder)).transpose()?;
+        Ok(Self { folder, holder, _agent, session: None })
+    }
+
+    /// From now on, this session's installed hooks lead to our host.
+    pub fn claim_session(&mut self, id: &str) {
+        if self.session.as_ref().is_none_or(|(claimed, _)| claimed != id) {
+            self.session = Some((id.to_owned(), Subject::Session(id).claim(&self.folder, &self.holder).ok()));
+        }
+    }
+}
+
+struct Claim {
     path: PathBuf,
     _lock: File,
 }

@@ -1,4 +1,4 @@
-//! Talking to a run's host from another process, and starting a detached one.
+//! Talking to a run's host from another process, and starting a detached host.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
@@ -14,8 +14,7 @@ use serde::de::DeserializeOwned;
 use super::Spec;
 use super::protocol::{Control, Request, Response, line};
 use crate::facts::{ExitCode, PartOf};
-use crate::journal::RunDir;
-use crate::os::own_binary;
+use crate::os::running_binary;
 
 /// Returns once the host has journaled the request.
 pub fn control(socket: &Path, control: Control) -> Result<()> {
@@ -31,12 +30,10 @@ pub fn control(socket: &Path, control: Control) -> Result<()> {
     response.map_err(|refusal| anyhow!(refusal))
 }
 
-/// Starts a host that outlives this process, under one of our hidden commands, and returns once it can be opened.
+/// Starts a host that outlives this process, under one of our hidden commands, and returns once it is ready.
 pub fn start_detached(verb: &str, orders: &impl Serialize, log: &Path) -> Result<()> {
-    let mut host = start(
-        Command::new(own_binary::running()?).arg(verb).stdout(Stdio::piped()).stderr(File::create(log)?),
-        orders,
-    )?;
+    let mut command = Command::new(running_binary()?);
+    let mut host = start(command.arg(verb).stdout(Stdio::piped()).stderr(File::create(log)?), orders)?;
     let mut response = String::new();
     BufReader::new(host.stdout.take().context("the host has no pipes")?).read_line(&mut response)?;
     let response: Response = serde_json::from_str(&response)
@@ -46,7 +43,8 @@ pub fn start_detached(verb: &str, orders: &impl Serialize, log: &Path) -> Result
 
 /// Starts the host of a run that is part of a plan. What its agent prints goes to the run's folder.
 pub fn start_in_background(spec: &Spec, folder: &Path) -> Result<Child> {
-    let (dir, mut host) = (RunDir::named(&spec.state, &spec.run), Command::new(own_binary::running()?));
+    let dir = spec.dir();
+    let mut host = Command::new(running_binary()?);
     host.arg("host")
         .current_dir(folder)
         .stdout(File::create(dir.output())?)
@@ -63,16 +61,20 @@ fn start(command: &mut Command, orders: &impl Serialize) -> Result<Child> {
     Ok(host)
 }
 
-/// The other end of these. `serve` is given its orders, and what to call once it can be opened.
+/// Runs in the process that was started above. `serve` gets the orders, and a function to call once it is ready.
 pub fn serve_detached<Orders: DeserializeOwned>(
     serve: impl FnOnce(Orders, &dyn Fn()) -> Result<ExitCode>,
 ) -> Result<ExitCode> {
     rustix::process::setsid()?;
     let orders = serde_json::from_reader(BufReader::new(io::stdin()))
         .context("a host is started by supervise itself")?;
-    // Whoever waits for this holds a pipe, and reads only the first. In a file, it would pass for the agent's output.
+    // A parent that waits gives us a pipe, and reads one response. In a file, a response would look like agent output.
     let is_awaited = rustix::fs::fstat(io::stdout())
         .is_ok_and(|output| FileType::from_raw_mode(output.st_mode) == FileType::Fifo);
-    let respond = |response: Response| drop(is_awaited.then(|| io::stdout().write_all(&line(&response))));
+    let respond = |response: Response| {
+        if is_awaited {
+            let _ = io::stdout().write_all(&line(&response));
+        }
+    };
     serve(orders, &|| respond(Ok(()))).inspect_err(|error| respond(Err(format!("{error:#}"))))
 }

@@ -1,6 +1,6 @@
 //! The agent's terminal: a PTY and its emulator, shown to any number of dashboards.
 //!
-//! The agent never waits for a dashboard. One that falls behind gets fewer frames, and ends on the same screen.
+//! The agent never waits for a dashboard. A dashboard that falls behind gets fewer frames, and ends on the same screen.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -14,15 +14,16 @@ use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::link::LinkEvent;
 use super::protocol::{FromViewer, ToViewer, line};
 use super::supervisor::Event;
 use crate::terminal::{Capabilities, Emulator, Size, View, encode_escape, encode_paste};
 
 const FRAME_INTERVAL: Duration = Duration::from_millis(12);
-/// Nobody reads a flood, so after this many bytes in one frame the next is slower to come.
+/// Nobody can read very fast output, so after this many bytes in one frame, the next frame comes later.
 const FLOOD_BYTES: usize = 32 << 10;
 const FLOOD_FRAME_INTERVAL: Duration = Duration::from_millis(50);
-/// An agent that asks its terminal questions and reads no answers gets no more than this.
+/// Limits the memory for an agent that queries its terminal and reads no replies.
 const MAX_UNSENT_REPLY_BYTES: usize = 1 << 20;
 const VIEWER_BACKLOG: usize = 16;
 /// How long the output of an agent that has exited may take to arrive.
@@ -39,7 +40,7 @@ pub enum Keystroke {
 
 enum Command {
     Join { id: u64, outbox: mpsc::Sender<ToViewer>, size: Size, capabilities: Capabilities },
-    Heard(u64, FromViewer),
+    FromViewer(u64, FromViewer),
     Leave(u64),
     Press(Keystroke),
     JournalGrew,
@@ -56,15 +57,15 @@ struct Viewer {
     id: u64,
     outbox: mpsc::Sender<ToViewer>,
     view: View,
-    has_journal_news: bool,
-    /// The one that it was last told of.
+    has_new_entries: bool,
+    /// The alert that this viewer was last sent.
     alert: Option<String>,
 }
 
 struct Terminal {
     emulator: Option<Emulator>,
     output: Option<OwnedReadPty>,
-    keyboard: Option<OwnedWritePty>,
+    input: Option<OwnedWritePty>,
     unsent: VecDeque<u8>,
     viewers: Vec<Viewer>,
     alert: Option<String>,
@@ -80,16 +81,13 @@ impl Console {
         screen: Option<(Size, Capabilities)>,
         events: sync::Sender<Event>,
     ) -> Result<(Self, Option<Pts>)> {
-        let (pty, pts) = screen
-            .map(|_| pty_process::open())
-            .transpose()
-            .context("cannot open a terminal for the agent")?
-            .unzip();
-        let (output, keyboard) = pty.map(pty_process::Pty::into_split).unzip();
+        let opened = screen.map(|_| pty_process::open()).transpose();
+        let (pty, pts) = opened.context("cannot open a terminal for the agent")?.unzip();
+        let (output, input) = pty.map(pty_process::Pty::into_split).unzip();
         let mut terminal = Terminal {
             emulator: screen.map(|(size, capabilities)| Emulator::new(size, capabilities)),
             output,
-            keyboard,
+            input,
             unsent: VecDeque::new(),
             viewers: Vec::new(),
             alert: None,
@@ -98,7 +96,9 @@ impl Console {
             next_frame: Instant::now(),
             events,
         };
-        screen.inspect(|(size, _)| terminal.resize(*size));
+        if let Some((size, _)) = screen {
+            terminal.resize(size);
+        }
         let (commands, inbox) = mpsc::unbounded_channel();
         tokio::spawn(terminal.run(inbox));
         Ok((Self(commands), pts))
@@ -116,12 +116,12 @@ impl Console {
         self.send(Command::Suspended);
     }
 
-    /// Shows what cannot go through the journal on every dashboard, until it is taken back.
+    /// Shows a problem that cannot be journaled on every dashboard. `None` removes the alert.
     pub fn alert(&self, alert: Option<String>) {
         self.send(Command::Alert(alert));
     }
 
-    /// The end of what the agent left on its screen. It blocks.
+    /// The end of what the agent left on its screen. This call blocks.
     pub fn last_output(&self) -> String {
         let (reply, text) = sync::channel();
         self.send(Command::LastOutput(reply));
@@ -139,20 +139,20 @@ impl Console {
         let (outbox, mut pending) = mpsc::channel(VIEWER_BACKLOG);
         self.send(Command::Join { id, outbox, size, capabilities });
         let (reader, mut writer) = tokio::io::split(stream);
-        let listen = async {
+        let receive = async {
             let mut lines = BufReader::new(reader).lines();
             while let Some(message) = lines.next_line().await? {
-                self.send(Command::Heard(id, serde_json::from_str(&message)?));
+                self.send(Command::FromViewer(id, serde_json::from_str(&message)?));
             }
             Ok(())
         };
-        let speak = async {
+        let send = async {
             while let Some(message) = pending.recv().await {
                 writer.write_all(&line(&message)).await?;
             }
             Ok(())
         };
-        let outcome = tokio::select! { heard = listen => heard, spoken = speak => spoken };
+        let outcome = tokio::select! { outcome = receive => outcome, outcome = send => outcome };
         self.send(Command::Leave(id));
         outcome
     }
@@ -173,14 +173,14 @@ impl Terminal {
             tokio::select! {
                 command = commands.recv() => match command {
                     Some(Command::LastOutput(reply)) => drop(reply.send(self.last_output(&mut buffer).await)),
-                    Some(command) => self.obey(command),
+                    Some(command) => self.on_command(command),
                     None => return,
                 },
                 Some(read) = async { Some(self.output.as_mut()?.read(&mut buffer).await) } => match read {
                     Ok(length @ 1..) => self.feed(&buffer[..length]),
                     _ => self.output = None,
                 },
-                Some(written) = async { Some(self.keyboard.as_mut()?.write(unsent).await) }, if !unsent.is_empty() => {
+                Some(written) = async { Some(self.input.as_mut()?.write(unsent).await) }, if !unsent.is_empty() => {
                     self.unsent.drain(..written.unwrap_or(self.unsent.len()));
                 }
                 () = sleep_until(sync_deadline.unwrap_or(self.next_frame)), if sync_deadline.is_some() => {
@@ -204,41 +204,43 @@ impl Terminal {
             self.unsent.extend(replies);
         }
         for request in emulator.take_passthrough() {
-            self.tell_viewers(|| ToViewer::Passthrough(request.clone()));
+            self.send_to_viewers(|| ToViewer::Passthrough(request.clone()));
         }
         self.is_stale = true;
     }
 
-    fn obey(&mut self, command: Command) {
+    fn on_command(&mut self, command: Command) {
         match command {
             Command::Join { id, outbox, size, capabilities } => {
                 self.viewers.push(Viewer {
                     id,
                     outbox,
                     view: View::default(),
-                    has_journal_news: true,
+                    has_new_entries: true,
                     alert: None,
                 });
                 self.emulator.iter_mut().for_each(|emulator| emulator.set_capabilities(capabilities));
                 self.resize(size);
                 self.report(Event::Viewers(self.viewers.len()));
-                self.report(Event::Resume);
+                self.report(Event::Link(LinkEvent::ViewerReturned));
             }
             Command::Leave(id) => {
                 self.viewers.retain(|viewer| viewer.id != id);
                 self.report(Event::Viewers(self.viewers.len()));
             }
-            Command::Heard(_, FromViewer::Input(bytes)) => {
-                // Its echo waits for no frame.
+            Command::FromViewer(_, FromViewer::Input(bytes)) => {
+                // The echo of a key must not wait for the next frame.
                 self.next_frame = Instant::now();
                 return self.type_bytes(bytes);
             }
-            Command::Heard(_, FromViewer::Resize(size)) => self.resize(size),
-            Command::Heard(_, FromViewer::Resume) => self.report(Event::Resume),
-            Command::Heard(id, FromViewer::Scroll(lines)) => {
+            Command::FromViewer(_, FromViewer::Resize(size)) => self.resize(size),
+            Command::FromViewer(_, FromViewer::Resume) => self.report(Event::Link(LinkEvent::ViewerReturned)),
+            Command::FromViewer(id, FromViewer::Scroll(lines)) => {
                 self.views(id).for_each(|view| view.scroll(lines));
             }
-            Command::Heard(id, FromViewer::ScrollToBottom) => self.views(id).for_each(View::scroll_to_bottom),
+            Command::FromViewer(id, FromViewer::ScrollToBottom) => {
+                self.views(id).for_each(View::scroll_to_bottom)
+            }
             Command::Press(keystroke) => {
                 let modes = self.emulator.as_ref().map(Emulator::modes).unwrap_or_default();
                 self.type_bytes(match keystroke {
@@ -247,8 +249,8 @@ impl Terminal {
                     Keystroke::Pasted(text) => encode_paste(&text, modes),
                 });
             }
-            Command::JournalGrew => self.viewers.iter_mut().for_each(|viewer| viewer.has_journal_news = true),
-            Command::Suspended => self.tell_viewers(|| ToViewer::Suspended),
+            Command::JournalGrew => self.viewers.iter_mut().for_each(|viewer| viewer.has_new_entries = true),
+            Command::Suspended => self.send_to_viewers(|| ToViewer::Suspended),
             Command::Alert(alert) => self.alert = alert,
             Command::LastOutput(_) => {}
         }
@@ -256,7 +258,7 @@ impl Terminal {
     }
 
     fn type_bytes(&mut self, bytes: Vec<u8>) {
-        if self.keyboard.is_some() {
+        if self.input.is_some() {
             self.unsent.extend(bytes);
         }
     }
@@ -266,11 +268,11 @@ impl Terminal {
     }
 
     fn resize(&mut self, size: Size) {
-        if let (Some(emulator), Some(keyboard)) = (&mut self.emulator, &self.keyboard) {
+        if let (Some(emulator), Some(input)) = (&mut self.emulator, &self.input) {
             emulator.resize(size);
             let Size { rows, columns } = emulator.size();
-            // It fails only once the agent has gone.
-            let _ = keyboard.resize(pty_process::Size::new(rows, columns));
+            // This fails only once the agent has ended.
+            let _ = input.resize(pty_process::Size::new(rows, columns));
         }
     }
 
@@ -279,29 +281,24 @@ impl Terminal {
         let is_flooded = mem::take(&mut self.bytes_since_frame) > FLOOD_BYTES;
         self.next_frame = Instant::now() + if is_flooded { FLOOD_FRAME_INTERVAL } else { FRAME_INTERVAL };
         for viewer in &mut self.viewers {
-            // A frame is a difference, so none may be made that cannot be sent.
-            let Ok(mut permits) = viewer.outbox.try_reserve_many(3) else {
+            // A frame holds only the changes since the last frame, so every frame that is made must be sent.
+            let Ok(permits) = viewer.outbox.try_reserve_many(3) else {
                 self.is_stale = true;
                 continue;
             };
-            let frame = self
-                .emulator
-                .as_mut()
-                .and_then(|emulator| emulator.frame(&mut viewer.view))
-                .map(ToViewer::Frame);
-            let news = mem::take(&mut viewer.has_journal_news).then_some(ToViewer::JournalGrew);
+            let frame = self.emulator.as_mut().and_then(|emulator| emulator.frame(&mut viewer.view));
+            let news = mem::take(&mut viewer.has_new_entries).then_some(ToViewer::JournalGrew);
             let alert = (viewer.alert != self.alert).then(|| ToViewer::Alert(self.alert.clone()));
             viewer.alert.clone_from(&self.alert);
-            frame
-                .into_iter()
-                .chain(news)
-                .chain(alert)
-                .zip(&mut permits)
-                .for_each(|(message, permit)| permit.send(message));
+            for (message, permit) in
+                [frame.map(ToViewer::Frame), news, alert].into_iter().flatten().zip(permits)
+            {
+                permit.send(message);
+            }
         }
     }
 
-    fn tell_viewers(&self, message: impl Fn() -> ToViewer) {
+    fn send_to_viewers(&self, message: impl Fn() -> ToViewer) {
         for viewer in &self.viewers {
             let _ = viewer.outbox.try_send(message());
         }

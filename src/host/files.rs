@@ -1,4 +1,4 @@
-//! Watches the files for one run: takes its snapshots, keeps what a call is about to change, and gathers the
+//! Watches the files for one run: takes its snapshots, saves the files that a call is about to change, and gathers the
 //! evidence of who made each change.
 
 use std::collections::HashSet;
@@ -8,21 +8,20 @@ use std::{env, fs, mem};
 
 use anyhow::Result;
 
-use super::supervisor::wall_clock;
+use super::wall_clock;
 use crate::agents;
 use crate::engine::{Engine, Input};
 use crate::facts::{
     Call, Change, Effect, Enforcement, Folder, Place, Record, Step, Surroundings, Target, WarningKind,
 };
 use crate::journal::RunDir;
-use crate::os::Tree;
+use crate::os::{self, Tree};
 use crate::recovery::OtherRuns;
-use crate::state::State;
 use crate::text::{decode, learn_env_file};
 use crate::workspace::{self, Head, Reach, Settings, Workspace};
 
 /// Between hooks, snapshots take at most a tenth of the time, and come no faster than this.
-const MIN_SNAPSHOT_REST: Duration = Duration::from_millis(50);
+const MIN_SNAPSHOT_GAP: Duration = Duration::from_millis(50);
 const OPEN_FILES_INTERVAL: Duration = Duration::from_millis(200);
 /// Another run journals a change a moment after it is made.
 const OTHER_RUN_LAG_MILLIS: u64 = 2_000;
@@ -32,9 +31,9 @@ pub struct Files {
     pub workspace: Workspace,
     head: Head,
     other_runs: OtherRuns,
-    /// Those that were there before the agent, and so are not its own.
+    /// The worktrees that existed before the run, and so are not the agent's.
     persons_worktrees: Vec<PathBuf>,
-    /// What the agent's processes have had open for writing since the last snapshot.
+    /// The files that the agent's processes have had open for writing since the last snapshot.
     open_files: HashSet<PathBuf>,
     open_files_seen_at: Instant,
     pub next_snapshot: Instant,
@@ -42,32 +41,27 @@ pub struct Files {
     last_snapshot_at: u64,
 }
 
-/// What no snapshot of a run covers, and what surrounds its project.
+/// The paths that a run's snapshots leave out, and the special folders around its project.
 ///
-/// Our output is left out too, wherever it is redirected to, since it is the agent's as well.
+/// A file that our output is redirected to is left out too, since the agent shares that output.
 pub fn workspace_settings(root: &Path, state: &Path, mut off_limits: Vec<PathBuf>) -> Settings {
     let canonical = |path: PathBuf| path.canonicalize().unwrap_or(path);
-    off_limits.extend(
-        ["/proc/self/fd/1", "/proc/self/fd/2"].into_iter().filter_map(|output| fs::canonicalize(output).ok()),
-    );
+    off_limits.extend(os::output_files(rustix::process::getpid()));
     off_limits.push(state.to_owned());
     let moved_state =
         agents::STATE_VARIABLES.iter().filter_map(env::var_os).map(|folder| canonical(folder.into()));
+    let usual_state = agents::STATE_PATHS.iter().map(PathBuf::from);
     let surroundings = Surroundings {
         home: env::home_dir().map(canonical),
         temporary: Some(canonical(env::temp_dir())),
-        agent_state: agents::STATE_PATHS
-            .iter()
-            .map(PathBuf::from)
-            .chain(moved_state.filter(|it| it.is_absolute()))
-            .collect(),
+        agent_state: usual_state.chain(moved_state.filter(|folder| folder.is_absolute())).collect(),
     };
     Settings::new(root, state, surroundings, off_limits)
 }
 
 impl Files {
     pub fn new(workspace: Workspace, dir: &RunDir) -> Self {
-        workspace.env_files(None).iter().for_each(|text| learn_env_file(text));
+        learn_secrets(&workspace, None);
         Self {
             head: Head::of(workspace.root()),
             persons_worktrees: workspace::worktrees(workspace.root()),
@@ -81,9 +75,9 @@ impl Files {
     }
 
     pub fn baseline(&self) -> Record {
-        let (root, workspace) = (self.workspace.root(), &self.workspace);
-        let (tree, manifest) = (workspace.tree(), Some(workspace.manifest()));
-        Record::TreeOpened { root: root.to_owned(), branch: workspace::branch(root), tree, manifest }
+        let root = self.workspace.root().to_owned();
+        let manifest = Some(self.workspace.manifest());
+        Record::TreeOpened { branch: workspace::branch(&root), root, tree: self.workspace.tree(), manifest }
     }
 
     /// Counts and keeps the files of another folder that the agent works in.
@@ -100,7 +94,7 @@ impl Files {
         }
     }
 
-    /// Names later changes from another checkout.
+    /// Makes the paths of later changes relative to another checkout.
     pub fn move_to(&mut self, root: PathBuf) -> Result<()> {
         self.workspace.add_folder(&root)?;
         self.head = Head::of(&root);
@@ -108,13 +102,13 @@ impl Files {
         Ok(())
     }
 
-    /// Turns a call's paths into the working tree's own, and adds what its scripts would do.
+    /// Makes a call's paths relative to the working tree, and adds what the call's scripts would do.
     pub fn locate(&self, call: &mut Call) {
         self.resolve(call);
-        self.name_paths(call);
+        self.make_paths_relative(call);
     }
 
-    /// The same for a call that has not run yet, whose files can still be kept.
+    /// Like `locate`, for a call that has not run yet, whose files can still be saved.
     pub fn prepare(&mut self, call: &mut Call) -> Vec<Input> {
         self.resolve(call);
         let mut inputs: Vec<Input> =
@@ -131,7 +125,7 @@ impl Files {
                 "The files that the agent is about to change could not be kept: {error:#}"
             ))),
         }
-        self.name_paths(call);
+        self.make_paths_relative(call);
         inputs
     }
 
@@ -139,31 +133,28 @@ impl Files {
         call.add_scripts(&|path| {
             let is_small_file =
                 fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() <= MAX_SCRIPT_BYTES);
-            is_small_file.then(|| Some(decode(&fs::read(path).ok()?).into_owned())).flatten()
+            if is_small_file { Some(decode(&fs::read(path).ok()?).into_owned()) } else { None }
         });
         call.targets = self.workspace.resolve(mem::take(&mut call.targets));
-        // Until the call has made the worktree, its files look like a stranger's.
+        // Until the call has made the worktree, the worktree's files seem to be outside the project.
         if call.steps.iter().any(|step| step.is_git("worktree")) {
             call.targets
                 .retain(|target| target.file().parent().is_none_or(Path::exists) || !self.is_outside(target));
         }
     }
 
-    fn name_paths(&self, call: &mut Call) {
+    fn make_paths_relative(&self, call: &mut Call) {
         let covered = |path: &Path| {
             self.workspace.locate(path).filter(|(_, place)| *place <= Place::Ignored).map(|(name, _)| name)
         };
         let is_outside = |target: &Target| {
-            let is_idle = matches!(target.effect, Effect::Remove | Effect::MoveAway | Effect::Substitute)
-                && fs::symlink_metadata(target.file()).is_err();
-            self.is_outside(target) && !is_idle
+            let has_no_effect =
+                matches!(target.effect, Effect::Remove | Effect::MoveAway | Effect::Substitute)
+                    && fs::symlink_metadata(target.file()).is_err();
+            self.is_outside(target) && !has_no_effect
         };
-        call.locate(
-            self.workspace.root(),
-            covered,
-            |folder| self.workspace.covered_within(folder),
-            is_outside,
-        );
+        let covered_within = |folder: &Path| self.workspace.covered_within(folder);
+        call.locate(self.workspace.root(), covered, covered_within, is_outside);
     }
 
     fn is_outside(&self, target: &Target) -> bool {
@@ -187,14 +178,14 @@ impl Files {
         worktrees
     }
 
-    /// Notes what the agent's commands have open for writing. A quick write goes unseen.
+    /// Records the files that the agent's commands have open for writing. A quick write is missed.
     pub fn sample_open_files(&mut self, engine: &Engine, processes: &Tree) {
         if self.open_files_seen_at.elapsed() >= OPEN_FILES_INTERVAL {
-            self.note_open_files(engine, processes);
+            self.record_open_files(engine, processes);
         }
     }
 
-    fn note_open_files(&mut self, engine: &Engine, processes: &Tree) {
+    fn record_open_files(&mut self, engine: &Engine, processes: &Tree) {
         let may_write = engine.has_jobs()
             || engine.open_calls().any(Call::may_write_anywhere)
             || (engine.state().is_working() && engine.state().enforcement != Enforcement::Gate);
@@ -207,37 +198,34 @@ impl Files {
     }
 
     pub fn snapshot(&mut self, reach: Reach, engine: &Engine, processes: &Tree) -> Vec<Input> {
-        let (started, state) = (Instant::now(), engine.state());
+        let started = Instant::now();
+        let state = engine.state();
         let since =
             mem::replace(&mut self.last_snapshot_at, wall_clock()).saturating_sub(OTHER_RUN_LAG_MILLIS);
         for folder in engine.open_calls().flat_map(folders_where_refs_change) {
             let _ = self.workspace.expect_git_in(Path::new(folder));
         }
         let snapshot = self.workspace.capture(reach);
-        self.next_snapshot = Instant::now() + MIN_SNAPSHOT_REST.max(started.elapsed() * 10);
+        self.next_snapshot = Instant::now() + MIN_SNAPSHOT_GAP.max(started.elapsed() * 10);
         let mut inputs: Vec<Input> = self.workspace.take_notices().into_iter().map(warning).collect();
         match snapshot {
             Ok(None) => {}
             Ok(Some(mut snapshot)) => {
-                self.workspace
-                    .env_files(Some(&snapshot.changes))
-                    .iter()
-                    .for_each(|text| learn_env_file(text));
-                state
-                    .task
-                    .spent
-                    .files
+                learn_secrets(&self.workspace, Some(&snapshot.changes));
+                let changed_files = &state.task.spent.files;
+                changed_files
                     .measure(&mut snapshot.changes, |old, new| self.workspace.lines_between(old, new));
                 self.gather_evidence(&mut snapshot.changes, engine, processes, since);
-                self.mark_wipes(&mut snapshot.changes, engine, state);
+                self.mark_wipes(&mut snapshot.changes, engine);
                 inputs.push(Input::TreeChanged(snapshot));
             }
             Err(error) => inputs.push(warning(format!("Changed files are not being counted: {error:#}"))),
         }
         self.open_files.clear();
-        inputs.extend(
-            Some(self.head.commit()).filter(|commit| *commit != state.history.head).map(Input::HeadMoved),
-        );
+        let commit = self.head.commit();
+        if commit != state.history.head {
+            inputs.push(Input::HeadMoved(commit));
+        }
         inputs
     }
 
@@ -245,7 +233,7 @@ impl Files {
         if engine.names_all(changes) {
             return;
         }
-        self.note_open_files(engine, processes);
+        self.record_open_files(engine, processes);
         for change in changes.iter_mut() {
             change.clues.was_open = self.open_files.contains(&engine.state().path_of(&change.path));
         }
@@ -255,7 +243,8 @@ impl Files {
         self.other_runs.mark(self.workspace.root(), changes, since);
     }
 
-    fn mark_wipes(&self, changes: &mut [Change], engine: &Engine, state: &State) {
+    fn mark_wipes(&self, changes: &mut [Change], engine: &Engine) {
+        let state = engine.state();
         let strictness = engine.strictness_for(changes);
         let suspects = changes.iter_mut().zip(strictness).filter_map(|(change, strictness)| {
             let persons = state.writes.persons_version(&change.path, change.before.as_ref())?.clone();
@@ -265,12 +254,18 @@ impl Files {
     }
 }
 
-/// Where git must be asked outright: it may be a nested repository that we do not follow yet, and a branch with a
-/// slash in its name is in none of the files that we poll.
+/// The folders in which git must be asked for its refs. Such a folder may be a nested repository that we do not follow
+/// yet, and a branch with a slash in its name is in none of the files that we poll.
 fn folders_where_refs_change(call: &Call) -> impl Iterator<Item = &String> {
     let changes_refs =
         |step: &&Step| ["branch", "tag", "update-ref", "stash", "reset"].iter().any(|verb| step.is_git(verb));
     call.steps.iter().filter(changes_refs).filter_map(|step| step.folder.as_ref())
+}
+
+fn learn_secrets(workspace: &Workspace, changes: Option<&[Change]>) {
+    for text in workspace.env_files(changes) {
+        learn_env_file(&text);
+    }
 }
 
 fn warning(message: String) -> Input {

@@ -1,7 +1,7 @@
 //! `supervise gate SOCKET`: the hook that an agent runs. It is a pipe to the host, and fails closed.
 //!
-//! A hook that the user has installed names the folder of claims in place of a socket. It fails open, since
-//! an attached agent must go on when we do not.
+//! A hook that the user has installed names the folder of claims in place of a socket. Such a hook fails open,
+//! since an attached agent must keep working after its host has ended.
 
 use std::env;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
@@ -14,43 +14,45 @@ use anyhow::{Context, Result};
 use super::claim::{self, Subject};
 use super::protocol::{MAX_PAYLOAD_BYTES, Request, line};
 use crate::agents::Envelope;
-use crate::os::own_binary;
+use crate::os::installed_binary;
 
 const VERB: &str = "gate";
 /// The exit code with which a hook denies.
 const DENY: u8 = 2;
 
-/// The small binary that is installed beside ours, or else ours, which does the same more slowly.
+/// `supervise-gate` if it is installed beside our binary. Otherwise our binary, which starts more slowly.
 pub fn program() -> Result<PathBuf> {
-    let ours = own_binary::installed().context("cannot find our own binary")?;
+    let ours = installed_binary().context("cannot find our own binary")?;
     Ok(Some(ours.with_file_name("supervise-gate")).filter(|small| small.is_file()).unwrap_or(ours))
 }
 
 /// The shell command for a hook. It names our binary in full, as other programs are called `supervise` too.
 pub fn command(socket: &Path) -> Result<String> {
     let program = program()?;
-    let words = [&*program, socket].map(|path| {
+    let [program, socket] = [&*program, socket].map(|path| {
         path.to_str().with_context(|| format!("{} is not UTF-8, so no hook can name it", path.display()))
     });
-    let [program, socket] = words;
     Ok(shlex::try_join([program?, VERB, socket?])?)
 }
 
 pub fn dispatch() -> Option<ExitCode> {
     let mut arguments = env::args_os().skip(1);
-    let socket = arguments.next().filter(|verb| verb == VERB).and(arguments.next())?;
+    if arguments.next()? != VERB {
+        return None;
+    }
+    let socket = &PathBuf::from(arguments.next()?);
     let mut payload = Vec::new();
-    let (socket, read) =
-        (Path::new(&socket), io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut payload));
+    let read = io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut payload);
     if socket.ends_with(claim::FOLDER) {
-        let holder = Envelope::parse(&payload)
-            .and_then(|envelope| Subject::Session(&envelope.session_id?).holder(socket));
-        holder.map(|holder| relay(&holder.socket, &payload));
+        let session = Envelope::parse(&payload).and_then(|envelope| envelope.session_id);
+        if let Some(holder) = session.and_then(|id| Subject::Session(&id).holder(socket)) {
+            let _ = relay(&holder.socket, &payload);
+        }
         return Some(ExitCode::SUCCESS);
     }
     Some(match read.and_then(|_| relay(socket, &payload)) {
         Ok(()) => ExitCode::SUCCESS,
-        // To deny the end of a turn is to tell the agent to go on.
+        // Denying the end of a turn would tell the agent to keep working.
         Err(_) if ends_turn(&payload) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(

@@ -3,48 +3,37 @@
 //! Two threads share the work. The `supervisor` decides, and may block on the disk. The other serves the
 //! socket and the agent's terminal, so that keys and frames never wait for a snapshot.
 
-mod attachment;
+mod activity;
 pub mod claim;
 pub mod client;
+mod collector;
 mod console;
 mod files;
 pub mod gate;
-mod jobs;
-mod keeper_link;
-mod keyboard;
-mod launcher;
+mod keeper;
+mod link;
 mod notifier;
 mod opening;
-mod pane;
 pub mod protocol;
-mod senses;
 mod server;
 mod supervisor;
 mod verifier;
 
 use std::fs;
-use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use rustix::process::{self, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use self::attachment::Target;
-use self::console::Console;
 pub use self::files::workspace_settings;
-use self::keeper_link::KeeperLink;
-pub use self::launcher::AgentCommand;
-use self::launcher::Launcher;
+pub use self::link::{AgentCommand, Target};
 use self::notifier::Notifier;
 pub use self::notifier::notify;
-use self::opening::Opening;
-pub use self::supervisor::wall_clock;
-use self::supervisor::{Event, Supervisor};
-use crate::agents::Gate;
+use self::supervisor::{Event, Inbox, Supervisor};
 use crate::config::{Override, Prices};
 use crate::facts::{Budget, ExitCode, PartOf};
 use crate::journal::RunDir;
@@ -53,7 +42,7 @@ use crate::terminal::{Capabilities, Size};
 
 const PARENT_POLL: Duration = Duration::from_millis(100);
 
-/// All that a host needs. A detached one reads it from its stdin.
+/// All that a host needs. A detached host reads this from its stdin.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Spec {
     pub state: PathBuf,
@@ -68,7 +57,7 @@ pub struct Spec {
     pub part_of: Option<PartOf>,
     /// Whether a pause waits for a person at a dashboard. If not, the unattended policy applies at once.
     pub is_attended: bool,
-    /// The parent without which the run stops, as it would at SIGTERM.
+    /// The pid of our parent, if the run must stop when that parent ends.
     pub ends_with: Option<u32>,
 }
 
@@ -93,6 +82,10 @@ pub enum Beginning {
 }
 
 impl Spec {
+    fn dir(&self) -> RunDir {
+        RunDir::named(&self.state, &self.run)
+    }
+
     pub fn target(&self) -> Option<&Target> {
         match &self.beginning {
             Beginning::New { target, .. } => target.as_deref(),
@@ -101,12 +94,16 @@ impl Spec {
     }
 }
 
-/// Supervises a run to its end, and returns its exit code. `on_start` is called once it can be opened.
+/// Milliseconds since the epoch.
+pub fn wall_clock() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+/// Supervises a run to its end, and returns its exit code. `on_start` is called once a dashboard can connect.
 pub fn run(spec: Spec, on_start: impl FnOnce()) -> Result<ExitCode> {
-    let dir = RunDir::named(&spec.state, &spec.run);
-    adopt_orphans();
+    let dir = spec.dir();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(serve(spec, &dir, on_start));
+    let outcome = runtime.block_on(serve(spec, on_start));
     if outcome.is_err() {
         Tree::under(process::getpid()).kill();
         if !dir.journal().exists() {
@@ -116,31 +113,17 @@ pub fn run(spec: Spec, on_start: impl FnOnce()) -> Result<ExitCode> {
     outcome
 }
 
-async fn serve(spec: Spec, dir: &RunDir, on_start: impl FnOnce()) -> Result<ExitCode> {
-    let (events, inbox) = mpsc::channel();
+async fn serve(spec: Spec, on_start: impl FnOnce()) -> Result<ExitCode> {
+    adopt_orphans().context("cannot adopt the agent's orphaned processes")?;
+    let inbox = Inbox::new();
+    let events = inbox.sender.clone();
     forward_signals(&events)?;
-    spec.ends_with.map(|parent| tokio::spawn(stop_without(parent, events.clone())));
-    // The lock is declared first so that it goes last, after the socket.
-    let (_lock, server, opening) = Opening::of(&spec, dir)?;
-    let (console, pts) = Console::start(spec.terminal.filter(|_| spec.target().is_none()), events.clone())?;
-    let keeper = KeeperLink::start(&server, pts, events.clone()).await?;
-    let workers = opening.attachment.as_ref().map_or(keeper.tree(), |attachment| attachment.workers);
-    let launcher = Launcher {
-        given: spec.given,
-        dir: dir.clone(),
-        gate: Gate { command: gate::command(server.path())?, socket: server.path().to_owned() },
-        keeper: keeper.orders()?,
-        is_foreground: spec.terminal.is_none(),
-        has_terminal: spec.terminal.is_some() || stdout().is_terminal(),
-    };
-    let supervisor = Supervisor::start(
-        opening,
-        launcher,
-        keeper.tree(),
-        console.clone(),
-        (events.clone(), inbox),
-        spec.summary,
-    )?;
+    if let Some(parent) = spec.ends_with {
+        tokio::spawn(stop_when_parent_ends(parent, events.clone()));
+    }
+    let (services, opening) = opening::open(&spec, &events).await?;
+    let agent = opening.link.command_processes();
+    let supervisor = Supervisor::start(&spec, opening, services.console.clone(), inbox)?;
     let notifier = Notifier::new(spec.notify_command, events.clone());
     on_start();
     std::thread::spawn(move || crate::report::measure_if_due(&spec.state));
@@ -148,9 +131,9 @@ async fn serve(spec: Spec, dir: &RunDir, on_start: impl FnOnce()) -> Result<Exit
     let supervising = tokio::task::spawn_blocking(move || supervisor.run(notifier));
     let exit_code = tokio::select! {
         ended = supervising => ended.context("the supervisor failed")??,
-        never = server.serve(events, console, workers) => match never {},
+        never = services.server.serve(events, services.console, agent) => match never {},
     };
-    keeper.release().await;
+    services.keeper.release().await;
     Ok(exit_code)
 }
 
@@ -168,7 +151,7 @@ fn forward_signals(events: &mpsc::Sender<Event>) -> Result<()> {
     Ok(())
 }
 
-async fn stop_without(parent: u32, events: mpsc::Sender<Event>) {
+async fn stop_when_parent_ends(parent: u32, events: mpsc::Sender<Event>) {
     while std::os::unix::process::parent_id() == parent {
         tokio::time::sleep(PARENT_POLL).await;
     }

@@ -11,45 +11,45 @@ use serde_json::Value;
 
 use super::supervisor::Event;
 use crate::facts::WarningKind;
-use crate::report::{self};
+use crate::report;
 use crate::state::{State, Status};
 
-/// A container may stop when we exit, and the command with it. Past this, it is left to finish alone.
-const LAST_WAIT: Duration = Duration::from_secs(10);
+/// A container may stop when we exit, and the command with it. After this time, we exit without waiting.
+const WAIT_AT_END: Duration = Duration::from_secs(10);
 
 pub struct Notifier {
     command: Option<String>,
     events: Sender<Event>,
-    told_pause: Option<u32>,
-    /// Each closes when its command has ended, after any complaint.
+    notified_pause: Option<u32>,
+    /// Each channel closes when its command has ended, after any error message.
     running: Vec<Receiver<String>>,
 }
 
 impl Notifier {
     pub fn new(command: Option<String>, events: Sender<Event>) -> Self {
-        Self { command, events, told_pause: None, running: Vec::new() }
+        Self { command, events, notified_pause: None, running: Vec::new() }
     }
 
-    /// A pause that the unattended policy has already answered needs nobody, and is not told.
-    pub fn tell_of_pause(&mut self, state: &State) {
-        let open = state.open_pause().map(|pause| pause.number).filter(|open| Some(*open) != self.told_pause);
-        if open.is_some() {
-            self.told_pause = open;
+    /// A pause that the unattended policy has already answered needs no notification.
+    pub fn notify_of_pause(&mut self, state: &State) {
+        let open = state.open_pause().map(|pause| pause.number);
+        if open.is_some() && open != self.notified_pause {
+            self.notified_pause = open;
             self.start("pause", state);
         }
     }
 
     /// The journal is closed by now, so a failure goes to stderr.
-    pub fn tell_of_end(&mut self, state: &State) {
+    pub fn notify_of_end(&mut self, state: &State) {
         self.running.retain(|command| command.try_recv() == Err(mpsc::TryRecvError::Empty));
-        // A plan tells of its own end, and not of each run's.
+        // A plan notifies of its own end, and not of the end of each run.
         if state.launch.part_of.is_none() {
             self.start("end", state);
         }
-        let deadline = Instant::now() + LAST_WAIT;
+        let deadline = Instant::now() + WAIT_AT_END;
         for command in &self.running {
-            if let Ok(complaint) = command.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-                report::tell(&format!("supervise: warning: {complaint}"));
+            if let Ok(failure) = command.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                report::tell(&format!("supervise: warning: {failure}"));
             }
         }
     }
@@ -57,7 +57,8 @@ impl Notifier {
     fn start(&mut self, event: &'static str, state: &State) {
         let Some(command) = self.command.clone() else { return };
         let summary = report::summary(state, Status::of(state, true));
-        let (events, (ended, running)) = (self.events.clone(), mpsc::channel());
+        let events = self.events.clone();
+        let (ended, running) = mpsc::channel();
         self.running.push(running);
         thread::spawn(move || {
             if let Some(message) = notify(&command, event, &summary) {
@@ -68,11 +69,10 @@ impl Notifier {
     }
 }
 
-/// Runs the command to its end, and returns a complaint if it fails.
+/// Runs the command to its end, and returns a message if it fails.
 pub fn notify(command: &str, event: &str, summary: &Value) -> Option<String> {
-    run(command, event, summary)
-        .err()
-        .map(|error| format!("Your notify_command failed at the {event}: {error}."))
+    let error = run(command, event, summary).err()?;
+    Some(format!("Your notify_command failed at the {event}: {error}."))
 }
 
 fn run(command: &str, event: &str, summary: &Value) -> Result<()> {

@@ -1,167 +1,177 @@
-//! How a host comes by its engine and its journal: anew, or from where a run left off.
+//! Builds the parts of a host, for a new run or from the journal of a run that is resumed.
 
 use std::env;
 use std::path::Path;
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use rustix::fs::FileType;
 
-use super::attachment::Attachment;
-use super::claim::Holder;
-use super::senses::Senses;
+use super::collector::InputCollector;
+use super::console::Console;
+use super::keeper::Keeper;
+use super::link::{AgentLink, AttachedAgent, LaunchedAgent};
 use super::server::Server;
-use super::supervisor::wall_clock;
-use super::{Beginning, Spec};
+use super::supervisor::Event;
+use super::{Beginning, Spec, wall_clock};
 use crate::config::Override;
 use crate::engine::{Engine, Now, Output, Resuming};
 use crate::facts::{Budget, FORMAT, Launch, Resumption};
 use crate::journal::{RunDir, RunLock, Writer, unmask_commands};
 use crate::recovery::{Leftovers, Reopened, catch_up, reopen_workspace, revalidate};
-use crate::text::list_first;
+use crate::state::State;
+use crate::text::{list_first, mask_secrets};
 use crate::workspace::Workspace;
 
-pub struct Opening {
-    pub engine: Engine,
-    /// Not yet written.
-    pub output: Output,
-    pub journal: Writer,
-    pub senses: Senses,
-    pub attachment: Option<Attachment>,
-    pub is_new: bool,
+/// The parts that the socket's thread owns.
+pub struct Services {
+    pub console: Console,
+    pub keeper: Keeper,
+    pub server: Server,
+    /// The last field, so that the lock is released after the socket has been removed.
+    _lock: RunLock,
 }
 
-impl Opening {
-    pub fn of(spec: &Spec, dir: &RunDir) -> Result<(RunLock, Server, Self)> {
-        match &spec.beginning {
-            Beginning::New { interactive, root, folder, budget, .. } => {
-                Self::anew(spec, dir, *interactive, root, folder, budget)
-            }
-            Beginning::Resume { overrides, is_confirmed, rechecks } => {
-                Self::resumed(spec, dir, overrides, *is_confirmed, *rechecks)
-            }
-        }
+impl Services {
+    async fn start(spec: &Spec, lock: RunLock, server: Server, events: &Sender<Event>) -> Result<Self> {
+        let screen = if spec.target().is_some() { None } else { spec.terminal };
+        let (console, pts) = Console::start(screen, events.clone())?;
+        let keeper = Keeper::start(&server, pts, events.clone()).await?;
+        Ok(Self { console, keeper, server, _lock: lock })
     }
+}
 
-    fn anew(
-        spec: &Spec,
-        dir: &RunDir,
-        interactive: bool,
-        root: &Path,
-        folder: &Path,
-        budget: &Budget,
-    ) -> Result<(RunLock, Server, Self)> {
-        let (lock, server, agent) = (dir.lock()?, Server::bind(dir)?, spec.given.kind()?);
-        let (mut senses, mut features, mut attachment) = (
-            Senses::open(spec, root, dir, |settings| Workspace::open(root, &dir.snapshots(), settings))?,
-            agent.features(),
-            None,
-        );
-        if let Some(target) = spec.target() {
-            let holder = Holder { run: spec.run.clone(), socket: server.path().to_owned() };
-            let (joined, adapter) = Attachment::join(
-                target,
-                target.origin(&spec.given, folder)?,
-                &spec.given,
-                &spec.state,
-                holder,
-            )?;
-            senses.listen_through(adapter);
-            features.hides_tokens |= target.stream.as_ref().is_some_and(|stream| stream.hides_tokens);
-            attachment = Some(joined);
-        }
-        let launch = Launch {
-            format: FORMAT,
-            version: env!("CARGO_PKG_VERSION").to_owned(),
-            run: spec.run.clone(),
-            agent: agent.name().to_owned(),
-            command: spec.given.masked(),
-            cwd: env::current_dir()?,
-            root: root.to_owned(),
-            socket: server.path().to_owned(),
-            interactive,
-            foreground: !spec.is_attended,
-            part_of: spec.part_of.clone(),
-            has_piped_input: spec.terminal.is_none()
-                && spec.part_of.is_none()
-                && attachment.is_none()
-                && is_stdin_a_pipe(),
-            enforcement: attachment.as_ref().map_or(agent.enforcement(), |attachment| attachment.enforcement),
-            attached: attachment.as_ref().map(|attachment| attachment.for_journal(interactive)),
-            budget: budget.clone(),
-        };
-        let (engine, output) = Engine::start(launch, features, spec.prices.clone(), now());
-        Ok((
-            lock,
-            server,
-            Self {
-                engine,
-                output,
-                journal: Writer::create(&dir.journal())?,
-                senses,
-                attachment,
-                is_new: true,
-            },
-        ))
-    }
+/// The parts that the supervisor owns.
+pub struct Opening {
+    pub engine: Engine,
+    /// The engine's first output, which is not in the journal yet.
+    pub output: Output,
+    pub journal: Writer,
+    pub collector: InputCollector,
+    pub link: Box<dyn AgentLink>,
+}
 
-    fn resumed(
-        spec: &Spec,
-        dir: &RunDir,
-        overrides: &[Override],
-        is_confirmed: bool,
-        rechecks: bool,
-    ) -> Result<(RunLock, Server, Self)> {
-        let reopened = Reopened::of(dir)?;
-        let state = &reopened.state;
-        ensure!(
-            !reopened.has_gap,
-            "the journal {} is damaged, so the run's counts cannot be trusted; `supervise handoff {}` gives what is left, \
-             and `supervise rollback` still restores its files",
-            dir.journal().display(),
-            dir.id
-        );
-        let leftovers = Leftovers::of(dir);
-        if let Some(pid) =
-            state.launch.attached.and_then(|attached| attached.pid).filter(|_| leftovers.has_agent)
-        {
-            bail!(
-                "the run's agent is still running; end it first, or put it under a budget with `supervise attach {pid}`"
-            );
+pub async fn open(spec: &Spec, events: &Sender<Event>) -> Result<(Services, Opening)> {
+    match &spec.beginning {
+        Beginning::New { interactive, root, folder, budget, .. } => {
+            open_new(spec, events, *interactive, root, folder, budget).await
         }
-        let mut leftover_finding = Some(list_first(leftovers.descriptions(), 3))
-            .filter(|found| !found.is_empty())
-            .map(|found| format!("Still running: {found}."));
-        // They were meant to die with the run, and one may be the agent itself.
-        if state.ending.is_none() && state.launch.attached.is_none() {
-            leftovers.end();
-            leftover_finding = leftover_finding.map(|finding| format!("{finding} That has been ended."));
+        Beginning::Resume { overrides, is_confirmed, rechecks } => {
+            reopen(spec, events, overrides, *is_confirmed, *rechecks).await
         }
-        let server = Server::bind(dir)?;
-        let mut senses =
-            Senses::open(spec, &state.root, dir, |settings| reopen_workspace(dir, state, settings))?;
-        let mut caught_up = catch_up(dir, &reopened, &mut senses.files.workspace)?;
-        let Reopened { mut state, journal, lock, .. } = reopened;
-        unmask_commands(&mut state.budget, &dir.journal())?;
-        let revalidation = revalidate(&state, &caught_up);
-        caught_up.extend(revalidation.new_versions);
-        caught_up.extend(state.tree.is_none().then(|| senses.files.baseline()));
-        let resumption = Resumption {
-            socket: server.path().to_owned(),
-            foreground: !spec.is_attended,
-            part_of: spec.part_of.clone(),
-            findings: revalidation
-                .findings
-                .into_iter()
-                .chain(leftover_finding.map(|finding| crate::text::mask_secrets(&finding).into_owned()))
-                .collect(),
-            voids_evidence: revalidation.voids_evidence,
-        };
-        let resuming =
-            Resuming { caught_up, resumption, overrides: overrides.to_vec(), is_confirmed, rechecks };
-        let (engine, output) = Engine::resume(state, spec.prices.clone(), now(), resuming)?;
-        Ok((lock, server, Self { engine, output, journal, senses, attachment: None, is_new: false }))
     }
+}
+
+async fn open_new(
+    spec: &Spec,
+    events: &Sender<Event>,
+    interactive: bool,
+    root: &Path,
+    folder: &Path,
+    budget: &Budget,
+) -> Result<(Services, Opening)> {
+    let dir = spec.dir();
+    let lock = dir.lock()?;
+    let server = Server::bind(&dir)?;
+    let agent = spec.given.kind()?;
+    let collector =
+        InputCollector::open(spec, root, |settings| Workspace::open(root, &dir.snapshots(), settings))?;
+    let services = Services::start(spec, lock, server, events).await?;
+    let mut features = agent.features();
+    let mut launch = Launch {
+        format: FORMAT,
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        run: spec.run.clone(),
+        agent: agent.name().to_owned(),
+        command: spec.given.masked(),
+        cwd: env::current_dir()?,
+        root: root.to_owned(),
+        socket: services.server.path().to_owned(),
+        interactive,
+        foreground: !spec.is_attended,
+        part_of: spec.part_of.clone(),
+        has_piped_input: false,
+        enforcement: agent.enforcement(),
+        attached: None,
+        budget: budget.clone(),
+    };
+    let link: Box<dyn AgentLink> = if let Some(target) = spec.target() {
+        let attached = AttachedAgent::new(spec, target, folder, &services)?;
+        attached.describe_in(&mut launch);
+        features.hides_tokens |= target.hides_tokens();
+        Box::new(attached)
+    } else {
+        launch.has_piped_input = spec.terminal.is_none() && spec.part_of.is_none() && is_stdin_a_pipe();
+        Box::new(LaunchedAgent::new(spec, &services)?)
+    };
+    let (engine, output) = Engine::start(launch, features, spec.prices.clone(), now());
+    Ok((services, Opening { engine, output, journal: Writer::create(&dir.journal())?, collector, link }))
+}
+
+async fn reopen(
+    spec: &Spec,
+    events: &Sender<Event>,
+    overrides: &[Override],
+    is_confirmed: bool,
+    rechecks: bool,
+) -> Result<(Services, Opening)> {
+    let dir = &spec.dir();
+    let reopened = Reopened::of(dir)?;
+    let state = &reopened.state;
+    ensure!(
+        !reopened.has_gap,
+        "the journal {} is damaged, so the run's counts cannot be trusted; `supervise handoff {}` gives what is left, \
+         and `supervise rollback` still restores its files",
+        dir.journal().display(),
+        dir.id
+    );
+    let leftovers = handle_leftovers(dir, state)?;
+    let server = Server::bind(dir)?;
+    let mut collector =
+        InputCollector::open(spec, &state.root, |settings| reopen_workspace(dir, state, settings))?;
+    let mut caught_up = catch_up(dir, &reopened, &mut collector.files.workspace)?;
+    let Reopened { mut state, journal, lock, .. } = reopened;
+    unmask_commands(&mut state.budget, &dir.journal())?;
+    let revalidation = revalidate(&state, &caught_up);
+    caught_up.extend(revalidation.new_versions);
+    if state.tree.is_none() {
+        caught_up.push(collector.files.baseline());
+    }
+    let resumption = Resumption {
+        socket: server.path().to_owned(),
+        foreground: !spec.is_attended,
+        part_of: spec.part_of.clone(),
+        findings: revalidation.findings.into_iter().chain(leftovers).collect(),
+        voids_evidence: revalidation.voids_evidence,
+    };
+    let resuming = Resuming { caught_up, resumption, overrides: overrides.to_vec(), is_confirmed, rechecks };
+    let (engine, output) = Engine::resume(state, spec.prices.clone(), now(), resuming)?;
+    let services = Services::start(spec, lock, server, events).await?;
+    let link = Box::new(LaunchedAgent::new(spec, &services)?);
+    Ok((services, Opening { engine, output, journal, collector, link }))
+}
+
+/// Ends the processes that should have died with the run's last host. Returns a finding that lists any leftovers.
+fn handle_leftovers(dir: &RunDir, state: &State) -> Result<Option<String>> {
+    let leftovers = Leftovers::of(dir);
+    if leftovers.has_agent
+        && let Some(pid) = state.launch.attached.and_then(|attached| attached.pid)
+    {
+        bail!(
+            "the run's agent is still running; end it first, or put it under a budget with `supervise attach {pid}`"
+        );
+    }
+    let listed = list_first(leftovers.descriptions(), 3);
+    if listed.is_empty() {
+        return Ok(None);
+    }
+    let mut finding = format!("Still running: {listed}.");
+    if state.ending.is_none() && state.launch.attached.is_none() {
+        leftovers.end();
+        finding.push_str(" That has been ended.");
+    }
+    Ok(Some(mask_secrets(&finding).into_owned()))
 }
 
 fn now() -> Now {

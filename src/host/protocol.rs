@@ -1,4 +1,4 @@
-//! What crosses a run's socket: a line of JSON for each message. State does not; it is read from the journal.
+//! The messages on a run's socket, each a line of JSON. State is not sent: clients read it from the journal.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use crate::engine::Answer;
 use crate::facts::{Correction, Rollback};
 use crate::terminal::{Capabilities, Frame, Passthrough, Size};
 
-/// Of a hook. The agents clip a command's output far below it.
+/// The largest payload of a hook. Agents clip a command's output far below this size.
 pub const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
 
 /// The first line of a connection.
@@ -31,7 +31,7 @@ pub enum Control {
     /// The dashboard got this signal.
     Signalled(i32),
     Answer(Answer),
-    /// Of the hypothesis with this number.
+    /// Correct the hypothesis with this number.
     Correct(u32, Correction),
     /// Bring the journal up to date with every file, ahead of a preview.
     Rescan,
@@ -54,7 +54,7 @@ pub type Response = Result<(), String>;
 pub enum FromViewer {
     Input(Vec<u8>),
     Resize(Size),
-    /// Up by this many lines.
+    /// Scroll up by this many lines.
     Scroll(i32),
     ScrollToBottom,
     /// The dashboard is back from Ctrl-Z.
@@ -67,10 +67,10 @@ pub enum ToViewer {
     Frame(Frame),
     Passthrough(Passthrough),
     JournalGrew,
-    /// What is wrong that the journal cannot tell, or `None` once it is over.
+    /// A problem that cannot be written to the journal, or `None` once the problem is over.
     Alert(Option<String>),
     Refused(String),
-    /// The agent has taken a Ctrl-Z.
+    /// The agent was stopped by Ctrl-Z.
     Suspended,
 }
 

@@ -1,4 +1,4 @@
-//! The run's socket. It lies in a private folder, and answers only its owner.
+//! The run's socket. The socket is in a private folder, and answers only its owner.
 
 use std::convert::Infallible;
 use std::fs;
@@ -26,7 +26,7 @@ const MAX_SOCKET_PATH: usize = 103;
 const MAX_REQUEST_BYTES: u64 = 64 << 20;
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
-const NOT_THE_AGENTS: &str = "an agent cannot decide for its own run";
+const REFUSAL_FOR_AGENT: &str = "an agent cannot decide for its own run";
 
 pub struct Server {
     listener: UnixListener,
@@ -45,7 +45,7 @@ impl Server {
             path = folder.path().join("socket");
             short_folder = Some(folder);
         }
-        // A host that was killed has left its own.
+        // A host that was killed leaves its socket behind.
         let _ = fs::remove_file(&path);
         let listener =
             UnixListener::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))?;
@@ -75,7 +75,13 @@ impl Server {
             };
             connections += 1;
             // A connection that fails is closed, which its client reports.
-            tokio::spawn(answer(stream, HookId(connections), events.clone(), console.clone(), agent));
+            tokio::spawn(serve_connection(
+                stream,
+                HookId(connections),
+                events.clone(),
+                console.clone(),
+                agent,
+            ));
         }
     }
 }
@@ -86,7 +92,7 @@ impl Drop for Server {
     }
 }
 
-async fn answer(
+async fn serve_connection(
     stream: UnixStream,
     id: HookId,
     events: Sender<Event>,
@@ -95,18 +101,18 @@ async fn answer(
 ) -> Result<()> {
     let peer = stream.peer_cred()?;
     ensure!(peer.uid() == rustix::process::getuid().as_raw(), "the peer is another user");
-    let is_agents_own =
+    let is_from_agent =
         || peer.pid().and_then(Pid::from_raw).is_some_and(|pid| agent.members().contains(&pid));
     let mut stream = BufReader::new(stream);
     let mut request = Vec::new();
     (&mut stream).take(MAX_REQUEST_BYTES).read_until(b'\n', &mut request).await?;
     match serde_json::from_slice(&request)? {
         Request::Gate(length) => hold_hook(stream, length, id, &events).await,
-        Request::Control(_) if is_agents_own() => {
-            Ok(stream.write_all(&line(&Response::Err(NOT_THE_AGENTS.to_owned()))).await?)
+        Request::Control(_) if is_from_agent() => {
+            Ok(stream.write_all(&line(&Response::Err(REFUSAL_FOR_AGENT.to_owned()))).await?)
         }
-        Request::View(..) if is_agents_own() => {
-            Ok(stream.write_all(&line(&ToViewer::Refused(NOT_THE_AGENTS.to_owned()))).await?)
+        Request::View(..) if is_from_agent() => {
+            Ok(stream.write_all(&line(&ToViewer::Refused(REFUSAL_FOR_AGENT.to_owned()))).await?)
         }
         Request::Control(control) => {
             let (reply, response) = oneshot::channel();

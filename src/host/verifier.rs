@@ -10,7 +10,7 @@ use super::supervisor::Event;
 use crate::facts::ExitCode;
 use crate::os::command::run;
 
-/// Dropping it kills the command and all that it started.
+/// Dropping this value kills the command and its descendants.
 pub struct Verifier {
     is_cancelled: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
@@ -34,6 +34,6 @@ impl Verifier {
 impl Drop for Verifier {
     fn drop(&mut self) {
         self.is_cancelled.store(true, Ordering::Relaxed);
-        self.thread.take().map(JoinHandle::join);
+        let _ = self.thread.take().map(JoinHandle::join);
     }
 }

@@ -1,4 +1,4 @@
-//! Runs a shell command of the user's, such as `done_when`, so that it dies with us and can be cut short.
+//! Runs a shell command of the user's, such as `done_when`, so that the command ends with us and can be cancelled.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -12,12 +12,13 @@ use std::time::Duration;
 use rustix::process::{Signal, kill_process_group};
 
 use super::keeper::STARTER_NAME;
-use super::{Pid, Tree, own_binary};
+use super::{Pid, Tree, running_binary};
 
 const KEPT_OUTPUT_BYTES: u64 = 1 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(3);
 
-/// The end of its output, and its exit code unless it was killed. Cancelling kills all that it started.
+/// Returns the end of the command's output, and its exit code unless it was killed.
+/// Cancelling also kills the command's descendants.
 pub fn run(
     line: &str,
     folder: &Path,
@@ -26,7 +27,7 @@ pub fn run(
 ) -> io::Result<(String, Option<i32>)> {
     // A file, not a pipe, which a server that the command leaves behind would keep open.
     let output = tempfile::tempfile()?;
-    let mut starter = Command::new(own_binary::running()?);
+    let mut starter = Command::new(running_binary()?);
     starter
         .arg0(STARTER_NAME)
         .args(["sh", "-c", line])
@@ -50,7 +51,7 @@ pub fn run(
     Ok((read_end(output)?, status.code()))
 }
 
-/// The last of what a command has written to a file.
+/// The end of a command's output file.
 pub fn read_end(mut output: File) -> io::Result<String> {
     output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(KEPT_OUTPUT_BYTES)))?;
     let mut bytes = Vec::new();

@@ -1,4 +1,4 @@
-//! Catches the signals that tell us to end, for a loop that must first put things in order.
+//! Catches the signals that tell us to end, for a loop that must clean up first.
 
 use std::io;
 use std::sync::Arc;
@@ -12,17 +12,17 @@ use super::is_ignoring;
 pub struct Interruption(Arc<AtomicUsize>);
 
 impl Interruption {
-    /// SIGINT and SIGTERM.
+    /// Catches SIGINT and SIGTERM.
     pub fn catch() -> io::Result<Self> {
         Self::default().and(Signal::INT)?.and(Signal::TERM)
     }
 
-    /// SIGHUP too, unless we were started to outlive the terminal.
+    /// Catches SIGHUP too, unless we were started with it ignored, as by `nohup`.
     pub fn catch_with_hang_up() -> io::Result<Self> {
         if is_ignoring(Signal::HUP) { Self::catch() } else { Self::catch()?.and(Signal::HUP) }
     }
 
-    /// The latest that has come.
+    /// The latest signal that was caught.
     pub fn signal(&self) -> Option<u8> {
         u8::try_from(self.0.load(Ordering::Relaxed)).ok().filter(|signal| *signal > 0)
     }

@@ -2,7 +2,7 @@
 //!
 //! After `kill -9` of the host, neither a hang-up nor a parent-death signal ends an agent's commands. The
 //! keeper adopts every orphan, and kills them all when its connection to the host closes without a release.
-//! An attached agent is not its child, and is only thawed then.
+//! An attached agent is not the keeper's child, and is thawed instead of killed.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
@@ -21,11 +21,10 @@ use rustix::{stdio, termios};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 
-use super::Tree;
-use super::freezer::Stopped;
+use super::{Stopped, Tree, platform};
 use crate::facts;
 
-/// Neither its name nor its arguments hold ours, so that `pkill -9 -f supervise` leaves it to clean up.
+/// The keeper's name and arguments do not contain "supervise", so it survives `pkill -9 -f supervise`.
 pub const NAME: &str = "agent-keeper";
 pub const STARTER_NAME: &str = "agent-starter";
 pub const SOCKET_VARIABLE: &str = "SUPERVISE_KEEPER_SOCKET";
@@ -34,8 +33,8 @@ pub const SOCKET_VARIABLE: &str = "SUPERVISE_KEEPER_SOCKET";
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
     Start(Start),
-    /// What the host has stopped, from now on.
-    Guard(Option<Stopped>),
+    /// The processes to thaw if the host dies. It replaces the previous order of this kind.
+    ThawOnHostDeath(Option<Stopped>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,13 +52,13 @@ pub enum Report {
     Started(i32),
     Stopped,
     Continued,
-    /// With its id, and its exit code or 128 plus its signal.
+    /// The agent's pid, and its exit code or 128 plus its signal.
     Exited(i32, u8),
 }
 
-/// By its first argument, since only Linux lets a process rename itself.
+/// Checks the first argument, since only Linux lets a process rename itself.
 pub fn is_keeper(pid: Pid) -> bool {
-    super::table::arguments(pid).first().is_some_and(|name| name == NAME)
+    platform::arguments(pid).first().is_some_and(|name| name == NAME)
 }
 
 pub fn main() -> ExitCode {
@@ -74,12 +73,11 @@ pub fn main() -> ExitCode {
 }
 
 fn keep() -> Result<()> {
-    super::adopt_orphans();
-    #[cfg(target_os = "linux")]
-    rustix::thread::set_name(c"agent-keeper")?;
+    platform::adopt_orphans()?;
+    platform::set_process_name(c"agent-keeper")?;
     let host = UnixStream::connect(env::var_os(SOCKET_VARIABLE).context("no socket was named")?)?;
     let (agents, started) = mpsc::channel();
-    // It is held from before an agent starts until the reaper can know its id.
+    // The lock is held from before an agent starts until `reap` can know the agent's pid.
     let reports = Arc::new(Mutex::new(host.try_clone()?));
     thread::spawn({
         let reports = reports.clone();
@@ -95,29 +93,33 @@ fn keep() -> Result<()> {
                 let mut reports = reports.lock().unwrap_or_else(PoisonError::into_inner);
                 let agent = spawn(&start)?;
                 // Only now, so that the agent inherits the signal handling that the user started us with.
-                outlast_signals()?;
+                survive_signals()?;
                 send(&mut reports, Report::Started(agent.as_raw_pid()));
                 agents.send(agent)?;
             }
-            Order::Guard(latest) => {
+            Order::ThawOnHostDeath(latest) => {
                 stopped = latest;
-                outlast_signals()?;
+                survive_signals()?;
                 process::setpgid(None, None)?;
             }
         }
     }
-    stopped.iter().for_each(Stopped::thaw);
+    if let Some(stopped) = stopped {
+        stopped.thaw();
+    }
     Tree::under(process::getpid()).kill();
     Ok(())
 }
 
-fn outlast_signals() -> io::Result<()> {
-    let signals = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP];
-    signals.into_iter().try_for_each(|signal| signal_hook::flag::register(signal, Arc::default()).map(drop))
+fn survive_signals() -> io::Result<()> {
+    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP] {
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
+    Ok(())
 }
 
 fn spawn(start: &Start) -> Result<Pid> {
-    let mut starter = Command::new(super::own_binary::running()?);
+    let mut starter = Command::new(platform::running_binary()?);
     starter
         .arg0(STARTER_NAME)
         .args(&start.command)
@@ -131,7 +133,7 @@ fn spawn(start: &Start) -> Result<Pid> {
     }
     let agent = Pid::from_child(&starter.spawn().context("cannot start the agent")?);
     if start.stays_in_job {
-        // Outside that job, we survive a signal to all of it.
+        // Outside that job, the keeper survives a signal to the whole job.
         process::setpgid(None, None)?;
     } else {
         hand_terminal_to(agent)?;
@@ -139,7 +141,7 @@ fn spawn(start: &Start) -> Result<Pid> {
     Ok(agent)
 }
 
-/// After a first agent we are in the background, where only a process that blocks SIGTTOU may do this.
+/// After its first agent, the keeper is in the background, where it must block SIGTTOU to do this.
 fn hand_terminal_to(agent: Pid) -> Result<()> {
     let mut blocked = nix::sys::signal::SigSet::empty();
     blocked.add(nix::sys::signal::Signal::SIGTTOU);
@@ -161,15 +163,15 @@ fn reap(started: &Receiver<Pid>, reports: &Mutex<UnixStream>) {
             Ok(Some((pid, status))) => {
                 let mut host = reports.lock().unwrap_or_else(PoisonError::into_inner);
                 agent = started.try_iter().last().unwrap_or(agent);
-                match status
-                    .exit_status()
-                    .or(status.terminating_signal().map(|signal| facts::ExitCode::of_signal(signal).0.into()))
-                {
-                    _ if pid != agent => {}
-                    Some(code) => send(&mut host, Report::Exited(pid.as_raw_pid(), code as u8)),
-                    None => {
-                        send(&mut host, if status.stopped() { Report::Stopped } else { Report::Continued });
-                    }
+                let signal_code =
+                    status.terminating_signal().map(|signal| facts::ExitCode::of_signal(signal).0);
+                let report = match status.exit_status().map(|code| code as u8).or(signal_code) {
+                    Some(code) => Report::Exited(pid.as_raw_pid(), code),
+                    None if status.stopped() => Report::Stopped,
+                    None => Report::Continued,
+                };
+                if pid == agent {
+                    send(&mut host, report);
                 }
             }
             Ok(None) | Err(rustix::io::Errno::INTR) => {}
@@ -185,8 +187,7 @@ fn reap(started: &Receiver<Pid>, reports: &Mutex<UnixStream>) {
 /// Becomes the agent, after doing what can only be done from within its process.
 pub fn start_agent() -> ExitCode {
     // For when the keeper is killed together with the host.
-    #[cfg(target_os = "linux")]
-    let _ = process::set_parent_process_death_signal(Some(process::Signal::KILL));
+    platform::die_with_parent();
     // Touching the terminal before the keeper has handed it over would stop the agent.
     let is_keepers_terminal =
         termios::tcgetsid(stdio::stdin()).is_ok_and(|leader| Some(leader) == process::getppid());

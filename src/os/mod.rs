@@ -1,17 +1,20 @@
-//! The agent's processes: starting them under a keeper, freezing them, and ending them.
+//! The operating system: reading the process table, and starting, freezing and ending the agent's processes.
 //!
-//! Only descendants of our own keeper are ever signalled, or an agent that a person has attached us to.
+//! `linux.rs` and `macos.rs` offer the same functions, and no other file depends on the platform.
+//! We signal only descendants of our own keeper, and an agent that a person has attached us to.
 
 mod atomic_write;
-mod census;
 pub mod command;
 mod freezer;
 mod identity;
 mod interruption;
 pub mod keeper;
-pub mod own_binary;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod platform;
 mod table;
-mod trace;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::process::ExitCode;
@@ -19,15 +22,15 @@ use std::process::ExitCode;
 pub use rustix::process::Pid;
 
 pub use self::atomic_write::{Durability, write_atomically};
-pub use self::census::{Process, environment};
 pub use self::freezer::{Freezer, Stopped};
 pub use self::identity::Identity;
 pub use self::interruption::Interruption;
-pub use self::table::{
-    ancestors, descriptor, is_ignoring, is_in_foreground, is_stopped, listening_ports, open_files,
+pub use self::platform::{
+    LIMITATION, adopt_orphans, descriptor, environment, installed_binary, is_ignoring, listening_ports,
+    may_trace_others, open_files, running_binary,
 };
-pub use self::trace::may_trace_others;
-pub use self::tree::Tree;
+pub use self::table::{Process, ancestors, is_in_foreground, is_stopped, output_files};
+pub use self::tree::{Job, Tree};
 
 /// Runs one of our helper processes, if that is what this process was started as.
 pub fn dispatch() -> Option<ExitCode> {
@@ -36,10 +39,4 @@ pub fn dispatch() -> Option<ExitCode> {
         keeper::STARTER_NAME => Some(keeper::start_agent()),
         _ => None,
     }
-}
-
-/// Makes orphans our children, so that a daemon cannot leave the tree. Only Linux can.
-pub fn adopt_orphans() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 }

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Identity, table};
+use super::table::{self, ThreadState};
+use super::{Identity, platform};
 use crate::facts::hash;
 
-/// In the command line of a hook, and of the shell that runs it.
+/// Appears in the command line of a hook, and of the shell that runs it.
 const GATE_MARK: &str = " gate ";
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 pub(super) const FREEZE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -18,20 +19,20 @@ pub(super) const FREEZE_TIMEOUT: Duration = Duration::from_secs(2);
 const UNINTERRUPTIBLE_TIMEOUT: Duration = Duration::from_millis(100);
 /// How long an agent gets to write its log and end its commands.
 const AGENT_GRACE: Duration = Duration::from_millis(1500);
-/// How long its commands get, in which `git` removes its lock.
+/// How long the agent's commands get to end. In this time, `git` removes its lock.
 const COMMAND_GRACE: Duration = Duration::from_millis(300);
 pub(super) const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A process, with its nanoseconds on a core if those can be read.
-type Job = (Pid, Option<u64>);
+/// A background process, with its CPU time in nanoseconds if that can be read.
+pub type Job = (Pid, Option<u64>);
 
 /// The descendants of one process.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Tree {
     root: Option<Pid>,
-    /// Set if the root is a member too. It is not our child, so its id may pass to another process.
-    birth: Option<u64>,
-    /// Tells by its command a descendant that is not the agent's alone.
+    /// Set if the root is a member too. Such a root is not our child, so another process may get its pid.
+    root_birth: Option<u64>,
+    /// Recognises the command of a descendant that other programs use too. Such a process is no member.
     is_shared: Option<fn(&[OsString]) -> bool>,
 }
 
@@ -40,71 +41,76 @@ impl Tree {
         Self { root: Some(root), ..Self::default() }
     }
 
-    pub(super) fn of(root: Pid, birth: &str) -> Self {
-        Self { birth: Some(hash(birth)), ..Self::under(root) }
+    pub(super) fn including(root: Pid, birth: &str) -> Self {
+        Self { root_birth: Some(hash(birth)), ..Self::under(root) }
     }
 
-    pub fn sparing(self, is_shared: fn(&[OsString]) -> bool) -> Self {
+    pub fn excluding(self, is_shared: fn(&[OsString]) -> bool) -> Self {
         Self { is_shared: Some(is_shared), ..self }
     }
 
     /// The living members, parents first.
     pub fn members(&self) -> Vec<Pid> {
         let Some(root) = self.root else { return Vec::new() };
-        let descendants = || {
-            table::descendants(root, |pid| {
-                self.is_shared.is_some_and(|is_shared| is_shared(&table::arguments(pid)))
-            })
-        };
-        match self.birth {
-            None => descendants(),
-            Some(birth) if table::birth(root).map(hash) == Some(birth) && table::is_alive(root) => {
-                [root].into_iter().chain(descendants()).collect()
+        let is_shared = |pid| self.is_shared.is_some_and(|is_shared| is_shared(&platform::arguments(pid)));
+        match self.root_birth {
+            None => table::descendants(root, is_shared),
+            Some(birth) if table::living(root).is_some_and(|status| hash(status.birth) == birth) => {
+                [vec![root], table::descendants(root, is_shared)].concat()
             }
             Some(_) => Vec::new(),
         }
     }
 
-    /// What the agent's commands have left running.
+    /// The processes that the agent's commands have left running.
     ///
-    /// Agents give each command a session, and keep their own helpers in theirs. Hooks are left out.
+    /// Agents give each command a session, and keep their helpers in the agent's session. Hooks are left out.
     pub fn jobs(&self) -> Vec<Job> {
         let members = self.members();
-        let Some(agent) = members.first().and_then(|agent| table::family(*agent)) else { return Vec::new() };
+        let Some(agent) = members.first().and_then(|agent| platform::status(*agent)) else {
+            return Vec::new();
+        };
         let is_job = |pid: &&Pid| {
-            let is_apart = table::family(**pid)
+            let is_apart = platform::status(**pid)
                 .is_some_and(|own| own.session != agent.session || own.parent == agent.parent);
             is_apart && !table::command_line(**pid).contains(GATE_MARK)
         };
-        members[1..].iter().filter(is_job).map(|pid| (*pid, table::run_time(*pid))).collect()
+        members[1..].iter().filter(is_job).map(|pid| (*pid, platform::cpu_time(*pid))).collect()
+    }
+
+    pub fn end_jobs(&self) {
+        for job in self.jobs().into_iter().filter_map(|(pid, _)| Identity::of(pid)) {
+            job.end();
+        }
     }
 
     /// The jobs that are part of a server, and the others. A server is a session in which a process listens on a port.
     pub fn servers_and_other_jobs(&self) -> (Vec<Job>, Vec<Job>) {
         let jobs = self.jobs();
-        let session = |pid: Pid| table::family(pid).map(|family| family.session);
-        let listening = jobs.iter().filter(|(pid, _)| !table::listening_ports(*pid).is_empty());
+        let session = |pid: Pid| platform::status(pid).map(|status| status.session);
+        let listening = jobs.iter().filter(|(pid, _)| !platform::listening_ports(*pid).is_empty());
         let serving: Vec<_> = listening.map(|(pid, _)| session(*pid)).collect();
         jobs.into_iter().partition(|(pid, _)| !serving.is_empty() && serving.contains(&session(*pid)))
     }
 
-    /// The wanted files that members have open for writing. A server's are left out, since a person may be using it.
+    /// The wanted files that members have open for writing. Servers are left out, since a person may be using them.
     pub fn files_being_written(&self, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
-        let open = self
-            .members()
-            .into_iter()
-            .flat_map(|pid| table::files_being_written(pid).map(move |file| (pid, file)));
-        let open: Vec<(Pid, PathBuf)> = open.filter(|(_, file)| is_wanted(file)).collect();
-        let servers = if open.is_empty() { Vec::new() } else { self.servers_and_other_jobs().0 };
-        open.into_iter()
-            .filter(|(pid, _)| servers.iter().all(|(server, _)| server != pid))
-            .map(|(_, file)| file)
-            .collect()
+        let mut open = Vec::new();
+        for pid in self.members() {
+            open.extend(
+                platform::files_being_written(pid).filter(|file| is_wanted(file)).map(|file| (pid, file)),
+            );
+        }
+        if !open.is_empty() {
+            let (servers, _) = self.servers_and_other_jobs();
+            open.retain(|(pid, _)| servers.iter().all(|(server, _)| server != pid));
+        }
+        open.into_iter().map(|(_, file)| file).collect()
     }
 
-    /// The nanoseconds that the members have spent on a core, where that can be read.
+    /// The sum of the members' CPU times in nanoseconds, if any can be read.
     pub fn run_time(&self) -> Option<u64> {
-        self.members().into_iter().filter_map(table::run_time).reduce(u64::saturating_add)
+        self.members().into_iter().filter_map(platform::cpu_time).reduce(u64::saturating_add)
     }
 
     /// Stops every thread of every member, and returns whether that was confirmed.
@@ -118,14 +124,15 @@ impl Tree {
         // A member may fork between the walk and its signal, so walk until a frozen tree shows nothing new.
         wait_until(FREEZE_TIMEOUT, || {
             let members = self.members();
-            let is_still = |state: &char| {
-                "TtZX".contains(*state) || (*state == 'D' && started.elapsed() > UNINTERRUPTIBLE_TIMEOUT)
+            let is_halted = |state| {
+                [ThreadState::Stopped, ThreadState::StoppedByTracer, ThreadState::Ended].contains(&state)
+                    || (state == ThreadState::Uninterruptible && started.elapsed() > UNINTERRUPTIBLE_TIMEOUT)
             };
-            let moving: Vec<Pid> =
-                members.iter().copied().filter(|pid| !table::states(*pid).iter().all(is_still)).collect();
-            moving.iter().copied().for_each(&stop);
-            let is_settled = moving.is_empty() && members == frozen;
-            frozen = if moving.is_empty() { members } else { Vec::new() };
+            let is_running = |pid: &Pid| !platform::thread_states(*pid).all(is_halted);
+            let running: Vec<Pid> = members.iter().copied().filter(is_running).collect();
+            running.iter().copied().for_each(&stop);
+            let is_settled = running.is_empty() && members == frozen;
+            frozen = if running.is_empty() { members } else { Vec::new() };
             is_settled
         })
     }
@@ -135,9 +142,9 @@ impl Tree {
         signal(&self.members().into_iter().rev().collect::<Vec<_>>(), Signal::CONT);
     }
 
-    /// Asks the agent to end, then whatever it left, and kills the rest.
+    /// Sends SIGTERM to the agent, then to the other members, and kills the members that remain.
     pub fn terminate(&self, agent: Option<Pid>) {
-        // The agent goes first: a hook that died before it would let it make another request.
+        // The agent goes first: if a hook died before the agent, the agent could make another request.
         if let Some(agent) = agent.filter(|agent| self.members().contains(agent)) {
             signal(&[agent], Signal::TERM);
             self.thaw();
@@ -152,10 +159,12 @@ impl Tree {
         }
     }
 
-    /// The same for a tree whose root is a member. Its orphans will not be ours, so they are listed first.
+    /// Like `terminate`, for a tree whose root is a member. We will not adopt its orphans, so we list them first.
     pub fn terminate_with_root(&self, thaw: impl FnOnce()) {
         let members: Vec<Identity> = self.members().into_iter().filter_map(Identity::of).collect();
-        members.iter().take(1).for_each(|root| root.signal(Signal::TERM));
+        if let Some(root) = members.first() {
+            root.signal(Signal::TERM);
+        }
         thaw();
         wait_until(AGENT_GRACE, || self.members().is_empty());
         members.iter().for_each(|member| member.signal(Signal::TERM));
@@ -173,7 +182,7 @@ impl Tree {
         });
     }
 
-    /// The members that outlast the helpers which follow an agent out, each as its id and command.
+    /// The pid and command of each member that remains once the agent's helpers have had time to exit.
     pub fn survivors(&self) -> Vec<String> {
         self.empties_within(COMMAND_GRACE);
         self.members()

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// It takes a step for each line in `~/go`, and notes any signal that it could catch.
+/// Takes a step for each line in `~/go`, and records each signal that can be caught.
 const SCRIPT: &str = r#"
 trap 'echo >>~/signalled' CONT TERM INT HUP
 trap 'exit 143' TERM
@@ -42,12 +42,12 @@ fn take_steps(project: &Project, steps: usize) {
 fn assert_runs(project: &Project) {
     let before = project.read("../home/beats").len();
     wait_for("the script to run", || {
-        (project.read("../home/beats").len() > before + 2).then_some(()).ok_or_else(String::new)
+        if project.read("../home/beats").len() > before + 2 { Ok(()) } else { Err(String::new()) }
     });
 }
 
 #[track_caller]
-fn assert_stands_still(project: &Project) {
+fn assert_frozen(project: &Project) {
     let before = project.read("../home/beats").len();
     // Stopped by a signal, stopped by a tracer, or waiting for a stopped `vfork` child.
     let state = process_state(project.pid("pid"));
@@ -77,7 +77,7 @@ fn history_is_not_charged_and_a_rotated_or_truncated_log_is_followed() {
         (&summary["checkpoint"]["goal"], &summary["enforcement"]),
         (&json!("Do the work"), &json!("freeze"))
     );
-    assert_stands_still(&project);
+    assert_frozen(&project);
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn however_we_end_the_agent_runs_on_and_its_shell_keeps_waiting() {
             take_steps(&project, 3);
             assert_eq!(project.wait_until("/state", "paused")["enforcement"], "freeze");
             terminal.send("touch ~/typed\r");
-            assert_stands_still(&project);
+            assert_frozen(&project);
 
             project.shell(&if end == "release" {
                 "supervise release".to_owned()
@@ -186,7 +186,7 @@ fn a_script_reports_its_own_steps() {
 }
 
 #[test]
-fn a_profile_of_the_users_is_recognised_and_a_broken_one_is_pointed_at() {
+fn a_profile_of_the_users_is_recognised_and_a_broken_one_gets_a_precise_error() {
     let project = Project::new();
     project
         .write("../home/bot", "echo 'RUN make' >>../home/bot.log; echo 'RUN make check' >>../home/bot.log");
@@ -217,7 +217,7 @@ fn a_profile_of_the_users_is_recognised_and_a_broken_one_is_pointed_at() {
     assert_eq!(project.read("../home/bot.log").lines().count(), 3);
 }
 
-/// As a new version of a known agent might: at work in its own interface, with neither hooks nor a log.
+/// A new version of a known agent might behave like this: it works in its own interface, with no hooks and no log.
 #[test]
 fn an_agent_of_which_nothing_is_understood_is_paused_as_blind() {
     let project = Project::new();

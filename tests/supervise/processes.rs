@@ -1,15 +1,15 @@
-//! Nothing of the agent's outlives a stop, or the death of supervise, running or frozen.
+//! No process of the agent, running or frozen, outlives a stop or the death of supervise.
 #![cfg(target_os = "linux")]
 
 use rustix::process::Signal;
 
 use crate::support::*;
 
-/// A child, one that ignores signals, and an orphan in a session of its own with no environment.
+/// A child, a child that ignores signals, and an orphan in a session of its own with no environment.
 const FAMILY: &str = r#"
     echo $$ >~/agent; echo $PPID >~/keeper
     sleep 600 & echo $! >~/child
-    sh -c 'trap "" TERM HUP INT; echo $$ >~/deaf; while :; do sleep 1; done' &
+    sh -c 'trap "" TERM HUP INT; echo $$ >~/ignoring; while :; do sleep 1; done' &
     (env -i HOME="$HOME" setsid sh -c 'echo $$ >~/daemon; exec sleep 600' &)
     wait
 "#;
@@ -17,7 +17,7 @@ const FAMILY: &str = r#"
 fn start_family(project: &Project) -> (Job, [i32; 4]) {
     project.write("../home/family.sh", FAMILY);
     let job = project.start("exec supervise -- sh ~/family.sh");
-    (job, ["agent", "child", "deaf", "daemon"].map(|name| project.pid(name)))
+    (job, ["agent", "child", "ignoring", "daemon"].map(|name| project.pid(name)))
 }
 
 #[track_caller]

@@ -8,11 +8,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use self::running::{Census, Running};
+use self::running::{Finder, RunningAgent};
 use super::error::Hinted;
 use super::options::Options;
 use super::{choose, run};
-use crate::agents::{AgentRef, Session, Stream};
+use crate::agents::{Session, Stream};
 use crate::config::{Dirs, Settings};
 use crate::facts::ExitCode;
 use crate::host::claim::{self, Subject};
@@ -37,14 +37,14 @@ pub struct Arguments {
 
 pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     let Arguments { pid, log, session, options } = arguments;
-    let log = log.map(readable).transpose()?;
+    let log = log.map(readable_path).transpose()?;
     let (writer, stream) = log.as_deref().and_then(Stream::recognise).unzip();
     let named = options.agent.as_deref().map(|name| run::agent_named(dirs, name)).transpose()?;
-    let census = Census::take(dirs, named.clone())?;
+    let finder = Finder::new(dirs, named.clone())?;
     let running = match (pid, &log) {
-        (Some(pid), _) => Some(census.agent_at(pid)?),
-        (None, Some(log)) => census.writer_of(log)?,
-        (None, None) => Some(census.offer()?),
+        (Some(pid), _) => Some(finder.agent_at(pid)?),
+        (None, Some(log)) => finder.writer_of(log)?,
+        (None, None) => Some(finder.ask_which()?),
     };
     let agent = match (&running, named, writer) {
         (Some(running), ..) => running.agent.clone(),
@@ -78,14 +78,14 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
         log,
         may_trace: Settings::load(dirs)?.ptrace,
     };
-    if let Some(running) = running.as_ref().filter(|_| target.session.is_none())
+    if let Some(running) = &running
+        && target.session.is_none()
         && let Some(possible) = agent.possible_sessions(&target.origin(&given, &folder)?, &target.tree())
     {
-        target.session = settle_session(possible, session.as_deref(), running, census.has_rival(running))?;
+        target.session =
+            choose_session(possible, session.as_deref(), running, finder.has_neighbour(running))?;
     }
-    let hides_tokens =
-        agent.features().hides_tokens || target.stream.as_ref().is_some_and(|stream| stream.hides_tokens);
-    let budget = options.load_budget(dirs, &root, hides_tokens)?;
+    let budget = options.load_budget(dirs, &root, agent.features().hides_tokens || target.hides_tokens())?;
 
     let output = options.output.anchored()?;
     env::set_current_dir(&cwd)
@@ -103,7 +103,7 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     run::host(dirs, None, given, beginning, &output)
 }
 
-fn readable(log: PathBuf) -> Result<PathBuf> {
+fn readable_path(log: PathBuf) -> Result<PathBuf> {
     let cannot_read = || format!("cannot read the log {}", log.display());
     let path = log.canonicalize().with_context(cannot_read)?;
     if !path.is_file() {
@@ -114,39 +114,37 @@ fn readable(log: PathBuf) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// `None` if it has none yet, and the next one in its folder can only be its own.
-fn settle_session(
+/// `None` if the agent has no session yet, and the next session in its folder can only be its own.
+fn choose_session(
     mut possible: Vec<Session>,
     wanted: Option<&str>,
-    running: &Running,
-    has_rival: bool,
+    running: &RunningAgent,
+    has_neighbour: bool,
 ) -> Result<Option<Session>> {
-    let (agent, pid): (&AgentRef, _) = (&running.agent, running.identity.pid());
+    let pid = running.identity.pid();
     let lines: Vec<String> = possible
         .iter()
         .map(|session| format!("{}  {}", session.id, one_line(&session.subject, 60)))
         .collect();
-    let in_doubt = |message: String| {
-        Hinted::new(
-            format!("{message}:\n  {}", lines.join("\n  ")),
-            format!("supervise attach {pid} --session ID"),
-        )
+    let ambiguous = |message: String| {
+        let hint = format!("supervise attach {pid} --session ID");
+        Hinted::new(format!("{message}:\n  {}", lines.join("\n  ")), hint)
     };
     let index = match (wanted, possible.len()) {
         (Some(id), _) => possible.iter().position(|session| session.id == id).ok_or_else(|| {
-            in_doubt(format!("`{id}` is none of the sessions that process {pid} could be in"))
+            ambiguous(format!("`{id}` is none of the sessions that process {pid} could be in"))
         })?,
-        (None, 0) if has_rival => {
+        (None, 0) if has_neighbour => {
             let message = format!(
                 "another {} works in the same folder, and process {pid} has no session yet",
-                agent.name()
+                running.agent.name()
             );
             return Err(Hinted::new(message, "attach once it has its first prompt").into());
         }
         (None, 0) => return Ok(None),
-        (None, 1) if !has_rival => 0,
+        (None, 1) if !has_neighbour => 0,
         (None, _) => choose(&format!("Which session is process {pid} in?"), &lines)?
-            .ok_or_else(|| in_doubt(format!("process {pid} could be in any of these sessions")))?,
+            .ok_or_else(|| ambiguous(format!("process {pid} could be in any of these sessions")))?,
     };
     Ok(Some(possible.swap_remove(index)))
 }

@@ -15,18 +15,18 @@ use crate::text::{mask_secrets, one_line};
 
 const LIST_HINT: &str = "`supervise attach` alone lists your running agents";
 
-pub struct Running {
+pub struct RunningAgent {
     pub agent: AgentRef,
-    /// The agent proper, below any launcher.
+    /// The agent's own process, below any launcher, such as npm's script.
     pub identity: Identity,
-    /// As it was started.
+    /// The command of the outermost launcher.
     pub command: Vec<OsString>,
     pub cwd: PathBuf,
     pub started_at: u64,
     pub has_terminal: bool,
 }
 
-pub struct Census {
+pub struct Finder {
     processes: Vec<Process>,
     kinds: Vec<AgentRef>,
     named: Option<AgentRef>,
@@ -40,81 +40,78 @@ pub fn already_supervised(what: &str, run: Option<&str>) -> Hinted {
     Hinted::new(format!("{what} is supervised already"), hint)
 }
 
-fn words(command: &[OsString]) -> String {
+fn masked_line(command: &[OsString]) -> String {
     mask_secrets(&command.join(" ".as_ref()).to_string_lossy()).into_owned()
 }
 
-impl Census {
-    pub fn take(dirs: &Dirs, named: Option<AgentRef>) -> Result<Self> {
+impl Finder {
+    pub fn new(dirs: &Dirs, named: Option<AgentRef>) -> Result<Self> {
         let kinds = named.clone().map_or_else(|| Catalog(dirs).all(), |named| Ok(vec![named]))?;
         Ok(Self { processes: Process::all(), kinds, named, claims_folder: dirs.state.join(claim::FOLDER) })
     }
 
-    pub fn agent_at(&self, pid: i32) -> Result<Running> {
+    pub fn agent_at(&self, pid: i32) -> Result<RunningAgent> {
         let refusal =
-            |message: String, hint: &str| Err(Hinted::new(format!("process {pid} {message}"), hint).into());
+            |message: &str, hint: &str| Err(Hinted::new(format!("process {pid} {message}"), hint).into());
         let Some(process) = self.processes.iter().find(|process| process.identity.pid() == pid) else {
             return Err(Hinted::new(format!("there is no process {pid}"), LIST_HINT).into());
         };
-        if !process.is_users {
-            return refusal("is another user's".to_owned(), LIST_HINT);
+        if !process.is_same_user {
+            return refusal("is another user's", LIST_HINT);
         }
         if agents::is_daemon(&process.command) {
-            return refusal(
-                "is a daemon that other work shares".to_owned(),
-                "attach to the interface that you type in",
-            );
+            return refusal("is a daemon that other work shares", "attach to the interface that you type in");
         }
         let Some(agent) = self.kind_of(process).or_else(|| self.named.clone()) else {
             let hint = format!(
                 "{LIST_HINT}; --agent names a profile, and `--agent other` limits only files and time"
             );
             return refusal(
-                format!("is no agent that we know: {}", one_line(&words(&process.command), 80)),
+                &format!("is no agent that we know: {}", one_line(&masked_line(&process.command), 80)),
                 &hint,
             );
         };
-        let (outermost, proper) = self.chain(process);
-        if let Some(run) = self.supervisor_of(proper) {
+        let (outermost, innermost) = self.ends_of_chain(process);
+        if let Some(run) = self.supervisor_of(innermost) {
             return Err(already_supervised(&format!("process {pid}"), run.as_deref()).into());
         }
-        if self.is_above_us(proper) {
+        if self.is_our_ancestor(innermost) {
             return refusal(
-                "started this command, which it would hold with it".to_owned(),
+                "started this command, which it would hold with it",
                 "attach from another terminal",
             );
         }
         let Some(cwd) = outermost.folder.clone().filter(|folder| folder.is_dir()) else {
-            return refusal("works in a folder that has gone, or that we may not see".to_owned(), LIST_HINT);
+            return refusal("works in a folder that has gone, or that we may not see", LIST_HINT);
         };
-        Ok(Running {
+        Ok(RunningAgent {
             agent,
-            identity: proper.identity.clone(),
+            identity: innermost.identity.clone(),
             command: outermost.command.clone(),
             cwd,
             started_at: outermost.started_at,
-            has_terminal: os::descriptor(proper.pid, 0)
+            has_terminal: os::descriptor(innermost.pid, 0)
                 .is_none_or(|input| input.starts_with("/dev") && input != Path::new("/dev/null")),
         })
     }
 
     /// The one agent that has this file open.
-    pub fn writer_of(&self, log: &Path) -> Result<Option<Running>> {
+    pub fn writer_of(&self, log: &Path) -> Result<Option<RunningAgent>> {
         let mut writers =
             self.agents().filter(|process| os::open_files(process.pid).iter().any(|path| path == log));
-        writers
-            .next()
-            .filter(|_| writers.next().is_none())
-            .map(|only| self.agent_at(only.identity.pid()))
-            .transpose()
+        match (writers.next(), writers.next()) {
+            (Some(only), None) => self.agent_at(only.identity.pid()).map(Some),
+            _ => Ok(None),
+        }
     }
 
-    pub fn offer(&self) -> Result<Running> {
-        let mut free: Vec<Running> =
+    pub fn ask_which(&self) -> Result<RunningAgent> {
+        let mut free: Vec<RunningAgent> =
             self.agents().filter_map(|process| self.agent_at(process.identity.pid()).ok()).collect();
-        let line = |running: &Running| {
-            let arguments = words(&running.agent.command_line(&running.command).arguments);
-            let (pid, name) = (running.identity.pid(), running.agent.name());
+        let line = |running: &RunningAgent| {
+            let arguments = masked_line(&running.agent.command_line(&running.command).arguments);
+            let pid = running.identity.pid();
+            let name = running.agent.name();
             format!("{pid:<7} {name:9} {}  {}", running.cwd.display(), one_line(&arguments, 50))
         };
         let lines: Vec<String> = free.iter().map(line).collect();
@@ -131,8 +128,8 @@ impl Census {
         Ok(free.swap_remove(choose("Which agent?", &lines)?.ok_or_else(unchosen)?))
     }
 
-    /// Whether another agent of its kind works in its folder.
-    pub fn has_rival(&self, running: &Running) -> bool {
+    /// Whether another agent of the same kind works in the same folder.
+    pub fn has_neighbour(&self, running: &RunningAgent) -> bool {
         self.agents().any(|other| {
             other.identity != running.identity
                 && other.folder.as_ref() == Some(&running.cwd)
@@ -140,47 +137,53 @@ impl Census {
         })
     }
 
-    /// Each of the user's agents once, as the agent proper.
+    /// The user's agents, without their launchers.
     fn agents(&self) -> impl Iterator<Item = &Process> {
-        let is_proper =
+        let is_agent =
             |process: &&Process| self.kind_of(process).is_some() && self.launched_by(process).is_none();
-        self.processes.iter().filter(is_proper)
+        self.processes.iter().filter(is_agent)
     }
 
     fn kind_of(&self, process: &Process) -> Option<AgentRef> {
+        if !process.is_same_user || process.is_fork || agents::is_daemon(&process.command) {
+            return None;
+        }
         Catalog::among(&self.kinds, &process.command)
-            .filter(|_| process.is_users && !process.is_fork && !agents::is_daemon(&process.command))
     }
 
-    /// The same agent, if this process is only its launcher.
+    /// The child that runs the agent, if this process is only a launcher.
     fn launched_by(&self, launcher: &Process) -> Option<&Process> {
-        let kind = self.kind_of(launcher).filter(|_| agents::is_launcher(&launcher.command))?;
+        if !agents::is_launcher(&launcher.command) {
+            return None;
+        }
+        let kind = self.kind_of(launcher)?;
         let is_same = |child: &&Process| self.kind_of(child).is_some_and(|own| own.name() == kind.name());
         self.processes.iter().filter(|process| process.parent == Some(launcher.pid)).find(is_same)
     }
 
-    /// The outermost launcher and the agent proper, from any process between them.
-    fn chain<'a>(&'a self, process: &'a Process) -> (&'a Process, &'a Process) {
+    /// The outermost launcher and the agent's own process, from any process between them.
+    fn ends_of_chain<'a>(&'a self, process: &'a Process) -> (&'a Process, &'a Process) {
         let launcher_of = |child: &&'a Process| {
             self.find(child.parent?)
                 .filter(|parent| self.launched_by(parent).is_some_and(|launched| launched.pid == child.pid))
         };
         let outermost = std::iter::successors(Some(process), launcher_of).last();
-        let proper = std::iter::successors(Some(process), |launcher| self.launched_by(launcher)).last();
-        (outermost.unwrap_or(process), proper.unwrap_or(process))
+        let innermost = std::iter::successors(Some(process), |launcher| self.launched_by(launcher)).last();
+        (outermost.unwrap_or(process), innermost.unwrap_or(process))
     }
 
-    /// `Some(None)` for a run that started it, whose id its processes do not tell.
+    /// The id of the run that supervises the agent. `Some(None)` if a run launched the agent, since that id is unknown.
     fn supervisor_of(&self, agent: &Process) -> Option<Option<String>> {
-        let mut line = [agent].into_iter().chain(os::ancestors(agent.pid).filter_map(|pid| self.find(pid)));
-        line.find_map(|process| {
+        let mut lineage =
+            [agent].into_iter().chain(os::ancestors(agent.pid).filter_map(|pid| self.find(pid)));
+        lineage.find_map(|process| {
             let holder = Subject::Process(&process.identity).holder(&self.claims_folder);
             let is_keeper = process.command.first().is_some_and(|name| name == keeper::NAME);
             holder.map(|holder| Some(holder.run)).or(is_keeper.then_some(None))
         })
     }
 
-    fn is_above_us(&self, agent: &Process) -> bool {
+    fn is_our_ancestor(&self, agent: &Process) -> bool {
         let us = rustix::process::getpid();
         us == agent.pid || os::ancestors(us).any(|pid| pid == agent.pid)
     }

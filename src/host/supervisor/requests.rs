@@ -1,4 +1,4 @@
-//! What a person asks of a live run.
+//! Handles a person's requests to a live run.
 
 use anyhow::{Result, bail};
 use tokio::sync::oneshot;
@@ -6,49 +6,56 @@ use tokio::sync::oneshot;
 use super::Supervisor;
 use crate::engine::{Answer, Input, Output, Stop};
 use crate::facts::Rollback;
+use crate::host::collector::ScanDepth;
 use crate::host::protocol::{Control, Response};
-use crate::host::senses::Look;
 use crate::recovery::{self, Agreed};
 
 impl Supervisor {
-    /// Replies before acting, since a stop takes a while and its client waits for the lock anyway.
-    pub(super) fn obey(&mut self, control: Control, reply: oneshot::Sender<Response>) -> Result<()> {
-        self.look(if matches!(control, Control::Rescan) { Look::Everything } else { Look::Changes })?;
-        if let Err(refusal) = self.roll_back_for(&control) {
-            let _ = reply.send(Err(format!("{refusal:#}")));
-            return Ok(());
+    /// Replies before acting, since a stop is slow and its client waits for the run's lock anyway.
+    pub(super) fn on_control(&mut self, control: Control, reply: oneshot::Sender<Response>) -> Result<()> {
+        self.scan(if matches!(control, Control::Rescan) {
+            ScanDepth::Everything
+        } else {
+            ScanDepth::Changes
+        })?;
+        match self.roll_back_for(&control).and_then(|()| self.decide_on(control)) {
+            Ok(output) => {
+                self.write_entries(&output)?;
+                let _ = reply.send(Ok(()));
+                self.run_effects(output.effects)
+            }
+            Err(refusal) => {
+                let _ = reply.send(Err(format!("{refusal:#}")));
+                Ok(())
+            }
         }
-        let now = self.now();
-        let outcome = match control {
-            Control::Rescan | Control::Rollback(_) => Ok(Output::default()),
-            Control::Recheck => self.engine.recheck(now).map_err(|refusal| refusal.to_string()),
-            Control::Pause => Ok(self.engine.decide(now, Input::PauseRequested)),
-            Control::Stop => {
-                Ok(self.engine.decide(now, Input::StopRequested(Stop::because("A person stopped the run."))))
-            }
-            Control::Release if self.attachment.is_none() => {
-                Err("this agent was started under its budget, and cannot go on without it; stop it, or raise the limits".to_owned())
-            }
-            Control::Release => Ok(self.engine.decide(now, Input::StopRequested(Stop::release()))),
-            Control::Signalled(signal) => Ok(self.engine.decide(now, Input::StopRequested(Stop::for_signal(signal)))),
-            Control::Correct(hypothesis, correction) => {
-                self.engine.correct(now, hypothesis, correction).map_err(|refusal| refusal.to_string())
-            }
-            Control::Answer(answer) => self.engine.answer(now, answer).map_err(|refusal| refusal.to_string()),
-        };
-        let (output, response) = match outcome {
-            Ok(output) => (output, Ok(())),
-            Err(refusal) => (Output::default(), Err(refusal)),
-        };
-        self.write(&output)?;
-        let _ = reply.send(response);
-        output.effects.into_iter().try_for_each(|effect| self.cause(effect))
     }
 
-    /// Carries out the rollback that a request holds, if it holds one.
+    /// An error refuses the request, and does not end the run.
+    fn decide_on(&mut self, control: Control) -> Result<Output> {
+        let now = self.now();
+        let stop = match control {
+            Control::Rescan | Control::Rollback(_) => return Ok(Output::default()),
+            Control::Recheck => return Ok(self.engine.recheck(now)?),
+            Control::Correct(hypothesis, correction) => {
+                return Ok(self.engine.correct(now, hypothesis, correction)?);
+            }
+            Control::Answer(answer) => return Ok(self.engine.answer(now, answer)?),
+            Control::Pause => return Ok(self.engine.decide(now, Input::PauseRequested)),
+            Control::Stop => Stop::because("A person stopped the run."),
+            Control::Signalled(signal) => Stop::for_signal(signal),
+            Control::Release if self.link.can_be_released() => Stop::release(),
+            Control::Release => bail!(
+                "this agent was started under its budget, and cannot go on without it; stop it, or raise the limits"
+            ),
+        };
+        Ok(self.engine.decide(now, Input::StopRequested(stop)))
+    }
+
+    /// Runs the rollback in a request, if there is one.
     fn roll_back_for(&mut self, control: &Control) -> Result<()> {
-        let open = self.engine.state().open_pause().map(|pause| pause.number);
         let state = self.engine.state();
+        let open = state.open_pause().map(|pause| pause.number);
         match control {
             Control::Rollback(restore) if restore.is_restore => self.roll_back(restore),
             Control::Rollback(_) if state.is_working() && open.is_some() => {
@@ -64,18 +71,17 @@ impl Supervisor {
     }
 
     pub(super) fn roll_back(&mut self, rollback: &Rollback) -> Result<()> {
-        self.look(Look::Everything)?;
-        let agreed = Agreed::new(rollback.clone(), &self.senses.files.workspace);
+        self.scan(ScanDepth::Everything)?;
+        let agreed = Agreed::new(rollback.clone(), &self.collector.files.workspace);
         // A restore is like the person's own edit, and may come while the agent works.
         if !rollback.is_restore {
             self.end_commands();
         }
-        self.look(Look::Everything)?;
-        let rollback = agreed.brought_up_to(&mut self.senses.files.workspace)?;
+        self.scan(ScanDepth::Everything)?;
+        let rollback = agreed.brought_up_to(&mut self.collector.files.workspace)?;
         let files = self.engine.state().task.spent.files.clone();
-        let (engine, journal) = (&mut self.engine, &mut self.journal);
-        let outcome = recovery::roll_back(&mut self.senses.files.workspace, &files, &rollback, |record| {
-            journal.append(&engine.note(record).entries)
+        let outcome = recovery::roll_back(&mut self.collector.files.workspace, &files, &rollback, |record| {
+            self.journal.append(&self.engine.note(record).entries)
         });
         self.console.announce_journal();
         outcome.map(drop)

@@ -5,9 +5,9 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::console::Keystroke;
 use super::keyboard::Unsent;
 use crate::agents::Environment;
+use crate::host::console::Keystroke;
 use crate::os::{self, Pid, Tree};
 
 /// tmux limits the length of a command.
@@ -20,7 +20,7 @@ pub struct Pane {
 }
 
 impl Pane {
-    /// `None` unless the pane is the agent's own terminal: the variables outlive tmux, and pass through ssh-like programs.
+    /// `None` unless the pane is the agent's own terminal. tmux's variables do not prove that, since they are inherited.
     pub fn of(agent: Pid, environment: &Environment) -> Option<Self> {
         let socket = environment.get("TMUX")?.to_str()?.rsplitn(3, ',').last()?.into();
         let pane = Self { socket, id: environment.get("TMUX_PANE")?.to_owned(), agent };
@@ -32,7 +32,7 @@ impl Pane {
         Some(String::from_utf8_lossy(&shown.stdout).trim().to_owned())
     }
 
-    /// A shell, an editor that the agent has opened, or another pane would take our text as commands.
+    /// A shell, an editor that the agent has opened, or another pane would run our text as commands.
     fn reaches_only_the_agent(&self) -> bool {
         let terminal = os::descriptor(self.agent, 0);
         os::is_in_foreground(self.agent)
@@ -41,20 +41,20 @@ impl Pane {
     }
 
     pub fn press(&self, keystroke: &Keystroke) -> Result<(), Unsent> {
-        let typed = |bytes: &[u8]| {
+        let type_bytes = |bytes: &[u8]| {
             let keys = bytes.iter().map(|byte| format!("{byte:x}"));
             self.tmux(&["send-keys", "-H"]).args(keys).status().is_ok_and(|status| status.success())
         };
-        // A pane that is scrolled back would take keys as its own commands.
+        // A pane that is scrolled back would treat keys as tmux commands.
         if !self.reaches_only_the_agent() || self.tmux(&["copy-mode", "-q"]).status().is_err() {
             return Err(Unsent::Obstructed);
         }
         let is_sent = match keystroke {
-            Keystroke::Escape => typed(b"\x1b"),
-            Keystroke::Typed(text) => text.as_bytes().chunks(BYTES_PER_COMMAND).all(typed),
+            Keystroke::Escape => type_bytes(b"\x1b"),
+            Keystroke::Typed(text) => text.as_bytes().chunks(BYTES_PER_COMMAND).all(type_bytes),
             Keystroke::Pasted(text) => self.paste(text).is_some(),
         };
-        is_sent.then_some(()).ok_or(Unsent::Failed)
+        if is_sent { Ok(()) } else { Err(Unsent::Failed) }
     }
 
     fn paste(&self, text: &str) -> Option<()> {

@@ -1,4 +1,4 @@
-//! The host's end of the keeper. If the host exits without a release, the keeper ends the agent and all that it started.
+//! The host's connection to the keeper. If the host exits without a release, the keeper ends the agent's processes.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -9,21 +9,23 @@ use anyhow::{Context, Result, bail};
 use pty_process::Pts;
 use tokio::process::{Child, Command};
 
+use super::link::LinkEvent;
+use super::protocol::line;
 use super::server::Server;
 use super::supervisor::Event;
-use crate::os::keeper::{NAME, SOCKET_VARIABLE};
-use crate::os::{Pid, Tree, own_binary};
+use crate::os::keeper::{NAME, Order, SOCKET_VARIABLE, Start};
+use crate::os::{Pid, Stopped, Tree, running_binary};
 
-pub struct KeeperLink {
+pub struct Keeper {
     child: Child,
     pid: Pid,
     stream: UnixStream,
 }
 
-impl KeeperLink {
-    /// Starts the keeper, in charge of `terminal` if there is one.
+impl Keeper {
+    /// Starts the keeper, with `terminal` as its controlling terminal if there is one.
     pub async fn start(server: &Server, terminal: Option<Pts>, events: Sender<Event>) -> Result<Self> {
-        let program = own_binary::running()?;
+        let program = running_binary()?;
         let mut child = match terminal {
             Some(pts) => pty_process::Command::new(program)
                 .arg0(NAME)
@@ -42,7 +44,10 @@ impl KeeperLink {
             .lines()
             .map_while(|line| serde_json::from_str(&line.ok()?).ok());
         thread::spawn(move || {
-            reports.map(Event::Keeper).chain([Event::KeeperLost]).all(|event| events.send(event).is_ok())
+            for report in reports {
+                let _ = events.send(Event::Link(LinkEvent::Keeper(report)));
+            }
+            let _ = events.send(Event::KeeperLost);
         });
         Ok(Self { child, pid, stream })
     }
@@ -51,15 +56,28 @@ impl KeeperLink {
         Tree::under(self.pid)
     }
 
-    /// Where to write the keeper's orders.
-    pub fn orders(&self) -> Result<UnixStream> {
-        Ok(self.stream.try_clone()?)
+    pub fn orders(&self) -> Result<Orders> {
+        Ok(Orders(self.stream.try_clone()?))
     }
 
-    /// Lets the keeper go, leaving alone whatever still runs.
+    /// Ends the keeper, and leaves the remaining processes running.
     pub async fn release(mut self) {
-        // It fails only if the keeper has gone already.
+        // This fails only if the keeper has already ended.
         let _ = self.stream.write_all(b"\n");
         let _ = self.child.wait().await;
+    }
+}
+
+/// Sends orders to the keeper.
+pub struct Orders(UnixStream);
+
+impl Orders {
+    pub fn start_agent(&self, start: Start) -> Result<()> {
+        (&self.0).write_all(&line(&Order::Start(start))).context("the keeper has gone")
+    }
+
+    pub fn thaw_on_our_death(&self, stopped: Option<Stopped>) {
+        // The loss of the keeper is reported as an event.
+        let _ = (&self.0).write_all(&line(&Order::ThawOnHostDeath(stopped)));
     }
 }

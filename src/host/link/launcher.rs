@@ -1,0 +1,186 @@
+//! Starts the agent: at first as the user typed it, and later to go on with the run.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{IsTerminal, stdout};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::agents::{Adapter, AgentRef, Catalog, CommandLine, Environment, Gate, Origin, Prepared};
+use crate::config::Dirs;
+use crate::engine::Start;
+use crate::facts::{Conversation, Restart};
+use crate::host::keeper::Orders;
+use crate::host::opening::Services;
+use crate::host::protocol::line;
+use crate::host::{Spec, gate, wall_clock};
+use crate::journal::RunDir;
+use crate::os::{Durability, keeper, write_atomically};
+use crate::state::{State, handoff};
+use crate::text::masked_command;
+
+/// Holds the path of the handoff, for a command that takes no prompt from us.
+const HANDOFF_VARIABLE: &str = "SUPERVISE_HANDOFF";
+
+/// A command exactly as it was given. It is kept beside the journal, whose copy is masked.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AgentCommand {
+    pub agent: String,
+    /// The text of the agent's profile, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
+    pub command: Vec<OsString>,
+    /// The command was given for a resume, so any prompt in it has not been sent yet.
+    #[serde(default)]
+    pub is_unused: bool,
+}
+
+impl AgentCommand {
+    pub fn of(agent: &AgentRef, command: Vec<OsString>, is_unused: bool) -> Self {
+        Self {
+            agent: agent.name().to_owned(),
+            profile: agent.profile().map(str::to_owned),
+            command,
+            is_unused,
+        }
+    }
+
+    pub fn load(dir: &RunDir) -> Result<Self> {
+        let path = dir.path.join("command.json");
+        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
+        read().with_context(|| {
+            format!("cannot read the run's command from {}; give one after `--`", path.display())
+        })
+    }
+
+    pub fn save(&self, dir: &RunDir) -> Result<()> {
+        let path = dir.path.join("command.json");
+        write_atomically(&path, &line(self), Durability::Synced).context("cannot store the run's command")
+    }
+
+    pub fn kind(&self) -> Result<AgentRef> {
+        Catalog::restore(&self.agent, self.profile.as_deref())?
+            .with_context(|| format!("this version does not know the agent `{}`", self.agent))
+    }
+
+    pub fn masked(&self) -> Vec<String> {
+        let words: Vec<_> = self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        masked_command(&words)
+    }
+}
+
+pub struct Restarted {
+    pub agent: AgentRef,
+    pub restart: Restart,
+    /// A prompt that the command line could not carry, and that must be typed.
+    pub unsent_prompt: Option<String>,
+}
+
+pub struct Launcher {
+    given: AgentCommand,
+    dir: RunDir,
+    gate: Gate,
+    keeper: Orders,
+    is_foreground: bool,
+}
+
+impl Launcher {
+    pub fn new(spec: &Spec, services: &Services) -> Result<Self> {
+        let socket = services.server.path();
+        Ok(Self {
+            given: spec.given.clone(),
+            dir: spec.dir(),
+            gate: Gate { command: gate::command(socket)?, socket: socket.to_owned() },
+            keeper: services.keeper.orders()?,
+            is_foreground: spec.terminal.is_none(),
+        })
+    }
+
+    pub fn start(&self) -> Result<Box<dyn Adapter>> {
+        self.launch(self.given.kind()?.command_line(&self.given.command), None, false)
+    }
+
+    /// Starts the agent in its existing conversation if possible, and otherwise in a new one with the handoff.
+    pub fn restart(&mut self, start: &Start, state: &State) -> Result<(Box<dyn Adapter>, Restarted)> {
+        if start.is_fallback {
+            let command: Vec<OsString> = state.budget.recovery.fallback.iter().map(Into::into).collect();
+            self.given = AgentCommand::of(&Catalog(&Dirs::from_env()?).started_by(&command)?, command, true);
+        }
+        let agent = self.given.kind()?;
+        let can_resume = agent.features().can_resume;
+        let keeps_conversation = can_resume
+            && start.conversation == Conversation::Existing
+            && agent.name() == state.launch.agent
+            && !state.history.is_context_full
+            && state.tasks_started > 0;
+        let session = if keeps_conversation { state.session.as_deref() } else { None };
+        let handoff_path = write_handoff(&self.dir, state)?;
+        let mut paragraphs = Vec::from_iter(start.note.clone());
+        if session.is_none() {
+            paragraphs.push(handoff(state));
+        }
+        let mut command = agent.command_line(&self.given.command);
+        // An agent whose output is not a terminal has no prompt.
+        let interactive =
+            agent.inspect(&command)?.interactive && (!self.is_foreground || stdout().is_terminal());
+        let mut unsent_prompt = None;
+        if can_resume && command.takes_flags && (self.given.is_unused || state.first_prompt.is_some()) {
+            match &state.first_prompt {
+                Some(first_prompt) if !self.given.is_unused => command = command.without_prompt(first_prompt),
+                _ => paragraphs.extend(command.take_prompt().filter(|own| !own.trim().is_empty())),
+            }
+            let prompt = Some(paragraphs.join("\n\n")).filter(|prompt| !prompt.is_empty());
+            if !agent.takes_prompt(&command) {
+                unsent_prompt = prompt.clone();
+            }
+            command = agent.converse(command, session, prompt.as_deref());
+        } else {
+            // The agent died before it read its prompt, or we know no way to give it a prompt.
+            command = command.with_placeholder_filled(&paragraphs.join("\n\n"));
+        }
+        self.given.save(&self.dir)?;
+        let closes_stdin = self.is_foreground && !interactive && can_resume && state.first_prompt.is_some();
+        let adapter = self.launch(command, Some(handoff_path), closes_stdin)?;
+        let restart = Restart {
+            agent: agent.name().to_owned(),
+            command: self.given.masked(),
+            interactive,
+            enforcement: agent.enforcement(),
+            conversation: if session.is_some() { Conversation::Existing } else { Conversation::New },
+        };
+        Ok((adapter, Restarted { agent, restart, unsent_prompt }))
+    }
+
+    fn launch(
+        &self,
+        command: CommandLine,
+        handoff: Option<PathBuf>,
+        closes_stdin: bool,
+    ) -> Result<Box<dyn Adapter>> {
+        let agent = self.given.kind()?;
+        let mut adapter = agent.adapter(Origin {
+            since: wall_clock(),
+            folder: agent.inspect(&command)?.folder_from(&std::env::current_dir()?),
+            environment: Environment::ours(),
+            command: command.clone().with_flags([]),
+            ..Origin::default()
+        });
+        let Prepared { command, mut env } = adapter.prepare(command, &self.gate, &self.dir.path)?;
+        env.extend(handoff.map(|path| (HANDOFF_VARIABLE.into(), path.into())));
+        self.keeper.start_agent(keeper::Start {
+            command,
+            env,
+            stays_in_job: self.is_foreground,
+            closes_stdin,
+        })?;
+        Ok(adapter)
+    }
+}
+
+pub fn write_handoff(dir: &RunDir, state: &State) -> Result<PathBuf> {
+    let path = dir.path.join("handoff.md");
+    fs::write(&path, handoff(state)).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(path)
+}

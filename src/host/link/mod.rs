@@ -1,0 +1,103 @@
+//! How the supervisor controls an agent: one that we launched, or one that we attached to.
+//!
+//! A link never calls the engine. It returns inputs, which the supervisor passes on.
+
+mod attached;
+mod keyboard;
+mod launched;
+mod launcher;
+mod pane;
+
+use anyhow::Result;
+
+pub use self::attached::{AttachedAgent, Target};
+pub use self::keyboard::Unsent;
+pub use self::launched::LaunchedAgent;
+pub use self::launcher::{AgentCommand, Restarted, write_handoff};
+use crate::agents::{Adapter, Context};
+use crate::engine::{Exit, Input, Start};
+use crate::facts::Observation;
+use crate::os::Tree;
+use crate::os::keeper::Report;
+use crate::state::State;
+
+pub enum LinkEvent {
+    Keeper(Report),
+    KeeperLost,
+    /// A dashboard has opened, or has returned from Ctrl-Z.
+    ViewerReturned,
+}
+
+pub trait AgentLink: Send {
+    /// The processes that may be frozen and ended. The tree may be empty.
+    fn processes(&self) -> Tree;
+
+    /// The processes that run the agent's commands, and so may not decide for the run.
+    fn command_processes(&self) -> Tree {
+        self.processes()
+    }
+
+    /// Reads the agent's hooks and logs. `None` until the agent has started.
+    fn adapter(&mut self) -> Option<&mut dyn Adapter>;
+
+    fn read_log(&mut self, state: &State) -> Vec<Observation> {
+        let context =
+            Context { test_runners: state.budget.commands.test.regexes(), processes: &self.processes() };
+        self.adapter().map(|adapter| adapter.poll(&context)).unwrap_or_default()
+    }
+
+    /// What the agent did before the run began. `None` if the agent begins with the run.
+    fn history(&mut self, _state: &State) -> Option<Vec<Observation>> {
+        None
+    }
+
+    /// What this link cannot enforce, for the journal.
+    fn limitation(&self) -> Option<Input>;
+
+    /// Starts the agent of a new run, unless the agent is running already.
+    fn start(&mut self) -> Result<()>;
+
+    fn restart(&mut self, start: &Start, state: &State) -> Result<Restarted>;
+
+    /// Keeps the agent from working until `thaw`. Returns what went wrong.
+    fn freeze(&mut self) -> Option<Input>;
+
+    /// Whether `freeze` would stop processes that are running now. An interrupted turn, unlike a stop, cannot be undone.
+    fn can_stop_processes(&self) -> bool;
+
+    fn thaw(&mut self);
+
+    /// Tells a person who is looking at the agent, and not at a dashboard, about a pause.
+    fn announce_pause(&self) {}
+
+    /// Queues the end of the agent's turn, for `send_queued`.
+    fn interrupt(&mut self);
+
+    /// Queues a prompt, for `send_queued`.
+    fn submit(&mut self, prompt: &str);
+
+    /// Sends the next queued key or prompt, if it is due. After an error, the queue is empty.
+    fn send_queued(&mut self) -> Result<(), Unsent>;
+
+    /// Ends the commands that the agent is running, but not the agent.
+    fn end_commands(&mut self) {
+        self.processes().end_jobs();
+    }
+
+    fn end(&mut self, state: &State) -> Exit;
+
+    /// Whether the agent can go on after the run has ended.
+    fn can_be_released(&self) -> bool;
+
+    /// Lets the agent go on without us.
+    fn release(&mut self) -> Exit;
+
+    fn on_event(&mut self, _event: LinkEvent, _state: &State) -> Result<Option<Input>> {
+        Ok(None)
+    }
+
+    /// Looks for changes that no event reports. The supervisor calls this after every event and tick.
+    fn poll(&mut self, _state: &State) -> Option<Input> {
+        None
+    }
+}

@@ -1,0 +1,100 @@
+//! What every platform must report, checked on processes that these tests start.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use rustix::process::getpid;
+
+use super::tree::wait_until;
+use super::*;
+
+const DEADLINE: Duration = Duration::from_secs(30);
+
+/// A shell that prints a line when it is ready. Dropping this value kills the shell and its descendants.
+struct Shell(Child);
+
+impl Shell {
+    fn start(script: &str, folder: &Path, arguments: &[&OsStr]) -> Self {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]).args(arguments).current_dir(folder).env("COLOUR", "a=b");
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        Self(child)
+    }
+
+    fn pid(&self) -> Pid {
+        Pid::from_child(&self.0)
+    }
+}
+
+impl Drop for Shell {
+    fn drop(&mut self) {
+        Tree::under(self.pid()).kill();
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+fn a_process_is_described_with_the_exact_bytes_of_its_arguments() {
+    let folder = tempfile::tempdir().unwrap();
+    let odd = OsStr::from_bytes(b"caf\xe9 au lait");
+    let shell = Shell::start("echo; read line", folder.path(), &[odd]);
+    let process = Process::all().into_iter().find(|process| process.pid == shell.pid()).unwrap();
+    assert_eq!(process.command[1..], ["-c".as_ref(), "echo; read line".as_ref(), odd]);
+    assert_eq!(process.folder, Some(folder.path().canonicalize().unwrap()));
+    assert_eq!((process.parent, process.is_same_user, process.is_fork), (Some(getpid()), true, false));
+    assert!(environment(shell.pid()).contains(&("COLOUR".into(), "a=b".into())));
+    assert_eq!(ancestors(shell.pid()).next(), Some(getpid()));
+}
+
+#[test]
+fn a_tree_is_frozen_and_thawed_with_all_its_members() {
+    let shell = Shell::start("sleep 600 & echo; read line", Path::new("/"), &[]);
+    let tree = Identity::of(shell.pid()).unwrap().tree().unwrap();
+    let stopped = || tree.members().into_iter().map(is_stopped).collect::<Vec<_>>();
+    assert_eq!(tree.members()[0], shell.pid());
+    assert!(tree.freeze() && tree.run_time().is_some());
+    assert_eq!(stopped(), [true, true]);
+    tree.thaw();
+    assert!(wait_until(DEADLINE, || stopped() == [false, false]));
+}
+
+#[test]
+fn a_zombie_is_not_alive_and_is_in_no_listing() {
+    let mut shell = Shell::start("echo; read line", Path::new("/"), &[]);
+    let identity = Identity::of(shell.pid()).unwrap();
+    assert!(identity.is_alive() && Tree::under(getpid()).members().contains(&shell.pid()));
+    shell.0.kill().unwrap();
+    assert!(wait_until(DEADLINE, || !identity.is_alive()));
+    assert!(!Tree::under(getpid()).members().contains(&shell.pid()));
+    assert!(Process::all().iter().all(|process| process.pid != shell.pid()));
+}
+
+#[test]
+fn a_file_that_is_only_read_is_open_but_not_being_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let [read, written] = ["read", "written"].map(|name| folder.path().canonicalize().unwrap().join(name));
+    File::create(&read).unwrap();
+    let shell = Shell::start("exec 3<read 2>written; echo; read line", folder.path(), &[]);
+    let open = open_files(shell.pid());
+    assert!(open.contains(&read) && open.contains(&written), "{open:?}");
+    let being_written: Vec<_> = platform::files_being_written(shell.pid()).collect();
+    assert!(being_written.contains(&written) && !being_written.contains(&read), "{being_written:?}");
+    assert_eq!(output_files(shell.pid()).collect::<Vec<_>>(), [written]);
+}
+
+#[test]
+fn only_a_listening_socket_gives_a_port() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let client = TcpStream::connect(server.local_addr().unwrap()).unwrap();
+    let ports = listening_ports(getpid());
+    assert!(ports.contains(&server.local_addr().unwrap().port()), "{ports:?}");
+    assert!(!ports.contains(&client.local_addr().unwrap().port()), "{ports:?}");
+}
