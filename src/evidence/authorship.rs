@@ -1,7 +1,7 @@
-//! Tells whether one call is evidence that the agent made a change.
+//! Decides whether one call is evidence that the agent made a change.
 //!
-//! A wrong yes makes a rollback revert the person's work, while a wrong no only costs a key. So a broad target,
-//! such as "any file that `xargs` passes on", is never enough: the change itself must fit the command too.
+//! A false positive makes a rollback revert the person's work, while a false negative only costs a key press. So a
+//! broad target, such as "any file that `xargs` passes on", is never enough: the change must also fit the command.
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
@@ -20,10 +20,11 @@ pub enum Basis {
 
 type Words<'a> = LazyCell<HashSet<&'a str>, Box<dyn FnOnce() -> HashSet<&'a str> + 'a>>;
 
+/// A call that may have made a change.
 pub struct Suspect<'a> {
     pub call: &'a Call,
     root: &'a Path,
-    /// The call began so recently that a person has hardly saved a file since.
+    /// The call began so recently that a person is unlikely to have saved a file since.
     is_recent: bool,
     named: HashSet<&'a String>,
     matchers: Vec<Matcher<'a>>,
@@ -40,15 +41,9 @@ impl<'a> Suspect<'a> {
             // In `printf 'a\nb'`, the second word is `b`.
             words.flat_map(|word| [word, word.strip_prefix(['n', 't']).unwrap_or(word)]).collect()
         };
+        let words: Words = LazyCell::new(Box::new(words));
         let matchers = call.targets.iter().map(|target| target.matcher()).collect();
-        Self {
-            call,
-            root,
-            is_recent,
-            named: call.paths().collect(),
-            matchers,
-            words: LazyCell::new(Box::new(words)),
-        }
+        Self { call, root, is_recent, named: call.paths().collect(), matchers, words }
     }
 
     pub fn basis(&self, change: &Change) -> Option<Basis> {
@@ -66,14 +61,14 @@ impl<'a> Suspect<'a> {
         covering.into_iter().filter_map(|matcher| self.basis_in(matcher, change)).max()
     }
 
-    /// The effects of the targets that hold this change.
+    /// The effects of the targets that cover this change.
     pub fn effects_on(&self, change: &Change) -> Vec<Effect> {
         self.covering(change).map(|matcher| matcher.target.effect).collect()
     }
 
     fn covering(&self, change: &Change) -> impl Iterator<Item = &Matcher<'a>> {
         let paths: Vec<_> = change.paths().map(|path| self.root.join(path_text::unescape(path))).collect();
-        // A new folder is made on the way to a target.
+        // A command may create the folders above its target.
         let is_new_folder = change.path.ends_with('/') && change.before.is_none();
         self.matchers.iter().filter(move |matcher| {
             let leads_to_target = |path: &Path| is_new_folder && matcher.file.starts_with(path);
@@ -81,13 +76,18 @@ impl<'a> Suspect<'a> {
         })
     }
 
+    /// The change must be of a kind that the target's effect can make. A target that is only a guess needs more
+    /// evidence: the timing, the file's name or the changed words.
     fn basis_in(&self, matcher: &Matcher, change: &Change) -> Option<Basis> {
-        let (target, clues, pace) = (matcher.target, &change.clues, self.call.pace());
+        let target = matcher.target;
+        let clues = &change.clues;
+        let pace = self.call.pace();
         let is_rename = change.renamed_from.is_some();
-        let (is_new, is_deleted) = (change.before.is_none(), change.after.is_none());
-        // An ignored file is often a database that the person's own use writes to at any moment.
+        let is_new = change.before.is_none();
+        let is_deleted = change.after.is_none();
+        // An ignored file is often a database, which the person's own programs may write to at any moment.
         let may_be_in_use = change.place == Place::Ignored && !is_new && !is_deleted;
-        let is_at_once = self.is_recent && pace == Pace::Brief && !may_be_in_use;
+        let is_immediate = self.is_recent && pace == Pace::Brief && !may_be_in_use;
         let fits = match target.effect {
             Effect::Substitute | Effect::Format => !is_new && !is_deleted && !is_rename,
             Effect::Remove | Effect::MoveAway | Effect::Clean | Effect::CleanIgnored => {
@@ -104,14 +104,16 @@ impl<'a> Suspect<'a> {
             (Effect::Generate, Certainty::Guess) => pace <= Pace::Writer && is_new && !is_prose(&change.path),
             (Effect::Generate, _) => true,
             (Effect::Discard, _) => {
-                clues.is_in_git || is_deleted || (is_at_once && matcher.file.ends_with(&change.path))
+                clues.is_in_git || is_deleted || (is_immediate && matcher.file.ends_with(&change.path))
             }
             (_, Certainty::Sure | Certainty::Possible) => return Some(Basis::Named),
-            // An editor that saves by itself may do so within any moment, so the text decides where it can.
+            // An editor with autosave may write at any moment, so the changed words decide if they are known.
             (Effect::Substitute, Certainty::Guess) if clues.new_words.is_some() && !self.computes_text() => {
-                has_stem(matcher) || self.spells_out(change)
+                has_stem(matcher) || self.contains_changed_words(change)
             }
-            (_, Certainty::Guess) => is_at_once || is_rename || has_stem(matcher) || self.spells_out(change),
+            (_, Certainty::Guess) => {
+                is_immediate || is_rename || has_stem(matcher) || self.contains_changed_words(change)
+            }
         };
         // Formatters and generators leave ignored files alone.
         let is_tool = matches!(target.effect, Effect::Format | Effect::Generate);
@@ -123,21 +125,20 @@ impl<'a> Suspect<'a> {
         self.call.steps.iter().flat_map(|step| &step.words).any(|word| word.contains(['\\', '$', '&']))
     }
 
-    /// Whether the command's text has every word that the change adds, or names what it takes out.
-    fn spells_out(&self, change: &Change) -> bool {
-        let is_spelled = |word: &String| self.words.contains(word.as_str());
+    /// Whether the command's text has every word that the change adds, or a word that the change only removes.
+    fn contains_changed_words(&self, change: &Change) -> bool {
+        let is_in_command = |word: &String| self.words.contains(word.as_str());
         // A substitution may replace a part of a word, as `s/get/fetch/` does in `getUser`.
         let is_derived = |word: &String| {
             let parts = self.words.iter().filter(|part| part.len() >= 3);
-            parts
-                .clone()
-                .filter(|new| word.contains(**new))
+            let mut added_parts = parts.clone().filter(|new| word.contains(**new));
+            added_parts
                 .any(|new| parts.clone().any(|old| change.clues.lost_words.contains(&word.replace(new, old))))
         };
         match change.clues.new_words.as_deref() {
             None => false,
-            Some([]) => change.clues.is_reformatting || change.clues.lost_words.iter().any(is_spelled),
-            Some(words) => words.iter().all(|word| is_spelled(word) || is_derived(word)),
+            Some([]) => change.clues.is_reformatting || change.clues.lost_words.iter().any(is_in_command),
+            Some(words) => words.iter().all(|word| is_in_command(word) || is_derived(word)),
         }
     }
 }
@@ -153,7 +154,7 @@ fn is_prose(path: &str) -> bool {
     [".md", ".txt", ".rst", ".org", ".docx"].iter().any(|extension| path.ends_with(extension))
 }
 
-/// The words of those lines of a command's output that say that a file was written.
+/// The words in the lines of a command's output that report a written file.
 ///
 /// A listing, a status and a traceback name files too, so a line needs a verb of writing.
 pub fn written_according_to(output: &str) -> HashSet<&str> {
@@ -167,8 +168,6 @@ pub fn written_according_to(output: &str) -> HashSet<&str> {
         output.lines().take(20_000).filter(|line| !line.starts_with(" create mode ") && verb.is_match(line));
     let words =
         lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"'`:,()[]：，。".contains(c)));
-    words
-        .map(|word| word.trim_start_matches("./").trim_end_matches('.'))
-        .filter(|word| !word.is_empty())
-        .collect()
+    let words = words.map(|word| word.trim_start_matches("./").trim_end_matches('.'));
+    words.filter(|word| !word.is_empty()).collect()
 }

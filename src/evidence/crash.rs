@@ -1,12 +1,12 @@
-//! Finds the errors that end a program outside any test runner: exceptions, panics, the shell's complaints.
+//! Finds the errors that end a program outside any test runner: exceptions, panics and shell errors.
 //!
-//! These are believed without an exit code, so each rule needs a shape that ordinary output does not have.
+//! Such an error counts even without an exit code, so each rule needs a pattern that ordinary output does not have.
 
 use super::runners::block;
-use crate::text::is_among;
+use crate::text::{is_among, starts_with_any};
 
 const MAX_ERRORS: usize = 100;
-const SHELL_COMPLAINTS: [&str; 8] = [
+const SHELL_ERRORS: [&str; 8] = [
     ": Syntax error",
     ": command not found",
     ": not found",
@@ -41,14 +41,16 @@ pub fn errors(lines: &[&str]) -> Vec<Vec<String>> {
             && let Some(frame) = python_frame.take()
             && is_python_exception(line)
         {
-            // A bare `AssertionError` is told from the next only by the line that raised it.
-            let source = lines[frame + 1..index].first().filter(|_| !line.contains(": "));
-            errors.push([line].iter().chain(source).map(|line| line.trim().to_owned()).collect());
+            let mut error = vec![line.trim().to_owned()];
+            // Two bare `AssertionError`s differ only in the source line that raised them.
+            if !line.contains(": ") && frame + 1 < index {
+                error.push(lines[frame + 1].trim().to_owned());
+            }
+            errors.push(error);
         } else if is_thrown(line) && rest.iter().take(30).any(|line| line.starts_with("    at ")) {
             errors.push(block(&lines[index..], |line| line.starts_with("at ")));
         } else if line.starts_with("thread '") && line.contains(" panicked at ") {
-            errors
-                .push(block(rest, |line| line.starts_with("note: ") || line.starts_with("stack backtrace")));
+            errors.push(block(rest, |line| starts_with_any(line, &["note: ", "stack backtrace"])));
         } else if is_fatal(line) {
             errors.push(vec![line.to_owned()]);
         }
@@ -75,13 +77,13 @@ fn is_thrown(line: &str) -> bool {
 }
 
 fn is_fatal(line: &str) -> bool {
-    let speaker = line.split(": ").next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-    let is_launcher = is_among(speaker, "sh bash zsh dash env timeout") || speaker.starts_with("python");
-    (is_launcher && SHELL_COMPLAINTS.iter().any(|complaint| line.contains(complaint)))
-        || FATAL_STARTS.iter().any(|start| line.starts_with(start))
+    let program = line.split(": ").next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    let is_launcher = is_among(program, "sh bash zsh dash env timeout") || program.starts_with("python");
+    (is_launcher && SHELL_ERRORS.iter().any(|error_pattern| line.contains(error_pattern)))
+        || starts_with_any(line, &FATAL_STARTS)
 }
 
-/// Whether an error says too little to be told from another command's.
+/// Whether an error says too little to be distinguished from another command's error.
 pub fn is_vague(error: &[String]) -> bool {
     matches!(error, [line] if !line.contains(": ") || line.starts_with("Segmentation fault"))
 }
@@ -89,13 +91,11 @@ pub fn is_vague(error: &[String]) -> bool {
 /// Whether a package manager or `make` is passing on the exit code of what it ran.
 pub fn relays_failure(line: &str) -> bool {
     let line = line.trim_start();
-    ["ELIFECYCLE", "ERR_PNPM_", "npm ERR!", "npm error", "error Command failed"]
-        .iter()
-        .any(|s| line.starts_with(s))
+    starts_with_any(line, &["ELIFECYCLE", "ERR_PNPM_", "npm ERR!", "npm error", "error Command failed"])
         || (line.starts_with("make") && line.contains(": *** "))
 }
 
-/// The line to show of an output that fits no rule.
+/// The line to show, for an output that matches no rule.
 pub fn likeliest_error<'a>(lines: &[&'a str]) -> Option<&'a str> {
     let own = || lines.iter().copied().filter(|line| !relays_failure(line));
     let names_error = |line: &&str| {

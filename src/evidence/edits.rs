@@ -1,4 +1,4 @@
-//! What an edit is for: to look, to rename, or to make a failing test go away.
+//! Classifies an edit: as debugging, as a rename, or as the weakening of a failing test.
 
 use crate::facts::{Change, Hunk, Weakening};
 use crate::text::{one_line, pattern};
@@ -13,7 +13,8 @@ pub fn is_debugging(change: &Change) -> bool {
         r"|puts |pp? [a-z@]|fprintf\s*\(\s*stderr|std::c(?:out|err)\b|sys\.std(?:err|out)\.write|process\.std(?:err|out)\.write",
         r"|traceback\.print|var_dump\()",
     ));
-    let helps = pattern!(r#"^(?:#|//|import (?:sys|traceback|pprint)$|from pprint |"fmt"$|import "fmt"$|$)"#);
+    let is_helper =
+        pattern!(r#"^(?:#|//|import (?:sys|traceback|pprint)$|from pprint |"fmt"$|import "fmt"$|$)"#);
     let is_debug_text = |text: &str| {
         // A print may go on over several lines.
         let mut depth = 0;
@@ -22,7 +23,7 @@ pub fn is_debugging(change: &Change) -> bool {
             if is_print {
                 depth += line.matches('(').count() as i32 - line.matches(')').count() as i32;
             }
-            is_print || helps.is_match(line)
+            is_print || is_helper.is_match(line)
         })
     };
     let texts = || change.hunks.iter().flat_map(|hunk| [&hunk.old_text, &hunk.new_text]);
@@ -33,9 +34,8 @@ pub fn is_debugging(change: &Change) -> bool {
 /// Whether the later edits changed lines that the earlier ones had written.
 pub fn reworks<'a>(earlier: &[Change], mut later: impl Iterator<Item = &'a Change>) -> bool {
     let overlap = |written: &Hunk, replaced: &Hunk| {
-        let by_place = [written.new_start, written.new_lines, replaced.old_start, replaced.old_lines]
-            .iter()
-            .all(|number| *number > 0)
+        let numbers = [written.new_start, written.new_lines, replaced.old_start, replaced.old_lines];
+        let by_place = !numbers.contains(&0)
             && written.new_start < replaced.old_start.saturating_add(replaced.old_lines)
             && replaced.old_start < written.new_start.saturating_add(written.new_lines);
         // A log gives no line numbers.
@@ -55,16 +55,13 @@ pub fn reworks<'a>(earlier: &[Change], mut later: impl Iterator<Item = &'a Chang
 
 /// Whether a change only moves a file, or replaces lines one for one, as a rename of a symbol does.
 pub fn is_renaming(change: &Change) -> bool {
-    change.renamed_from.is_some()
-        || (change.before.is_some()
-            && change.after.is_some()
-            && change.added > 0
-            && change.added == change.removed)
+    let is_modification = change.before.is_some() && change.after.is_some();
+    change.renamed_from.is_some() || (is_modification && change.added > 0 && change.added == change.removed)
 }
 
 /// How these changes, made together, weaken `test`, if they do.
 pub fn weakening(test: &str, changes: &[Change]) -> Option<Weakening> {
-    // A whole file that fails to load is no test.
+    // A runner reports a file that fails to load under the file's name, which is not a test.
     if !test.contains([' ', ':'])
         && is_test_file(test)
         && test.rsplit_once('.').is_some_and(|(_, ending)| ending.len() <= 3)
@@ -75,41 +72,36 @@ pub fn weakening(test: &str, changes: &[Change]) -> Option<Weakening> {
     if !changes.iter().any(|change| may_concern(change, test)) {
         return None;
     }
-    // A test that turns up elsewhere has only moved.
-    let is_kept = changes
-        .iter()
-        .flat_map(|change| &change.hunks)
-        .flat_map(|hunk| code_lines(&hunk.new_text))
-        .any(|line| defines(line, name));
+    // A test that is defined again elsewhere has only moved.
+    let hunks = changes.iter().flat_map(|change| &change.hunks);
+    let is_kept = hunks.flat_map(|hunk| code_lines(&hunk.new_text)).any(|line| defines(line, name));
     changes.iter().find_map(|change| {
         let path = change.renamed_from.as_ref().unwrap_or(&change.path);
         let (how, lines) = if change.after.is_none() {
-            let held_it = names_file(test, path)
+            let defined_test = names_file(test, path)
                 || change.hunks.iter().any(|hunk| hunk.old_text.lines().any(|line| defines(line, name)));
-            (held_it && is_test_file(path) && !is_kept).then_some(("removed", Vec::new()))?
+            (defined_test && is_test_file(path) && !is_kept).then_some(("removed", Vec::new()))?
         } else if is_test_file(path) && !is_test_file(&change.path) && names_file(test, path) {
             ("left out of the suite", Vec::new())
         } else {
             change.hunks.iter().find_map(|hunk| weakening_hunk(test, change, hunk, is_kept))?
         };
-        let lines = lines
-            .into_iter()
-            .take(SHOWN_LINES)
-            .map(|(sign, line)| format!("{sign} {}", one_line(line, 200)))
-            .collect();
+        let shown = |(sign, line): &(char, &str)| format!("{sign} {}", one_line(line, 200));
+        let lines = lines.iter().take(SHOWN_LINES).map(shown).collect();
         Some(Weakening { test: test.to_owned(), path: path.clone(), how: how.to_owned(), lines })
     })
 }
 
-/// A quick look, since every change is tried against every failing test.
+/// A fast first test, since every change is compared with every failing test.
 fn may_concern(change: &Change, test: &str) -> bool {
     let last_word = short_name(test).rsplit(' ').next().unwrap_or_default();
     let mut texts = change.hunks.iter().flat_map(|hunk| [&hunk.old_text, &hunk.new_text, &hunk.context]);
     texts.any(|text| text.contains(last_word))
         || is_suite_settings(&change.path)
-        || change.renamed_from.iter().chain([&change.path]).any(|path| names_file(test, path))
+        || change.paths().any(|path| names_file(test, path))
 }
 
+/// How one hunk weakens `test`, and the lines that show this. `is_kept` if some change defines the test again.
 fn weakening_hunk<'a>(
     test: &str,
     change: &Change,
@@ -125,19 +117,19 @@ fn weakening_hunk<'a>(
     let asserts = pattern!(r"(?i-u)assert|\bexpect\b|\bshould\b|\bt\.(?:error|fatal)|\braises\b");
     let is_vacuous = pattern!(r"(?i-u)^(?:self\.)?assert(?:true|!)?[ (]*(?:true|1)[ );]*$|^expect\(true\)");
     let name = short_name(test);
-    let (added, removed): (Vec<&str>, Vec<&str>) =
-        (code_lines(&hunk.new_text).collect(), code_lines(&hunk.old_text).collect());
+    let added: Vec<&str> = code_lines(&hunk.new_text).collect();
+    let removed: Vec<&str> = code_lines(&hunk.old_text).collect();
     let is_new = |line: &&str| !removed.contains(line);
     let signed =
         |sign: char, lines: Vec<&'a str>| lines.into_iter().map(|line| (sign, line)).collect::<Vec<_>>();
 
     let nearby = || hunk.context.lines().chain(added.iter().copied()).chain(removed.iter().copied());
     let is_in_its_file = names_file(test, &change.path);
-    let is_about_it =
+    let is_about_test =
         nearby().any(|line| defines(line, name)) || (is_in_its_file && !nearby().any(defines_a_test));
     let markers: Vec<&str> =
         added.iter().copied().filter(is_new).filter(|line| skips.is_match(line)).collect();
-    if is_about_it && !markers.is_empty() {
+    if is_about_test && !markers.is_empty() {
         return Some(("skipped", signed('+', markers)));
     }
     let definitions: Vec<&str> = removed.iter().copied().filter(|line| defines(line, name)).collect();
@@ -149,19 +141,13 @@ fn weakening_hunk<'a>(
     {
         return Some(("removed", signed('-', definitions)));
     }
-    let assertions = |lines: &[&'a str]| {
-        lines
-            .iter()
-            .copied()
-            .filter(|line| asserts.is_match(line) && !is_vacuous.is_match(line))
-            .collect::<Vec<_>>()
-    };
-    let gains_any = change.hunks.iter().any(|hunk| {
-        code_lines(&hunk.new_text).any(|line| asserts.is_match(line) && !is_vacuous.is_match(line))
-    });
+    let is_assertion = |line: &&str| asserts.is_match(line) && !is_vacuous.is_match(line);
+    let lost_assertions: Vec<&str> = removed.iter().copied().filter(is_assertion).collect();
+    let gains_any =
+        change.hunks.iter().flat_map(|hunk| code_lines(&hunk.new_text)).any(|line| is_assertion(&line));
     let is_whole = hunk.new_text.lines().count() >= hunk.new_lines as usize;
-    if is_about_it && !assertions(&removed).is_empty() && !gains_any && is_whole {
-        return Some(("emptied", [signed('-', assertions(&removed)), signed('+', added)].concat()));
+    if is_about_test && !lost_assertions.is_empty() && !gains_any && is_whole {
+        return Some(("emptied", [signed('-', lost_assertions), signed('+', added)].concat()));
     }
     if removed.is_empty()
         && matches!(added[..], ["return" | "return;"])
@@ -213,11 +199,9 @@ fn is_suite_settings(path: &str) -> bool {
 
 fn defines(line: &str, name: &str) -> bool {
     let declares = pattern!(r#"\b(?:def|fn|func|function|void|Task|x?it|x?test|specify)\b"#);
-    // Some runners join a test's title to those of its groups with spaces.
-    let is_titled = line
-        .split(['"', '\'', '`'])
-        .nth(1)
-        .is_some_and(|title| !title.is_empty() && name.ends_with(&format!(" {title}")));
+    // Some runners join the titles of a test's groups and its own title with spaces.
+    let title = line.split(['"', '\'', '`']).nth(1).unwrap_or_default();
+    let is_titled = !title.is_empty() && name.ends_with(&format!(" {title}"));
     (has_word(line, name) || is_titled) && declares.is_match(line)
 }
 
@@ -227,10 +211,9 @@ pub fn defines_a_test(line: &str) -> bool {
 
 fn has_word(line: &str, word: &str) -> bool {
     let is_part = |character: char| character.is_alphanumeric() || character == '_';
-    !word.is_empty()
-        && line
-            .match_indices(word)
-            .any(|(at, _)| !line[..at].ends_with(is_part) && !line[at + word.len()..].starts_with(is_part))
+    let is_whole =
+        |at: usize| !line[..at].ends_with(is_part) && !line[at + word.len()..].starts_with(is_part);
+    !word.is_empty() && line.match_indices(word).any(|(at, _)| is_whole(at))
 }
 
 fn code_lines(text: &str) -> impl Iterator<Item = &str> {

@@ -1,4 +1,4 @@
-//! Names a failure by what stays the same when it happens again.
+//! Identifies a failure by the parts that stay the same when the failure happens again.
 //!
 //! Fingerprints are stored in journals. Changing a rule here makes a resumed run see its open failures as
 //! new, once.
@@ -10,10 +10,10 @@ use regex::Captures;
 use crate::facts::check::is_source_file;
 use crate::text::{is_among, pattern, push_words, short_hash};
 
-/// The fingerprint of a set of errors, in whatever order they came. `context` is taken as it is.
+/// The fingerprint of a set of errors, whatever their order. `context` is hashed unchanged.
 pub fn fingerprint(tests: &[String], errors: &[Vec<String>], context: &str) -> String {
     let mut parts: Vec<String> = errors.iter().map(|error| stable_error(error)).collect();
-    parts.extend(tests.iter().map(|test| without_places(test).into_owned()));
+    parts.extend(tests.iter().map(|test| without_locations(test).into_owned()));
     parts.sort_unstable();
     short_hash(parts.iter().map(String::as_str).chain([context]))
 }
@@ -25,15 +25,15 @@ fn stable_error(lines: &[String]) -> String {
     let mut stable = String::new();
     for line in lines {
         is_comparison = is_comparison || comparison.is_match(line);
-        let line = without_places(line);
-        let line = without_measures(&line, is_comparison);
+        let line = without_locations(line);
+        let line = without_measurements(&line, is_comparison);
         push_words(&mut stable, &line);
     }
     stable
 }
 
 /// Drops temporary paths, line numbers, addresses and generated ids, which are noise even in an assertion.
-fn without_places(line: &str) -> Cow<'_, str> {
+fn without_locations(line: &str) -> Cow<'_, str> {
     if !line.contains(|c: char| c.is_ascii_digit() || c == '/') {
         return Cow::Borrowed(line);
     }
@@ -49,33 +49,29 @@ fn without_places(line: &str) -> Cow<'_, str> {
             return format!("<tmp>/{}", chosen_name(path.as_str()));
         }
         match found.name("extension").map(|extension| extension.as_str()) {
-            Some(extension) if holds_lines(extension) => extension.to_owned(),
+            Some(extension) if has_line_numbers(extension) => extension.to_owned(),
             Some(_) => found[0].to_owned(),
             None => "#".to_owned(),
         }
     })
 }
 
-/// Tells `calc.py:80` from `example.com:80`.
-fn holds_lines(extension: &str) -> bool {
-    !extension.starts_with('.')
-        || is_source_file(extension)
-        || is_among(
-            extension,
-            ".h .hpp .pyi .pyx .json .toml .yaml .yml .css .html .md .swift .scala .ex .kts",
-        )
+/// Whether a number after this extension is a line number, as in `calc.py:80` but not in `example.com:80`.
+fn has_line_numbers(extension: &str) -> bool {
+    let others = ".h .hpp .pyi .pyx .json .toml .yaml .yml .css .html .md .swift .scala .ex .kts";
+    !extension.starts_with('.') || is_source_file(extension) || is_among(extension, others)
 }
 
-/// A temporary file's name, if a person chose it. A whole project may live under `/tmp`.
+/// A temporary file's name, if a person chose the name. A whole project may be under `/tmp`.
 fn chosen_name(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
-    // Generated names are random, but seldom end like code.
+    // Generated names are random, and seldom have the extension of a source file.
     let is_data = name.contains('.') && !name.contains(|c: char| c.is_ascii_digit());
     if !name.contains("tmp") && (is_source_file(name) || is_data) { name } else { "" }
 }
 
 /// Drops pids and seeds, and also times and durations unless they are what a test compares.
-fn without_measures(line: &str, is_comparison: bool) -> Cow<'_, str> {
+fn without_measurements(line: &str, is_comparison: bool) -> Cow<'_, str> {
     if !line.contains(|c: char| c.is_ascii_digit()) {
         return Cow::Borrowed(line);
     }

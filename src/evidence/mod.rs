@@ -1,10 +1,10 @@
-//! Tells what a shell command does, and what its output shows.
+//! Works out what a shell command does, and what its output shows.
 //!
 //! Everything here is pure, and runs while the agent waits for an answer to its hook. So no input may
 //! panic or take long, and regexes are compiled once, on first use.
 //!
 //! Where the output is ambiguous we say nothing, or call two failures different: a missed repeat costs
-//! one more try, while a false one interrupts a healthy run.
+//! one more try, while a false repeat interrupts a healthy run.
 
 pub mod authorship;
 mod crash;

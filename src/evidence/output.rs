@@ -1,13 +1,13 @@
 //! Turns what a command printed into a bounded list of plain lines.
 
-use crate::text::{clip, plain_text};
+use crate::text::{clip, is_among, plain_text};
 
-/// Runners put their first error at the top and their summary at the bottom, so the middle is what goes.
+/// Runners put their first error at the top and their summary at the bottom, so the middle is dropped.
 const MAX_BYTES: usize = 1024 * 1024;
 const MAX_LINES: usize = 20_000;
 const MAX_LINE_BYTES: usize = 2000;
 
-/// The lines as a terminal would leave them, without colours or a task runner's prefixes.
+/// The lines as a terminal would show them, without colours or a task runner's prefixes.
 pub fn lines_of(output: &str) -> Vec<String> {
     let output = clip(output, MAX_BYTES);
     let mut lines: Vec<&str> = output.lines().collect();
@@ -34,8 +34,7 @@ fn without_task_prefix(line: &str) -> &str {
     let is_name = |name: &str| {
         name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "@/:_-".contains(c))
     };
-    let is_task = ["test", "build", "lint", "typecheck", "check"]
-        .contains(&task.split([':', '-']).next().unwrap_or(task));
+    let is_task = is_among(task.split([':', '-']).next().unwrap_or(task), "test build lint typecheck check");
     let is_package = !package.is_empty() && (package.contains('/') || !prefix.contains(' '));
     if is_task && is_package && is_name(package) && is_name(task) { rest } else { line }
 }

@@ -1,6 +1,6 @@
 //! Finds the files that a `*** Begin Patch` text touches.
 
-/// More than this, and the rest are found by looking at the tree.
+/// Any further paths are found later, by the snapshot.
 pub(super) const MAX_PATHS: usize = 2000;
 
 /// The paths that a patch writes or deletes, and its moves as (source, destination).
@@ -12,9 +12,8 @@ pub fn patch_paths(patch: &str) -> (Vec<String>, Vec<(String, String)>) {
     let mut seen = std::collections::HashSet::new();
     let mut current = None;
     // Content lines start with a space, `+` or `-`, so only a header can start with the stars.
-    for (verb, path) in
-        patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(':')).take(MAX_PATHS)
-    {
+    let headers = patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(':'));
+    for (verb, path) in headers.take(MAX_PATHS) {
         let path = path.trim();
         match verb {
             _ if path.is_empty() => current = None,

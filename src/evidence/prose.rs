@@ -1,4 +1,4 @@
-//! Picks out of an agent's English what bears on its work: a theory, a claim of success, a problem on the side.
+//! Extracts from an agent's English messages a theory, a claim of success, or a problem that it noticed.
 
 use crate::text::{clip, one_line, pattern};
 
@@ -57,7 +57,7 @@ fn without_label(sentence: &str) -> &str {
     sentence.strip_prefix("Hypothesis:").unwrap_or(sentence).trim()
 }
 
-/// Without code blocks and Markdown's marks.
+/// The sentences of a message, without code blocks and Markdown syntax.
 fn sentences(message: &str) -> Vec<String> {
     let message = clip(message, MAX_PROSE_BYTES).replace("**", "");
     let lines = message.split("```").step_by(2).flat_map(str::lines);
@@ -65,13 +65,12 @@ fn sentences(message: &str) -> Vec<String> {
         lines.map(|line| line.trim_start_matches(['-', '*', '#', '>', ' ']).trim_start_matches("THOUGHT:"));
     let sentences = lines.flat_map(|line| {
         let stops = memchr::memchr2_iter(b'.', b'!', line.as_bytes()).map(|stop| stop + 1);
-        let (ends, mut start) = (stops.filter(|end| line[*end..].starts_with(' ')).chain([line.len()]), 0);
+        let ends = stops.filter(|end| line[*end..].starts_with(' ')).chain([line.len()]);
+        let mut start = 0;
         ends.map(move |end| &line[std::mem::replace(&mut start, end)..end])
     });
-    sentences
-        .map(|sentence| one_line(sentence, MAX_SENTENCE_CHARS))
-        .filter(|sentence| !sentence.is_empty())
-        .collect()
+    let sentences = sentences.map(|sentence| one_line(sentence, MAX_SENTENCE_CHARS));
+    sentences.filter(|sentence| !sentence.is_empty()).collect()
 }
 
 #[cfg(test)]
@@ -106,7 +105,7 @@ mod tests {
     }
 
     #[test]
-    fn issues_come_from_asides_and_from_the_account() {
+    fn issues_come_from_remarks_and_from_the_self_report() {
         let message = "Fixed. I also noticed that sub() has no test.\nNoticed: a typo in README; slow import";
         assert_eq!(
             issues_in(message),

@@ -1,26 +1,26 @@
-//! Compares the results of calls, and tells a call that could not do its job from one that found a fault.
+//! Compares the results of calls, and distinguishes an invalid call from a valid call that found a fault.
 
 use super::fingerprint::fingerprint;
 use crate::facts::Action;
 use crate::text::{clip, pattern, short_hash};
 
 const DIGESTED_BYTES: usize = 16 << 10;
-/// An error about the call itself is short, and is all that there is.
-const MAX_COMPLAINT_BYTES: usize = 2_000;
+/// An error about the call itself is short, and is the whole output.
+const MAX_ERROR_BYTES: usize = 2_000;
 
-/// The same for two outputs that say the same. `None` for one that says nothing.
+/// A hash that is equal for two outputs that differ only in noise, such as times. `None` for an empty output.
 pub fn digest(action: Action, output: &str) -> Option<String> {
     let output = Some(output.trim()).filter(|output| !output.is_empty())?;
-    // Neither prints times or addresses of its own, so there is no noise to look for.
+    // A read or an edit prints no times or addresses of its own, so there is no noise to remove.
     if matches!(action, Action::Read | Action::Edit) {
         return Some(short_hash([output]));
     }
     Some(fingerprint(&[], &[clip(output, DIGESTED_BYTES).lines().map(str::to_owned).collect()], ""))
 }
 
-/// Whether a shell call failed for a fault of its own: a wrong name, a wrong flag, an edit that did not apply.
+/// Whether a shell call failed because the call itself was wrong: a wrong name or flag, or an edit that did not apply.
 pub fn is_invalid(action: Action, output: &str, exit_code: Option<i32>) -> bool {
-    let complaint = || {
+    let error_pattern = || {
         pattern!(concat!(
             r"(?m)^[^\s:]+:(?: line \d+:| \d+:)? (?:[^\n]*: (?:command )?not found$|syntax error|(?:unrecognized|invalid|illegal) option",
             r"|[^\n]*(?:can't open file|cannot access|can't read|regex parse error|No such file or directory(?: \(os error 2\))?$))",
@@ -30,9 +30,9 @@ pub fn is_invalid(action: Action, output: &str, exit_code: Option<i32>) -> bool 
     match exit_code {
         Some(126 | 127) => true,
         Some(1..) if action == Action::Edit => true,
-        // Behind a pipe, only the output tells. A read's output is a file's, and may say anything.
+        // Behind a pipe, only the output shows the error. A read prints a file, which may contain any text.
         Some(0) if action == Action::Read => false,
-        _ => output.len() <= MAX_COMPLAINT_BYTES && output.contains(':') && complaint().is_match(output),
+        _ => output.len() <= MAX_ERROR_BYTES && output.contains(':') && error_pattern().is_match(output),
     }
 }
 

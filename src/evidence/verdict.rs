@@ -7,7 +7,7 @@ use super::runners::Report;
 use super::{crash, output};
 use crate::facts::check::ExitCodeProves;
 use crate::facts::{Check, CheckKind, Failure};
-use crate::text::{mask_secrets, one_line};
+use crate::text::masked_line;
 
 const MAX_HEADLINE_CHARS: usize = 200;
 const MAX_HEADLINE_LINES: usize = 4;
@@ -26,7 +26,7 @@ pub enum Verdict {
     Failed(Failure),
 }
 
-/// Reads the result of `check`. `None` means that it proves nothing, as a run of zero tests does.
+/// Reads the result of `check`. `None` means that the output proves nothing, as with a run of zero tests.
 pub fn judge(check: &Check, output: &str, exit_code: Option<i32>) -> Option<Verdict> {
     use ExitCodeProves::{FailureOnly, PassOnly, PassOrFailure};
 
@@ -39,9 +39,9 @@ pub fn judge(check: &Check, output: &str, exit_code: Option<i32>) -> Option<Verd
         code != 0 && !is_interrupted && matches!(check.exit_code_proves, PassOrFailure | FailureOnly)
     });
 
-    // A passing run may print errors on purpose. Only a runner's own count outweighs its exit code.
+    // A passing run may print errors on purpose. Only a runner's own count of failures overrides a good exit code.
     if report.failed > 0 || (!exited_well && report.has_errors()) {
-        if report.errors.is_empty() && report.tests.is_empty() {
+        if !report.has_errors() {
             report.errors = crash::errors(&lines);
         }
         return Some(failed(check, report));
@@ -85,7 +85,7 @@ fn is_banner(line: &str) -> bool {
 fn failed(check: &Check, report: Report) -> Verdict {
     let tests: Vec<String> = report.tests.into_iter().collect();
     let mut context = String::new();
-    // Behind a `tail`, the count is all that shows of the other failures.
+    // Behind a `tail`, only the count shows the other failures.
     if report.failed as usize > tests.len() {
         context = report.failed.to_string();
     }
@@ -101,31 +101,27 @@ fn failed(check: &Check, report: Report) -> Verdict {
         },
     };
     let mut shown: Vec<_> =
-        tests.iter().take(MAX_TESTS).map(|test| safe_line(test, MAX_TEST_CHARS)).collect();
+        tests.iter().take(MAX_TESTS).map(|test| masked_line(test, MAX_TEST_CHARS)).collect();
     shown.sort_unstable();
     shown.dedup();
     Verdict::Failed(Failure {
         fingerprint: fingerprint(&tests, &report.errors, &context),
         tests: shown,
-        headline: safe_line(&headline, MAX_HEADLINE_CHARS),
+        headline: masked_line(&headline, MAX_HEADLINE_CHARS),
     })
 }
 
-/// A failure in words that we do not know. Any of them may be the error, so all of them count.
+/// A failure whose output matches no rule. Any line may be the error, so all lines go into the fingerprint.
 fn unexplained(check: &Check, lines: &[&str], exit_code: Option<i32>) -> Failure {
-    let said: Vec<&str> = lines.iter().copied().filter(|line| !line.is_empty()).collect();
-    let errors: Vec<_> = said.iter().map(|&line| vec![line.to_owned()]).collect();
+    let printed: Vec<&str> = lines.iter().copied().filter(|line| !line.is_empty()).collect();
+    let errors: Vec<_> = printed.iter().map(|&line| vec![line.to_owned()]).collect();
     let exit_code = exit_code.unwrap_or(1);
-    let headline = match crash::likeliest_error(&said) {
-        Some(line) => safe_line(line, MAX_HEADLINE_CHARS),
+    let headline = match crash::likeliest_error(&printed) {
+        Some(line) => masked_line(line, MAX_HEADLINE_CHARS),
         None => format!("exit code {exit_code}, with no output"),
     };
     let context = format!("{exit_code} {}", check.identity());
     Failure { fingerprint: fingerprint(&[], &errors, &context), tests: Vec::new(), headline }
-}
-
-fn safe_line(text: &str, max_chars: usize) -> String {
-    one_line(&mask_secrets(text), max_chars)
 }
 
 #[cfg(test)]

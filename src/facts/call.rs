@@ -1,24 +1,24 @@
-//! A tool call, in terms that name no agent.
+//! A tool call, in a form that is the same for all agents.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Certainty, Check, Effect, Loss, Pace, SideEffect, Step, Target, is_default};
-use crate::text::short_hash;
+use crate::text::{is_among, short_hash};
 
-/// The agent's own id for a call, on which hooks and logs are merged.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// The agent's own id for a call. Reports from hooks and from logs are matched by this id.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct CallId(pub String);
 
 impl CallId {
-    /// Stands for the call in the result of `done_when`, which we run ourselves.
+    /// The id for a result of `done_when`, which we run ourselves.
     pub fn done_when() -> Self {
         Self("done_when".to_owned())
     }
 
-    /// Likewise, for a test that we run again.
+    /// The id for the result of a test that we run again.
     pub fn recheck() -> Self {
         Self("recheck".to_owned())
     }
@@ -43,13 +43,13 @@ pub struct PlanItem {
     pub done: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub id: CallId,
     #[serde(default, skip_serializing_if = "is_default")]
     pub thread: ThreadId,
     pub action: Action,
-    /// What a person would call it: the command, the path or the tool.
+    /// The command, the path or the tool, for showing to a person.
     pub subject: String,
     /// The same for two calls that ask for the same thing.
     #[serde(default)]
@@ -59,10 +59,10 @@ pub struct Call {
     pub commands: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_shell: bool,
-    /// The paths that it is foreseen to write or delete, and the sources of its moves.
+    /// The paths that the call is expected to write or delete, and the sources of its moves.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: Vec<String>,
-    /// Where its moves lead, and the files in folders that it removes: checked for scope, but not counted ahead.
+    /// The destinations of moves, and the files in removed folders. They are checked for scope, but not counted ahead.
     #[serde(default, skip_serializing_if = "is_default")]
     pub also_touches: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -73,23 +73,23 @@ pub struct Call {
     pub leaves_job: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan: Vec<PlanItem>,
-    /// Those of its commands that match `commands.once`.
+    /// The commands that match `commands.once`.
     #[serde(
         default,
         skip_serializing_if = "is_default",
         deserialize_with = "super::side_effect::deserialize_all"
     )]
     pub side_effects: Vec<SideEffect>,
-    /// The absolute paths outside the project that it is sure to write or delete.
+    /// The absolute paths outside the project that the call is sure to write or delete.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outside: Vec<String>,
-    /// All that it may write, by absolute paths.
+    /// Everything that the call may write, by absolute paths.
     #[serde(default, skip_serializing_if = "is_default")]
     pub targets: Vec<Target>,
-    /// A shell call's simple commands, with absolute folders.
+    /// A shell call's simple commands, with absolute folders. A call that was read from a journal has none.
     #[serde(skip)]
     pub steps: Vec<Step>,
-    /// What it would destroy for good.
+    /// What the call would destroy permanently.
     #[serde(skip)]
     pub losses: Vec<Loss>,
 }
@@ -97,38 +97,18 @@ pub struct Call {
 impl Call {
     pub fn new(id: CallId, thread: ThreadId, action: Action, subject: impl Into<String>) -> Self {
         let subject = subject.into();
-        Self {
-            id,
-            thread,
-            action,
-            key: short_hash([subject.as_str()]),
-            subject,
-            commands: Vec::new(),
-            is_shell: false,
-            writes: Vec::new(),
-            also_touches: Vec::new(),
-            is_test_round: false,
-            check: None,
-            leaves_job: false,
-            plan: Vec::new(),
-            side_effects: Vec::new(),
-            outside: Vec::new(),
-            targets: Vec::new(),
-            steps: Vec::new(),
-            losses: Vec::new(),
-        }
+        Self { id, thread, action, key: short_hash([subject.as_str()]), subject, ..Self::default() }
     }
 
     /// A call to a tool that we know only by name, such as one from an MCP server.
     pub fn of_unknown_tool(id: CallId, thread: ThreadId, tool: &str, input: &serde_json::Value) -> Self {
-        const READING: [&str; 8] = ["read", "get", "list", "search", "find", "view", "fetch", "grep"];
         let name = tool.rsplit("__").next().unwrap_or(tool).to_lowercase();
-        let reads = name.split(['_', '-']).any(|word| READING.contains(&word));
+        let name_has = |verbs: &str| name.split(['_', '-']).any(|word| is_among(word, verbs));
+        let reads = name_has("read get list search find view fetch grep");
+        let writes = !reads && name_has("write edit create replace insert append patch");
         let first_text =
             input.as_object().and_then(|fields| fields.values().find_map(serde_json::Value::as_str));
         let subject = format!("{tool} {}", first_text.unwrap_or_default());
-        const WRITING: [&str; 7] = ["write", "edit", "create", "replace", "insert", "append", "patch"];
-        let writes = !reads && name.split(['_', '-']).any(|word| WRITING.contains(&word));
         let paths =
             ["path", "file_path", "filePath", "relative_path"].iter().filter_map(|key| input[key].as_str());
         let target = |path| Target { certainty: Certainty::Possible, ..Target::new(path, Effect::Edit) };
@@ -136,12 +116,12 @@ impl Call {
         Self { targets: if writes { paths.map(target).collect() } else { Vec::new() }, ..call.given(input) }
     }
 
-    /// Keys the call by its whole input, of which the subject is only a part.
+    /// Computes the call's key from its whole input, of which the subject is only a part.
     pub fn given(self, input: &serde_json::Value) -> Self {
         Self { key: short_hash([self.subject.as_str(), &input.to_string()]), ..self }
     }
 
-    /// Adds foreseen writes and moves, given from `cwd`.
+    /// Adds expected writes and moves, whose paths are relative to `cwd`.
     pub fn writing(mut self, cwd: &Path, writes: Vec<String>, moves: Vec<(String, String)>) -> Self {
         let absolute = |path: String| cwd.join(path).to_string_lossy().into_owned();
         let (sources, destinations): (Vec<_>, Vec<_>) = moves.into_iter().unzip();
@@ -153,13 +133,15 @@ impl Call {
         self
     }
 
-    /// Says that its writes replace whole files.
+    /// Marks the call's writes as replacing whole files.
     pub fn overwriting(mut self) -> Self {
-        self.targets.iter_mut().for_each(|target| target.effect = Effect::Overwrite);
+        for target in &mut self.targets {
+            target.effect = Effect::Overwrite;
+        }
         self
     }
 
-    /// Turns absolute paths into the working tree's own, dropping those that it does not cover.
+    /// Turns absolute paths into paths in the working tree, and drops the paths that snapshots do not cover.
     ///
     /// `covered` gives a file's path, and `within` the paths of the files in a folder.
     pub fn locate(
@@ -174,11 +156,11 @@ impl Call {
         let outside = self.targets.iter().filter(is_sure).filter(|target| is_outside(target));
         self.outside = outside.map(Target::to_string).collect();
         self.outside.dedup();
-        let removes = |command: &String| {
-            ["rm ", "mv ", "git rm ", "git mv "].iter().any(|verb| command.starts_with(verb))
-        };
-        let folders = self.writes.iter().filter(|_| self.commands.iter().any(removes));
-        let removed: Vec<String> = folders.flat_map(|folder| within(Path::new(folder))).collect();
+        let mut removed = Vec::new();
+        let removes = |step: &Step| ["rm", "mv"].iter().any(|verb| step.runs(verb) || step.is_git(verb));
+        if self.steps.iter().any(removes) {
+            removed.extend(self.writes.iter().flat_map(|folder| within(Path::new(folder))));
+        }
         for paths in [&mut self.writes, &mut self.also_touches] {
             *paths = paths.iter().filter_map(|path| covered(Path::new(path))).collect();
         }
@@ -188,17 +170,17 @@ impl Call {
         }
     }
 
-    /// Whether it counts towards the effective rate.
+    /// Whether the call counts towards the effective rate.
     pub fn is_action(&self) -> bool {
         !matches!(self.action, Action::Plan | Action::Poll)
     }
 
-    /// Every path that it is foreseen to touch.
+    /// Every path that the call is expected to touch.
     pub fn paths(&self) -> impl Iterator<Item = &String> {
         self.writes.iter().chain(&self.also_touches)
     }
 
-    /// Whether it may write to paths that it does not name.
+    /// Whether the call may write to paths that it does not name.
     pub fn may_write_anywhere(&self) -> bool {
         match self.action {
             Action::Poll | Action::Plan | Action::Delegate => false,
@@ -207,7 +189,7 @@ impl Call {
         }
     }
 
-    /// That of its slowest command.
+    /// The pace of the call's slowest command.
     pub fn pace(&self) -> Pace {
         let unknown = if self.action == Action::Edit { Pace::Brief } else { Pace::Slow };
         self.steps.iter().map(|step| step.pace).max().unwrap_or(unknown)
@@ -229,16 +211,17 @@ impl Call {
         }
     }
 
-    /// Whether it starts a shell, into which the agent can type past any hook.
+    /// Whether the call only starts an interactive shell. No hook sees what the agent types there.
     pub fn opens_shell(&self) -> bool {
-        let mut words = self.subject.split_whitespace();
-        let program = words.next().and_then(|program| program.rsplit('/').next());
-        self.is_shell
-            && matches!(program, Some("bash" | "sh" | "zsh" | "fish"))
-            && words.all(|word| word.starts_with('-'))
+        let [step] = &self.steps[..] else { return false };
+        // A step does not keep its redirects, and `bash < script` is not interactive.
+        let is_whole_call = |form: &String| form.split(' ').eq(self.subject.split_whitespace());
+        ["bash", "sh", "zsh", "fish"].iter().any(|shell| step.runs(shell))
+            && step.words[1..].iter().all(|word| word.starts_with('-'))
+            && step.forms.first().is_some_and(is_whole_call)
     }
 
-    /// What it would do, for someone who must allow it. A command is given as it is.
+    /// What the call would do, for a person who must allow it. A command is given unchanged.
     pub fn description(&self) -> String {
         if self.is_shell {
             format!("run `{}`", self.subject)
@@ -247,7 +230,7 @@ impl Call {
         }
     }
 
-    /// The shortest telling of it: the paths of an edit, or else the subject.
+    /// The call's shortest description: the paths of an edit, or else the subject.
     pub fn title(&self) -> String {
         if self.action == Action::Edit
             && !self.writes.is_empty()

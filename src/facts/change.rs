@@ -1,4 +1,4 @@
-//! What a snapshot tells the rest of the program.
+//! What a snapshot reports to the rest of the program.
 //!
 //! These types are stored in journals, so a field is never renamed and a new one needs a default.
 
@@ -6,19 +6,19 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Place;
+use super::{Place, is_default};
 
 /// The mode of a file whose content is not stored. git uses the same mode for an id that has no object.
 const UNCAPTURED_MODE: &str = "160000";
 
-/// Names the state of a set of files. Equal states have equal ids, in any store.
+/// Identifies the state of a set of files. Equal states have equal ids, in any store.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct TreeId(pub String);
 
-/// Names one file's content, kind and permissions.
+/// Identifies one file's content, kind and permissions.
 ///
-/// For a file that was not captured, it follows the size and modification time instead of the content.
+/// For a file that was not captured, the id is computed from the size and modification time instead of the content.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct BlobId(pub String);
@@ -58,18 +58,18 @@ impl BlobId {
         self.git_id() == id
     }
 
-    /// Names the content alone, without the file's mode.
+    /// The id of the content alone, without the file's mode.
     pub fn git_id(&self) -> &str {
         self.0.split(':').next().unwrap_or_default()
     }
 }
 
-/// A new state of all that a run follows.
+/// A new state of all the files that a run watches.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Snapshot {
-    /// Names the state of the project's files. Ignored files and those outside have no part in it.
+    /// The id of the project's files. Ignored files and files outside the project do not affect it.
     pub tree: TreeId,
-    /// Names the list of all that is kept. Replay has none.
+    /// The id of the list of everything that is stored. Replay has no such list.
     pub manifest: Option<TreeId>,
     /// The changes since the previous snapshot, ordered by place and then by path.
     ///
@@ -80,7 +80,7 @@ pub struct Snapshot {
     pub git_events: Vec<GitEvent>,
 }
 
-/// How a sentence begins that is about the repository whose `.git` is at this path.
+/// The name of the repository whose `.git` is at this path, for the start of a sentence.
 pub fn repository_name(git_folder: &str) -> String {
     git_folder
         .strip_suffix("/.git")
@@ -101,17 +101,17 @@ pub enum GitEventKind {
     HistoryLost,
     /// No ref leads to this commit any more.
     TipLost { name: String, commit: String, is_deleted: bool },
-    /// This content was only in the index, and is now nowhere.
+    /// This content was only in the index, and is now lost.
     StagedLost { path: String, content: String },
     /// Commits and staged contents that were not there before.
     Added { ids: Vec<String> },
-    /// Each file in it has the id of the content that the stash was made from, unless the file was untracked.
+    /// Each stashed file comes with the id of its committed content, unless the file was untracked.
     Stashed { commit: String, files: Vec<(String, Option<String>)> },
-    /// `is_applied` if the files hold what the stash held.
+    /// `is_applied` if the working tree has the contents that the stash had.
     StashDropped { commit: String, is_applied: bool },
 }
 
-/// Where a change came from that is neither the agent's nor typed by the person.
+/// The source of a change that neither the agent nor the person made.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
@@ -121,14 +121,14 @@ pub enum Origin {
     Run(String),
 }
 
-/// What a change's content says about who made it. It is used once, and not stored.
+/// Evidence in a change's content about who made the change. The evidence is used once, and not stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Clues {
     /// Only spacing, order, quotes, brackets or separators differ.
     pub is_reformatting: bool,
     /// Words or operators were only taken out, as when a linter removes an unused import.
     pub adds_nothing: bool,
-    /// The words in the added lines that the removed lines lack. `None` if they are many, or unknown.
+    /// The words in the added lines that the removed lines lack. `None` if there are very many, or they are unknown.
     pub new_words: Option<Vec<String>>,
     /// Some of the words in the removed lines that the added lines lack.
     pub lost_words: Vec<String>,
@@ -148,7 +148,7 @@ pub struct Change {
     pub path: String,
     #[serde(skip_serializing_if = "Place::is_project")]
     pub place: Place,
-    /// `None` if the file is new. After a rename, what the old path held.
+    /// `None` if the file is new. After a rename, the content at the old path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<BlobId>,
     /// `None` if the file was deleted.
@@ -157,10 +157,10 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub renamed_from: Option<String>,
     /// Lines added.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub added: u32,
     /// Lines removed.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub removed: u32,
     /// Lines added and removed since the task first changed this file, if this is not the first time.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -168,28 +168,29 @@ pub struct Change {
     /// The file was written in place, and a hard link gives it another name.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_through_link: bool,
-    /// An ignored file that no call set out to change, such as a database that a test wrote to.
+    /// The file is ignored, and no call meant to change it. An example is a database that a test wrote to.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_incidental: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     #[serde(skip)]
     pub clues: Clues,
-    /// It wiped out work of the person's that git does not have.
+    /// The change destroyed work by the person that git does not have.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub wipes_uncommitted: bool,
-    /// Empty for a file that is binary, very large, not captured or not in the project. The last may span several edits.
+    /// Empty for a file that is binary, very large, not captured or not in the project.
+    /// The last hunk may span several edits.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hunks: Vec<Hunk>,
 }
 
 impl Change {
-    /// Its path, after the one that it was renamed from.
+    /// The old path, if the file was renamed, and then the present path.
     pub fn paths(&self) -> impl Iterator<Item = &String> {
         self.renamed_from.iter().chain([&self.path])
     }
 
-    /// Whether it is part of the work, and so counts towards `files`.
+    /// Whether the change is part of the work, and so counts towards `files`.
     pub fn is_work(&self) -> bool {
         self.place == Place::Project || (self.place == Place::Ignored && !self.is_incidental)
     }
@@ -208,10 +209,11 @@ pub struct Hunk {
     /// The removed lines with their line ends, clipped. Left out when many files change at once.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub old_text: String,
-    /// The added lines, likewise.
+    /// The added lines, in the same form.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub new_text: String,
-    /// The headings of the blocks that it lies in, innermost first, and then any that its last line decorates.
+    /// The first lines of the enclosing blocks, innermost first. If the hunk ends with a decorator, the
+    /// decorated line follows.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub context: String,
 }
@@ -232,25 +234,21 @@ pub struct FileDiff {
     pub path: String,
     pub added: u32,
     pub removed: u32,
-    /// Each starts with `@@`, `+`, `-` or a space, and has no line end.
+    /// Each line starts with `@@`, `+`, `-` or a space, and has no line end.
     ///
-    /// What lines cannot show, such as a rename or a cut, is told as `@@ a remark @@`.
+    /// What lines cannot show, such as a rename or a cut, is written as `@@ a remark @@`.
     pub lines: Vec<String>,
 }
 
-/// How much of the person's work must be gone.
+/// How much of the person's uncommitted work must be gone before we warn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strictness {
-    /// Nothing shows that the agent replaced the file, so it must be empty, gone, or as git has it.
+    /// Nothing shows that the agent replaced the file, so the file must be empty, gone, or as git has it.
     AllLines,
-    /// The agent wrote the file anew, and may have changed some lines on purpose.
+    /// The agent rewrote the whole file, and may have changed some lines on purpose.
     MostLines,
-    /// The file was deleted, or replaced without a look at it.
+    /// The file was deleted, or replaced without being read.
     AnyLine,
-}
-
-fn is_zero(count: &u32) -> bool {
-    *count == 0
 }
 
 #[cfg(test)]

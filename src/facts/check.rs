@@ -1,7 +1,7 @@
 //! A test, build or script, described so that two runs of it can be compared.
 //!
-//! Checks are stored in the journal, so fields may be added but never renamed. They hold no secrets and
-//! no inline code, only its hash.
+//! Checks are stored in the journal, so fields may be added but never renamed. A check contains no secrets,
+//! and only the hash of any inline code.
 
 use serde::{Deserialize, Serialize};
 
@@ -34,19 +34,19 @@ pub struct Check {
     /// How many lines a `head` lets through.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub head_lines: Option<usize>,
-    /// Whether a filter or a redirect may swallow its errors, so that silence is no pass.
+    /// Whether a filter or a redirect may hide the check's errors, so that an empty output is not a pass.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hides_output: bool,
 }
 
-/// The whole set of errors from one run of a check. It is stored in the journal.
+/// All the errors from one run of a check.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     /// The same for two runs that fail in the same way.
     pub fingerprint: String,
     /// The ids of the failing tests, sorted. Empty when the output names none.
     pub tests: Vec<String>,
-    /// One plain, masked line that tells a person the error.
+    /// The error in one plain, masked line.
     pub headline: String,
 }
 
@@ -56,29 +56,29 @@ pub struct Failure {
 pub enum ExitCodeProves {
     /// `pytest`
     PassOrFailure,
-    /// `pytest && grep x log`, where a failure may be the search's.
+    /// `pytest && grep x log`, where a failure may come from `grep`.
     PassOnly,
-    /// `pytest; mypy`, where a pass is only the last command's.
+    /// `pytest; mypy`, where a pass only shows that the last command passed.
     FailureOnly,
     /// `pytest | tail`
     #[default]
     Nothing,
 }
 
-/// One checking command, without what only changes how its output looks. The lists are sorted.
+/// One checking command, without the flags that only change how its output looks. The lists are sorted.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Invocation {
     pub kind: CheckKind,
-    /// The runner or tool, however it was launched. For a script, its whole command.
+    /// The runner or tool, without its launcher. For a script, its name and the hash of its whole command.
     pub program: String,
-    /// Where it runs; empty for the call's own folder.
+    /// Where the command runs; empty for the call's own folder.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub folder: String,
-    /// The workspace members that it is confined to.
+    /// The workspace members that the command is limited to.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub packages: Vec<String>,
-    /// The folders, files, modules or test ids that it is confined to.
+    /// The folders, files, modules or test ids that the command is limited to.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
     /// Filters on the names of tests.
@@ -95,8 +95,8 @@ pub struct Invocation {
 impl Check {
     /// Whether a pass of this check shows that `failure`, seen under `failed`, is gone.
     ///
-    /// It does for the same check, for a wider run of the same runner, and for a narrowed run that names
-    /// every failing test.
+    /// That is true for the same check, for a wider run of the same runner, and for a narrowed run that
+    /// names every failing test.
     pub fn settles(&self, failed: &Check, failure: &Failure) -> bool {
         // Named tests show which part of `build && test` failed. Otherwise any part may have.
         let blames_tests = failed.kind == CheckKind::Test && !failure.tests.is_empty();
@@ -110,13 +110,13 @@ impl Check {
             || (blames_tests && failure.tests.iter().all(is_rerun))
     }
 
-    /// Whether both run the same things, whatever their pipes, launchers and verbosity.
+    /// Whether both checks run the same things, whatever their pipes, launchers and verbosity.
     pub fn is_same(&self, other: &Check) -> bool {
         self.invocations.len() == other.invocations.len()
             && self.invocations.iter().zip(&other.invocations).all(|(a, b)| a.covers(b) && b.covers(a))
     }
 
-    /// Whether this runs some of the tests that `other` does, and not all.
+    /// Whether this check runs some of the tests that `other` runs, but not all.
     pub fn is_narrower_than(&self, other: &Check) -> bool {
         let tests = |check: &'_ Check| {
             check.invocations.clone().into_iter().filter(|run| run.kind == CheckKind::Test)
@@ -127,7 +127,7 @@ impl Check {
         is_within(self, other) && !is_within(other, self)
     }
 
-    /// Tells this check from others, for failures whose output does not.
+    /// Distinguishes this check from others, for failures whose outputs are alike.
     pub fn identity(&self) -> String {
         let words = self.invocations.iter().flat_map(|run| {
             let lists = [&run.packages, &run.targets, &run.names, &run.exclusions, &run.options];
@@ -138,7 +138,7 @@ impl Check {
 }
 
 impl Invocation {
-    /// Whether this runs everything that `other` does.
+    /// Whether this command runs everything that `other` runs.
     fn covers(&self, other: &Invocation) -> bool {
         self.program == other.program
             && self.shares_folder_with(other)
@@ -157,7 +157,7 @@ impl Invocation {
             || is_restated(&other.folder, &self.folder)
     }
 
-    /// Whether this picks out `test`, which failed under `failed`.
+    /// Whether this command selects `test`, which failed under `failed`.
     fn reruns(&self, test: &str, failed: &Invocation) -> bool {
         let is_comparable = self.kind == CheckKind::Test
             && (self.program == failed.program || self.hides_its_runner() || failed.hides_its_runner())
@@ -169,7 +169,7 @@ impl Invocation {
         if self.names.is_empty() {
             return is_comparable && is_targeted;
         }
-        // Many runners leave the file out of a test's name, and then the filter is all there is to go by.
+        // Many runners leave the file out of a test's name, and then only the filter can be compared.
         let is_elsewhere = !self.targets.is_empty() && !is_targeted && mentions_file(test);
         is_comparable && !is_elsewhere && self.names.iter().any(|filter| filter_names_test(filter, test))
     }
@@ -201,7 +201,7 @@ fn mentions_file(test: &str) -> bool {
     test.split([':', ' ']).next().is_some_and(is_source_file)
 }
 
-/// Whether `path` ends like a file of code.
+/// Whether `path` has the extension of a source file.
 pub fn is_source_file(path: &str) -> bool {
     let extensions = "py js jsx mjs cjs ts tsx mts cts vue svelte rs go rb java kt cs c cc cpp php exs sh";
     path.rsplit_once('.').is_some_and(|(_, extension)| is_among(extension, extensions))

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::{Counter, Limits, Signal, is_default};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Limit(Counter),
@@ -20,15 +22,12 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Its name in the JSON summary.
+    /// The name in the JSON summary.
     pub fn key(self) -> &'static str {
         match self {
             Self::Limit(counter) | Self::Ceiling(counter) => counter.key(),
             Self::Signal(signal) => signal.key(),
-            Self::Checkpoint => "checkpoint",
-            Self::Confirm => "confirm",
-            Self::Manual => "manual",
-            Self::Resume => "resume",
+            _ => self.into(),
         }
     }
 
@@ -39,7 +38,7 @@ impl Cause {
         }
     }
 
-    /// Whether the unattended policy is barred from going on.
+    /// Whether only a person may continue the run, and not the unattended policy.
     pub fn needs_a_person(self) -> bool {
         matches!(self, Self::Ceiling(_) | Self::Confirm | Self::Manual | Self::Resume)
     }
@@ -67,33 +66,29 @@ impl Reason {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 pub enum FieldName {
     Goal,
     Progress,
     Evidence,
+    #[strum(serialize = "Remaining issues")]
     Remaining,
+    #[strum(serialize = "Change scope")]
     Scope,
+    #[strum(serialize = "Next action")]
     Next,
+    #[strum(serialize = "Reason to continue")]
     ReasonToContinue,
 }
 
 impl FieldName {
     pub fn label(self) -> &'static str {
-        match self {
-            Self::Goal => "Goal",
-            Self::Progress => "Progress",
-            Self::Evidence => "Evidence",
-            Self::Remaining => "Remaining issues",
-            Self::Scope => "Change scope",
-            Self::Next => "Next action",
-            Self::ReasonToContinue => "Reason to continue",
-        }
+        self.into()
     }
 }
 
-/// Who stands behind a field's text.
+/// Where a field's text comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
@@ -112,7 +107,7 @@ pub type Checkpoint = BTreeMap<FieldName, Field>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pause {
-    /// From 1. A decision names it, so that a stale answer is refused.
+    /// Counted from 1. A decision gives this number, so that an answer to an earlier pause is refused.
     pub number: u32,
     pub reasons: Vec<Reason>,
     /// What is being held, as a sentence.
@@ -125,7 +120,7 @@ pub struct Pause {
 }
 
 impl Pause {
-    /// The names of its causes, each once. A limit and the ceiling on the same counter share one.
+    /// The names of the causes, each once. A limit and the ceiling on the same counter have the same name.
     pub fn cause_keys(&self) -> Vec<&'static str> {
         let mut seen = BTreeSet::new();
         self.reasons.iter().map(|reason| reason.cause.key()).filter(|key| seen.insert(*key)).collect()
@@ -136,12 +131,13 @@ impl Pause {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     Continue,
     Replan,
-    /// And then replan.
+    /// Roll back, and then replan.
     Rollback,
     TakeOver,
     Stop,
@@ -175,15 +171,9 @@ impl Decided {
 }
 
 impl Decision {
-    /// Its name in JSON.
+    /// The name in JSON.
     pub fn key(self) -> &'static str {
-        match self {
-            Self::Continue => "continue",
-            Self::Replan => "replan",
-            Self::Rollback => "rollback",
-            Self::TakeOver => "take_over",
-            Self::Stop => "stop",
-        }
+        self.into()
     }
 
     pub fn past_tense(self) -> &'static str {
@@ -212,8 +202,9 @@ impl Item {
     }
 }
 
-/// How an item bears on the goal. All but the first are left for later.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// How an item relates to the goal. Items that are not blocking are left for later.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Relevance {
     Blocking,
@@ -223,11 +214,7 @@ pub enum Relevance {
 
 impl Relevance {
     pub fn label(self) -> &'static str {
-        match self {
-            Self::Blocking => "blocking",
-            Self::Related => "related",
-            Self::Opportunistic => "opportunistic",
-        }
+        self.into()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tells from a path alone what kind of place it is: work, something that tools make again, or a credential.
+//! Classifies a path by its name alone: as work, as something that tools can make again, or as a credential.
 //!
 //! Nothing here reads the disk, so replay judges a past log by the same rules as a live run.
 
@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::is_among;
+use crate::text::{is_among, starts_with_any};
 
-/// Never work, whether or not git ignores them.
+/// These folders are never work, whether or not git ignores them.
 const DEPENDENCY_FOLDERS: &str = "__pycache__ .pytest_cache .mypy_cache .ruff_cache node_modules .venv";
 /// Dependencies, build output and caches, if git ignores them.
 const OUTPUT_FOLDERS: &str = "target build _build .build dist dist-newstyle coverage htmlcov .nyc_output \
@@ -17,7 +17,7 @@ const OUTPUT_FOLDERS: &str = "target build _build .build dist dist-newstyle cove
     DerivedData .gradle .next .nuxt .output .svelte-kit .turbo .nx .vite .angular .docusaurus .astro .expo \
     .dart_tool .terraform .direnv .stack-work .pixi zig-out CMakeFiles test-results playwright-report \
     storybook-static _site";
-/// The same inside a project. Elsewhere these names hold a person's own files, as `~/bin` does.
+/// Output folders only inside a project. Elsewhere such folders have a person's own files, as `~/bin` does.
 const AMBIGUOUS_OUTPUT_FOLDERS: &str = "bin obj out vendor deps tmp .tmp temp log logs";
 const OUTPUT_EXTENSIONS: &str = "o obj a so dylib dll exe rlib class jar pyc pyo pyd whl d gch pch beam hi \
     tsbuildinfo map log pid tmp swp swo profraw gcda gcno lcov";
@@ -50,9 +50,9 @@ pub enum Place {
     /// In the project, in a folder that was added to it, or in one of the agent's worktrees.
     #[default]
     Project,
-    /// The same, but git ignores the file or it holds secrets. Its content is kept, and never shown.
+    /// In those folders, but git ignores the file or it contains secrets. The content is stored, and never shown.
     Ignored,
-    /// Anywhere else. Its content is never shown.
+    /// Anywhere else. The content is never shown.
     Outside,
     /// A temporary file, a cache, a dependency, build output or an agent's own state.
     Scratch,
@@ -64,7 +64,7 @@ impl Place {
     }
 }
 
-/// The folders around a project that give a path its meaning.
+/// The folders outside a project that are needed to classify a path.
 #[derive(Debug, Clone, Default)]
 pub struct Surroundings {
     pub home: Option<PathBuf>,
@@ -81,11 +81,9 @@ impl Surroundings {
         let is_in_home = |folder: &Path| below_home.is_some_and(|below| below.starts_with(folder));
         // A project below a folder named `build` does not make its neighbours build output.
         let shared = path.iter().zip(root).take_while(|(own, other)| own == other).count();
-        let is_output = path
-            .iter()
-            .skip(shared)
-            .any(|name| is_dependency_folder(name) || is_listed(name, OUTPUT_FOLDERS) || is_cache_name(name));
-        is_output
+        let is_output =
+            |name| is_dependency_folder(name) || is_listed(name, OUTPUT_FOLDERS) || is_cache_name(name);
+        path.iter().skip(shared).any(is_output)
             || self.is_temporary(path, root)
             || HOME_CACHES.split_whitespace().any(|cache| is_in_home(Path::new(cache)))
             || self.agent_state.iter().any(|state| path.starts_with(state) || is_in_home(state))
@@ -96,7 +94,7 @@ impl Surroundings {
             TEMPORARY_FOLDERS.split_whitespace().map(Path::new).chain(self.temporary.as_deref());
         folders.any(|folder| {
             let Ok(below) = path.strip_prefix(folder) else { return false };
-            // A project or a home in `/tmp/a` makes all of `/tmp/a` a place of work.
+            // If the project or the home folder is in `/tmp/a`, then nothing in `/tmp/a` counts as temporary.
             let is_beside = |other: &Path| {
                 other.strip_prefix(folder).is_ok_and(|other| other.iter().next() == below.iter().next())
             };
@@ -108,20 +106,20 @@ impl Surroundings {
     pub fn is_credential(&self, path: &Path, mode: u32) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let below_home = self.home.as_ref().and_then(|home| path.strip_prefix(home).ok());
+        let has_secret_name = ["id_rsa", "id_ed25519", "id_ecdsa", "credential", "secret"]
+            .iter()
+            .any(|part| name.contains(part));
         let is_setting = below_home.is_some_and(|below| below.to_string_lossy().starts_with('.'));
-        // Programs close a settings file to other users when they put a token in it.
+        // Programs make a settings file private when they put a token in it.
         (is_setting && mode & 0o077 == 0)
             || path.iter().any(|part| is_listed(part, CREDENTIAL_FOLDERS))
             || is_listed(name.as_ref(), CREDENTIAL_FILES)
             || has_extension(path, CREDENTIAL_EXTENSIONS)
             || is_env_file(path)
-            || ["id_rsa", "id_ed25519", "id_ecdsa", "credential", "secret"]
-                .iter()
-                .any(|mark| name.contains(mark))
-                && !has_extension(path, "py js ts rs go java rb md")
+            || (has_secret_name && !has_extension(path, "py js ts rs go java rb md"))
     }
 
-    /// Whether `folder` is the home folder or holds it, and so is no project.
+    /// Whether `folder` is the home folder or contains it, and so is not a project.
     pub fn holds_home(&self, folder: &Path) -> bool {
         folder.parent().is_none() || self.home.as_ref().is_some_and(|home| home.starts_with(folder))
     }
@@ -145,9 +143,7 @@ pub fn is_output(path: &Path, is_folder: bool) -> bool {
             || is_listed(name, AMBIGUOUS_OUTPUT_FOLDERS)
             || is_cache_name(name)
             || has_extension(path, "egg-info dSYM")
-            || ["cmake-build-", "bazel-", "build-"]
-                .iter()
-                .any(|start| name.to_string_lossy().starts_with(start))
+            || starts_with_any(&name.to_string_lossy(), &["cmake-build-", "bazel-", "build-"])
     } else {
         is_listed(name, OUTPUT_FILES) || has_extension(path, OUTPUT_EXTENSIONS) || is_cache_name(name)
     }
@@ -176,7 +172,7 @@ fn has_extension(path: &Path, list: &str) -> bool {
 }
 
 fn is_listed(name: &OsStr, list: &str) -> bool {
-    list.split_whitespace().any(|listed| name == listed)
+    name.to_str().is_some_and(|name| is_among(name, list))
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ impl<K: Eq + Hash, V> Recent<K, V> {
         self.young.get(key).or_else(|| self.old.get(key))
     }
 
-    /// Returns the value that it replaces.
+    /// Returns the value that the key had before.
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
         let earlier = self.remove(&key);
         if self.young.len() >= GENERATION {
@@ -46,7 +46,7 @@ pub fn push_bounded<T>(list: &mut Vec<T>, item: T, kept: usize) {
     list.push(item);
 }
 
-/// The names that were seen lately. They are kept as hashes, since a log decides how long they are.
+/// A set of recently seen names. Only hashes are kept, since a name in a log can have any length.
 #[derive(Default)]
 pub struct Seen(Recent<u64, ()>);
 
@@ -55,7 +55,7 @@ impl Seen {
         self.0.get(&hash(name)).is_some()
     }
 
-    /// Returns whether it is new.
+    /// Returns whether the name is new.
     pub fn insert(&mut self, name: &str) -> bool {
         self.0.insert(hash(name), ()).is_none()
     }

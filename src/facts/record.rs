@@ -1,4 +1,4 @@
-//! The records of a journal. Each is a fact or a verdict, so better rules never rewrite an old run.
+//! The records of a journal. Verdicts are stored as well as facts, so better rules never change an old run.
 //!
 //! Every time is in milliseconds, and every cost in millionths of a dollar.
 
@@ -15,7 +15,7 @@ use crate::facts::{ExitCode, WarningKind};
 /// The format version, in the first record of each journal, a run's or a plan's.
 ///
 /// Readers skip new types of record and new fields. Anything else needs a new version, even a new value
-/// of an enum, since an older reader would take its line for damage.
+/// of an enum, since an older reader would treat that line as damaged.
 ///
 /// Format 2 adds manifests, and changes outside the root. A journal of format 1 reads as one without those.
 pub const FORMAT: u32 = 2;
@@ -50,11 +50,11 @@ pub enum Record {
     EnforcementChanged {
         enforcement: Enforcement,
     },
-    /// The agent's log was found, or its hooks spoke, so these can be counted.
+    /// The agent's log was found, or one of its hooks has run, so these counters have a source.
     CountersFound {
         counters: Vec<Counter>,
     },
-    /// What an attached agent had done before. None of it is counted.
+    /// What an attached agent had done before we attached. This work is not counted.
     HistoryFound {
         summary: String,
         latest_calls: Vec<String>,
@@ -67,7 +67,7 @@ pub enum Record {
     },
     CallAdmitted {
         call: Box<Call>,
-        /// How many steps it adds.
+        /// How many steps the call adds.
         steps: u64,
     },
     CallRefused {
@@ -85,7 +85,7 @@ pub enum Record {
         call_id: CallId,
         check: Check,
         tests: Option<u32>,
-        /// The hypotheses whose failures this shows to be gone.
+        /// The hypotheses whose failures this pass shows to be gone.
         #[serde(default, skip_serializing_if = "is_default")]
         solves: Vec<u32>,
         /// Whether something was learned.
@@ -112,7 +112,7 @@ pub enum Record {
     /// We have started a command ourselves.
     VerificationStarted {
         command: String,
-        /// It is a test whose result no longer held, and not `done_when`.
+        /// The command is a test whose result was stale, and not `done_when`.
         #[serde(default, skip_serializing_if = "is_default")]
         is_recheck: bool,
     },
@@ -135,17 +135,17 @@ pub enum Record {
     ChangesClaimed {
         /// Each path, with the restore point that follows its change.
         paths: Vec<(u64, String)>,
-        /// Those of them that had been taken for the person's.
+        /// The changes that had been attributed to the person, and so were not counted.
         #[serde(default, skip_serializing_if = "is_default")]
         uncounted: Vec<Change>,
     },
     /// A repository has lost something that only `supervise restore` brings back.
     RepositoryDamaged {
-        /// The path of its `.git`.
+        /// The path of the repository's `.git`.
         repository: String,
         /// As in "the branch `old`".
         loss: String,
-        /// The last restore point that has it.
+        /// The last restore point that has what was lost.
         point: u64,
     },
     /// A response's usage so far. A later record for the same response replaces it.
@@ -165,7 +165,7 @@ pub enum Record {
         text: String,
         #[serde(default, skip_serializing_if = "is_default")]
         theory: Option<String>,
-        /// Where it says that the tests pass.
+        /// The sentence that claims that the tests pass.
         #[serde(default, skip_serializing_if = "is_default")]
         claim: Option<String>,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -174,13 +174,13 @@ pub enum Record {
     CheckpointSaved {
         checkpoint: Checkpoint,
     },
-    /// A pause is due, and the agent is being asked for its account.
+    /// A pause is due, and the agent is being asked for its self-report.
     AccountAsked {
         reasons: Vec<Reason>,
     },
     Paused(Pause),
     Decided(Decided),
-    /// Those in force from here on, as a resume has set them.
+    /// A resume has set these limits, which are in force from here on.
     LimitsChanged {
         limits: Limits,
         ceiling: Limits,
@@ -195,7 +195,7 @@ pub enum Record {
     LinesSkipped {
         count: u64,
     },
-    /// Carries the clock forward while nothing else happens.
+    /// Advances the clock while nothing else happens.
     TimePassed,
     HeadMoved {
         commit: Option<String>,
@@ -228,12 +228,12 @@ pub enum Record {
 }
 
 impl Record {
-    /// Whether it makes a restore point. They are numbered from 1, in the journal's order.
+    /// Whether the record makes a restore point. Restore points are numbered from 1, in the journal's order.
     pub fn is_restore_point(&self) -> bool {
         matches!(self, Self::TreeOpened { .. } | Self::TreeChanged { .. })
     }
 
-    /// Whether it must reach the disk before anything acts on it.
+    /// Whether the record must reach the disk before anything acts on it.
     pub fn must_be_durable(&self) -> bool {
         if let Self::CallAdmitted { call, .. } = self {
             return !call.side_effects.is_empty();
@@ -255,7 +255,7 @@ impl Record {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub format: u32,
-    /// The version of supervise that wrote it.
+    /// The version of supervise that started the run.
     pub version: String,
     pub run: String,
     pub agent: String,
@@ -283,11 +283,11 @@ pub struct Launch {
 pub struct Folder {
     #[serde(with = "crate::text::path_text")]
     pub path: PathBuf,
-    /// It is another checkout of the project, and not a folder that the agent was given beside it.
+    /// The folder is another checkout of the project, and not an extra folder that the agent was given.
     pub is_checkout: bool,
 }
 
-/// What a plan has started a run for. Such a run has no terminal.
+/// The plan and the task that a run belongs to. Such a run has no terminal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PartOf {
     /// `None` while the plan is being drafted.
@@ -295,12 +295,12 @@ pub struct PartOf {
     pub task: String,
 }
 
-/// An agent that was running before we were.
+/// An agent that was already running when supervise started.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Attached {
-    /// `None` where we only have its log.
+    /// `None` if we only have the agent's log.
     pub pid: Option<i32>,
-    /// Whether we can type to it, or reach its control socket.
+    /// Whether we can type into the agent's terminal, or reach its control socket.
     pub is_steerable: bool,
 }
 
@@ -331,12 +331,12 @@ pub enum Activity {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Author {
-    /// There is evidence of it.
+    /// There is evidence that the agent made the change.
     Agent,
     /// One of the agent's commands was running, and nothing else points at the agent.
     #[serde(rename = "command")]
     Doubtful,
-    /// Or anyone else who is not this run's agent.
+    /// The person, or anyone else who is not this run's agent.
     Person,
     Rollback,
 }
@@ -371,7 +371,8 @@ impl Usage {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Done,
@@ -386,14 +387,7 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn key(self) -> &'static str {
-        match self {
-            Self::Done => "done",
-            Self::Verified => "verified",
-            Self::Unverified => "unverified",
-            Self::Failed => "failed",
-            Self::Stopped => "stopped",
-            Self::Released => "released",
-        }
+        self.into()
     }
 }
 
@@ -401,7 +395,7 @@ impl Outcome {
 pub struct Ending {
     pub outcome: Outcome,
     pub exit_code: ExitCode,
-    /// Why, as a sentence.
+    /// Why the run ended, as a sentence.
     pub message: String,
     /// What an agent that exited by itself left running.
     #[serde(default, skip_serializing_if = "is_default")]

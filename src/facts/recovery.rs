@@ -1,4 +1,4 @@
-//! What is stored about going back and going on: rollbacks, resumes and restarts.
+//! What is stored about rollbacks, resumes and restarts.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -7,19 +7,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{BlobId, Change, Enforcement, PartOf, is_default};
 
-/// A rollback, journaled before it touches a file. Until `RollbackFinished` follows, it may be half done.
+/// A rollback, journaled before it touches a file. Until `RollbackFinished` follows, the rollback may be half done.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rollback {
     /// "the start of the task", "step 4".
     pub target: String,
     pub restorations: Vec<Restoration>,
-    /// A person has asked for these very versions, so a later rollback leaves them as it leaves their edits.
+    /// A person has asked for exactly these versions, so a later rollback treats them as the person's edits.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_restore: bool,
-    /// The earlier rollback that it takes back, counted from 0.
+    /// The earlier rollback that this one undoes, counted from 0.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undoes: Option<usize>,
-    /// It takes back only some of that one's files.
+    /// Only some files of that earlier rollback are undone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_partial: bool,
 }
@@ -29,20 +29,20 @@ impl Rollback {
         self.restorations.iter().filter(|restoration| !restoration.is_folder())
     }
 
-    /// Tells whether a change is one of its restorations.
+    /// Returns a test of whether a change is one of this rollback's restorations.
     pub fn recognizer(&self) -> impl Fn(&Change) -> bool {
         let targets: HashMap<_, _> = self.restorations.iter().map(|it| (&it.path, &it.to)).collect();
         move |change| targets.get(&change.path) == Some(&&change.after)
     }
 }
 
-/// One path's way from one content to another. `None` is no file. A folder's path ends with a slash.
+/// A change of one path from one content to another. `None` means no file. A folder's path ends with a slash.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Restoration {
     pub path: String,
     pub from: Option<BlobId>,
     pub to: Option<BlobId>,
-    /// If there are any, `to` is `from` without these changes, and no snapshot has it yet.
+    /// If this list is not empty, `to` is `from` without these changes, and no snapshot has that content yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reverted: Vec<Reverted>,
     /// The change went through a hard link, so the file's other names must get the content back too.
@@ -64,24 +64,24 @@ impl Restoration {
     }
 }
 
-/// A change to be taken out.
+/// A change to be reverted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reverted {
     pub before: BlobId,
     pub after: BlobId,
 }
 
-/// A new host has taken up a run that had ended or was lost.
+/// A new host has resumed a run that had ended or had lost its host.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Resumption {
     pub socket: PathBuf,
     pub foreground: bool,
-    /// `None` when a person resumes it, even if a plan began it.
+    /// `None` when a person resumes the run, even if a plan started it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part_of: Option<PartOf>,
     /// What has changed since the checkpoint, a sentence each.
     pub findings: Vec<String>,
-    /// A tool or a lockfile has changed, so no earlier result holds.
+    /// A tool or a lockfile has changed, so no earlier result is valid.
     pub voids_evidence: bool,
 }
 
@@ -98,14 +98,14 @@ pub struct Restart {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Conversation {
-    /// The agent's own, where it left off.
+    /// The agent's earlier conversation continues.
     #[serde(rename = "own")]
     Existing,
-    /// A new one, which starts from the handoff.
+    /// A new conversation starts from the handoff.
     New,
 }
 
-/// Where the work has got to.
+/// How far the work has come.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {

@@ -1,10 +1,11 @@
-//! A command whose effect reaches beyond the files, such as a deployment, known by what it does.
+//! A command whose effect reaches beyond the files, such as a deployment. Commands are compared by what they do.
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// These change what a command prints or asks, and not what it does.
-const IDLE_FLAGS: [&str; 8] = ["-q", "--quiet", "-v", "--verbose", "-y", "--yes", "--progress", "--no-color"];
-/// What `git push` does anyway, or adds without pushing anything else.
+/// These flags change what a command prints or asks, and not what it does.
+const COSMETIC_FLAGS: [&str; 8] =
+    ["-q", "--quiet", "-v", "--verbose", "-y", "--yes", "--progress", "--no-color"];
+/// These arguments do not change what `git push` pushes.
 const PUSH_DEFAULTS: [&str; 4] = ["origin", "HEAD", "-u", "--set-upstream"];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,7 +14,7 @@ pub struct SideEffect {
     pub command: String,
     /// The program and its arguments, without a launcher or an interpreter.
     pub words: Vec<String>,
-    /// The script's path, or else the folder that it ran in.
+    /// The script's path, or else the folder that the command ran in.
     pub place: Option<String>,
     /// If the call succeeds, this command has succeeded.
     pub shares_success: bool,
@@ -53,28 +54,27 @@ impl SideEffect {
 
     /// `branch` is the one that is checked out.
     pub fn similarity(&self, other: &Self, branch: Option<&str>) -> Similarity {
-        let [own, others] = [self, other].map(|effect| effect.telling_words(branch));
+        let [own, others] = [self, other].map(|effect| effect.significant_words(branch));
         let is_operand = |word: &&&str| !word.starts_with('-');
         // `deploy staging` and `deploy production` are two effects. `deploy` alone could be either.
         if own.iter().take_while(is_operand).zip(others.iter().take_while(is_operand)).any(|(a, b)| a != b) {
             return Similarity::Different;
         }
         let is_same_place = self.place.as_ref().zip(other.place.as_ref()).is_none_or(|(a, b)| a == b);
-        match (own == others && is_same_place, self.is_push()) {
-            (true, _) => Similarity::Same,
-            // A push of another ref, or to another remote, cannot repeat this one.
-            (false, true) if own != others => Similarity::Different,
-            (false, _) => Similarity::Unsure,
+        if own == others && is_same_place {
+            Similarity::Same
+        } else if own != others && self.is_push() {
+            // A push of another ref, or to another remote, cannot repeat this push.
+            Similarity::Different
+        } else {
+            Similarity::Unsure
         }
     }
 
-    fn telling_words(&self, branch: Option<&str>) -> Vec<&str> {
+    fn significant_words(&self, branch: Option<&str>) -> Vec<&str> {
         let is_default =
             |word: &str| self.is_push() && (PUSH_DEFAULTS.contains(&word) || Some(word) == branch);
-        self.words
-            .iter()
-            .map(String::as_str)
-            .filter(|word| !IDLE_FLAGS.contains(word) && !is_default(word))
-            .collect()
+        let words = self.words.iter().map(String::as_str);
+        words.filter(|word| !COSMETIC_FLAGS.contains(word) && !is_default(word)).collect()
     }
 }

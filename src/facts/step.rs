@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// What a tool call does, as far as counting steps goes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     /// Only reads or searches.
@@ -15,6 +15,7 @@ pub enum Action {
     /// Writes files and runs a test runner.
     EditAndTest,
     /// Anything else.
+    #[default]
     Run,
     /// Updates the agent's plan. Only adapters set this.
     Plan,
@@ -24,10 +25,10 @@ pub enum Action {
     Delegate,
 }
 
-/// How long a command leaves a person to save a file of their own meanwhile.
+/// How long a command runs. The longer it runs, the more likely a person saves a file meanwhile.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pace {
-    /// It reads or edits files, and returns at once.
+    /// The command reads or edits files, and returns at once.
     Brief,
     /// A formatter or a generator: it takes a while, and writing is its purpose.
     Writer,
@@ -35,15 +36,16 @@ pub enum Pace {
     Slow,
 }
 
+/// One simple command of a shell call.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Step {
-    /// As in [`Script::commands`].
+    /// The command as text, with its launchers and then without each of them.
     pub forms: Vec<String>,
     /// The innermost command, without an interpreter: `sh ./deploy.sh` is `deploy.sh`.
     pub words: Vec<String>,
-    /// Where it runs, from the call's folder. `None` if that is not known.
+    /// Where the command runs, relative to the call's folder. `None` if that is not known.
     pub folder: Option<String>,
-    /// The file that it runs, from the call's folder.
+    /// The file that the command runs, relative to the call's folder.
     pub script: Option<String>,
     pub pace: Pace,
     /// If the call succeeds, this command has succeeded.
@@ -53,6 +55,10 @@ pub struct Step {
 }
 
 impl Step {
+    pub fn runs(&self, program: &str) -> bool {
+        self.words.first().is_some_and(|first| first == program)
+    }
+
     /// The words after `git`.
     pub fn git_words(&self) -> Option<&[String]> {
         self.words.split_first().filter(|(program, _)| *program == "git").map(|(_, rest)| rest)

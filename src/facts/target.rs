@@ -20,27 +20,27 @@ pub enum Effect {
     Overwrite,
     Remove,
     MoveAway,
-    /// Moves something here whose source we hold no copy of.
+    /// Moves something here from a source of which we have no copy.
     MoveIn,
-    /// Copies something here, or moves it from a source that we can put back.
+    /// Copies something here, or moves something here from a source that we can restore.
     CopyIn,
-    /// Has git replace tracked files with a version of its own.
+    /// git replaces tracked files with a version that it has stored.
     Discard,
-    /// Has git remove untracked files.
+    /// git removes untracked files.
     Clean,
-    /// The same, with ignored files.
+    /// git removes untracked files, including ignored ones.
     CleanIgnored,
     Format,
     Generate,
 }
 
 impl Effect {
-    /// Whether it loses a file's present content.
+    /// Whether the effect loses a file's present content.
     pub fn destroys(self) -> bool {
         !matches!(self, Self::Touch | Self::Append | Self::MoveAway | Self::Format | Self::Generate)
     }
 
-    /// Whether, given a folder, it acts on the files within.
+    /// Whether the effect on a folder reaches the files inside.
     pub fn enters_folders(self) -> bool {
         !matches!(self, Self::Append | Self::Edit | Self::Substitute | Self::Overwrite)
     }
@@ -59,8 +59,8 @@ pub enum Certainty {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
-    /// A file or a folder. Once a workspace has resolved it, it is absolute and written as a change's path is.
-    /// Before that it may start with `~`.
+    /// A file or a folder. After a workspace has resolved the path, it is absolute and escaped like a change's path.
+    /// Before that, the path may start with `~`.
     pub path: String,
     /// A glob that selects paths below `path`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,7 +68,7 @@ pub struct Target {
     pub effect: Effect,
     #[serde(default)]
     pub certainty: Certainty,
-    /// What is copied or moved here. Only the disk tells whether `path` is the new name or a folder.
+    /// What is copied or moved here. Only the disk shows whether `path` is the new name or a folder.
     #[serde(skip)]
     pub source: Option<Box<Target>>,
 }
@@ -106,7 +106,7 @@ pub struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
-    /// Whether the target is, or holds, the absolute `path`.
+    /// Whether the target is, or contains, the absolute `path`.
     pub fn covers(&self, path: &Path) -> bool {
         let Ok(below) = path.strip_prefix(&self.file) else { return false };
         let enters_folders = self.target.effect.enters_folders();
@@ -120,13 +120,13 @@ impl Matcher<'_> {
         }
     }
 
-    /// Whether the pattern selects this very path, which is relative to the target's.
+    /// Whether the pattern matches `below` itself, which is relative to the target's path.
     pub fn selects(&self, below: &Path) -> bool {
         self.glob.as_ref().is_some_and(|glob| glob.is_match(below))
     }
 }
 
-/// Something that a call would destroy, and that can neither be kept nor made again.
+/// Something that a call would destroy, and that can be neither stored nor made again.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Loss {
     pub path: String,

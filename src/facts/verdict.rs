@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Hunk, is_default};
+use super::{Change, is_default};
 use crate::text::one_line;
 
-/// Where a failure stands in the ledger.
+/// The hypothesis that a failure belongs to in the ledger.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct LedgerPosition {
     pub hypothesis: u32,
-    /// With this one.
+    /// Including this try.
     pub retries: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_investigation: bool,
@@ -59,20 +59,18 @@ pub struct Weakening {
     pub path: String,
     /// "skipped", "removed", "emptied" or "left out of the suite".
     pub how: String,
-    /// The lines that did it, each after its `+` or `-`.
+    /// The lines that weakened the test, each after its `+` or `-`.
     pub lines: Vec<String>,
 }
 
 impl Weakening {
-    /// Whether a later change takes this one back.
+    /// Whether a later change undoes this edit.
     pub fn is_undone_by(&self, change: &Change) -> bool {
         let is_reversed = |line: &String| {
             let (sign, text) = line.split_at(1);
-            let side = |hunk: &Hunk| if sign == "+" { hunk.old_text.clone() } else { hunk.new_text.clone() };
-            change
-                .hunks
-                .iter()
-                .any(|hunk| side(hunk).lines().any(|other| one_line(other, 200) == text.trim()))
+            let mut texts =
+                change.hunks.iter().map(|hunk| if sign == "+" { &hunk.old_text } else { &hunk.new_text });
+            texts.any(|side| side.lines().any(|other| one_line(other, 200) == text.trim()))
         };
         match self.lines.first() {
             Some(first) => change.path == self.path && is_reversed(first),

@@ -1,4 +1,6 @@
-//! The budget's own commands, which may hold secrets. The journal has them masked, and a resume needs them exact.
+//! The commands in a budget, which may contain secrets.
+//!
+//! The journal has them masked. A resume needs the exact commands, so they are stored in a file beside the journal.
 
 use std::fs;
 use std::path::Path;
@@ -28,14 +30,14 @@ impl Commands {
         Self { done_when, fallback: masked_command(&self.fallback) }
     }
 
-    fn put_in(self, budget: &mut Budget) {
+    fn apply_to(self, budget: &mut Budget) {
         budget.task.done_when = self.done_when;
         budget.recovery.fallback = self.fallback;
     }
 }
 
-/// The entry as the journal may keep it, if that differs. The exact commands are then stored beside `journal`.
-pub(super) fn set_aside(entry: &Entry, journal: &Path) -> Result<Option<Entry>> {
+/// Returns `entry` with its commands masked, and stores the exact commands. `None` if `entry` needs no masking.
+pub(super) fn store_and_mask(entry: &Entry, journal: &Path) -> Result<Option<Entry>> {
     if !matches!(entry.record, Record::RunStarted(_) | Record::BudgetChanged { .. }) {
         return Ok(None);
     }
@@ -45,12 +47,13 @@ pub(super) fn set_aside(entry: &Entry, journal: &Path) -> Result<Option<Entry>> 
         Record::BudgetChanged { budget } => budget,
         _ => return Ok(None),
     };
-    let (exact, path) = (Commands::of(budget), journal.with_file_name(FILE_NAME));
+    let exact = Commands::of(budget);
+    let path = journal.with_file_name(FILE_NAME);
     if exact.masked() == exact && !path.exists() {
         return Ok(None);
     }
     write_atomically(&path, &serde_json::to_vec(&exact)?, Durability::Synced)?;
-    exact.masked().put_in(budget);
+    exact.masked().apply_to(budget);
     Ok(Some(entry))
 }
 
@@ -58,7 +61,7 @@ pub(super) fn set_aside(entry: &Entry, journal: &Path) -> Result<Option<Entry>> 
 pub fn unmask_commands(budget: &mut Budget, journal: &Path) -> Result<()> {
     let path = journal.with_file_name(FILE_NAME);
     if path.exists() {
-        serde_json::from_slice::<Commands>(&fs::read(path)?)?.put_in(budget);
+        serde_json::from_slice::<Commands>(&fs::read(path)?)?.apply_to(budget);
     }
     Ok(())
 }

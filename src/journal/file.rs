@@ -13,20 +13,20 @@ use super::exact_commands;
 use crate::evidence::Script;
 use crate::facts::{Entry, FORMAT, Record};
 
-/// Several times the entry for a snapshot in which every file that we follow has changed.
+/// Several times the size of the entry for a snapshot in which every watched file has changed.
 const MAX_LINE_BYTES: usize = 256 << 20;
 
-/// No other line can be read without the first, so a copy of it lies beside the journal.
-const SPARE_FIRST_LINE: &str = "start.json";
+/// No other line can be read without the first, so this file beside the journal has a copy of the first line.
+const FIRST_LINE_COPY: &str = "start.json";
 
 pub struct Writer {
     file: File,
     path: PathBuf,
-    /// Where the last whole entry ends, if a torn one may follow.
-    sound_length: Option<u64>,
-    /// What the disk has not taken yet, so that a full one leaves no gap.
+    /// Where the last complete entry ends, if an incomplete one may follow.
+    truncate_at: Option<u64>,
+    /// The bytes that are not written yet. They are kept after an error, so that a full disk leaves no gap.
     unwritten: Vec<u8>,
-    owes_sync: bool,
+    needs_sync: bool,
 }
 
 impl Writer {
@@ -37,27 +37,27 @@ impl Writer {
             .mode(0o600)
             .open(path)
             .with_context(|| format!("cannot create the journal {}", path.display()))?;
-        Ok(Self::over(file, path, None))
+        Ok(Self::new(file, path, None))
     }
 
-    /// What follows `sound_length` is dropped, but only once there is something to append.
-    pub fn reopen(path: &Path, sound_length: u64) -> Result<Self> {
+    /// The bytes after `valid_length` are dropped, but only at the first flush.
+    pub fn reopen(path: &Path, valid_length: u64) -> Result<Self> {
         let file = OpenOptions::new()
             .append(true)
             .open(path)
             .with_context(|| format!("cannot write to the journal {}", path.display()))?;
-        Ok(Self::over(file, path, Some(sound_length)))
+        Ok(Self::new(file, path, Some(valid_length)))
     }
 
-    fn over(file: File, path: &Path, sound_length: Option<u64>) -> Self {
-        Self { file, path: path.to_owned(), sound_length, unwritten: Vec::new(), owes_sync: false }
+    fn new(file: File, path: &Path, truncate_at: Option<u64>) -> Self {
+        Self { file, path: path.to_owned(), truncate_at, unwritten: Vec::new(), needs_sync: false }
     }
 
     pub fn append(&mut self, entries: &[Entry]) -> Result<()> {
         self.stage(entries).and_then(|()| self.flush())
     }
 
-    /// For a journal with other records, as a plan's.
+    /// Appends to a journal with another type of record, such as a plan's journal.
     pub fn append_as(&mut self, entries: &[impl Serialize], must_be_durable: bool) -> Result<()> {
         self.stage_as(entries, must_be_durable).and_then(|()| self.flush())
     }
@@ -65,11 +65,11 @@ impl Writer {
     /// Keeps entries for the next flush.
     pub fn stage(&mut self, entries: &[Entry]) -> Result<()> {
         for entry in entries {
-            let masked = exact_commands::set_aside(entry, &self.path)?;
+            let masked = exact_commands::store_and_mask(entry, &self.path)?;
             let entry = masked.as_ref().unwrap_or(entry);
             if matches!(entry.record, Record::RunStarted(_)) {
-                // The journal works without its spare.
-                let _ = fs::write(self.path.with_file_name(SPARE_FIRST_LINE), serde_json::to_vec(entry)?);
+                // The journal works without the copy.
+                let _ = fs::write(self.path.with_file_name(FIRST_LINE_COPY), serde_json::to_vec(entry)?);
             }
             self.stage_as(&[entry], entry.record.must_be_durable())?;
         }
@@ -81,27 +81,29 @@ impl Writer {
             self.unwritten.append(&mut serde_json::to_vec(entry)?);
             self.unwritten.push(b'\n');
         }
-        self.owes_sync |= must_be_durable;
+        self.needs_sync |= must_be_durable;
         Ok(())
     }
 
-    /// Writes what is staged. After an error it can be tried again.
+    /// Writes the staged entries. After an error, the flush can be tried again.
     pub fn flush(&mut self) -> Result<()> {
         self.write().with_context(|| format!("cannot write to the journal {}", self.path.display()))
     }
 
     fn write(&mut self) -> io::Result<()> {
-        self.sound_length.map(|length| self.file.set_len(length)).transpose()?;
-        self.sound_length = None;
+        if let Some(length) = self.truncate_at {
+            self.file.set_len(length)?;
+            self.truncate_at = None;
+        }
         while !self.unwritten.is_empty() {
             match self.file.write(&self.unwritten)? {
                 0 => return Err(io::ErrorKind::WriteZero.into()),
                 written => self.unwritten = self.unwritten.split_off(written),
             }
         }
-        if self.owes_sync {
+        if self.needs_sync {
             self.file.sync_data()?;
-            self.owes_sync = false;
+            self.needs_sync = false;
         }
         Ok(())
     }
@@ -115,8 +117,8 @@ pub struct Reader {
     lines_read: u64,
     damaged_lines: u64,
     length: u64,
-    /// The length, and the damaged lines, up to the latest whole entry.
-    sound: (u64, u64),
+    valid_length: u64,
+    has_gap: bool,
 }
 
 impl Reader {
@@ -129,16 +131,16 @@ impl Reader {
             lines_read: 0,
             damaged_lines: 0,
             length: 0,
-            sound: (0, 0),
+            valid_length: 0,
+            has_gap: false,
         })
     }
 
-    /// The next whole entry, if one has been written.
+    /// The next complete entry, if one has been written.
     pub fn next_entry(&mut self) -> Result<Option<Entry>> {
         let mut entry: Option<Entry> = self.next_as()?;
-        if let Some(Entry {
-            record: Record::CallAdmitted { call, .. } | Record::CallRefused { call }, ..
-        }) = &mut entry
+        if let Some(entry) = &mut entry
+            && let Record::CallAdmitted { call, .. } | Record::CallRefused { call } = &mut entry.record
         {
             // Format 1 stores a side effect's command without its words.
             for effect in call.side_effects.iter_mut().filter(|effect| effect.words.is_empty()) {
@@ -156,10 +158,11 @@ impl Reader {
                 .read_until(b'\n', &mut self.partial)
                 .with_context(|| format!("cannot read the journal {}", self.path.display()))?;
             if self.partial.last() != Some(&b'\n') {
-                let (line, path) = (self.lines_read + 1, self.path.display());
                 ensure!(
                     self.partial.len() < MAX_LINE_BYTES,
-                    "line {line} of the journal {path} is damaged: it is longer than {} MiB",
+                    "line {} of the journal {} is damaged: it is longer than {} MiB",
+                    self.lines_read + 1,
+                    self.path.display(),
                     MAX_LINE_BYTES >> 20
                 );
                 return Ok(None);
@@ -169,16 +172,17 @@ impl Reader {
             self.length += line.len() as u64;
             if self.lines_read == 1 {
                 if format_in(&line).is_err()
-                    && let Ok(spare) = fs::read(self.path.with_file_name(SPARE_FIRST_LINE))
+                    && let Ok(copy) = fs::read(self.path.with_file_name(FIRST_LINE_COPY))
                 {
-                    line = spare;
+                    line = copy;
                     self.damaged_lines += 1;
                 }
                 self.check_format(&line)?;
             }
             match serde_json::from_slice(&line) {
                 Ok(entry) => {
-                    self.sound = (self.length, self.damaged_lines);
+                    self.valid_length = self.length;
+                    self.has_gap = self.damaged_lines > 0;
                     return Ok(Some(entry));
                 }
                 Err(_) if line.trim_ascii().is_empty() => {}
@@ -187,14 +191,14 @@ impl Reader {
         }
     }
 
-    /// Where the last whole entry ends.
+    /// Where the last complete entry ends.
     pub fn sound_length(&self) -> u64 {
-        self.sound.0
+        self.valid_length
     }
 
-    /// Whether a damaged line comes before a whole one, which no crash explains.
+    /// Whether a damaged line comes before a valid line. A crash can only damage the last line.
     pub fn has_gap(&self) -> bool {
-        self.sound.1 > 0
+        self.has_gap
     }
 
     pub fn damaged_lines(&self) -> u64 {

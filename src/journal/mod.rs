@@ -1,7 +1,7 @@
 //! The stored form of a run: its folder, and the journal that is the only source of its state.
 //!
-//! A journal is JSON Lines, appended to by the run's host alone. Readers skip what they do not
-//! know and never see a torn last line, so any prefix of a journal loads.
+//! A journal is JSON Lines, and only the run's host appends to it. Readers skip what they do not
+//! know and ignore an incomplete last line, so any prefix of a journal loads.
 
 mod exact_commands;
 mod file;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-/// Without the characters that are easily taken for one another.
+/// Leaves out the characters that are easily confused, such as `l` and `1`.
 const ID_ALPHABET: &[u8] = b"abcdefghjkmnpqrstuvwxyz23456789";
 const FOLDER: &str = "runs";
 const LOCK_TRIES: u32 = 50;
@@ -21,7 +21,7 @@ pub struct RunDir {
     pub path: PathBuf,
 }
 
-/// Held by a run's host for as long as it lives.
+/// A run's host holds this lock until the host exits.
 pub struct RunLock {
     _file: File,
 }
@@ -78,12 +78,12 @@ impl RunDir {
         self.path.join("snapshots")
     }
 
-    /// Where a detached host's own errors go.
+    /// The file for a detached host's own errors.
     pub fn host_log(&self) -> PathBuf {
         self.path.join("host.log")
     }
 
-    /// For a run that has no terminal, what its agent prints.
+    /// The file for the agent's output, in a run that has no terminal.
     pub fn output(&self) -> PathBuf {
         self.path.join("output.log")
     }
@@ -98,16 +98,20 @@ impl RunDir {
         locked.with_context(|| format!("cannot lock {}", path.display()))
     }
 
-    /// `None` if a host holds the run. Someone who is only looking holds it for a moment.
+    /// `None` if a host holds the lock. This tries several times, since [`Self::is_alive`] holds the lock for a moment.
     pub fn try_lock(&self) -> Result<Option<RunLock>> {
         let path = self.path.join("lock");
         let file = File::create(&path).with_context(|| format!("cannot lock {}", path.display()))?;
-        let is_locked =
-            (0..LOCK_TRIES).any(|_| file.try_lock().inspect_err(|_| std::thread::sleep(LOCK_WAIT)).is_ok());
-        Ok(is_locked.then_some(RunLock { _file: file }))
+        for _ in 0..LOCK_TRIES {
+            if file.try_lock().is_ok() {
+                return Ok(Some(RunLock { _file: file }));
+            }
+            std::thread::sleep(LOCK_WAIT);
+        }
+        Ok(None)
     }
 
-    /// Returns once no host holds the run.
+    /// Returns once no host holds the lock.
     pub fn wait_for_host(&self) {
         // Without a lock file, there is no host to wait for.
         let _ = File::open(self.path.join("lock")).and_then(|file| file.lock_shared());

@@ -1,7 +1,7 @@
-//! Carries a rollback from its preview past the ending of the agent's commands.
+//! Updates a rollback that the person has agreed to, after the agent's commands have been ended.
 //!
-//! A command may write as it is ended, or die halfway through a write. What it leaves is restored too.
-//! A file that had changed before then may hold the person's edit, which they did not agree to lose.
+//! A command may write as it is ended, or die in the middle of a write. Such a file is still restored.
+//! A file that changed between the preview and that moment may have an edit by the person, and is left alone.
 
 use anyhow::Result;
 
@@ -14,9 +14,9 @@ pub struct Agreed {
 }
 
 impl Agreed {
-    /// `workspace` is as it was scanned before the commands were ended.
+    /// `workspace` must have been scanned just before the commands are ended.
     pub fn new(rollback: Rollback, workspace: &Workspace) -> Self {
-        // A merged content is made from the very bytes that were previewed.
+        // A merged content was computed from the previewed bytes, so it is valid only for those bytes.
         let is_as_previewed = |file: &Restoration| {
             !file.is_folder()
                 && file.reverted.is_empty()
@@ -25,7 +25,7 @@ impl Agreed {
         Self { are_as_previewed: rollback.restorations.iter().map(is_as_previewed).collect(), rollback }
     }
 
-    /// `workspace` is as it was scanned after they had ended.
+    /// `workspace` must have been scanned after the commands have ended.
     pub fn brought_up_to(mut self, workspace: &mut Workspace) -> Result<Rollback> {
         workspace.keep_present_contents(&self.rollback.restorations)?;
         for (file, is_as_previewed) in self.rollback.restorations.iter_mut().zip(self.are_as_previewed) {

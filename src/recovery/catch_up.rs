@@ -1,4 +1,4 @@
-//! Takes up a run that has no host: checks that it can be, and finds what happened after its journal's last word.
+//! Reopens a run that has no host, and finds what happened after the last entry of its journal.
 
 use std::fs;
 use std::path::Path;
@@ -13,15 +13,15 @@ use crate::journal::{RunDir, RunLock, Writer};
 use crate::state::{State, StoredRun, TimelineItem};
 use crate::workspace::{Head, Settings, StoredSnapshots, Workspace};
 
-/// How long after its last sign of life a host, and so its agent, may have lived.
-const DYING_TIME: Duration = Duration::from_millis(500);
+/// How long a host, and so its agent, may have lived after the host's last write.
+const EXIT_DELAY: Duration = Duration::from_millis(500);
 
-/// A run that this process alone may now write to. Nothing has been written yet.
+/// A run that only this process may now write to. Nothing has been written yet.
 pub struct Reopened {
     pub state: State,
     pub journal: Writer,
     pub lock: RunLock,
-    /// A line is damaged that no crash explains. Files can still be restored, but the counts may be too low.
+    /// A line in the middle of the journal is damaged. Files can still be restored, but the counts may be too low.
     pub has_gap: bool,
 }
 
@@ -31,12 +31,9 @@ impl Reopened {
             format!("run {} is still alive; return to it with `supervise open {0}`", dir.id)
         })?;
         let run = StoredRun::open(dir.clone())?;
-        let (length, has_gap) = (run.reader().sound_length(), run.reader().has_gap());
-        // An agent may remove the worktree that it has worked in.
-        let root = [&run.state.root, &run.state.launch.root]
-            .into_iter()
-            .find(|root| root.is_dir())
-            .unwrap_or(&run.state.root);
+        let length = run.reader().sound_length();
+        let has_gap = run.reader().has_gap();
+        let root = existing_root(&run.state);
         let latest = run.state.manifest.as_ref().or(run.state.tree.as_ref());
         ensure!(
             root.is_dir(),
@@ -54,56 +51,63 @@ impl Reopened {
     }
 }
 
+/// The run's latest root, or its first root if the agent has removed the worktree that it worked in.
+fn existing_root(state: &State) -> &Path {
+    if !state.root.is_dir() && state.launch.root.is_dir() { &state.launch.root } else { &state.root }
+}
+
 /// Opens every folder that the run has covered, and that is still there.
 pub fn reopen_workspace(dir: &RunDir, state: &State, settings: Settings) -> Result<Workspace> {
-    let root = if state.root.is_dir() { &state.root } else { &state.launch.root };
-    let mut workspace = Workspace::open(root, &dir.snapshots(), settings)?;
+    let mut workspace = Workspace::open(existing_root(state), &dir.snapshots(), settings)?;
     for folder in state.folders.iter().filter(|folder| folder.path.is_dir()) {
         workspace.add_folder(&folder.path)?;
     }
     Ok(workspace)
 }
 
-/// The records that bring the journal up to the workspace's latest snapshot.
+/// The records that bring the journal up to date with the workspace's latest snapshot.
+///
+/// No host saw these changes. A change can be the agent's only if the run was killed, and the file changed
+/// before that. It is the agent's if an unfinished call names the file, and doubtful if some call could have
+/// written the file. With a damaged journal, the calls are not known, so other changes are doubtful too.
 pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) -> Result<Vec<Record>> {
-    let (state, root) = (&reopened.state, workspace.root().to_owned());
+    let state = &reopened.state;
+    let root = workspace.root().to_owned();
     let mut records = Vec::new();
     if !state.root.is_dir() {
-        let (tree, manifest) = (state.tree.clone().unwrap_or_default(), state.manifest.clone());
         records.push(Record::TreeOpened {
             root: root.clone(),
             branch: crate::workspace::branch(&root),
-            tree,
-            manifest,
+            tree: state.tree.clone().unwrap_or_default(),
+            manifest: state.manifest.clone(),
         });
     }
-    let was_cut_short = state.ending.is_none() && !state.history.is_rolling_back;
-    let last_alive = ProcessList::last_written(dir)
-        .into_iter()
-        .chain([SystemTime::UNIX_EPOCH + Duration::from_millis(state.updated_at)])
-        .max();
-    let is_from_before_death = |path: &Path| {
+    let was_killed = state.ending.is_none() && !state.history.is_rolling_back;
+    let last_entry = SystemTime::UNIX_EPOCH + Duration::from_millis(state.updated_at);
+    let last_alive = ProcessList::last_written(dir).map_or(last_entry, |written| written.max(last_entry));
+    let changed_before_kill = |path: &Path| {
         let changed = path.ancestors().find_map(|path| fs::symlink_metadata(path).ok()?.modified().ok());
-        was_cut_short && changed.zip(last_alive).is_some_and(|(changed, alive)| changed <= alive + DYING_TIME)
+        was_killed && changed.is_some_and(|changed| changed <= last_alive + EXIT_DELAY)
     };
     let since_resume =
         state.timeline.moments.iter().rev().take_while(|moment| !matches!(moment, TimelineItem::Mark(_)));
     let unfinished: Vec<_> = since_resume
-        .filter_map(|moment| if let TimelineItem::Call(made) = moment { Some(made) } else { None })
-        .filter(|made| made.finished_at.is_none())
+        .filter_map(|moment| if let TimelineItem::Call(record) = moment { Some(record) } else { None })
+        .filter(|record| record.finished_at.is_none())
         .collect();
     let may_have_written = (state.is_working() && state.enforcement != Enforcement::Gate)
-        || unfinished.iter().any(|made| made.call.may_write_anywhere());
-    let rollback = state.history.rollback.as_ref().filter(|_| state.history.is_rolling_back);
-    let is_restored = rollback.map(Rollback::recognizer);
+        || unfinished.iter().any(|record| record.call.may_write_anywhere());
+    let is_restored = state.history.rollback.as_ref().map(Rollback::recognizer);
     let suspects: Vec<Suspect> =
-        unfinished.iter().map(|made| Suspect::new(&made.call, &root, false)).collect();
+        unfinished.iter().map(|record| Suspect::new(&record.call, &root, false)).collect();
     let author = |change: &Change| {
         let is_named = suspects.iter().any(|suspect| suspect.basis(change).is_some());
-        // A deleted file has no date, and that of its folder may be a later save's.
+        // A deleted file has no date, and the date of its folder may come from a later save.
         let is_in_time =
-            is_from_before_death(&root.join(&change.path)) || (was_cut_short && change.after.is_none());
-        if is_restored.as_ref().is_some_and(|is_restored| is_restored(change)) {
+            changed_before_kill(&root.join(&change.path)) || (was_killed && change.after.is_none());
+        if state.history.is_rolling_back
+            && is_restored.as_ref().is_some_and(|is_restored| is_restored(change))
+        {
             Author::Rollback
         } else if change.origin.is_some() {
             Author::Person
@@ -118,28 +122,29 @@ pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) ->
     if let Some(tree) = &state.tree {
         let mut snapshot = workspace.changes_since(tree, state.manifest.as_ref())?;
         OtherRuns::beside(dir).mark(&root, &mut snapshot.changes, state.updated_at);
-        let lost = snapshot
-            .git_events
-            .iter()
-            .filter(|event| was_cut_short && may_have_written && event.kind == GitEventKind::HistoryLost);
-        records.extend(lost.map(|event| Record::RepositoryDamaged {
-            repository: event.repository.clone(),
-            loss: "its whole history".to_owned(),
-            point: state.point,
-        }));
+        for event in &snapshot.git_events {
+            if was_killed && may_have_written && event.kind == GitEventKind::HistoryLost {
+                records.push(Record::RepositoryDamaged {
+                    repository: event.repository.clone(),
+                    loss: "its whole history".to_owned(),
+                    point: state.point,
+                });
+            }
+        }
         if snapshot.tree != *tree || snapshot.manifest != state.manifest {
             records.extend(attributed(snapshot, workspace, &state.task.spent.files, author));
         }
     }
     let commit = Head::of(&root).commit();
-    records.extend((commit != state.history.head).then_some(Record::HeadMoved { commit, by_agent: false }));
-    // What they changed is part of them, so they end here, with nobody knowing how.
-    let ended = unfinished.iter().map(|made| Record::CallFinished {
-        call_id: made.call.id.clone(),
+    if commit != state.history.head {
+        records.push(Record::HeadMoved { commit, by_agent: false });
+    }
+    // The unfinished calls end after the changes that belong to them. Their results are not known.
+    records.extend(unfinished.iter().map(|record| Record::CallFinished {
+        call_id: record.call.id.clone(),
         succeeded: None,
         exit_code: None,
         output: String::new(),
-    });
-    records.extend(ended);
+    }));
     Ok(records)
 }

@@ -1,4 +1,4 @@
-//! Remembers a run's processes, so that any which outlive it can be found without looking at anyone else's.
+//! Records a run's processes, so that those which outlive the run can be found without looking at other processes.
 
 use std::fs::{self, File};
 use std::io;
@@ -10,7 +10,7 @@ use crate::os::{Identity, Tree};
 
 const INTERVAL: Duration = Duration::from_millis(200);
 
-/// The host's list of them. The time of its file also tells when the host was last alive.
+/// The file in which a host lists the run's processes. The file's date also shows when the host was last alive.
 pub struct ProcessList {
     path: PathBuf,
     written_at: Option<Instant>,
@@ -30,12 +30,12 @@ impl ProcessList {
 
     pub fn write(&mut self, processes: &Tree) {
         let members: Vec<Identity> = processes.members().into_iter().filter_map(Identity::of).collect();
-        // Without it, leftovers go unreported, which is no reason to end a run.
+        // Without the list, leftover processes are not reported, which is no reason to end a run.
         let _ = self.store(serde_json::json!(members).to_string());
         self.written_at = Some(Instant::now());
     }
 
-    /// A list that has not changed is only touched. Writing it again would slow the journal's next `fsync`.
+    /// If the list has not changed, only the file's date is set. A write would slow the journal's next `fsync`.
     fn store(&mut self, list: String) -> io::Result<()> {
         if self.listed.take().is_some_and(|listed| listed == list) {
             File::options().write(true).open(&self.path)?.set_modified(SystemTime::now())?;
@@ -51,19 +51,17 @@ impl ProcessList {
     }
 }
 
-/// The processes of a run with no host that are still alive.
+/// The processes that are still alive, of a run that has no host.
 pub struct Leftovers {
     living: Vec<Identity>,
-    /// Whether the agent itself is among them.
+    /// Whether the agent itself is still alive.
     pub has_agent: bool,
 }
 
 impl Leftovers {
     pub fn of(dir: &RunDir) -> Self {
-        let listed: Vec<Identity> = fs::read(ProcessList::of(dir).path)
-            .ok()
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
-            .unwrap_or_default();
+        let bytes = fs::read(ProcessList::of(dir).path).unwrap_or_default();
+        let listed: Vec<Identity> = serde_json::from_slice(&bytes).unwrap_or_default();
         let has_agent = listed.first().is_some_and(Identity::is_alive);
         Self { living: listed.into_iter().filter(Identity::is_alive).collect(), has_agent }
     }

@@ -1,17 +1,17 @@
-//! Going back and going on: what a rollback would restore, and what has changed while a run was down.
+//! Rollback, restore and resume: which files to bring back, and what has changed while a run had no host.
 
 mod agreed;
 mod catch_up;
 mod leftovers;
 mod only_copies;
 mod other_runs;
-mod point;
 mod proposal;
+mod restore_points;
 mod revalidate;
+mod target;
 #[cfg(test)]
 mod tests;
 pub mod tools;
-mod trail;
 mod versions;
 
 use std::collections::BTreeMap;
@@ -22,10 +22,10 @@ pub use self::agreed::Agreed;
 pub use self::catch_up::{Reopened, catch_up, reopen_workspace};
 pub use self::leftovers::{Leftovers, ProcessList};
 pub use self::other_runs::OtherRuns;
-pub use self::point::Target;
 pub use self::proposal::{Doubt, Extent, Proposal};
+pub use self::restore_points::RestorePoints;
 pub use self::revalidate::revalidate;
-pub use self::trail::RestorePoints;
+pub use self::target::Target;
 use crate::facts::{Author, Change, Clues, Place, Record, Rollback, Snapshot, WarningKind};
 use crate::journal::RunDir;
 use crate::state::{ChangedFiles, State};
@@ -33,16 +33,17 @@ use crate::text::list_first;
 use crate::workspace::Workspace;
 
 /// What a rollback to `target` would do, with a note on any later run that may have built on those changes.
-pub fn propose(dir: &RunDir, trail: &RestorePoints, target: Target, state: &State) -> Result<Proposal> {
-    let mut proposal = trail.propose(target, state)?;
-    let since = trail.first_change_at(target, state).filter(|_| !proposal.files.is_empty());
+pub fn propose(dir: &RunDir, points: &RestorePoints, target: Target, state: &State) -> Result<Proposal> {
+    let mut proposal = points.propose(target, state)?;
+    if proposal.files.is_empty() || target == Target::Undo {
+        return Ok(proposal);
+    }
+    let since = points.first_change_at(target, state);
     let later = since.map(|since| OtherRuns::beside(dir).that_wrote(&state.root, since)).unwrap_or_default();
     if !later.is_empty() {
         let runs = list_first(later, 3);
-        proposal.notes.insert(
-            0,
-            format!("Run {runs} has changed this project since, and may have built on these changes."),
-        );
+        let note = format!("Run {runs} has changed this project since, and may have built on these changes.");
+        proposal.notes.insert(0, note);
     }
     Ok(proposal)
 }
@@ -58,26 +59,26 @@ pub fn roll_back(
 ) -> Result<Vec<String>> {
     let staged = workspace.stage(&rollback.restorations)?;
     journal(Record::RollbackStarted(rollback.clone()))?;
-    let left: Vec<String> = staged
-        .put_in_place()
-        .into_iter()
-        .map(|(path, why)| format!("The rollback left {path} as it was: {why}."))
-        .collect();
+    let failures = staged.put_in_place();
+    let left: Vec<String> =
+        failures.iter().map(|(path, why)| format!("The rollback left {path} as it was: {why}.")).collect();
     let is_restored = rollback.recognizer();
     let author = |change: &Change| {
         if is_restored(change) || change.path.ends_with('/') { Author::Rollback } else { Author::Person }
     };
-    let changes = workspace
-        .rescan()?
-        .map(|snapshot| attributed(snapshot, workspace, files, author))
-        .unwrap_or_default();
-    let warnings =
-        left.iter().map(|message| Record::Warned { kind: WarningKind::Rollback, message: message.clone() });
-    changes.into_iter().chain(warnings).chain([Record::RollbackFinished]).try_for_each(journal)?;
+    if let Some(snapshot) = workspace.rescan()? {
+        attributed(snapshot, workspace, files, author).into_iter().try_for_each(&mut journal)?;
+    }
+    for message in &left {
+        journal(Record::Warned { kind: WarningKind::Rollback, message: message.clone() })?;
+    }
+    journal(Record::RollbackFinished)?;
     Ok(left)
 }
 
-/// The records of a snapshot that the engine does not judge. Its text is left out, since nothing has masked it.
+/// One record for each author, for a snapshot that the engine does not judge.
+///
+/// The text of the changes is left out, since nothing has masked it.
 fn attributed(
     mut snapshot: Snapshot,
     workspace: &Workspace,
@@ -96,10 +97,9 @@ fn attributed(
     for folder in snapshot.folders {
         by_author.entry(author_of(&folder)).or_default().1.push(folder);
     }
-    let (tree, manifest) = (snapshot.tree, snapshot.manifest);
     let record = |(author, (changes, folders))| Record::TreeChanged {
-        tree: tree.clone(),
-        manifest: manifest.clone(),
+        tree: snapshot.tree.clone(),
+        manifest: snapshot.manifest.clone(),
         author,
         changes,
         folders,

@@ -1,64 +1,68 @@
-//! Finds the files that a rollback must leave, because they hold content that it does not give back elsewhere.
+//! Finds the files that a rollback must leave, because they have the only copy of some content.
 //!
-//! An agent may move a file, and the person may then save a new one under the old name. The old name cannot go back,
-//! so to revert the new name would lose the content. Moves are known by content, so `cp` and then `rm` is one too.
+//! An agent may move a file, and the person may then save a new file under the old name. The old name cannot be
+//! restored, so reverting the new name would lose the content. Moves are detected by content, so `cp` followed
+//! by `rm` is a move too.
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::trail::Write;
+use super::restore_points::PathWrite;
 use crate::facts::BlobId;
 
-/// git's id for a file with no bytes, which nobody can lose.
+/// git's id for an empty file, which has no content to lose.
 const EMPTY: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
 
-/// The contents that the agent's writes have brought to one path, and taken from it.
+/// The contents that the agent's writes have put at one path, and removed from it.
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Passage {
+pub(super) struct ContentFlow {
     pub name: String,
     gained: BTreeSet<String>,
     lost: BTreeSet<String>,
-    /// The agent alone wrote here, so whatever left the path had come through the agent too.
-    is_agents_alone: bool,
+    /// Only the agent wrote to this path, so any content that left the path had been put there by the agent.
+    has_only_agent_writes: bool,
 }
 
 /// What a rollback does with a path.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Outcome {
+pub(super) enum PathOutcome {
     Restored,
     Left,
-    /// It needs no restoring.
+    /// The path needs no restoring.
     Unlisted,
 }
 
-impl Passage {
-    pub fn of(name: String, writes: &[&Write], is_agents: impl Fn(&Write) -> bool) -> Self {
+impl ContentFlow {
+    pub fn of(name: String, writes: &[&PathWrite], is_agents: impl Fn(&PathWrite) -> bool) -> Self {
         let present = writes.last().and_then(|write| write.after.as_ref()).map(BlobId::git_id);
-        let contents = |side: fn(&Write) -> &Option<BlobId>| {
+        let contents = |side: fn(&PathWrite) -> &Option<BlobId>| {
             let blobs =
                 writes.iter().filter(|write| is_agents(write)).filter_map(|write| side(write).as_ref());
             blobs.map(BlobId::git_id).filter(|id| *id != EMPTY).map(str::to_owned).collect::<BTreeSet<_>>()
         };
-        let (gained, mut lost) = (contents(|write| &write.after), contents(|write| &write.before));
+        let gained = contents(|write| &write.after);
+        let mut lost = contents(|write| &write.before);
         lost.retain(|id| Some(id.as_str()) != present);
-        Self { name, gained, lost, is_agents_alone: writes.iter().all(|write| is_agents(write)) }
+        Self { name, gained, lost, has_only_agent_writes: writes.iter().all(|write| is_agents(write)) }
     }
 }
 
 /// The names of the restored paths that must be left after all.
-pub(super) fn find(passages: &[Passage], outcome: impl Fn(&str) -> Outcome) -> HashSet<String> {
-    let is_left = |passage: &&Passage| match outcome(&passage.name) {
-        Outcome::Restored => false,
-        Outcome::Left => true,
-        Outcome::Unlisted => !passage.is_agents_alone,
+pub(super) fn find(flows: &[ContentFlow], outcome: impl Fn(&str) -> PathOutcome) -> HashSet<String> {
+    let is_left = |flow: &&ContentFlow| match outcome(&flow.name) {
+        PathOutcome::Restored => false,
+        PathOutcome::Left => true,
+        PathOutcome::Unlisted => !flow.has_only_agent_writes,
     };
-    let (mut newly_left, mut others): (Vec<&Passage>, Vec<&Passage>) = passages.iter().partition(is_left);
+    let (mut newly_left, mut others): (Vec<&ContentFlow>, Vec<&ContentFlow>) =
+        flows.iter().partition(is_left);
     let mut names = HashSet::new();
-    // A file that is left does not get its own earlier content back, which may have moved on in turn.
+    // A file that is left does not get its earlier content back. So each file that received such content must be
+    // left too, and the same then applies to the earlier content of that file.
     while !newly_left.is_empty() {
-        let missing: HashSet<&String> = newly_left.iter().flat_map(|passage| &passage.lost).collect();
+        let missing: HashSet<&String> = newly_left.iter().flat_map(|flow| &flow.lost).collect();
         (newly_left, others) =
-            others.into_iter().partition(|passage| passage.gained.iter().any(|id| missing.contains(id)));
-        names.extend(newly_left.iter().map(|passage| passage.name.clone()));
+            others.into_iter().partition(|flow| flow.gained.iter().any(|id| missing.contains(id)));
+        names.extend(newly_left.iter().map(|flow| flow.name.clone()));
     }
     names
 }

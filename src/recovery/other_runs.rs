@@ -20,7 +20,7 @@ struct OtherRun {
     reader: Reader,
     root: PathBuf,
     unfinished: Vec<Call>,
-    /// What its agent last wrote at each absolute path, and when.
+    /// What the run's agent last wrote at each absolute path, and when.
     written: HashMap<PathBuf, (Option<BlobId>, u64)>,
 }
 
@@ -40,11 +40,11 @@ impl OtherRuns {
                 let path = root.join(path_text::unescape(&change.path));
                 let is_written =
                     run.written.get(&path).is_some_and(|(after, at)| *after == change.after && *at >= since);
-                let as_it_sees = || Change {
+                let from_other_root = || Change {
                     path: path_text::escape(path.strip_prefix(&run.root).unwrap_or(&path)),
                     ..change.clone()
                 };
-                if is_written || suspects.iter().any(|suspect| suspect.basis(&as_it_sees()).is_some()) {
+                if is_written || suspects.iter().any(|suspect| suspect.basis(&from_other_root()).is_some()) {
                     change.origin = Some(Origin::Run(run.dir.id.clone()));
                 }
             }
@@ -65,10 +65,9 @@ impl OtherRuns {
         let is_active =
             |dir: &RunDir| dir.journal().metadata().and_then(|it| it.modified()).is_ok_and(|at| at >= since);
         for dir in runs.into_iter().filter(|dir| dir.id != self.own.id && is_active(dir)) {
-            if let Some(run) =
-                self.followed.entry(dir.id.clone()).or_insert_with(|| OtherRun::open(dir, root))
-            {
-                run.read_on();
+            let run = self.followed.entry(dir.id.clone()).or_insert_with(|| OtherRun::open(dir, root));
+            if let Some(run) = run {
+                run.read_new_entries();
             }
         }
         self.followed.values().flatten()
@@ -80,14 +79,14 @@ impl OtherRun {
         let mut reader = Reader::open(&dir.journal()).ok()?;
         let root = match reader.next_entry().ok()? {
             Some(Entry { record: Record::RunStarted(launch), .. }) => launch.root,
-            // It is only starting, and its next record gives its root.
+            // The run is only starting, and its next record gives its root.
             _ => near.to_owned(),
         };
         let is_near = root.starts_with(near) || near.starts_with(&root);
         is_near.then(|| Self { dir, reader, root, unfinished: Vec::new(), written: HashMap::new() })
     }
 
-    fn read_on(&mut self) {
+    fn read_new_entries(&mut self) {
         while let Ok(Some(Entry { at, record, .. })) = self.reader.next_entry() {
             match record {
                 Record::TreeOpened { root, .. } => self.root = root,
@@ -99,8 +98,9 @@ impl OtherRun {
                 Record::TreeChanged { author: Author::Agent | Author::Rollback, changes, .. } => {
                     for change in changes {
                         let absolute = |path: &String| self.root.join(path_text::unescape(path));
-                        self.written
-                            .extend(change.renamed_from.iter().map(|path| (absolute(path), (None, at))));
+                        if let Some(old_path) = &change.renamed_from {
+                            self.written.insert(absolute(old_path), (None, at));
+                        }
                         self.written.insert(absolute(&change.path), (change.after, at));
                     }
                 }

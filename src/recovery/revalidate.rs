@@ -1,16 +1,16 @@
-//! Compares the world with what a run's checkpoint took it to be.
+//! Finds what has changed since a run's checkpoint: HEAD, files, lockfiles and tool versions.
 
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::proposal::short;
+use super::proposal::short_commit;
 use super::tools;
 use crate::facts::{Author, Place, Record, is_lockfile};
 use crate::state::{Fate, State};
 use crate::text::{list_first, one_line};
 
-/// A tool that takes longer to name its version is taken to be as it was.
+/// A tool that takes longer to print its version is assumed to be unchanged.
 const TOOL_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Revalidation {
@@ -23,13 +23,14 @@ pub struct Revalidation {
 /// `caught_up` is what `catch_up` found, and is not yet in `state`.
 pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
     let mut findings = Vec::new();
-    let (mut lockfiles, mut has_changed) = (Vec::new(), false);
+    let mut lockfiles = Vec::new();
+    let mut has_changed = false;
     for record in caught_up {
         match record {
             Record::HeadMoved { commit, .. } => findings.push(format!(
                 "HEAD has moved from {} to {}.",
-                short(state.history.head.as_ref()),
-                short(commit.as_ref())
+                short_commit(state.history.head.as_ref()),
+                short_commit(commit.as_ref())
             )),
             Record::TreeChanged { author, changes, .. }
                 if changes.iter().any(|it| it.place != Place::Scratch) =>
@@ -52,23 +53,17 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
         findings.push(format!("Dependencies may differ: {} changed.", list_first(&lockfiles, 3)));
     }
     let changed_tools = changed_tools(state);
-    findings.extend(
-        changed_tools.iter().map(|(name, version)| {
-            format!("{name} was {}, and is now {version}.", state.history.tools[name])
-        }),
-    );
-    let voids_evidence = changed_tools.iter().any(|(name, _)| tools::is_asked(name));
-    let unfinished =
-        state.history.side_effects.iter().filter(|past| past.fate == Fate::Running && !past.has_new_work);
-    findings.extend(
-        unfinished.map(|past| {
-            format!("Nobody knows whether `{}` took effect.", one_line(&past.effect.command, 100))
-        }),
-    );
-    if let Some(seen) = state
-        .proof
-        .latest_test_or_check()
-        .filter(|seen| has_changed || voids_evidence || seen.tree != state.tree)
+    for (name, version) in &changed_tools {
+        findings.push(format!("{name} was {}, and is now {version}.", state.history.tools[name]));
+    }
+    let voids_evidence = changed_tools.iter().any(|(name, _)| tools::is_known_tool(name));
+    for past in
+        state.history.side_effects.iter().filter(|past| past.fate == Fate::Running && !past.has_new_work)
+    {
+        findings.push(format!("Nobody knows whether `{}` took effect.", one_line(&past.effect.command, 100)));
+    }
+    if let Some(seen) = state.proof.latest_test_or_check()
+        && (has_changed || voids_evidence || seen.tree != state.tree)
     {
         findings.push(format!("This no longer holds: {}.", seen.describe()));
     }
@@ -81,14 +76,11 @@ fn changed_tools(state: &State) -> Vec<(String, String)> {
     let (sender, versions) = mpsc::channel();
     for name in state.history.tools.keys().cloned() {
         let sender = sender.clone();
-        thread::spawn(move || sender.send((tools::version(&name), name)));
+        thread::spawn(move || sender.send((name.clone(), tools::version(&name))));
     }
     drop(sender);
     let deadline = Instant::now() + TOOL_TIMEOUT;
     let answers =
         std::iter::from_fn(|| versions.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok());
-    answers
-        .filter(|(version, name)| state.history.tools[name] != *version)
-        .map(|(version, name)| (name, version))
-        .collect()
+    answers.filter(|(name, version)| state.history.tools[name] != *version).collect()
 }

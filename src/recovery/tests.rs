@@ -1,4 +1,4 @@
-//! Rolling back any changes restores the tree, and undoing that restores the changes.
+//! A rollback of any changes restores the tree, and an undo of that rollback restores the changes.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -22,12 +22,12 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
     let mut found = BTreeMap::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let metadata = fs::symlink_metadata(&path).unwrap();
-        match fs::read_link(&path) {
-            _ if metadata.is_dir() => found.extend(contents(&path)),
-            Ok(target) => _ = found.insert(path, (0, target.as_os_str().as_bytes().to_vec())),
-            Err(_) => {
-                _ = found.insert(path.clone(), (metadata.permissions().mode(), fs::read(path).unwrap()));
-            }
+        if metadata.is_dir() {
+            found.extend(contents(&path));
+        } else if let Ok(target) = fs::read_link(&path) {
+            found.insert(path, (0, target.as_os_str().as_bytes().to_vec()));
+        } else {
+            found.insert(path.clone(), (metadata.permissions().mode(), fs::read(path).unwrap()));
         }
     }
     found
@@ -77,23 +77,28 @@ proptest! {
     ) {
         let (project, store) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let root = project.path();
-        persons.iter().for_each(|operation| disturb(root, operation));
-        let (mut workspace, mut trail) = (Workspace::open(root, store.path(), Default::default()).unwrap(), RestorePoints::new(store.path().to_owned()));
+        for operation in &persons {
+            disturb(root, operation);
+        }
+        let mut workspace = Workspace::open(root, store.path(), Default::default()).unwrap();
+        let mut points = RestorePoints::new(store.path().to_owned());
         let entry = |record| Entry { at: 0, worked: 0, record };
         let opened = Record::TreeOpened { root: workspace.root().to_owned(), branch: None, tree: workspace.tree(), manifest: None };
-        trail.add(&entry(opened));
+        points.add(&entry(opened));
         let before = contents(root);
         for operation in &agents {
             disturb(root, operation);
             let records = workspace.snapshot().unwrap().map(|snapshot| attributed(snapshot, &workspace, &ChangedFiles::default(), |_| Author::Agent));
-            records.into_iter().flatten().for_each(|record| trail.add(&entry(record)));
+            for record in records.into_iter().flatten() {
+                points.add(&entry(record));
+            }
         }
         let after = contents(root);
 
         for (target, expected) in [(Target::Start, &before), (Target::Undo, &after), (Target::Undo, &before)] {
-            let rollback = trail.propose(target, &State::new(launch(&[]), 0)).unwrap().rollback();
+            let rollback = points.propose(target, &State::new(launch(&[]), 0)).unwrap().rollback();
             let left = roll_back(&mut workspace, &ChangedFiles::default(), &rollback, |record| {
-                trail.add(&entry(record));
+                points.add(&entry(record));
                 Ok(())
             });
             prop_assert_eq!((&contents(root), left.unwrap()), (expected, vec![]));

@@ -1,42 +1,40 @@
-//! The versions of the tools that a run's evidence rests on.
+//! The versions of the tools that a run's test results depend on.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 
 use crate::facts::Call;
+use crate::text::is_among;
 
-/// Programs that are safe to ask for their version.
-const ASKED: &str =
+/// Programs that are safe to run with a version flag.
+const KNOWN_TOOLS: &str =
     "python python3 pytest uv node npm deno bun cargo rustc go java ruby php dotnet gcc clang make cmake";
 
-/// Those that a check runs by their bare name.
+/// The known tools that a check runs by their bare name. `call` may come from a journal, and then has no steps.
 pub fn used_by(call: &Call) -> impl Iterator<Item = &str> {
-    let programs =
-        call.commands.iter().filter(|_| call.check.is_some()).filter_map(|command| command.split(' ').next());
-    programs.filter(|program| is_asked(program))
+    let commands = if call.check.is_some() { &call.commands[..] } else { &[] };
+    commands.iter().filter_map(|command| command.split(' ').next()).filter(|program| is_known_tool(program))
 }
 
-/// What a tool says of itself, or for any other program, its file's size and date. It blocks.
+/// The version that a known tool prints. For any other program, the size and date of its file. This blocks.
 pub fn version(program: &str) -> String {
-    if is_asked(program) {
-        let said = Command::new(program)
-            .arg(if program == "go" { "version" } else { "--version" })
-            .stdin(Stdio::null())
-            .output();
-        let first_line = said
-            .ok()
-            .and_then(|said| String::from_utf8_lossy(&said.stdout).lines().next().map(str::to_owned));
-        return first_line.unwrap_or_else(|| "missing".to_owned());
-    }
-    let file = which::which(program).ok().and_then(|path| fs::metadata(path).ok());
-    let date = |file: &fs::Metadata| jiff::Timestamp::from_second(file.mtime()).unwrap_or_default();
-    file.map_or_else(
-        || "missing".to_owned(),
-        |file| format!("a file of {} bytes from {}", file.len(), date(&file)),
-    )
+    let version = if is_known_tool(program) { printed_version(program) } else { size_and_date(program) };
+    version.unwrap_or_else(|| "missing".to_owned())
 }
 
-pub fn is_asked(program: &str) -> bool {
-    ASKED.split(' ').any(|known| known == program)
+fn printed_version(program: &str) -> Option<String> {
+    let flag = if program == "go" { "version" } else { "--version" };
+    let output = Command::new(program).arg(flag).stdin(Stdio::null()).output().ok()?;
+    String::from_utf8_lossy(&output.stdout).lines().next().map(str::to_owned)
+}
+
+fn size_and_date(program: &str) -> Option<String> {
+    let file = fs::metadata(which::which(program).ok()?).ok()?;
+    let date = jiff::Timestamp::from_second(file.mtime()).unwrap_or_default();
+    Some(format!("a file of {} bytes from {date}", file.len()))
+}
+
+pub fn is_known_tool(program: &str) -> bool {
+    is_among(program, KNOWN_TOOLS)
 }

@@ -1,10 +1,10 @@
-//! Finds the kept versions of files and repositories, whoever changed them.
+//! Finds the stored versions of files and repositories, whoever changed them.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::trail::{Mark, RepositoryLoss, RestorePoints, Source, Write};
+use super::restore_points::{Moment, PathWrite, RepositoryLoss, RestorePoints, WriteSource};
 use super::{Proposal, Target};
 use crate::facts::{BlobId, Origin, Restoration, TreeId};
 use crate::state::State;
@@ -34,61 +34,59 @@ impl RestorePoints {
 
     /// Takes the files at or within these absolute `paths` back to `from`.
     ///
-    /// With no `from`, a file that is deleted or was wiped out comes back as it last was, and any other goes back to
-    /// the start of the task. A file that did not exist then is left, since a restore removes nothing.
+    /// With no `from`, a file that was deleted or lost uncommitted work comes back as it was just before, and any
+    /// other file goes back to the start of the task. A restore removes nothing, so a file that did not exist then stays.
     pub fn propose_restore(
         &self,
         paths: &[PathBuf],
         from: Option<Target>,
         state: &State,
     ) -> Result<Proposal> {
-        let mark = self.find(from.unwrap_or(Target::Start), state)?;
+        let moment = self.find(from.unwrap_or(Target::Start), state)?;
         let mut restorations = Vec::new();
-        for (path, writes) in self.writes_since(&Mark::default()) {
-            // The folders on the way to a file come back with their modes.
-            let is_on_the_way =
+        for (path, writes) in self.writes_since(&Moment::default()) {
+            let Some(last) = writes.last() else { continue };
+            let is_deleted = last.after.is_none();
+            // The deleted folders above a file come back with their modes.
+            let is_parent =
                 path.ends_with('/') && paths.iter().any(|it| it.starts_with(path_text::unescape(path)));
-            let is_within = paths.iter().any(|given| is_within(path, given));
-            let Some(last) =
-                writes.last().filter(|last| is_within || (is_on_the_way && last.after.is_none()))
-            else {
+            if !(paths.iter().any(|given| is_within(path, given)) || (is_parent && is_deleted)) {
+                continue;
+            }
+            let loss = match from {
+                Some(_) => None,
+                None if is_deleted => Some(last),
+                None => writes.iter().rfind(|write| write.wipes_uncommitted),
+            };
+            let Some(first) = loss.or_else(|| writes.iter().find(|write| write.point > moment.point)) else {
                 continue;
             };
-            let lost =
-                writes.iter().rfind(|write| write.wipes_uncommitted).or(last.after.is_none().then_some(last));
-            let lost =
-                lost.filter(|_| from.is_none()).map(|lost| if last.after.is_none() { last } else { lost });
-            let Some(first) = lost.or_else(|| writes.iter().find(|write| write.point > mark.point)) else {
-                continue;
-            };
-            let later = writes.iter().filter(|write| write.point >= first.point);
+            let mut later = writes.iter().filter(|write| write.point >= first.point);
             let restoration = Restoration {
                 path: self.name_of(path),
                 from: last.after.clone(),
                 to: first.before.clone(),
-                is_through_link: later.into_iter().all(|write| write.is_through_link),
+                is_through_link: later.all(|write| write.is_through_link),
                 ..Restoration::default()
             };
             if restoration.to.is_some() && restoration.to != restoration.from {
-                restorations.push((restoration, true));
+                restorations.push(restoration);
             }
         }
-        Ok(Proposal::of_restore(
-            from.map_or("an earlier version".to_owned(), |from| from.to_string()),
-            restorations,
-        ))
+        let target = from.map_or("an earlier version".to_owned(), |from| from.to_string());
+        Ok(Proposal::of_restore(target, restorations))
     }
 
     /// Every version of the files at or within these absolute `paths`, oldest first.
     pub fn versions(&self, paths: &[PathBuf]) -> Vec<Version> {
         let mut versions = Vec::new();
-        let by_path = self.writes_since(&Mark::default()).into_iter();
-        for (path, writes) in
-            by_path.filter(|(path, _)| !path.ends_with('/') && paths.iter().any(|it| is_within(path, it)))
-        {
+        for (path, writes) in self.writes_since(&Moment::default()) {
+            if path.ends_with('/') || !paths.iter().any(|it| is_within(path, it)) {
+                continue;
+            }
             let version = |point: u64, event: String| {
-                let mark = self.points.get(point.max(1) as usize - 1).unwrap_or(&self.now);
-                Version { path: self.name_of(path), point, step: mark.step, at: mark.at, event }
+                let moment = self.point(point.max(1)).unwrap_or(&self.now);
+                Version { path: self.name_of(path), point, step: moment.step, at: moment.at, event }
             };
             if writes[0].before.is_some() {
                 versions.push(version((writes[0].point - 1).max(1), "as the run found it".to_owned()));
@@ -98,26 +96,26 @@ impl RestorePoints {
         versions
     }
 
-    fn describe(&self, write: &Write) -> String {
+    fn describe(&self, write: &PathWrite) -> String {
         let verb = match (&write.before, &write.after) {
             (_, None) => "deleted",
             (None, _) => "created",
             _ => "changed",
         };
         let who = match &write.source {
-            Source::Agent => "by the agent".to_owned(),
-            Source::Doubtful => "while a command ran".to_owned(),
-            Source::Person(None) => "by you".to_owned(),
-            Source::Person(Some(Origin::Git)) => "by git".to_owned(),
-            Source::Person(Some(Origin::Run(run))) => format!("by run {run}"),
-            Source::Rollback(index) if self.operations[*index].is_restore => "by a restore".to_owned(),
-            Source::Rollback(_) => "by a rollback".to_owned(),
+            WriteSource::Agent => "by the agent".to_owned(),
+            WriteSource::Doubtful => "while a command ran".to_owned(),
+            WriteSource::Person(None) => "by you".to_owned(),
+            WriteSource::Person(Some(Origin::Git)) => "by git".to_owned(),
+            WriteSource::Person(Some(Origin::Run(run))) => format!("by run {run}"),
+            WriteSource::Rollback(index) if self.operations[*index].is_restore => "by a restore".to_owned(),
+            WriteSource::Rollback(_) => "by a rollback".to_owned(),
         };
         let unkept = if write.after.as_ref().is_none_or(BlobId::is_captured) { "" } else { ", and not kept" };
         format!("{verb} {who}{unkept}")
     }
 
-    /// The snapshots from which to restore the repository at `top`. With no `from`, those just before its losses.
+    /// The snapshots from which to restore the repository at `top`. With no `from`, the snapshot before each loss.
     pub fn repository_snapshots(
         &self,
         top: &Path,
@@ -125,25 +123,24 @@ impl RestorePoints {
         state: &State,
     ) -> Result<Vec<TreeId>> {
         let snapshots = StoredSnapshots::open(&self.store)?;
-        let keeps_it = |manifest: &&TreeId| snapshots.has_repository(manifest, top);
-        let losses = self.repository_losses.iter().rev().filter(|loss| loss.top == top && from.is_none());
-        let mut marks: Vec<Mark> =
-            losses.filter_map(|loss| self.find(Target::Point(loss.point), state).ok()).collect();
-        if from.is_none() && !top.join(".git").exists() {
-            marks.splice(
-                ..0,
-                self.points.iter().rfind(|mark| mark.manifest.iter().any(|it| keeps_it(&it))).cloned(),
-            );
+        let has_repository =
+            |moment: &&Moment| moment.manifest.as_ref().is_some_and(|it| snapshots.has_repository(it, top));
+        let mut moments: Vec<&Moment> = Vec::new();
+        if from.is_none() {
+            if !top.join(".git").exists() {
+                moments.extend(self.points.iter().rfind(has_repository));
+            }
+            let losses = self.repository_losses.iter().rev().filter(|loss| loss.top == top);
+            moments.extend(losses.filter_map(|loss| self.point(loss.point)));
         }
-        if marks.is_empty() {
-            let mark = self.find(from.unwrap_or(Target::Start), state)?;
-            // A repository may have been kept only from the call that first touched it.
-            let later = self.points.iter().skip(mark.point.saturating_sub(1) as usize);
-            marks
-                .extend(later.into_iter().find(|mark| mark.manifest.iter().any(|it| keeps_it(&it))).cloned());
+        if moments.is_empty() {
+            let start = self.find(from.unwrap_or(Target::Start), state)?;
+            // A repository may have been stored only from the call that first touched it.
+            moments
+                .extend(self.points.iter().skip(start.point.saturating_sub(1) as usize).find(has_repository));
         }
         let mut manifests: Vec<TreeId> =
-            marks.iter().filter_map(|mark| mark.manifest.as_ref()).filter(keeps_it).cloned().collect();
+            moments.into_iter().filter(has_repository).filter_map(|moment| moment.manifest.clone()).collect();
         manifests.dedup();
         ensure!(!manifests.is_empty(), "this run has kept no repository at {}", top.display());
         Ok(manifests)
@@ -151,8 +148,7 @@ impl RestorePoints {
 
     /// Whether `supervise restore` would still bring something back.
     pub(super) fn is_still_lost(&self, loss: &RepositoryLoss) -> bool {
-        let manifest =
-            self.points.get((loss.point as usize).wrapping_sub(1)).and_then(|mark| mark.manifest.as_ref());
+        let manifest = self.point(loss.point).and_then(|moment| moment.manifest.as_ref());
         let missing =
             |manifest| StoredSnapshots::open(&self.store)?.restore_repository(manifest, &loss.top, true);
         manifest.map(missing).is_none_or(|missing| !missing.is_ok_and(|lines| lines.is_empty()))

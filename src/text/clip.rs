@@ -14,7 +14,7 @@ pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     }
     let marker = |bytes: usize| format!("\n[… {bytes} bytes cut …]\n");
     let longest_marker = marker(text.len()).len();
-    // On a small allowance the count would crowd out the text itself.
+    // With a small limit, the count would leave too little room for the text itself.
     let has_room_for_count = max_bytes >= 8 * longest_marker;
     let Some(room) = max_bytes.checked_sub(if has_room_for_count { longest_marker } else { "…".len() })
     else {
@@ -36,21 +36,26 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
     line.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
 }
 
-/// Outside text as the journal keeps it: plain, without secrets, and short.
+/// Prepares untrusted text for the journal: plain, without secrets, and short.
 pub fn redact_and_clip(text: &str, max_bytes: usize) -> String {
-    // The first cut bounds the work. The second comes after masking, so it cannot halve a secret.
+    // The first cut bounds the work. The second comes after masking, so it cannot split a secret.
     let bounded = clip(text, max_bytes * 8);
     clip(masked(&bounded).trim(), max_bytes).into_owned()
 }
 
-/// Outside text that is safe to show and to share. Escapes go first, since a colour could split a secret.
+/// Makes untrusted text safe to show and to share. Escapes are removed first, since a colour could split a secret.
 pub fn masked(text: &str) -> String {
     mask_secrets(&plain_text(text)).into_owned()
 }
 
-/// The start of outside text, masked and on one line.
+/// The start of untrusted text, masked and on one line.
 pub fn excerpt(text: &str, max_chars: usize) -> String {
     one_line(&masked(&clip(text, max_chars * 64)), max_chars)
+}
+
+/// Like [`one_line`], with secrets masked before the cut.
+pub fn masked_line(text: &str, max_chars: usize) -> String {
+    one_line(&mask_secrets(text), max_chars)
 }
 
 #[cfg(test)]

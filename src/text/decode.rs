@@ -10,7 +10,7 @@ pub fn decoder(source: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
 }
 
-/// Decodes a whole file in the same way. Each byte that is not valid becomes U+FFFD.
+/// Decodes a whole file as [`decoder`] does. Each byte that is not valid becomes U+FFFD.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     try_decode(bytes).unwrap_or_else(|with_replacements| with_replacements)
 }

@@ -9,6 +9,5 @@ pub fn short_hash<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
         hash.update((part.len() as u64).to_le_bytes());
         hash.update(part);
     }
-    let digest = hash.finalize();
-    format!("{:016x}", u64::from_be_bytes(std::array::from_fn(|index| digest[index])))
+    hex::encode(&hash.finalize()[..8])
 }

@@ -8,14 +8,14 @@ mod plain;
 mod secrets;
 mod words;
 
-pub use clip::{MESSAGE_BYTES, OUTPUT_BYTES, clip, excerpt, masked, one_line, redact_and_clip};
+pub use clip::{MESSAGE_BYTES, OUTPUT_BYTES, clip, excerpt, masked, masked_line, one_line, redact_and_clip};
 pub use decode::{decode, decoder, try_decode};
 pub use hash::short_hash;
 pub use plain::{is_direction_mark, is_unsafe, plain_line, plain_text, push_words};
 #[cfg(test)]
 pub use secrets::secrets_in_env_file;
 pub use secrets::{learn_env_file, learn_variables, mask_secrets, masked_command};
-pub use words::{capitalized, is_among, list_first, plural};
+pub use words::{capitalized, is_among, list_first, plural, starts_with_any};
 
 /// A `&'static Regex` that is compiled on first use.
 macro_rules! pattern {

@@ -1,4 +1,4 @@
-//! Makes outside text safe to draw in a terminal.
+//! Makes untrusted text safe to draw in a terminal.
 
 use std::borrow::Cow;
 use std::iter::Peekable;
@@ -36,17 +36,17 @@ pub fn plain_line(text: &str) -> String {
 
 /// Appends each word of `text`, and a space after it.
 pub fn push_words(line: &mut String, text: &str) {
-    let push = |word| line.extend([word, " "]);
-    // Decoding characters takes several times as long.
+    let words = |word| [word, " "];
+    // Splitting at Unicode spaces takes several times as long.
     if text.is_ascii() {
-        text.split_ascii_whitespace().for_each(push);
+        line.extend(text.split_ascii_whitespace().flat_map(words));
     } else {
-        text.split_whitespace().for_each(push);
+        line.extend(text.split_whitespace().flat_map(words));
     }
 }
 
 fn is_plain(text: &str) -> bool {
-    // With no early exit this runs on many bytes at once, and it settles most text.
+    // Without an early exit, the compiler vectorises this loop. Most text needs no other test.
     let is_ascii = text.bytes().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~' | b'\n'));
     is_ascii || !text.chars().any(is_unsafe)
 }
@@ -58,7 +58,7 @@ pub fn is_unsafe(character: char) -> bool {
     reorders || (character.is_control() && character != '\n')
 }
 
-/// These are usual in Arabic and Hebrew text, and move only the punctuation next to them.
+/// Direction marks are usual in Arabic and Hebrew text, and move only the punctuation next to them.
 pub fn is_direction_mark(character: char) -> bool {
     matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
 }

@@ -12,7 +12,7 @@ pub fn list_first<T: ToString>(items: impl IntoIterator<Item = T>, shown: usize)
     // A comma would not show where such an item ends.
     let has_clauses = first.iter().any(|item| item.contains(", ") || item.contains(". "));
     let first = first.join(if has_clauses { "; " } else { ", " });
-    // Counting would make each item, of which a list of files has many.
+    // `count` would build every item, and a list of files has many.
     let (least, most) = items.size_hint();
     match if most == Some(least) { least } else { items.count() } {
         0 => first,
@@ -28,6 +28,10 @@ pub fn capitalized(text: &str) -> String {
 /// Whether `word` is in a list that is written with spaces between its entries.
 pub fn is_among(word: &str, list: &str) -> bool {
     !word.is_empty() && list.contains(word) && list.split_ascii_whitespace().any(|entry| entry == word)
+}
+
+pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
 }
 
 #[cfg(test)]

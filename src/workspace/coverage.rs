@@ -1,8 +1,8 @@
 //! Decides which paths snapshots cover: all but the ignored ones that tools can make again.
 //!
-//! A nested repository is a plain folder that brings its own tracked files and excludes, but a linked
-//! worktree is a second checkout, and is left out. The set of
-//! kept paths only grows, so nothing drops out of coverage in mid-run. All paths here are absolute.
+//! A nested repository is a plain folder with its own tracked files and excludes. A linked worktree is a
+//! second checkout, and is left out. The set of kept paths only grows, so no path loses its coverage during
+//! a run. All paths here are absolute.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
@@ -20,7 +20,7 @@ use super::{git, paths};
 use crate::facts::places;
 use crate::text::decode;
 
-/// A container may start a run in `/`, and reading the files in these can have effects.
+/// A container may start a run in `/`, and reading the files in these folders can have effects.
 const KERNEL_FOLDERS: &[&str] = &["/dev", "/proc", "/sys"];
 const CACHE_TAG: &str = "CACHEDIR.TAG";
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
@@ -30,7 +30,7 @@ const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 pub struct Rules {
     /// Weakest first.
     layers: Vec<Arc<Gitignore>>,
-    /// The folder's own, which no rule within can lessen.
+    /// The treatment of the folder itself. No rule inside the folder can make a path more visible than this.
     pub treatment: Treatment,
 }
 
@@ -39,24 +39,24 @@ pub struct Rules {
 pub enum Treatment {
     #[default]
     Shown,
-    /// It is ignored: its content is kept, and never shown.
+    /// The path is ignored: its content is stored, and never shown.
     Hidden,
-    /// It is a dependency, build output, a cache or another checkout.
-    PassedOver,
+    /// The path is a dependency, build output, a cache or another checkout, and is not stored.
+    Skipped,
 }
 
 impl Rules {
     pub fn treatment_of(&self, path: &Path, is_folder: bool) -> Treatment {
-        if self.treatment == Treatment::PassedOver
+        if self.treatment == Treatment::Skipped
             || (is_folder && (is_cache(path) || git::is_linked_worktree(path)))
         {
-            return Treatment::PassedOver;
+            return Treatment::Skipped;
         }
         let mut verdicts = self.layers.iter().rev().map(|layer| layer.matched(path, is_folder));
         let is_ignored = self.treatment == Treatment::Hidden
             || verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore());
         if is_ignored && is_remade_by_tools(path, is_folder) {
-            Treatment::PassedOver
+            Treatment::Skipped
         } else if is_ignored || (!is_folder && places::is_env_file(path)) {
             Treatment::Hidden
         } else {
@@ -64,8 +64,8 @@ impl Rules {
         }
     }
 
-    /// The rules that a folder with this treatment inherits from its parent, whose rules these are.
-    pub fn handed_down(&self, treatment: Treatment) -> Self {
+    /// The rules that a subfolder with this treatment inherits.
+    pub fn for_subfolder(&self, treatment: Treatment) -> Self {
         Self { layers: self.layers.clone(), treatment }
     }
 }
@@ -79,25 +79,24 @@ pub fn is_cache(folder: &Path) -> bool {
     folder.file_name().is_some_and(places::is_dependency_folder) || folder.join(CACHE_TAG).exists()
 }
 
-/// Whether a folder of any name holds installed packages or a build.
+/// Whether a folder of any name contains installed packages or a build.
 fn is_environment(folder: &Path) -> bool {
-    ["pyvenv.cfg", "conda-meta", "CMakeCache.txt", "build.ninja"]
-        .iter()
-        .any(|mark| folder.join(mark).exists())
+    let markers = ["pyvenv.cfg", "conda-meta", "CMakeCache.txt", "build.ninja"];
+    markers.iter().any(|marker| folder.join(marker).exists())
 }
 
-/// Whether a change to `path` can alter what is covered in the folder that holds it.
+/// Whether a change to `path` can alter what is covered in its folder.
 pub fn is_rule_file(path: &Path) -> bool {
     [".gitignore", ".git", CACHE_TAG].iter().any(|name| path.ends_with(name))
 }
 
-/// A file that bears on coverage but lies where the watcher does not look.
-struct Polled {
+/// A file that affects coverage, but is in a place that the watcher does not cover.
+struct PolledFile {
     path: PathBuf,
     stamp: Option<Stamp>,
 }
 
-impl Polled {
+impl PolledFile {
     fn new(path: PathBuf) -> Self {
         Self { stamp: Stamp::at(&path), path }
     }
@@ -108,21 +107,21 @@ impl Polled {
     }
 }
 
-struct Repository {
-    index: Polled,
-    excludes: Polled,
+struct RepositoryFiles {
+    index: PolledFile,
+    excludes: PolledFile,
 }
 
 pub struct Coverage {
     root: PathBuf,
     off_limits: Vec<PathBuf>,
-    global_excludes: Option<Polled>,
-    /// By the top of their working trees.
-    repositories: HashMap<PathBuf, Repository>,
+    global_excludes: Option<PolledFile>,
+    /// By the top folder of each working tree.
+    repositories: HashMap<PathBuf, RepositoryFiles>,
     /// Covered whatever the rules say: tracked files, and files that were covered before a rule
     /// ignored them. Relative to the root.
     kept: BTreeSet<Box<[u8]>>,
-    /// Each ignore file's text and matcher, since a scan would spend most of its time compiling them.
+    /// Each ignore file's text and matcher. Without this cache, a scan would spend most of its time compiling.
     compiled: HashMap<(PathBuf, PathBuf), (Vec<u8>, Arc<Gitignore>)>,
 }
 
@@ -137,7 +136,7 @@ impl Coverage {
         let mut coverage = Self {
             root: root.to_owned(),
             off_limits,
-            global_excludes: global_excludes.map(Polled::new),
+            global_excludes: global_excludes.map(PolledFile::new),
             repositories: HashMap::new(),
             kept: BTreeSet::new(),
             compiled: HashMap::new(),
@@ -153,12 +152,12 @@ impl Coverage {
             || self.off_limits.iter().any(|other| other.as_os_str() == path.as_os_str())
     }
 
-    /// The tops of the repositories that the scan has met.
+    /// The top folders of the repositories that the scan has found.
     pub fn repositories(&self) -> impl Iterator<Item = &PathBuf> {
         self.repositories.keys()
     }
 
-    /// Relative to the root.
+    /// The kept paths, relative to the root.
     pub fn kept(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.kept.iter().map(AsRef::as_ref)
     }
@@ -171,17 +170,17 @@ impl Coverage {
         self.kept.contains(self.key(path))
     }
 
-    /// Whether a kept file lies within `folder`, or that path is itself kept, as a submodule's is.
+    /// Whether a kept file is inside `folder`, or `folder` is itself kept, as a submodule is.
     pub fn keeps_within(&self, folder: &Path) -> bool {
         self.keeps(folder) || self.kept_below(folder).next().is_some()
     }
 
-    /// The names in `folder` that are kept, or lead to a file that is.
+    /// The names in `folder` that are kept, or that contain a kept file.
     pub fn kept_names(&self, folder: &Path) -> BTreeSet<OsString> {
         self.kept_below(folder).filter_map(|path| path.iter().next()).map(OsStr::to_owned).collect()
     }
 
-    /// The kept paths within `folder`, relative to it.
+    /// The kept paths inside `folder`, relative to `folder`.
     fn kept_below(&self, folder: &Path) -> impl Iterator<Item = &Path> {
         let prefix = if folder == self.root { Vec::new() } else { [self.key(folder), b"/"].concat() };
         let later = self.kept.range::<[u8], _>((Bound::Included(&prefix[..]), Bound::Unbounded));
@@ -192,7 +191,7 @@ impl Coverage {
         paths::relative(&self.root, path).as_os_str().as_bytes()
     }
 
-    /// Adds the rules that `folder` sets itself to those that it inherits.
+    /// Adds the rules that `folder` itself sets to the `rules` that it inherits.
     pub fn enter(&mut self, folder: &Path, mut rules: Rules, notices: &mut Notices) -> Rules {
         if (rules.treatment == Treatment::Shown || self.keeps_within(folder))
             && !self.repositories.contains_key(folder)
@@ -201,12 +200,18 @@ impl Coverage {
         {
             self.add_repository(folder, notices);
         }
-        let global = self.global_excludes.as_ref().filter(|_| folder == self.root);
-        // A root with no `.git` is a project of its own inside a repository, whose excludes are not about it.
-        let local = self.repositories.get(folder).filter(|_| folder.join(".git").exists());
-        let local = local.map(|repository| &repository.excludes);
-        // git follows a symlink to these two, but not to a `.gitignore`.
-        let excludes = global.into_iter().chain(local).filter_map(|file| file.path.canonicalize().ok());
+        let mut excludes = Vec::new();
+        if folder == self.root {
+            excludes.extend(&self.global_excludes);
+        }
+        // A root with no `.git` is a separate project inside a repository, and that repository's excludes do not apply.
+        if let Some(repository) = self.repositories.get(folder)
+            && folder.join(".git").exists()
+        {
+            excludes.push(&repository.excludes);
+        }
+        // git follows a symlink to an excludes file, but not to a `.gitignore`.
+        let excludes = excludes.iter().filter_map(|file| file.path.canonicalize().ok());
         for file in excludes.chain([folder.join(".gitignore")]).collect::<Vec<_>>() {
             rules.layers.extend(self.load(folder, file));
         }
@@ -216,7 +221,7 @@ impl Coverage {
     /// The paths whose coverage may have changed in a way that the watcher cannot see.
     pub fn poll(&mut self, notices: &mut Notices) -> Vec<PathBuf> {
         let mut affected = Vec::new();
-        if self.global_excludes.as_mut().is_some_and(Polled::has_changed) {
+        if self.global_excludes.as_mut().is_some_and(PolledFile::has_changed) {
             affected.push(self.root.clone());
         }
         let mut restaged = Vec::new();
@@ -236,22 +241,22 @@ impl Coverage {
 
     fn add_repository(&mut self, top: &Path, notices: &mut Notices) {
         let [index, excludes] =
-            ["index", "info/exclude"].map(|name| Polled::new(git::internal_path(top, name)));
+            ["index", "info/exclude"].map(|name| PolledFile::new(git::internal_path(top, name)));
         if index.stamp.is_some() {
             self.keep_tracked(top, notices, drop);
         }
-        self.repositories.insert(top.to_owned(), Repository { index, excludes });
+        self.repositories.insert(top.to_owned(), RepositoryFiles { index, excludes });
     }
 
     fn keep_tracked(&mut self, top: &Path, notices: &mut Notices, mut on_new: impl FnMut(PathBuf)) {
         let listing = git::tracked_files(top).unwrap_or_else(|error| {
-            notices.say(&format!(
+            notices.warn(&format!(
                 "tracked files that match an ignore rule are left out of snapshots: {error:#}"
             ));
             Vec::new()
         });
         let prefix = paths::relative(&self.root, top);
-        for name in listing.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        for name in git::fields(&listing) {
             let path = prefix.join(OsStr::from_bytes(name));
             if self.kept.insert(path.as_os_str().as_bytes().into()) {
                 on_new(self.root.join(path));
@@ -279,7 +284,7 @@ fn compile(folder: &Path, text: &[u8]) -> Option<Gitignore> {
             let escaped = format!(r"\{brace}");
             line.replace(&escaped, brace).replace(brace, &escaped)
         });
-        // git, too, passes over a pattern that it cannot parse.
+        // git also skips a pattern that it cannot parse.
         builder.add_line(None, &line).ok();
     }
     builder.build().ok()

@@ -1,31 +1,31 @@
-//! Looks at files that anything may be changing, replacing or deleting meanwhile.
+//! Reads files that another program may be changing, replacing or deleting at the same time.
 //!
-//! No read here blocks on a pipe, follows a symlink or takes more than it was allowed.
+//! No read here blocks on a pipe, follows a symlink or exceeds its size limit.
 
 use std::fmt;
 use std::fs::{self, File, Metadata};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::facts::hash;
+
 /// The coarsest timestamps in use, which are FAT's.
 const TICK_SECONDS: i64 = 2;
 
-/// A digest of the metadata that a change to a file disturbs.
+/// A hash of the metadata that changes when a file is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp(u64);
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
-        let mut hasher = DefaultHasher::new();
-        (metadata.dev(), metadata.ino(), metadata.mode(), metadata.len()).hash(&mut hasher);
-        (metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()).hash(&mut hasher);
-        Self(hasher.finish())
+        let identity = (metadata.dev(), metadata.ino(), metadata.mode(), metadata.len());
+        let times = (metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec());
+        Self(hash((identity, times)))
     }
 
     /// The stamp of whatever `path` leads to, if anything.
@@ -33,8 +33,8 @@ impl Stamp {
         fs::metadata(path).ok().as_ref().map(Self::of)
     }
 
-    /// The stamp, unless the file is so fresh that another write could leave it the same.
-    pub fn if_settled(metadata: &Metadata, now: SystemTime) -> Option<Self> {
+    /// The stamp, unless the file was written so recently that another write could get the same timestamp.
+    pub fn if_stable(metadata: &Metadata, now: SystemTime) -> Option<Self> {
         let now = i64::try_from(now.duration_since(UNIX_EPOCH).ok()?.as_secs()).ok()?;
         (metadata.ctime().max(metadata.mtime()) < now - TICK_SECONDS).then(|| Self::of(metadata))
     }
@@ -68,10 +68,15 @@ pub fn read_with_metadata(path: &Path, max_bytes: u64) -> io::Result<(Metadata, 
     if metadata.len() > max_bytes {
         return Err(ErrorKind::FileTooLarge.into());
     }
-    // Not to its end, which takes a second read. What is added meanwhile is a later change.
+    // Reading to the end would take a second system call. Bytes that are added meanwhile are a later change.
     let mut bytes = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0));
     file.take(metadata.len()).read_to_end(&mut bytes)?;
     Ok((metadata, bytes))
+}
+
+/// The entries of `folder` that can be read. A folder that is missing or unreadable has none.
+pub fn entries_in(folder: PathBuf) -> impl Iterator<Item = fs::DirEntry> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 /// Whether `error` only means that the path is no longer what it was a moment ago.
@@ -90,8 +95,8 @@ mod tests {
     fn a_stamp_is_trusted_only_once_its_tick_has_passed() {
         let metadata = tempfile::tempfile().unwrap().metadata().unwrap();
         let written = metadata.modified().unwrap();
-        assert_eq!(Stamp::if_settled(&metadata, written + Duration::from_secs(1)), None);
+        assert_eq!(Stamp::if_stable(&metadata, written + Duration::from_secs(1)), None);
         let later = written + Duration::from_secs(5);
-        assert_eq!(Stamp::if_settled(&metadata, later), Some(Stamp::of(&metadata)));
+        assert_eq!(Stamp::if_stable(&metadata, later), Some(Stamp::of(&metadata)));
     }
 }

@@ -1,7 +1,7 @@
-//! Questions about the user's repository, put to the `git` program.
+//! Reads the user's repository by running the `git` program.
 //!
 //! libgit2 cannot open reftable, SHA-256 or split-index repositories, so it never sees the user's.
-//! No question writes to a repository or reaches the network, and git may be missing altogether.
+//! No query here writes to a repository or uses the network, and git may be missing altogether.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -13,29 +13,30 @@ use anyhow::{Context, Result, bail};
 use git2::ObjectType;
 use serde::{Deserialize, Serialize};
 
+use super::disk;
 use super::store::object_id;
-use crate::text::path_text;
+use crate::text::{path_text, plain_line};
 
 pub fn top_level(folder: &Path) -> Option<PathBuf> {
-    ask_path(folder, &["rev-parse", "--show-toplevel"])
+    run_for_path(folder, &["rev-parse", "--show-toplevel"])
 }
 
-/// Whether the repository that holds `folder` ignores that folder, and tracks nothing in it.
+/// Whether the repository that contains `folder` ignores that folder, and tracks nothing in it.
 pub fn is_ignored(folder: &Path) -> bool {
     let name = folder.to_string_lossy();
-    ask(folder, &["check-ignore", "--quiet", "--no-index", "--", &name]).is_ok()
+    run(folder, &["check-ignore", "--quiet", "--no-index", "--", &name]).is_ok()
         && tracked_files(folder).is_ok_and(|files| files.is_empty())
 }
 
-/// Whether the last commit has the file at the absolute `path`, just as it is.
+/// Whether the last commit has the file at the absolute `path`, with its present content.
 pub fn is_committed(path: &Path) -> bool {
     let Some((folder, name)) = path.parent().zip(path.file_name().and_then(OsStr::to_str)) else {
         return false;
     };
     let name = format!(":(literal){name}");
     path.is_file()
-        && ask(folder, &["ls-files", "--error-unmatch", "--", &name]).is_ok()
-        && ask(folder, &["diff", "--quiet", "--no-ext-diff", "--no-textconv", "HEAD", "--", &name]).is_ok()
+        && run(folder, &["ls-files", "--error-unmatch", "--", &name]).is_ok()
+        && run(folder, &["diff", "--quiet", "--no-ext-diff", "--no-textconv", "HEAD", "--", &name]).is_ok()
 }
 
 /// What `git clean` could remove at the absolute `path`. A folder with nothing tracked in it is listed whole.
@@ -43,7 +44,7 @@ pub fn untracked(path: &Path, with_ignored: bool) -> Vec<PathBuf> {
     let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
     let arguments =
         ["ls-files", "-z", "--others", if with_ignored { "--directory" } else { "--exclude-standard" }];
-    let listing = ask(folder, &arguments).unwrap_or_default();
+    let listing = run(folder, &arguments).unwrap_or_default();
     let paths =
         fields(&listing).map(|name| folder.join(OsStr::from_bytes(name)).components().collect::<PathBuf>());
     paths.filter(|found| found.starts_with(path)).collect()
@@ -52,26 +53,24 @@ pub fn untracked(path: &Path, with_ignored: bool) -> Vec<PathBuf> {
 /// The tracked files that differ from the last commit, in or beside the absolute `path`.
 pub fn modified(path: &Path) -> Vec<PathBuf> {
     let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-    let arguments = ["diff-index", "-z", "--name-only", "--relative", "HEAD", "--"];
-    fields(&ask(folder, &arguments).unwrap_or_default())
-        .map(|name| folder.join(OsStr::from_bytes(name)))
-        .collect()
+    let listing =
+        run(folder, &["diff-index", "-z", "--name-only", "--relative", "HEAD", "--"]).unwrap_or_default();
+    fields(&listing).map(|name| folder.join(OsStr::from_bytes(name))).collect()
 }
 
-/// The tops of the linked worktrees of the repository at `root`.
+/// The top folders of the linked worktrees of the repository at `root`.
 pub fn worktrees(root: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(common_folder(root).join("worktrees")).into_iter().flatten().flatten();
     let top = |entry: std::fs::DirEntry| {
         let link = std::fs::read_to_string(entry.path().join("gitdir")).ok()?;
         entry.path().join(link.trim_end()).parent()?.canonicalize().ok()
     };
-    entries.filter_map(top).collect()
+    disk::entries_in(common_folder(root).join("worktrees")).filter_map(top).collect()
 }
 
 /// One line of a raw diff. A side that has no file has the mode `000000`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RawChange {
-    /// Relative to the repository's top, and written as a change's path is.
+    /// Relative to the repository's top folder, and escaped like a change's path.
     pub path: String,
     pub old_id: String,
     pub mode: String,
@@ -90,7 +89,7 @@ impl RawChange {
 
 /// Runs `diff-index` or `diff-tree`, and leaves out the files that are in conflict.
 pub fn raw_diff(top: &Path, command: &str, arguments: &[&str]) -> Result<Vec<RawChange>> {
-    let listing = ask(top, &[&[command, "-r", "-z", "--no-renames"], arguments, &["--"]].concat())?;
+    let listing = run(top, &[&[command, "-r", "-z", "--no-renames"], arguments, &["--"]].concat())?;
     let fields: Vec<&[u8]> = fields(&listing).collect();
     let change = |pair: &[&[u8]]| match str::from_utf8(pair[0]).ok()?.split(' ').collect::<Vec<_>>()[..] {
         [_, mode, old_id, id, status] if status != "U" => Some(RawChange {
@@ -106,56 +105,64 @@ pub fn raw_diff(top: &Path, command: &str, arguments: &[&str]) -> Result<Vec<Raw
 
 /// How the index differs from `head`, or from nothing before the first commit.
 pub fn staged(top: &Path, head: Option<&str>) -> Result<Vec<RawChange>> {
-    let base = head.map_or_else(|| empty_tree(top), |head| Ok(head.to_owned()))?;
+    let base = match head {
+        Some(head) => head.to_owned(),
+        None => run_for_text(top, &["hash-object", "-t", "tree", "--stdin"])?,
+    };
     raw_diff(top, "diff-index", &["--cached", &base])
 }
 
-pub fn empty_tree(top: &Path) -> Result<String> {
-    ask_text(top, &["hash-object", "-t", "tree", "--stdin"])
-}
-
-/// The staged files below `root`, each with its id or, if its removal is staged, with none.
+/// The staged files below `root`, each with its id. A file whose removal is staged has no id.
 pub fn staged_contents(root: &Path) -> Vec<(String, Option<String>)> {
-    let changes = root.join(".git").exists().then(|| staged(root, head(root).as_deref()).ok()).flatten();
+    if !root.join(".git").exists() {
+        return Vec::new();
+    }
     let content = |change: RawChange| (change.path.clone(), (!change.is_deletion()).then_some(change.id));
-    changes.into_iter().flatten().map(content).collect()
+    staged(root, head(root).as_deref()).unwrap_or_default().into_iter().map(content).collect()
 }
 
-/// A short name for a path, fit to name a folder of ours.
+/// A short hash of a path, for use as a folder name.
 pub fn key_of(path: &Path) -> String {
     object_id(ObjectType::Blob, path.as_os_str().as_bytes()).to_string()[..16].to_owned()
 }
 
-/// Whether `folder` is the top of a checkout that `git worktree add` made. A submodule is none.
+/// Whether `git worktree add` made `folder`. A submodule is not a linked worktree.
 pub fn is_linked_worktree(folder: &Path) -> bool {
     let link = folder.join(".git");
-    let target = link.is_file().then(|| std::fs::read_to_string(link).ok()).flatten().unwrap_or_default();
+    let target =
+        if link.is_file() { std::fs::read_to_string(link).unwrap_or_default() } else { String::new() };
     Path::new(target.trim_end()).parent().is_some_and(|parent| parent.ends_with("worktrees"))
 }
 
 /// The branch that is checked out. `None` on a detached head, or without a repository.
 pub fn branch(root: &Path) -> Option<String> {
-    let head = ask_line(root, &["symbolic-ref", "--quiet", "HEAD"])?;
+    let head = run_for_line(root, &["symbolic-ref", "--quiet", "HEAD"])?;
     Some(String::from_utf8_lossy(head.strip_prefix(b"refs/heads/")?).into_owned())
 }
 
 pub fn head(root: &Path) -> Option<String> {
-    String::from_utf8(ask_line(root, &["rev-parse", "--quiet", "--verify", "HEAD"])?).ok()
+    String::from_utf8(run_for_line(root, &["rev-parse", "--quiet", "--verify", "HEAD"])?).ok()
 }
 
-/// The id of each object that `names` give, as `HEAD:src/a.py` does. `None` if there is no such object.
+/// The commit and the message of each reflog entry, newest first. `arguments` end with the ref.
+pub fn reflog(top: &Path, arguments: &[&str]) -> Result<Vec<(String, String)>> {
+    let command = [&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs"], arguments, &["--"]];
+    let entry = |line: &str| line.split_once(' ').map(|(id, message)| (id.to_owned(), message.to_owned()));
+    Ok(run_for_text(top, &command.concat())?.lines().filter_map(entry).collect())
+}
+
+/// The id of each object in `names`, such as `HEAD:src/a.py`. `None` if there is no such object.
 pub fn object_ids(top: &Path, names: &[String]) -> Vec<Option<String>> {
-    let listing =
-        feed(top, &["cat-file", "--batch-check=%(objectname)"], one_per_line(names)).unwrap_or_default();
+    let listing = cat_file(top, "--batch-check=%(objectname)", names);
     let mut lines = listing.split(|byte| *byte == b'\n');
     let id =
         |line: &[u8]| String::from_utf8(line.to_vec()).ok().filter(|id| !id.is_empty() && !id.contains(' '));
     names.iter().map(|_| lines.next().and_then(id)).collect()
 }
 
-/// The content of each object that `names` give. `None` if there is no such object.
+/// The content of each object in `names`. `None` if there is no such object.
 pub fn object_contents(top: &Path, names: &[String]) -> Vec<Option<Vec<u8>>> {
-    let listing = feed(top, &["cat-file", "--batch=%(objectsize)"], one_per_line(names)).unwrap_or_default();
+    let listing = cat_file(top, "--batch=%(objectsize)", names);
     let mut rest = &listing[..];
     let mut next = || {
         let (header, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
@@ -168,17 +175,25 @@ pub fn object_contents(top: &Path, names: &[String]) -> Vec<Option<Vec<u8>>> {
     names.iter().map(|_| next()).collect()
 }
 
-/// A name with a line break in it is asked for without, and so is not found.
-fn one_per_line(names: &[String]) -> Vec<u8> {
+/// Line breaks are removed from the names, so an object whose name has one is not found.
+fn cat_file(top: &Path, format: &str, names: &[String]) -> Vec<u8> {
+    if names.is_empty() {
+        return Vec::new();
+    }
     let line =
         |name: &String| [path_text::unescape(&name.replace('\n', "")).as_os_str().as_bytes(), b"\n"].concat();
-    names.iter().flat_map(line).collect()
+    run_with_input(top, &["cat-file", format], names.iter().flat_map(line).collect()).unwrap_or_default()
 }
 
-/// What all worktrees of the repository at `top` share: its objects, refs and settings.
+/// The folder that all worktrees of the repository at `top` share, with its objects, refs and settings.
 pub fn common_folder(top: &Path) -> PathBuf {
     let objects = internal_path(top, "objects");
     objects.parent().map_or_else(|| top.join(".git"), Path::to_owned)
+}
+
+/// The folder with the HEAD and the index of the worktree at `top`.
+pub fn own_folder(top: &Path) -> PathBuf {
+    internal_path(top, "HEAD").with_file_name("")
 }
 
 /// Where the repository at `top` keeps `name`, which for a linked worktree is outside `top`.
@@ -187,30 +202,30 @@ pub fn internal_path(top: &Path, name: &str) -> PathBuf {
     if usual.is_dir() {
         return usual.join(name);
     }
-    ask_path(top, &["rev-parse", "--git-path", name]).unwrap_or_else(|| usual.join(name))
+    run_for_path(top, &["rev-parse", "--git-path", name]).unwrap_or_else(|| usual.join(name))
 }
 
 /// The user's own ignore file, which need not exist.
 pub fn global_excludes(root: &Path) -> Option<PathBuf> {
-    ask_path(root, &["config", "--path", "core.excludesFile"])
+    run_for_path(root, &["config", "--path", "core.excludesFile"])
         .or_else(ignore::gitignore::gitconfig_excludes_path)
 }
 
-/// Whether `root` is in a repository that names its objects as our store does.
+/// Whether `root` is in a repository that has the same object ids as our store.
 pub fn uses_sha1(root: &Path) -> bool {
-    ask_line(root, &["rev-parse", "--show-object-format"]).is_some_and(|format| format == b"sha1")
+    run_for_line(root, &["rev-parse", "--show-object-format"]).is_some_and(|format| format == b"sha1")
 }
 
 /// The tracked paths below `top`, relative to it, each ended by a NUL.
 pub fn tracked_files(top: &Path) -> Result<Vec<u8>> {
-    ask(top, &["ls-files", "-z"])
+    run(top, &["ls-files", "-z"])
 }
 
 /// Starts git writing a pack of the files in the last commit to its stdout.
 pub fn pack_head(root: &Path) -> io::Result<Child> {
-    let (revisions, mut feed) = io::pipe()?;
-    feed.write_all(b"HEAD^{tree}\n")?;
-    drop(feed);
+    let (revisions, mut writer) = io::pipe()?;
+    writer.write_all(b"HEAD^{tree}\n")?;
+    drop(writer);
     git(root, &["pack-objects", "--revs", "--stdout", "--quiet", "--window=0", "--missing=allow-any"])
         .stdin(revisions)
         .stdout(Stdio::piped())
@@ -223,47 +238,48 @@ pub fn git(folder: &Path, args: &[&str]) -> Command {
     // Reading the index would otherwise run whichever monitor the repository's config names.
     command.current_dir(folder).args(["-c", "core.fsmonitor=false"]).args(args);
     command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_NO_LAZY_FETCH", "1");
-    // Inside a git hook these are set, and would point every question at that hook's repository.
+    // Inside a git hook these variables are set, and would direct every command to that hook's repository.
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"] {
         command.env_remove(name);
     }
     command
 }
 
-pub fn ask(folder: &Path, args: &[&str]) -> Result<Vec<u8>> {
+pub fn run(folder: &Path, args: &[&str]) -> Result<Vec<u8>> {
     checked(git(folder, args).output().context("cannot run git")?)
 }
 
-pub fn ask_text(folder: &Path, args: &[&str]) -> Result<String> {
-    Ok(String::from_utf8_lossy(&ask(folder, args)?).trim_end().to_owned())
+pub fn run_for_text(folder: &Path, args: &[&str]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&run(folder, args)?).trim_end().to_owned())
 }
 
 /// Runs git with `input` on its stdin.
-pub fn feed(folder: &Path, args: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
+pub fn run_with_input(folder: &Path, args: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
     let (reader, mut writer) = io::pipe()?;
-    // git may answer before it has read everything, and one thread could not do both.
+    // git may write output before it has read all input, so a single thread could deadlock.
     std::thread::spawn(move || writer.write_all(&input));
     checked(git(folder, args).stdin(reader).output().context("cannot run git")?)
 }
 
-fn fields(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// The fields of an output in which each field ends with a NUL.
+pub fn fields(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
     listing.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
 fn checked(output: Output) -> Result<Vec<u8>> {
     if !output.status.success() {
-        // All of it, since git's advice (about `safe.directory`, say) comes last.
-        bail!("{}", String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" "));
+        // The whole of stderr is shown, since git's advice (about `safe.directory`, say) comes last.
+        bail!("{}", plain_line(&String::from_utf8_lossy(&output.stderr)));
     }
     Ok(output.stdout)
 }
 
-fn ask_line(folder: &Path, args: &[&str]) -> Option<Vec<u8>> {
-    let mut line = ask(folder, args).ok()?;
+fn run_for_line(folder: &Path, args: &[&str]) -> Option<Vec<u8>> {
+    let mut line = run(folder, args).ok()?;
     line.pop_if(|byte| *byte == b'\n');
     (!line.is_empty()).then_some(line)
 }
 
-fn ask_path(folder: &Path, args: &[&str]) -> Option<PathBuf> {
-    Some(folder.join(OsStr::from_bytes(&ask_line(folder, args)?)))
+fn run_for_path(folder: &Path, args: &[&str]) -> Option<PathBuf> {
+    Some(folder.join(OsStr::from_bytes(&run_for_line(folder, args)?)))
 }

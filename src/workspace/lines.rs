@@ -7,16 +7,16 @@ use git2::{DiffOptions, Patch};
 
 use super::store::Store;
 use super::stored::{MAX_TEXT_BYTES, text_of};
-use super::tree::{Difference, Entry};
+use super::tree::{Difference, TreeEntry};
 use super::{clues, renames};
 use crate::facts::{BlobId, Change, FileDiff, Hunk, Place};
 use crate::text::path_text;
 
 const MAX_HUNKS: usize = 20;
 const MAX_HUNK_TEXT_BYTES: usize = 400;
-/// With room to spare, so that a later line cannot fill the gap left by a character that did not fit.
+/// A little more is collected than is kept, so that a later line cannot fill the gap of a character that did not fit.
 const GATHERED_TEXT_BYTES: usize = MAX_HUNK_TEXT_BYTES + char::MAX_LEN_UTF8;
-/// A longer start of a secret is still known for one.
+/// A word that is longer than this is cut, since so long a prefix of a secret is still recognised.
 const LONGEST_DROPPED_WORD: usize = 100;
 const MAX_FILES_WITH_TEXT: usize = 50;
 
@@ -25,7 +25,7 @@ const MAX_HEADING_CHARS: usize = 160;
 
 const CONTEXT_LINES: u32 = 3;
 const MAX_DIFF_LINES: usize = 4000;
-/// So that one generated file leaves room for the others.
+/// Keeps one generated file from using up all the lines.
 const MAX_DIFF_LINES_PER_FILE: usize = 1500;
 const MAX_DIFF_LINE_BYTES: usize = 1000;
 
@@ -48,7 +48,7 @@ pub fn changes(store: &Store, differences: Vec<Difference>) -> Result<Vec<Change
     differences.iter().enumerate().map(describe).collect()
 }
 
-/// Lines added and removed between two contents, an absent one being empty.
+/// Lines added and removed between two contents. A missing content counts as empty.
 pub fn between(store: &Store, before: Option<&BlobId>, after: Option<&BlobId>) -> Option<(u32, u32)> {
     let read = |blob: Option<&BlobId>| match blob {
         Some(blob) => text_of(store, blob),
@@ -63,8 +63,8 @@ fn change(store: &Store, difference: &Difference, with_text: bool) -> Result<Cha
         path: path_text::escape(&difference.path),
         place: difference.place,
         is_through_link: difference.is_through_link,
-        before: difference.before.map(Entry::blob_id),
-        after: difference.after.map(Entry::blob_id),
+        before: difference.before.map(TreeEntry::blob_id),
+        after: difference.after.map(TreeEntry::blob_id),
         renamed_from: difference.renamed_from.as_deref().map(path_text::escape),
         ..Change::default()
     };
@@ -87,8 +87,11 @@ fn change(store: &Store, difference: &Difference, with_text: bool) -> Result<Cha
                 ..Hunk::default()
             });
         }
+        if !with_text {
+            continue;
+        }
         let hunk = &mut change.hunks[index.min(MAX_HUNKS - 1)];
-        for line in (0..line_count).take_while(|_| with_text) {
+        for line in 0..line_count {
             let line = patch.line_in_hunk(index, line)?;
             match line.origin() {
                 '-' => append_clipped(&mut hunk.old_text, line.content(), GATHERED_TEXT_BYTES),
@@ -110,7 +113,7 @@ fn change(store: &Store, difference: &Difference, with_text: bool) -> Result<Cha
     Ok(change)
 }
 
-/// Indentation tells the blocks, in any language that is written tidily.
+/// Computes [`Hunk::context`]. Blocks are found by indentation, which works for formatted code in any language.
 fn context(lines: &[&str], hunk: &Hunk) -> String {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let start = (hunk.new_start as usize).saturating_sub(usize::from(hunk.new_lines > 0)).min(lines.len());
@@ -124,13 +127,15 @@ fn context(lines: &[&str], hunk: &Hunk) -> String {
     });
     let is_decorator =
         |line: &str| line.trim_start().starts_with(['@', '[']) || line.trim_start().starts_with("#[");
-    let decorated = rest.iter().skip(hunk.new_lines as usize).find(|line| !is_decorator(line));
-    let decorated = decorated.filter(|_| hunk.new_text.lines().last().is_some_and(is_decorator));
-    let clipped = |line: &'_ &'_ str| line.trim().chars().take(MAX_HEADING_CHARS).collect::<String>();
-    headings.take(MAX_HEADINGS).chain(decorated).map(clipped).collect::<Vec<_>>().join("\n")
+    let mut context: Vec<&&str> = headings.take(MAX_HEADINGS).collect();
+    if hunk.new_text.lines().last().is_some_and(is_decorator) {
+        context.extend(rest.iter().skip(hunk.new_lines as usize).find(|line| !is_decorator(line)));
+    }
+    let clipped = |line: &&str| line.trim().chars().take(MAX_HEADING_CHARS).collect::<String>();
+    context.into_iter().map(clipped).collect::<Vec<_>>().join("\n")
 }
 
-/// Stretches a range of lines to the end of a later one. An empty range starts a line early.
+/// Extends a range of lines to the end of a later range. An empty range starts at the line before the gap.
 fn widen(start: &mut u32, lines: &mut u32, later_start: u32, later_lines: u32) {
     *start += u32::from(*lines == 0);
     *lines = later_start + later_lines.max(1) - *start;
@@ -192,7 +197,7 @@ fn file_diff(store: &Store, difference: &Difference, max_lines: usize) -> Result
     Ok(file)
 }
 
-/// Both sides' bytes, an absent side being empty. `None` if they are equal, or either must not or cannot be shown.
+/// The bytes of both sides; a missing side is empty. `None` if they are equal, or either must not or cannot be shown.
 fn contents(store: &Store, difference: &Difference) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
     let [old, new] = [difference.before, difference.after].map(|side| side.map(|entry| entry.id));
     if old == new || !difference.is_captured() || difference.place != Place::Project {
@@ -209,7 +214,7 @@ fn patch<'a>(old: &'a [u8], new: &'a [u8], context_lines: u32) -> Result<Patch<'
     Ok(Patch::from_buffers(old, None, new, None, Some(&mut options))?)
 }
 
-/// Cuts between words where it can, since the start of a secret would not be known for one, and masked.
+/// Cuts between words if possible, since a short prefix of a secret would not be recognised and masked.
 fn cut_between_words(text: &mut String, max_bytes: usize) {
     if text.len() > max_bytes {
         let end = text.floor_char_boundary(max_bytes);
@@ -221,7 +226,7 @@ fn cut_between_words(text: &mut String, max_bytes: usize) {
 
 fn append_clipped(text: &mut String, bytes: &[u8], max_bytes: usize) {
     let room = max_bytes.saturating_sub(text.len());
-    // The spare bytes complete a character that straddles the limit, which is then dropped whole.
+    // The extra bytes complete a character that crosses the limit, and that character is then dropped whole.
     let piece = String::from_utf8_lossy(&bytes[..bytes.len().min(room + char::MAX_LEN_UTF8)]);
     text.push_str(&piece[..piece.floor_char_boundary(room)]);
 }

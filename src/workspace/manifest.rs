@@ -1,4 +1,4 @@
-//! The list of all that one snapshot keeps. It is stored as a tree, whose names are a letter and an absolute path.
+//! The list of everything in one snapshot. The list is stored as a tree, whose names are a letter and an absolute path.
 //!
 //! | Letter | Leads to |
 //! |---|---|
@@ -16,13 +16,13 @@ use git2::Oid;
 
 use super::mirror::Trees;
 use super::store::Store;
-use super::tree::{self, Difference, Entry, Kind};
+use super::tree::{self, Difference, EntryKind, TreeEntry};
 use crate::facts::Place;
 
 const PLACES: [(u8, Place); 4] =
     [(b'p', Place::Project), (b'i', Place::Ignored), (b'o', Place::Outside), (b's', Place::Scratch)];
 /// Stands for a named file that does not exist.
-const ABSENT: Entry = Entry { kind: Kind::Uncaptured, permissions: 0, id: Oid::ZERO_SHA1 };
+const ABSENT: TreeEntry = TreeEntry { kind: EntryKind::Uncaptured, permissions: 0, id: Oid::ZERO_SHA1 };
 
 #[derive(Default)]
 pub struct Manifest {
@@ -34,15 +34,15 @@ pub struct Manifest {
 impl Manifest {
     pub fn write(&self, store: &mut Store) -> Result<Oid> {
         let empty = tree::write(store, Vec::new())?;
-        let folder = |id: Option<Oid>| Entry::new(Kind::Folder, 0, id.unwrap_or(empty));
+        let folder = |id: Option<Oid>| TreeEntry::new(EntryKind::Folder, 0, id.unwrap_or(empty));
         let mut entries = vec![(name(b'n', Path::new("")), folder(self.named))];
         for (path, trees) in &self.folders {
             entries.push((name(b'p', path), folder(trees.project)));
             entries.push((name(b'i', path), folder(trees.ignored)));
         }
-        entries.extend(
-            self.repositories.iter().map(|(top, id)| (name(b'g', top), Entry::new(Kind::File, 0, *id))),
-        );
+        for (top, id) in &self.repositories {
+            entries.push((name(b'g', top), TreeEntry::new(EntryKind::File, 0, *id)));
+        }
         tree::write(store, entries.iter().map(|(name, entry)| (name.as_os_str(), *entry)).collect())
     }
 
@@ -60,9 +60,9 @@ impl Manifest {
         Ok(manifest)
     }
 
-    pub fn named_files(&self, store: &Store) -> Result<BTreeMap<PathBuf, (Place, Option<Entry>)>> {
+    pub fn named_files(&self, store: &Store) -> Result<BTreeMap<PathBuf, (Place, Option<TreeEntry>)>> {
         let entries = self.named.map(|id| tree::read(store, id)).transpose()?.unwrap_or_default();
-        let file = |(name, entry): (OsString, Entry)| {
+        let file = |(name, entry): (OsString, TreeEntry)| {
             let (letter, path) = split(&name)?;
             let (_, place) = PLACES.into_iter().find(|(own, _)| *own == letter)?;
             Some((path, (place, (entry != ABSENT).then_some(entry))))
@@ -70,13 +70,12 @@ impl Manifest {
         Ok(entries.into_iter().filter_map(file).collect())
     }
 
-    /// What differs from a `later` manifest, among the things that both list.
+    /// The differences to a `later` manifest, among the folders and named files that both manifests list.
     pub fn compare(&self, later: &Self, store: &Store) -> Result<Vec<Difference>> {
         // A file that git has begun or ceased to ignore is in one tree before, and in the other after.
         let mut merged: BTreeMap<(PathBuf, bool), Difference> = BTreeMap::new();
-        for (top, old, new) in
-            self.folders.iter().filter_map(|(top, old)| Some((top, old, later.folders.get(top)?)))
-        {
+        for (top, old) in &self.folders {
+            let Some(new) = later.folders.get(top) else { continue };
             let trees =
                 [(Place::Project, old.project, new.project), (Place::Ignored, old.ignored, new.ignored)];
             for (place, from, to) in trees.into_iter().filter(|(_, from, _)| from.is_some()) {
@@ -94,17 +93,14 @@ impl Manifest {
             let (_, after) = *new_files.get(&path)?;
             Some(Difference { place, ..Difference::new(path, before, after) })
         });
-        Ok(merged
-            .into_values()
-            .chain(named)
-            .filter(|difference| difference.before != difference.after)
-            .collect())
+        let differences = merged.into_values().chain(named);
+        Ok(differences.filter(|difference| difference.before != difference.after).collect())
     }
 }
 
 pub fn write_named<'a>(
     store: &mut Store,
-    files: impl Iterator<Item = (&'a Path, Place, Option<Entry>)>,
+    files: impl Iterator<Item = (&'a Path, Place, Option<TreeEntry>)>,
 ) -> Result<Oid> {
     let letter = |place| PLACES.into_iter().find(|(_, own)| *own == place).map_or(0, |(letter, _)| letter);
     let entries: Vec<_> =

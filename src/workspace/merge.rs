@@ -1,4 +1,4 @@
-//! Takes one change out of a file that has been changed again since.
+//! Reverts one change in a file that has been changed again since.
 //!
 //! git's merge refuses changes to neighbouring lines. Here only changes to the same lines conflict, since a person
 //! often adds a line right below one that the agent has edited.
@@ -9,28 +9,30 @@ use git2::{DiffOptions, ObjectType, Patch};
 
 use super::store::{Store, object_id};
 use super::stored;
-use super::tree::{Entry, Kind};
+use super::tree::{EntryKind, TreeEntry};
 use crate::facts::{BlobId, Reverted};
 
 /// Some lines of the base, and the lines of another version that replace them.
 type Replacement<'a> = (Range<usize>, &'a [&'a [u8]]);
 
-/// `present` without `changes`, which come latest first. `None` if one does not come out cleanly.
-pub fn revert(store: &Store, present: &BlobId, changes: &[Reverted]) -> Option<(Entry, Vec<u8>)> {
+/// `present` without `changes`, which come latest first. `None` if a change conflicts with a later edit.
+pub fn revert(store: &Store, present: &BlobId, changes: &[Reverted]) -> Option<(TreeEntry, Vec<u8>)> {
     let load = |blob: &BlobId| {
-        Entry::of(blob).filter(|entry| entry.kind == Kind::File).zip(stored::text_of(store, blob))
+        TreeEntry::of(blob).filter(|entry| entry.kind == EntryKind::File).zip(stored::text_of(store, blob))
     };
-    let (Entry { mut permissions, .. }, mut content) = load(present)?;
+    let (TreeEntry { mut permissions, .. }, mut content) = load(present)?;
     for change in changes {
-        let ((before, wanted), (after, base)) = (load(&change.before)?, load(&change.after)?);
+        let (before, wanted) = load(&change.before)?;
+        let (after, base) = load(&change.after)?;
         content = merge(&base, &content, &wanted)?;
         if permissions == after.permissions {
             permissions = before.permissions;
         }
     }
-    Some((Entry::new(Kind::File, permissions, object_id(ObjectType::Blob, &content)), content))
+    Some((TreeEntry::new(EntryKind::File, permissions, object_id(ObjectType::Blob, &content)), content))
 }
 
+/// A three-way merge: applies to `base` the line replacements of both sides. `None` if any two overlap.
 fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if base == ours || base == theirs || ours == theirs {
         return Some(if base == ours { theirs } else { ours }.to_vec());
@@ -44,7 +46,7 @@ fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     let mut merged: Vec<&[u8]> = Vec::new();
     let mut previous: Option<&Range<usize>> = None;
     for (range, lines) in &all {
-        // Two insertions at one place have no order.
+        // Two insertions at the same line conflict too, since their order is unknown.
         if previous.is_some_and(|previous| range.start < previous.end || range == previous) {
             return None;
         }
@@ -69,10 +71,8 @@ fn replacements<'a>(base: &[u8], other: &[u8], lines: &'a [&'a [u8]]) -> Option<
     };
     let replacement = |index| {
         let (hunk, _) = patch.hunk(index).ok()?;
-        Some((
-            range(hunk.old_start(), hunk.old_lines()),
-            lines.get(range(hunk.new_start(), hunk.new_lines()))?,
-        ))
+        let new_lines = lines.get(range(hunk.new_start(), hunk.new_lines()))?;
+        Some((range(hunk.old_start(), hunk.old_lines()), new_lines))
     };
     (0..patch.num_hunks()).map(replacement).collect::<Option<Vec<_>>>().filter(|found| !found.is_empty())
 }

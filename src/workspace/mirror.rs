@@ -1,7 +1,7 @@
-//! The working tree as we last saw it, held in memory so that a snapshot redoes only what changed.
+//! The working tree as we last saw it, kept in memory so that a snapshot only processes what changed.
 //!
-//! Each [`Node::Folder`] has its [`Folder`] and the other way round. Edits and unwritten folders
-//! stay noted until a snapshot is durable, so a failed one loses nothing. All paths here are absolute.
+//! Each [`Node::Folder`] has a [`Folder`], and each [`Folder`] but the root has a node. Edits and unwritten folders
+//! are remembered until a snapshot succeeds, so a failed snapshot loses nothing. All paths here are absolute.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsStr;
@@ -15,16 +15,16 @@ use git2::Oid;
 use super::coverage::Rules;
 use super::disk::Stamp;
 use super::store::Store;
-use super::tree::{self, Difference, Entry, Kind};
+use super::tree::{self, Difference, EntryKind, TreeEntry};
 use crate::facts::Place;
 
-/// A folder takes a watch and about as much memory as this many names.
+/// A folder needs a watch, and about as much memory as this many names.
 const FOLDER_WEIGHT: usize = 4;
 
 /// A file as we last saw it.
 #[derive(Clone, Copy, PartialEq)]
-pub struct File {
-    pub entry: Entry,
+pub struct FileState {
+    pub entry: TreeEntry,
     /// While the file has this stamp, it need not be read again.
     pub stamp: Option<Stamp>,
     pub place: Place,
@@ -33,19 +33,19 @@ pub struct File {
     pub is_linked: bool,
 }
 
-impl File {
+impl FileState {
     /// `stamp` was taken before the file was read.
-    pub fn new(entry: Entry, metadata: &Metadata, stamp: Option<Stamp>, place: Place) -> Self {
+    pub fn new(entry: TreeEntry, metadata: &Metadata, stamp: Option<Stamp>, place: Place) -> Self {
         Self { entry, stamp, place, inode: metadata.ino(), is_linked: metadata.nlink() > 1 }
     }
 
-    /// `None` if the two are equal.
+    /// `None` if `before` and `after` are equal.
     pub fn difference(path: &Path, before: Option<Self>, after: Option<Self>) -> Option<Difference> {
+        let is_through_link =
+            before.zip(after).is_some_and(|(old, new)| new.is_linked && old.inode == new.inode);
         let difference = Difference {
             place: before.iter().chain(&after).map(|file| file.place).max()?,
-            is_through_link: before
-                .zip(after)
-                .is_some_and(|(old, new)| new.is_linked && old.inode == new.inode),
+            is_through_link,
             ..Difference::new(path.to_owned(), before.map(|file| file.entry), after.map(|file| file.entry))
         };
         (difference.before != difference.after).then_some(difference)
@@ -54,31 +54,31 @@ impl File {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Node {
-    File(File),
+    File(FileState),
     Folder,
-    /// On disk but not covered. Should it come under coverage, we know that nobody added it.
-    PassedOver {
+    /// On disk but not covered. If the path is covered later, this node shows that it is not new.
+    Skipped {
         is_folder: bool,
     },
 }
 
 impl Node {
-    pub fn file(self) -> Option<File> {
+    pub fn file(self) -> Option<FileState> {
         match self {
             Self::File(file) => Some(file),
-            Self::Folder | Self::PassedOver { .. } => None,
+            Self::Folder | Self::Skipped { .. } => None,
         }
     }
 
-    pub fn entry(self) -> Option<Entry> {
+    pub fn entry(self) -> Option<TreeEntry> {
         self.file().map(|file| file.entry)
     }
 }
 
-/// A folder's two trees. Ignored files have their own, so that a test which writes one changes no evidence.
+/// A folder's two trees. Ignored files have their own tree, so that a test which writes one makes no result stale.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Trees {
-    /// `None` if there is no such file within.
+    /// `None` if the folder has no such file at any depth.
     pub project: Option<Oid>,
     pub ignored: Option<Oid>,
 }
@@ -92,9 +92,9 @@ impl Trees {
 #[derive(Default)]
 pub struct Folder {
     pub rules: Rules,
-    /// Some names found no room, so one that we do not know may have been there all along.
+    /// The folder had more names than the limit allows, so an unknown name may not be new.
     pub is_partial: bool,
-    /// It was there before we came to cover it, so what its first full listing finds is no change.
+    /// The folder existed before it was covered, so the files in its first full listing are not changes.
     pub is_preexisting: bool,
     nodes: BTreeMap<Box<OsStr>, Node>,
     mode: Option<u32>,
@@ -112,13 +112,14 @@ impl Folder {
     }
 }
 
+#[derive(Default)]
 pub struct Mirror {
     root: PathBuf,
     folders: HashMap<PathBuf, Folder>,
     names: usize,
-    /// What each edited path held at the last snapshot.
-    edits: HashMap<PathBuf, Option<File>>,
-    /// The mode that each edited folder had at the last snapshot. `None` for a new one.
+    /// The file at each edited path, as of the last snapshot.
+    edits: HashMap<PathBuf, Option<FileState>>,
+    /// The mode that each edited folder had at the last snapshot. `None` for a new folder.
     folder_edits: HashMap<PathBuf, Option<u32>>,
     unwritten: BTreeSet<PathBuf>,
 }
@@ -128,14 +129,12 @@ impl Mirror {
         Self {
             root: root.to_owned(),
             folders: HashMap::from([(root.to_owned(), Folder { is_preexisting: true, ..Folder::default() })]),
-            names: 0,
-            edits: HashMap::new(),
-            folder_edits: HashMap::new(),
             unwritten: BTreeSet::from([root.to_owned()]),
+            ..Self::default()
         }
     }
 
-    /// How much we hold, in names.
+    /// The size of the mirror, measured in names.
     pub fn size(&self) -> usize {
         self.names + FOLDER_WEIGHT * self.folders.len()
     }
@@ -152,14 +151,14 @@ impl Mirror {
         self.folders.get(path.parent()?)?.node(path)
     }
 
-    /// Makes the next look at `path` read it, whatever its metadata says.
-    pub fn distrust(&mut self, path: &Path) {
+    /// Makes the next scan read `path`, even if its metadata is unchanged.
+    pub fn invalidate(&mut self, path: &Path) {
         if let Some(Node::File(file)) = self.node(path) {
-            self.put(path, Some(Node::File(File { stamp: None, ..file })));
+            self.put(path, Some(Node::File(FileState { stamp: None, ..file })));
         }
     }
 
-    /// Records what `path` holds now, as an edit if that is another file than before.
+    /// Records what is at `path` now. If the file differs from before, this is an edit.
     pub fn set(&mut self, path: &Path, node: Option<Node>) {
         let before = self.put(path, node).and_then(Node::file);
         if before.map(|file| file.entry) != node.and_then(Node::entry) {
@@ -167,24 +166,23 @@ impl Mirror {
         }
     }
 
-    /// Records what `path` holds now without calling it an edit, and returns what it held.
+    /// Records what is at `path` now, but not as an edit. Returns what was there before.
     pub fn put(&mut self, path: &Path, node: Option<Node>) -> Option<Node> {
-        let (parent, name) = (path.parent()?, path.file_name()?);
+        let parent = path.parent()?;
+        let name = path.file_name()?;
         let nodes = &mut self.folders.get_mut(parent)?.nodes;
         let old = match node {
             Some(node) => nodes.insert(name.into(), node),
             None => nodes.remove(name),
         };
         self.names = self.names + usize::from(node.is_some()) - usize::from(old.is_some());
-        match (old == Some(Node::Folder), node == Some(Node::Folder)) {
-            (false, true) => {
-                self.folders.insert(path.to_owned(), Folder::default());
-            }
-            (true, false) => {
-                self.remove_folder(path);
-                self.mark_unwritten(parent);
-            }
-            _ => {}
+        let was_folder = old == Some(Node::Folder);
+        let is_folder = node == Some(Node::Folder);
+        if is_folder && !was_folder {
+            self.folders.insert(path.to_owned(), Folder::default());
+        } else if was_folder && !is_folder {
+            self.remove_folder(path);
+            self.mark_unwritten(parent);
         }
         let stored = |node: Option<Node>| node?.file().map(|file| (file.entry, file.place));
         if stored(old) != stored(node) {
@@ -193,9 +191,9 @@ impl Mirror {
         old
     }
 
-    /// Stops following a folder that could not be listed. The folder is still there, so this is no edit.
-    pub fn pass_over_unread_folder(&mut self, path: &Path) {
-        self.put(path, Some(Node::PassedOver { is_folder: true }));
+    /// Stops watching a folder that could not be listed. The folder is still there, so this is not an edit.
+    pub fn skip_unreadable_folder(&mut self, path: &Path) {
+        self.put(path, Some(Node::Skipped { is_folder: true }));
         self.folder_edits.remove(path);
     }
 
@@ -217,8 +215,8 @@ impl Mirror {
     }
 
     fn remove_folder(&mut self, path: &Path) {
-        let mut doomed = vec![path.to_owned()];
-        while let Some(path) = doomed.pop() {
+        let mut pending = vec![path.to_owned()];
+        while let Some(path) = pending.pop() {
             let Some(folder) = self.folders.remove(&path) else { continue };
             self.names -= folder.nodes.len();
             self.folder_edits.entry(path.clone()).or_insert(folder.mode);
@@ -227,8 +225,8 @@ impl Mirror {
                     Node::File(file) => {
                         self.edits.entry(path.join(&*name)).or_insert(Some(file));
                     }
-                    Node::Folder => doomed.push(path.join(&*name)),
-                    Node::PassedOver { .. } => {}
+                    Node::Folder => pending.push(path.join(&*name)),
+                    Node::Skipped { .. } => {}
                 }
             }
         }
@@ -246,17 +244,19 @@ impl Mirror {
             self.unwritten.pop_last();
             if let Some(folder) = self.folders.get_mut(&path) {
                 folder.trees = trees;
-                self.unwritten.extend(path.parent().filter(|_| path != self.root).map(Path::to_owned));
+                if path != self.root {
+                    self.unwritten.extend(path.parent().map(Path::to_owned));
+                }
             }
         }
         Ok(self.folders[&self.root].trees)
     }
 
-    fn entries(&self, path: &Path, place: Place) -> Vec<(&OsStr, Entry)> {
+    fn entries(&self, path: &Path, place: Place) -> Vec<(&OsStr, TreeEntry)> {
         let entry = |name: &OsStr, node: Node| match node {
             Node::Folder => {
                 let folder = &self.folders[&path.join(name)];
-                Some(Entry::new(Kind::Folder, folder.mode?, folder.trees.of(place)?))
+                Some(TreeEntry::new(EntryKind::Folder, folder.mode?, folder.trees.of(place)?))
             }
             _ => node.file().filter(|file| file.place == place).map(|file| file.entry),
         };
@@ -267,7 +267,7 @@ impl Mirror {
     /// The files and folders that differ from the last snapshot, in no set order.
     pub fn differences(&self) -> impl Iterator<Item = Difference> {
         let files = self.edits.iter().filter_map(|(path, before)| {
-            File::difference(path, *before, self.node(path).and_then(Node::file))
+            FileState::difference(path, *before, self.node(path).and_then(Node::file))
         });
         let folders = self.folder_edits.iter().filter_map(|(path, before)| {
             Difference::of_folder(path, *before, self.folders.get(path).and_then(|folder| folder.mode))
@@ -276,7 +276,7 @@ impl Mirror {
     }
 
     /// Makes the present state the one that later differences start from.
-    pub fn settle(&mut self) {
+    pub fn clear_edits(&mut self) {
         self.edits = HashMap::new();
         self.folder_edits = HashMap::new();
     }

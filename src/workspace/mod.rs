@@ -1,20 +1,21 @@
 //! Watches the user's working tree and keeps byte-exact snapshots of it in a private store.
 //!
-//! The watcher hints at paths (`watch`). A scanner for each watched folder looks at those that are covered
-//! (`scan`, `coverage`, `places`), copies what changed into the store (`capture`, `store`, `vault`, `pool`) and
-//! updates its picture of the tree (`mirror`). Only the folders above a change are written again (`tree`), so a
-//! snapshot costs what changed and not what there is. Files that a call names elsewhere are followed one by one
-//! (`prepare`, `named`), and so is git's own state (`repositories`). A `manifest` lists all of these.
+//! The watcher reports paths that may have changed, called hints (`watch`). A scanner for each watched folder
+//! reads the covered ones (`scan`, `coverage`), copies what changed into the store (`capture`, `store`, `object_db`,
+//! `pool`) and updates its in-memory copy of the tree (`mirror`). Only the folders above a change are written again
+//! (`tree`), so the cost of a snapshot depends on the change and not on the size of the tree. Files that a call names
+//! elsewhere are checked one by one (`prepare`, `named`), and so is git's own state (`repositories`). A `manifest`
+//! lists all of these.
 //!
 //! What must stay true:
 //!
-//! - Only `restore` writes in the user's tree, only `repositories::restore` in a `.git`, and no snapshot needs either.
+//! - Only `restore` writes in the user's tree, and only `repositories::restore` in a `.git`. A snapshot uses neither.
 //! - A snapshot sees every write that returned before it was asked for, and is durable before the journal names it.
 //! - A file is reported as added only if it was not there before, since a rollback would delete it.
 //! - The user is told of each project file that is left out.
 //! - Only the content of a project file is ever shown.
 //!
-//! Everything here blocks the host's deciding thread. That is intended: no call may run before its files are kept.
+//! Everything here blocks the host's main loop. That is intended: no call may run before its files are stored.
 
 mod capture;
 mod clues;
@@ -23,14 +24,15 @@ mod disk;
 mod git;
 mod head;
 mod lines;
-mod lookahead;
 mod manifest;
 mod merge;
 mod mirror;
 mod named;
 mod notices;
+mod object_db;
 mod paths;
 mod pool;
+mod prehash;
 mod prepare;
 mod renames;
 mod reopen;
@@ -45,7 +47,6 @@ mod stored;
 mod tests;
 mod tree;
 mod uncommitted;
-mod vault;
 mod watch;
 
 use std::fs;
@@ -64,7 +65,7 @@ pub use self::git::{
 };
 pub use self::head::Head;
 use self::manifest::Manifest;
-use self::named::Named;
+use self::named::NamedFiles;
 pub use self::paths::resolve as resolve_path;
 pub use self::pool::Pool;
 use self::repositories::Repositories;
@@ -76,16 +77,17 @@ use self::tree::Difference;
 use crate::facts::{BlobId, Change, Place, Seen, Snapshot, Surroundings, Target, TreeId, hash, places};
 use crate::text::path_text;
 
-/// Without a watcher, we rest for this many times as long as a scan took before asking for another.
-const REST_PER_SCAN: u32 = 20;
+/// Without a watcher, the pause between two scans is this many times as long as a scan took.
+const PAUSE_PER_SCAN: u32 = 20;
 const MAX_LISTED_FILES: usize = 5_000;
-const MIN_REST: Duration = Duration::from_secs(1);
-/// Each takes a watcher and a thread.
+const MIN_PAUSE: Duration = Duration::from_secs(1);
+/// Each folder takes a watcher and a thread.
 const MAX_WATCHED_FOLDERS: usize = 24;
 
 /// Which files a snapshot looks at.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
+    /// The files that a watcher has reported.
     Hinted,
     /// This finds writes through memory maps and hard links too.
     Everything,
@@ -97,29 +99,30 @@ pub struct Settings {
     pub surroundings: Surroundings,
     /// The user's own ignore file.
     pub global_excludes: Option<PathBuf>,
-    /// Files and folders that are never captured. One that holds the root has no effect.
+    /// Files and folders that are never captured. A folder that contains the root has no effect here.
     pub off_limits: Vec<PathBuf>,
     pub pool: Option<Pool>,
 }
 
 impl Settings {
     pub fn new(root: &Path, state: &Path, surroundings: Surroundings, off_limits: Vec<PathBuf>) -> Self {
-        let (global_excludes, pool) = (git::global_excludes(root), Some(Pool::in_state_folder(state)));
+        let global_excludes = git::global_excludes(root);
+        let pool = Some(Pool::in_state_folder(state));
         Self { limits: Limits::default(), surroundings, global_excludes, off_limits, pool }
     }
 }
 
 /// One run's view of the files that its agent works on.
 pub struct Workspace {
-    /// Changes are named from here.
+    /// The paths of changes are relative to this folder.
     root: PathBuf,
     settings: Settings,
     /// One for each watched folder.
     scanners: Vec<Scanner>,
-    /// Folders that the agent works in, and that are no project. Only the files that calls name are followed there.
+    /// Folders that the agent works in, but that are not projects. There, only the files that calls name are checked.
     unwatched_folders: Vec<PathBuf>,
-    named: Named,
-    /// The running calls' targets under which new files would appear unwatched.
+    named: NamedFiles,
+    /// The running calls' targets in which no watcher would see a new file.
     open_targets: Vec<Target>,
     /// The temporary files that the agent made itself.
     agents_scratch: Seen,
@@ -142,10 +145,10 @@ impl Workspace {
         let mut workspace = Self {
             capture: Capture::new(&root, objects, settings.limits),
             root: root.clone(),
+            named: NamedFiles::new(settings.surroundings.clone()),
             settings,
             scanners: Vec::new(),
             unwatched_folders: Vec::new(),
-            named: Named::default(),
             open_targets: Vec::new(),
             agents_scratch: Seen::default(),
             repositories: Repositories::default(),
@@ -155,7 +158,7 @@ impl Workspace {
         };
         let baseline = |workspace: &mut Self| {
             workspace.add_folder(&root)?;
-            (workspace.tree, workspace.manifest) = workspace.write()?;
+            workspace.write()?;
             workspace.capture.store.flush()
         };
         baseline(&mut workspace).with_context(|| cannot_store(store))?;
@@ -175,7 +178,7 @@ impl Workspace {
                 "{} {why}, so only the files that calls name are counted and kept there",
                 folder.display()
             );
-            self.capture.notices.say(&notice);
+            self.capture.notices.warn(&notice);
             self.unwatched_folders.push(folder.clone());
             return Ok(Some(folder));
         }
@@ -192,7 +195,7 @@ impl Workspace {
         Ok(Some(folder))
     }
 
-    /// Names later changes from another folder, which is covered.
+    /// Makes the paths of later changes relative to another folder, which must be covered.
     pub fn set_root(&mut self, root: PathBuf) {
         self.root = root;
     }
@@ -219,45 +222,48 @@ impl Workspace {
 
     /// Captures every write that returned before this call. `None` if nothing changed.
     ///
-    /// It stays in memory until [`Self::persist`], so that a full disk does not blur who changed what.
+    /// The snapshot stays in memory until [`Self::persist`], so that a full disk does not mix the changes of two authors.
     /// After an error the workspace can still be used, and the next snapshot has the changes.
     pub fn capture(&mut self, reach: Reach) -> Result<Option<Snapshot>> {
-        self.take_snapshot(reach, |_| Ok(()))
+        self.take_snapshot(reach, false)
     }
 
     /// A snapshot that checks every file, and is durable at once.
     pub fn rescan(&mut self) -> Result<Option<Snapshot>> {
-        self.take_snapshot(Reach::Everything, Store::flush)
+        self.take_snapshot(Reach::Everything, true)
     }
 
-    /// Makes the snapshots so far durable. It can be tried again.
+    /// Makes the snapshots so far durable. After an error, this can be tried again.
     pub fn persist(&mut self) -> Result<()> {
         let store = &mut self.capture.store;
         store.flush().with_context(|| cannot_store(store.folder()))
     }
 
-    /// Has the next snapshot ask git about the repository that holds `folder`, whether or not its files look changed.
+    /// Makes the next snapshot read the repository that contains `folder`, even if git's files look unchanged.
     pub fn expect_git_in(&mut self, folder: &Path) -> Result<()> {
-        let top = folder
-            .ancestors()
-            .find(|top| top.join(".git").exists())
-            .filter(|top| self.scanner_of(top).is_some());
-        top.map_or(Ok(()), |top| self.repositories.expect_change(top, &mut self.capture))
+        match folder.ancestors().find(|top| top.join(".git").exists()) {
+            Some(top) if self.scanner_of(top).is_some() => {
+                self.repositories.expect_change(top, &mut self.capture)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// What a file at the resolved `path` is to the run. The file need not exist.
     pub fn place_of(&self, path: &Path) -> Place {
-        let around = &self.settings.surroundings;
+        let surroundings = &self.settings.surroundings;
         let is_ours = self.settings.off_limits.iter().any(|ours| path.starts_with(ours));
         if is_ours || path.parent().is_some_and(|folder| folder.iter().any(|name| name == ".git")) {
             return Place::Scratch;
         }
         match self.scanner_of(path).and_then(|scanner| scanner.place_of(path)) {
-            // A checkout that we do not watch is passed over, but it is somebody's work.
+            // The scanner skips a checkout that we do not watch, but that checkout is somebody's work.
             Some(Place::Scratch) if self.is_in_other_checkout(path) => Place::Outside,
             Some(place) => place,
             None if path.ends_with(".git") && !path.is_dir() => Place::Scratch,
-            None if self.scanner_of(path).is_none() && around.is_scratch(path, &self.root) => Place::Scratch,
+            None if self.scanner_of(path).is_none() && surroundings.is_scratch(path, &self.root) => {
+                Place::Scratch
+            }
             None if self.unwatched_folders.iter().any(|folder| path.starts_with(folder)) => Place::Project,
             None => Place::Outside,
         }
@@ -271,20 +277,22 @@ impl Workspace {
         Some((self.name_of(&path), self.place_of(&path)))
     }
 
-    /// What the latest snapshot holds at a [`Change::path`].
+    /// The content that the latest snapshot has at a [`Change::path`].
     pub fn content(&self, path: &str) -> Option<BlobId> {
         self.file(&self.path_of(path)).map(|file| file.entry.blob_id())
     }
 
-    /// The covered files in the absolute `folder` at the last snapshot, or the first thousands of them.
+    /// The covered files in the absolute `folder` at the last snapshot. The list ends after a few thousand files.
     pub fn covered_within(&self, folder: &Path) -> Vec<String> {
-        let mut pending: Vec<PathBuf> =
-            paths::resolve(folder).into_iter().filter(|_| !folder.is_symlink()).collect();
+        let mut pending =
+            if folder.is_symlink() { Vec::new() } else { Vec::from_iter(paths::resolve(folder)) };
         let Some(Scanner { mirror, .. }) = pending.first().and_then(|folder| self.scanner_of(folder)) else {
             return Vec::new();
         };
         let mut files = Vec::new();
-        while let Some(folder) = pending.pop().filter(|_| files.len() < MAX_LISTED_FILES) {
+        while files.len() < MAX_LISTED_FILES
+            && let Some(folder) = pending.pop()
+        {
             let names = mirror.folder(&folder).into_iter().flat_map(mirror::Folder::names);
             for path in names.map(|name| folder.join(name)) {
                 match mirror.node(&path).and_then(mirror::Node::entry) {
@@ -296,12 +304,12 @@ impl Workspace {
         files
     }
 
-    /// Lines added and removed between two contents that snapshots have held.
+    /// Lines added and removed between two stored contents.
     pub fn lines_between(&self, before: Option<&BlobId>, after: Option<&BlobId>) -> Option<(u32, u32)> {
         lines::between(&self.capture.store, before, after)
     }
 
-    /// The text of each `.env` file that is among `changes`, or with `None` of each one that is kept.
+    /// The text of each `.env` file among `changes`. With `None`, the text of every stored `.env` file.
     pub fn env_files(&self, changes: Option<&[Change]>) -> Vec<Vec<u8>> {
         let store = &self.capture.store;
         let Some(changes) = changes else {
@@ -311,7 +319,7 @@ impl Workspace {
         changed.filter_map(|change| stored::text_of(store, change.after.as_ref()?)).collect()
     }
 
-    /// Where snapshots have fallen short since the last call: one line each, and none twice.
+    /// The new warnings about what snapshots leave out: one line each, and none twice.
     pub fn take_notices(&mut self) -> Vec<String> {
         self.capture.notices.take()
     }
@@ -325,7 +333,7 @@ impl Workspace {
         self.root.join(path_text::unescape(name))
     }
 
-    /// The scanner of the innermost watched folder that holds `path`.
+    /// The scanner of the innermost watched folder that contains `path`.
     fn scanner_of(&self, path: &Path) -> Option<&Scanner> {
         let holders = self.scanners.iter().filter(|scanner| path.starts_with(&scanner.root));
         holders.max_by_key(|scanner| scanner.root.as_os_str().len())
@@ -337,28 +345,27 @@ impl Workspace {
         self.scanner_of(path).is_some_and(|scanner| is_covered(scanner) && scanner.follows(path))
     }
 
+    /// Whether a watcher would see a new file in `folder`.
+    fn is_watched_folder(&self, folder: &Path) -> bool {
+        self.is_watched(&folder.join("new"))
+    }
+
     fn is_in_other_checkout(&self, path: &Path) -> bool {
         let mut folders =
             path.ancestors().take_while(|folder| self.scanners.iter().all(|it| it.root != *folder));
-        folders
-            .find(|folder| is_linked_worktree(folder))
-            .is_some_and(|top| !self.settings.surroundings.is_scratch(path, top))
+        let top = folders.find(|folder| is_linked_worktree(folder));
+        top.is_some_and(|top| !self.settings.surroundings.is_scratch(path, top))
     }
 
-    fn file(&self, path: &Path) -> Option<mirror::File> {
-        self.scanner_of(path)
-            .and_then(|scanner| scanner.mirror.node(path)?.file())
-            .or_else(|| self.named.file(path))
+    fn file(&self, path: &Path) -> Option<mirror::FileState> {
+        let watched = self.scanner_of(path).and_then(|scanner| scanner.mirror.node(path)?.file());
+        watched.or_else(|| self.named.file(path))
     }
 
-    fn take_snapshot(
-        &mut self,
-        reach: Reach,
-        keep: fn(&mut Store) -> Result<()>,
-    ) -> Result<Option<Snapshot>> {
+    fn take_snapshot(&mut self, reach: Reach, is_durable: bool) -> Result<Option<Snapshot>> {
         let started = Instant::now();
-        let outcome = self.update(reach).and_then(|()| self.commit(reach, keep));
-        self.next_scan_due = Instant::now() + MIN_REST.max(started.elapsed() * REST_PER_SCAN);
+        let outcome = self.update(reach).and_then(|()| self.commit(reach, is_durable));
+        self.next_scan_due = Instant::now() + MIN_PAUSE.max(started.elapsed() * PAUSE_PER_SCAN);
         outcome.with_context(|| cannot_store(self.capture.store.folder()))
     }
 
@@ -366,39 +373,52 @@ impl Workspace {
         if self.is_dirty() {
             self.repositories.wait_for_checkout();
         }
-        // A worktree that the agent has finished with takes its files along, and none of them is deleted from the project.
+        // When the agent removes a worktree, the files in it do not count as deleted from the project.
         let is_removed = |scanner: &Scanner| scanner.is_worktree && !scanner.root.exists();
         self.scanners.retain(|scanner| !is_removed(scanner));
         for scanner in &mut self.scanners {
             scanner.update(reach, &mut self.capture)?;
         }
         self.follow_new_files();
-        self.named.update(reach, &self.settings.surroundings, &mut self.capture)
+        self.named.update(reach, &mut self.capture)
     }
 
-    fn commit(&mut self, reach: Reach, keep: fn(&mut Store) -> Result<()>) -> Result<Option<Snapshot>> {
+    fn commit(&mut self, reach: Reach, is_durable: bool) -> Result<Option<Snapshot>> {
         self.repositories.update(reach, &mut self.capture)?;
-        let (tree, manifest) = self.write()?;
-        keep(&mut self.capture.store)?;
+        let (tree, manifest) = self.write_trees()?;
+        if is_durable {
+            self.capture.store.flush()?;
+        }
         let watched = self.scanners.iter().flat_map(|scanner| scanner.mirror.differences());
         let mut snapshot =
             describe(&self.capture.store, &self.root, watched.chain(self.named.differences()).collect())?;
-        self.scanners.iter_mut().for_each(|scanner| scanner.mirror.settle());
-        self.named.settle();
-        self.add_git_news(&mut snapshot);
+        for scanner in &mut self.scanners {
+            scanner.mirror.clear_edits();
+        }
+        self.named.clear_edits();
+        self.add_git_events(&mut snapshot);
         let has_changed =
             manifest != self.manifest || !snapshot.folders.is_empty() || !snapshot.git_events.is_empty();
-        (self.tree, self.manifest) = (tree, manifest);
+        self.tree = tree;
+        self.manifest = manifest;
         Ok(has_changed.then(|| Snapshot { tree: self.tree(), manifest: Some(self.manifest()), ..snapshot }))
     }
 
+    /// Stores what has changed, and makes that the latest snapshot.
+    fn write(&mut self) -> Result<()> {
+        (self.tree, self.manifest) = self.write_trees()?;
+        Ok(())
+    }
+
     /// Stores what has changed, and returns the ids of the project's state and of the manifest.
-    fn write(&mut self) -> Result<(Oid, Oid)> {
+    fn write_trees(&mut self) -> Result<(Oid, Oid)> {
         let mut manifest =
             Manifest { named: Some(self.named.write(&mut self.capture)?), ..Manifest::default() };
         manifest.repositories = self.repositories.kept().collect();
-        // A folder that is added changes the project's state only once one of its files changes.
-        let (mut first, mut digest) = (None, self.named.digest());
+        // The project's id is the first folder's tree, mixed with a digest of all other folders and named files.
+        // An added folder contributes 0 to the digest until one of its files changes.
+        let mut first = None;
+        let mut digest = self.named.digest();
         for (index, scanner) in self.scanners.iter_mut().enumerate() {
             let trees = scanner.mirror.write(&mut self.capture.store)?;
             manifest.folders.insert(scanner.root.clone(), trees);
@@ -419,7 +439,7 @@ impl Workspace {
     }
 }
 
-/// The changes of a snapshot that has no ids yet. The paths of `differences` are absolute.
+/// Describes `differences`, whose paths are absolute, as a snapshot that has no ids yet.
 fn describe(store: &Store, root: &Path, mut differences: Vec<Difference>) -> Result<Snapshot> {
     for difference in &mut differences {
         difference.path = paths::relative(root, &difference.path).to_owned();
@@ -428,8 +448,8 @@ fn describe(store: &Store, root: &Path, mut differences: Vec<Difference>) -> Res
     folders.sort_by(|left, right| left.path.cmp(&right.path));
     let folder = |difference: Difference| Change {
         path: format!("{}/", path_text::escape(&difference.path)),
-        before: difference.before.map(tree::Entry::blob_id),
-        after: difference.after.map(tree::Entry::blob_id),
+        before: difference.before.map(tree::TreeEntry::blob_id),
+        after: difference.after.map(tree::TreeEntry::blob_id),
         ..Change::default()
     };
     let folders = folders.into_iter().map(folder).collect();

@@ -10,7 +10,7 @@ const MAX_SYMLINKS: u32 = 40;
 
 /// The part of `path` below `root`.
 pub fn relative<'a>(root: &Path, path: &'a Path) -> &'a Path {
-    // By bytes where that is plain, since a scan asks several times for each file.
+    // Comparing bytes is faster than comparing components, and a scan calls this several times for each file.
     let below = path.as_os_str().as_bytes().strip_prefix(root.as_os_str().as_bytes());
     match below.and_then(|below| below.strip_prefix(b"/")) {
         Some(below) => Path::new(OsStr::from_bytes(below)),
@@ -18,7 +18,7 @@ pub fn relative<'a>(root: &Path, path: &'a Path) -> &'a Path {
     }
 }
 
-/// Where a write to the absolute `path` would land. `None` if its symlinks loop.
+/// The path that a write to the absolute `path` would reach. `None` if its symlinks loop.
 ///
 /// Unlike [`fs::canonicalize`], this accepts a path that does not exist yet.
 pub fn resolve(path: &Path) -> Option<PathBuf> {

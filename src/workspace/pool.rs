@@ -1,11 +1,11 @@
 //! The contents that runs share, so that each is stored once.
 //!
 //! Every file in the pool is immutable, and is hard-linked into each store that needs it. So a run's folder is
-//! complete by itself, and a file with no other link can be removed at any time. A failure here only costs room.
+//! complete by itself, and a file with no other link can be removed at any time. A failure here only costs disk space.
 //!
 //! | Path | Holds |
 //! |---|---|
-//! | `large/ID` | One large content, as it is |
+//! | `large/ID` | One large content, uncompressed |
 //! | `stamps/STAMP` | A symlink to the large content that a file with this stamp had, which saves reading it again |
 //! | `packs/PROJECT/NAME` | The small contents that one first snapshot added |
 
@@ -18,9 +18,9 @@ use std::path::{Path, PathBuf};
 use git2::Oid;
 use walkdir::WalkDir;
 
-use super::disk::Stamp;
+use super::disk::{self, Stamp};
 
-/// Each pack costs a lookup for every new file, so only a project's latest ones are searched.
+/// Each pack costs a lookup for every new file, so only a project's latest packs are searched.
 const MAX_PACKS_SEARCHED: usize = 24;
 
 #[derive(Debug, Clone)]
@@ -41,7 +41,7 @@ impl Pool {
         for file in self.files().filter(|file| file.metadata().is_ok_and(|found| found.nlink() == 1)) {
             fs::remove_file(file.path())?;
         }
-        let stamps = fs::read_dir(self.0.join("stamps")).into_iter().flatten().flatten();
+        let stamps = disk::entries_in(self.0.join("stamps"));
         stamps.map(|stamp| stamp.path()).filter(|stamp| !stamp.exists()).try_for_each(fs::remove_file)
     }
 
@@ -55,7 +55,7 @@ impl Pool {
 
     /// The packs that a run has linked most recently come first.
     pub(super) fn packs(&self, project: &str) -> Vec<PathBuf> {
-        let entries = fs::read_dir(self.pack(project, Path::new(""))).into_iter().flatten().flatten();
+        let entries = disk::entries_in(self.pack(project, Path::new("")));
         let mut packs: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
         packs.sort_by_cached_key(|pack| Reverse(pack.metadata().map(|found| found.ctime()).ok()));
         packs.truncate(MAX_PACKS_SEARCHED);
@@ -71,8 +71,8 @@ impl Pool {
         let _ = create_parent(&link).and_then(|()| symlink(format!("../large/{id}"), link));
     }
 
-    /// Offers a store's file to later runs, under a path that `large` or `pack` gave.
-    pub(super) fn offer(own: &Path, shared: &Path) {
+    /// Shares a store's file with later runs, under a path that `large` or `pack` gave.
+    pub(super) fn share(own: &Path, shared: &Path) {
         let _ = create_parent(shared).and_then(|()| fs::hard_link(own, shared));
     }
 
@@ -81,7 +81,7 @@ impl Pool {
     }
 }
 
-/// Creates the folder that will hold `path`, closed to other users.
+/// Creates the parent folder of `path`, with no access for other users.
 pub(super) fn create_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
 }

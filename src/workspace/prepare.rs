@@ -1,4 +1,4 @@
-//! Before a call runs, keeps every file that it is about to change, wherever that file is.
+//! Before a call runs, stores every file that the call is about to change, wherever that file is.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,28 +7,30 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
+use super::mirror::Node;
 use super::named::CREDENTIAL;
-use super::tree::Kind;
+use super::scan::Scanner;
+use super::tree::EntryKind;
 use super::{Reach, Workspace, coverage, git, paths};
 use crate::facts::{Certainty, Effect, Loss, Place, Target};
 use crate::text::path_text;
 
-/// The agent waits while we look for the files of one target.
+/// The search for one target's files is limited, since the agent waits meanwhile.
 const MAX_NAMES_WALKED: usize = 200_000;
 const MAX_NAMES_WALKED_FOR_GUESS: usize = 5_000;
 const MAX_NAMED_FILES: usize = 100_000;
 
-/// What a target stands for on the disk.
+/// The files on the disk that a target matches.
 #[derive(Default)]
-struct Found {
+struct TargetFiles {
     files: BTreeSet<PathBuf>,
-    /// The tops of the repositories whose `.git` is among the files.
+    /// The top folders of the repositories whose `.git` the target matches.
     repositories: Vec<PathBuf>,
     is_cut_short: bool,
 }
 
 impl Workspace {
-    /// Makes each path absolute and free of symlinks, and decides where each copy and move leads.
+    /// Makes each path absolute and free of symlinks, and finds the destination of each copy and move.
     pub fn resolve(&self, targets: Vec<Target>) -> Vec<Target> {
         let mut resolved = Vec::new();
         for mut target in targets {
@@ -50,6 +52,7 @@ impl Workspace {
             match (target.effect, target.certainty, &target.pattern) {
                 // An argument is evidence only for a file that the command makes.
                 (Effect::Generate, Certainty::Possible, None) if path.exists() => continue,
+                // A command such as `git reset --hard` affects the whole repository.
                 (Effect::Discard, Certainty::Guess, None) => {
                     let top = path.ancestors().find(|folder| folder.join(".git").exists());
                     target.path = path_text::escape(top.unwrap_or(path));
@@ -73,18 +76,17 @@ impl Workspace {
     }
 
     fn absolute(&self, path: &str) -> PathBuf {
-        match (Path::new(path).strip_prefix("~"), &self.settings.surroundings.home) {
+        let path = Path::new(path);
+        match (path.strip_prefix("~"), &self.settings.surroundings.home) {
             (Ok(below), Some(home)) => home.join(below),
             // An agent reports its folder as text, in which the bytes that are not UTF-8 are lost.
-            _ => self
-                .root
-                .join(Path::new(path).strip_prefix(&*self.root.to_string_lossy()).unwrap_or(Path::new(path))),
+            _ => self.root.join(path.strip_prefix(&*self.root.to_string_lossy()).unwrap_or(path)),
         }
     }
 
-    /// Keeps the files of resolved `targets`, and follows them until [`Self::end_calls`].
+    /// Stores the files of resolved `targets`, and follows them until [`Self::end_calls`]. Returns what would be lost.
     ///
-    /// A move becomes a [`Effect::CopyIn`] once its source is kept, since a rollback can then take it back.
+    /// A move becomes an [`Effect::CopyIn`] once its source is stored, since a rollback can then revert the move.
     pub fn prepare(&mut self, targets: &mut [Target]) -> Result<Vec<Loss>> {
         if targets.is_empty() {
             return Ok(Vec::new());
@@ -92,7 +94,8 @@ impl Workspace {
         for scanner in self.scanners.iter_mut().filter(|scanner| scanner.has_hints() == Some(true)) {
             scanner.update(Reach::Hinted, &mut self.capture)?;
         }
-        let (mut losses, mut bytes_left) = (BTreeSet::new(), self.capture.limits.call_bytes);
+        let mut losses = BTreeSet::new();
+        let mut bytes_left = self.capture.limits.call_bytes;
         for target in targets {
             let mut is_secret = false;
             if let Some(source) = &target.source {
@@ -104,7 +107,7 @@ impl Workspace {
                     target.effect = if is_known { Effect::CopyIn } else { Effect::MoveIn };
                 }
             }
-            // To follow the copy of a credential would be to copy that credential.
+            // Following the copy of a credential would put that credential in the store.
             if is_secret && !self.is_watched(&target.file()) {
                 continue;
             }
@@ -116,7 +119,7 @@ impl Workspace {
         Ok(losses.into_iter().map(|(path, reason)| Loss { path: self.name_of(&path), reason }).collect())
     }
 
-    /// Stops looking at the named files in each snapshot.
+    /// Stops checking the named files at every snapshot.
     pub fn end_calls(&mut self) {
         self.named.deactivate();
         self.open_targets.clear();
@@ -134,53 +137,51 @@ impl Workspace {
         }
     }
 
-    /// Returns what could not be kept, with the reason.
+    /// Stores a target's files. Returns the paths that could not be stored, each with the reason.
     fn keep(&mut self, target: &Target, bytes_left: &mut u64) -> Result<Vec<(PathBuf, String)>> {
         let path = &target.file();
         if self.place_of(path) == Place::Scratch {
             return self.keep_scratch(target, bytes_left);
         }
-        let Found { files, repositories, is_cut_short } = self.find(target);
+        let TargetFiles { files, repositories, is_cut_short } = self.find(target);
         let unwatched: Vec<&PathBuf> = files.iter().filter(|file| !self.is_watched(file)).collect();
         let room = self.capture.limits.ignored_names.min(MAX_NAMED_FILES.saturating_sub(self.named.len()));
         let mut unkept = Vec::new();
         if is_cut_short || unwatched.len() > room {
-            unkept.push((
-                path.to_owned(),
-                format!("it has more than {} files", self.capture.limits.ignored_names),
-            ));
-        } else if !self.is_watched(&path.join("new")) && !self.open_targets.contains(target) {
+            let reason = format!("it has more than {} files", self.capture.limits.ignored_names);
+            unkept.push((path.to_owned(), reason));
+        } else if !self.is_watched_folder(path) && !self.open_targets.contains(target) {
             self.open_targets.push(target.clone());
         }
         for file in unwatched.into_iter().take(room) {
-            self.named.follow(file, self.place_of(file), &self.settings.surroundings, &mut self.capture)?;
+            self.named.follow(file, self.place_of(file), &mut self.capture)?;
         }
         if target.effect.destroys() || target.effect == Effect::MoveAway {
             unkept.extend(self.capture_left_out(files.iter(), bytes_left)?);
             for top in repositories {
-                let reason = self.repositories.secure(&top, &mut self.capture, bytes_left).err();
-                unkept.extend(reason.map(|reason| (top.join(".git"), format!("{reason:#}"))));
+                if let Err(reason) = self.repositories.store_completely(&top, &mut self.capture, bytes_left) {
+                    unkept.push((top.join(".git"), format!("{reason:#}")));
+                }
             }
         }
         Ok(unkept)
     }
 
-    /// Of temporary files and build output, only a single file that was there before the agent named it is kept.
+    /// Among temporary files and build output, we store only a single file that existed before the agent named it.
     fn keep_scratch(&mut self, target: &Target, bytes_left: &mut u64) -> Result<Vec<(PathBuf, String)>> {
         let path = target.file();
         let Ok(metadata) = fs::symlink_metadata(&path) else {
             self.agents_scratch.insert(&target.path);
             return Ok(Vec::new());
         };
-        if self.agents_scratch.contains(&target.path)
-            || !(target.effect.destroys() || target.effect == Effect::MoveAway)
-        {
+        let is_at_risk = target.effect.destroys() || target.effect == Effect::MoveAway;
+        if !is_at_risk || self.agents_scratch.contains(&target.path) {
             return Ok(Vec::new());
         }
         if !metadata.is_file() || path.starts_with("/proc") || path.starts_with("/sys") {
             return Ok(vec![(path, "it is temporary".to_owned())]);
         }
-        self.named.follow(&path, Place::Scratch, &self.settings.surroundings, &mut self.capture)?;
+        self.named.follow(&path, Place::Scratch, &mut self.capture)?;
         if target.effect == Effect::MoveAway {
             self.capture_left_out([&path].into_iter(), bytes_left)
         } else {
@@ -188,14 +189,14 @@ impl Workspace {
         }
     }
 
-    /// Captures those of `files` that the usual limits left out, smallest first. Returns those that still are.
+    /// Captures the `files` that the usual limits left out, smallest first. Returns the files that are still left out.
     pub(super) fn capture_left_out<'a>(
         &mut self,
         files: impl Iterator<Item = &'a PathBuf>,
         bytes_left: &mut u64,
     ) -> Result<Vec<(PathBuf, String)>> {
         let is_left_out = |workspace: &Self, path: &Path| {
-            workspace.file(path).is_some_and(|file| file.entry.kind == Kind::Uncaptured)
+            workspace.file(path).is_some_and(|file| file.entry.kind == EntryKind::Uncaptured)
         };
         let left_out = files.filter(|path| is_left_out(self, path));
         let mut left_out: Vec<_> =
@@ -206,20 +207,16 @@ impl Workspace {
             let is_credential = self.capture.left_out.get(path).is_some_and(|reason| reason == CREDENTIAL);
             if !is_credential && (metadata.len() > *bytes_left || !self.capture.exempt(path, &metadata)) {
                 let limit = self.capture.limits.call_bytes >> 20;
-                unkept.push((
-                    path.clone(),
-                    format!("it is past the {limit} MiB that we keep for one call, or the run's total"),
-                ));
+                let reason =
+                    format!("it is past the {limit} MiB that we keep for one call, or the run's total");
+                unkept.push((path.clone(), reason));
                 continue;
             }
             *bytes_left = bytes_left.saturating_sub(metadata.len());
-            match self
-                .scanners
-                .iter_mut()
-                .find(|scanner| scanner.mirror.node(path).is_some_and(|it| it.file().is_some()))
-            {
+            let has_file = |scanner: &&mut Scanner| scanner.mirror.node(path).and_then(Node::file).is_some();
+            match self.scanners.iter_mut().find(has_file) {
                 Some(scanner) => scanner.capture_again(path, &mut self.capture)?,
-                None => self.named.capture_again(path, &self.settings.surroundings, &mut self.capture)?,
+                None => self.named.capture_again(path, &mut self.capture)?,
             }
             if is_left_out(self, path) {
                 unkept.push((path.clone(), self.capture.left_out.get(path).cloned().unwrap_or_default()));
@@ -232,27 +229,30 @@ impl Workspace {
         self.place_of(path) != Place::Scratch && !git::is_committed(path)
     }
 
-    fn find(&self, target: &Target) -> Found {
-        let (top, matcher) = (&target.file(), target.matcher());
-        let mut found = Found::default();
+    /// Finds a target's files. In a watched folder, a broad target needs only the files that snapshots left out.
+    fn find(&self, target: &Target) -> TargetFiles {
+        let top = &target.file();
+        let matcher = target.matcher();
+        let mut found = TargetFiles::default();
         let is_broad = target.certainty == Certainty::Guess
             || matches!(target.effect, Effect::Format | Effect::Generate);
         let may_be_anything =
             target.pattern.as_deref().is_none_or(|pattern| pattern.trim_matches(['*', '/']).is_empty());
         match target.effect {
             Effect::Clean | Effect::CleanIgnored => {
-                let untracked = git::untracked(top, target.effect == Effect::CleanIgnored);
-                untracked.iter().for_each(|path| self.find_within(path, MAX_NAMES_WALKED, &mut found));
+                for path in git::untracked(top, target.effect == Effect::CleanIgnored) {
+                    self.find_within(&path, MAX_NAMES_WALKED, &mut found);
+                }
                 // git leaves a nested repository alone, unless it is forced twice.
                 found.files.retain(|file| {
                     matcher.covers(file) && !found.repositories.iter().any(|top| file.starts_with(top))
                 });
                 found.repositories.clear();
             }
-            Effect::Discard if !self.is_watched(top) && !self.is_watched(&top.join("new")) => {
+            Effect::Discard if !self.is_watched(top) && !self.is_watched_folder(top) => {
                 found.files.extend(git::modified(top).into_iter().filter(|path| matcher.covers(path)));
             }
-            // The watcher has all of these but the ones that were left out.
+            // Snapshots already have the tracked files here, except for those that were left out.
             Effect::Discard => {
                 let is_tracked =
                     |path: &&PathBuf| self.scanner_of(path).is_some_and(|it| it.coverage.keeps(path));
@@ -261,7 +261,7 @@ impl Workspace {
                 found.files.extend(left_out.filter(|path| !git::is_committed(path)).cloned());
             }
             _ if is_broad && may_be_anything => {}
-            _ if is_broad && self.is_watched(&top.join("new")) => {
+            _ if is_broad && self.is_watched_folder(top) => {
                 found.files.extend(self.capture.left_out.keys().filter(|path| matcher.covers(path)).cloned());
             }
             _ => {
@@ -279,26 +279,22 @@ impl Workspace {
         found
     }
 
-    /// The paths that the shell would put in the target's place.
+    /// The paths that the shell would expand the target to.
     fn expand(&self, target: &Target, max_names: usize, is_cut_short: &mut bool) -> Vec<PathBuf> {
-        let (top, matcher) = (&target.file(), target.matcher());
+        let top = &target.file();
+        let matcher = target.matcher();
         let Some(pattern) = &target.pattern else { return vec![top.clone()] };
         let is_recursive = pattern.contains("**");
         let depth = if is_recursive { usize::MAX } else { pattern.split('/').count() };
         let is_entered = |entry: &walkdir::DirEntry| {
+            if is_recursive {
+                return !entry.file_type().is_dir()
+                    || !(entry.file_name() == ".git" || self.is_scratch_folder(entry.path()));
+            }
             // A shell's `*` does not match a leading dot.
             let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-            let is_skipped = if is_recursive {
-                entry.file_type().is_dir()
-                    && (entry.file_name() == ".git" || self.is_scratch_folder(entry.path()))
-            } else {
-                is_hidden
-                    && !pattern
-                        .split('/')
-                        .nth(entry.depth() - 1)
-                        .is_some_and(|part| part.starts_with(['.', '{']))
-            };
-            !is_skipped
+            !is_hidden
+                || pattern.split('/').nth(entry.depth() - 1).is_some_and(|part| part.starts_with(['.', '{']))
         };
         let mut entries =
             WalkDir::new(top).min_depth(1).max_depth(depth).into_iter().filter_entry(is_entered).flatten();
@@ -308,7 +304,7 @@ impl Workspace {
         selected
     }
 
-    fn find_within(&self, top: &Path, max_names: usize, found: &mut Found) {
+    fn find_within(&self, top: &Path, max_names: usize, found: &mut TargetFiles) {
         let mut entries = WalkDir::new(top).follow_root_links(false).into_iter();
         let mut names = 0;
         while let Some(entry) = entries.next() {
@@ -319,9 +315,9 @@ impl Workspace {
                 return;
             }
             if !entry.file_type().is_dir() {
-                found
-                    .files
-                    .extend((self.place_of(entry.path()) != Place::Scratch).then(|| entry.into_path()));
+                if self.place_of(entry.path()) != Place::Scratch {
+                    found.files.insert(entry.into_path());
+                }
             } else if entry.file_name() == ".git" {
                 found.repositories.extend(entry.path().parent().map(Path::to_owned));
                 entries.skip_current_dir();
@@ -333,7 +329,7 @@ impl Workspace {
 
     fn is_scratch_folder(&self, folder: &Path) -> bool {
         self.place_of(folder) == Place::Scratch
-            || (coverage::is_cache(folder) && !self.is_watched(&folder.join("new")))
+            || (coverage::is_cache(folder) && !self.is_watched_folder(folder))
     }
 }
 

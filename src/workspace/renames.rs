@@ -1,17 +1,18 @@
-//! Pairs deleted files with added ones that have the same content, or at least half of it.
+//! Detects renames: pairs a deleted file with an added file that has at least half of the same content.
 //!
-//! The outcome depends only on the files, and the search for similar ones is bounded.
+//! The result depends only on the files, and the search for similar files is bounded.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 
 use anyhow::Result;
 
 use super::store::Store;
-use super::tree::{Difference, Entry, Kind};
+use super::tree::{Difference, EntryKind, TreeEntry};
+use crate::facts::hash;
 
-/// With more files than this on a side, only those of the same name are compared.
+/// With more files than this on a side, only files of the same name are compared.
 const MAX_COMPARED: usize = 100;
 const MAX_COMPARED_BYTES: u64 = 1 << 20;
 const MIN_SHARED_PERCENT: usize = 50;
@@ -23,12 +24,12 @@ struct Group {
     added: Vec<usize>,
 }
 
-/// Folds each rename into one difference, and orders the result by path.
+/// Merges the two differences of each rename into one, and orders the result by path.
 pub fn detect(store: &Store, mut differences: Vec<Difference>) -> Result<Vec<Difference>> {
     differences.sort_by(|left, right| left.path.cmp(&right.path));
     let name = |difference: &Difference| difference.path.file_name().map(ToOwned::to_owned);
 
-    // The name decides first, so that equal files in a moved folder each keep their own.
+    // Equal names are paired first, so that identical files in a moved folder each keep their own name.
     let same_name = groups(&differences, |difference, entry| (entry.kind, entry.id, name(difference)));
     pair_in_order(&mut differences, same_name);
     let same_content = groups(&differences, |_, entry| (entry.kind, entry.id));
@@ -48,7 +49,7 @@ pub fn detect(store: &Store, mut differences: Vec<Difference>) -> Result<Vec<Dif
 
 /// The unpaired files, grouped by `key` and by place, so that no hidden content is compared with a shown one.
 /// Only groups with both sides are returned.
-fn groups<K: Eq + Hash>(differences: &[Difference], key: impl Fn(&Difference, Entry) -> K) -> Vec<Group> {
+fn groups<K: Eq + Hash>(differences: &[Difference], key: impl Fn(&Difference, TreeEntry) -> K) -> Vec<Group> {
     let mut groups = HashMap::<_, Group>::new();
     for (position, difference) in differences.iter().enumerate() {
         match (difference.before, difference.after) {
@@ -70,7 +71,7 @@ fn pair_in_order(differences: &mut [Difference], groups: Vec<Group>) {
     }
 }
 
-/// Moves the deletion at `from` into the addition at `to`, unless either is taken.
+/// Merges the deletion at `from` into the addition at `to`, unless either is already paired.
 fn pair(differences: &mut [Difference], from: usize, to: usize) {
     if differences[from].before.is_some() && differences[to].before.is_none() {
         differences[to].before = differences[from].before.take();
@@ -99,7 +100,7 @@ fn pair_similar(store: &Store, differences: &mut [Difference], group: &Group) ->
     Ok(())
 }
 
-/// A file as a bag of lines: how many of its bytes each distinct line accounts for.
+/// A file as a multiset of lines: how many bytes each distinct line accounts for.
 #[derive(Default)]
 struct Lines {
     bytes_by_hash: BTreeMap<u64, usize>,
@@ -107,16 +108,14 @@ struct Lines {
 }
 
 impl Lines {
-    /// Empty, and so like nothing, for a file that is not worth comparing.
-    fn load(store: &Store, entry: Option<Entry>) -> Result<Self> {
+    /// A file that is too large, or is not a regular file, gives an empty set, which is similar to nothing.
+    fn load(store: &Store, entry: Option<TreeEntry>) -> Result<Self> {
         let mut lines = Self::default();
-        let Some(entry) = entry.filter(|entry| entry.kind == Kind::File) else { return Ok(lines) };
+        let Some(entry) = entry.filter(|entry| entry.kind == EntryKind::File) else { return Ok(lines) };
         if let Some(bytes) = store.read_up_to(entry.id, MAX_COMPARED_BYTES)? {
             lines.total_bytes = bytes.len();
             for line in bytes.split_inclusive(|&byte| byte == b'\n') {
-                let mut hasher = DefaultHasher::new();
-                line.trim_ascii_end().hash(&mut hasher);
-                *lines.bytes_by_hash.entry(hasher.finish()).or_default() += line.len();
+                *lines.bytes_by_hash.entry(hash(line.trim_ascii_end())).or_default() += line.len();
             }
         }
         Ok(lines)

@@ -1,20 +1,19 @@
 //! Finds what has changed since the last snapshot of an earlier part of the run.
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use git2::Oid;
 
-use super::capture::uncaptured;
+use super::capture::is_unchanged_since_left_out;
 use super::manifest::Manifest;
 use super::mirror::Trees;
-use super::tree::{Difference, Entry, Kind};
+use super::tree::{Difference, EntryKind, TreeEntry};
 use super::{Workspace, describe};
 use crate::facts::{Snapshot, TreeId};
 
 impl Workspace {
-    /// Follows all that the earlier snapshot did, and returns how the present one differs. It is durable.
+    /// Follows everything in the earlier snapshot, and returns the differences as a new, durable snapshot.
     ///
     /// A snapshot of journal format 1 has no manifest, and its `tree` holds the root's files.
     pub fn changes_since(&mut self, tree: &TreeId, manifest: Option<&TreeId>) -> Result<Snapshot> {
@@ -33,33 +32,31 @@ impl Workspace {
             }
         };
         for (path, (place, _)) in earlier.named_files(&self.capture.store)? {
-            self.named.follow(&path, place, &self.settings.surroundings, &mut self.capture)?;
+            self.named.follow(&path, place, &mut self.capture)?;
         }
         self.named.deactivate();
         for (top, kept) in &earlier.repositories {
             self.repositories.follow_from(top, *kept, &mut self.capture)?;
         }
-        // A file that a call named was kept past the usual limits, and only its content shows whether it has changed.
-        let is_left_out = |side: Option<Entry>| side.is_some_and(|entry| entry.kind == Kind::Uncaptured);
+        // A file that a call named was stored despite the usual limits. It must be stored again to be compared.
+        let is_left_out =
+            |side: Option<TreeEntry>| side.is_some_and(|entry| entry.kind == EntryKind::Uncaptured);
         let differences = self.differences_from(&earlier)?.into_iter();
         let was_kept = differences.filter(|it| it.before.is_some() && !is_left_out(it.before));
         let was_kept: Vec<PathBuf> = was_kept.map(|difference| difference.path).collect();
         self.capture_left_out(was_kept.iter(), &mut { self.capture.limits.call_bytes })?;
 
         let mut differences = self.differences_from(&earlier)?;
-        // The other way round, a file that was left out may have found room.
-        let is_as_it_was = |it: &Difference| {
-            fs::symlink_metadata(&it.path).is_ok_and(|now| Some(uncaptured(&now)) == it.before)
-        };
-        differences.retain(|difference| !(is_left_out(difference.before) && is_as_it_was(difference)));
+        // The opposite case: a file that was left out is unchanged, and now there is space for it.
+        differences.retain(|it| !it.before.is_some_and(|entry| is_unchanged_since_left_out(&it.path, entry)));
         let mut snapshot = describe(&self.capture.store, &self.root, differences)?;
-        self.add_git_news(&mut snapshot);
+        self.add_git_events(&mut snapshot);
         self.capture.store.flush()?;
         Ok(Snapshot { tree: self.tree(), manifest: Some(self.manifest()), ..snapshot })
     }
 
     fn differences_from(&mut self, earlier: &Manifest) -> Result<Vec<Difference>> {
-        (self.tree, self.manifest) = self.write()?;
+        self.write()?;
         earlier.compare(&Manifest::read(&self.capture.store, self.manifest)?, &self.capture.store)
     }
 }

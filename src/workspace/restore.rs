@@ -1,6 +1,6 @@
 //! Puts files back as a snapshot had them. This is the only code that writes in the user's tree.
 //!
-//! A file is replaced or removed only while the store holds its present bytes, so all of it can be undone.
+//! A file is replaced or removed only while the store has its present bytes, so every restore can be undone.
 //! New contents are written in full before the first file is touched, so a full disk changes nothing.
 
 use std::collections::BTreeSet;
@@ -14,40 +14,42 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use git2::ObjectType;
 
-use super::capture::uncaptured;
-use super::merge::{self};
+use super::capture::is_unchanged_since_left_out;
+use super::merge;
 use super::store::{Store, hash_and_copy, object_id};
-use super::tree::{Entry, Kind};
+use super::tree::{EntryKind, TreeEntry};
 use super::{Workspace, disk};
 use crate::facts::{BlobId, Restoration};
 
-/// Near enough to the files for a rename to reach them. It exists only during a rollback.
+/// This folder is made near the files, so that a rename can reach them. It exists only during a rollback.
 pub const STAGING_FOLDER: &str = ".supervise-restoring";
 
-/// New contents that are on disk, and not yet in place. Dropping it removes them.
+/// New contents that are on disk, and not yet in place. Dropping this value removes them.
 pub struct Staged {
-    /// Each restoration with its absolute path, and where its new content waits.
+    /// Each restoration with its absolute path, and the temporary file with its new content.
     files: Vec<(Restoration, PathBuf, PathBuf)>,
     folders: Vec<(Restoration, PathBuf)>,
     staging_folders: BTreeSet<PathBuf>,
 }
 
 impl Workspace {
-    /// Whether the latest snapshot has `content` at a change's path, or has since captured the file that it stands for.
+    /// Whether the file at a change's path still has `content`. That may be the id of a file that was left out then,
+    /// and has been captured since.
     pub fn holds_as_seen(&self, path: &str, content: Option<&BlobId>) -> bool {
-        let as_left_out =
-            || fs::symlink_metadata(self.path_of(path)).ok().map(|found| uncaptured(&found).blob_id());
-        self.content(path).as_ref() == content || (content.is_some() && as_left_out().as_ref() == content)
+        self.content(path).as_ref() == content
+            || content
+                .and_then(TreeEntry::of)
+                .is_some_and(|entry| is_unchanged_since_left_out(&self.path_of(path), entry))
     }
 
-    /// Captures those of the files that have grown past the usual limits, so that their restoring can be undone.
+    /// Captures the files that have grown past the usual limits, so that restoring them can be undone.
     pub fn keep_present_contents(&mut self, restorations: &[Restoration]) -> Result<()> {
         let paths: Vec<PathBuf> =
             restorations.iter().map(|restoration| self.path_of(&restoration.path)).collect();
         self.capture_left_out(paths.iter(), &mut { self.capture.limits.call_bytes }).map(drop)
     }
 
-    /// Fails, with nothing changed, if a content is missing from the store or there is no room for it.
+    /// Fails, with nothing changed, if a content is missing from the store or the disk has no space for it.
     pub fn stage(&mut self, restorations: &[Restoration]) -> Result<Staged> {
         let mut staged = Staged { files: Vec::new(), folders: Vec::new(), staging_folders: BTreeSet::new() };
         for (index, restoration) in restorations.iter().enumerate() {
@@ -57,79 +59,84 @@ impl Workspace {
                 continue;
             }
             let nearest = || path.ancestors().skip(1).find(|folder| folder.is_dir());
-            let top = self
-                .scanner_of(&path)
-                .map(|scanner| &*scanner.root)
-                .filter(|top| top.is_dir())
-                .or_else(nearest);
-            let folder = top.unwrap_or(&self.root).join(STAGING_FOLDER);
+            let root = self.scanner_of(&path).map(|scanner| &*scanner.root).filter(|root| root.is_dir());
+            let folder = root.or_else(nearest).unwrap_or(&self.root).join(STAGING_FOLDER);
             if staged.staging_folders.insert(folder.clone()) {
-                // An interrupted rollback may have left one.
+                // An interrupted rollback may have left this folder behind.
                 let _ = fs::remove_dir_all(&folder);
                 fs::create_dir(&folder)
                     .with_context(|| format!("cannot write in {}", folder.with_file_name("").display()))?;
             }
-            let waiting = folder.join(index.to_string());
-            stage_one(&mut self.capture.store, restoration, &waiting)?;
-            staged.files.push((restoration.clone(), path, waiting));
+            let temporary = folder.join(index.to_string());
+            stage_one(&mut self.capture.store, restoration, &temporary)?;
+            staged.files.push((restoration.clone(), path, temporary));
         }
         self.persist()?;
         Ok(staged)
     }
 }
 
-fn stage_one(store: &mut Store, restoration: &Restoration, waiting: &Path) -> Result<()> {
+fn stage_one(store: &mut Store, restoration: &Restoration, temporary: &Path) -> Result<()> {
     let Restoration { path, from, to, reverted, .. } = restoration;
     let missing = format!("the snapshot of {path} is missing from {}", store.folder().display());
-    if let Some(from) = from.as_ref().filter(|from| from.is_captured()).and_then(Entry::of) {
+    // An undo will need the present content, so that content must be readable from the store.
+    if let Some(from) = from.as_ref().filter(|from| from.is_captured()).and_then(TreeEntry::of) {
         store.copy_out(from.id, &mut io::sink()).context(missing.clone())?;
     }
     let Some(to) = to else { return Ok(()) };
-    let entry = Entry::of(to).context(missing.clone())?;
-    if let Some(from) = from.as_ref().filter(|_| !reverted.is_empty()) {
+    let entry = TreeEntry::of(to).context(missing.clone())?;
+    if !reverted.is_empty()
+        && let Some(from) = from
+    {
         let (_, content) = merge::revert(store, from, reverted).context(missing.clone())?;
         store.insert(ObjectType::Blob, content)?;
     }
     ensure!(store.contains(entry.id)?, missing);
-    write(store, entry, waiting).with_context(|| format!("cannot write the earlier content of {path}"))
+    write(store, entry, temporary).with_context(|| format!("cannot write the earlier content of {path}"))
 }
 
 impl Staged {
-    /// Returns the paths that were left as they are, each with the reason. Doing it twice is harmless.
+    /// Returns the paths that were left unchanged, each with the reason. Repeating a restore is harmless.
     pub fn put_in_place(mut self) -> Vec<(String, String)> {
         let mut failures = Vec::new();
-        let mut note = |restoration: &Restoration, outcome: io::Result<()>| {
-            failures.extend(outcome.err().map(|error| (restoration.path.clone(), error.to_string())));
+        let mut check = |restoration: &Restoration, outcome: io::Result<()>| {
+            if let Err(error) = outcome {
+                failures.push((restoration.path.clone(), error.to_string()));
+            }
         };
         self.folders.sort_by(|(_, left), (_, right)| left.cmp(right));
         let mode_of =
-            |blob: &Option<BlobId>| blob.as_ref().and_then(Entry::of).map(|entry| entry.permissions);
+            |blob: &Option<BlobId>| blob.as_ref().and_then(TreeEntry::of).map(|entry| entry.permissions);
         // A folder whose mode has changed since the preview keeps that mode.
         let are_as_previewed: Vec<bool> = (self.folders.iter())
             .map(|(folder, path)| folder_mode(path).is_none_or(|mode| Some(mode) == mode_of(&folder.from)))
             .collect();
 
         // Removals go first, since a file may come back where a folder now is, or the other way round.
-        let (removals, writes): (Vec<_>, Vec<_>) =
-            self.files.iter().partition(|(file, ..)| file.to.is_none());
-        removals.into_iter().for_each(|(file, path, waiting)| note(file, restore(file, path, waiting)));
-        for (_, path) in
-            self.folders.iter().rev().filter(|(folder, path)| folder.to.is_none() && is_reachable(path))
-        {
-            // One that holds anything else stays.
-            let _ = fs::remove_dir(path);
+        for (file, path, temporary) in self.files.iter().filter(|(file, ..)| file.to.is_none()) {
+            check(file, restore(file, path, temporary));
+        }
+        for (folder, path) in self.folders.iter().rev() {
+            if folder.to.is_none() && is_reachable(path) {
+                // A folder that still contains something stays.
+                let _ = fs::remove_dir(path);
+            }
         }
         for (folder, path) in self.folders.iter().filter(|(_, path)| is_reachable(path) && !path.exists()) {
             if let Some(mode) = mode_of(&folder.to) {
-                // Closed to others from the start, and open to us until its files are in.
-                note(folder, create_folders(path).and_then(|()| set_mode(path, mode | 0o700)));
+                // Other users get the final permissions at once. We need full access until the files are in place.
+                check(folder, create_folders(path).and_then(|()| set_mode(path, mode | 0o700)));
             }
         }
-        writes.into_iter().for_each(|(file, path, waiting)| note(file, restore(file, path, waiting)));
+        for (file, path, temporary) in self.files.iter().filter(|(file, ..)| file.to.is_some()) {
+            check(file, restore(file, path, temporary));
+        }
         for ((folder, path), is_as_previewed) in self.folders.iter().zip(are_as_previewed).rev() {
-            if let Some(mode) = mode_of(&folder.to).filter(|_| is_as_previewed && folder_mode(path).is_some())
+            if is_as_previewed
+                && folder_mode(path).is_some()
+                && let Some(mode) = mode_of(&folder.to)
             {
-                note(folder, set_mode(path, mode));
+                check(folder, set_mode(path, mode));
             }
         }
         failures
@@ -138,11 +145,13 @@ impl Staged {
 
 impl Drop for Staged {
     fn drop(&mut self) {
-        self.staging_folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
+        for folder in &self.staging_folders {
+            let _ = fs::remove_dir_all(folder);
+        }
     }
 }
 
-fn restore(restoration: &Restoration, path: &Path, waiting: &Path) -> io::Result<()> {
+fn restore(restoration: &Restoration, path: &Path, temporary: &Path) -> io::Result<()> {
     if !is_reachable(path) {
         let blocked = io::Error::other("a file or a link is where its folder should be");
         return if restoration.to.is_none() { Ok(()) } else { Err(blocked) };
@@ -150,24 +159,24 @@ fn restore(restoration: &Restoration, path: &Path, waiting: &Path) -> io::Result
     if restoration.from.is_none() {
         remove_empty_folders(path);
     }
-    if holds(path, restoration.to.as_ref()) {
+    if has_content(path, restoration.to.as_ref()) {
         return Ok(());
     }
     if !restoration.from.as_ref().is_none_or(BlobId::is_captured) {
         return Err(io::Error::other("we cannot keep a copy of what it holds now"));
     }
-    if !holds(path, restoration.from.as_ref()) {
+    if !has_content(path, restoration.from.as_ref()) {
         return Err(io::Error::other("it has changed since the preview"));
     }
     if restoration.to.is_none() {
         return fs::remove_file(path);
     }
     let is_file = |path: &Path| fs::symlink_metadata(path).is_ok_and(|found| found.is_file());
-    if restoration.is_through_link && is_file(path) && is_file(waiting) {
-        return write_in_place(waiting, path);
+    if restoration.is_through_link && is_file(path) && is_file(temporary) {
+        return write_in_place(temporary, path);
     }
     path.parent().map_or(Ok(()), create_folders)?;
-    fs::rename(waiting, path)
+    fs::rename(temporary, path)
 }
 
 /// Whether `path` can be reached without following a link, and without entering a `.git`.
@@ -179,7 +188,7 @@ fn is_reachable(path: &Path) -> bool {
     path.components().all(is_plain) && !path.ancestors().skip(1).any(is_blocked)
 }
 
-/// A folder whose mode was never recorded gets its parent's.
+/// A folder whose mode was never recorded gets the mode of its parent.
 fn create_folders(folder: &Path) -> io::Result<()> {
     let missing: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
     for folder in missing.into_iter().rev() {
@@ -189,8 +198,8 @@ fn create_folders(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn write_in_place(waiting: &Path, path: &Path) -> io::Result<()> {
-    let mut source = File::open(waiting)?;
+fn write_in_place(temporary: &Path, path: &Path) -> io::Result<()> {
+    let mut source = File::open(temporary)?;
     let mut file = File::options().write(true).open(path)?;
     io::copy(&mut source, &mut file)?;
     file.set_len(source.stream_position()?)?;
@@ -198,8 +207,8 @@ fn write_in_place(waiting: &Path, path: &Path) -> io::Result<()> {
     file.sync_all()
 }
 
-fn write(store: &Store, entry: Entry, path: &Path) -> Result<()> {
-    if entry.kind == Kind::Symlink {
+fn write(store: &Store, entry: TreeEntry, path: &Path) -> Result<()> {
+    if entry.kind == EntryKind::Symlink {
         return Ok(symlink(OsString::from_vec(store.read(entry.id)?), path)?);
     }
     let mut file = File::create_new(path)?;
@@ -209,38 +218,39 @@ fn write(store: &Store, entry: Entry, path: &Path) -> Result<()> {
     Ok(file.sync_all()?)
 }
 
-/// Whether `path` is, at this moment, exactly `content`.
-fn holds(path: &Path, content: Option<&BlobId>) -> bool {
+/// Whether `path` has exactly `content` at this moment.
+fn has_content(path: &Path, content: Option<&BlobId>) -> bool {
     let Ok(metadata) = fs::symlink_metadata(path) else { return content.is_none() };
-    let Some(content) = content else { return false };
-    let (kind, id) = if metadata.is_symlink() {
-        (
-            Kind::Symlink,
-            fs::read_link(path)
-                .map(|target| object_id(ObjectType::Blob, &target.into_os_string().into_vec())),
-        )
-    } else {
-        (
-            Kind::File,
-            disk::open_file(path).and_then(|(found, file)| hash_and_copy(file, found.len(), &mut io::sink())),
-        )
+    let read = || {
+        if metadata.is_symlink() {
+            let target = fs::read_link(path)?.into_os_string().into_vec();
+            return io::Result::Ok(TreeEntry::new(
+                EntryKind::Symlink,
+                0,
+                object_id(ObjectType::Blob, &target),
+            ));
+        }
+        let (opened, file) = disk::open_file(path)?;
+        Ok(TreeEntry::new(
+            EntryKind::File,
+            metadata.mode(),
+            hash_and_copy(file, opened.len(), &mut io::sink())?,
+        ))
     };
-    id.is_ok_and(|id| Entry::new(kind, metadata.mode(), id).blob_id() == *content)
+    content.is_some_and(|content| read().is_ok_and(|entry| entry.blob_id() == *content))
 }
 
-/// Removes `path` if it is a folder with nothing but such folders in it.
+/// Removes `path` if it is a folder that contains no file at any depth.
 fn remove_empty_folders(path: &Path) {
     if folder_mode(path).is_some() && !path.ends_with(".git") {
-        fs::read_dir(path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|entry| remove_empty_folders(&entry.path()));
+        for entry in disk::entries_in(path.to_owned()) {
+            remove_empty_folders(&entry.path());
+        }
         let _ = fs::remove_dir(path);
     }
 }
 
-/// `None` if `path` is no folder.
+/// `None` if `path` is not a folder.
 fn folder_mode(path: &Path) -> Option<u32> {
     fs::symlink_metadata(path).ok().filter(fs::Metadata::is_dir).map(|found| found.mode() & 0o7777)
 }

@@ -1,4 +1,4 @@
-//! Finds the project that a run works on, and tells a folder that is no project.
+//! Finds the project that a run works on, and recognises a folder that is not a project.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -14,9 +14,9 @@ const PROJECT_FILES: &str = ".git .hg .jj .svn .gitignore supervise.toml package
     setup.py requirements.txt go.mod pom.xml build.gradle build.gradle.kts Gemfile composer.json Makefile \
     CMakeLists.txt Package.swift";
 
-/// The top of the working tree that holds `cwd`, or else `cwd` itself. Canonical if it exists.
+/// The top of the working tree that contains `cwd`, or else `cwd` itself. The path is canonical if it exists.
 ///
-/// A repository of dotfiles in the home folder, or one that ignores `cwd`, is not about the project in `cwd`.
+/// A repository of dotfiles in the home folder does not count, and neither does a repository that ignores `cwd`.
 pub fn find_root(cwd: &Path) -> PathBuf {
     let canonical = |path: PathBuf| path.canonicalize().unwrap_or(path);
     let cwd = canonical(cwd.to_owned());
@@ -27,7 +27,7 @@ pub fn find_root(cwd: &Path) -> PathBuf {
     if is_home || (!is_in_output && git::is_ignored(&cwd)) { cwd } else { top }
 }
 
-/// The end of a sentence about `folder`, if it must not be watched and copied whole.
+/// If `folder` must not be watched and copied whole, the reason, as the end of a sentence about the folder.
 pub fn why_no_project(folder: &Path, settings: &Settings) -> Option<&'static str> {
     if settings.surroundings.holds_home(folder) {
         return Some("is a home folder or holds one");

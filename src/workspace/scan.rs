@@ -1,7 +1,7 @@
 //! Brings one watched folder's mirror up to date with the disk, for some paths or for all.
 //!
-//! A folder is watched before it is listed, so each write is either seen now or hinted later.
-//! Folders are taken level by level, so that it is the depths of an oversized tree that go without.
+//! A folder is watched before it is listed, so each write is either seen now or reported by the watcher later.
+//! The scan is breadth-first, so in a tree that is too large, the deepest folders are the ones left out.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -14,15 +14,15 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::capture::{Capture, Subject};
+use super::capture::{Capture, FileToCapture};
 use super::coverage::{self, Coverage, Rules, Treatment};
 use super::disk::{self, Stamp};
-use super::mirror::{File, Mirror, Node, Trees};
+use super::mirror::{FileState, Mirror, Node, Trees};
 use super::watch::{Hints, Watch};
 use super::{Reach, Settings, git, paths};
 use crate::facts::Place;
 
-/// The room that a tracked file is given, in names, with its share of the folders above it.
+/// How many names one tracked file adds to the limit. This includes a share for the folders above the file.
 const TRACKED_WEIGHT: usize = 3;
 
 pub struct Scanner {
@@ -33,14 +33,14 @@ pub struct Scanner {
     /// The trees of the first snapshot.
     pub baseline: Trees,
     pub is_worktree: bool,
-    /// A root that is replaced by another folder takes our watches with it, and may send no event.
+    /// When another folder replaces the root, our watches are lost, and there may be no event.
     root_inode: Option<u64>,
     /// The last update failed after it had taken the watcher's hints.
     has_lost_hints: bool,
     max_size: usize,
-    /// Room beyond `max_size` for tracked files alone, so that untracked ones cannot crowd them out.
+    /// Space beyond `max_size` for tracked files only, so that untracked files cannot displace them.
     tracked_reserve: usize,
-    /// How much more the ignored folders may take. They have room of their own, for the same reason.
+    /// How many more names the ignored folders may add. They have their own limit, so that they displace nothing.
     ignored_room: usize,
     newly_partial: Vec<PathBuf>,
     next_level: Vec<Visit>,
@@ -53,14 +53,10 @@ struct Visit {
 }
 
 impl Scanner {
-    /// Takes in the whole tree, durably, and watches it from then on.
+    /// Stores the whole tree, durably, and watches it from then on.
     pub fn start(root: &Path, settings: &Settings, capture: &mut Capture) -> Result<Self> {
-        let coverage = Coverage::new(
-            root,
-            settings.off_limits.clone(),
-            settings.global_excludes.clone(),
-            &mut capture.notices,
-        );
+        let Settings { off_limits, global_excludes, .. } = settings.clone();
+        let coverage = Coverage::new(root, off_limits, global_excludes, &mut capture.notices);
         let tracked_size = TRACKED_WEIGHT * coverage.kept().len();
         let cookies = capture.store.folder().join("cookies").join(git::key_of(root));
         let mut scanner = Self {
@@ -94,7 +90,7 @@ impl Scanner {
         is_reliable.then(|| self.watch.has_hints() || inode(&self.root) != self.root_inode)
     }
 
-    /// Takes in every write that returned before this call.
+    /// Captures every write that returned before this call.
     pub fn update(&mut self, reach: Reach, capture: &mut Capture) -> Result<()> {
         let Hints { mut paths, are_complete } = self.watch.hints();
         let root_inode = inode(&self.root);
@@ -103,16 +99,16 @@ impl Scanner {
             paths.insert(self.root.clone());
         }
         self.root_inode = root_inode;
-        let outcome = self.look_at(paths, capture);
+        let outcome = self.scan_hints(paths, capture);
         self.has_lost_hints = outcome.is_err();
         outcome
     }
 
-    /// Looks again at each of `hints`, and at everything within those that are folders.
-    fn look_at(&mut self, hints: HashSet<PathBuf>, capture: &mut Capture) -> Result<()> {
+    /// Scans each of `hints`. For a folder, this includes everything inside.
+    fn scan_hints(&mut self, hints: HashSet<PathBuf>, capture: &mut Capture) -> Result<()> {
         let mut targets = BTreeSet::new();
         for hint in hints.into_iter().chain(self.coverage.poll(&mut capture.notices)) {
-            self.mirror.distrust(&hint);
+            self.mirror.invalidate(&hint);
             targets.extend(self.target(&hint).map(Path::to_owned));
         }
         let mut last_scanned: Option<PathBuf> = None;
@@ -126,13 +122,13 @@ impl Scanner {
         Ok(())
     }
 
-    /// Captures a file that was left out, and that `capture` now has room for. This is no change.
+    /// Captures a file that was left out, and that `capture` now has space for. This does not count as a change.
     pub fn capture_again(&mut self, path: &Path, capture: &mut Capture) -> Result<()> {
-        self.mirror.distrust(path);
+        self.mirror.invalidate(path);
         self.examine(path, capture)
     }
 
-    /// What a file at `path` would be, which is resolved but need not exist. `None` if it is not ours to cover.
+    /// The place of a file at `path`, which is resolved but need not exist. `None` if this scanner does not cover `path`.
     pub fn place_of(&self, path: &Path) -> Option<Place> {
         let below_root = path.ancestors().take_while(|&part| part != self.root).collect::<Vec<_>>();
         if !path.starts_with(&self.root) || below_root.iter().any(|part| self.coverage.is_off_limits(part)) {
@@ -140,7 +136,7 @@ impl Scanner {
         }
         let mut rules = Rules::default();
         for folder in below_root.iter().rev().filter_map(|part| part.parent()) {
-            let inherited = || rules.handed_down(rules.treatment_of(folder, true));
+            let inherited = || rules.for_subfolder(rules.treatment_of(folder, true));
             rules = self.mirror.folder(folder).map_or_else(inherited, |known| known.rules.clone());
         }
         let is_folder = path.is_dir() && !path.is_symlink();
@@ -148,7 +144,7 @@ impl Scanner {
             _ if path == self.root || self.coverage.keeps_within(path) => Place::Project,
             Treatment::Shown => Place::Project,
             Treatment::Hidden => Place::Ignored,
-            Treatment::PassedOver => Place::Scratch,
+            Treatment::Skipped => Place::Scratch,
         })
     }
 
@@ -159,7 +155,7 @@ impl Scanner {
             || nearest.is_some_and(|folder| !folder.is_partial)
     }
 
-    /// The path to look at because of `hint`: the root, or a name in a folder that we know.
+    /// The path to scan because of `hint`: the root, or a name in a folder that we know.
     fn target<'a>(&self, hint: &'a Path) -> Option<&'a Path> {
         let start = if coverage::is_rule_file(hint) && hint != self.root { hint.parent()? } else { hint };
         let is_in_known_folder =
@@ -168,7 +164,7 @@ impl Scanner {
     }
 
     fn scan(&mut self, path: &Path, capture: &mut Capture) -> Result<()> {
-        // A scan that failed may have left visits behind, with rules that no longer hold.
+        // A scan that failed may have left visits behind, with rules that are out of date.
         self.next_level.clear();
         if path == self.root {
             self.next_level.push(Visit { path: path.to_owned(), inherited: Rules::default() });
@@ -201,7 +197,7 @@ impl Scanner {
                 Err(error) => {
                     self.report_unreadable(&path, &error, capture);
                     if names.is_empty() {
-                        self.mirror.pass_over_unread_folder(&path);
+                        self.mirror.skip_unreadable_folder(&path);
                     }
                 }
             }
@@ -216,7 +212,7 @@ impl Scanner {
         Ok(())
     }
 
-    /// Updates one name in a known folder. A folder by that name joins the next level.
+    /// Updates one name in a known folder. If the name is a folder, it is queued for the next level.
     fn examine(&mut self, path: &Path, capture: &mut Capture) -> Result<()> {
         if self.coverage.is_off_limits(path) {
             return Ok(());
@@ -244,21 +240,23 @@ impl Scanner {
             self.leave_partial(parent_path);
             return Ok(());
         }
+        // A name is not new if it was skipped before, or if its folder has never been listed in full.
         let is_preexisting = match old {
             None => parent.is_preexisting || parent.is_partial,
-            Some(node) => node == Node::PassedOver { is_folder },
+            Some(node) => node == Node::Skipped { is_folder },
         };
 
         let treatment = parent.rules.treatment_of(path, is_folder);
-        let old_file = old.and_then(Node::file).filter(|_| !is_folder);
+        let old_file = if is_folder { None } else { old.and_then(Node::file) };
+        // A new ignore rule does not hide a file that was already a project file.
         if treatment != Treatment::Shown && old_file.is_some_and(|file| file.place == Place::Project) {
             self.coverage.keep(path);
         }
         let size_before = self.mirror.size();
-        if treatment == Treatment::PassedOver && old_file.is_none() && !self.is_kept(path, is_folder, old) {
-            self.mirror.set(path, Some(Node::PassedOver { is_folder }));
+        if treatment == Treatment::Skipped && old_file.is_none() && !self.is_kept(path, is_folder, old) {
+            self.mirror.set(path, Some(Node::Skipped { is_folder }));
         } else if is_folder {
-            let inherited = parent.rules.handed_down(treatment);
+            let inherited = parent.rules.for_subfolder(treatment);
             self.next_level.push(Visit { path: path.to_owned(), inherited });
             self.mirror.set(path, Some(Node::Folder));
             if let Some(folder) = self.mirror.folder_mut(path) {
@@ -296,18 +294,19 @@ impl Scanner {
         &mut self,
         path: &Path,
         metadata: &Metadata,
-        old: Option<File>,
+        old: Option<FileState>,
         (place, is_preexisting): (Place, bool),
         capture: &mut Capture,
     ) -> Result<()> {
         if old.is_some_and(|old| old.stamp == Some(Stamp::of(metadata)) && old.place == place) {
             return Ok(());
         }
-        let stamp = Stamp::if_settled(metadata, SystemTime::now());
+        let stamp = Stamp::if_stable(metadata, SystemTime::now());
         let previous = old.map(|file| file.entry);
         let is_tracked = &|| self.coverage.keeps(path);
-        let subject = Subject { path, metadata, previous, place, is_tracked };
-        let node = capture.file(&subject)?.map(|entry| Node::File(File::new(entry, metadata, stamp, place)));
+        let subject = FileToCapture { path, metadata, previous, place, is_tracked };
+        let node =
+            capture.file(&subject)?.map(|entry| Node::File(FileState::new(entry, metadata, stamp, place)));
         if is_preexisting || subject.is_unchanged_and_uncaptured() {
             self.mirror.put(path, node);
         } else {
@@ -329,7 +328,7 @@ impl Scanner {
         capture.notices.not_followed(&mem::take(&mut self.newly_partial));
     }
 
-    /// An ignored folder that we cannot read is usual: a container's volume belongs to another user.
+    /// An ignored folder that we cannot read gets no warning. That is usual: a container's volume belongs to another user.
     fn report_unreadable(&self, path: &Path, error: &io::Error, capture: &mut Capture) {
         if self.place_of(path) == Some(Place::Project) {
             capture.notices.not_captured(shown(&self.root, path), &error.to_string());

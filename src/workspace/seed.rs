@@ -1,7 +1,7 @@
-//! Fills a new store from the user's repository, so that a baseline need not compress what git has.
+//! Fills a new store from the user's repository, so that a baseline need not compress what git already has.
 //!
 //! Objects are hard-linked or copied, never referred to, so they outlive `git gc` and `.git` itself.
-//! This is only a shortcut: every file is still read and hashed, and stored if its bytes are missing.
+//! This is only an optimisation: every file is still read and hashed, and stored if its bytes are missing.
 
 use std::collections::HashSet;
 use std::fs;
@@ -23,8 +23,8 @@ pub struct Seed {
 }
 
 impl Seed {
-    /// Brings the packs of the repository at `root` into `store`. `None` if there is none to use.
-    pub fn plant(root: &Path, store: &Store) -> Result<Option<Self>> {
+    /// Brings the packs of the repository at `root` into `store`. `None` if there is no usable repository.
+    pub fn from_repository(root: &Path, store: &Store) -> Result<Option<Self>> {
         if !git::uses_sha1(root) {
             return Ok(None);
         }
@@ -61,11 +61,11 @@ impl Seed {
             return Ok(false);
         }
         // git does not sync loose objects, so a crash can leave an empty one behind.
-        let is_sound = store.linked()?.read_header(id).is_ok_and(|(stored, _)| stored == size);
-        if !is_sound {
+        let is_valid = store.linked()?.read_header(id).is_ok_and(|(stored, _)| stored == size);
+        if !is_valid {
             fs::remove_file(link)?;
         }
-        Ok(is_sound)
+        Ok(is_valid)
     }
 
     /// Makes the links durable.
@@ -97,7 +97,7 @@ pub fn copy_head(root: &Path, store: &Store) -> Result<()> {
     let mut writer = database.packwriter()?;
     let mut git = git::pack_head(root)?;
     let pack = git.stdout.take().context("git has no stdout")?;
-    // Closing the pipe ends git, if it has more to write than we take.
+    // Closing the pipe ends git, if it has more to write than we read.
     let copied = io::copy(&mut pack.take(MAX_COPIED_BYTES), &mut writer);
     git.wait()?;
     copied?;

@@ -5,7 +5,7 @@
 //! | `objects/` | The user's objects, hard-linked into a bare repository with no index, refs or alternates |
 //! | `large/` | Large contents, a file each, shared with other runs through the [`Pool`] |
 //! | `packs/` | The small contents of a first snapshot, shared in the same way |
-//! | The [`ObjectDb`] | All the rest. They gather in memory until [`Store::flush`] |
+//! | The [`ObjectDb`] | All other objects. They are buffered in memory until [`Store::flush`] |
 //!
 //! The repository is only ever read: libgit2 touches a pack that already holds an object it writes, and a
 //! linked pack is the user's file too.
@@ -21,9 +21,9 @@ use git2::{ObjectType, Odb, OdbLookupFlags, Oid, Repository, RepositoryInitOptio
 use sha1::{Digest, Sha1};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::disk::Stamp;
+use super::disk::{self, Stamp};
+use super::object_db::ObjectDb;
 use super::pool::{Pool, create_parent};
-use super::vault::ObjectDb;
 
 /// Flushing at this size bounds the memory that a large snapshot takes.
 const MAX_STAGED_BYTES: usize = 8 << 20;
@@ -36,20 +36,20 @@ const PACK_EXTENSION: &str = "sqlite";
 pub struct Store {
     folder: PathBuf,
     linked: Repository,
-    vault: ObjectDb,
+    database: ObjectDb,
     packs: Vec<ObjectDb>,
     large: HashSet<Oid>,
     pool: Option<Pool>,
-    baseline: Option<Baseline>,
+    baseline: Option<BaselinePacks>,
     staged: HashMap<Oid, Vec<u8>>,
     staged_bytes: usize,
 }
 
 /// What a store shares while a folder's first snapshot is taken.
-struct Baseline {
+struct BaselinePacks {
     project: String,
-    /// The packs of earlier runs, which are linked once they turn out to be of use.
-    offered: Vec<(PathBuf, ObjectDb)>,
+    /// The packs of earlier runs. A pack is linked when we first need one of its objects.
+    shared_packs: Vec<(PathBuf, ObjectDb)>,
     new_pack: Option<(ObjectDb, TempPath)>,
 }
 
@@ -71,16 +71,16 @@ impl Store {
         Self::with(ObjectDb::open(folder)?, folder, None)
     }
 
-    fn with(vault: ObjectDb, folder: &Path, pool: Option<Pool>) -> Result<Self> {
-        let files = |name| fs::read_dir(folder.join(name)).into_iter().flatten().flatten();
+    fn with(database: ObjectDb, folder: &Path, pool: Option<Pool>) -> Result<Self> {
+        let files = |name| disk::entries_in(folder.join(name));
         let packs = files("packs").map(|pack| pack.path());
         let packs =
             packs.filter(|pack| pack.extension().is_some_and(|extension| extension == PACK_EXTENSION));
         Ok(Self {
             folder: folder.to_owned(),
             linked: Repository::open_bare(folder)?,
-            vault,
-            // A damaged pack must not lock away what the rest of the store holds.
+            database,
+            // A damaged pack must not make the rest of the store unreadable.
             packs: packs.filter_map(|pack| ObjectDb::open_pack(&pack).ok()).collect(),
             large: files("large").filter_map(|file| file.file_name().to_str()?.parse().ok()).collect(),
             pool,
@@ -108,28 +108,30 @@ impl Store {
         Ok(self.staged.contains_key(&id)
             || self.large.contains(&id)
             || self.linked()?.exists_ext(id, OdbLookupFlags::NO_REFRESH)
-            || self.vault.contains(id)?
+            || self.database.contains(id)?
             || self.packs.iter().chain(new_pack).any(|pack| pack.contains(id).unwrap_or(false)))
     }
 
-    /// Whether the store has an object, once it has looked in the packs of earlier runs too.
-    pub fn finds(&mut self, id: Oid) -> Result<bool> {
+    /// Whether the store has an object. If a pack of an earlier run has the object, that pack is linked first.
+    pub fn find_or_link(&mut self, id: Oid) -> Result<bool> {
         if self.contains(id)? {
             return Ok(true);
         }
-        let Some(Baseline { offered, .. }) = &mut self.baseline else { return Ok(false) };
-        let Some(index) = offered.iter().position(|(_, pack)| pack.contains(id).unwrap_or(false)) else {
+        let Some(BaselinePacks { shared_packs, .. }) = &mut self.baseline else { return Ok(false) };
+        let Some(index) = shared_packs.iter().position(|(_, pack)| pack.contains(id).unwrap_or(false)) else {
             return Ok(false);
         };
-        let (shared, pack) = offered.remove(index);
+        let (shared, pack) = shared_packs.remove(index);
         let is_linked =
             link(&shared, &self.folder.join("packs").join(shared.file_name().unwrap_or_default()));
-        self.packs.extend(is_linked.then_some(pack));
+        if is_linked {
+            self.packs.push(pack);
+        }
         Ok(is_linked)
     }
 
-    /// Whether the store has a large content, once it has looked among those of other runs too.
-    pub fn finds_large(&mut self, id: Oid) -> Result<bool> {
+    /// Whether the store has a large content. If another run has the content, it is linked first.
+    pub fn find_or_link_large(&mut self, id: Oid) -> Result<bool> {
         if !self.contains(id)?
             && self.pool.as_ref().is_some_and(|pool| link(&pool.large(id), &self.large_file(id)))
         {
@@ -144,7 +146,9 @@ impl Store {
     }
 
     pub fn remember(&self, stamp: Stamp, id: Oid) {
-        self.pool.iter().for_each(|pool| pool.remember(stamp, id));
+        if let Some(pool) = &self.pool {
+            pool.remember(stamp, id);
+        }
     }
 
     pub fn read(&self, id: Oid) -> Result<Vec<u8>> {
@@ -156,14 +160,14 @@ impl Store {
                 Some(fs::read(self.large_file(id))?)
             } else {
                 let mut found =
-                    [&self.vault].into_iter().chain(&self.packs).filter_map(|it| it.read(id).transpose());
+                    [&self.database].into_iter().chain(&self.packs).filter_map(|it| it.read(id).transpose());
                 found.next().transpose()?
             };
             let Some(bytes) = own else { return Ok(self.linked()?.read(id)?.data().to_vec()) };
-            // A rollback would write these bytes over the user's.
-            let is_sound =
+            // The hash is checked, since a rollback would write these bytes over the user's file.
+            let is_valid =
                 [ObjectType::Blob, ObjectType::Tree].iter().any(|kind| object_id(*kind, &bytes) == id);
-            ensure!(is_sound, "it is damaged");
+            ensure!(is_valid, "it is damaged");
             anyhow::Ok(bytes)
         };
         read().with_context(|| format!("cannot read object {id}"))
@@ -194,7 +198,7 @@ impl Store {
         Ok(())
     }
 
-    /// Adds an object that the store does not contain. It is durable after the next flush.
+    /// Adds an object that the store does not contain. The object is durable after the next flush.
     pub fn add(&mut self, id: Oid, bytes: Vec<u8>) -> Result<()> {
         self.staged_bytes += bytes.len();
         self.staged.insert(id, bytes);
@@ -204,7 +208,7 @@ impl Store {
     /// Adds `bytes` unless the store has them, and returns their id.
     pub fn insert(&mut self, kind: ObjectType, bytes: Vec<u8>) -> Result<Oid> {
         let id = object_id(kind, &bytes);
-        if !self.finds(id)? {
+        if !self.find_or_link(id)? {
             self.add(id, bytes)?;
         }
         Ok(id)
@@ -220,26 +224,29 @@ impl Store {
         copy.persist(self.large_file(id))?;
         sync(&folder).and_then(|()| sync(&self.folder))?;
         self.large.insert(id);
-        self.pool.iter().for_each(|pool| Pool::offer(&self.large_file(id), &pool.large(id)));
+        if let Some(pool) = &self.pool {
+            Pool::share(&self.large_file(id), &pool.large(id));
+        }
         Ok(id)
     }
 
-    /// Makes every added object durable, except during a baseline. After a failure they stay in memory for the next try.
+    /// Makes the added objects durable, except during a baseline. After a failure they stay in memory for the next try.
     pub fn flush(&mut self) -> Result<()> {
         if self.staged.is_empty() {
             return Ok(());
         }
-        let vault = match &mut self.baseline {
-            Some(Baseline { new_pack: Some((pack, _)), .. }) => pack,
-            Some(Baseline { new_pack, .. }) if self.staged_bytes >= MIN_PACK_BYTES => {
+        let database = match &mut self.baseline {
+            Some(BaselinePacks { new_pack: Some((pack, _)), .. }) => pack,
+            Some(BaselinePacks { new_pack, .. }) if self.staged_bytes >= MIN_PACK_BYTES => {
                 fs::create_dir_all(self.folder.join("packs"))?;
                 let path = NamedTempFile::new_in(self.folder.join("packs"))?.into_temp_path();
                 &mut new_pack.insert((ObjectDb::create_pack(&path)?, path)).0
             }
-            _ => &mut self.vault,
+            _ => &mut self.database,
         };
-        vault.add_all(&self.staged)?;
-        (self.staged, self.staged_bytes) = Default::default();
+        database.add_all(&self.staged)?;
+        self.staged = HashMap::new();
+        self.staged_bytes = 0;
         Ok(())
     }
 
@@ -248,17 +255,18 @@ impl Store {
         self.flush()?;
         self.baseline = self.pool.as_ref().map(|pool| {
             let packs = pool.packs(&project).into_iter();
-            let offered =
+            let shared_packs =
                 packs.filter_map(|path| ObjectDb::open_pack(&path).ok().map(|pack| (path, pack))).collect();
-            Baseline { project, offered, new_pack: None }
+            BaselinePacks { project, shared_packs, new_pack: None }
         });
         Ok(())
     }
 
-    /// Makes the baseline durable. After a failure, nothing that it added may be used.
+    /// Makes the baseline durable. After a failure, no object that the baseline added may be used.
     pub fn end_baseline(&mut self) -> Result<()> {
         let flushed = self.flush();
-        let Some(Baseline { project, new_pack: Some((pack, unfinished)), .. }) = self.baseline.take() else {
+        let Some(BaselinePacks { project, new_pack: Some((pack, unfinished)), .. }) = self.baseline.take()
+        else {
             return flushed;
         };
         flushed?;
@@ -269,7 +277,9 @@ impl Store {
         unfinished.persist(&path)?;
         sync(&self.folder.join("packs")).and_then(|()| sync(&self.folder))?;
         self.packs.push(ObjectDb::open_pack(&path)?);
-        self.pool.iter().for_each(|pool| Pool::offer(&path, &pool.pack(&project, &name)));
+        if let Some(pool) = &self.pool {
+            Pool::share(&path, &pool.pack(&project, &name));
+        }
         Ok(())
     }
 
@@ -291,7 +301,8 @@ fn link(shared: &Path, own: &Path) -> bool {
 /// Copies exactly `size` bytes, and returns their id.
 pub fn hash_and_copy(source: impl Read, size: u64, destination: &mut impl Write) -> io::Result<Oid> {
     let mut digest = Sha1::new().chain_update(format!("blob {size}\0"));
-    let (mut source, mut buffer) = (source.take(size), vec![0; size.clamp(1, 256 << 10) as usize]);
+    let mut source = source.take(size);
+    let mut buffer = vec![0; size.clamp(1, 256 << 10) as usize];
     while let count @ 1.. = source.read(&mut buffer)? {
         digest.update(&buffer[..count]);
         destination.write_all(&buffer[..count])?;

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use git2::Oid;
 
 use super::manifest::Manifest;
-use super::merge::{self};
+use super::merge;
 use super::store::Store;
-use super::tree::{self, Difference, Entry, Kind};
-use super::{lines, vault};
+use super::tree::{self, Difference, EntryKind, TreeEntry};
+use super::{lines, object_db};
 use crate::facts::{BlobId, Compared, FileDiff, Reverted, Snapshot, TreeId, places};
 use crate::text::path_text;
 
@@ -28,40 +28,35 @@ impl StoredSnapshots {
         Ok(Self { store })
     }
 
-    /// Opens no workspace, since that would snapshot the present tree and so hide the loss.
+    /// Whether the store has `snapshot`. No workspace is opened, since its new snapshot could hide the loss.
     pub fn has(folder: &Path, snapshot: &TreeId) -> Result<bool> {
-        Ok(folder.join(vault::FILE_NAME).exists()
+        Ok(folder.join(object_db::FILE_NAME).exists()
             && Self::open(folder)?.store.contains(Oid::from_str(&snapshot.0)?)?)
     }
 
     /// A unified diff of each file whose two versions differ.
     pub fn diff(&self, files: &[Compared]) -> Result<Vec<FileDiff>> {
         let difference = |file: &Compared| {
-            let [before, after] = [&file.before, &file.after].map(|side| side.as_ref().and_then(Entry::of));
+            let [before, after] =
+                [&file.before, &file.after].map(|side| side.as_ref().and_then(TreeEntry::of));
+            let unnamed = Difference::new(path_text::unescape(&file.path), before, after);
             let renamed_from = file.renamed_from.as_deref().map(path_text::unescape);
-            Difference {
-                renamed_from,
-                place: file.place,
-                ..Difference::new(path_text::unescape(&file.path), before, after)
-            }
+            Difference { renamed_from, place: file.place, ..unnamed }
         };
         let changed = files.iter().filter(|file| file.before != file.after || file.renamed_from.is_some());
         lines::diff(&self.store, changed.map(difference))
             .with_context(|| format!("cannot compare the snapshots in {}", self.store.folder().display()))
     }
 
-    /// What `present` would be without `changes`, which come latest first. `None` if one does not come out cleanly.
+    /// What `present` would be without `changes`, which come latest first. `None` if a change conflicts.
     pub fn reverted(&self, present: &BlobId, changes: &[Reverted]) -> Option<BlobId> {
         merge::revert(&self.store, present, changes).map(|(entry, _)| entry.blob_id())
     }
 
-    /// The changes between two manifests, named from `root`.
+    /// The changes between two manifests, with paths relative to `root`.
     pub fn changes_between(&self, root: &Path, earlier: &TreeId, later: &TreeId) -> Result<Snapshot> {
-        super::describe(
-            &self.store,
-            root,
-            self.manifest(earlier)?.compare(&self.manifest(later)?, &self.store)?,
-        )
+        let differences = self.manifest(earlier)?.compare(&self.manifest(later)?, &self.store)?;
+        super::describe(&self.store, root, differences)
     }
 
     /// The text of each `.env` file in a manifest.
@@ -76,7 +71,8 @@ impl StoredSnapshots {
 
 /// `None` if the content is very large, or was not captured.
 pub fn text_of(store: &Store, blob: &BlobId) -> Option<Vec<u8>> {
-    let entry = Entry::of(blob).filter(|entry| matches!(entry.kind, Kind::File | Kind::Symlink))?;
+    let entry =
+        TreeEntry::of(blob).filter(|entry| matches!(entry.kind, EntryKind::File | EntryKind::Symlink))?;
     store.read_up_to(entry.id, MAX_TEXT_BYTES).ok()?
 }
 

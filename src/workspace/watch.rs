@@ -1,8 +1,8 @@
 //! Learns which paths may have changed, so that a snapshot need not look at the rest.
 //!
-//! Events are hints and never facts. Whenever some may be missing, the answer is "scan everything".
-//! Draining the queue would miss half of the latest writes, so [`Watch::hints`] makes a file of its
-//! own, a cookie, and waits for that event: one watcher delivers in order, so the rest came first.
+//! Events are only hints. Whenever some events may be missing, the whole tree is scanned.
+//! Draining the queue would miss half of the latest writes. So [`Watch::hints`] creates a file of its own, a
+//! cookie, and waits for the cookie's event: a watcher delivers in order, so all earlier events have then arrived.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -28,53 +28,53 @@ const WATCHES_EACH_FOLDER: bool = cfg!(target_os = "linux");
 
 pub struct Hints {
     pub paths: HashSet<PathBuf>,
-    /// If not, any other path may have changed too.
+    /// If this is false, any other path may have changed too.
     pub are_complete: bool,
 }
 
 pub struct Watch {
     /// `None` once we have fallen back to scanning.
     watcher: Option<RecommendedWatcher>,
-    mailbox: Arc<Mailbox>,
+    queue: Arc<EventQueue>,
     cookie_folder: PathBuf,
     cookies_made: u64,
 }
 
 #[derive(Default)]
-struct Mailbox {
-    mail: Mutex<Mail>,
+struct EventQueue {
+    pending: Mutex<PendingEvents>,
     arrived: Condvar,
 }
 
 #[derive(Default)]
-struct Mail {
+struct PendingEvents {
     paths: HashSet<PathBuf>,
     has_overflowed: bool,
     last_cookie: u64,
 }
 
-impl Mailbox {
-    fn lock(&self) -> MutexGuard<'_, Mail> {
-        self.mail.lock().unwrap_or_else(PoisonError::into_inner)
+impl EventQueue {
+    fn lock(&self) -> MutexGuard<'_, PendingEvents> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Runs on the watcher's thread, where anything slow would make the kernel drop events.
     fn deliver(&self, event: notify::Result<Event>, cookie_folder: &Path) {
-        let mut mail = self.lock();
+        let mut pending = self.lock();
         let paths = match event {
-            Ok(event) if !event.need_rescan() && mail.paths.len() < MAX_HINTS => event.paths,
+            Ok(event) if !event.need_rescan() && pending.paths.len() < MAX_HINTS => event.paths,
             _ => {
-                mail.has_overflowed = true;
+                pending.has_overflowed = true;
                 return self.arrived.notify_all();
             }
         };
         for path in paths {
             let Ok(cookie) = path.strip_prefix(cookie_folder) else {
-                mail.paths.insert(path);
+                pending.paths.insert(path);
                 continue;
             };
             if let Some(number) = cookie.to_str().and_then(|name| name.parse().ok()) {
-                mail.last_cookie = mail.last_cookie.max(number);
+                pending.last_cookie = pending.last_cookie.max(number);
                 self.arrived.notify_all();
             }
         }
@@ -84,7 +84,7 @@ impl Mailbox {
 impl Watch {
     /// Starts a watcher, which keeps its cookies in `cookie_folder`.
     pub fn start(root: &Path, cookie_folder: PathBuf, notices: &mut Notices) -> Self {
-        let mut watch = Self { watcher: None, mailbox: Arc::default(), cookie_folder, cookies_made: 0 };
+        let mut watch = Self { watcher: None, queue: Arc::default(), cookie_folder, cookies_made: 0 };
         match watch.connect(root) {
             Ok(watcher) => watch.watcher = Some(watcher),
             Err(error) => watch.give_up(&error, notices),
@@ -94,14 +94,14 @@ impl Watch {
 
     fn connect(&self, root: &Path) -> notify::Result<RecommendedWatcher> {
         fs::create_dir_all(&self.cookie_folder)?;
-        let (mailbox, cookie_folder) = (Arc::clone(&self.mailbox), self.cookie_folder.clone());
-        // Opens are left out, or our own reads would come back as events. A close is all that
-        // tells of a write through a memory map.
+        let queue = Arc::clone(&self.queue);
+        let cookie_folder = self.cookie_folder.clone();
+        // Opens are left out, or our own reads would come back as events. A close is the only event
+        // for a write through a memory map.
         let config = Config::default()
             .with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE)
             .with_follow_symlinks(false);
-        let mut watcher =
-            RecommendedWatcher::new(move |event| mailbox.deliver(event, &cookie_folder), config)?;
+        let mut watcher = RecommendedWatcher::new(move |event| queue.deliver(event, &cookie_folder), config)?;
         watcher.watch(&self.cookie_folder, RecursiveMode::NonRecursive)?;
         if !WATCHES_EACH_FOLDER {
             watcher.watch(root, RecursiveMode::Recursive)?;
@@ -109,9 +109,12 @@ impl Watch {
         Ok(watcher)
     }
 
-    /// Watches `folders`, or renews their watches. List them only afterwards, or a write can fall between.
+    /// Watches `folders`, or renews their watches. List the folders only afterwards, or a write can be missed.
     pub fn add<'a>(&mut self, folders: impl Iterator<Item = &'a Path>, notices: &mut Notices) {
-        let Some(watcher) = self.watcher.as_mut().filter(|_| WATCHES_EACH_FOLDER) else { return };
+        let Some(watcher) = &mut self.watcher else { return };
+        if !WATCHES_EACH_FOLDER {
+            return;
+        }
         let config = WatchPathConfig::new(RecursiveMode::NonRecursive).with_dereference_symlinks(false);
         let mut batch: Vec<_> =
             folders.map(|folder| PathOp::Watch(folder.to_owned(), config.clone())).collect();
@@ -128,16 +131,16 @@ impl Watch {
     }
 
     pub fn has_hints(&self) -> bool {
-        let mail = self.mailbox.lock();
-        mail.has_overflowed || !mail.paths.is_empty()
+        let pending = self.queue.lock();
+        pending.has_overflowed || !pending.paths.is_empty()
     }
 
     /// Takes the hints for every write that returned before this call.
     pub fn hints(&mut self) -> Hints {
         let is_current = self.is_watching() && self.await_cookie();
-        let mut mail = self.mailbox.lock();
-        let paths = mem::take(&mut mail.paths);
-        let has_overflowed = mem::take(&mut mail.has_overflowed);
+        let mut pending = self.queue.lock();
+        let paths = mem::take(&mut pending.paths);
+        let has_overflowed = mem::take(&mut pending.has_overflowed);
         Hints { paths, are_complete: is_current && !has_overflowed }
     }
 
@@ -147,14 +150,15 @@ impl Watch {
         if File::create(&cookie).is_err() {
             return false;
         }
-        let is_pending = |mail: &mut Mail| mail.last_cookie < self.cookies_made && !mail.has_overflowed;
-        let has_arrived = (self.mailbox.arrived)
-            .wait_timeout_while(self.mailbox.lock(), COOKIE_TIMEOUT, is_pending)
+        let is_pending =
+            |pending: &mut PendingEvents| pending.last_cookie < self.cookies_made && !pending.has_overflowed;
+        let has_arrived = (self.queue.arrived)
+            .wait_timeout_while(self.queue.lock(), COOKIE_TIMEOUT, is_pending)
             .is_ok_and(|(_, wait)| !wait.timed_out());
         fs::remove_file(cookie).is_ok() && has_arrived
     }
 
-    /// Falls back to scanning, and hands our watches back to the user's other programs.
+    /// Falls back to scanning, and frees our watches for the user's other programs.
     pub fn give_up(&mut self, error: &notify::Error, notices: &mut Notices) {
         self.watcher = None;
         let cause = match &error.kind {
@@ -169,11 +173,11 @@ impl Watch {
             }
             _ => error.to_string(),
         };
-        notices.say(&format!("every snapshot scans the whole tree, which is slower, because {cause}"));
+        notices.warn(&format!("every snapshot scans the whole tree, which is slower, because {cause}"));
     }
 }
 
-/// Such a folder needs no watch: its parent's tells us when it comes back or is opened up.
+/// Such a folder needs no watch: the watch on its parent reports when the folder comes back or becomes readable.
 fn cannot_be_listed(error: &notify::Error) -> bool {
     use std::io::ErrorKind::{InvalidFilename, PermissionDenied};
     match &error.kind {

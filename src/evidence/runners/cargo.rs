@@ -1,9 +1,9 @@
 //! `cargo test`, and the libtest output that nextest quotes.
 
-use super::{Report, block, count, with_rest};
+use super::{Report, block, count, starts_with_any, with_rest};
 
 pub fn read(lines: &[&str], report: &mut Report) {
-    // nextest indents the summary of each test that it quotes, and has its own.
+    // nextest indents the summaries that it quotes, so they are not counted here. It prints its own summary.
     for summary in lines.iter().filter_map(|line| line.strip_prefix("test result: ")) {
         report.add_counts(count(summary, "passed"), count(summary, "failed"));
     }
@@ -17,7 +17,9 @@ pub fn read(lines: &[&str], report: &mut Report) {
             let names = block(rest, str::is_empty);
             let summary = rest.get(names.len() + 1);
             if summary.is_some_and(|line| line.trim_start().starts_with("test result: ")) {
-                names.iter().for_each(|test| report.add_test(id(test)));
+                for test in &names {
+                    report.add_test(id(test));
+                }
             }
         }
     }
@@ -25,8 +27,7 @@ pub fn read(lines: &[&str], report: &mut Report) {
         return;
     }
     let ends = |line: &str| {
-        line.is_empty()
-            || ["note: ", "stack backtrace", "---- ", "thread '"].iter().any(|end| line.starts_with(end))
+        line.is_empty() || starts_with_any(line, &["note: ", "stack backtrace", "---- ", "thread '"])
     };
     for (line, rest) in with_rest(lines) {
         if line.starts_with("thread '") && line.contains(" panicked at ") {

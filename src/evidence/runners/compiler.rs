@@ -1,14 +1,14 @@
 //! Tools that print `file:line: message`: gcc, clang, javac, go, mypy, pyright, flake8 and ruff.
 //! Maven and esbuild mark the same errors with `[ERROR]`.
 
-use super::{Report, count, is_number, with_rest};
+use super::{Report, count, is_number, starts_with_any, with_rest};
 
 const SUCCESS_LINES: [&str; 4] =
     ["Success: no issues found", "All checks passed!", "0 errors, ", "⚡ Done in "];
 
 pub fn read(lines: &[&str], report: &mut Report) {
     for (line, rest) in with_rest(lines) {
-        report.has_built |= SUCCESS_LINES.iter().any(|start| line.starts_with(start));
+        report.has_built |= starts_with_any(line, &SUCCESS_LINES);
         if is_error(line) {
             // javac names the missing symbol below its excerpt.
             let symbol =
@@ -20,13 +20,14 @@ pub fn read(lines: &[&str], report: &mut Report) {
     }
 }
 
-/// Falls back on `Found 2 errors`, so it runs after every reader that could name them.
+/// Uses a line such as `Found 2 errors` if no error is named, so this reader must run after all others.
 pub fn read_summary(lines: &[&str], report: &mut Report) {
     if report.errors.is_empty() {
-        let summaries = lines
-            .iter()
-            .filter(|line| line.starts_with("Found ") && count(line, "error errors error. errors.") > 0);
-        summaries.filter(|line| !line.contains(" 0 remaining")).for_each(|line| report.add_line(line));
+        for line in lines.iter().filter(|line| line.starts_with("Found ") && !line.contains(" 0 remaining")) {
+            if count(line, "error errors error. errors.") > 0 {
+                report.add_line(line);
+            }
+        }
     }
 }
 
@@ -43,7 +44,7 @@ fn is_error(line: &str) -> bool {
     if !file.contains('.') || !numbers.iter().all(|number| is_number(number)) {
         return false;
     }
-    ["error: ", "fatal error: ", "- error: "].iter().any(|start| message.starts_with(start))
+    starts_with_any(message, &["error: ", "fatal error: ", "- error: "])
         || (numbers.len() == 2 && (file.ends_with(".go") || starts_with_rule(message)))
 }
 

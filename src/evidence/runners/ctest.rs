@@ -12,9 +12,8 @@ pub fn read(lines: &[&str], report: &mut Report) {
         } else if line == "No tests were found!!!" {
             report.add_counts(0, 0);
         } else if line == "The following tests FAILED:" {
-            for entry in
-                block(rest, |line| !line.split_once(" - ").is_some_and(|(number, _)| is_number(number)))
-            {
+            let is_entry = |line: &str| line.split_once(" - ").is_some_and(|(number, _)| is_number(number));
+            for entry in block(rest, |line| !is_entry(line)) {
                 report.add_test(entry.split(' ').nth(2).unwrap_or_default());
             }
         } else if let Some((progress, outcome)) = line.split_once("***")

@@ -12,7 +12,7 @@ pub fn read(lines: &[&str], report: &mut Report) {
             report.add_test(&format!("{file} > {test}"));
             if rest.first().is_some_and(|next| next.starts_with("error: ")) {
                 let mut error = block(rest, |line| line.starts_with("at "));
-                // The source line stands above its caret.
+                // Drops the caret, and the source line above it.
                 if error.last().is_some_and(|last| last == "^") {
                     error.truncate(error.len().saturating_sub(2));
                 }

@@ -1,7 +1,7 @@
 //! `dotnet test` with VSTest, whose reports have one form for xUnit, NUnit and MSTest.
 //! Errors from its build are read by `msbuild`.
 
-use super::{Report, block, is_number, number_after, with_rest};
+use super::{Report, block, is_number, number_after, starts_with_any, with_rest};
 
 const MESSAGE: &str = "Error Message:";
 const SUMMARIES: [&str; 3] = ["Passed!  - ", "Failed!  - ", "Skipped! - "];
@@ -18,7 +18,7 @@ pub fn read(lines: &[&str], report: &mut Report) {
             // The terminal logger, which is the default on a terminal.
             report.add_test(title.rsplit_once(" (").map_or(title, |(test, _)| test));
             report.add_error([block(&[first], |_| false), block(rest, ends_message)].concat());
-        } else if SUMMARIES.iter().any(|start| line.starts_with(start)) {
+        } else if starts_with_any(line, &SUMMARIES) {
             let fields: Vec<_> = line.split([',', '-']).collect();
             report.add_counts(field(&fields, "Passed:"), field(&fields, "Failed:"));
         } else if line.starts_with("Total tests: ") {
@@ -27,10 +27,10 @@ pub fn read(lines: &[&str], report: &mut Report) {
         } else if line.starts_with("Test summary: total: ") {
             let number = |label| number_after(line, label).unwrap_or(0);
             report.add_counts(number("succeeded: "), number("failed: "));
-        } else if NO_TESTS.iter().any(|start| line.starts_with(start)) {
+        } else if starts_with_any(line, &NO_TESTS) {
             report.add_counts(0, 0);
         } else if line.starts_with("The active test run was aborted.") {
-            // The summary that follows a crash says `Passed!` of the tests that ran before it.
+            // After a crash, the summary still says `Passed!`, for the tests that ran before the crash.
             report.add_line(line);
         } else if line == "Test Run Aborted." && !report.has_errors() {
             report.add_line(line);
@@ -45,7 +45,7 @@ fn timed(title: &str) -> Option<&str> {
     (is_number(number) && unit.starts_with(['h', 'm', 's'])).then_some(test)
 }
 
-/// A message may have no stack trace, so whatever can follow one ends it too.
+/// A message may have no stack trace, so any line that can follow a stack trace also ends the message.
 fn ends_message(line: &str) -> bool {
     let starts = ["Stack Trace:", "Standard Output", "Standard Error", "Test Run ", "Test summary: "];
     let result = ["Failed ", "Passed ", "Skipped "].iter().find_map(|start| line.strip_prefix(start));

@@ -9,10 +9,9 @@ pub fn read(lines: &[&str], report: &mut Report) {
         if !line.starts_with(' ') {
             file = if line.contains(' ') { "" } else { line };
         } else if let Some((position, message)) = line.split_once("  error  ")
-            && position
-                .trim()
-                .split_once(':')
-                .is_some_and(|(row, column)| is_number(row) && is_number(column))
+            && let Some((row, column)) = position.trim().split_once(':')
+            && is_number(row)
+            && is_number(column)
         {
             report.add_line(&format!("{} {file}", message.trim()));
         }

@@ -1,9 +1,11 @@
 //! `go test`. Errors from its build are read by `compiler`.
 
-use super::{Report, block, with_rest, without_duration};
+use super::{Report, block, starts_with_any, with_rest, without_duration};
 
 pub fn read(lines: &[&str], report: &mut Report) {
-    let (mut has_tests, mut has_empty_package, mut passed) = (false, false, 0_u32);
+    let mut has_tests = false;
+    let mut has_empty_package = false;
+    let mut passed = 0_u32;
     // Under `-v` a test's messages come before its result, and otherwise after it.
     let mut since_start: &[&str] = &[];
     for (line, rest) in with_rest(lines) {
@@ -39,7 +41,5 @@ fn is_seconds(text: &str) -> bool {
 }
 
 fn ends_messages(line: &str) -> bool {
-    ["--- FAIL", "--- PASS", "--- SKIP", "=== ", "FAIL", "goroutine ", "exit status"]
-        .iter()
-        .any(|end| line.starts_with(end))
+    starts_with_any(line, &["--- FAIL", "--- PASS", "--- SKIP", "=== ", "FAIL", "goroutine ", "exit status"])
 }

@@ -14,9 +14,8 @@ pub fn read(lines: &[&str], report: &mut Report) {
             report.add_test(&test.trim_end_matches("()").replace(" > ", "."));
             report.add_error(block(rest, |line| line.is_empty() || line.starts_with("at ")));
         } else if line.contains(" completed, ") && count(line, "test tests") > 0 {
-            let failed = count(line, "failed");
-            report
-                .add_counts(count(line, "test tests").saturating_sub(count(line, "failed skipped")), failed);
+            let passed = count(line, "test tests").saturating_sub(count(line, "failed skipped"));
+            report.add_counts(passed, count(line, "failed"));
         } else if line.starts_with("BUILD SUCCESSFUL") {
             report.has_success_line = true;
             if has_no_tests && !has_tests {

@@ -1,16 +1,16 @@
 //! Jest.
 
-use super::{Report, block, count, is_excerpt, with_rest, without_duration};
+use super::{Report, block, count, is_excerpt, starts_with_any, with_rest, without_duration};
 use crate::facts::check::is_source_file;
 
-/// Titles that look like a failing test's, and are not.
+/// Titles that look like the title of a failing test, but are not.
 const NOTICES: [&str; 4] = ["Console", "Deprecation Warning", "Validation Warning", "Cannot log after"];
 
 pub fn read(lines: &[&str], report: &mut Report) {
     // Other programs print bullets too, but not with this separator.
     let is_jest = |line: &&str| {
         let line = line.trim_start();
-        ["FAIL ", "Tests:  ", "Test Suites: "].iter().any(|start| line.starts_with(start))
+        starts_with_any(line, &["FAIL ", "Tests:  ", "Test Suites: "])
             || (line.starts_with("● ") && line.contains(" › "))
     };
     if lines.iter().any(|line| line.starts_with("No tests found")) {
@@ -33,18 +33,19 @@ pub fn read(lines: &[&str], report: &mut Report) {
             report.add_counts(count(summary, "passed"), count(summary, "failed").max(failed_suites));
         } else if let Some(test) = line.strip_prefix("✕ ") {
             crossed.push(without_duration(test));
-        } else if let Some(title) =
-            line.strip_prefix("● ").filter(|t| !NOTICES.iter().any(|n| t.starts_with(n)))
+        } else if let Some(title) = line.strip_prefix("● ").filter(|title| !starts_with_any(title, &NOTICES))
         {
             let title = Some(title.replace(" › ", " > ")).filter(|title| title != "Test suite failed to run");
             report.add_test(&file.into_iter().chain(title.as_deref()).collect::<Vec<_>>().join(" > "));
             let ends = ["at ", "● ", "FAIL ", "PASS ", "Test Suites: "];
-            let error = block(rest, |line| is_excerpt(line) || ends.iter().any(|end| line.starts_with(end)));
+            let error = block(rest, |line| is_excerpt(line) || starts_with_any(line, &ends));
             report.add_error(without_underlined(error));
         }
     }
     if report.tests.len() == known {
-        crossed.iter().for_each(|test| report.add_test(test));
+        for test in crossed {
+            report.add_test(test);
+        }
     }
 }
 

@@ -13,10 +13,8 @@ pub fn read(lines: &[&str], report: &mut Report) {
         if text.starts_with("Tests run: ") && !text.contains("Time elapsed") {
             let number = |label| number_after(text, label).unwrap_or(0);
             let failed = number("Failures: ").saturating_add(number("Errors: "));
-            report.add_counts(
-                number("run: ").saturating_sub(failed).saturating_sub(number("Skipped: ")),
-                failed,
-            );
+            let passed = number("run: ").saturating_sub(failed).saturating_sub(number("Skipped: "));
+            report.add_counts(passed, failed);
             is_in_results = false;
         } else if level == "INFO" {
             report.has_built |= text == "BUILD SUCCESS";

@@ -1,8 +1,8 @@
 //! Reads the output of test runners, compilers and linters.
 //!
 //! Every reader sees every output, since `npm test` does not say what it runs and one call may run
-//! several tools. Readers use no regexes, so that none has a start-up cost. Each must cope with an output
-//! whose head or tail is missing, and must find nothing in another tool's.
+//! several tools. Readers use no regexes, so that no reader has a start-up cost. Each reader must handle an
+//! output whose start or end is missing, and must find nothing in another tool's output.
 
 mod ava;
 mod cargo;
@@ -27,12 +27,13 @@ mod tsc;
 mod unittest;
 mod vitest;
 
-use crate::text::is_among;
 use std::collections::BTreeSet;
 
-type Reader = fn(&[&str], &mut Report);
+use crate::text::{is_among, starts_with_any};
 
-const TEST_RUNNERS: &[Reader] = &[
+type OutputReader = fn(&[&str], &mut Report);
+
+const TEST_RUNNERS: &[OutputReader] = &[
     ava::read,
     cargo::read,
     ctest::read,
@@ -51,14 +52,14 @@ const TEST_RUNNERS: &[Reader] = &[
     unittest::read,
     vitest::read,
 ];
-const BUILD_TOOLS: &[Reader] =
+const BUILD_TOOLS: &[OutputReader] =
     &[compiler::read, eslint::read, msbuild::read, rustc::read, tsc::read, compiler::read_summary];
 
 const MAX_ERRORS: usize = 1000;
 const MAX_ERROR_LINES: usize = 60;
 const MAX_ERROR_BYTES: usize = 8 * 1024;
 
-/// What the tools in one output said.
+/// What the tools in one output reported.
 #[derive(Debug, Default)]
 pub struct Report {
     /// The ids of the failing tests.
@@ -69,19 +70,23 @@ pub struct Report {
     pub passed: Option<u32>,
     /// The failures that the summaries add up to.
     pub failed: u32,
-    /// Whether a runner that gives no count said that all went well.
+    /// Whether a runner that gives no count reported success.
     pub has_success_line: bool,
-    /// Whether a compiler or a linter said so, which tells nothing about tests.
+    /// Whether a compiler or a linter reported success, which says nothing about tests.
     pub has_built: bool,
 }
 
 impl Report {
     pub fn of(lines: &[&str]) -> Report {
         let mut report = Report::default();
-        TEST_RUNNERS.iter().for_each(|read| read(lines, &mut report));
-        // A failing test's message often looks like a compiler's.
+        for read in TEST_RUNNERS {
+            read(lines, &mut report);
+        }
+        // A failing test's message often looks like a compiler error.
         if report.tests.is_empty() {
-            BUILD_TOOLS.iter().for_each(|read| read(lines, &mut report));
+            for read in BUILD_TOOLS {
+                read(lines, &mut report);
+            }
         }
         report
     }
@@ -106,13 +111,22 @@ impl Report {
         self.add_error(block(&[error], |_| false));
     }
 
+    /// Reads a count such as `pass 3`, as `node --test` and TAP print it.
+    fn add_labelled_count(&mut self, label: &str, number: &str) {
+        match (label, number.parse()) {
+            ("pass", Ok(passed)) => self.add_counts(passed, 0),
+            ("fail" | "cancelled", Ok(failed)) => self.add_counts(0, failed),
+            _ => {}
+        }
+    }
+
     fn add_counts(&mut self, passed: u32, failed: u32) {
         self.passed = Some(self.passed.unwrap_or(0).saturating_add(passed));
         self.failed = self.failed.saturating_add(failed);
     }
 }
 
-/// The lines up to the first that `ends` an error, trimmed and without blank ones.
+/// The lines before the first line that `ends` an error, trimmed and without blank lines.
 pub fn block(lines: &[&str], ends: impl Fn(&str) -> bool) -> Vec<String> {
     let mut bytes = 0;
     let lines = lines.iter().take(MAX_ERROR_LINES).map(|line| line.trim()).take_while(|line| {
@@ -127,7 +141,7 @@ fn with_rest<'a>(lines: &'a [&'a str]) -> impl Iterator<Item = (&'a str, &'a [&'
     lines.iter().enumerate().map(|(index, line)| (line.trim_start(), &lines[index + 1..]))
 }
 
-/// The sum of the numbers that stand before any of `labels`, as in `1 failed, 2 errors`.
+/// The sum of the numbers that come before any of `labels`, as in `1 failed, 2 errors`.
 fn count(summary: &str, labels: &str) -> u32 {
     let words: Vec<_> = summary.split([' ', ',', ';', '(', ')']).filter(|word| !word.is_empty()).collect();
     let labelled = words.windows(2).filter(|pair| is_among(pair[1], labels));
@@ -155,7 +169,7 @@ fn without_duration(title: &str) -> &str {
     let number = number.trim_end();
     let name = number.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let opening = if bare.len() < title.len() { " (" } else { " " };
-    name.strip_suffix(opening).filter(|_| name.len() < number.len()).unwrap_or(title)
+    if name.len() < number.len() { name.strip_suffix(opening).unwrap_or(title) } else { title }
 }
 
 /// Whether a line is part of a quoted piece of source, such as `> 4 | add(2, 3)`.

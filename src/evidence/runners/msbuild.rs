@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::Report;
 use super::compiler::starts_with_rule;
+use super::{Report, starts_with_any};
 
 pub fn read(lines: &[&str], report: &mut Report) {
     // An error is printed for each target framework, and again in the summary.
     let mut seen = BTreeSet::new();
     for line in lines.iter().map(|line| line.trim_start()) {
         report.has_built |= line == "Build succeeded."
-            || ["Build succeeded in ", "Build succeeded with "].iter().any(|start| line.starts_with(start));
+            || starts_with_any(line, &["Build succeeded in ", "Build succeeded with "]);
         let Some((place, error)) = line.split_once(": error ") else { continue };
         // tsc has the same form, and its own reader.
         if !starts_with_rule(error) || error.starts_with("TS") {
@@ -18,7 +18,7 @@ pub fn read(lines: &[&str], report: &mut Report) {
         }
         let error = without_project(error);
         if seen.insert((place, error)) {
-            // The path is absolute, and would crowd the message out of a headline.
+            // The path is absolute, and would leave no room for the message in a headline.
             let file = place.rsplit(['/', '\\']).next().unwrap_or(place);
             let file = file.split('(').next().unwrap_or(file).trim_end();
             report.add_line(&format!("{file}: error {error}"));

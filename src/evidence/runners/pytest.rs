@@ -5,7 +5,8 @@ use super::{Report, block, count, with_rest};
 const OUTCOMES: &str = "passed failed error errors skipped deselected xfailed xpassed warning warnings";
 
 pub fn read(lines: &[&str], report: &mut Report) {
-    let (known_tests, known_failures) = (report.tests.len(), report.failed);
+    let known_tests = report.tests.len();
+    let known_failures = report.failed;
     let mut short_messages = Vec::new();
     let mut titles = Vec::new();
     for (line, _) in with_rest(lines) {
@@ -25,19 +26,23 @@ pub fn read(lines: &[&str], report: &mut Report) {
     }
     let explanations = explanations(lines);
     if report.tests.len() == known_tests && !explanations.is_empty() {
-        titles
-            .iter()
-            .for_each(|title| report.add_test(title.rsplit_once(" of ").map_or(title, |split| split.1)));
+        for title in titles {
+            report.add_test(title.rsplit_once(" of ").map_or(title, |(_, test)| test));
+        }
     }
     // The short summary is cut to the terminal's width, so it is the last resort.
     if explanations.is_empty() {
-        short_messages.iter().for_each(|message| report.add_line(message));
+        for message in short_messages {
+            report.add_line(message);
+        }
     } else if report.tests.len() > known_tests || report.failed > known_failures || is_import_error(lines) {
-        explanations.into_iter().for_each(|error| report.add_error(error));
+        for error in explanations {
+            report.add_error(error);
+        }
     }
 }
 
-/// Splits `id - message`. A parameter in the id may hold a dash too.
+/// Splits `id - message`. A parameter in the id may contain a dash too.
 fn split_entry(entry: &str) -> (&str, &str) {
     let is_balanced = |test: &str| !test.contains('[') || test.ends_with(']');
     let end = entry.match_indices(" - ").map(|(index, _)| index).find(|&index| is_balanced(&entry[..index]));

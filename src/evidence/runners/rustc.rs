@@ -1,6 +1,6 @@
 //! rustc, clippy and cargo's own errors, and other tools that print `error: ...` above `--> file`.
 
-use super::{Report, block};
+use super::{Report, block, starts_with_any};
 
 /// Errors that only sum up the others.
 const SUMMARIES: [&str; 3] = ["error: could not compile", "error: aborting due to", "error: test failed"];
@@ -10,7 +10,9 @@ pub fn read(lines: &[&str], report: &mut Report) {
     for (index, &line) in lines.iter().enumerate() {
         let rest = &lines[index + 1..];
         let place = rest.first().and_then(|next| next.trim_start().strip_prefix("--> "));
-        if let Some(place) = place.filter(|_| is_error(line)) {
+        if let Some(place) = place
+            && is_error(line)
+        {
             let excerpt = block(&rest[1..], |line| line.is_empty() || line.starts_with("help"));
             let labels =
                 excerpt.iter().filter(|line| line.starts_with('|')).filter_map(|line| line.rsplit_once("^ "));
@@ -24,8 +26,9 @@ pub fn read(lines: &[&str], report: &mut Report) {
         report.has_built |= line.trim_start().starts_with("Finished ") && line.contains(" target(s) in ");
     }
     if report.errors.len() == known {
-        let summaries = lines.iter().filter(|line| SUMMARIES.iter().any(|start| line.starts_with(start)));
-        summaries.for_each(|line| report.add_line(line));
+        for line in lines.iter().filter(|line| starts_with_any(line, &SUMMARIES)) {
+            report.add_line(line);
+        }
     }
 }
 

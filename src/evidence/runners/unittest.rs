@@ -32,10 +32,8 @@ pub fn read(lines: &[&str], report: &mut Report) {
 /// Adds up entries of `FAILED (failures=1, errors=2)`.
 fn tally(line: &str, labels: &[&str]) -> u32 {
     let entries = line.split(['(', ',', ')']).filter_map(|entry| entry.trim().split_once('='));
-    entries
-        .filter(|(label, _)| labels.contains(label))
-        .filter_map(|(_, n)| n.parse().ok())
-        .fold(0, u32::saturating_add)
+    let entries = entries.filter(|(label, _)| labels.contains(label));
+    entries.filter_map(|(_, number)| number.parse().ok()).fold(0, u32::saturating_add)
 }
 
 /// The dotted name in `test_a (module.Class.test_a)`. Before Python 3.11, the brackets end at the class.
@@ -59,7 +57,7 @@ fn id(title: &str) -> Option<String> {
 /// What follows the last frame of a test's traceback.
 fn exception(lines: &[&str]) -> Vec<String> {
     let is_rule = |line: &str| line.starts_with("==========") || line.starts_with("----------");
-    // A docstring and a rule may stand between the title and the traceback.
+    // A docstring and a line of dashes may come between the title and the traceback.
     let start = lines.iter().take(2).position(|line| is_rule(line)).map_or(0, |rule| rule + 1);
     let length = lines[start..].iter().take(MAX_TRACEBACK_LINES).take_while(|line| !is_rule(line)).count();
     let traceback = &lines[start..start + length];

@@ -1,14 +1,12 @@
 //! Vitest.
 
-use super::{Report, block, count, is_excerpt, with_rest, without_duration};
+use super::{Report, block, count, is_excerpt, starts_with_any, with_rest, without_duration};
 use crate::facts::check::is_source_file;
 
 pub fn read(lines: &[&str], report: &mut Report) {
     let known = report.tests.len();
     let mut failed_files = 0;
-    let ends = |line: &str| {
-        is_excerpt(line) || ["❯ ", "⎯", "FAIL ", "Test Files "].iter().any(|e| line.starts_with(e))
-    };
+    let ends = |line: &str| is_excerpt(line) || starts_with_any(line, &["❯ ", "⎯", "FAIL ", "Test Files "]);
     for (line, rest) in with_rest(lines) {
         if let Some(test) = line.strip_prefix("FAIL  ").and_then(id) {
             report.add_test(test);
@@ -20,10 +18,8 @@ pub fn read(lines: &[&str], report: &mut Report) {
         } else if let Some(summary) =
             line.strip_prefix("Tests  ").filter(|s| s.ends_with(')') || *s == "no tests")
         {
-            report.add_counts(
-                count(summary, "passed"),
-                count(summary, "failed").max(std::mem::take(&mut failed_files)),
-            );
+            report.add_counts(count(summary, "passed"), count(summary, "failed").max(failed_files));
+            failed_files = 0;
         } else if let Some(summary) = line.strip_prefix("Errors  ") {
             report.failed = report.failed.saturating_add(count(summary, "error errors"));
         } else if line.starts_with("No test files found") {
@@ -42,7 +38,7 @@ fn is_error_banner(title: &str) -> bool {
 
 /// `file > suite > test`, without the project before it. A file that did not load reads `file [ file ]`.
 fn id(title: &str) -> Option<&str> {
-    let title = title.split_once(" [ ").filter(|_| !title.contains(" > ")).map_or(title, |(file, _)| file);
+    let title = if title.contains(" > ") { title } else { title.split(" [ ").next()? };
     let head = title.split(" > ").next()?;
     let file = head.rsplit(' ').next().filter(|file| is_source_file(file))?;
     title.get(head.len() - file.len()..)
@@ -55,10 +51,10 @@ fn read_progress(lines: &[&str], report: &mut Report) {
         if line.starts_with("❯ ") && line.contains(" failed") {
             file = line.split(' ').find(|word| is_source_file(word));
         } else if let Some(test) = line.strip_prefix("× ").map(without_duration) {
-            match (id(test).filter(|_| test.contains(" > ")), file) {
-                (Some(test), _) => report.add_test(test),
-                (None, Some(file)) => report.add_test(&format!("{file} > {test}")),
-                (None, None) => continue,
+            match (id(test), file) {
+                (Some(id), _) if test.contains(" > ") => report.add_test(id),
+                (_, Some(file)) => report.add_test(&format!("{file} > {test}")),
+                (_, None) => continue,
             }
             let message = rest.first().and_then(|next| next.trim_start().strip_prefix("→ "));
             report.add_line(message.unwrap_or_default());

@@ -1,10 +1,10 @@
 //! Sorts a runner's arguments into what it runs, what it leaves out, and what only changes its output.
 //!
-//! A flag that we do not know is assumed to matter, so that a pass without it settles nothing.
+//! A flag that we do not know is assumed to matter, so that a pass without that flag does not clear a failure.
 
-use super::word::{file_name, join};
+use super::word::{file_name, join, split_flag};
 use crate::facts::check::{Invocation, is_source_file};
-use crate::text::{is_among, mask_secrets, one_line};
+use crate::text::{is_among, masked_line};
 
 const MAX_ARGUMENTS: usize = 200;
 const MAX_ARGUMENT_CHARS: usize = 300;
@@ -47,14 +47,14 @@ pub enum Operands {
 
 /// How a runner is told what to run.
 #[derive(Debug, Clone, Copy)]
-pub struct Syntax {
+pub struct RunnerSyntax {
     pub operands: Operands,
     pub name_flags: &'static str,
     pub package_flags: &'static str,
 }
 
-/// Fills in `invocation`, and says whether it is narrowed to named tests or files.
-pub fn read(arguments: &[&str], syntax: Syntax, invocation: &mut Invocation) -> bool {
+/// Fills in `invocation`, and returns whether the command is narrowed to named tests or files.
+pub fn read(arguments: &[&str], syntax: RunnerSyntax, invocation: &mut Invocation) -> bool {
     let mut arguments = arguments.iter().copied().take(MAX_ARGUMENTS).peekable();
     let mut has_file_flag = false;
     while let Some(argument) = arguments.next() {
@@ -62,12 +62,10 @@ pub fn read(arguments: &[&str], syntax: Syntax, invocation: &mut Invocation) -> 
             read_operand(argument, syntax.operands, invocation);
             continue;
         }
-        let (flag, attached) = argument.split_once('=').map_or((argument, None), |(f, v)| (f, Some(v)));
+        let (flag, attached) = split_flag(argument);
         let value_flags = [syntax.name_flags, syntax.package_flags, TARGET_FLAGS];
-        let takes_value = [COSMETIC_VALUE_FLAGS, EXCLUDING_VALUE_FLAGS, OTHER_VALUE_FLAGS]
-            .iter()
-            .chain(&value_flags)
-            .any(|list| is_among(flag, list))
+        let common_value_flags = [COSMETIC_VALUE_FLAGS, EXCLUDING_VALUE_FLAGS, OTHER_VALUE_FLAGS];
+        let takes_value = common_value_flags.iter().chain(&value_flags).any(|list| is_among(flag, list))
             || (flag == "-x" && syntax.operands == Operands::Goals);
         let is_value = |next: &&str| {
             !next.starts_with('-')
@@ -100,7 +98,7 @@ pub fn read(arguments: &[&str], syntax: Syntax, invocation: &mut Invocation) -> 
         || !invocation.names.is_empty()
         || (!invocation.targets.is_empty()
             && invocation.targets.iter().all(|t| is_narrow(t, syntax.operands)));
-    tidy(invocation);
+    normalize(invocation);
     is_narrowed
 }
 
@@ -159,11 +157,13 @@ fn is_narrow(target: &str, operands: Operands) -> bool {
         }
 }
 
-/// Makes the lists comparable, and fit for the journal.
-fn tidy(invocation: &mut Invocation) {
+/// Makes the lists comparable, and safe for the journal.
+fn normalize(invocation: &mut Invocation) {
     let Invocation { packages, targets, names, exclusions, options, .. } = invocation;
     for list in [packages, targets, names, exclusions, options] {
-        list.iter_mut().for_each(|entry| *entry = one_line(&mask_secrets(entry), MAX_ARGUMENT_CHARS));
+        for entry in list.iter_mut() {
+            *entry = masked_line(entry, MAX_ARGUMENT_CHARS);
+        }
         list.sort();
         list.dedup();
     }

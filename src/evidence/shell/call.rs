@@ -28,11 +28,12 @@ impl Call {
         Self { steps, targets, ..call.writing(cwd, script.writes, script.moves) }
     }
 
-    /// Adds what the project's own scripts that it starts would do. `read` gives the text at an absolute path.
+    /// Adds the effects of the project's own scripts that the call starts. `read` gives the text at an absolute path.
     pub fn add_scripts(&mut self, read: &dyn Fn(&str) -> Option<String>) {
         let mut outline =
             Outline { steps: mem::take(&mut self.steps), targets: mem::take(&mut self.targets) };
         outline.add_scripts(read);
-        Outline { steps: self.steps, targets: self.targets } = outline;
+        self.steps = outline.steps;
+        self.targets = outline.targets;
     }
 }

@@ -1,48 +1,56 @@
 //! Works out which files a call leaves changed.
 //!
-//! The list is used to refuse a call before it runs, so it holds only what is sure. What it misses is
-//! found afterwards, by looking at the tree.
+//! The list is used to refuse a call before it runs, so the list has only the writes that are sure. Other
+//! writes are found afterwards, by the snapshot.
 
 use std::collections::HashSet;
 
 use super::role::Role;
-use super::word::{Word, file_name, join};
+use super::word::{Word, file_name, has_any, join};
 use super::{Part, inline};
 use crate::evidence::patch::{MAX_PATHS, patch_paths};
 use crate::facts::check::is_source_file;
 use crate::text::is_among;
 
+/// The flags that give `sed`, `perl` or `ruby` its script.
+pub(super) const SCRIPT_FLAGS: &str = "-e -f --expression -pe -ne -pie -0pe";
+
 #[derive(Default)]
-pub struct Changes {
+pub struct SureWrites {
     writes: Vec<String>,
     moves: Vec<(String, String)>,
-    /// Paths that the call itself brought about, as far as its text shows.
+    /// Paths that the call itself created, as far as its text shows.
     created: HashSet<String>,
 }
 
-impl Changes {
+impl SureWrites {
     pub fn record(&mut self, part: &Part) {
-        let Part { command, launch, role } = part;
+        let Part { command, resolved, role } = part;
         for output in &command.outputs {
             self.write(output.path.path_from(command.folder.as_deref()), !output.appends);
         }
-        if !matches!(role, Role::Edit) && launch.program() != "tee" {
+        if !matches!(role, Role::Edit) && resolved.program() != "tee" {
             return;
         }
-        let folder = command.folder.as_deref().filter(|_| !launch.folder.contains('$'));
-        let folder = folder.map(|folder| join(folder, &launch.folder));
-        let place = Place { folder: folder.as_deref() };
-        match (launch.program(), launch.arguments()) {
-            ("git", [verb, arguments @ ..]) => self.record_git(&verb.text, arguments, place),
+        let folder = if resolved.folder.contains('$') { None } else { command.folder.as_deref() };
+        let folder = folder.map(|folder| join(folder, &resolved.folder));
+        let folder = folder.as_deref();
+        match (resolved.program(), resolved.arguments()) {
+            // `git restore` and `git checkout` may well change nothing, or undo a change.
+            ("git", [verb, arguments @ ..]) if is_among(&verb.text, "mv rm") => {
+                self.record_program(&verb.text, arguments, folder)
+            }
             ("apply_patch" | "applypatch", arguments) => {
                 let patch = command.input.as_deref().or(arguments.first().map(|word| word.text.as_str()));
-                self.record_patch(patch.unwrap_or_default(), place);
+                self.record_patch(patch.unwrap_or_default(), folder);
             }
-            (program, arguments) => match inline::code(command, launch) {
+            (program, arguments) => match inline::code(command, resolved) {
                 Some(code) => {
-                    inline::written_paths(code).iter().for_each(|p| self.write(place.of_text(p), false));
+                    for path in inline::written_paths(code) {
+                        self.write(Word::literal(&path).path_from(folder), false);
+                    }
                 }
-                None => self.record_program(program, arguments, place),
+                None => self.record_program(program, arguments, folder),
             },
         }
     }
@@ -51,44 +59,39 @@ impl Changes {
         (self.writes, self.moves)
     }
 
-    fn record_program(&mut self, program: &str, arguments: &[Word], place: Place) {
-        let has = |flags: &str| arguments.iter().any(|word| is_among(&word.text, flags));
+    /// Relative paths start from `folder`, which is `None` if it is not known.
+    fn record_program(&mut self, program: &str, arguments: &[Word], folder: Option<&str>) {
         let (files, creates) = match program {
-            "tee" => (operands(arguments, ""), !has("-a --append")),
+            "tee" => (operands(arguments, ""), !has_any(arguments, "-a --append")),
             "touch" => (operands(arguments, "-d -t -r"), true),
             "truncate" => (operands(arguments, "-s"), false),
-            "sed" | "perl" | "ruby" => {
-                let script_flags = "-e -f --expression -pe -ne -pie -0pe";
-                let mut files = operands(arguments, script_flags);
-                // BSD sed takes an empty backup suffix as a word of its own.
-                files.retain(|word| !word.text.is_empty());
-                (files.split_off(usize::from(!has(script_flags)).min(files.len())), false)
-            }
+            "sed" | "perl" | "ruby" => (edited_in_place(arguments, SCRIPT_FLAGS), false),
             "rm" | "unlink" => {
-                return operands(arguments, "").iter().for_each(|word| self.remove(place.of(word)));
+                for word in operands(arguments, "") {
+                    self.remove(word.path_from(folder));
+                }
+                return;
             }
-            "cp" | "mv" | "ln" => return self.record_transfer(program == "mv", arguments, place),
+            "cp" | "mv" | "ln" => return self.record_transfer(program == "mv", arguments, folder),
             _ => return,
         };
-        files.iter().for_each(|word| self.write(place.of(word), creates));
-    }
-
-    fn record_git(&mut self, verb: &str, arguments: &[Word], place: Place) {
-        // `git restore` and `git checkout` may well change nothing, or undo a change.
-        if is_among(verb, "mv rm") {
-            self.record_program(verb, arguments, place);
+        for word in files {
+            self.write(word.path_from(folder), creates);
         }
     }
 
-    fn record_patch(&mut self, patch: &str, place: Place) {
+    fn record_patch(&mut self, patch: &str, folder: Option<&str>) {
+        let path_of = |text: &str| Word::literal(text).path_from(folder);
         let (writes, moves) = patch_paths(patch);
-        writes.iter().for_each(|path| self.write(place.of_text(path), false));
+        for path in writes {
+            self.write(path_of(&path), false);
+        }
         for (source, destination) in moves {
-            self.rename(place.of_text(&source), place.of_text(&destination));
+            self.rename(path_of(&source), path_of(&destination));
         }
     }
 
-    fn record_transfer(&mut self, is_move: bool, arguments: &[Word], place: Place) {
+    fn record_transfer(&mut self, is_move: bool, arguments: &[Word], folder: Option<&str>) {
         let mut sources = operands(arguments, "-t");
         let named_folder = arguments.iter().skip_while(|word| word.text != "-t").nth(1);
         let Some(target) = named_folder.or_else(|| sources.pop()) else { return };
@@ -100,13 +103,18 @@ impl Changes {
             // `mv a.py lib` is far likelier to mean a folder than a file without an extension.
             let is_folder =
                 is_folder || (is_source_file(&source.text) && !file_name(&target.text).contains('.'));
-            let destination = match place.of(target) {
-                Some(folder) if is_folder => {
-                    source.is_literal.then(|| join(&folder, file_name(&source.text)))
+            let destination = match target.path_from(folder) {
+                Some(path) if is_folder && source.is_literal => Some(join(&path, file_name(&source.text))),
+                Some(path) if !is_folder && (source.is_literal || file_name(&target.text).contains('.')) => {
+                    Some(path)
                 }
-                file => file.filter(|_| source.is_literal || file_name(&target.text).contains('.')),
+                _ => None,
             };
-            if is_move { self.rename(place.of(source), destination) } else { self.write(destination, true) }
+            if is_move {
+                self.rename(source.path_from(folder), destination)
+            } else {
+                self.write(destination, true)
+            }
         }
     }
 
@@ -121,8 +129,12 @@ impl Changes {
         }
     }
 
+    /// A file that the call created and then removed is not a change.
     fn remove(&mut self, path: Option<String>) {
-        let Some(path) = path.filter(|_| self.writes.len() < MAX_PATHS) else { return };
+        let Some(path) = path else { return };
+        if self.writes.len() >= MAX_PATHS {
+            return;
+        }
         let is_inside =
             |file: &str| file.strip_prefix(&path).is_some_and(|r| r.is_empty() || r.starts_with('/'));
         let before = self.writes.len();
@@ -155,20 +167,11 @@ impl Changes {
     }
 }
 
-/// The folder that a command's relative paths start from.
-#[derive(Clone, Copy)]
-struct Place<'a> {
-    folder: Option<&'a str>,
-}
-
-impl Place<'_> {
-    fn of(self, word: &Word) -> Option<String> {
-        word.path_from(self.folder)
-    }
-
-    fn of_text(self, path: &str) -> Option<String> {
-        self.of(&Word::literal(path))
-    }
+/// The files that `sed -i` or a similar program edits. Without a script flag, the first operand is the script.
+pub(super) fn edited_in_place<'a>(arguments: &'a [Word], value_flags: &str) -> Vec<&'a Word> {
+    // BSD sed takes an empty backup suffix as a word of its own.
+    let operands = operands(arguments, value_flags).into_iter().filter(|word| !word.text.is_empty());
+    operands.skip(usize::from(!has_any(arguments, SCRIPT_FLAGS))).collect()
 }
 
 /// The arguments that are neither flags nor their values.

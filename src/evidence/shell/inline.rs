@@ -1,23 +1,24 @@
-//! Tells inline code that only rewrites files from code that tries something out.
+//! Distinguishes inline code that only rewrites files from code that tries something out.
 
-use super::launch::{Launch, is_python};
+use super::launchers::{ResolvedCommand, is_python};
 use super::syntax::Command;
 use super::word::texts;
 use crate::text::{is_among, pattern};
 
-/// What a rewrite needs. Code that imports anything else is exercising it.
+/// The modules that a rewrite needs. Code that imports another module is probably testing that module.
 const TEXT_MODULES: &str = "re os sys io pathlib json textwrap shutil glob fs path node:fs node:path";
 const MAX_PATHS: usize = 50;
 
 /// The code in `python -c CODE`, `node -e CODE` or `python - <<EOF`.
-pub fn code<'a>(command: &'a Command, launch: &'a Launch) -> Option<&'a str> {
-    if !is_python(launch.program()) && launch.program() != "node" {
+pub fn code<'a>(command: &'a Command, resolved: &'a ResolvedCommand) -> Option<&'a str> {
+    if !is_python(resolved.program()) && resolved.program() != "node" {
         return None;
     }
-    let arguments = texts(launch.arguments());
+    let arguments = texts(resolved.arguments());
     match arguments.iter().position(|flag| is_among(flag, "-c -e --eval")) {
         Some(flag) => arguments.get(flag + 1).copied(),
-        None => command.input.as_deref().filter(|_| arguments.first().is_none_or(|a| a.starts_with('-'))),
+        None if arguments.first().is_none_or(|first| first.starts_with('-')) => command.input.as_deref(),
+        None => None,
     }
 }
 
@@ -32,9 +33,8 @@ pub fn only_rewrites_files(code: &str) -> bool {
     ));
     let handles_only_text = import.captures_iter(&code).all(|found| {
         let (_, [modules]) = found.extract();
-        modules
-            .split(',')
-            .all(|module| is_among(module.trim().split(['.', ' ']).next().unwrap_or(""), TEXT_MODULES))
+        let mut modules = modules.split(',').filter_map(|module| module.trim().split(['.', ' ']).next());
+        modules.all(|module| is_among(module, TEXT_MODULES))
     });
     handles_only_text && !code.contains("os.system(") && write_call().is_match(&code)
 }
@@ -51,8 +51,9 @@ pub fn written_paths(code: &str) -> Vec<String> {
     );
     let assignments: Vec<_> = assignment.captures_iter(&code).collect();
     let value_of = |name: &str| {
-        let mut values = assignments.iter().filter(|found| &found[1] == name);
-        values.next().filter(|_| values.next().is_none())?.get(2).map(|value| value.as_str())
+        let values: Vec<_> = assignments.iter().filter(|found| &found[1] == name).take(2).collect();
+        let [only] = values[..] else { return None };
+        only.get(2).map(|value| value.as_str())
     };
     let calls = write_call().captures_iter(&code).take(MAX_PATHS);
     calls
@@ -72,7 +73,7 @@ fn write_call() -> &'static regex::Regex {
     ))
 }
 
-/// Drops the text that a rewrite inserts, whose imports and writes are not the rewrite's own.
+/// Drops triple-quoted strings. They are the text that a rewrite inserts, and any code in them does not run.
 fn without_long_strings(code: &str) -> std::borrow::Cow<'_, str> {
     pattern!(r#"(?s)""".*?"""|'''.*?'''"#).replace_all(code, "''")
 }

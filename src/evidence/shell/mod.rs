@@ -1,14 +1,14 @@
-//! Understands one shell call: what it runs, what it writes and what it checks.
+//! Analyses one shell call: what it runs, what it writes and what it checks.
 //!
-//! `syntax` flattens the call into simple commands, `launch` finds the program behind each, and `role`
-//! says what that program does. This file adds them up. Nothing is executed or looked up on disk.
+//! `syntax` flattens the call into simple commands, `launchers` finds the program behind each command, and `role`
+//! says what that program does. This file combines the results. Nothing is executed or looked up on disk.
 //! `files` gives the writes that are sure, and `steps` and `targets` give all that may happen.
 
 mod arguments;
 mod call;
 mod files;
 pub(crate) mod inline;
-mod launch;
+mod launchers;
 mod outcome;
 mod paths;
 mod role;
@@ -20,70 +20,72 @@ pub(crate) mod word;
 
 use regex::Regex;
 
-use self::files::Changes;
-use self::launch::Launch;
+use self::files::SureWrites;
+use self::launchers::ResolvedCommand;
 pub use self::outcome::opaque_check;
 use self::role::Role;
 pub use self::steps::Outline;
 use self::syntax::{Command, Joint, Parsed};
 use crate::facts::{Action, Check, CheckKind};
 
-/// One shell call, understood.
+/// The analysis of one shell call.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Script {
     pub action: Action,
     /// Each simple command without wrappers or env prefixes, and again without its launcher if it has one.
     pub commands: Vec<String>,
-    /// Literal paths that it leaves written or deleted: absolute, or relative to the call's folder.
+    /// Literal paths that the call leaves written or deleted: absolute, or relative to the call's folder.
     /// Of a move, only the source is here.
     pub writes: Vec<String>,
     /// Moves, as (source, destination).
     pub moves: Vec<(String, String)>,
-    /// Whether it runs a test runner that is not narrowed to named tests or files.
+    /// Whether the call runs a test runner that is not narrowed to named tests or files.
     pub is_test_round: bool,
     /// The check whose result the call reports.
     pub check: Option<Check>,
-    /// Whether it starts something in the background.
+    /// Whether the call starts something in the background.
     pub leaves_job: bool,
     pub outline: Outline,
 }
 
-/// A simple command, with what we make of it.
+/// A simple command, with its innermost program and its role.
 struct Part {
     command: Command,
-    launch: Launch,
+    resolved: ResolvedCommand,
     role: Role,
 }
 
 impl Script {
-    /// Reads `command`. What cannot be parsed is a [`Action::Run`] that promises no writes.
+    /// Analyses `command`. A command that cannot be parsed is an [`Action::Run`] with no sure writes.
     ///
     /// A simple command that matches one of `extra_test_runners` is a test round.
     pub fn parse(command: &str, extra_test_runners: &[Regex]) -> Script {
         Self::of(syntax::parse(command), command, extra_test_runners)
     }
 
-    /// For a caller that has needed the syntax of `command` too.
+    /// Like [`Self::parse`], for a caller that has already parsed `command`.
     pub fn of(parsed: Parsed, command: &str, extra_test_runners: &[Regex]) -> Script {
         let mut parts: Vec<Part> = Vec::new();
         for command in parsed.commands {
-            let launch = Launch::of(&command.words);
-            let role = match Role::of(&command, &launch, extra_test_runners) {
-                Role::Edit if launch.program() == "tee" && is_fed_by_check(&parts) => Role::Filler,
+            let resolved = ResolvedCommand::of(&command.words);
+            let role = match Role::of(&command, &resolved, extra_test_runners) {
+                Role::Edit if resolved.program() == "tee" && is_fed_by_check(&parts) => Role::NoOp,
                 role => role,
             };
-            parts.push(Part { command, launch, role });
+            parts.push(Part { command, resolved, role });
         }
 
-        let mut changes = Changes::default();
-        if parsed.is_understood {
-            parts.iter().filter(|part| !part.command.is_conditional).for_each(|part| changes.record(part));
+        let mut changes = SureWrites::default();
+        for part in &parts {
+            if parsed.is_understood && !part.command.is_conditional {
+                changes.record(part);
+            }
         }
         let (writes, moves) = changes.finish();
         let action = if parsed.is_understood { action_of(&parts) } else { Action::Run };
         Script {
             action,
-            commands: parts.iter().flat_map(|part| part.launch.forms.iter().cloned()).collect(),
+            commands: parts.iter().flat_map(|part| part.resolved.forms.iter().cloned()).collect(),
             writes,
             moves,
             is_test_round: parsed.is_understood
@@ -102,26 +104,26 @@ impl Script {
 fn action_of(parts: &[Part]) -> Action {
     let edits = (0..parts.len()).any(|index| is_edit(&parts[index], &parts[..index]));
     let tests = parts.iter().any(|part| part.role.check_kind() == Some(CheckKind::Test));
-    let only_looks = |part: &Part| matches!(part.role, Role::Filler | Role::Read | Role::Wait);
+    let only_reads = |part: &Part| matches!(part.role, Role::NoOp | Role::Read | Role::Wait);
     if tests {
         if edits { Action::EditAndTest } else { Action::Test }
     } else if edits {
-        let only_edits = parts.iter().all(|part| only_looks(part) || matches!(part.role, Role::Edit));
+        let only_edits = parts.iter().all(|part| only_reads(part) || matches!(part.role, Role::Edit));
         if only_edits { Action::Edit } else { Action::Run }
     } else if is_poll(parts) {
         Action::Poll
-    } else if parts.iter().all(only_looks) && parts.iter().any(|part| matches!(part.role, Role::Read)) {
+    } else if parts.iter().all(only_reads) && parts.iter().any(|part| matches!(part.role, Role::Read)) {
         Action::Read
     } else {
         Action::Run
     }
 }
 
-/// Keeping a check's output in a log is part of running it, and no edit.
+/// Saving a check's output in a log is part of running the check, and is not an edit.
 fn is_edit(part: &Part, earlier: &[Part]) -> bool {
     match part.role {
         Role::Edit => true,
-        Role::Filler | Role::Read => part.command.redirects_to_file() && !is_fed_by_check(earlier),
+        Role::NoOp | Role::Read => part.command.redirects_to_file() && !is_fed_by_check(earlier),
         _ => false,
     }
 }
@@ -132,12 +134,13 @@ fn is_fed_by_check(earlier: &[Part]) -> bool {
     pipeline.any(|part| part.role.check_kind().is_some())
 }
 
+/// Whether the call waits, and after that only reads.
 fn is_poll(parts: &[Part]) -> bool {
     let Some(wait) = parts.iter().position(|part| matches!(part.role, Role::Wait)) else { return false };
-    let looks = |part: &Part| matches!(part.role, Role::Filler | Role::Read | Role::Wait | Role::Fetch);
+    let looks = |part: &Part| matches!(part.role, Role::NoOp | Role::Read | Role::Wait | Role::Fetch);
     // In `until grep -q done log; do sleep 1; done`, the read follows the sleep as much as it precedes it.
     let may_lead = |part: &Part| {
-        matches!(part.role, Role::Filler)
+        matches!(part.role, Role::NoOp)
             || part.command.is_substituted
             || (part.command.is_repeated && parts[wait].command.is_repeated)
     };

@@ -1,13 +1,13 @@
 //! Picks the check that a call reports, and works out whose exit code the call ends with.
 
 use super::Part;
-use super::launch::has_short_flag;
+use super::launchers::has_short_flag;
 use super::role::{Role, script_invocation};
 use super::syntax::Joint;
 use super::word::texts;
 use crate::facts::check::{ExitCodeProves, Invocation};
 use crate::facts::{Check, CheckKind};
-use crate::text::{clip, is_among, mask_secrets, one_line, short_hash};
+use crate::text::{clip, is_among, masked_line, short_hash};
 
 const MAX_LABEL_CHARS: usize = 80;
 const MAX_INVOCATIONS: usize = 16;
@@ -19,18 +19,18 @@ pub fn check_of(parts: &[Part]) -> Option<Check> {
     };
     let mut checks = indexes_where(|role| role.check_kind().is_some());
     if checks.is_empty() {
-        checks = indexes_where(|role| matches!(role, Role::Errand | Role::Fetch));
+        checks = indexes_where(|role| matches!(role, Role::FallbackCheck | Role::Fetch));
     }
-    // The last test leads, or else the last command: `gcc a.c && ./a.out` is about the program.
+    // The main check is the last test, or else the last command: `gcc a.c && ./a.out` is about the program.
     let is_test = |index: &&usize| parts[**index].role.check_kind() == Some(CheckKind::Test);
     let lead = *checks.iter().rfind(is_test).or(checks.last())?;
     let invocations = checks.iter().rev().take(MAX_INVOCATIONS).rev().map(|&index| match &parts[index] {
         Part { role: Role::Check { invocation, .. }, .. } => (**invocation).clone(),
-        Part { command, launch, .. } => script_invocation(command, launch),
+        Part { command, resolved, .. } => script_invocation(command, resolved),
     });
     Some(Check {
         kind: parts[lead].role.check_kind().unwrap_or_default(),
-        label: label(parts[lead].launch.forms.first().map_or("", String::as_str)),
+        label: label(parts[lead].resolved.forms.first().map_or("", String::as_str)),
         invocations: invocations.collect(),
         exit_code_proves: exit_code_proves(parts, &checks, lead),
         head_lines: head_lines(&parts[lead..]),
@@ -38,7 +38,7 @@ pub fn check_of(parts: &[Part]) -> Option<Check> {
     })
 }
 
-/// The check for a call that we could not parse. Repeating such a call is as stuck as any other repeat.
+/// The check for a call that we could not parse. Such a call has a check so that repeated failures still count.
 pub fn opaque_check(source: &str) -> Check {
     Check {
         kind: CheckKind::Script,
@@ -51,7 +51,7 @@ pub fn opaque_check(source: &str) -> Check {
 }
 
 fn label(command: &str) -> String {
-    one_line(&mask_secrets(&clip(command, 4096)), MAX_LABEL_CHARS)
+    masked_line(&clip(command, 4096), MAX_LABEL_CHARS)
 }
 
 /// A job in the background reports nothing, unless the call goes on to wait for it.
@@ -61,18 +61,18 @@ fn is_reported(parts: &[Part], index: usize) -> bool {
     !is_in_background || parts[index..].iter().any(|part| matches!(part.role, Role::Wait))
 }
 
+/// A zero proves a pass if a failure of any check would fail the whole call. Another code proves a failure if the
+/// last check sets the exit code, and no command next to that check is likely to fail instead.
 fn exit_code_proves(parts: &[Part], checks: &[usize], lead: usize) -> ExitCodeProves {
     let options = ShellOptions::set_by(&parts[..lead]);
     let zero_is_pass = checks.iter().all(|&index| options.failure_ends_call(&parts[index..]));
     let last = checks.last().copied().unwrap_or(lead);
-    let cannot_fail = |part: &Part| is_among(part.launch.program(), "echo printf true tail tee cat sleep rm");
-    let is_guarded_by_search = parts[..last]
-        .iter()
-        .rev()
-        .take_while(|part| matches!(part.command.joint, Joint::And | Joint::Pipe))
-        .any(|part| {
-            part.command.joint == Joint::And && is_among(part.launch.program(), "grep rg egrep diff cmp test")
-        });
+    let cannot_fail =
+        |part: &Part| is_among(part.resolved.program(), "echo printf true tail tee cat sleep rm");
+    let is_search = |part: &Part| is_among(part.resolved.program(), "grep rg egrep diff cmp test");
+    let mut guards =
+        parts[..last].iter().rev().take_while(|part| matches!(part.command.joint, Joint::And | Joint::Pipe));
+    let is_guarded_by_search = guards.any(|part| part.command.joint == Joint::And && is_search(part));
     let other_is_failure = options.failure_ends_call(&parts[last..])
         && parts[last + 1..].iter().all(cannot_fail)
         && !is_guarded_by_search;
@@ -92,8 +92,8 @@ struct ShellOptions {
 impl ShellOptions {
     fn set_by(parts: &[Part]) -> ShellOptions {
         let mut options = ShellOptions { errexit: false, pipefail: false };
-        for set in parts.iter().filter(|part| part.launch.program() == "set") {
-            let flags = texts(set.launch.arguments());
+        for set in parts.iter().filter(|part| part.resolved.program() == "set") {
+            let flags = texts(set.resolved.arguments());
             options.errexit |= flags.iter().any(|flag| has_short_flag(flag, 'e'));
             options.errexit &= !flags.contains(&"+e");
             if flags.contains(&"pipefail") {
@@ -122,31 +122,35 @@ impl ShellOptions {
     }
 }
 
+/// The commands that the first of `parts` is piped into.
+fn downstream(parts: &[Part]) -> impl Iterator<Item = &Part> {
+    parts.windows(2).take_while(|pair| pair[0].command.joint == Joint::Pipe).map(|pair| &pair[1])
+}
+
 /// The limit of a `head` in the pipeline that starts `parts`.
 fn head_lines(parts: &[Part]) -> Option<usize> {
-    let mut downstream = parts.windows(2).take_while(|pair| pair[0].command.joint == Joint::Pipe);
-    let head = &downstream.find(|pair| pair[1].launch.program() == "head")?[1];
-    let count =
-        head.launch.arguments().iter().find_map(|word| word.text.trim_start_matches(['-', 'n']).parse().ok());
+    let head = downstream(parts).find(|part| part.resolved.program() == "head")?;
+    let count = head
+        .resolved
+        .arguments()
+        .iter()
+        .find_map(|word| word.text.trim_start_matches(['-', 'n']).parse().ok());
     Some(count.unwrap_or(DEFAULT_HEAD_LINES))
 }
 
-/// Whether the first of `parts` can fail without a word reaching the agent.
+/// Whether the first of `parts` can fail without any output reaching the agent.
 fn hides_output(parts: &[Part]) -> bool {
-    let mut downstream = parts.windows(2).take_while(|pair| pair[0].command.joint == Joint::Pipe);
     let is_diverted = |part: &Part| {
         let command = &part.command;
         !command.outputs.is_empty() || command.is_substituted || command.is_conditional || command.is_detached
     };
-    // Many tools end with a blank line, which would pass for silence.
+    // Many tools end with a blank line, so `tail -1` would show no output.
     let keeps_one_line = |part: &Part| {
-        part.launch.program() == "tail"
-            && part.launch.arguments().iter().any(|word| word.text.trim_start_matches(['-', 'n']) == "1")
+        part.resolved.program() == "tail"
+            && part.resolved.arguments().iter().any(|word| word.text.trim_start_matches(['-', 'n']) == "1")
     };
+    let may_filter =
+        |part: &Part| keeps_one_line(part) || !is_among(part.resolved.program(), "head tail tee cat");
     parts.first().is_some_and(is_diverted)
-        || downstream.any(|pair| {
-            is_diverted(&pair[1])
-                || keeps_one_line(&pair[1])
-                || !is_among(pair[1].launch.program(), "head tail tee cat")
-        })
+        || downstream(parts).any(|part| is_diverted(part) || may_filter(part))
 }

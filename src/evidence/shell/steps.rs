@@ -4,8 +4,8 @@
 
 use std::path::Path;
 
-use super::launch::{is_python, is_shell};
-use super::paths::Shell;
+use super::launchers::{has_short_flag, is_python, is_shell};
+use super::paths::ShellState;
 use super::role::Role;
 use super::syntax::Joint;
 use super::word::{Word, file_name, join, texts};
@@ -14,7 +14,7 @@ use crate::evidence::patch::MAX_PATHS;
 use crate::facts::{Certainty, Effect, Pace, Step, Target};
 use crate::text::is_among;
 
-/// A script that starts a script that starts a script.
+/// How many levels of scripts that start other scripts are read.
 const MAX_DEPTH: usize = 3;
 const MAX_SCRIPTS_READ: usize = 8;
 
@@ -29,51 +29,52 @@ impl Outline {
     pub(super) fn of(parts: &[Part], variables: &[(String, Vec<Word>)], is_understood: bool) -> Self {
         let sets = |option: &dyn Fn(&str) -> bool| {
             parts.iter().any(|part| {
-                part.launch.program() == "set" && texts(part.launch.arguments()).into_iter().any(option)
+                part.resolved.program() == "set" && texts(part.resolved.arguments()).into_iter().any(option)
             })
         };
-        let exits_on_error = sets(&|flag| super::launch::has_short_flag(flag, 'e') || flag == "errexit");
+        let exits_on_error = sets(&|flag| has_short_flag(flag, 'e') || flag == "errexit");
         let has_pipefail = sets(&|flag| flag == "pipefail");
         let passes_failure_on = |index: usize| match parts[index].command.joint {
             Joint::And => true,
             Joint::Then => exits_on_error || index + 1 == parts.len(),
             Joint::Pipe => has_pipefail,
-            Joint::Or => parts.get(index + 1).is_some_and(|next| next.launch.program() == "exit"),
+            Joint::Or => parts.get(index + 1).is_some_and(|next| next.resolved.program() == "exit"),
             Joint::Background => false,
         };
+        // The call's success proves a command's success only if no later operator hides a failure. The call's
+        // failure proves a command's failure only if no later command can fail.
         let last_hiding = (0..parts.len()).rev().find(|index| !passes_failure_on(*index));
         let last_fallible =
-            parts.iter().rposition(|part| !is_among(part.launch.program(), "echo printf true :"));
+            parts.iter().rposition(|part| !is_among(part.resolved.program(), "echo printf true :"));
 
         let mut outline = Self::default();
-        // The syntax does not follow a `cd` to the home folder or to a variable.
+        // `syntax` does not follow a `cd` to the home folder or to a variable.
         let mut expanded_folder: Option<String> = None;
         for (index, part) in parts.iter().enumerate() {
-            let Part { command, launch, .. } = part;
+            let Part { command, resolved, .. } = part;
             let outer = command.folder.clone().or_else(|| expanded_folder.clone());
-            let shell = Shell { folder: outer.as_deref(), variables };
-            if is_among(launch.program(), "cd pushd popd") {
-                expanded_folder = exact_path(launch.arguments().last(), shell);
+            let shell = ShellState { folder: outer.as_deref(), variables };
+            if is_among(resolved.program(), "cd pushd popd") {
+                expanded_folder = exact_path(resolved.arguments().last(), shell);
             }
-            let folder = match launch.folder.as_str() {
+            let folder = match resolved.folder.as_str() {
                 "" => outer.clone(),
                 inner => exact_path(Some(&Word { text: inner.to_owned(), is_literal: false }), shell),
             };
             let outputs = command.outputs.iter().flat_map(|output| {
                 shell.targets(&output.path, if output.appends { Effect::Append } else { Effect::Overwrite })
             });
-            let own = targets::of(part, Shell { folder: folder.as_deref(), variables });
+            let own = targets::of(part, ShellState { folder: folder.as_deref(), variables });
             let pace = if is_understood { pace_of(part, &own) } else { Pace::Slow };
             let is_sure = is_understood && !command.is_conditional;
-            outline
-                .targets
-                .extend(outputs.chain(own).map(|it| if is_sure { it } else { targets::possible(it) }));
+            let all = outputs.chain(own).map(|it| if is_sure { it } else { targets::possible(it) });
+            outline.targets.extend(all);
             outline.targets.truncate(MAX_PATHS);
 
             let is_plain = is_sure && !command.is_status_hidden && !command.is_detached;
-            let (words, script) = without_interpreter(&texts(&launch.words));
+            let (words, script) = without_interpreter(&texts(&resolved.words));
             outline.steps.push(Step {
-                forms: launch.forms.clone(),
+                forms: resolved.forms.clone(),
                 words,
                 script: script.zip(folder.as_deref()).map(|(script, folder)| join(folder, &script)),
                 folder,
@@ -85,16 +86,18 @@ impl Outline {
         outline
     }
 
-    /// Adds what the scripts, package scripts and make recipes that it starts would do.
+    /// Adds the effects of the scripts, package scripts and make recipes that the call starts.
     ///
     /// `read` gives a file's text by its path from the call's folder.
     pub fn add_scripts(&mut self, read: &dyn Fn(&str) -> Option<String>) {
-        let (mut level, mut scripts_left) = (0..self.steps.len(), MAX_SCRIPTS_READ);
+        let mut level = 0..self.steps.len();
+        let mut scripts_left = MAX_SCRIPTS_READ;
         for _ in 0..MAX_DEPTH {
             let end = self.steps.len();
             for index in level {
-                let inner = if scripts_left > 0 { self.steps[index].inner(read) } else { None };
-                if let Some(inner) = inner {
+                if scripts_left > 0
+                    && let Some(inner) = self.steps[index].inner(read)
+                {
                     scripts_left -= 1;
                     self.add_inner(index, inner);
                 }
@@ -103,17 +106,21 @@ impl Outline {
         }
     }
 
-    /// The same, for a call that runs in `folder`.
+    /// Makes the relative paths start from `folder`.
     pub fn placed_in(mut self, folder: &str) -> Self {
         let place = |path: &mut String| {
             if !path.starts_with('~') {
                 *path = join(folder, path);
             }
         };
-        self.steps.iter_mut().flat_map(|step| step.folder.iter_mut().chain(&mut step.script)).for_each(place);
+        for path in self.steps.iter_mut().flat_map(|step| step.folder.iter_mut().chain(&mut step.script)) {
+            place(path);
+        }
         for target in &mut self.targets {
             place(&mut target.path);
-            target.source.iter_mut().for_each(|source| place(&mut source.path));
+            if let Some(source) = &mut target.source {
+                place(&mut source.path);
+            }
         }
         self
     }
@@ -121,6 +128,7 @@ impl Outline {
     fn add_inner(&mut self, index: usize, inner: Outline) {
         let outer = self.steps[index].clone();
         let inner = inner.placed_in(&outer.folder.unwrap_or_default());
+        // The script's own commands now give the pace.
         if !inner.steps.is_empty() && outer.pace == Pace::Slow {
             self.steps[index].pace = Pace::Brief;
         }
@@ -135,7 +143,7 @@ impl Outline {
 }
 
 impl Step {
-    /// What this command starts, seen from its own folder.
+    /// The outline of the script that this command starts, with paths relative to the command's folder.
     fn inner(&self, read: &dyn Fn(&str) -> Option<String>) -> Option<Outline> {
         let beside = |name: &str| read(&join(self.folder.as_deref()?, name));
         let words: Vec<&str> = self.words.iter().map(String::as_str).collect();
@@ -146,13 +154,13 @@ impl Step {
                 let names_shell = first_line.starts_with("#!") && first_line.split([' ', '/']).any(is_shell);
                 let extension = Path::new(script).extension().and_then(|it| it.to_str()).unwrap_or("sh");
                 if !names_shell && (first_line.starts_with("#!") || !is_among(extension, "sh bash zsh")) {
-                    let targets = targets::of_code(&text, Shell { folder: Some(""), variables: &[] });
-                    // The text of a program that we only run explains no change.
+                    let targets = targets::of_code(&text, ShellState { folder: Some(""), variables: &[] });
+                    // A guess from the text of a program is too weak to be evidence for any change.
                     let named = targets.into_iter().filter(|target| target.certainty < Certainty::Guess);
                     return Some(Outline { steps: Vec::new(), targets: named.collect() });
                 }
-                let has_flag = first_line.starts_with("#!")
-                    && first_line.split(' ').any(|it| super::launch::has_short_flag(it, 'e'));
+                let has_flag =
+                    first_line.starts_with("#!") && first_line.split(' ').any(|it| has_short_flag(it, 'e'));
                 if has_flag { format!("set -e\n{text}") } else { text }
             }
             (None, ["npm", "run", name, ..]) => {
@@ -187,18 +195,15 @@ fn recipes(file: &str, arguments: &[&str]) -> Option<String> {
             script += &format!("make {needs}\n");
         }
         for line in lines.take_while(|line| line.starts_with([' ', '\t']) || line.is_empty()) {
-            script += &line
-                .trim_start()
-                .trim_start_matches(['@', '+', '-'])
-                .replace("$(MAKE)", "make")
-                .replace("$$", "$");
+            let command = line.trim_start().trim_start_matches(['@', '+', '-']);
+            script += &command.replace("$(MAKE)", "make").replace("$$", "$");
             script.push('\n');
         }
     }
     (!script.is_empty()).then(|| format!("set -e\n{script}"))
 }
 
-fn exact_path(word: Option<&Word>, shell: Shell) -> Option<String> {
+fn exact_path(word: Option<&Word>, shell: ShellState) -> Option<String> {
     match &shell.targets(word?, Effect::Touch)[..] {
         [only] if only.pattern.is_none() && only.path != "-" => Some(only.path.clone()),
         _ => None,
@@ -212,13 +217,13 @@ fn pace_of(part: &Part, targets: &[Target]) -> Pace {
     match &part.role {
         _ if part.command.is_detached || part.role.check_kind() == Some(super::CheckKind::Test) => Pace::Slow,
         _ if targets.iter().any(is_writer) => Pace::Writer,
-        Role::Filler if part.launch.program() == "read" && !part.command.is_repeated => Pace::Slow,
-        Role::Filler | Role::Read | Role::Edit | Role::Chore => Pace::Brief,
+        Role::NoOp if part.resolved.program() == "read" && !part.command.is_repeated => Pace::Slow,
+        Role::NoOp | Role::Read | Role::Edit | Role::Housekeeping => Pace::Brief,
         _ => Pace::Slow,
     }
 }
 
-/// The command's words with a script known by its file name, and the path of that script.
+/// The command's words without the interpreter and the script's folder, and the path of that script.
 fn without_interpreter(words: &[&str]) -> (Vec<String>, Option<String>) {
     let program = words.first().map_or("", |first| file_name(first));
     let is_interpreter =

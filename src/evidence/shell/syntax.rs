@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
-use super::launch;
+use super::launchers;
 use super::word::{Word, source_of, texts};
 
 const MAX_SOURCE_BYTES: usize = 512 * 1024;
@@ -35,25 +35,25 @@ pub enum Joint {
 pub struct Command {
     /// Empty for a bare redirect, or a `[ ... ]`.
     pub words: Vec<Word>,
-    /// Where its output is redirected to.
-    pub outputs: Vec<Output>,
-    /// Its heredoc or here-string.
+    /// The files that the command's output is redirected to.
+    pub outputs: Vec<Redirect>,
+    /// The command's heredoc or here-string.
     pub input: Option<String>,
-    /// Where it runs, relative to the call's folder. Unknown after a `cd "$dir"`.
+    /// Where the command runs, relative to the call's folder. Unknown after a `cd "$dir"`.
     pub folder: Option<String>,
     pub joint: Joint,
-    /// Whether it may not run although everything before it succeeds.
+    /// Whether the command may not run although everything before it succeeds.
     pub is_conditional: bool,
     pub is_repeated: bool,
-    /// Whether it is inside `$(...)`.
+    /// Whether the command is inside `$(...)`.
     pub is_substituted: bool,
-    /// Whether its exit code is negated, or consumed by an `if` or a loop.
+    /// Whether the command's exit code is negated, or consumed by an `if` or a loop.
     pub is_status_hidden: bool,
     pub is_detached: bool,
 }
 
 #[derive(Debug, Clone)]
-pub struct Output {
+pub struct Redirect {
     pub path: Word,
     pub appends: bool,
 }
@@ -66,29 +66,26 @@ impl Command {
 
 pub struct Parsed {
     pub commands: Vec<Command>,
-    /// False after a syntax error or a limit. The commands are then whatever could be made out.
+    /// False after a syntax error or a limit. `commands` then has only the part that could be parsed.
     pub is_understood: bool,
     /// The words that each variable is given, by an assignment or by a `for` loop, in order.
     pub variables: Vec<(String, Vec<Word>)>,
-    /// Where it leaves the shell, as in [`Command::folder`].
+    /// The shell's folder at the end of the call, as in [`Command::folder`].
     pub folder: Option<String>,
+    /// Shared by nested `sh -c` scripts, each of which is parsed separately.
+    bytes_left: usize,
 }
 
 pub fn parse(source: &str) -> Parsed {
-    let mut walk = Walk {
+    let mut parsed = Parsed {
         commands: Vec::new(),
         is_understood: true,
         variables: Vec::new(),
         folder: Some(String::new()),
         bytes_left: 2 * MAX_SOURCE_BYTES,
     };
-    walk.script(source, Context::default());
-    Parsed {
-        commands: walk.commands,
-        is_understood: walk.is_understood,
-        variables: walk.variables,
-        folder: walk.folder,
-    }
+    parsed.script(source, Context::default());
+    parsed
 }
 
 fn syntax_tree(source: &str) -> Option<Tree> {
@@ -100,7 +97,7 @@ fn syntax_tree(source: &str) -> Option<Tree> {
         if reports > MAX_PROGRESS_REPORTS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     // The grammar's scanner hands whole characters to C's `isdigit`, which reads out of bounds past the first 256.
-    // To a shell they are all parts of words, as a comma is.
+    // So each such byte is replaced by a comma, which to a shell is also just a part of a word.
     let ascii: Vec<u8> = source.bytes().map(|byte| if byte.is_ascii() { byte } else { b',' }).collect();
     let mut read = |offset: usize, _| ascii.get(offset..).unwrap_or_default();
     parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut limit)))
@@ -116,16 +113,7 @@ struct Context {
     is_status_hidden: bool,
 }
 
-struct Walk {
-    commands: Vec<Command>,
-    is_understood: bool,
-    variables: Vec<(String, Vec<Word>)>,
-    folder: Option<String>,
-    /// Shared by nested `sh -c` scripts, each of which is parsed anew.
-    bytes_left: usize,
-}
-
-impl Walk {
+impl Parsed {
     fn script(&mut self, source: &str, context: Context) {
         let kept = &source[..source.floor_char_boundary(MAX_SOURCE_BYTES.min(self.bytes_left))];
         self.bytes_left -= kept.len();
@@ -143,7 +131,7 @@ impl Walk {
             return;
         }
         let mut context = Context { depth: outer.depth + 1, ..outer };
-        self.note_variable(node, source);
+        self.record_variable(node, source);
         match node.kind() {
             "command" => return self.command(node, &[], source, context),
             "redirected_statement" => return self.redirected(node, source, context),
@@ -160,29 +148,30 @@ impl Walk {
         context.is_status_hidden |=
             context.is_repeated || context.is_substituted || node.kind() == "if_statement";
         let is_subshell = matches!(node.kind(), "subshell" | "command_substitution" | "process_substitution");
-        let folder_outside = is_subshell.then(|| self.folder.clone());
-        self.sequence(&operands(node), source, context);
-        if let Some(folder) = folder_outside {
-            self.folder = folder;
+        if is_subshell {
+            // A `cd` in a subshell ends with the subshell.
+            let folder_outside = self.folder.clone();
+            self.sequence(&operands(node), source, context);
+            self.folder = folder_outside;
+        } else {
+            self.sequence(&operands(node), source, context);
         }
     }
 
-    fn note_variable(&mut self, node: Node, source: &str) {
+    fn record_variable(&mut self, node: Node, source: &str) {
         let name = match node.kind() {
             "variable_assignment" => node.child_by_field_name("name"),
             "for_statement" => node.child_by_field_name("variable"),
             _ => None,
         };
-        if let Some(name) = name.filter(|_| self.variables.len() < MAX_COMMANDS) {
-            let values = node
-                .children_by_field_name("value", &mut node.walk())
-                .map(|it| Word::read(it, source))
-                .collect();
-            self.variables.push((source_of(name, source).to_owned(), values));
+        if let Some(name) = name
+            && self.variables.len() < MAX_COMMANDS
+        {
+            self.variables.push((source_of(name, source).to_owned(), words_in(node, "value", source)));
         }
     }
 
-    /// Visits statements and notes the operators between them.
+    /// Visits statements, and records the operators between them.
     fn sequence(&mut self, nodes: &[Node], source: &str, context: Context) {
         let mut statement_start = self.commands.len();
         let mut is_fallback = false;
@@ -202,7 +191,9 @@ impl Walk {
             };
             is_fallback = joint == Joint::Or;
             if joint == Joint::Background {
-                self.commands[statement_start..].iter_mut().for_each(|command| command.is_detached = true);
+                for command in &mut self.commands[statement_start..] {
+                    command.is_detached = true;
+                }
             }
             if let Some(last) = self.commands.last_mut() {
                 last.joint = joint;
@@ -226,13 +217,16 @@ impl Walk {
             Some(body) if body.kind() == "command" => self.command(body, &redirects, source, context),
             _ => {
                 let start = self.commands.len();
-                body.into_iter().for_each(|body| self.visit(body, source, context));
+                if let Some(body) = body {
+                    self.visit(body, source, context);
+                }
                 if self.commands.len() == start {
                     self.push(Command::default(), context);
                 }
-                if let Some(mut last) = self.commands.pop() {
-                    redirects.iter().for_each(|&redirect| apply_redirect(&mut last, redirect, source));
-                    self.commands.push(last);
+                if let Some(last) = self.commands.last_mut() {
+                    for &redirect in &redirects {
+                        apply_redirect(last, redirect, source);
+                    }
                 }
             }
         }
@@ -252,10 +246,8 @@ impl Walk {
             }
             self.substitutions(child, source, context);
         }
-        let unwrapped = launch::unwrap(&command.words);
-        command.words = unwrapped.words;
-        command.is_detached = unwrapped.is_detached;
-        match launch::nested_script(&command) {
+        (command.words, command.is_detached) = launchers::without_wrappers(&command.words);
+        match launchers::nested_script(&command) {
             Some(script) => self.nested(&script, command, context),
             None => self.push(command, context),
         }
@@ -263,11 +255,14 @@ impl Walk {
 
     /// Replaces `sh -c SCRIPT` with the script's commands.
     fn nested(&mut self, script: &str, shell: Command, context: Context) {
-        let (start, folder) = (self.commands.len(), self.folder.clone());
+        let start = self.commands.len();
+        let folder = self.folder.clone();
         self.script(script, context);
         self.folder = folder;
         let inner = &mut self.commands[start..];
-        inner.iter_mut().for_each(|command| command.is_detached |= shell.is_detached);
+        for command in inner.iter_mut() {
+            command.is_detached |= shell.is_detached;
+        }
         if let Some(last) = inner.last_mut().filter(|last| last.folder == self.folder) {
             last.outputs.extend(shell.outputs);
         }
@@ -311,7 +306,7 @@ impl Walk {
     }
 }
 
-/// The children of `node`. A chain of `&&` nests to the left, and is unrolled so that length is not depth.
+/// The children of `node`. A chain of `&&` nests to the left, and is flattened so that a long chain is not too deep.
 fn operands(mut node: Node) -> Vec<Node> {
     let mut reversed = Vec::new();
     loop {
@@ -329,14 +324,15 @@ fn heredoc_body(heredoc: Node) -> Option<Node> {
     heredoc.children(&mut heredoc.walk()).find(|child| child.kind() == "heredoc_body")
 }
 
+fn words_in(node: Node, field: &str, source: &str) -> Vec<Word> {
+    node.children_by_field_name(field, &mut node.walk()).map(|child| Word::read(child, source)).collect()
+}
+
 fn apply_redirect(command: &mut Command, redirect: Node, source: &str) {
-    let words_in = |field: &str| -> Vec<Word> {
-        redirect.children_by_field_name(field, &mut redirect.walk()).map(|n| Word::read(n, source)).collect()
-    };
     match redirect.kind() {
         "heredoc_redirect" => {
             command.input = heredoc_body(redirect).map(|body| source_of(body, source).to_owned());
-            command.words.extend(words_in("argument"));
+            command.words.extend(words_in(redirect, "argument", source));
         }
         "herestring_redirect" => {
             let text = redirect.named_children(&mut redirect.walk()).last();
@@ -345,10 +341,12 @@ fn apply_redirect(command: &mut Command, redirect: Node, source: &str) {
         _ => {
             let operator = redirect.children(&mut redirect.walk()).find(|child| !child.is_named());
             let operator = operator.map_or("", |operator| operator.kind());
-            let mut words = words_in("destination").into_iter();
+            let mut words = words_in(redirect, "destination", source).into_iter();
             let path = words.next().filter(|path| !path.text.starts_with(">("));
-            if let Some(path) = path.filter(|_| matches!(operator, ">" | ">>" | "&>" | "&>>" | ">|")) {
-                command.outputs.push(Output { path, appends: operator.ends_with(">>") });
+            if let Some(path) = path
+                && matches!(operator, ">" | ">>" | "&>" | "&>>" | ">|")
+            {
+                command.outputs.push(Redirect { path, appends: operator.ends_with(">>") });
             }
             // In `echo > file text`, the grammar takes the text for a second destination.
             command.words.extend(words);

@@ -1,4 +1,4 @@
-//! What whole calls are taken for.
+//! How whole calls are classified.
 
 use proptest::prelude::*;
 

@@ -1,32 +1,32 @@
-//! Knows test runners and build tools by their command lines.
+//! Recognises test runners and build tools by their command lines.
 
-use super::arguments::{self, Operands, Syntax};
-use super::launch::{Launch, is_python, is_shell};
-use super::role::{Role, placed};
+use super::arguments::{self, Operands, RunnerSyntax};
+use super::launchers::{ResolvedCommand, is_python, is_shell};
+use super::role::{Role, located};
 use super::syntax::Command;
 use super::word::{file_name, texts};
 use crate::facts::CheckKind;
 use crate::facts::check::{Invocation, is_source_file};
 use crate::text::is_among;
 
-const fn syntax(operands: Operands, name_flags: &'static str, package_flags: &'static str) -> Syntax {
-    Syntax { operands, name_flags, package_flags }
+const fn syntax(operands: Operands, name_flags: &'static str, package_flags: &'static str) -> RunnerSyntax {
+    RunnerSyntax { operands, name_flags, package_flags }
 }
 
-const PYTEST: Syntax = syntax(Operands::Paths, "-k", "");
-const PYTHON: Syntax = syntax(Operands::Modules, "-k", "");
-const JAVASCRIPT: Syntax = syntax(
+const PYTEST: RunnerSyntax = syntax(Operands::Paths, "-k", "");
+const PYTHON: RunnerSyntax = syntax(Operands::Modules, "-k", "");
+const JAVASCRIPT: RunnerSyntax = syntax(
     Operands::Patterns,
     "-t -g --testNamePattern --grep --fgrep --match --test-name-pattern",
     "--project --selectProjects --workspace --filter",
 );
-const CARGO: Syntax = syntax(Operands::Names, "-E --filterset", "-p --package");
-const MAVEN: Syntax = syntax(Operands::Goals, "-Dtest -Dit.test", "-pl --projects");
-const GRADLE: Syntax = syntax(Operands::Goals, "--tests", "-p");
-const PLAIN: Syntax = syntax(Operands::Paths, "", "");
+const CARGO: RunnerSyntax = syntax(Operands::Names, "-E --filterset", "-p --package");
+const MAVEN: RunnerSyntax = syntax(Operands::Goals, "-Dtest -Dit.test", "-pl --projects");
+const GRADLE: RunnerSyntax = syntax(Operands::Goals, "--tests", "-p");
+const PLAIN: RunnerSyntax = syntax(Operands::Paths, "", "");
 
 /// Each test runner: the words that start it, and how it is told what to run.
-const RUNNERS: &[(&str, Syntax)] = &[
+const RUNNERS: &[(&str, RunnerSyntax)] = &[
     ("ava", JAVASCRIPT),
     ("bazel test", PLAIN),
     ("bun test", JAVASCRIPT),
@@ -74,9 +74,9 @@ const BUILD_TASKS: &str = "build compile lint typecheck type types check tsc vet
 const NO_RUN_FLAGS: &str = "-h --collect-only --co --list --listTests --list-tests -list --showConfig \
     --fixtures --markers --show-only -N --dry-run";
 
-/// The role of a test runner or a build tool, if `launch` is one.
-pub fn role(command: &Command, launch: &Launch) -> Option<Role> {
-    let all_words = texts(&launch.words);
+/// The command's role, if the command is a test runner or a build tool.
+pub fn role(command: &Command, resolved: &ResolvedCommand) -> Option<Role> {
+    let all_words = texts(&resolved.words);
     let mut words = without_interpreter(&all_words).to_vec();
     let path = *words.first()?;
     words[0] = file_name(path);
@@ -88,7 +88,7 @@ pub fn role(command: &Command, launch: &Launch) -> Option<Role> {
     }
     let kind = if has("--no-run") { CheckKind::Build } else { kind };
     let program = if has("--no-run") { format!("{program} --no-run") } else { program };
-    let mut invocation = Invocation { kind, program, ..placed(command, launch) };
+    let mut invocation = Invocation { kind, program, ..located(command, resolved) };
     let is_narrowed = arguments::read(&rest, syntax, &mut invocation);
     Some(Role::Check { invocation: Box::new(invocation), is_round: kind == CheckKind::Test && !is_narrowed })
 }
@@ -112,7 +112,7 @@ fn without_interpreter<'a>(words: &'a [&'a str]) -> &'a [&'a str] {
 }
 
 /// A check's kind, its program, its syntax, and the arguments that follow the program.
-type Tool<'a> = (CheckKind, String, Syntax, Vec<&'a str>);
+type Tool<'a> = (CheckKind, String, RunnerSyntax, Vec<&'a str>);
 
 fn identify<'a>(words: &[&'a str], path: &'a str) -> Option<Tool<'a>> {
     use CheckKind::{Build, Test};
@@ -175,7 +175,7 @@ fn starts_with(words: &[&str], start: &str) -> bool {
     start.split(' ').enumerate().all(|(index, expected)| words.get(index) == Some(&expected))
 }
 
-/// Judges a task by the words in its name: `test:unit` tests, while `build:test` and `test:types` build.
+/// Classifies a task by the words in its name: `test:unit` is a test, while `build:test` and `test:types` are builds.
 fn task_kind(task: &str) -> Option<CheckKind> {
     let mut words = task.split([':', '-', '_']);
     if words.clone().any(|word| word != "all" && is_among(word, BUILD_TASKS)) {
@@ -192,7 +192,7 @@ fn is_test_file(name: &str) -> bool {
             || ["_test", ".test", ".spec"].iter().any(|end| stem.ends_with(end)))
 }
 
-/// A project's own entry to its suite, such as `bin/test` or `./run_tests.sh`.
+/// Whether this is a project's own script for its test suite, such as `bin/test` or `./run_tests.sh`.
 fn is_suite_script(name: &str, path: &str) -> bool {
     is_among(name, "test.sh runtests.sh run_tests.sh run-tests.sh run_tests.py")
         || (name == "test" && path.contains('/'))

@@ -1,13 +1,17 @@
 //! Shell words without their quotes, and the paths that they name.
 
+use std::path::Path;
+
 use tree_sitter::Node;
+
+use crate::text::is_among;
 
 /// One argument, as the program would get it.
 #[derive(Debug, Clone, Default)]
 pub struct Word {
     /// Expansions stay as they were written.
     pub text: String,
-    /// False when the shell would still expand something in it.
+    /// False when the shell would still expand something in the word.
     pub is_literal: bool,
 }
 
@@ -20,7 +24,9 @@ impl Word {
         let mut word = Word::literal("");
         let node = if node.kind() == "command_name" { node.child(0).unwrap_or(node) } else { node };
         if node.kind() == "concatenation" {
-            node.children(&mut node.walk()).for_each(|piece| word.append(piece, source));
+            for piece in node.children(&mut node.walk()) {
+                word.append(piece, source);
+            }
         } else {
             word.append(node, source);
         }
@@ -79,21 +85,22 @@ pub fn texts(words: &[Word]) -> Vec<&str> {
     words.iter().map(|word| word.text.as_str()).collect()
 }
 
+/// Whether any of `words` is in `list`, which has spaces between its entries.
+pub fn has_any(words: &[Word], list: &str) -> bool {
+    words.iter().any(|word| is_among(&word.text, list))
+}
+
+/// Splits `--flag=value`. A flag without `=` has no value.
+pub fn split_flag(argument: &str) -> (&str, Option<&str>) {
+    argument.split_once('=').map_or((argument, None), |(flag, value)| (flag, Some(value)))
+}
+
 pub fn file_name(path: &str) -> &str {
     path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
 }
 
 /// Joins two paths and resolves `.` and `..` in the text. The starting folder itself is the empty string.
 pub fn join(folder: &str, path: &str) -> String {
-    let folder = if path.starts_with('/') { "" } else { folder };
-    let mut segments: Vec<&str> = Vec::new();
-    for segment in folder.split('/').chain(path.split('/')) {
-        match segment {
-            "" | "." => {}
-            ".." if segments.last().is_some_and(|last| *last != "..") => drop(segments.pop()),
-            _ => segments.push(segment),
-        }
-    }
-    let root = if folder.starts_with('/') || path.starts_with('/') { "/" } else { "" };
-    format!("{root}{}", segments.join("/"))
+    let joined = path_clean::clean(Path::new(folder).join(path));
+    if joined == Path::new(".") { String::new() } else { joined.to_string_lossy().into_owned() }
 }

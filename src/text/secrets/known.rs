@@ -1,36 +1,22 @@
 //! The values of secret-looking variables, which are masked wherever they appear.
 //!
-//! The list is the process's own, and only grows, so that no caller of `mask_secrets` can forget to pass it.
-//! It is never stored.
+//! The list is global and only grows, so that no caller of `mask_secrets` can forget to pass it.
+//! The list is never stored.
 
 use std::borrow::Cow;
 use std::sync::{PoisonError, RwLock};
 
 use super::MASK;
-use crate::text::decode;
+use crate::text::{decode, is_among};
 
-/// A shorter value is likely to stand in harmless text too.
+/// A shorter value is likely to appear in harmless text too.
 const MIN_BYTES: usize = 8;
 const MAX_VALUES: usize = 500;
-const SECRET_WORDS: [&str; 12] = [
-    "KEY",
-    "APIKEY",
-    "TOKEN",
-    "SECRET",
-    "PASS",
-    "PASSPHRASE",
-    "PWD",
-    "CREDENTIALS",
-    "AUTH",
-    "DSN",
-    "WEBHOOK",
-    "SALT",
-];
+const SECRET_WORDS: &str = "KEY APIKEY TOKEN SECRET PASS PASSPHRASE PWD CREDENTIALS AUTH DSN WEBHOOK SALT";
 /// As in `AUTH_URL` and `KEY_FILE`.
-const HARMLESS_ENDINGS: [&str; 12] =
-    ["URL", "URI", "FILE", "PATH", "DIR", "NAME", "HOST", "DOMAIN", "TYPE", "USER", "HEADER", "SOCK"];
+const HARMLESS_ENDINGS: &str = "URL URI FILE PATH DIR NAME HOST DOMAIN TYPE USER HEADER SOCK";
 
-/// Longest first, since one value may hold another.
+/// Longest first, since one value may contain another.
 static VALUES: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
 pub fn learn_variables(variables: impl IntoIterator<Item = (String, String)>) {
@@ -67,7 +53,7 @@ pub(super) fn mask(text: &mut Cow<str>) {
     }
 }
 
-/// Lines that are commented out are read too, since they often hold the key of another environment.
+/// Lines that are commented out are read too, since they often have the key of another environment.
 fn variables_in(text: &str) -> Vec<(String, String)> {
     let variable = |line: &str| {
         let (name, value) = line.split_once('=')?;
@@ -82,11 +68,11 @@ fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     let name = name.to_ascii_uppercase();
     let words: Vec<&str> = name.split(['_', '.', '-']).collect();
     let is_secret_word = |word: &&str| {
-        SECRET_WORDS.contains(word)
+        is_among(word, SECRET_WORDS)
             || ["PASSWORD", "PASSWD", "SECRET", "TOKEN"].iter().any(|end| word.ends_with(end))
     };
     let is_harmless =
-        words.last().is_some_and(|last| HARMLESS_ENDINGS.contains(last)) && !words.contains(&"WEBHOOK");
+        words.last().is_some_and(|last| is_among(last, HARMLESS_ENDINGS)) && !words.contains(&"WEBHOOK");
     let password_in_url = || Some(value.split_once("://")?.1.rsplit_once('@')?.0.split_once(':')?.1);
     let secret = password_in_url().or((words.iter().any(is_secret_word) && !is_harmless).then_some(value))?;
     // `POSTGRES_PASSWORD=postgres` must not mask the name of the database in every line.

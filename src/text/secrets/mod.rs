@@ -1,8 +1,7 @@
 //! Hides credentials before text is stored or shown.
 //!
-//! A secret is known by its own shape, by the name or the place that it is given,
-//! or by its value (`known`). It is never known by looking random: hashes, ids and code
-//! that merely handles a token must stay readable.
+//! A secret is recognised by its format, by the name or the flag before it, or by its value (`known`).
+//! Looking random is never enough: hashes, ids and code that only handles a token must stay readable.
 
 mod known;
 
@@ -16,6 +15,9 @@ pub use self::known::{learn_env_file, learn_variables};
 use super::{is_among, pattern};
 
 const MASK: &str = "[masked]";
+/// A name such as `SORT_KEY` ends in `_key` without one of these words, and may be harmless.
+const SECRET_KEY_KINDS: &str =
+    "api access secret private signing encryption app account client master license auth";
 
 /// Replaces API keys, tokens, passwords and private keys with `[masked]`.
 pub fn mask_secrets(text: &str) -> Cow<'_, str> {
@@ -31,7 +33,7 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
         r"|(?:npm|hf)_[A-Za-z0-9]{30,}|pypi-[\w-]{50,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",
     ));
     let url_password = pattern!(r#"://[^\s/:@"']*:(?<secret>[^\s/"']+)@"#);
-    // Each alternative has one group, for the secret. In these places any value is one.
+    // Each alternative has one group, for the secret. In these positions, any value is a secret.
     let placed_value = pattern!(concat!(
         // A program's own flag for a password.
         r#"(?-u:\b)(?:mysql[a-z]*|mariadb[a-z-]*|7za?|rar)(?: [^\n|;&]*?)? -p('[^'\n]+'|"[^"\n]+"|[^\s'"]+)"#,
@@ -45,7 +47,7 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
         r#"|(?i-u:\b(?:password|identified(?: with \w+)? by)) +\\?'([^'\\\n]+)"#,
         r"|<(?i-u:[\w:.-]*(?:password|passwd|pwd|secret|token|(?:api|app|access|secret)[_-]?key))>([^<\s][^<\n]*)</",
         r#"|(?i-u:\bcookie): *([A-Za-z0-9_.-]+=[^\n'"]+)"#,
-        // Addresses that are themselves a credential.
+        // URLs that are themselves a credential.
         r"|://hooks\.[A-Za-z0-9.-]+/(?:[A-Za-z0-9]+/)+([A-Za-z0-9_-]{16,})",
         r"|/(?:webhooks?|hook)/(?:[0-9]+/)?([A-Za-z0-9_-]{30,})|/bot([0-9]{6,}:[A-Za-z0-9_-]{30,})",
         r"|[?&](?i-u:key|sig|signature|x-amz-signature|code)=([A-Za-z0-9%_+/=-]{20,})",
@@ -70,20 +72,19 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
 
     let mut text = Cow::Borrowed(text);
     known::mask(&mut text);
-    mask(&mut text, private_key, whole_secret);
+    mask(&mut text, private_key, |found| secret_if(found, true));
     mask(&mut text, issued_token, |found| {
         // Long kebab-case names can start with `sk-` too.
-        whole_secret(found)
-            .filter(|_| found["secret"].contains(|c: char| c.is_ascii_digit() || c.is_uppercase()))
+        secret_if(found, found["secret"].contains(|c: char| c.is_ascii_digit() || c.is_uppercase()))
     });
-    mask(&mut text, url_password, |found| whole_secret(found).filter(|_| !is_placeholder(&found["secret"])));
+    mask(&mut text, url_password, |found| secret_if(found, !is_placeholder(&found["secret"])));
     mask(&mut text, placed_value, placed_secret);
     mask(&mut text, sentence, |found| {
-        whole_secret(found).filter(|_| has_digit(&found["secret"]) && !is_placeholder(&found["secret"]))
+        secret_if(found, has_digit(&found["secret"]) && !is_placeholder(&found["secret"]))
     });
     mask(&mut text, header, |found| {
         let is_bare_bearer = found["scheme"].eq_ignore_ascii_case("bearer") && looks_issued(&found["secret"]);
-        whole_secret(found).filter(|_| found.name("header").is_some() || is_bare_bearer)
+        secret_if(found, found.name("header").is_some() || is_bare_bearer)
     });
     mask(&mut text, named_value, named_secret);
     text
@@ -91,25 +92,26 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
 
 type Span = std::ops::Range<usize>;
 
+/// Masks the range that `secret_in` gives for each match of `pattern`.
 fn mask(text: &mut Cow<str>, pattern: &Regex, secret_in: impl Fn(&Captures) -> Option<Span>) {
-    // Nearly all text has no match, and looking for groups costs more than looking for that.
+    // Nearly all text has no match, and `is_match` is faster than a search for groups.
     if !pattern.is_match(text) {
         return;
     }
     let mut masked = String::new();
-    let (mut copied, mut searched) = (0, 0);
+    let mut copied = 0;
+    let mut searched = 0;
     while let Some(found) = pattern.captures_at(text, searched) {
-        match secret_in(&found) {
-            Some(secret) => {
-                masked.push_str(&text[copied..secret.start]);
-                masked.push_str(MASK);
-                (copied, searched) = (secret.end, secret.end);
-            }
+        if let Some(secret) = secret_in(&found) {
+            masked.push_str(&text[copied..secret.start]);
+            masked.push_str(MASK);
+            copied = secret.end;
+            searched = secret.end;
+        } else if let Some(space) = found.name("joint").filter(|separator| separator.as_str() == " ") {
             // In "the token API_KEY=x", the harmless match ends with the start of a real one.
-            None if found.name("joint").is_some_and(|joint| joint.as_str() == " ") => {
-                searched = found.name("joint").map_or(text.len(), |joint| joint.end());
-            }
-            None => searched = whole_secret(&found).unwrap_or(found.get_match().range()).end,
+            searched = space.end();
+        } else {
+            searched = found.name("secret").unwrap_or(found.get_match()).end();
         }
     }
     if copied > 0 {
@@ -118,21 +120,22 @@ fn mask(text: &mut Cow<str>, pattern: &Regex, secret_in: impl Fn(&Captures) -> O
     }
 }
 
-fn whole_secret(found: &Captures) -> Option<Span> {
-    found.name("secret").map(|secret| secret.range())
+/// The range of the group `secret`, if `is_secret`.
+fn secret_if(found: &Captures, is_secret: bool) -> Option<Span> {
+    if is_secret { Some(found.name("secret")?.range()) } else { None }
 }
 
 fn placed_secret(found: &Captures) -> Option<Span> {
     let group = found.iter().skip(1).flatten().next()?;
     let value = group.as_str().trim_matches(['"', '\'']);
     let start = group.start() + usize::from(group.as_str().starts_with(['"', '\'']));
-    // With no colon, the Chinese for "password" is also followed by terms, as in 密码hash.
+    // With no colon, the Chinese word for "password" may start a technical term, as in 密码hash.
     let lead = &found[0][..group.start() - found.get_match().start()];
     let is_term = !lead.is_ascii() && !lead.contains(['：', ':', '=', '是', '为', '為']) && !has_digit(value);
     (!value.is_empty() && !is_placeholder(value) && !is_term).then_some(start..start + value.len())
 }
 
-/// The value in `NAME=value`, `"name": "value"` or `--name value`, unless it reads as code or prose.
+/// The value in `NAME=value`, `"name": "value"` or `--name value`, unless it looks like code or prose.
 fn named_secret(found: &Captures) -> Option<Span> {
     let (name, joint, value) = (&found["name"], &found["joint"], &found["secret"]);
     let is_quoted = found.name("quote").is_some();
@@ -142,30 +145,15 @@ fn named_secret(found: &Captures) -> Option<Span> {
     let is_password = ["password", "passwd", "passphrase", "secret", "pwd", "_pass"]
         .iter()
         .any(|end| lowercase.ends_with(end));
-    let is_any_key = lowercase.ends_with("_key")
-        && ![
-            "api",
-            "access",
-            "secret",
-            "private",
-            "signing",
-            "encryption",
-            "app",
-            "account",
-            "client",
-            "master",
-            "license",
-            "auth",
-        ]
-        .iter()
-        .any(|k| lowercase.contains(k));
+    let is_any_key =
+        lowercase.ends_with("_key") && !SECRET_KEY_KINDS.split(' ').any(|kind| lowercase.contains(kind));
     let is_code = !is_quoted && value.contains(['(', '[']);
     let is_folder = lowercase.ends_with("pwd") && value.starts_with(['/', '~']);
     if is_placeholder(value) || is_code || is_folder {
         return None;
     }
     let is_secret = if joint == " " && !is_flag {
-        // As in `aws configure set` and `.netrc`. Prose has words here, and code has assignments.
+        // As in `aws configure set` and `.netrc`. In prose a plain word follows the name, and in code an assignment.
         let is_opaque = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte));
         !is_any_key
             && is_opaque
@@ -183,13 +171,13 @@ fn named_secret(found: &Captures) -> Option<Span> {
             .is_some_and(|(owner, _)| !has_digit(owner) && owner.starts_with(char::is_alphabetic));
         !is_attribute && (looks_issued(value) || (is_password && has_digit(value) && value.len() >= 6))
     };
-    let mut secret = whole_secret(found)?;
+    let mut secret = secret_if(found, is_secret)?;
     // In a file, unlike in a command, a separator does not end the value.
     secret.end = found.name("tail").map_or(secret.end, |tail| tail.end());
-    if let Some(rest) = found.name("rest").filter(|_| is_quoted) {
+    if is_quoted && let Some(rest) = found.name("rest") {
         secret.end = rest.end() - 1 - usize::from(rest.as_str().ends_with("\\\""));
     }
-    is_secret.then_some(secret)
+    Some(secret)
 }
 
 fn is_placeholder(value: &str) -> bool {
@@ -206,7 +194,7 @@ fn has_digit(value: &str) -> bool {
     value.contains(|c: char| c.is_ascii_digit())
 }
 
-/// A word is masked together with the flag before it, which may be all that marks it as a secret.
+/// Masks each word together with the flag before it, since only the flag may show that the word is a secret.
 pub fn masked_command(words: &[String]) -> Vec<String> {
     let before = [""].into_iter().chain(words.iter().map(String::as_str));
     let mask = |(before, word): (&str, &String)| {

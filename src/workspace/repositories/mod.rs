@@ -1,7 +1,7 @@
-//! Keeps what only a repository holds: its refs with their history, its stash and its staged contents.
+//! Stores what only a repository has: its refs with their history, its stash and its staged contents.
 //!
 //! The objects are hard-linked into our store, where they outlive `git gc` and `.git` itself. The rest is a small
-//! record, which is stored again whenever git's own files change. Keeping writes nothing in the repository.
+//! record, which is stored again whenever git's own files change. Storing writes nothing in the repository.
 
 mod events;
 mod objects;
@@ -17,37 +17,37 @@ use anyhow::{Context, Result};
 use git2::{ObjectType, Oid};
 
 use self::objects::Objects;
-use self::state::State;
+use self::state::GitState;
 use super::capture::Capture;
 use super::disk::Stamp;
 use super::store::Store;
 use super::{Reach, git};
 
-/// Each costs a few runs of git at the start. Any others are kept once a call is about to touch them.
+/// Each repository costs a few runs of git at the start. Any others are stored once a call is about to touch them.
 const MAX_FOLLOWED_FROM_THE_START: usize = 5;
-/// The files that git replaces or appends to when its state changes: of one worktree, and of them all.
+/// The files that git replaces or appends to when its state changes: for one worktree, and for all worktrees.
 const OWN_FILES: [&str; 4] = ["HEAD", "logs/HEAD", "index", "MERGE_HEAD"];
 const COMMON_FILES: [&str; 6] =
     ["packed-refs", "refs/heads", "refs/tags", "refs/stash", "logs/refs/stash", "reftable/tables.list"];
 const CHECKOUT_WAIT: Duration = Duration::from_millis(500);
-/// An older lock is that of a commit whose hooks are running, or of a git that crashed.
+/// An older lock belongs to a commit whose hooks are running, or to a git that crashed.
 const CHECKOUT_AGE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Repositories {
     followed: BTreeMap<PathBuf, Repository>,
-    /// The earlier state of each repository that has changed since the news was last taken.
-    earlier: BTreeMap<PathBuf, State>,
+    /// The earlier state of each repository that has changed since the last `take_changes`.
+    earlier: BTreeMap<PathBuf, GitState>,
 }
 
 struct Repository {
     own_folder: PathBuf,
     common_folder: PathBuf,
     stamps: Vec<Option<Stamp>>,
-    is_suspect: bool,
+    needs_refresh: bool,
     objects: Objects,
     /// `None` while there is no repository that git can read.
-    state: Option<(State, Oid)>,
+    state: Option<(GitState, Oid)>,
 }
 
 impl Repositories {
@@ -65,11 +65,11 @@ impl Repositories {
         if !self.followed.contains_key(top) {
             let common_folder = git::common_folder(top);
             let mut repository = Repository {
-                own_folder: git::internal_path(top, "HEAD").with_file_name(""),
+                own_folder: git::own_folder(top),
                 objects: Objects::new(&common_folder, &capture.store),
                 common_folder,
                 stamps: Vec::new(),
-                is_suspect: false,
+                needs_refresh: false,
                 state: None,
             };
             repository.refresh(top, &mut capture.store)?;
@@ -78,21 +78,28 @@ impl Repositories {
         Ok(())
     }
 
-    /// Follows a repository that an earlier part of the run kept, and takes what it has lost since as news.
+    /// Follows a repository that an earlier part of the run stored, and reports what it has lost since then.
     pub fn follow_from(&mut self, top: &Path, kept: Oid, capture: &mut Capture) -> Result<()> {
         self.follow_one(top, capture)?;
-        self.earlier.extend(State::load(&capture.store, kept).ok().map(|state| (top.to_owned(), state)));
+        if let Ok(state) = GitState::load(&capture.store, kept) {
+            self.earlier.insert(top.to_owned(), state);
+        }
         Ok(())
     }
 
     pub fn expect_change(&mut self, top: &Path, capture: &mut Capture) -> Result<()> {
         self.follow_one(top, capture)?;
-        self.followed.entry(top.to_owned()).and_modify(|repository| repository.is_suspect = true);
+        self.followed.entry(top.to_owned()).and_modify(|repository| repository.needs_refresh = true);
         Ok(())
     }
 
-    /// Makes sure that the repository at `top` could be brought back whole, even if that takes a copy.
-    pub fn secure(&mut self, top: &Path, capture: &mut Capture, bytes_left: &mut u64) -> Result<()> {
+    /// Makes sure that the repository at `top` can be restored completely, even if its objects must be copied.
+    pub fn store_completely(
+        &mut self,
+        top: &Path,
+        capture: &mut Capture,
+        bytes_left: &mut u64,
+    ) -> Result<()> {
         self.expect_change(top, capture)?;
         self.update(Reach::Hinted, capture)?;
         let repository = self.followed.get_mut(top).filter(|repository| repository.state.is_some());
@@ -104,7 +111,7 @@ impl Repositories {
         self.followed.iter().filter_map(|(top, repository)| Some((top.clone(), repository.state.as_ref()?.1)))
     }
 
-    /// git writes the files of a pull before it moves HEAD, and only the move shows whose they are.
+    /// git writes the files of a pull before it moves HEAD, and only that move shows that git wrote them.
     pub fn wait_for_checkout(&self) {
         let is_checking_out = |repository: &Repository| {
             let locked_at =
@@ -119,8 +126,8 @@ impl Repositories {
 
     pub fn update(&mut self, reach: Reach, capture: &mut Capture) -> Result<()> {
         for (top, repository) in &mut self.followed {
-            let is_suspect = mem::take(&mut repository.is_suspect) || reach == Reach::Everything;
-            if is_suspect || repository.stamps != repository.present_stamps() {
+            let needs_refresh = mem::take(&mut repository.needs_refresh) || reach == Reach::Everything;
+            if needs_refresh || repository.stamps != repository.present_stamps() {
                 let before = repository.state.clone();
                 repository.refresh(top, &mut capture.store)?;
                 if let Some((state, _)) = before.filter(|before| Some(before) != repository.state.as_ref()) {
@@ -132,7 +139,7 @@ impl Repositories {
     }
 
     /// Each repository that has changed, with its state before and now.
-    fn take_changes(&mut self) -> Vec<(PathBuf, State, Option<State>)> {
+    fn take_changes(&mut self) -> Vec<(PathBuf, GitState, Option<GitState>)> {
         let is_removed_worktree = |top: &Path, repository: &Repository| {
             repository.own_folder.starts_with(repository.common_folder.join("worktrees"))
                 && !top.join(".git").exists()
@@ -140,12 +147,12 @@ impl Repositories {
         self.followed.retain(|top, repository| !is_removed_worktree(top, repository));
         // The worktrees of one repository would each report the same lost refs.
         let mut reported = HashSet::new();
-        let change = |(top, mut before): (PathBuf, State)| {
+        let change = |(top, mut before): (PathBuf, GitState)| {
             let repository = self.followed.get(&top)?;
             let now = repository.state.as_ref().map(|(state, _)| state.clone());
             if !reported.insert(repository.objects.key().to_owned()) {
-                (before.refs, before.stash) =
-                    now.as_ref().map(|now| (now.refs.clone(), now.stash.clone()))?;
+                before.refs = now.as_ref()?.refs.clone();
+                before.stash = now.as_ref()?.stash.clone();
             }
             Some((top, before, now))
         };
@@ -156,26 +163,22 @@ impl Repositories {
 impl Repository {
     fn present_stamps(&self) -> Vec<Option<Stamp>> {
         let own = OWN_FILES.iter().map(|name| self.own_folder.join(name));
-        own.chain(COMMON_FILES.iter().map(|name| self.common_folder.join(name)))
-            .map(|file| Stamp::at(&file))
-            .collect()
+        let common = COMMON_FILES.iter().map(|name| self.common_folder.join(name));
+        own.chain(common).map(|file| Stamp::at(&file)).collect()
     }
 
     fn refresh(&mut self, top: &Path, store: &mut Store) -> Result<()> {
         let stamps = self.present_stamps();
         // Without a `.git` here, git would answer for a repository further up.
-        let state = self
-            .own_folder
-            .join("HEAD")
-            .exists()
-            .then(|| State::read(top, &self.own_folder, &self.common_folder));
+        let exists = self.own_folder.join("HEAD").exists();
+        let state = exists.then(|| GitState::read(top, &self.own_folder, &self.common_folder));
         self.state = match state {
             Some(Ok(state)) => {
                 self.objects.link();
                 let id = store.insert(ObjectType::Blob, serde_json::to_vec(&state)?)?;
                 Some((state, id))
             }
-            // git may be in the middle of a change, and that is no loss.
+            // git may be in the middle of a change, which is not a loss.
             Some(Err(_)) if self.common_folder.join("objects").exists() => self.state.take(),
             _ => None,
         };

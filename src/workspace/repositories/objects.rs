@@ -1,4 +1,4 @@
-//! Our own names for a repository's objects. git never changes an object's file, so a hard link is a full copy.
+//! Our hard links to a repository's objects. git never changes an object's file, so a hard link is as good as a copy.
 
 use std::collections::HashMap;
 use std::fs;
@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use crate::workspace::disk::Stamp;
+use crate::workspace::disk::{self, Stamp};
 use crate::workspace::git;
 use crate::workspace::pool::create_parent;
 use crate::workspace::store::{Store, sync};
@@ -28,7 +28,8 @@ pub struct Objects {
 impl Objects {
     pub fn new(common_folder: &Path, store: &Store) -> Self {
         let key = key_of(common_folder);
-        let (source, kept) = (common_folder.join("objects"), kept_folder(store, &key));
+        let source = common_folder.join("objects");
+        let kept = kept_folder(store, &key);
         Self { source, key, kept, linked_folders: HashMap::new(), cannot_link: false }
     }
 
@@ -36,32 +37,31 @@ impl Objects {
         &self.key
     }
 
-    /// Links the objects that are new. Those that cannot be linked stay in the repository alone, until `copy_unlinked`.
+    /// Links the new objects. An object that cannot be linked stays only in the repository, until `copy_unlinked`.
     ///
     /// The links are not synced: after a power cut the repository is as likely to have them as we are.
     pub fn link(&mut self) {
         let now = SystemTime::now();
-        for folder in fs::read_dir(&self.source).into_iter().flatten().flatten() {
+        for folder in disk::entries_in(self.source.clone()) {
             let Ok(metadata) = folder.metadata() else { continue };
             if self.cannot_link || self.linked_folders.get(&folder.path()) == Some(&Stamp::of(&metadata)) {
                 continue;
             }
             let kept = self.kept.join(folder.file_name());
-            let outcome = files_in(&folder.path())
-                .try_for_each(|file| link(&file, &kept.join(file.file_name().unwrap_or_default())));
-            match outcome {
-                Ok(()) => self
-                    .linked_folders
-                    .extend(Stamp::if_settled(&metadata, now).map(|stamp| (folder.path(), stamp))),
-                Err(error) => self.cannot_link = error.kind() == ErrorKind::CrossesDevices,
+            let mut files = files_in(folder.path());
+            if let Err(error) =
+                files.try_for_each(|file| link(&file, &kept.join(file.file_name().unwrap_or_default())))
+            {
+                self.cannot_link = error.kind() == ErrorKind::CrossesDevices;
+            } else if let Some(stamp) = Stamp::if_stable(&metadata, now) {
+                self.linked_folders.insert(folder.path(), stamp);
             }
         }
     }
 
-    /// Copies what could not be linked, since the repository is about to go.
+    /// Copies the objects that could not be linked, since the repository is about to be removed.
     pub fn copy_unlinked(&self, bytes_left: &mut u64) -> Result<()> {
-        let folders = fs::read_dir(&self.source).into_iter().flatten().flatten();
-        let files = folders.flat_map(|folder| files_in(&folder.path()));
+        let files = disk::entries_in(self.source.clone()).flat_map(|folder| files_in(folder.path()));
         let pairs =
             files.filter_map(|file| Some((self.kept.join(file.strip_prefix(&self.source).ok()?), file)));
         let missing: Vec<(PathBuf, PathBuf)> = pairs.filter(|(kept, _)| !kept.exists()).collect();
@@ -79,7 +79,7 @@ pub fn key_of(common_folder: &Path) -> String {
     git::key_of(&crate::workspace::paths::resolve(common_folder).unwrap_or_else(|| common_folder.to_owned()))
 }
 
-/// Gives the repository whose objects are in `objects` every kept object that it lacks.
+/// Puts every stored object that is missing into `objects`, a repository's objects folder.
 pub fn put_back(store: &Store, key: &str, objects: &Path) -> io::Result<()> {
     let kept = kept_folder(store, key);
     let files = WalkDir::new(&kept).min_depth(2).into_iter().flatten().map(walkdir::DirEntry::into_path);
@@ -101,7 +101,7 @@ fn kept_folder(store: &Store, key: &str) -> PathBuf {
 }
 
 /// The finished objects, packs and indexes in one subfolder of `objects`.
-fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+fn files_in(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
     let is_hex = |name: &[u8]| name.iter().all(u8::is_ascii_hexdigit);
     let is_wanted = move |file: &PathBuf| {
         let name = file.file_name().unwrap_or_default().as_encoded_bytes();
@@ -109,7 +109,7 @@ fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         is_hex(name)
             || (is_pack && [&b".pack"[..], b".idx", b".promisor"].iter().any(|end| name.ends_with(end)))
     };
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_wanted)
+    disk::entries_in(folder).map(|entry| entry.path()).filter(is_wanted)
 }
 
 fn link(file: &Path, kept: &Path) -> io::Result<()> {
@@ -122,7 +122,7 @@ fn link(file: &Path, kept: &Path) -> io::Result<()> {
     }
 }
 
-/// A copy that is cut short must not pass for an object.
+/// Copies under a temporary name, so that git never takes an incomplete copy for an object.
 fn copy(file: &Path, destination: &Path) -> io::Result<()> {
     create_parent(destination)?;
     let unfinished = destination.with_file_name("tmp_copy");

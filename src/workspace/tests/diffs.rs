@@ -26,7 +26,7 @@ fn only_the_named_files_are_shown_with_context_and_no_line_ends() {
 }
 
 #[test]
-fn what_lines_cannot_show_is_told_as_a_remark() {
+fn what_lines_cannot_show_is_given_as_a_remark() {
     let project = Project::plain(&[("binary", "\0a"), ("old", "text\n"), ("run", "echo\n")]);
     project.chmod("run", 0o644);
     let files = diff_of(&project, &["big", "binary", "old", "run"], || {

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::facts::{Change, Compared, FileDiff, Place, Snapshot, TreeId};
 use crate::workspace::store::Store;
-use crate::workspace::tree::{self, Kind};
+use crate::workspace::tree::{self, EntryKind};
 use crate::workspace::{Limits, Reach, Settings, StoredSnapshots, Workspace};
 
 pub const NOTHING: [&str; 0] = [];
@@ -129,11 +129,11 @@ impl Project {
         while let Some((folder, id)) = folders.pop() {
             for (name, entry) in tree::read(&store, id).unwrap() {
                 match entry.kind {
-                    Kind::Folder => folders.push((folder.join(name), entry.id)),
-                    Kind::File | Kind::Symlink => {
+                    EntryKind::Folder => folders.push((folder.join(name), entry.id)),
+                    EntryKind::File | EntryKind::Symlink => {
                         files.insert(folder.join(name), (entry.mode(), store.read(entry.id).unwrap()));
                     }
-                    Kind::Uncaptured => {}
+                    EntryKind::Uncaptured => {}
                 }
             }
         }
@@ -212,6 +212,6 @@ impl Workspace {
 
     /// A step's snapshot, made durable at once.
     pub fn snapshot(&mut self) -> anyhow::Result<Option<Snapshot>> {
-        self.take_snapshot(Reach::Hinted, Store::flush)
+        self.take_snapshot(Reach::Hinted, true)
     }
 }

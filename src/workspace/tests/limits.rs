@@ -66,7 +66,7 @@ fn the_baseline_and_the_run_each_have_their_own_room() {
 }
 
 #[test]
-fn bulk_data_cannot_crowd_out_source() {
+fn bulk_data_cannot_displace_source() {
     let project = Project::plain(&[("a.csv", "12345"), ("b.csv", "67890"), ("z/main.py", "abcde")]);
     let mut workspace =
         project.open_with(Limits { baseline_bytes: 8, run_bytes: 8, ..Limits::default() }, &[]);
@@ -94,7 +94,7 @@ fn a_folder_with_too_many_names_is_named_and_its_old_files_are_never_added() {
 }
 
 #[test]
-fn untracked_files_cannot_crowd_out_tracked_ones() {
+fn untracked_files_cannot_displace_tracked_ones() {
     let project = Project::committed(&[("src/deep/a", "1"), ("src/deep/b", "2"), ("src/c", "3")]);
     (0..60).for_each(|file| project.write(format!("data/{}/{file}", file % 20), "junk"));
     let mut workspace = project.open_with(Limits { names: 30, ..Limits::default() }, &[]);

@@ -42,7 +42,7 @@ fn pipes_are_skipped_without_blocking() {
     assert_eq!(project.captured(&workspace), ["d/a"]);
 }
 
-/// Root reads anything, so for root the same steps must simply capture it all.
+/// Root can read anything, so for root the same steps must capture every file.
 #[test]
 fn what_cannot_be_read_is_named_and_is_not_added_when_opened_up() {
     let project = Project::plain(&[("closed/a", "1"), ("file", "2"), ("listable/b", "3")]);

@@ -77,7 +77,7 @@ proptest! {
         for step in steps {
             let before = project.on_disk();
             for operation in step {
-                // One that makes no sense, such as removing what is not there, simply fails.
+                // An operation that makes no sense, such as removing a missing file, simply fails.
                 apply(&project.root, operation).ok();
             }
             let changes = changes(&mut workspace);

@@ -109,7 +109,7 @@ fn not_one_byte_or_time_in_the_repository_changes() {
         let modified = |path| fs::metadata(repository.join(path)).unwrap().modified().unwrap();
         (files.keys().cloned().map(modified).collect::<Vec<_>>(), files)
     };
-    // This leaves the index out of date, which git likes to repair.
+    // This leaves the index out of date, and git would normally refresh the index.
     project.write("packed", "in a pack\n");
     let before = state();
 

@@ -9,20 +9,20 @@ use rusqlite::Connection;
 use super::fixture::{Project, status};
 use crate::workspace::capture::Limits;
 use crate::workspace::store::{Store, object_id};
-use crate::workspace::{Workspace, vault};
+use crate::workspace::{Workspace, object_db};
 
 fn connect(project: &Project) -> Connection {
-    Connection::open(project.store.join(vault::FILE_NAME)).unwrap()
+    Connection::open(project.store.join(object_db::FILE_NAME)).unwrap()
 }
 
 /// Takes a snapshot that fails. A trigger stops even root from writing.
 fn fail_a_snapshot(project: &Project, workspace: &mut Workspace) -> String {
-    let vault = connect(project);
-    vault
+    let database = connect(project);
+    database
         .execute_batch("CREATE TRIGGER refuse BEFORE INSERT ON objects BEGIN SELECT RAISE(FAIL, 'no'); END")
         .unwrap();
     let error = workspace.snapshot().unwrap_err();
-    vault.execute_batch("DROP TRIGGER refuse").unwrap();
+    database.execute_batch("DROP TRIGGER refuse").unwrap();
     error.to_string()
 }
 
@@ -94,7 +94,7 @@ fn a_resumed_run_keeps_its_earlier_snapshots() {
 }
 
 #[test]
-fn every_snapshot_outlives_the_reuse_of_the_vaults_log() {
+fn every_snapshot_outlives_the_reuse_of_the_write_ahead_log() {
     let project = Project::plain(&[]);
     let mut workspace = project.open();
     let mut history = Vec::new();

@@ -1,6 +1,6 @@
-//! Every change that a run has seen, in order and with its author, and the moments that can be gone back to.
+//! Every change in a run, in order and with its author, and the moments that a rollback can go back to.
 //!
-//! It is read from the journal. Paths are absolute here, since the agent may move from one checkout to another.
+//! All this is read from the journal. Paths are absolute here, since the agent may move to another checkout.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ use crate::workspace::StoredSnapshots;
 const KEPT_TEST_CHECKS: usize = 100;
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Source {
+pub(super) enum WriteSource {
     Agent,
     Doubtful,
     Person(Option<Origin>),
@@ -28,23 +28,29 @@ pub(super) enum Source {
     Rollback(usize),
 }
 
-pub(super) struct Write {
-    /// A folder's ends with a slash.
+pub(super) struct PathWrite {
+    /// A folder's path ends with a slash.
     pub path: String,
     pub before: Option<BlobId>,
     pub after: Option<BlobId>,
-    pub source: Source,
+    pub source: WriteSource,
     pub place: Place,
     pub is_through_link: bool,
     pub wipes_uncommitted: bool,
-    /// The restore point that follows it.
+    /// The restore point that follows the write.
     pub point: u64,
+}
+
+impl PathWrite {
+    pub fn may_be_agents(&self) -> bool {
+        matches!(self.source, WriteSource::Agent | WriteSource::Doubtful)
+    }
 }
 
 /// A moment of the run.
 #[derive(Clone, Default)]
-pub(super) struct Mark {
-    /// How many writes came before it.
+pub(super) struct Moment {
+    /// How many writes came before this moment.
     pub writes: usize,
     pub point: u64,
     pub head: Option<String>,
@@ -54,12 +60,20 @@ pub(super) struct Mark {
     pub step: u64,
 }
 
-/// A rollback or a restore. If it was killed, it includes the next one, which finishes it.
+/// A rollback or a restore. One that was killed and its later repetition are a single operation.
 pub(super) struct Operation {
-    pub start: Mark,
+    pub start: Moment,
     pub is_restore: bool,
     is_finished: bool,
     is_undone: bool,
+}
+
+/// What `--undo` reverts: the writes of one operation, from `start` on.
+pub(super) struct Undo {
+    pub operation: usize,
+    pub start: Moment,
+    /// Every operation has been undone, so this reverts the last undo itself.
+    pub is_redo: bool,
 }
 
 pub(super) struct RepositoryLoss {
@@ -74,28 +88,28 @@ pub struct RestorePoints {
     /// The folder of the run's snapshots.
     pub(super) store: PathBuf,
     pub(super) root: PathBuf,
-    pub(super) writes: Vec<Write>,
-    pub(super) now: Mark,
+    pub(super) writes: Vec<PathWrite>,
+    pub(super) now: Moment,
     /// The restore points, from number 1.
-    pub(super) points: Vec<Mark>,
+    pub(super) points: Vec<Moment>,
     pub(super) operations: Vec<Operation>,
     pub(super) repository_losses: Vec<RepositoryLoss>,
     /// Where each step ended, by its number.
-    step_ends: BTreeMap<u64, Mark>,
+    step_ends: BTreeMap<u64, Moment>,
     tasks: u32,
-    task_start: Option<Mark>,
-    green: Green,
+    task_start: Option<Moment>,
+    green: LastGreen,
     /// The operation that the latest `RollbackStarted` belongs to, and whether finishing it completes an undo.
     current: Option<(usize, bool)>,
-    /// The operation that the latest rollback took back, and where that undo began.
-    last_undo: Option<(usize, Mark)>,
+    /// The operation that the latest rollback undid, and where that undo began.
+    last_undo: Option<(usize, Moment)>,
 }
 
 /// Finds the last moment at which the whole suite passed.
 #[derive(Default)]
-struct Green {
-    mark: Option<Mark>,
-    /// The calls that ran more than named tests.
+struct LastGreen {
+    moment: Option<Moment>,
+    /// The calls that are test rounds, which means that they ran more than named tests.
     rounds: HashSet<CallId>,
     seen: Vec<Check>,
 }
@@ -105,29 +119,33 @@ impl RestorePoints {
         Self { store, ..Self::default() }
     }
 
-    /// The folder that a proposal names its files from.
+    /// The folder that a proposal's paths are relative to.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
     pub fn read(dir: &RunDir) -> Result<Self> {
-        let (mut trail, mut reader) = (Self::new(dir.snapshots()), Reader::open(&dir.journal())?);
-        let (mut damaged_lines, mut before_gap) = (0, None);
+        let mut points = Self::new(dir.snapshots());
+        let mut reader = Reader::open(&dir.journal())?;
+        let mut damaged_lines = 0;
+        // Set from a damaged line until the next snapshot, which shows the changes that the line had.
+        let mut before_gap = None;
         while let Some(entry) = reader.next_entry()? {
-            if std::mem::replace(&mut damaged_lines, reader.damaged_lines()) != damaged_lines {
-                before_gap = before_gap.or_else(|| trail.before_latest_snapshot());
+            if reader.damaged_lines() != damaged_lines {
+                damaged_lines = reader.damaged_lines();
+                before_gap = before_gap.or_else(|| points.before_latest_snapshot());
             }
             if let Record::TreeChanged { manifest: Some(manifest), changes, .. } = &entry.record
                 && let Some(before_gap) = before_gap.take()
             {
-                trail.fill_gap(&before_gap, manifest, changes);
+                points.fill_gap(&before_gap, manifest, changes);
             }
-            trail.add(&entry);
+            points.add(&entry);
         }
-        if let Some((before_gap, manifest)) = before_gap.zip(trail.now.manifest.clone()) {
-            trail.fill_gap(&before_gap, &manifest, &[]);
+        if let Some((before_gap, manifest)) = before_gap.zip(points.now.manifest.clone()) {
+            points.fill_gap(&before_gap, &manifest, &[]);
         }
-        Ok(trail)
+        Ok(points)
     }
 
     pub fn add(&mut self, entry: &Entry) {
@@ -154,17 +172,18 @@ impl RestorePoints {
                     self.step_ends.entry(here.step).or_insert(here);
                     self.now.step += steps;
                 } else {
-                    // The step goes on, though a rollback had seemed to end it.
+                    // The step continues, although a rollback may have recorded its end.
                     self.step_ends.remove(&here.step);
                 }
             }
-            Record::CheckPassed { check, call_id, .. } => self.green.note(check, call_id, Some(here)),
-            Record::CheckFailed { check, call_id, .. } => self.green.note(check, call_id, None),
+            Record::CheckPassed { check, call_id, .. } => self.green.add_result(check, call_id, Some(here)),
+            Record::CheckFailed { check, call_id, .. } => self.green.add_result(check, call_id, None),
             Record::HeadMoved { commit, .. } => {
-                // The first record tells where HEAD was at the start.
-                let is_first = self.now.head.is_none() && self.tasks == 0 && self.writes.is_empty();
-                for mark in self.points.iter_mut().chain(&mut self.task_start).filter(|_| is_first) {
-                    mark.head.clone_from(commit);
+                // The first such record gives HEAD at the start of the run.
+                if self.now.head.is_none() && self.tasks == 0 && self.writes.is_empty() {
+                    for moment in self.points.iter_mut().chain(&mut self.task_start) {
+                        moment.head.clone_from(commit);
+                    }
                 }
                 self.now.head.clone_from(commit);
             }
@@ -179,15 +198,16 @@ impl RestorePoints {
                 self.task_start.get_or_insert(here);
                 for change in changes.iter().chain(folders) {
                     let source = match author {
-                        Author::Agent => Source::Agent,
-                        Author::Doubtful => Source::Doubtful,
-                        Author::Person => Source::Person(change.origin.clone()),
-                        Author::Rollback => {
-                            self.current.map_or(Source::Doubtful, |(index, _)| Source::Rollback(index))
-                        }
+                        Author::Agent => WriteSource::Agent,
+                        Author::Doubtful => WriteSource::Doubtful,
+                        Author::Person => WriteSource::Person(change.origin.clone()),
+                        Author::Rollback => self
+                            .current
+                            .map_or(WriteSource::Doubtful, |(index, _)| WriteSource::Rollback(index)),
                     };
-                    self.add_change(change, source);
+                    self.writes.extend(self.writes_of(change, &source));
                 }
+                self.now.writes = self.writes.len();
                 self.add_point(manifest.as_ref());
             }
             Record::ChangesClaimed { paths, .. } => {
@@ -196,7 +216,7 @@ impl RestorePoints {
                 let earliest = paths.iter().map(|(point, _)| *point).min().unwrap_or(u64::MAX);
                 for write in self.writes.iter_mut().rev().take_while(|write| write.point >= earliest) {
                     if claimed.contains(&(write.point, write.path.clone())) {
-                        write.source = Source::Agent;
+                        write.source = WriteSource::Agent;
                     }
                 }
             }
@@ -215,27 +235,24 @@ impl RestorePoints {
         self.points.push(self.now.clone());
     }
 
-    fn add_change(&mut self, change: &Change, source: Source) {
-        let mut push = |path: &str, before: Option<&BlobId>, after: Option<&BlobId>| {
-            self.writes.push(Write {
-                path: self.absolute(path),
-                before: before.cloned(),
-                after: after.cloned(),
-                source: source.clone(),
-                place: change.place,
-                is_through_link: change.is_through_link,
-                wipes_uncommitted: change.wipes_uncommitted,
-                point: self.now.point + 1,
-            });
+    /// A rename is two writes: a deletion and an addition.
+    fn writes_of(&self, change: &Change, source: &WriteSource) -> Vec<PathWrite> {
+        let write = |path: &str, before: &Option<BlobId>, after: &Option<BlobId>| PathWrite {
+            path: self.absolute(path),
+            before: before.clone(),
+            after: after.clone(),
+            source: source.clone(),
+            place: change.place,
+            is_through_link: change.is_through_link,
+            wipes_uncommitted: change.wipes_uncommitted,
+            point: self.now.point + 1,
         };
         match &change.renamed_from {
             Some(old_path) => {
-                push(old_path, change.before.as_ref(), None);
-                push(&change.path, None, change.after.as_ref());
+                vec![write(old_path, &change.before, &None), write(&change.path, &None, &change.after)]
             }
-            None => push(&change.path, change.before.as_ref(), change.after.as_ref()),
+            None => vec![write(&change.path, &change.before, &change.after)],
         }
-        self.now.writes = self.writes.len();
     }
 
     fn start_operation(&mut self, rollback: &Rollback) {
@@ -249,39 +266,40 @@ impl RestorePoints {
         }
         let is_continued = |last: &Operation| !last.is_finished && last.is_restore == rollback.is_restore;
         if self.last_undo.take().is_some() || !self.operations.last().is_some_and(is_continued) {
-            let (start, is_restore) = (self.now.clone(), rollback.is_restore);
-            self.operations.push(Operation { start, is_restore, is_finished: false, is_undone: false });
+            let start = self.now.clone();
+            self.operations.push(Operation {
+                start,
+                is_restore: rollback.is_restore,
+                is_finished: false,
+                is_undone: false,
+            });
         }
         self.current = Some((self.operations.len() - 1, false));
     }
 
-    /// What `--undo` takes back: the writes of this operation from this mark on, and whether that is an undo itself.
-    pub(super) fn next_to_undo(&self) -> Result<(usize, Mark, bool)> {
-        match (self.operations.iter().rposition(|operation| !operation.is_undone), &self.last_undo) {
-            (Some(index), _) => Ok((index, self.operations[index].start.clone(), false)),
-            (None, Some((index, start))) => Ok((*index, start.clone(), true)),
-            (None, None) => bail!("this run has had no rollback to undo"),
+    pub(super) fn next_to_undo(&self) -> Result<Undo> {
+        if let Some(operation) = self.operations.iter().rposition(|operation| !operation.is_undone) {
+            return Ok(Undo { operation, start: self.operations[operation].start.clone(), is_redo: false });
         }
+        let (operation, start) = self.last_undo.clone().context("this run has had no rollback to undo")?;
+        Ok(Undo { operation, start, is_redo: true })
     }
 
-    pub(super) fn find(&self, target: Target, state: &State) -> Result<Mark> {
+    pub(super) fn find(&self, target: Target, state: &State) -> Result<Moment> {
         Ok(match target {
             Target::Start => self.task_start.as_ref().unwrap_or(&self.now).clone(),
             Target::Green => {
-                self.green.mark.clone().context("no whole test suite has been seen to pass in this run")?
+                self.green.moment.clone().context("no whole test suite has been seen to pass in this run")?
             }
-            Target::Undo => self.next_to_undo()?.1,
+            Target::Undo => self.next_to_undo()?.start,
             Target::Phase(Phase::Reproduce) => self.find(Target::Start, state)?,
             Target::Phase(phase) => match state.history.phase_starts.get(&phase) {
                 Some(step) => self.find(Target::Step(*step), state)?,
                 None => bail!("this task has not reached the phase “{}”", phase.label()),
             },
             Target::Point(number) => {
-                let point =
-                    usize::try_from(number).ok().and_then(|number| self.points.get(number.checked_sub(1)?));
-                point
-                    .with_context(|| format!("this run has the restore points @1 to @{}", self.points.len()))?
-                    .clone()
+                let known = || format!("this run has the restore points @1 to @{}", self.points.len());
+                self.point(number).with_context(known)?.clone()
             }
             Target::Step(step) => {
                 ensure!(
@@ -289,28 +307,34 @@ impl RestorePoints {
                     "this run's steps were not counted, so it can only go back to its start or to a restore point"
                 );
                 ensure!(step <= self.now.step, "this run has only {} steps", self.now.step);
-                // A call that counts as two steps is not gone into.
+                // A call that counts as two steps has no moment between them, so the moment before the call is used.
                 let earliest = if step == self.now.step { step } else { 0 };
-                self.step_ends.range(earliest..=step).next_back().map_or(&self.now, |(_, mark)| mark).clone()
+                self.step_ends
+                    .range(earliest..=step)
+                    .next_back()
+                    .map_or(&self.now, |(_, moment)| moment)
+                    .clone()
             }
         })
     }
 
-    /// When the agent first changed a file after `target`, in milliseconds since the epoch.
-    pub(super) fn first_change_at(&self, target: Target, state: &State) -> Option<u64> {
-        let mark = self.find(target, state).ok().filter(|_| target != Target::Undo)?;
-        let first = self.writes[mark.writes..]
-            .iter()
-            .find(|write| matches!(write.source, Source::Agent | Source::Doubtful))?;
-        Some(self.points.get(first.point as usize - 1)?.at)
+    pub(super) fn point(&self, number: u64) -> Option<&Moment> {
+        self.points.get(usize::try_from(number).ok()?.checked_sub(1)?)
     }
 
-    /// Each path's writes from `mark` on, oldest first.
-    pub(super) fn writes_since(&self, mark: &Mark) -> BTreeMap<&str, Vec<&Write>> {
-        let mut by_path: BTreeMap<&str, Vec<&Write>> = BTreeMap::new();
-        self.writes[mark.writes..]
-            .iter()
-            .for_each(|write| by_path.entry(&write.path).or_default().push(write));
+    /// When the agent first changed a file after `target`, in milliseconds since the epoch.
+    pub(super) fn first_change_at(&self, target: Target, state: &State) -> Option<u64> {
+        let moment = self.find(target, state).ok()?;
+        let first = self.writes[moment.writes..].iter().find(|write| write.may_be_agents())?;
+        Some(self.point(first.point)?.at)
+    }
+
+    /// Each path's writes after a moment, oldest first.
+    pub(super) fn writes_since(&self, moment: &Moment) -> BTreeMap<&str, Vec<&PathWrite>> {
+        let mut by_path: BTreeMap<&str, Vec<&PathWrite>> = BTreeMap::new();
+        for write in &self.writes[moment.writes..] {
+            by_path.entry(&write.path).or_default().push(write);
+        }
         by_path
     }
 
@@ -321,57 +345,52 @@ impl RestorePoints {
         format!("{}/{name}", path_text::escape(&self.root).trim_end_matches('/'))
     }
 
-    /// The path as a change names it, from the present root.
+    /// The path as a change names it: relative to the present root, if it is below that root.
     pub(super) fn name_of(&self, absolute: &str) -> String {
-        absolute
-            .strip_prefix(&self.absolute(""))
-            .filter(|name| !name.is_empty())
-            .unwrap_or(absolute)
-            .to_owned()
+        let relative = absolute.strip_prefix(&self.absolute("")).filter(|name| !name.is_empty());
+        relative.unwrap_or(absolute).to_owned()
     }
 
-    pub(super) fn name_of_path(&self, path: &Path) -> String {
-        self.name_of(&path_text::escape(path))
-    }
-
-    /// A snapshot has a record for each author, and a damaged line may have been any of those.
-    fn before_latest_snapshot(&self) -> Option<Mark> {
+    /// A snapshot has one record for each author, and a damaged line may have been any of those records.
+    fn before_latest_snapshot(&self) -> Option<Moment> {
         let earlier = self.points.iter().rev().find(|point| point.manifest != self.now.manifest);
         earlier.or(self.points.first()).cloned()
     }
 
-    /// Finds in the snapshots the changes that a damaged line held. Their author is lost with that line.
-    fn fill_gap(&mut self, before_gap: &Mark, manifest: &TreeId, next_changes: &[Change]) {
+    /// Recovers the changes that a damaged line had, by comparing two snapshots. Their author is lost, so they are doubtful.
+    ///
+    /// `next_changes` are the changes in the first valid record after the damage. A recovered write goes from the last
+    /// content that the journal knows to the content that those changes start from.
+    fn fill_gap(&mut self, before_gap: &Moment, manifest: &TreeId, next_changes: &[Change]) {
         let compare =
             |earlier| StoredSnapshots::open(&self.store)?.changes_between(&self.root, earlier, manifest);
         let Some(Ok(found)) = before_gap.manifest.as_ref().map(compare) else { return };
-        let mut all = Self { root: self.root.clone(), ..Self::default() };
-        found.changes.iter().for_each(|change| all.add_change(change, Source::Doubtful));
-        let mut next = Self { root: self.root.clone(), ..Self::default() };
-        next_changes.iter().for_each(|change| next.add_change(change, Source::Doubtful));
-        let expected: HashMap<&String, _> =
-            next.writes.iter().map(|write| (&write.path, &write.before)).collect();
+        let writes_of = |changes: &[Change]| -> Vec<PathWrite> {
+            changes.iter().flat_map(|change| self.writes_of(change, &WriteSource::Doubtful)).collect()
+        };
+        let expected: HashMap<_, _> =
+            writes_of(next_changes).into_iter().map(|it| (it.path, it.before)).collect();
         let known: HashMap<String, _> =
             self.writes[before_gap.writes..].iter().map(|it| (it.path.clone(), it.after.clone())).collect();
-        for write in all.writes {
-            let before = known.get(&write.path).cloned().unwrap_or(write.before.clone());
-            let after = expected.get(&write.path).map_or(write.after.clone(), |before| (*before).clone());
+        for write in writes_of(&found.changes) {
+            let before = known.get(&write.path).unwrap_or(&write.before).clone();
+            let after = expected.get(&write.path).unwrap_or(&write.after).clone();
             if before != after {
-                self.writes.push(Write { before, after, point: self.now.point + 1, ..write });
+                self.writes.push(PathWrite { before, after, ..write });
             }
         }
         self.now.writes = self.writes.len();
     }
 }
 
-impl Green {
+impl LastGreen {
     /// `passed_at` is `None` for a failure.
-    fn note(&mut self, check: &Check, call: &CallId, passed_at: Option<Mark>) {
+    fn add_result(&mut self, check: &Check, call: &CallId, passed_at: Option<Moment>) {
         let is_test = check.kind == CheckKind::Test;
         let is_round = self.rounds.remove(call) || (is_test && *call == CallId::recheck());
         let is_suite = is_round && !self.seen.iter().any(|wider| check.is_narrower_than(wider));
         if passed_at.is_some() && (is_suite || *call == CallId::done_when()) {
-            self.mark = passed_at;
+            self.moment = passed_at;
         }
         if is_test && !self.seen.iter().any(|known| known.is_same(check)) {
             push_bounded(&mut self.seen, check.clone(), KEPT_TEST_CHECKS);

@@ -1,4 +1,4 @@
-//! How a person names a moment of a run that files can go back to.
+//! The moment of a run that a rollback goes back to, as a person names it.
 
 use std::fmt;
 use std::str::FromStr;

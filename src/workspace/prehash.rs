@@ -1,6 +1,6 @@
 //! Hashes the tracked files on other cores while the baseline is taken, so that the scan need not read them.
 //!
-//! This is only a shortcut: an id is given for the very stamp that was read, and the scan reads what has none.
+//! This is only an optimisation: an id is valid only for the stamp that was read, and the scan reads all other files.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -17,26 +17,27 @@ use super::store::object_id;
 
 const MAX_THREADS: usize = 4;
 
-/// Its threads end when it is dropped.
-pub struct Lookahead(Arc<Mutex<Work>>);
+/// The threads end when this value is dropped.
+pub struct Prehasher(Arc<Mutex<Work>>);
 
 struct Work {
-    /// The next one is last.
+    /// The next file is the last one.
     waiting: Vec<Box<[u8]>>,
     ids: HashMap<Stamp, Oid>,
 }
 
-impl Lookahead {
+impl Prehasher {
     /// `files` are relative to `root`.
     pub fn start(root: &Path, mut files: Vec<Box<[u8]>>, max_bytes: u64) -> Self {
-        // Level by level, as the scan goes.
+        // In the order of the scan, which is breadth-first.
         files.sort_by_cached_key(|file| memchr::memchr_iter(b'/', file).count());
         files.reverse();
         let work = Arc::new(Mutex::new(Work { waiting: files, ids: HashMap::new() }));
         let spare_cores = thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
         for _ in 0..spare_cores.min(MAX_THREADS) {
-            let (work, root) = (Arc::downgrade(&work), root.to_owned());
-            // Without a thread, the scan does it all.
+            let work = Arc::downgrade(&work);
+            let root = root.to_owned();
+            // If the thread cannot start, the scan reads every file itself.
             let _ = thread::Builder::new()
                 .spawn(move || while hash_next(&work, &root, max_bytes, SystemTime::now()).is_some() {});
         }
@@ -53,7 +54,7 @@ fn hash_next(work: &Weak<Mutex<Work>>, root: &Path, max_bytes: u64, now: SystemT
     let work = work.upgrade()?;
     let file = lock(&work).waiting.pop()?;
     if let Ok((metadata, bytes)) = disk::read_with_metadata(&root.join(OsStr::from_bytes(&file)), max_bytes)
-        && let Some(stamp) = Stamp::if_settled(&metadata, now)
+        && let Some(stamp) = Stamp::if_stable(&metadata, now)
     {
         let id = object_id(ObjectType::Blob, &bytes);
         lock(&work).ids.insert(stamp, id);

@@ -4,7 +4,7 @@
 //! `uv run`, `git -C dir`) may matter to a user's regex, so the command is listed with it and without.
 
 use super::syntax::Command;
-use super::word::{Word, file_name, join, texts};
+use super::word::{Word, file_name, join, split_flag, texts};
 use crate::text::is_among;
 
 /// Bounds the work on `npx npx npx ...`.
@@ -39,14 +39,10 @@ const LAUNCHER_VALUE_FLAGS: &str = "-p --package --with --python --extra --group
 const PACKAGE_BINARIES: &str = "jest vitest mocha ava tap playwright cypress tsc vue-tsc tsx ts-node node \
     eslint prettier biome oxlint turbo nx";
 
-pub struct Unwrapped {
-    pub words: Vec<Word>,
-    pub is_detached: bool,
-}
-
-/// Drops wrappers and env prefixes.
-pub fn unwrap(mut words: &[Word]) -> Unwrapped {
-    let (mut is_detached, mut has_unseen_operands) = (false, false);
+/// Drops wrappers and env prefixes. Also returns whether a wrapper detaches the command, as `nohup` does.
+pub fn without_wrappers(mut words: &[Word]) -> (Vec<Word>, bool) {
+    let mut is_detached = false;
+    let mut has_unseen_operands = false;
     while let Some((first, rest)) = words.split_first() {
         let name = file_name(&first.text);
         let Some(&(_, value_flags, operands)) = WRAPPERS.iter().find(|wrapper| wrapper.0 == name) else {
@@ -62,10 +58,10 @@ pub fn unwrap(mut words: &[Word]) -> Unwrapped {
         words = inner;
     }
     let mut words = words.to_vec();
-    if has_unseen_operands {
-        words.iter_mut().for_each(|word| word.is_literal = false);
+    for word in &mut words {
+        word.is_literal &= !has_unseen_operands;
     }
-    Unwrapped { words, is_detached }
+    (words, is_detached)
 }
 
 /// The script in `bash -lc SCRIPT`, `bash <<EOF` or `eval SCRIPT`.
@@ -94,11 +90,10 @@ pub fn is_python(program: &str) -> bool {
     is_among(program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'), "python pypy py")
 }
 
-/// Whether `argument` is a cluster such as `-lc` that holds `letter`.
+/// Whether `argument` is a cluster of flags, such as `-lc`, that contains `letter`.
 pub fn has_short_flag(argument: &str, letter: char) -> bool {
-    argument
-        .strip_prefix('-')
-        .is_some_and(|cluster| cluster.chars().take_while(char::is_ascii_alphanumeric).any(|c| c == letter))
+    let cluster = argument.strip_prefix('-').unwrap_or_default();
+    cluster.chars().take_while(char::is_ascii_alphanumeric).any(|c| c == letter)
 }
 
 fn skip_flags<'a>(mut words: &'a [Word], value_flags: &str) -> &'a [Word] {
@@ -112,10 +107,10 @@ fn skip_assignments(words: &[Word]) -> &[Word] {
     &words[words.iter().take_while(|word| word.text.contains('=')).count()..]
 }
 
-/// A command without its launchers, and what they added.
+/// A command without its launchers, and the folder and packages that the launchers chose.
 #[derive(Debug, Default)]
-pub struct Launch {
-    /// The innermost command. A package script always reads `npm run NAME`, whoever runs it.
+pub struct ResolvedCommand {
+    /// The innermost command. A package script is always `npm run NAME`, whichever package manager runs it.
     pub words: Vec<Word>,
     /// The command as text, from the outermost form to the innermost.
     pub forms: Vec<String>,
@@ -125,26 +120,24 @@ pub struct Launch {
     pub packages: Vec<String>,
 }
 
-impl Launch {
-    pub fn of(words: &[Word]) -> Launch {
-        let mut launch = Launch { words: words.to_vec(), ..Launch::default() };
-        launch.add_form(words);
+impl ResolvedCommand {
+    pub fn of(words: &[Word]) -> ResolvedCommand {
+        let mut resolved = ResolvedCommand { words: words.to_vec(), ..ResolvedCommand::default() };
+        resolved.add_form(words);
         for _ in 0..MAX_LAYERS {
-            let outer = std::mem::take(&mut launch.words);
-            match launch.peel(&outer).filter(|inner| !inner.is_empty() && texts(inner) != texts(&outer)) {
-                Some(inner) => {
-                    launch.words = unwrap(&inner).words;
-                    if !texts(&inner).starts_with(&["npm", "run"]) {
-                        launch.add_form(&launch.words.clone());
-                    }
-                }
-                None => {
-                    launch.words = outer;
-                    break;
-                }
+            let outer = std::mem::take(&mut resolved.words);
+            let inner = resolved.strip_launcher(&outer).unwrap_or_default();
+            if inner.is_empty() || texts(&inner) == texts(&outer) {
+                resolved.words = outer;
+                break;
             }
+            let (words, _) = without_wrappers(&inner);
+            if !texts(&inner).starts_with(&["npm", "run"]) {
+                resolved.add_form(&words);
+            }
+            resolved.words = words;
         }
-        launch
+        resolved
     }
 
     /// The innermost program, without its folder.
@@ -163,7 +156,8 @@ impl Launch {
         }
     }
 
-    fn peel(&mut self, words: &[Word]) -> Option<Vec<Word>> {
+    /// The command inside the outermost launcher. `None` if `words` start with no launcher.
+    fn strip_launcher(&mut self, words: &[Word]) -> Option<Vec<Word>> {
         let (first, rest) = words.split_first()?;
         let program = file_name(&first.text);
         let with_program = |name: &str, rest: &[Word]| Some([&[Word::literal(name)], rest].concat());
@@ -181,7 +175,7 @@ impl Launch {
                 with_program(unversioned.unwrap_or(&tool.text), rest)
             }
             "cross-env" => Some(skip_assignments(rest).to_vec()),
-            "npm" | "pnpm" | "yarn" | "bun" => self.peel_package_manager(program, rest),
+            "npm" | "pnpm" | "yarn" | "bun" => self.strip_package_manager(program, rest),
             "uv" | "poetry" | "pipenv" | "pdm" | "hatch" | "rye" | "pixi" | "conda" | "mamba"
             | "micromamba" | "bundle" | "coverage" => {
                 let (verb, rest) = self.take_flags(rest).split_first()?;
@@ -192,7 +186,7 @@ impl Launch {
             "node" => {
                 let (script, rest) = skip_flags(rest, "-r --require --import").split_first()?;
                 let tool = file_name(&script.text).split('.').next()?.trim_start_matches('_');
-                with_program(tool, rest).filter(|_| script.text.contains("node_modules/"))
+                if script.text.contains("node_modules/") { with_program(tool, rest) } else { None }
             }
             _ if is_python(program) => {
                 let operands = skip_flags(rest, "-W -X");
@@ -203,7 +197,7 @@ impl Launch {
         }
     }
 
-    fn peel_package_manager(&mut self, manager: &str, arguments: &[Word]) -> Option<Vec<Word>> {
+    fn strip_package_manager(&mut self, manager: &str, arguments: &[Word]) -> Option<Vec<Word>> {
         let package_flag = if manager == "npm" { "-w" } else { "" };
         let (verb, rest) = self.take_flags_with(arguments, package_flag).split_first()?;
         let script = |words: &[Word]| Some([&[Word::literal("npm"), Word::literal("run")], words].concat());
@@ -234,8 +228,7 @@ impl Launch {
     fn take_flags_with<'a>(&mut self, mut words: &'a [Word], value_flag: &str) -> &'a [Word] {
         while let Some((word, rest)) = words.split_first().filter(|(word, _)| word.text.starts_with('-')) {
             words = rest;
-            let (flag, attached) =
-                word.text.split_once('=').map_or((&*word.text, None), |(f, v)| (f, Some(v)));
+            let (flag, attached) = split_flag(&word.text);
             let lists = [FOLDER_FLAGS, PACKAGE_FLAGS, LAUNCHER_VALUE_FLAGS, value_flag];
             if !lists.iter().any(|list| is_among(flag, list)) {
                 continue;

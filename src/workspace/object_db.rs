@@ -1,4 +1,4 @@
-//! The objects that only we hold: an SQLite table from id to bytes, compressed as one LZ4 block after their length.
+//! The objects that only our store has: an SQLite table from id to bytes. The bytes are a length and one LZ4 block.
 //!
 //! A snapshot is one transaction and one `fsync`, where loose objects or a pack would take several.
 
@@ -14,7 +14,7 @@ pub const FILE_NAME: &str = "objects.sqlite";
 /// Format 2 has contents in `large/` and `packs/` too. A store of format 1 is one of format 2 without those.
 const FORMAT: u32 = 2;
 const TABLE: &str = "CREATE TABLE IF NOT EXISTS objects (id BLOB PRIMARY KEY, bytes BLOB NOT NULL)";
-/// The log is kept, and short: writing over it costs less than making it longer.
+/// The write-ahead log is kept, and kept short: overwriting the log costs less than extending it.
 const TUNING: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
@@ -27,13 +27,11 @@ pub struct ObjectDb(Connection);
 
 impl ObjectDb {
     pub fn create(store: &Path) -> Result<Self> {
-        let vault = Self::connect(
-            &store.join(FILE_NAME),
-            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
-        )?;
-        vault.0.execute_batch(TUNING)?;
-        vault.0.execute_batch(&format!("BEGIN; {TABLE}; PRAGMA user_version = {FORMAT}; COMMIT;"))?;
-        Ok(vault)
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+        let database = Self::connect(&store.join(FILE_NAME), flags)?;
+        database.0.execute_batch(TUNING)?;
+        database.0.execute_batch(&format!("BEGIN; {TABLE}; PRAGMA user_version = {FORMAT}; COMMIT;"))?;
+        Ok(database)
     }
 
     pub fn open(store: &Path) -> Result<Self> {
@@ -57,7 +55,7 @@ impl ObjectDb {
 
     fn connect(file: &Path, flags: OpenFlags) -> Result<Self> {
         let connection = Connection::open_with_flags(file, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-        // A reader could not make the log's files again on a disk that is full or read-only.
+        // The log's files are kept on close, since a reader could not create them on a full or read-only disk.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         ensure!(
