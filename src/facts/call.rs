@@ -62,7 +62,7 @@ pub struct Call {
     /// The paths that the call is expected to write or delete, and the sources of its moves.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: Vec<String>,
-    /// The destinations of moves, and the files in removed folders. They are checked for scope, but not counted ahead.
+    /// Paths that are checked for scope, but not counted ahead: destinations of moves, and files in removed folders.
     #[serde(default, skip_serializing_if = "is_default")]
     pub also_touches: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]

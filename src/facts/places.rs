@@ -39,6 +39,7 @@ const LOCKFILES: &str = ".terraform.lock.hcl Cargo.lock Cartfile.resolved Chart.
 const CREDENTIAL_FOLDERS: &str =
     ".ssh .gnupg .aws .azure .kube .docker .password-store gcloud gh Keychains keyrings";
 const CREDENTIAL_FILES: &str = ".netrc .npmrc .pypirc .pgpass .my.cnf .vault-token auth.json shadow";
+const CREDENTIAL_NAME_PARTS: [&str; 5] = ["id_rsa", "id_ed25519", "id_ecdsa", "credential", "secret"];
 const CREDENTIAL_EXTENSIONS: &str = "pem key p12 pfx jks keystore kdbx ppk";
 const SOURCE_EXTENSIONS: &str = "c cc cpp cs css cts dart ex exs go h hpp html java js jsx kt lua m md mjs mts php \
     proto py r rb rs rst scala scss sh sql svelte swift tex tf toml ts tsx vue yaml yml zig ini cfg conf local";
@@ -106,9 +107,7 @@ impl Surroundings {
     pub fn is_credential(&self, path: &Path, mode: u32) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let below_home = self.home.as_ref().and_then(|home| path.strip_prefix(home).ok());
-        let has_secret_name = ["id_rsa", "id_ed25519", "id_ecdsa", "credential", "secret"]
-            .iter()
-            .any(|part| name.contains(part));
+        let has_secret_name = CREDENTIAL_NAME_PARTS.iter().any(|part| name.contains(part));
         let is_setting = below_home.is_some_and(|below| below.to_string_lossy().starts_with('.'));
         // Programs make a settings file private when they put a token in it.
         (is_setting && mode & 0o077 == 0)

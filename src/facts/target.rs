@@ -13,7 +13,7 @@ pub enum Effect {
     /// Makes a file or a folder, or changes its mode or date.
     Touch,
     Append,
-    /// Changes a part of a file, as an edit tool or a patch does. It may also create or delete the file.
+    /// Changes a part of a file, as an edit tool or a patch does. The file may also be created or deleted.
     Edit,
     /// Changes a part of a file that exists, as `sed -i` does.
     Substitute,

@@ -24,7 +24,7 @@ pub struct Writer {
     path: PathBuf,
     /// Where the last complete entry ends, if an incomplete one may follow.
     truncate_at: Option<u64>,
-    /// The bytes that are not written yet. They are kept after an error, so that a full disk leaves no gap.
+    /// The unwritten bytes, which are kept after an error so that a full disk leaves no gap.
     unwritten: Vec<u8>,
     needs_sync: bool,
 }

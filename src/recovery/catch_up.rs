@@ -68,8 +68,8 @@ pub fn reopen_workspace(dir: &RunDir, state: &State, settings: Settings) -> Resu
 /// The records that bring the journal up to date with the workspace's latest snapshot.
 ///
 /// No host saw these changes. A change can be the agent's only if the run was killed, and the file changed
-/// before that. It is the agent's if an unfinished call names the file, and doubtful if some call could have
-/// written the file. With a damaged journal, the calls are not known, so other changes are doubtful too.
+/// before that. Such a change is the agent's if an unfinished call names the file, and doubtful if some call could
+/// have written the file. With a damaged journal, the calls are not known, so other changes are doubtful too.
 pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) -> Result<Vec<Record>> {
     let state = &reopened.state;
     let root = workspace.root().to_owned();

@@ -71,6 +71,8 @@ impl Leftovers {
     }
 
     pub fn end(&self) {
-        self.living.iter().for_each(Identity::end);
+        for process in &self.living {
+            process.end();
+        }
     }
 }

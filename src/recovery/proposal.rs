@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::Target;
 use super::only_copies::{self, ContentFlow, PathOutcome};
-use super::restore_points::{Moment, PathWrite, RestorePoints, WriteSource};
+use super::restore_points::{Moment, PathWrite, RestorePoints, WriteSource, WritesByPath};
 use crate::facts::{BlobId, Origin, Place, Restoration, Reverted, Rollback, repository_name};
 use crate::state::State;
 use crate::text::{list_first, path_text};
@@ -252,12 +252,7 @@ impl RestorePoints {
         Ok(proposal)
     }
 
-    fn notes(
-        &self,
-        proposal: &Proposal,
-        moment: &Moment,
-        by_path: &BTreeMap<&str, Vec<&PathWrite>>,
-    ) -> Vec<String> {
+    fn notes(&self, proposal: &Proposal, moment: &Moment, by_path: &WritesByPath) -> Vec<String> {
         let mut notes = Vec::new();
         for lost in
             self.repository_losses.iter().filter(|it| it.point >= moment.point && self.is_still_lost(it))
@@ -270,7 +265,8 @@ impl RestorePoints {
             ));
         }
         if moment.head != self.now.head && self.now.head.is_some() {
-            let (from, to) = (short_commit(moment.head.as_ref()), short_commit(self.now.head.as_ref()));
+            let from = short_commit(moment.head.as_ref());
+            let to = short_commit(self.now.head.as_ref());
             notes.push(format!("HEAD has moved since then, from {from} to {to}. Commits stay as they are."));
         }
         let written: HashMap<String, &Vec<&PathWrite>> =
@@ -309,7 +305,8 @@ impl PathHistory<'_> {
     ///
     /// `None` if a rollback has nothing to do at this path.
     fn propose(&self, is_agents: WriteFilter, is_doubtful: WriteFilter) -> Option<ProposedFile> {
-        let (first, last) = (self.writes.first()?, self.writes.last()?);
+        let first = self.writes.first()?;
+        let last = self.writes.last()?;
         let is_either = |write: &PathWrite| is_agents(write) || is_doubtful(write);
         let earliest = self.writes.iter().position(|write| is_either(write))?;
         // Someone else has already put the file back. If the agent did that, it may have destroyed later work.

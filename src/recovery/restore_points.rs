@@ -47,7 +47,8 @@ impl PathWrite {
     }
 }
 
-/// A moment of the run.
+pub(super) type WritesByPath<'a> = BTreeMap<&'a str, Vec<&'a PathWrite>>;
+
 #[derive(Clone, Default)]
 pub(super) struct Moment {
     /// How many writes came before this moment.
@@ -60,7 +61,7 @@ pub(super) struct Moment {
     pub step: u64,
 }
 
-/// A rollback or a restore. One that was killed and its later repetition are a single operation.
+/// A rollback or a restore. If it is killed and then run again, both runs are one operation.
 pub(super) struct Operation {
     pub start: Moment,
     pub is_restore: bool,
@@ -309,11 +310,8 @@ impl RestorePoints {
                 ensure!(step <= self.now.step, "this run has only {} steps", self.now.step);
                 // A call that counts as two steps has no moment between them, so the moment before the call is used.
                 let earliest = if step == self.now.step { step } else { 0 };
-                self.step_ends
-                    .range(earliest..=step)
-                    .next_back()
-                    .map_or(&self.now, |(_, moment)| moment)
-                    .clone()
+                let end = self.step_ends.range(earliest..=step).next_back();
+                end.map_or(&self.now, |(_, moment)| moment).clone()
             }
         })
     }
@@ -330,8 +328,8 @@ impl RestorePoints {
     }
 
     /// Each path's writes after a moment, oldest first.
-    pub(super) fn writes_since(&self, moment: &Moment) -> BTreeMap<&str, Vec<&PathWrite>> {
-        let mut by_path: BTreeMap<&str, Vec<&PathWrite>> = BTreeMap::new();
+    pub(super) fn writes_since(&self, moment: &Moment) -> WritesByPath<'_> {
+        let mut by_path = WritesByPath::new();
         for write in &self.writes[moment.writes..] {
             by_path.entry(&write.path).or_default().push(write);
         }

@@ -211,7 +211,7 @@ impl Capture {
         }
         let is_large = metadata.len() >= LARGE_BYTES;
         let stable = if is_large { Stamp::if_stable(metadata, SystemTime::now()) } else { None };
-        if let Some(id) = stable.and_then(|stamp| self.store.content_with(stamp))
+        if let Some(id) = stable.and_then(|stamp| self.store.pool.as_ref()?.content_with(stamp))
             && self.find_or_link(id, metadata.len())?
         {
             return Ok(id);
@@ -231,8 +231,9 @@ impl Capture {
         let id = self.large_content(file, shortage)?;
         if let Some(stamp) = stable
             && Stamp::at(path) == Some(stamp)
+            && let Some(pool) = &self.store.pool
         {
-            self.store.remember(stamp, id);
+            pool.remember(stamp, id);
         }
         Ok(id)
     }

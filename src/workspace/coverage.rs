@@ -16,7 +16,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::disk::{self, Stamp};
 use super::notices::Notices;
 use super::restore::STAGING_FOLDER;
-use super::{git, paths};
+use super::{Settings, git, paths};
 use crate::facts::places;
 use crate::text::decode;
 
@@ -126,17 +126,13 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn new(
-        root: &Path,
-        mut off_limits: Vec<PathBuf>,
-        global_excludes: Option<PathBuf>,
-        notices: &mut Notices,
-    ) -> Self {
+    pub fn new(root: &Path, settings: &Settings, notices: &mut Notices) -> Self {
+        let mut off_limits = settings.off_limits.clone();
         off_limits.extend(KERNEL_FOLDERS.iter().map(PathBuf::from));
         let mut coverage = Self {
             root: root.to_owned(),
             off_limits,
-            global_excludes: global_excludes.map(PolledFile::new),
+            global_excludes: settings.global_excludes.clone().map(PolledFile::new),
             repositories: HashMap::new(),
             kept: BTreeSet::new(),
             compiled: HashMap::new(),

@@ -128,9 +128,13 @@ pub struct Workspace {
     agents_scratch: Seen,
     repositories: Repositories,
     capture: Capture,
+    latest: SnapshotIds,
+    next_scan_due: Instant,
+}
+
+struct SnapshotIds {
     tree: Oid,
     manifest: Oid,
-    next_scan_due: Instant,
 }
 
 impl Workspace {
@@ -152,13 +156,12 @@ impl Workspace {
             open_targets: Vec::new(),
             agents_scratch: Seen::default(),
             repositories: Repositories::default(),
-            tree: Oid::ZERO_SHA1,
-            manifest: Oid::ZERO_SHA1,
+            latest: SnapshotIds { tree: Oid::ZERO_SHA1, manifest: Oid::ZERO_SHA1 },
             next_scan_due: Instant::now(),
         };
         let baseline = |workspace: &mut Self| {
             workspace.add_folder(&root)?;
-            workspace.write()?;
+            workspace.latest = workspace.write()?;
             workspace.capture.store.flush()
         };
         baseline(&mut workspace).with_context(|| cannot_store(store))?;
@@ -189,7 +192,7 @@ impl Workspace {
         let mut settings = self.settings.clone();
         settings.off_limits.extend(self.scanners.iter().map(|scanner| scanner.root.clone()));
         let scanner = Scanner::start(&folder, &settings, &mut self.capture)?;
-        self.repositories.follow(scanner.coverage.repositories(), &mut self.capture)?;
+        self.repositories.follow(scanner.coverage.repositories().collect(), &mut self.capture)?;
         self.scanners.push(scanner);
         self.named.forget_within(&folder);
         Ok(Some(folder))
@@ -206,11 +209,11 @@ impl Workspace {
 
     /// The latest snapshot's [`Snapshot::tree`], which at first is the baseline's.
     pub fn tree(&self) -> TreeId {
-        TreeId(self.tree.to_string())
+        TreeId(self.latest.tree.to_string())
     }
 
     pub fn manifest(&self) -> TreeId {
-        TreeId(self.manifest.to_string())
+        TreeId(self.latest.manifest.to_string())
     }
 
     /// Whether a snapshot is worth taking: a watcher has reported something, or a scan is due.
@@ -313,7 +316,7 @@ impl Workspace {
     pub fn env_files(&self, changes: Option<&[Change]>) -> Vec<Vec<u8>> {
         let store = &self.capture.store;
         let Some(changes) = changes else {
-            return stored::env_files(store, self.manifest).unwrap_or_default();
+            return stored::env_files(store, self.latest.manifest).unwrap_or_default();
         };
         let changed = changes.iter().filter(|change| places::is_env_file(Path::new(&change.path)));
         changed.filter_map(|change| stored::text_of(store, change.after.as_ref()?)).collect()
@@ -385,7 +388,7 @@ impl Workspace {
 
     fn commit(&mut self, reach: Reach, is_durable: bool) -> Result<Option<Snapshot>> {
         self.repositories.update(reach, &mut self.capture)?;
-        let (tree, manifest) = self.write_trees()?;
+        let ids = self.write()?;
         if is_durable {
             self.capture.store.flush()?;
         }
@@ -397,21 +400,14 @@ impl Workspace {
         }
         self.named.clear_edits();
         self.add_git_events(&mut snapshot);
-        let has_changed =
-            manifest != self.manifest || !snapshot.folders.is_empty() || !snapshot.git_events.is_empty();
-        self.tree = tree;
-        self.manifest = manifest;
+        let has_events = !snapshot.folders.is_empty() || !snapshot.git_events.is_empty();
+        let has_changed = has_events || ids.manifest != self.latest.manifest;
+        self.latest = ids;
         Ok(has_changed.then(|| Snapshot { tree: self.tree(), manifest: Some(self.manifest()), ..snapshot }))
     }
 
-    /// Stores what has changed, and makes that the latest snapshot.
-    fn write(&mut self) -> Result<()> {
-        (self.tree, self.manifest) = self.write_trees()?;
-        Ok(())
-    }
-
-    /// Stores what has changed, and returns the ids of the project's state and of the manifest.
-    fn write_trees(&mut self) -> Result<(Oid, Oid)> {
+    /// Stores what has changed.
+    fn write(&mut self) -> Result<SnapshotIds> {
         let mut manifest =
             Manifest { named: Some(self.named.write(&mut self.capture)?), ..Manifest::default() };
         manifest.repositories = self.repositories.kept().collect();
@@ -435,7 +431,7 @@ impl Workspace {
         } else {
             store::object_id(ObjectType::Tag, format!("{first} {digest}").as_bytes())
         };
-        Ok((tree, manifest.write(&mut self.capture.store)?))
+        Ok(SnapshotIds { tree, manifest: manifest.write(&mut self.capture.store)? })
     }
 }
 

@@ -58,7 +58,7 @@ impl NamedFiles {
         self.digest
     }
 
-    /// Starts to follow `path`. Its present content does not count as a change.
+    /// Starts to follow `path`, whose present content does not count as a change.
     pub fn follow(&mut self, path: &Path, place: Place, capture: &mut Capture) -> Result<()> {
         if !self.follows(path) {
             self.files.insert(path.to_owned(), (place, self.read(path, place, None, capture)?));

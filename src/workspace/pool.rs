@@ -62,6 +62,7 @@ impl Pool {
         packs
     }
 
+    /// The large content that some run has seen in a file with this stamp.
     pub(super) fn content_with(&self, stamp: Stamp) -> Option<Oid> {
         Oid::from_str(fs::read_link(self.stamp(stamp)).ok()?.file_name()?.to_str()?).ok()
     }

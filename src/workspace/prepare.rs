@@ -159,7 +159,7 @@ impl Workspace {
         if target.effect.destroys() || target.effect == Effect::MoveAway {
             unkept.extend(self.capture_left_out(files.iter(), bytes_left)?);
             for top in repositories {
-                if let Err(reason) = self.repositories.store_completely(&top, &mut self.capture, bytes_left) {
+                if let Err(reason) = self.repositories.store_whole(&top, &mut self.capture, bytes_left) {
                     unkept.push((top.join(".git"), format!("{reason:#}")));
                 }
             }

@@ -38,7 +38,7 @@ impl Workspace {
         for (top, kept) in &earlier.repositories {
             self.repositories.follow_from(top, *kept, &mut self.capture)?;
         }
-        // A file that a call named was stored despite the usual limits. It must be stored again to be compared.
+        // A file that a call named was stored despite the usual limits, and must be stored again to be compared.
         let is_left_out =
             |side: Option<TreeEntry>| side.is_some_and(|entry| entry.kind == EntryKind::Uncaptured);
         let differences = self.differences_from(&earlier)?.into_iter();
@@ -56,7 +56,7 @@ impl Workspace {
     }
 
     fn differences_from(&mut self, earlier: &Manifest) -> Result<Vec<Difference>> {
-        self.write()?;
-        earlier.compare(&Manifest::read(&self.capture.store, self.manifest)?, &self.capture.store)
+        self.latest = self.write()?;
+        earlier.compare(&Manifest::read(&self.capture.store, self.latest.manifest)?, &self.capture.store)
     }
 }

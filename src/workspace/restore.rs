@@ -21,7 +21,7 @@ use super::tree::{EntryKind, TreeEntry};
 use super::{Workspace, disk};
 use crate::facts::{BlobId, Restoration};
 
-/// This folder is made near the files, so that a rename can reach them. It exists only during a rollback.
+/// Exists only during a rollback, near the files so that a rename can reach them.
 pub const STAGING_FOLDER: &str = ".supervise-restoring";
 
 /// New contents that are on disk, and not yet in place. Dropping this value removes them.
@@ -36,10 +36,8 @@ impl Workspace {
     /// Whether the file at a change's path still has `content`. That may be the id of a file that was left out then,
     /// and has been captured since.
     pub fn holds_as_seen(&self, path: &str, content: Option<&BlobId>) -> bool {
-        self.content(path).as_ref() == content
-            || content
-                .and_then(TreeEntry::of)
-                .is_some_and(|entry| is_unchanged_since_left_out(&self.path_of(path), entry))
+        let is_unchanged = |entry| is_unchanged_since_left_out(&self.path_of(path), entry);
+        self.content(path).as_ref() == content || content.and_then(TreeEntry::of).is_some_and(is_unchanged)
     }
 
     /// Captures the files that have grown past the usual limits, so that restoring them can be undone.
@@ -220,24 +218,15 @@ fn write(store: &Store, entry: TreeEntry, path: &Path) -> Result<()> {
 
 /// Whether `path` has exactly `content` at this moment.
 fn has_content(path: &Path, content: Option<&BlobId>) -> bool {
-    let Ok(metadata) = fs::symlink_metadata(path) else { return content.is_none() };
-    let read = || {
-        if metadata.is_symlink() {
-            let target = fs::read_link(path)?.into_os_string().into_vec();
-            return io::Result::Ok(TreeEntry::new(
-                EntryKind::Symlink,
-                0,
-                object_id(ObjectType::Blob, &target),
-            ));
-        }
-        let (opened, file) = disk::open_file(path)?;
-        Ok(TreeEntry::new(
-            EntryKind::File,
-            metadata.mode(),
-            hash_and_copy(file, opened.len(), &mut io::sink())?,
-        ))
+    let Some(content) = content else { return fs::symlink_metadata(path).is_err() };
+    let Ok(metadata) = fs::symlink_metadata(path) else { return false };
+    let kind = if metadata.is_symlink() { EntryKind::Symlink } else { EntryKind::File };
+    let id = if metadata.is_symlink() {
+        fs::read_link(path).map(|target| object_id(ObjectType::Blob, target.as_os_str().as_encoded_bytes()))
+    } else {
+        disk::open_file(path).and_then(|(opened, file)| hash_and_copy(file, opened.len(), &mut io::sink()))
     };
-    content.is_some_and(|content| read().is_ok_and(|entry| entry.blob_id() == *content))
+    id.is_ok_and(|id| TreeEntry::new(kind, metadata.mode(), id).blob_id() == *content)
 }
 
 /// Removes `path` if it is a folder that contains no file at any depth.

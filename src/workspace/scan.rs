@@ -40,7 +40,7 @@ pub struct Scanner {
     max_size: usize,
     /// Space beyond `max_size` for tracked files only, so that untracked files cannot displace them.
     tracked_reserve: usize,
-    /// How many more names the ignored folders may add. They have their own limit, so that they displace nothing.
+    /// How many more names the ignored folders may add. The separate limit keeps them from displacing other files.
     ignored_room: usize,
     newly_partial: Vec<PathBuf>,
     next_level: Vec<Visit>,
@@ -55,8 +55,7 @@ struct Visit {
 impl Scanner {
     /// Stores the whole tree, durably, and watches it from then on.
     pub fn start(root: &Path, settings: &Settings, capture: &mut Capture) -> Result<Self> {
-        let Settings { off_limits, global_excludes, .. } = settings.clone();
-        let coverage = Coverage::new(root, off_limits, global_excludes, &mut capture.notices);
+        let coverage = Coverage::new(root, settings, &mut capture.notices);
         let tracked_size = TRACKED_WEIGHT * coverage.kept().len();
         let cookies = capture.store.folder().join("cookies").join(git::key_of(root));
         let mut scanner = Self {

@@ -21,7 +21,7 @@ use git2::{ObjectType, Odb, OdbLookupFlags, Oid, Repository, RepositoryInitOptio
 use sha1::{Digest, Sha1};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::disk::{self, Stamp};
+use super::disk;
 use super::object_db::ObjectDb;
 use super::pool::{Pool, create_parent};
 
@@ -39,7 +39,7 @@ pub struct Store {
     database: ObjectDb,
     packs: Vec<ObjectDb>,
     large: HashSet<Oid>,
-    pool: Option<Pool>,
+    pub pool: Option<Pool>,
     baseline: Option<BaselinePacks>,
     staged: HashMap<Oid, Vec<u8>>,
     staged_bytes: usize,
@@ -138,17 +138,6 @@ impl Store {
             self.large.insert(id);
         }
         self.contains(id)
-    }
-
-    /// The large content that some run has seen in a file with this stamp.
-    pub fn content_with(&self, stamp: Stamp) -> Option<Oid> {
-        self.pool.as_ref()?.content_with(stamp)
-    }
-
-    pub fn remember(&self, stamp: Stamp, id: Oid) {
-        if let Some(pool) = &self.pool {
-            pool.remember(stamp, id);
-        }
     }
 
     pub fn read(&self, id: Oid) -> Result<Vec<u8>> {

@@ -146,7 +146,8 @@ pub fn compare(store: &Store, top: &Path, from: Option<Oid>, to: Option<Oid>) ->
     let mut differences = Vec::new();
     let mut folders = vec![(top.to_owned(), from, to)];
     while let Some((folder, from, to)) = folders.pop() {
-        let (old, new) = (read_if_any(from)?, read_if_any(to)?);
+        let old = read_if_any(from)?;
+        let new = read_if_any(to)?;
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let (old, new) = (old.get(name), new.get(name));
             if as_folder(old) != as_folder(new) {

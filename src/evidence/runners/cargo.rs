@@ -3,7 +3,7 @@
 use super::{Report, block, count, starts_with_any, with_rest};
 
 pub fn read(lines: &[&str], report: &mut Report) {
-    // nextest indents the summaries that it quotes, so they are not counted here. It prints its own summary.
+    // nextest prints its own summary, and indents the ones that it quotes, so they are not counted here.
     for summary in lines.iter().filter_map(|line| line.strip_prefix("test result: ")) {
         report.add_counts(count(summary, "passed"), count(summary, "failed"));
     }

@@ -73,7 +73,7 @@ fn write_call() -> &'static regex::Regex {
     ))
 }
 
-/// Drops triple-quoted strings. They are the text that a rewrite inserts, and any code in them does not run.
+/// Drops triple-quoted strings, which are the text that a rewrite inserts. Code in such text does not run.
 fn without_long_strings(code: &str) -> std::borrow::Cow<'_, str> {
     pattern!(r#"(?s)""".*?"""|'''.*?'''"#).replace_all(code, "''")
 }

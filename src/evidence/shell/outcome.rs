@@ -130,12 +130,12 @@ fn downstream(parts: &[Part]) -> impl Iterator<Item = &Part> {
 /// The limit of a `head` in the pipeline that starts `parts`.
 fn head_lines(parts: &[Part]) -> Option<usize> {
     let head = downstream(parts).find(|part| part.resolved.program() == "head")?;
-    let count = head
-        .resolved
-        .arguments()
-        .iter()
-        .find_map(|word| word.text.trim_start_matches(['-', 'n']).parse().ok());
-    Some(count.unwrap_or(DEFAULT_HEAD_LINES))
+    Some(line_count(head).unwrap_or(DEFAULT_HEAD_LINES))
+}
+
+/// The number in `head -5` or `tail -n 5`.
+fn line_count(part: &Part) -> Option<usize> {
+    part.resolved.arguments().iter().find_map(|word| word.text.trim_start_matches(['-', 'n']).parse().ok())
 }
 
 /// Whether the first of `parts` can fail without any output reaching the agent.
@@ -145,10 +145,7 @@ fn hides_output(parts: &[Part]) -> bool {
         !command.outputs.is_empty() || command.is_substituted || command.is_conditional || command.is_detached
     };
     // Many tools end with a blank line, so `tail -1` would show no output.
-    let keeps_one_line = |part: &Part| {
-        part.resolved.program() == "tail"
-            && part.resolved.arguments().iter().any(|word| word.text.trim_start_matches(['-', 'n']) == "1")
-    };
+    let keeps_one_line = |part: &Part| part.resolved.program() == "tail" && line_count(part) == Some(1);
     let may_filter =
         |part: &Part| keeps_one_line(part) || !is_among(part.resolved.program(), "head tail tee cat");
     parts.first().is_some_and(is_diverted)

@@ -246,7 +246,8 @@ impl Parsed {
             }
             self.substitutions(child, source, context);
         }
-        (command.words, command.is_detached) = launchers::without_wrappers(&command.words);
+        let (words, is_detached) = launchers::without_wrappers(&command.words);
+        let command = Command { words, is_detached, ..command };
         match launchers::nested_script(&command) {
             Some(script) => self.nested(&script, command, context),
             None => self.push(command, context),

@@ -1,9 +1,12 @@
 //! How whole calls are classified.
 
+use std::path::Path;
+
 use proptest::prelude::*;
 
 use super::*;
 use crate::facts::check::ExitCodeProves;
+use crate::facts::{Call, CallId, ThreadId};
 
 fn parse(command: &str) -> Script {
     Script::parse(command, &[])
@@ -141,6 +144,29 @@ fn what_a_script_a_recipe_or_a_package_script_writes_is_a_target() {
     ];
     for command in ["./reset.sh", "make fresh", "npm run wipe", "python3 reset.py"] {
         assert!(targets(command, &files).contains(&"Remove Possible dev.db".to_owned()), "{command}");
+    }
+}
+
+fn call(command: &str) -> Call {
+    Call::shell(CallId::default(), ThreadId::MAIN, command, Path::new("/app"), &[])
+}
+
+#[test]
+fn only_a_bare_shell_counts_as_opened() {
+    for command in ["bash", "/bin/zsh  -i -l", "fish"] {
+        assert!(call(command).opens_shell(), "{command}");
+    }
+    for command in ["bash run.sh", "bash < run.sh", "bash -c ls", "bash -c bash", "echo ls | sh", "shred"] {
+        assert!(!call(command).opens_shell(), "{command}");
+    }
+}
+
+#[test]
+fn removing_or_moving_a_folder_touches_the_files_in_it() {
+    for (command, is_touched) in [("rm -r old", true), ("git -C . mv old new", true), ("touch old", false)] {
+        let mut call = call(command);
+        call.locate(Path::new("/app"), |_| None, |_| vec!["old/a.py".to_owned()], |_| false);
+        assert_eq!(call.also_touches == ["old/a.py"], is_touched, "{command}");
     }
 }
 

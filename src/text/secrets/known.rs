@@ -57,7 +57,8 @@ pub(super) fn mask(text: &mut Cow<str>) {
 fn variables_in(text: &str) -> Vec<(String, String)> {
     let variable = |line: &str| {
         let (name, value) = line.split_once('=')?;
-        let (name, value) = (name.rsplit([' ', '#']).find(|word| !word.is_empty())?, value.trim());
+        let name = name.rsplit([' ', '#']).find(|word| !word.is_empty())?;
+        let value = value.trim();
         let quoted = ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.split(quote).next());
         Some((name.to_owned(), quoted.or_else(|| value.split(" #").next())?.trim().to_owned()))
     };

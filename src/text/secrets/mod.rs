@@ -66,7 +66,7 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
         r"(?<name>(?i-u:[\w-]*(?:password|passwd|passphrase|secret|token|credentials?",
         r"|(?:api|access|secret|private|signing|encryption|app|account|client|master|license|auth|subscription)[_-]?key",
         r"|_key|_pass|_pw|_auth|pwd)))",
-        r#"(?<joint>["']?[ \t]*[:=][ \t]*| )(?<quote>\\?["'])?"#,
+        r#"(?<separator>["']?[ \t]*[:=][ \t]*| )(?<quote>\\?["'])?"#,
         r#"(?<secret>[^\s"'\\&;,`]+)(?<tail>(?:[&;,][^\s"'\\&;,`=]+)+(?m:\r?$))?(?<rest>[^"'\n=:]*["'])?"#,
     ));
 
@@ -107,7 +107,7 @@ fn mask(text: &mut Cow<str>, pattern: &Regex, secret_in: impl Fn(&Captures) -> O
             masked.push_str(MASK);
             copied = secret.end;
             searched = secret.end;
-        } else if let Some(space) = found.name("joint").filter(|separator| separator.as_str() == " ") {
+        } else if let Some(space) = found.name("separator").filter(|separator| separator.as_str() == " ") {
             // In "the token API_KEY=x", the harmless match ends with the start of a real one.
             searched = space.end();
         } else {
@@ -137,14 +137,15 @@ fn placed_secret(found: &Captures) -> Option<Span> {
 
 /// The value in `NAME=value`, `"name": "value"` or `--name value`, unless it looks like code or prose.
 fn named_secret(found: &Captures) -> Option<Span> {
-    let (name, joint, value) = (&found["name"], &found["joint"], &found["secret"]);
+    let name = &found["name"];
+    let separator = &found["separator"];
+    let value = &found["secret"];
     let is_quoted = found.name("quote").is_some();
     let is_flag = name.starts_with("--");
     let is_variable = !name.contains(char::is_lowercase);
     let lowercase = name.to_ascii_lowercase();
-    let is_password = ["password", "passwd", "passphrase", "secret", "pwd", "_pass"]
-        .iter()
-        .any(|end| lowercase.ends_with(end));
+    let password_endings = ["password", "passwd", "passphrase", "secret", "pwd", "_pass"];
+    let is_password = password_endings.iter().any(|end| lowercase.ends_with(end));
     let is_any_key =
         lowercase.ends_with("_key") && !SECRET_KEY_KINDS.split(' ').any(|kind| lowercase.contains(kind));
     let is_code = !is_quoted && value.contains(['(', '[']);
@@ -152,7 +153,7 @@ fn named_secret(found: &Captures) -> Option<Span> {
     if is_placeholder(value) || is_code || is_folder {
         return None;
     }
-    let is_secret = if joint == " " && !is_flag {
+    let is_secret = if separator == " " && !is_flag {
         // As in `aws configure set` and `.netrc`. In prose a plain word follows the name, and in code an assignment.
         let is_opaque = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte));
         !is_any_key
@@ -161,7 +162,7 @@ fn named_secret(found: &Captures) -> Option<Span> {
             && (looks_issued(value) || (is_password && value.len() >= 8))
     } else if is_any_key {
         is_variable && looks_issued(value)
-    } else if is_flag || (is_variable && joint == "=") {
+    } else if is_flag || (is_variable && separator == "=") {
         !value.starts_with('-')
     } else if is_quoted {
         is_password || is_variable || looks_issued(value)

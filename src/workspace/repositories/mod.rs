@@ -51,12 +51,8 @@ struct Repository {
 }
 
 impl Repositories {
-    pub fn follow<'a>(
-        &mut self,
-        tops: impl Iterator<Item = &'a PathBuf>,
-        capture: &mut Capture,
-    ) -> Result<()> {
-        let mut tops: Vec<&PathBuf> = tops.filter(|top| top.join(".git").exists()).collect();
+    pub fn follow(&mut self, mut tops: Vec<&PathBuf>, capture: &mut Capture) -> Result<()> {
+        tops.retain(|top| top.join(".git").exists());
         tops.sort_by_key(|top| (top.components().count(), *top));
         tops.into_iter().take(MAX_FOLLOWED_FROM_THE_START).try_for_each(|top| self.follow_one(top, capture))
     }
@@ -94,12 +90,7 @@ impl Repositories {
     }
 
     /// Makes sure that the repository at `top` can be restored completely, even if its objects must be copied.
-    pub fn store_completely(
-        &mut self,
-        top: &Path,
-        capture: &mut Capture,
-        bytes_left: &mut u64,
-    ) -> Result<()> {
+    pub fn store_whole(&mut self, top: &Path, capture: &mut Capture, bytes_left: &mut u64) -> Result<()> {
         self.expect_change(top, capture)?;
         self.update(Reach::Hinted, capture)?;
         let repository = self.followed.get_mut(top).filter(|repository| repository.state.is_some());

@@ -25,11 +25,8 @@ impl StoredSnapshots {
     ///
     /// Returns a line for each thing that was brought back, or that would be in a dry run.
     pub fn restore_repository(&self, manifest: &TreeId, top: &Path, is_dry_run: bool) -> Result<Vec<String>> {
-        let repositories = self.manifest(manifest)?.repositories;
-        let kept = GitState::load(
-            &self.store,
-            *repositories.get(top).context("that snapshot has no such repository")?,
-        )?;
+        let id = self.manifest(manifest)?.repositories.remove(top);
+        let kept = GitState::load(&self.store, id.context("that snapshot has no such repository")?)?;
         let mut lines = Vec::new();
         if !top.join(".git").exists() {
             lines.push(format!("the repository, with {} refs and their history", kept.refs.len()));
@@ -90,16 +87,14 @@ impl StoredSnapshots {
         let work_tree = temporary.path();
         let folder = work_tree.join(".git");
         let config = kept.files.get("config").map_or("", String::as_str).to_lowercase();
-        let formats = [
-            ("objectformat = sha256", "--object-format=sha256"),
-            ("refstorage = reftable", "--ref-format=reftable"),
-        ];
-        let formats =
-            formats.into_iter().filter(|(setting, _)| config.contains(setting)).map(|(_, flag)| flag);
-        git::run(
-            work_tree,
-            &["init", "--quiet", "--template="].into_iter().chain(formats).collect::<Vec<_>>(),
-        )?;
+        let mut init = vec!["init", "--quiet", "--template="];
+        if config.contains("objectformat = sha256") {
+            init.push("--object-format=sha256");
+        }
+        if config.contains("refstorage = reftable") {
+            init.push("--ref-format=reftable");
+        }
+        git::run(work_tree, &init)?;
         objects::put_back(&self.store, &kept.objects, &folder.join("objects"))?;
         let write = |(name, text): (&String, &String)| {
             let file = folder.join(name);
@@ -143,10 +138,6 @@ fn stage(top: &Path, changes: &[&RawChange]) -> Result<()> {
         let path = path_text::unescape(&change.path);
         [format!("{} {}\t", change.mode, change.id).as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
     };
-    git::run_with_input(
-        top,
-        &["update-index", "-z", "--index-info"],
-        changes.iter().flat_map(entry).collect(),
-    )
-    .map(drop)
+    let entries = changes.iter().flat_map(entry).collect();
+    git::run_with_input(top, &["update-index", "-z", "--index-info"], entries).map(drop)
 }

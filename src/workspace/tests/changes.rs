@@ -6,7 +6,8 @@ use super::fixture::{NOTHING, Project, changes, status};
 fn edits_additions_and_deletions_are_reported_once_in_path_order() {
     let project = Project::committed(&[("src/a.rs", "a\n"), ("gone", "old\n"), ("same", "same\n")]);
     let mut workspace = project.open();
-    let (baseline, original) = (workspace.tree(), project.on_disk());
+    let baseline = workspace.tree();
+    let original = project.on_disk();
     project.write("src/a.rs", "b\n");
     project.write("docs/new.md", "new\n");
     project.remove("gone");

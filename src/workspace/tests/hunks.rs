@@ -61,7 +61,9 @@ fn a_binary_file_has_no_lines() {
 fn only_the_first_files_of_a_large_change_carry_text() {
     let project = Project::plain(&[]);
     let mut workspace = project.open();
-    (0..60).for_each(|file| project.write(file.to_string(), "new\n"));
+    for file in 0..60 {
+        project.write(file.to_string(), "new\n");
+    }
     let changes = changes(&mut workspace);
     assert_eq!(changes.iter().map(|change| change.added).sum::<u32>(), 60);
     assert_eq!(changes.iter().filter(|change| !change.hunks[0].new_text.is_empty()).count(), 50);

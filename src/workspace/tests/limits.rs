@@ -27,7 +27,9 @@ fn an_oversized_file_is_named_once_and_its_changes_still_count() {
 #[test]
 fn notices_do_not_flood_nor_does_the_baseline_use_them_up() {
     let project = Project::plain(&[]);
-    (0..30).for_each(|file| project.write(format!("old\n{file}"), "too big"));
+    for file in 0..30 {
+        project.write(format!("old\n{file}"), "too big");
+    }
     let mut workspace = project.open_with(Limits { file_bytes: 3, ..Limits::default() }, &[]);
     let notices = workspace.take_notices();
     assert_eq!(notices.len(), 11);
@@ -70,9 +72,9 @@ fn bulk_data_cannot_displace_source() {
     let project = Project::plain(&[("a.csv", "12345"), ("b.csv", "67890"), ("z/main.py", "abcde")]);
     let mut workspace =
         project.open_with(Limits { baseline_bytes: 8, run_bytes: 8, ..Limits::default() }, &[]);
-    [("c.csv", "fghij"), ("d.csv", "klmno"), ("z/more.py", "pqrst")]
-        .into_iter()
-        .for_each(|(path, text)| project.write(path, text));
+    for (path, text) in [("c.csv", "fghij"), ("d.csv", "klmno"), ("z/more.py", "pqrst")] {
+        project.write(path, text);
+    }
     workspace.snapshot().unwrap();
     let (source, bulk): (Vec<_>, Vec<_>) =
         project.captured(&workspace).into_iter().partition(|path| path.starts_with("z/"));
@@ -82,7 +84,9 @@ fn bulk_data_cannot_displace_source() {
 #[test]
 fn a_folder_with_too_many_names_is_named_and_its_old_files_are_never_added() {
     let project = Project::plain(&[("src/a", "1")]);
-    (0..50).for_each(|file| project.write(format!("data/{file}"), "old"));
+    for file in 0..50 {
+        project.write(format!("data/{file}"), "old");
+    }
     let mut workspace = project.open_with(Limits { names: 30, ..Limits::default() }, &[]);
     assert_eq!(project.captured(&workspace), ["src/a"]);
     let [notice] = &workspace.take_notices()[..] else { panic!("expected one notice") };
@@ -96,7 +100,9 @@ fn a_folder_with_too_many_names_is_named_and_its_old_files_are_never_added() {
 #[test]
 fn untracked_files_cannot_displace_tracked_ones() {
     let project = Project::committed(&[("src/deep/a", "1"), ("src/deep/b", "2"), ("src/c", "3")]);
-    (0..60).for_each(|file| project.write(format!("data/{}/{file}", file % 20), "junk"));
+    for file in 0..60 {
+        project.write(format!("data/{}/{file}", file % 20), "junk");
+    }
     let mut workspace = project.open_with(Limits { names: 30, ..Limits::default() }, &[]);
     assert!(workspace.take_notices()[0].contains(" more; run in a project's own folder"));
     project.write("src/deep/a", "edited");

@@ -57,10 +57,14 @@ fn a_moved_folder_keeps_its_names_and_stays_watched() {
 fn a_large_move_with_edits_is_paired_by_name() {
     let project = Project::plain(&[]);
     let text = |file: usize, lines| numbered(&format!("file {file}"), lines);
-    (0..120).for_each(|file| project.write(format!("a/{file}"), text(file, 10)));
+    for file in 0..120 {
+        project.write(format!("a/{file}"), text(file, 10));
+    }
     let mut workspace = project.open();
     project.remove("a");
-    (0..120).for_each(|file| project.write(format!("b/{file}"), text(file, 11)));
+    for file in 0..120 {
+        project.write(format!("b/{file}"), text(file, 11));
+    }
     let changes = changes(&mut workspace);
     assert_eq!(changes.len(), 120);
     for change in changes {

@@ -127,7 +127,8 @@ fn not_one_byte_or_time_in_the_repository_changes() {
 fn committed_files_take_no_room_and_outlive_the_repository() {
     let project = packed_and_loose();
     let mut workspace = project.open_with(Limits { baseline_bytes: 0, ..Limits::default() }, &[]);
-    let (baseline, original) = (workspace.tree(), project.on_disk());
+    let baseline = workspace.tree();
+    let original = project.on_disk();
     project.remove(".git");
     project.remove("packed");
     project.write("loose", "edited\n");

@@ -83,7 +83,8 @@ fn only_its_owner_can_enter_the_store() {
 fn a_resumed_run_keeps_its_earlier_snapshots() {
     let project = Project::committed(&[("a", "1")]);
     project.write("a", "2");
-    let (earlier, files) = (project.open().tree(), project.on_disk());
+    let earlier = project.open().tree();
+    let files = project.on_disk();
     assert_eq!(project.open().tree(), earlier);
     project.write("a", "3");
     let mut workspace = project.open();

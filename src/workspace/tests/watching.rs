@@ -21,7 +21,9 @@ fn a_write_in_folders_made_a_moment_before_is_seen() {
 fn a_burst_of_writes_is_seen_whole() {
     let project = Project::plain(&[]);
     let mut workspace = project.open();
-    (0..1000).for_each(|file| project.write(format!("{}/{file}", file % 10), file.to_string()));
+    for file in 0..1000 {
+        project.write(format!("{}/{file}", file % 10), file.to_string());
+    }
     assert_eq!(changes(&mut workspace).len(), 1000);
     project.assert_mirrored(&workspace);
 }
