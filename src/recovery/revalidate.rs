@@ -76,7 +76,10 @@ fn changed_tools(state: &State) -> Vec<(String, String)> {
     let (sender, versions) = mpsc::channel();
     for name in state.history.tools.keys().cloned() {
         let sender = sender.clone();
-        thread::spawn(move || sender.send((name.clone(), tools::version(&name))));
+        thread::spawn(move || {
+            let version = tools::version(&name);
+            sender.send((name, version))
+        });
     }
     drop(sender);
     let deadline = Instant::now() + TOOL_TIMEOUT;

@@ -38,7 +38,7 @@ impl SureWrites {
         match (resolved.program(), resolved.arguments()) {
             // `git restore` and `git checkout` may well change nothing, or undo a change.
             ("git", [verb, arguments @ ..]) if is_among(&verb.text, "mv rm") => {
-                self.record_program(&verb.text, arguments, folder)
+                self.record_program(&verb.text, arguments, folder);
             }
             ("apply_patch" | "applypatch", arguments) => {
                 let patch = command.input.as_deref().or(arguments.first().map(|word| word.text.as_str()));
@@ -111,9 +111,9 @@ impl SureWrites {
                 _ => None,
             };
             if is_move {
-                self.rename(source.path_from(folder), destination)
+                self.rename(source.path_from(folder), destination);
             } else {
-                self.write(destination, true)
+                self.write(destination, true);
             }
         }
     }
