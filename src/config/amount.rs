@@ -13,6 +13,7 @@ use super::ConfigError;
 use super::entry::Entry;
 use crate::facts::Counter;
 use crate::facts::budget::MICROS_PER_DOLLAR;
+use crate::facts::budget::Unit;
 
 pub(super) const MAX_COUNT: u64 = 1_000_000;
 const MAX_TOKENS: u64 = 100_000_000_000;
@@ -21,11 +22,11 @@ const MAX_DAYS: u64 = 365;
 
 /// A limit in its counter's unit, or `None` for `"off"`.
 pub(super) fn limit(entry: &Entry, counter: Counter) -> Result<Option<u64>, ConfigError> {
-    let amount = entry.unless("off", |entry| match counter {
-        Counter::Tokens => count(entry, MAX_TOKENS),
-        Counter::Time => duration(entry).map(|time| time.as_millis() as u64),
-        Counter::Cost => cost(entry),
-        _ => count(entry, MAX_COUNT),
+    let amount = entry.unless("off", |entry| match counter.unit() {
+        Unit::Count => count(entry, MAX_COUNT),
+        Unit::Tokens => count(entry, MAX_TOKENS),
+        Unit::Milliseconds => duration(entry).map(|time| time.as_millis() as u64),
+        Unit::Microdollars => cost(entry),
     });
     amount.map_err(|mut error| {
         error.help.push_str(r#"; "off" means no limit"#);

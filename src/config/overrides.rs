@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use super::source::Source;
 use super::{ConfigError, keys};
+use crate::facts::budget::Unit;
 use crate::facts::{Budget, Counter, Limits, Signal};
 
 /// One `KEY=VALUE`, kept as it was typed.
@@ -18,10 +19,10 @@ use crate::facts::{Budget, Counter, Limits, Signal};
 pub struct Override(String);
 
 impl Override {
-    /// Those that give a run exactly this ceiling.
+    /// The overrides that give a run exactly this ceiling.
     pub fn of_ceiling(ceiling: &Limits) -> Vec<Self> {
-        let written = |counter, amount: u64| match counter {
-            Counter::Time => format!("{amount}ms"),
+        let written = |counter: Counter, amount: u64| match counter.unit() {
+            Unit::Milliseconds => format!("{amount}ms"),
             _ => counter.to_json(amount).to_string(),
         };
         let value =

@@ -1,277 +1,217 @@
-//! A call's life, from its admission to its result.
+//! The calls that have been admitted and have no final result yet.
 
+use std::path::Path;
 use std::time::Duration;
 
-use super::{Engine, Jobs, limits};
+use super::Jobs;
 use crate::evidence::Suspect;
-use crate::facts::{
-    Action, Call, CallId, CallResult, Certainty, Effect, Enforcement, Finality, Record, ThreadId, WarningKind,
-};
-use crate::text::redact_and_clip;
+use crate::facts::{Action, Call, CallId, CallResult, Finality, Recent, ThreadId};
 
-/// An edit that does not apply never reports back, so one that takes longer than this has failed.
+/// An edit that does not apply never reports a result, so an edit that takes longer than this has failed.
 const QUICK_CALL: Duration = Duration::from_secs(2);
-/// How long the log gets to say more about a call than its hook did.
+/// How long we wait for the log to complete a result that a hook has given.
 const RESULT_WAIT: Duration = Duration::from_millis(250);
-/// A person has hardly saved a file in the time since a call that began this long ago.
+/// A person is unlikely to have saved a file since a call began, if the call is younger than this.
 const RECENT_CALL: Duration = Duration::from_secs(3);
-const MAX_JOURNALED_TARGETS: usize = 20;
 const MAX_DETACHED: usize = 64;
-const SUBJECT_BYTES: usize = 1_000;
 
-pub struct Running {
-    pub call: Call,
+#[derive(Default)]
+pub struct Calls {
+    running: Vec<Running>,
+    /// Calls that are in the log, and that no hook has reported yet.
+    pub announced: Recent<CallId, Call>,
+    jobs: Jobs,
+    /// The agent shows its own permission prompt, so an admitted call has not started.
+    pub is_asking_permission: bool,
+}
+
+struct Running {
+    call: Call,
     since: Duration,
     phase: Phase,
-    /// No hook admitted it.
+    /// The call was charged from the log, without a hook.
     is_late: bool,
 }
 
 enum Phase {
+    /// The agent waits for the result.
     Active,
-    /// The agent has gone on without its result.
+    /// The agent has gone on without the result.
     Detached,
-    Provisional {
-        result: CallResult,
-        since: Duration,
-    },
+    /// A hook has given a result, and the log may complete it.
+    Provisional { result: CallResult, since: Duration },
 }
 
-impl Engine {
-    pub(super) fn admit(&mut self, call: Call) {
-        // The log has charged it already, just before an attached agent's first hook.
-        if self.running.iter().any(|running| running.call.id == call.id && running.is_late) {
-            return;
-        }
-        if self.state.enforcement == Enforcement::Gate && self.foreground_calls().next().is_none() {
-            self.attribution.forget_unexplained();
-        }
-        self.sight.note_call();
-        self.know(&call.id);
+impl Running {
+    fn is_active(&self) -> bool {
+        matches!(self.phase, Phase::Active)
+    }
+
+    fn is_detached(&self) -> bool {
+        matches!(self.phase, Phase::Detached)
+    }
+}
+
+/// A call that may have made a change.
+pub struct Writer<'a> {
+    pub suspect: Suspect<'a>,
+    pub is_in_background: bool,
+}
+
+impl Calls {
+    pub fn start(&mut self, call: Call, now: Duration, is_late: bool) {
         if call.leaves_job {
             self.jobs = Jobs::Active;
         }
-        if call.opens_shell() {
-            self.warn(WarningKind::Uncounted, "The agent has opened a shell. What it types there is not counted, but for its files and time.".to_owned());
-        }
-        let steps = self.state.steps_for(&call);
-        self.record(Record::CallAdmitted { call: for_journal(&call), steps });
-        let is_late = self.state.enforcement != Enforcement::Gate;
-        self.running.push(Running { call, since: self.now.steady, phase: Phase::Active, is_late });
+        self.running.push(Running { call, since: now, phase: Phase::Active, is_late });
     }
 
-    pub(super) fn refuse(&mut self, call: &Call) {
-        self.know(&call.id);
-        self.thread(&call.thread).has_refusals = true;
-        self.record(Record::CallRefused { call: for_journal(call) });
-    }
-
-    fn know(&mut self, id: &CallId) {
-        self.announced.remove(id);
-        self.known.insert(&id.0);
-    }
-
-    /// The log may tell of a call before its hook does, so under a gate only its result charges it.
-    pub(super) fn announce(&mut self, call: Call) {
-        if self.known.contains(&call.id.0) {
-            return;
-        }
-        if self.state.enforcement == Enforcement::Gate {
-            self.announced.insert(call.id.clone(), call);
-        } else {
-            self.thread(&call.thread).is_busy = true;
-            self.admit_late(call);
-        }
-    }
-
-    /// Charges a call that no hook could hold.
-    fn admit_late(&mut self, mut call: Call) {
-        self.mark_side_effects(&mut call);
-        self.due.extend(limits::unconfirmed_command(&self.state, &call));
-        self.claim_for_late_call(&call);
-        self.admit(call);
-        self.expect_usage();
-    }
-
-    pub(super) fn take_result(&mut self, result: CallResult) {
-        // Whatever a stop kills is logged as failed. That is no evidence.
-        if self.stop.is_some() || self.has_hung || self.parting_note.is_some() {
-            return;
-        }
-        if let Some(call) = self.announced.remove(&result.id) {
-            if result.finality == Finality::Interrupted || self.thread(&call.thread).has_refusals {
-                return self.know(&call.id);
-            }
-            if call.is_shell && result.exit_code.is_some() {
-                self.doubt_hooks();
-            }
-            self.admit_late(call);
-        }
-        let Some(index) = self.running.iter().position(|running| running.call.id == result.id) else {
-            return;
-        };
+    /// Returns the call if this result is its last.
+    pub fn on_result(&mut self, result: &CallResult, now: Duration) -> Option<Call> {
+        let index = self.running.iter().position(|running| running.call.id == result.id)?;
         self.is_asking_permission = false;
         match result.finality {
             Finality::Provisional => {
-                self.running[index].phase = Phase::Provisional { result, since: self.now.steady }
+                self.running[index].phase = Phase::Provisional { result: result.clone(), since: now }
             }
             Finality::Backgrounded => self.detach(|running| running.call.id == result.id),
-            Finality::Substitute if !matches!(self.running[index].phase, Phase::Active) => {}
+            Finality::Substitute if !self.running[index].is_active() => {}
             Finality::Final | Finality::Substitute | Finality::Interrupted => {
-                let running = self.running.remove(index);
-                self.finish(&running.call, &result);
+                return Some(self.running.remove(index).call);
             }
         }
+        None
     }
 
-    pub(super) fn overtake(&mut self) {
-        self.detach(|running| matches!(running.phase, Phase::Active));
+    /// Removes the calls whose result the log has not completed in time. The hook's result is then final.
+    pub fn take_expired_results(&mut self, now: Duration) -> Vec<(Call, CallResult)> {
+        let has_expired = |running: &mut Running| match running.phase {
+            Phase::Provisional { since, .. } => now.saturating_sub(since) >= RESULT_WAIT,
+            _ => false,
+        };
+        let with_result = |running: Running| match running.phase {
+            Phase::Provisional { result, .. } => Some((running.call, result)),
+            _ => None,
+        };
+        self.running.extract_if(.., has_expired).filter_map(with_result).collect()
     }
 
-    /// Keeps calls that the agent has gone on from, whose results may yet come.
-    fn detach(&mut self, is_left: impl Fn(&Running) -> bool) {
-        for running in self.running.iter_mut().filter(|running| is_left(running)) {
+    /// A thread has gone on. Its commands now run in the background. Its other calls have failed, and are returned.
+    pub fn close_thread(&mut self, thread: &ThreadId) -> Vec<Call> {
+        if self.is_asking_permission {
+            return Vec::new();
+        }
+        let is_open = |running: &Running| running.call.thread == *thread && running.is_active();
+        let failed = self.running.extract_if(.., |running| is_open(running) && !running.call.is_shell);
+        let failed = failed.map(|running| running.call).collect();
+        self.detach(is_open);
+        failed
+    }
+
+    pub fn detach_all(&mut self) {
+        self.detach(Running::is_active);
+    }
+
+    /// Detached calls are kept, since their results may still come.
+    fn detach(&mut self, is_chosen: impl Fn(&Running) -> bool) {
+        for running in self.running.iter_mut().filter(|running| is_chosen(running)) {
             running.phase = Phase::Detached;
             self.jobs = Jobs::Active;
         }
-        let is_detached = |running: &Running| matches!(running.phase, Phase::Detached);
         let excess =
-            self.running.iter().filter(|running| is_detached(running)).count().saturating_sub(MAX_DETACHED);
-        self.running.extract_if(.., |running| is_detached(running)).take(excess).for_each(drop);
+            self.running.iter().filter(|running| running.is_detached()).count().saturating_sub(MAX_DETACHED);
+        self.running.extract_if(.., |running| running.is_detached()).take(excess).for_each(drop);
     }
 
-    pub(super) fn hear_jobs(&mut self, jobs: Jobs) {
-        let is_starting =
-            |running: &Running| running.call.leaves_job && matches!(running.phase, Phase::Active);
-        if !self.running.iter().any(is_starting) {
+    pub fn set_jobs(&mut self, jobs: Jobs) {
+        // The host cannot yet see a job that a call is about to start.
+        if !self.running.iter().any(|running| running.call.leaves_job && running.is_active()) {
             self.jobs = jobs;
         }
     }
 
-    /// Makes do with the hook's word on each call that the log has stayed silent about.
-    pub(super) fn expire_provisional_results(&mut self) {
-        let now = self.now.steady;
-        let is_late = |running: &mut Running| matches!(running.phase, Phase::Provisional { since, .. } if now.saturating_sub(since) >= RESULT_WAIT);
-        for running in self.running.extract_if(.., is_late).collect::<Vec<_>>() {
-            if let Phase::Provisional { result, .. } = &running.phase {
-                self.finish(&running.call, result);
+    /// The call that waited for the permission starts only now.
+    pub fn on_permission_answered(&mut self, now: Duration) {
+        if std::mem::take(&mut self.is_asking_permission) {
+            for running in self.running.iter_mut().filter(|running| running.is_active()) {
+                running.since = now;
             }
         }
     }
 
-    pub(super) fn has_provisional_results(&self) -> bool {
+    pub fn has_jobs(&self) -> bool {
+        self.jobs != Jobs::None
+    }
+
+    pub fn has_active_jobs(&self) -> bool {
+        self.jobs == Jobs::Active
+    }
+
+    pub fn was_charged_from_log(&self, id: &CallId) -> bool {
+        self.running.iter().any(|running| running.call.id == *id && running.is_late)
+    }
+
+    pub fn has_provisional_results(&self) -> bool {
         self.running.iter().any(|running| matches!(running.phase, Phase::Provisional { .. }))
     }
 
-    /// The thread has moved on: its commands now run unwatched, and its other calls have failed.
-    pub(super) fn close_calls(&mut self, thread: &ThreadId) {
-        if self.is_asking_permission {
-            return;
-        }
-        let is_left =
-            |running: &Running| running.call.thread == *thread && matches!(running.phase, Phase::Active);
-        let failed: Vec<Running> =
-            self.running.extract_if(.., |running| is_left(running) && !running.call.is_shell).collect();
-        self.detach(is_left);
-        for Running { call, .. } in failed {
-            self.record(Record::CallFinished {
-                call_id: call.id.clone(),
-                succeeded: Some(false),
-                exit_code: None,
-                output: String::new(),
-            });
-            if call.action == Action::Edit {
-                self.compare_result(
-                    &call,
-                    &CallResult::of(call.id.clone(), String::new(), Some(false)),
-                    None,
-                    true,
-                );
-            }
-        }
-    }
-
-    /// The calls that may have written since the last snapshot.
-    pub(super) fn writing_calls(&self) -> impl Iterator<Item = &Call> {
-        let is_live =
-            |running: &&Running| self.jobs == Jobs::Active || !matches!(running.phase, Phase::Detached);
-        self.running.iter().filter(is_live).map(|running| &running.call)
-    }
-
-    /// The calls that the agent waits for.
-    pub(super) fn foreground_calls(&self) -> impl Iterator<Item = &Call> {
-        self.running
-            .iter()
-            .filter(|running| !matches!(running.phase, Phase::Detached))
-            .map(|running| &running.call)
-    }
-
-    /// Those of [`Self::writing_calls`] that can write, each with whether it runs in the background.
-    pub(super) fn suspects(&self) -> Vec<(Suspect<'_>, bool)> {
-        let suspects = self.running.iter().filter_map(|Running { call, since, phase, .. }| {
-            let is_detached = matches!(phase, Phase::Detached);
-            let can_write = call.may_write_anywhere() || !call.targets.is_empty() || !call.writes.is_empty();
-            let is_recent = !is_detached && self.since(*since) < RECENT_CALL;
-            (can_write && (!is_detached || self.jobs == Jobs::Active))
-                .then(|| (Suspect::new(call, &self.state.root, is_recent), is_detached))
-        });
-        suspects.collect()
-    }
-
-    /// The call that waited starts now.
-    pub(super) fn note_permission_answered(&mut self) {
-        if std::mem::take(&mut self.is_asking_permission) {
-            let waiting = self.running.iter_mut().filter(|running| matches!(running.phase, Phase::Active));
-            waiting.for_each(|running| running.since = self.now.steady);
-        }
-    }
-
-    /// The commands that may still be running.
-    pub(super) fn running_commands(&self) -> impl Iterator<Item = &Call> {
-        let live = self.running.iter().filter(|running| match running.phase {
-            Phase::Active => true,
-            Phase::Detached => self.has_jobs(),
-            Phase::Provisional { .. } => false,
-        });
-        live.map(|running| &running.call).filter(|call| call.is_shell)
-    }
-
-    pub(super) fn has_active_calls(&self, thread: &ThreadId) -> bool {
-        self.running
-            .iter()
-            .any(|running| running.call.thread == *thread && matches!(running.phase, Phase::Active))
+    pub fn has_active_calls(&self, thread: &ThreadId) -> bool {
+        self.running.iter().any(|running| running.call.thread == *thread && running.is_active())
     }
 
     /// Whether a pause must wait for an admitted call to finish.
-    pub(super) fn has_unfinished_calls(&self) -> bool {
+    pub fn has_unfinished(&self, now: Duration) -> bool {
         self.running.iter().any(|running| match (&running.phase, running.call.action) {
             (Phase::Provisional { .. }, _) => true,
-            // These may be waiting for a thread that we hold.
+            // These calls may be waiting for a thread that we hold.
             (Phase::Detached, _) | (_, Action::Delegate | Action::Poll) => false,
             _ => {
                 running.call.may_write_anywhere()
                     || self.is_asking_permission
-                    || self.since(running.since) < QUICK_CALL
+                    || now.saturating_sub(running.since) < QUICK_CALL
             }
         })
     }
-}
 
-fn for_journal(call: &Call) -> Box<Call> {
-    let mut call = Call { steps: Vec::new(), losses: Vec::new(), ..call.clone() };
-    // After a crash, these show which changes were the call's. An edit tool's paths say the same already.
-    call.targets.retain(|target| {
-        call.is_shell && target.certainty < Certainty::Guess && target.effect != Effect::Generate
-    });
-    call.targets.truncate(MAX_JOURNALED_TARGETS);
-    call.targets.iter_mut().for_each(|target| target.source = None);
-    for text in call
-        .commands
-        .iter_mut()
-        .chain([&mut call.subject])
-        .chain(call.plan.iter_mut().map(|item| &mut item.text))
-    {
-        *text = redact_and_clip(text, SUBJECT_BYTES);
+    /// Oldest first.
+    pub fn all(&self) -> impl Iterator<Item = &Call> {
+        self.running.iter().map(|running| &running.call)
     }
-    Box::new(call)
+
+    /// The calls that the agent waits for.
+    pub fn foreground(&self) -> impl Iterator<Item = &Call> {
+        self.running.iter().filter(|running| !running.is_detached()).map(|running| &running.call)
+    }
+
+    /// The shell calls whose commands may still be running.
+    pub fn commands(&self) -> impl Iterator<Item = &Call> {
+        let alive = self
+            .running
+            .iter()
+            .filter(|running| running.is_active() || (running.is_detached() && self.has_jobs()));
+        alive.map(|running| &running.call).filter(|call| call.is_shell)
+    }
+
+    /// The calls that may have written since the last snapshot.
+    pub fn writing(&self) -> impl Iterator<Item = &Call> {
+        self.at_work().map(|running| &running.call)
+    }
+
+    /// The calls of [`Self::writing`] that are able to write at all.
+    pub fn writers<'a>(&'a self, root: &'a Path, now: Duration) -> Vec<Writer<'a>> {
+        let can_write =
+            |call: &Call| call.may_write_anywhere() || !call.targets.is_empty() || !call.writes.is_empty();
+        let writer = |running: &'a Running| {
+            let is_recent = !running.is_detached() && now.saturating_sub(running.since) < RECENT_CALL;
+            Writer {
+                suspect: Suspect::new(&running.call, root, is_recent),
+                is_in_background: running.is_detached(),
+            }
+        };
+        self.at_work().filter(|running| can_write(&running.call)).map(writer).collect()
+    }
+
+    fn at_work(&self) -> impl Iterator<Item = &Running> {
+        self.running.iter().filter(|running| self.has_active_jobs() || !running.is_detached())
+    }
 }

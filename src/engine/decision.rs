@@ -1,19 +1,15 @@
-//! Carries out the answer to a pause, whether a person or the unattended policy gives it.
+//! Carries out the answer to a pause, from a person or from the unattended policy.
 
-use std::time::Duration;
-
+use super::hold::{Held, Hold};
+use super::life::{EndReason, Life};
 use super::notes::{self, Note};
-use super::pause::Held;
-use super::{Answer, Effect, Engine, Now, Output, Stop, limits};
+use super::{Answer, Effect, Engine, Now, Output, Stop, limits, policy};
 use crate::config::Override;
-use crate::facts::{
-    Budget, Cause, Correction, Counter, Decided, Decision, Enforcement, HookPoint, Limits, Pause, Reason,
-    Record, ThreadId, UnattendedAction,
-};
+use crate::facts::{Budget, Correction, Decided, Decision, HookPoint, Limits, Reason, Record, ThreadId};
 use crate::state::raises;
 use crate::text::{MESSAGE_BYTES, plain_text, redact_and_clip};
 
-/// Why an answer was not taken. The run is as it was.
+/// Why an answer was not accepted. The run has not changed.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
     #[error("pause {0} has already been answered")]
@@ -34,264 +30,244 @@ pub enum Refusal {
     BadOverride(String),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Decider {
+    Person,
+    UnattendedPolicy,
+}
+
 impl Engine {
     pub fn answer(&mut self, now: Now, answer: Answer) -> Result<Output, Refusal> {
-        self.advance(now);
-        self.take_answer(answer, false)?;
+        self.run.advance(now);
+        self.on_answer(&answer, Decider::Person)?;
         Ok(self.settle())
     }
 
     pub fn correct(&mut self, now: Now, hypothesis: u32, correction: Correction) -> Result<Output, Refusal> {
-        self.advance(now);
-        self.state.ledger.get(hypothesis).ok_or(Refusal::NoSuchHypothesis(hypothesis))?;
-        self.record(Record::Corrected { hypothesis, correction });
-        if let Some(due) = self.due.iter().position(|reason| reason.cause.counter() == Some(Counter::Retries))
+        self.run.advance(now);
+        self.state().ledger.get(hypothesis).ok_or(Refusal::NoSuchHypothesis(hypothesis))?;
+        self.run.record(Record::Corrected { hypothesis, correction });
+        // A pending pause for retries may no longer be due.
+        if self.pending_pause_reasons.extract_if(.., |reason| limits::is_about_retries(reason)).count() > 0
+            && let Some(worst) = self.run.state().ledger.open().max_by_key(|open| open.retries)
         {
-            self.due.remove(due);
-            let worst = self.state.ledger.open().max_by_key(|open| open.retries).map(|open| open.number);
-            self.due.extend(
-                worst.map(|number| limits::exhausted_retries(&self.state, number)).unwrap_or_default(),
-            );
+            self.pending_pause_reasons.extend(limits::exhausted_retries(self.run.state(), worst.number));
         }
         Ok(self.settle())
     }
 
-    pub(super) fn stop_by_request(&mut self, stop: Stop) {
-        if self.stop.is_some() {
+    pub fn recheck(&mut self, now: Now) -> Result<Output, Refusal> {
+        self.run.advance(now);
+        if self.hold.is_held() && self.verification.start_recheck(&mut self.run) {
+            Ok(self.settle())
+        } else {
+            Err(Refusal::NothingToRecheck)
+        }
+    }
+
+    /// Ends the run from outside, whether or not it is paused.
+    pub(super) fn stop(&mut self, stop: Stop) {
+        if matches!(self.life, Life::Ending(EndReason::Stop(_)) | Life::Ended) {
             return;
         }
-        if let Some(pause) = self.state.open_pause() {
-            let (limits, ceiling) = (self.state.limits.clone(), self.state.ceiling.clone());
-            self.record(decided(Answer::new(pause.number, Decision::Stop, ""), false, limits, ceiling));
+        if let Some(pause) = self.state().open_pause() {
+            let answer = Answer::new(pause.number, Decision::Stop, "");
+            self.run.record(decided(&answer, Decider::Person, self.limits_in_force()));
         }
-        self.terminate(stop);
+        self.end_agent(EndReason::Stop(stop));
     }
 
-    fn terminate(&mut self, stop: Stop) {
-        let is_spared = self.state.launch.attached.is_some() && !stop.is_decision();
-        self.stop = Some(stop);
-        self.act(if is_spared { Effect::Release } else { Effect::Terminate });
+    pub(super) fn apply_unattended_policy(&mut self) {
+        let state = self.run.state();
+        if let (Some(pause), Hold::Held(held)) = (state.open_pause(), &self.hold)
+            && policy::wait_for_person(state).is_some_and(|wait| self.run.since(held.since) >= wait)
+            && let Some((decision, text)) = policy::unattended_decision(state, &pause.reasons)
+        {
+            let number = pause.number;
+            if self.on_answer(&Answer::new(number, decision, text), Decider::UnattendedPolicy).is_err() {
+                // An agent that cannot be replanned is stopped. Every pause offers that.
+                let _ = self.on_answer(&Answer::new(number, Decision::Stop, ""), Decider::UnattendedPolicy);
+            }
+        }
     }
 
-    fn take_answer(&mut self, answer: Answer, automatic: bool) -> Result<(), Refusal> {
-        let open = self.state.open_pause().filter(|pause| pause.number == answer.pause);
+    fn on_answer(&mut self, answer: &Answer, decider: Decider) -> Result<(), Refusal> {
+        let open = self.state().open_pause().filter(|pause| pause.number == answer.pause);
         let pause = open.ok_or(Refusal::Stale(answer.pause))?.clone();
         let decision = answer.decision;
         if !pause.choices.contains(&decision) {
             return Err(Refusal::NotOffered(decision));
         }
         if decision == Decision::Continue
-            && self.state.budget.checkpoint.require_reason
+            && self.state().budget.checkpoint.require_reason
             && answer.text.trim().is_empty()
         {
             return Err(Refusal::NeedsReason);
         }
-        let (limits, ceiling) = match decision {
+        let limits = match decision {
             Decision::Continue | Decision::Replan | Decision::Rollback => {
                 self.grant(&pause.reasons, &answer.overrides)?
             }
-            Decision::TakeOver | Decision::Stop => (self.state.limits.clone(), self.state.ceiling.clone()),
+            Decision::TakeOver | Decision::Stop => self.limits_in_force(),
         };
-        self.record(decided(answer.clone(), automatic, limits, ceiling));
-        let held = self.held.take().expect("an open pause holds the agent");
-        // A command that hangs would keep the agent from ever reading its note.
-        if held.is_frozen && decision == Decision::Replan && self.state.enforcement == Enforcement::Gate {
-            self.act(Effect::EndCommands);
-        }
-        let restarts =
-            matches!(decision, Decision::Replan | Decision::Rollback) && self.takes_notes_only_at_start();
-        if held.is_frozen && decision != Decision::Stop && !restarts {
-            self.act(Effect::Thaw);
-        }
+        self.run.record(decided(answer, decider, limits));
+        let Hold::Held(held) = std::mem::take(&mut self.hold) else {
+            unreachable!("an open pause holds the agent")
+        };
         self.start_next_task();
         match decision {
-            Decision::Continue if self.down.is_some() => {
-                self.start_after_resume(notes::corrections_only(&answer));
+            Decision::Continue => self.go_on(*held, answer),
+            Decision::Replan | Decision::Rollback => {
+                self.replan(&held, decision, notes::replan(self.state(), &pause, answer))
             }
-            Decision::Replan | Decision::Rollback if self.down.is_some() => {
-                self.start_after_resume(Some(notes::replan(&self.state, &pause, &answer)));
-            }
-            Decision::Replan | Decision::Rollback if restarts => {
-                self.parting_note = Some(notes::replan(&self.state, &pause, &answer));
-                self.act(Effect::Terminate);
-            }
-            Decision::Continue => self.go_on(held, &answer),
-            Decision::Replan | Decision::Rollback => self.replan(&pause, &answer),
-            Decision::TakeOver => self.take_over(),
+            Decision::TakeOver => self.take_over(&held),
             Decision::Stop => {
-                let who = if automatic { "The unattended policy" } else { "A person" };
-                self.terminate(Stop::because(format!("{who} stopped the run at pause {}.", pause.number)));
+                let who = if decider == Decider::Person { "A person" } else { "The unattended policy" };
+                let stop = Stop::because(format!("{who} stopped the run at pause {}.", pause.number));
+                self.end_agent(EndReason::Stop(stop));
             }
         }
         Ok(())
     }
 
-    /// The limits and the ceiling after an allowance and the answer's overrides. Other keys change the budget.
+    fn limits_in_force(&self) -> (Limits, Limits) {
+        (self.state().limits.clone(), self.state().ceiling.clone())
+    }
+
+    /// Returns the limits and the ceiling after the usual raise and the overrides. Other keys change the budget.
     pub(super) fn grant(
         &mut self,
         reasons: &[Reason],
         overrides: &[Override],
     ) -> Result<(Limits, Limits), Refusal> {
-        let raises = raises(&self.state, reasons);
-        let mut in_force = Budget {
-            limits: self.state.limits.clone(),
-            ceiling: self.state.ceiling.clone(),
-            ..self.state.budget.clone()
-        };
+        let state = self.state();
+        let raises = raises(state, reasons);
+        let (limits, ceiling) = self.limits_in_force();
+        let mut budget = Budget { limits, ceiling, ..state.budget.clone() };
         for raise in &raises {
-            let set = if raise.is_ceiling { &mut in_force.ceiling } else { &mut in_force.limits };
-            set.set(raise.counter, Some(raise.to));
+            let table = if raise.is_ceiling { &mut budget.ceiling } else { &mut budget.limits };
+            table.set(raise.counter, Some(raise.to));
         }
-        let in_force =
-            in_force.with_overrides(overrides).map_err(|error| Refusal::BadOverride(error.to_string()))?;
+        let mut budget =
+            budget.with_overrides(overrides).map_err(|error| Refusal::BadOverride(error.to_string()))?;
         for raise in &raises {
-            let (table, set) =
-                if raise.is_ceiling { ("ceiling", &in_force.ceiling) } else { ("limits", &in_force.limits) };
-            if let Some(value) = set.get(raise.counter).filter(|value| *value < raise.least) {
+            let (name, table) =
+                if raise.is_ceiling { ("ceiling", &budget.ceiling) } else { ("limits", &budget.limits) };
+            if let Some(value) = table.get(raise.counter).filter(|value| *value < raise.least) {
                 return Err(Refusal::TooLow {
-                    key: format!("{table}.{}", raise.counter.key()),
+                    key: format!("{name}.{}", raise.counter.key()),
                     value: raise.counter.format(value),
                     least: raise.counter.format(raise.least),
                 });
             }
         }
-        let (limits, ceiling) = (in_force.limits.clone(), in_force.ceiling.clone());
-        let budget = Budget {
-            limits: self.state.budget.limits.clone(),
-            ceiling: self.state.budget.ceiling.clone(),
-            ..in_force
-        };
-        if budget != self.state.budget {
-            self.record(Record::BudgetChanged { budget: Box::new(budget) });
+        // The budget keeps its original limits, since each new task starts from them.
+        let limits = std::mem::replace(&mut budget.limits, state.budget.limits.clone());
+        let ceiling = std::mem::replace(&mut budget.ceiling, state.budget.ceiling.clone());
+        if budget != state.budget {
+            self.run.record(Record::BudgetChanged { budget: Box::new(budget) });
         }
         Ok((limits, ceiling))
     }
 
     fn go_on(&mut self, held: Held, answer: &Answer) {
-        let was_asked = held.asked.is_some();
+        self.thaw(&held);
+        if self.life.is_down() {
+            return self.start_now(notes::corrections_only(answer));
+        }
         if held.was_interrupted {
-            return self.submit(notes::go_on(&self.state, false, None, answer));
+            return self.submit(&notes::go_on(self.state(), false, None, answer));
         }
-        if was_asked || notes::corrections_only(answer).is_some() || self.state.history.rollback.is_some() {
-            let refused = held.call.as_ref().filter(|_| was_asked);
-            let text = notes::go_on(&self.state, was_asked, refused, answer);
-            let thread = held.asked.unwrap_or(ThreadId::MAIN);
-            if self.thread(&thread).is_busy || !was_asked {
-                // An undelivered replan note matters more.
-                self.thread(&thread).note.get_or_insert(Note::informing(text));
+        if let Some(thread) = &held.asked {
+            let text = notes::go_on(self.state(), true, held.call.as_ref(), answer);
+            if self.agent.thread(thread).is_busy {
+                self.inform(thread, text);
             } else {
-                self.submit(text);
+                self.submit(&text);
             }
+        } else if notes::corrections_only(answer).is_some() || self.state().history.rollback.is_some() {
+            self.inform(&ThreadId::MAIN, notes::go_on(self.state(), false, None, answer));
         }
-        self.cleared_call = held.call.map(|call| call.id);
+        self.allowed_call = held.call.map(|call| call.id);
     }
 
-    fn replan(&mut self, pause: &Pause, answer: &Answer) {
-        let text = notes::replan(&self.state, pause, answer);
-        let is_gated = self.state.enforcement == Enforcement::Gate;
+    /// Keeps a note that has not been delivered yet, since that note may be a replan.
+    fn inform(&mut self, thread: &ThreadId, text: String) {
+        self.agent.thread(thread).note.get_or_insert(Note::informing(text));
+    }
+
+    fn replan(&mut self, held: &Held, decision: Decision, text: String) {
+        let is_gated = self.state().is_gated();
+        if self.life.is_down() {
+            self.thaw(held);
+            return self.start_now(Some(text));
+        }
+        if !is_gated && self.can_restart_with_note() {
+            return self.end_agent(EndReason::RestartWithNote(text));
+        }
+        // A command that hangs would keep the agent from ever reading the note. A rollback has ended it already.
+        if held.is_frozen && is_gated && decision == Decision::Replan {
+            self.run.act(Effect::EndCommands);
+        }
+        self.thaw(held);
+        let is_busy = self.agent.thread(&ThreadId::MAIN).is_busy;
         if is_gated {
-            for thread in self.threads.values_mut().filter(|thread| thread.is_busy) {
+            for thread in self.agent.threads.values_mut().filter(|thread| thread.is_busy) {
                 thread.note = Some(Note::refusing(text.clone()));
             }
-        }
-        let has_keyboard = self.state.has_keyboard();
-        let is_busy = self.thread(&ThreadId::MAIN).is_busy;
-        if is_gated && (is_busy || !has_keyboard) {
-            self.thread(&ThreadId::MAIN).note = Some(Note::refusing(text));
-            return;
+            if is_busy || !self.state().has_keyboard() {
+                self.agent.thread(&ThreadId::MAIN).note = Some(Note::refusing(text));
+                return;
+            }
         }
         if is_busy {
-            self.act(Effect::Interrupt);
-            self.steering_since = Some(self.now.steady);
+            self.run.act(Effect::Interrupt);
+            self.agent.typing_since = Some(self.run.now());
         }
-        self.submit(text);
+        self.submit(&text);
     }
 
-    fn submit(&mut self, text: String) {
-        if self.state.has_keyboard() {
-            // It is typed or pasted, where an escape in a file's name would be a key.
-            self.act(Effect::Submit(plain_text(&text).into_owned()));
-        }
-    }
-
-    fn take_over(&mut self) {
-        self.is_taken_over = true;
-        for thread in self.threads.values_mut() {
+    fn take_over(&mut self, held: &Held) {
+        self.thaw(held);
+        self.agent.is_taken_over = true;
+        for thread in self.agent.threads.values_mut() {
             thread.note = None;
         }
-        let main_hook =
-            self.waiting.iter().find(|waiting| waiting.thread.is_main()).map(|waiting| &waiting.point);
-        let ends_by_hook = match main_hook {
-            Some(HookPoint::TurnEnd { .. }) => true,
-            Some(_) => self.features.hooks_end_turns,
-            None => false,
-        };
-        if !ends_by_hook && self.thread(&ThreadId::MAIN).is_busy {
-            self.act(Effect::Interrupt);
+        let main_hook = self.agent.waiting.iter().find(|hook| hook.thread.is_main());
+        let reply_ends_turn = main_hook.is_some_and(|hook| {
+            self.agent.features.hooks_end_turns || matches!(hook.point, HookPoint::TurnEnd { .. })
+        });
+        if !reply_ends_turn && self.agent.thread(&ThreadId::MAIN).is_busy {
+            self.run.act(Effect::Interrupt);
         }
     }
 
-    /// Whether a person will get to answer a pause for these reasons.
-    pub(super) fn form_will_open(&self, reasons: &[Reason]) -> bool {
-        !self.state.launch.foreground || self.unattended_decision(reasons).is_none()
-    }
-
-    pub(super) fn apply_unattended_policy(&mut self) {
-        let (Some(pause), Some(held)) = (self.state.open_pause(), &self.held) else { return };
-        let patience = if self.state.launch.foreground {
-            Some(Duration::ZERO)
-        } else {
-            self.state.budget.unattended.after
-        };
-        if patience.is_none_or(|patience| self.since(held.since) < patience) {
-            return;
-        }
-        let number = pause.number;
-        if let Some((decision, text)) = self.unattended_decision(&pause.reasons)
-            && self.take_answer(Answer::new(number, decision, text), true).is_err()
-        {
-            // An agent that cannot be replanned is stopped, and any agent can be.
-            let _ = self.take_answer(Answer::new(number, Decision::Stop, ""), true);
+    fn thaw(&mut self, held: &Held) {
+        if held.is_frozen {
+            self.run.act(Effect::Thaw);
         }
     }
 
-    /// What the policy answers, or `None` if it waits for a person.
-    fn unattended_decision(&self, reasons: &[Reason]) -> Option<(Decision, String)> {
-        let (policy, task) = (&self.state.budget.unattended, &self.state.task);
-        if reasons.iter().any(|reason| reason.cause == Cause::Manual) {
-            return None;
-        }
-        let may_extend =
-            reasons.iter().all(|reason| matches!(reason.cause, Cause::Limit(_) | Cause::Checkpoint));
-        if let Some(evidence) =
-            task.new_evidence.as_ref().filter(|_| may_extend && task.extensions < policy.extensions)
-        {
-            return Some((Decision::Continue, format!("New evidence: {evidence}.")));
-        }
-        let may_replan =
-            !task.was_replanned_automatically && !reasons.iter().any(|reason| reason.cause.needs_a_person());
-        let by_default =
-            if self.state.launch.interactive { UnattendedAction::Wait } else { UnattendedAction::Stop };
-        match policy.action.unwrap_or(by_default) {
-            UnattendedAction::Wait => None,
-            UnattendedAction::Replan if may_replan => Some((Decision::Replan, String::new())),
-            UnattendedAction::Replan | UnattendedAction::Stop => Some((Decision::Stop, String::new())),
+    fn submit(&mut self, text: &str) {
+        if self.state().has_keyboard() {
+            // The text is typed or pasted, so an escape sequence in a file's name would act as a key.
+            self.run.act(Effect::Submit(plain_text(text).into_owned()));
         }
     }
 }
 
-fn decided(answer: Answer, automatic: bool, limits: Limits, ceiling: Limits) -> Record {
+fn decided(answer: &Answer, decider: Decider, (limits, ceiling): (Limits, Limits)) -> Record {
     Record::Decided(Decided {
         pause: answer.pause,
         decision: answer.decision,
-        automatic,
+        automatic: decider == Decider::UnattendedPolicy,
         text: redact_and_clip(&answer.text, MESSAGE_BYTES),
         edits: answer
             .edits
             .iter()
             .map(|(name, text)| (*name, redact_and_clip(text, MESSAGE_BYTES)))
             .collect(),
-        sorted: answer.sorted,
+        sorted: answer.sorted.clone(),
         limits,
         ceiling,
     })

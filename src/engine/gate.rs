@@ -1,239 +1,160 @@
-//! Answers the agent's hooks. A hook with no answer yet is what holds the agent.
+//! Replies to the agent's hooks. A hook that has no reply yet is what holds the agent.
 
-use std::time::Duration;
-
+use super::agent::{HookContact, WaitingHook};
 use super::notes::{self, Note};
-use super::observe::Hooks;
-use super::{Effect, Engine, HookId};
-use crate::facts::{Call, Cause, Counter, Enforcement, HookPoint, Reason, Reply, ThreadId};
+use super::verification::{Purpose, Verification};
+use super::{Effect, Engine, HookId, once, outcome};
+use crate::facts::{Call, Counter, HookPoint, Reason, Record, Reply, ThreadId, WarningKind};
+use crate::state::LimitKind;
 
-/// How long a call near the limit on tokens or cost waits for its response's usage to be logged.
-const USAGE_WAIT: Duration = Duration::from_millis(500);
-
-#[derive(Debug, Clone)]
-pub struct Waiting {
-    pub id: HookId,
-    pub thread: ThreadId,
-    pub point: HookPoint,
-    pub since: Duration,
-}
-
-#[derive(Debug, Default)]
-pub struct Thread {
-    pub is_busy: bool,
-    /// We refused a call of the current response, so the agent may cancel others without a hook.
-    pub has_refusals: bool,
-    pub note: Option<Note>,
-    /// A model request has gone out whose usage is not yet in the log.
-    awaits_usage: bool,
-    /// The most tokens, and the highest cost, of any one response.
-    largest_response: Option<(u64, u64)>,
-}
-
-impl Thread {
-    pub fn note_usage(&mut self, tokens: u64, cost: u64) {
-        self.awaits_usage = false;
-        let (most_tokens, highest_cost) = self.largest_response.unwrap_or_default();
-        self.largest_response = Some((most_tokens.max(tokens), highest_cost.max(cost)));
-    }
-}
+/// Ends the loop for an agent whose every failure is a new one, under a budget with no other limit.
+const MAX_HAND_BACKS: u32 = 20;
 
 impl Engine {
-    pub(super) fn thread(&mut self, id: &ThreadId) -> &mut Thread {
-        self.threads.entry(id.clone()).or_default()
-    }
-
-    pub(super) fn receive_hook(&mut self, id: HookId, thread: ThreadId, mut point: HookPoint) {
-        self.attribution.note_hook();
-        if let HookPoint::BeforeCall(call) = &mut point {
-            self.mark_side_effects(call);
-            self.sight.note_gated_call();
-        }
-        self.hear_hooks(if matches!(point, HookPoint::BeforeCall(_)) {
-            Hooks::GatedACall
-        } else {
-            Hooks::ShookHands
-        });
-        match &point {
-            HookPoint::Prompt(prompt) => self.take_prompt(&thread, prompt),
-            HookPoint::BeforeCall(_) => {}
+    pub(super) fn on_hook(&mut self, id: HookId, thread: ThreadId, mut point: HookPoint) {
+        self.attribution.on_hook();
+        let is_call = matches!(point, HookPoint::BeforeCall(_));
+        self.on_hook_contact(if is_call { HookContact::GatedCall } else { HookContact::Handshake });
+        match &mut point {
+            HookPoint::Prompt(prompt) => self.on_prompt(&thread, prompt),
+            HookPoint::BeforeCall(call) => {
+                once::mark_side_effects(self.state(), call);
+                self.agent.telemetry.on_gated_call();
+            }
             HookPoint::BeforeModelRequest => {
-                self.is_asking_permission &= !thread.is_main();
+                self.agent.calls.is_asking_permission &= !thread.is_main();
                 self.close_calls(&thread);
-                self.expect_usage();
+                self.check_usage_is_logged();
             }
             HookPoint::TurnEnd { message } => {
-                self.is_asking_permission = false;
-                self.hear(&thread, message);
+                self.agent.calls.is_asking_permission = false;
+                self.on_message(&thread, message);
                 self.close_calls(&thread);
             }
         }
-        self.thread(&thread).is_busy = true;
-        self.waiting.push(Waiting { id, thread, point, since: self.now.steady });
+        self.agent.thread(&thread).is_busy = true;
+        self.agent.waiting.push(WaitingHook { id, thread, point, since: self.run.now() });
     }
 
-    pub(super) fn forget_hook(&mut self, id: HookId) {
-        let Some(index) = self.waiting.iter().position(|waiting| waiting.id == id) else { return };
-        let Waiting { thread, point, .. } = self.waiting.remove(index);
+    /// The agent kills a hook only when its turn is interrupted.
+    pub(super) fn on_hook_closed(&mut self, id: HookId) {
+        let Some(index) = self.agent.waiting.iter().position(|hook| hook.id == id) else { return };
+        let WaitingHook { thread, point, .. } = self.agent.waiting.remove(index);
         if let HookPoint::BeforeCall(call) = point {
             self.refuse(&call);
         }
-        // The agent kills a hook only when its turn is interrupted.
         self.end_turn(Some(&thread));
     }
 
+    /// A person has interrupted the turn, and the agent has left its hooks waiting.
     pub(super) fn dismiss_hooks(&mut self) {
-        for waiting in std::mem::take(&mut self.waiting) {
-            let reply = match waiting.point {
-                HookPoint::BeforeCall(_) => Reply::Refuse(notes::interrupted()),
-                HookPoint::BeforeModelRequest => Reply::EndTurn,
-                HookPoint::TurnEnd { .. } => Reply::Pass,
-                // It belongs to the next turn.
-                HookPoint::Prompt(_) => {
-                    self.waiting.push(waiting);
-                    continue;
-                }
-            };
-            self.follow_reply(&waiting, &reply);
-            self.act(Effect::Reply(waiting.id, reply));
+        for hook in std::mem::take(&mut self.agent.waiting) {
+            match hook.point {
+                HookPoint::BeforeCall(_) => self.send_reply(&hook, Reply::Refuse(notes::interrupted())),
+                HookPoint::BeforeModelRequest => self.send_reply(&hook, Reply::EndTurn),
+                HookPoint::TurnEnd { .. } => self.send_reply(&hook, Reply::Pass),
+                // The prompt belongs to the next turn.
+                HookPoint::Prompt(_) => self.agent.waiting.push(hook),
+            }
         }
         self.end_turn(None);
     }
 
     pub(super) fn answer_hooks(&mut self) {
-        self.expire_provisional_results();
+        for (call, result) in self.agent.calls.take_expired_results(self.run.now()) {
+            self.finish(&call, &result);
+        }
         let mut index = 0;
-        while self.held.is_none() && self.stop.is_none() && index < self.waiting.len() {
-            let waiting = self.waiting[index].clone();
-            let Some(reply) = self.reply_to(&waiting) else {
+        while !self.hold.is_held() && !self.life.is_ending() && index < self.agent.waiting.len() {
+            // The hook is out of the list meanwhile, which saves a copy of its call.
+            let hook = self.agent.waiting.remove(index);
+            if let Some(reply) = self.reply_to(&hook) {
+                self.send_reply(&hook, reply);
+            } else {
+                self.agent.waiting.insert(index, hook);
                 index += 1;
-                continue;
-            };
-            self.waiting.remove(index);
-            self.follow_reply(&waiting, &reply);
-            self.act(Effect::Reply(waiting.id, reply));
+            }
         }
     }
 
-    fn reply_to(&mut self, waiting: &Waiting) -> Option<Reply> {
-        if self.is_taken_over {
-            return self.reply_when_taken_over(&waiting.point);
+    /// `None` if the hook must wait.
+    fn reply_to(&mut self, hook: &WaitingHook) -> Option<Reply> {
+        if self.agent.is_taken_over {
+            return self.reply_when_taken_over(&hook.point);
         }
-        if self.pausing.is_none() {
-            if self.awaits_log(waiting) {
-                return None;
-            }
-            if let Some(refusal) = self.refusal_with_note(waiting) {
-                return Some(refusal);
-            }
-            if let HookPoint::BeforeCall(call) = &waiting.point
-                && let Some(refusal) = self.refuse_repeat(call)
-            {
-                return Some(refusal);
-            }
-            let (reasons, call) = match &waiting.point {
-                HookPoint::BeforeCall(call) => (self.reasons_at_call(call), Some(&**call)),
-                // An agent that is done spends no more, so only a write can still need an answer.
-                HookPoint::TurnEnd { .. } if !self.will_go_on(&waiting.thread) => {
-                    (self.due.iter().filter(|reason| !reason.paths.is_empty()).cloned().collect(), None)
-                }
-                _ => (self.standing_reasons(), None),
-            };
-            let is_finishing = matches!(waiting.point, HookPoint::TurnEnd { .. })
-                && waiting.thread.is_main()
-                && !self.will_go_on(&waiting.thread);
-            if reasons.is_empty() && is_finishing {
-                return self.reply_to_finish(waiting).inspect(|reply| {
-                    if *reply == Reply::Pass {
-                        self.thread(&waiting.thread).note = None;
-                        self.doubt_claim();
-                    }
-                });
-            }
-            if reasons.is_empty() {
-                return Some(self.pass(waiting));
-            }
-            self.begin_pause(reasons, Some(&waiting.thread), call);
+        if self.hold.is_pausing() {
+            return self.reply_while_pausing(hook);
         }
-        self.reply_while_pausing(waiting)
+        if self.agent.awaits_log(hook, &self.run) {
+            return None;
+        }
+        let call = match &hook.point {
+            HookPoint::BeforeCall(call) => Some(&**call),
+            _ => None,
+        };
+        if let Some(refusal) =
+            call.and_then(|call| self.refusal_with_note(hook).or_else(|| self.refusal_of_repeat(call)))
+        {
+            return Some(refusal);
+        }
+        let is_done =
+            matches!(hook.point, HookPoint::TurnEnd { .. }) && !self.agent.has_note_for(&hook.thread);
+        let reasons = self.reasons_at_hook(call, is_done);
+        if !reasons.is_empty() {
+            self.begin_pause(reasons, Some(&hook.thread), call);
+            self.reply_while_pausing(hook)
+        } else if is_done && hook.thread.is_main() {
+            self.reply_to_finished_turn(hook)
+        } else {
+            Some(self.pass(hook))
+        }
     }
 
-    fn will_go_on(&self, thread: &ThreadId) -> bool {
-        self.threads.get(thread).is_some_and(|thread| thread.note.as_ref().is_some_and(Note::is_pending))
-    }
-
-    fn reasons_at_call(&mut self, call: &Call) -> Vec<Reason> {
-        let mut reasons = self.reasons_before(Some(call));
-        if self.state.steps_for(call) > 0 {
-            reasons.extend(self.periodic_checkpoint(reasons.is_empty()));
+    fn reasons_at_hook(&mut self, call: Option<&Call>, is_done: bool) -> Vec<Reason> {
+        if is_done {
+            // A thread that is done spends no more, so only a file that it wrote can still need a decision.
+            return self
+                .pending_pause_reasons
+                .iter()
+                .filter(|reason| !reason.paths.is_empty())
+                .cloned()
+                .collect();
+        }
+        let mut reasons = self.reasons_before(call);
+        if call.is_some_and(|call| self.state().steps_for(call) > 0) {
+            let may_save = reasons.is_empty();
+            self.check_periodic_checkpoint(&mut reasons, may_save);
         }
         reasons
     }
 
-    /// The reason for the checkpoint that is due, if it is to open the form. A silent one is saved here.
-    pub(super) fn periodic_checkpoint(&mut self, may_save: bool) -> Option<Reason> {
-        let policy = &self.state.budget.checkpoint;
-        let steps = self.state.used(Counter::Steps) - self.state.task.steps_at_checkpoint;
-        let every = policy.every.filter(|every| steps >= *every)?;
-        if policy.pause {
-            return Some(Reason::new(
-                Cause::Checkpoint,
-                format!("Checkpoint: this budget asks every {every} steps."),
-            ));
-        }
-        if may_save {
-            self.save_checkpoint();
-        }
-        None
-    }
-
-    /// Whether this hook should wait a moment for a fact that could hold it.
-    pub(super) fn awaits_log(&self, waiting: &Waiting) -> bool {
-        let Some(thread) = self.threads.get(&waiting.thread) else { return false };
-        let is_near = |counter: Counter, largest: Option<u64>| {
-            let state = &self.state;
-            let lines = [
-                (state.used(counter), state.limits.get(counter)),
-                (state.total(counter), state.ceiling.get(counter)),
-            ];
-            lines.into_iter().any(|(used, limit)| {
-                limit.is_some_and(|limit| {
-                    largest.is_none_or(|largest| {
-                        used.saturating_add(largest.saturating_mul(2).max(limit / 4)) > limit
-                    })
-                })
-            })
-        };
-        let (most_tokens, highest_cost) = thread.largest_response.unzip();
-        // No hook comes before a sub-agent's first request, but a call shows that there was one.
-        let is_first_call =
-            thread.largest_response.is_none() && matches!(waiting.point, HookPoint::BeforeCall(_));
-        let awaits_usage = (thread.awaits_usage || is_first_call)
-            && !self.features.usage_follows_calls
-            && self.since(waiting.since) < USAGE_WAIT
-            && self.state.counted.contains(&Counter::Tokens)
-            && (is_near(Counter::Tokens, most_tokens) || is_near(Counter::Cost, highest_cost));
-        awaits_usage || self.has_provisional_results()
-    }
-
-    /// After a replan no call runs before the model has the note, so each is refused with it.
-    fn refusal_with_note(&mut self, waiting: &Waiting) -> Option<Reply> {
-        let HookPoint::BeforeCall(_) = waiting.point else { return None };
-        let is_lost =
-            self.features.refusal_lost_after.is_some_and(|limit| self.since(waiting.since) >= limit);
-        let note = self.thread(&waiting.thread).note.as_mut().filter(|note| note.refuses_calls)?;
-        note.is_handed_over |= !is_lost;
+    /// After a replan, no call runs before the model has read the note. So each call is refused with the note.
+    fn refusal_with_note(&mut self, hook: &WaitingHook) -> Option<Reply> {
+        let may_be_lost =
+            self.agent.features.refusal_lost_after.is_some_and(|limit| self.run.since(hook.since) >= limit);
+        let note = self.agent.thread(&hook.thread).note.as_mut().filter(|note| note.refuses_calls)?;
+        note.is_delivered |= !may_be_lost;
         Some(Reply::Refuse(note.text.clone()))
     }
 
-    /// Lets the agent go on, with its note if this hook can carry one.
-    fn pass(&mut self, waiting: &Waiting) -> Reply {
-        let can_add_context_before_request = self.features.can_add_context_before_request;
-        let thread = self.thread(&waiting.thread);
+    /// Gives the agent the recorded result of a side effect, in place of a second run.
+    fn refusal_of_repeat(&mut self, call: &Call) -> Option<Reply> {
+        if self.allowed_call.as_ref() == Some(&call.id) {
+            return None;
+        }
+        let (command, note) = once::certain_repeat(self.state(), call)?;
+        self.run.record(Record::RepeatRefused { command });
+        Some(Reply::Refuse(note))
+    }
+
+    /// Lets the thread go on, with its note if this hook can carry a note.
+    fn pass(&mut self, hook: &WaitingHook) -> Reply {
+        let adds_context = self.agent.features.can_add_context_before_request;
+        let thread = self.agent.thread(&hook.thread);
         let Some(note) = thread.note.take().filter(Note::is_pending) else { return Reply::Pass };
-        match waiting.point {
+        match hook.point {
             HookPoint::TurnEnd { .. } => Reply::GoOn(note.text),
-            HookPoint::BeforeModelRequest if !can_add_context_before_request => {
+            HookPoint::BeforeModelRequest if !adds_context => {
                 thread.note = Some(note);
                 Reply::Pass
             }
@@ -241,35 +162,85 @@ impl Engine {
         }
     }
 
+    /// The main thread says that it has finished. The hook waits while `done_when` runs.
+    fn reply_to_finished_turn(&mut self, hook: &WaitingHook) -> Option<Reply> {
+        let state = self.run.state();
+        // In a conversation, a turn that changed nothing is an answer, and not a claim to be done.
+        let is_only_talk =
+            state.launch.interactive && state.used(Counter::Files) == 0 && state.task.hand_backs == 0;
+        if let Some(command) = state.budget.task.done_when.clone()
+            && !is_only_talk
+        {
+            match self.verification {
+                Verification::Running(_) => return None,
+                Verification::Finished(id) if id == hook.id => {
+                    if let Some(note) = self.hand_back(&command) {
+                        return Some(Reply::GoOn(note));
+                    }
+                }
+                _ => {
+                    self.verification.start(&mut self.run, command, Purpose::TurnEnd(hook.id));
+                    return None;
+                }
+            }
+        }
+        self.agent.thread(&hook.thread).note = None;
+        self.act_on(outcome::unsupported_claim(self.state()));
+        Some(Reply::Pass)
+    }
+
+    /// The note that sends the agent back to work, if `done_when` has failed and the budget allows another try.
+    fn hand_back(&mut self, command: &str) -> Option<String> {
+        let state = self.state();
+        let failed = state.task.done_check.as_ref().filter(|check| !check.has_passed)?;
+        let has_room = |counter| {
+            LimitKind::BOTH
+                .into_iter()
+                .filter_map(|kind| kind.standing(state, counter))
+                .all(|(used, limit)| used < limit)
+        };
+        let has_budget =
+            self.standing_reasons().is_empty() && has_room(Counter::Steps) && has_room(Counter::ToolCalls);
+        if !has_budget || state.task.hand_backs >= MAX_HAND_BACKS {
+            let message = format!(
+                "The agent has ended its turn, but `{command}` fails, and the budget has no room for another try."
+            );
+            self.run.warn(WarningKind::Unverified, message);
+            return None;
+        }
+        let note = notes::not_done(command, &failed.output);
+        self.run.record(Record::HandedBack);
+        Some(note)
+    }
+
     fn reply_when_taken_over(&self, point: &HookPoint) -> Option<Reply> {
         match point {
             HookPoint::TurnEnd { .. } => Some(Reply::Pass),
-            _ if self.features.hooks_end_turns => Some(Reply::EndTurn),
-            HookPoint::BeforeCall(_) if self.state.enforcement == Enforcement::Gate => {
-                Some(Reply::Refuse(notes::taken_over()))
-            }
-            // The Esc that we pressed ends these.
+            _ if self.agent.features.hooks_end_turns => Some(Reply::EndTurn),
+            HookPoint::BeforeCall(_) if self.state().is_gated() => Some(Reply::Refuse(notes::taken_over())),
+            // We have pressed Esc, and that ends these hooks.
             _ => None,
         }
     }
 
-    /// Keeps our picture of the agent in step with what we told it.
-    fn follow_reply(&mut self, waiting: &Waiting, reply: &Reply) {
-        match (&waiting.point, reply) {
+    /// Sends the reply, and updates what we know about the agent to match it.
+    fn send_reply(&mut self, hook: &WaitingHook, reply: Reply) {
+        match (&hook.point, &reply) {
             (HookPoint::BeforeCall(call), Reply::Pass | Reply::Inform(_)) => self.admit((**call).clone()),
             (HookPoint::BeforeCall(call), _) => self.refuse(call),
-            (HookPoint::TurnEnd { .. }, Reply::Pass) => self.end_turn(Some(&waiting.thread)),
+            (HookPoint::TurnEnd { .. }, Reply::Pass) => self.end_turn(Some(&hook.thread)),
             _ => {
-                // Where a barrier precedes every request, it alone starts one.
-                let starts_request = self.features.can_add_context_before_request
-                    || waiting.point == HookPoint::BeforeModelRequest;
-                let thread = self.thread(&waiting.thread);
+                // An agent that cannot add context has a hook before every request, so only that hook starts one.
+                let starts_request = self.agent.features.can_add_context_before_request
+                    || hook.point == HookPoint::BeforeModelRequest;
+                let thread = self.agent.thread(&hook.thread);
                 thread.has_refusals = false;
                 thread.awaits_usage |= starts_request;
             }
         }
-        if *reply == Reply::EndTurn {
-            self.end_turn(Some(&waiting.thread));
+        if reply == Reply::EndTurn {
+            self.end_turn(Some(&hook.thread));
         }
+        self.run.act(Effect::Reply(hook.id, reply));
     }
 }

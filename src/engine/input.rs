@@ -1,4 +1,4 @@
-//! What the engine hears, and what it asks for in return.
+//! The engine's inputs, and the effects that it asks the host to carry out.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -24,17 +24,18 @@ pub struct Now {
 pub struct HookId(pub u64);
 
 /// What the agent's commands have left running.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Jobs {
+    #[default]
     None,
-    /// Alive, but they are servers, or have not run lately.
+    /// The jobs are alive, but they are servers, or have not run lately.
     Quiet,
     Active,
 }
 
 #[derive(Debug, Clone)]
 pub enum Input {
-    /// It precedes the snapshot that it explains.
+    /// Sent before the snapshot whose changes these jobs may have made.
     Jobs(Jobs),
     Hook {
         id: HookId,
@@ -57,16 +58,16 @@ pub enum Input {
     PauseRequested,
     StopRequested(Stop),
     AgentExited(Exit),
-    /// `Effect::Verify` is done, and the tree has been read since. Without an exit code, it was killed.
+    /// `Effect::Verify` is done, and the tree has been read since. Without an exit code, the command was killed.
     Verified {
         output: String,
         exit_code: Option<i32>,
     },
-    /// A log has gone on to its next call, so any command without a result is running unwatched.
+    /// A log has gone on to its next call, so any command without a result now runs in the background.
     Overtaken,
     /// An agent whose events we cannot see has been using the processor.
     SignOfLife {
-        /// More than an idle interface does.
+        /// The agent used more than an idle interface does.
         is_strong: bool,
     },
     /// The hold on an attached agent has failed, for this reason.
@@ -76,19 +77,25 @@ pub enum Input {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Start {
-    /// The one that is wanted. The agent's own may not be there to be had.
+    /// The conversation that is wanted. The agent may have lost its existing one.
     pub conversation: Conversation,
-    /// With the budget's fallback command.
+    /// Whether to run the budget's fallback command.
     pub is_fallback: bool,
-    /// What it is told first.
+    /// The agent's first prompt.
     pub note: Option<String>,
+}
+
+impl Start {
+    pub fn new(conversation: Conversation, note: Option<String>) -> Self {
+        Self { conversation, is_fallback: false, note }
+    }
 }
 
 /// How the agent ended.
 #[derive(Debug, Clone, Default)]
 pub struct Exit {
     pub code: u8,
-    /// An attached agent has outlived the run.
+    /// The agent was attached, and goes on after the run.
     pub lives_on: bool,
     pub left_running: Vec<String>,
     pub last_output: String,

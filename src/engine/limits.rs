@@ -1,86 +1,94 @@
-//! Which lines of the budget are crossed, or would be by a call, and how far continuing moves them.
+//! The reasons to pause that follow from the budget alone: its limits, its scope and what it asks to confirm.
 
 use std::collections::BTreeSet;
 
-use super::Engine;
+use super::calls::Calls;
+use super::detectors::Finding;
+use super::once;
 use crate::facts::{Author, Call, Cause, Counter, Reason, Response, Signal};
-use crate::state::{Level, State};
+use crate::state::{LimitKind, State};
 use crate::text::{excerpt, list_first, plural};
 
-impl Engine {
-    /// Every reason to pause that holds whatever the agent does next.
-    pub(super) fn standing_reasons(&self) -> Vec<Reason> {
-        self.reasons_before(None)
-    }
-
-    pub(super) fn reasons_before(&self, call: Option<&Call>) -> Vec<Reason> {
-        let mut reasons = Vec::new();
-        for counter in Counter::ALL.into_iter().filter(|counter| *counter != Counter::Retries) {
-            for level in Level::BOTH {
-                let Some((used, allowed)) = level.standing(&self.state, counter) else { continue };
-                let needed = used + call.map_or(0, |call| self.cost_of(call, counter, level));
-                if needed > allowed {
-                    let detail = match call {
-                        Some(_) if used <= allowed => format!("the next call would make it {needed}"),
-                        _ => "over the limit".to_owned(),
-                    };
-                    let message = format!("{}: {detail}.", level.heading(counter, used, allowed));
-                    reasons.push(Reason { needed, ..Reason::new(level.cause(counter), message) });
-                }
-            }
-        }
-        merge(&mut reasons, self.due.clone());
-        if let Some(call) = call.filter(|call| self.cleared_call.as_ref() != Some(&call.id)) {
-            let paths: Vec<&String> = call.paths().chain(&call.outside).collect();
-            merge(&mut reasons, unconfirmed_losses(call));
-            merge(&mut reasons, self.doubt_repeat(call));
-            merge(&mut reasons, unconfirmed_command(&self.state, call));
-            merge(&mut reasons, unconfirmed_paths(&self.state, &paths, "the agent would change"));
-            if self.state.budget.signals.response(Signal::Drift) == Response::Pause {
-                merge(&mut reasons, drift(&self.state, &paths, "the agent would change"));
-            }
-        }
-        reasons
-    }
-
-    fn cost_of(&self, call: &Call, counter: Counter, level: Level) -> u64 {
-        match counter {
-            Counter::Steps => self.state.steps_for(call),
-            Counter::ToolCalls => 1,
-            Counter::TestRounds => u64::from(call.is_test_round),
-            // A write outside the project is not counted, but a budget of no files allows no write at all.
-            Counter::Files
-                if !call.outside.is_empty() && level.standing(&self.state, counter) == Some((0, 0)) =>
-            {
-                1
-            }
-            Counter::Files if !call.writes.is_empty() => {
-                let changed = match level {
-                    Level::Limit => &self.state.task.spent.files,
-                    Level::Ceiling => &self.state.run.files,
+/// The limits on sums that are crossed, or that `call` would cross. A level is judged when it changes.
+pub fn crossed(state: &State, running: &Calls, call: Option<&Call>) -> Vec<Reason> {
+    let mut reasons = Vec::new();
+    for counter in Counter::ALL.into_iter().filter(|counter| !counter.is_level()) {
+        for kind in LimitKind::BOTH {
+            let Some((used, allowed)) = kind.standing(state, counter) else { continue };
+            let added = match (call, counter) {
+                (None, _) => 0,
+                // A write outside the project is not counted, but a budget of no files allows no write at all.
+                (Some(call), Counter::Files) if !call.outside.is_empty() && (used, allowed) == (0, 0) => 1,
+                (Some(call), Counter::Files) => new_files(state, running, call, kind),
+                (Some(call), Counter::Steps) => state.steps_for(call),
+                (Some(call), _) => counter.per_call(call),
+            };
+            let needed = used + added;
+            if needed > allowed {
+                let detail = if used <= allowed {
+                    format!("the next call would make it {needed}")
+                } else {
+                    "over the limit".to_owned()
                 };
-                // Calls that run beside this one have not shown up in a snapshot yet.
-                let writes = self.running.iter().flat_map(|running| &running.call.writes).chain(&call.writes);
-                let new: BTreeSet<&String> = writes
-                    .filter(|path| self.state.counts_as_file(path) && changed.get(path).is_none())
-                    .collect();
-                new.len() as u64
+                let message = format!("{}: {detail}.", kind.heading(counter, used, allowed));
+                reasons.push(Reason { needed, ..Reason::new(kind.cause(counter), message) });
             }
-            _ => 0,
         }
     }
-
-    /// Judges writes that only a snapshot could reveal.
-    pub(super) fn check_scope_afterwards(&mut self, paths: &[&String], author: Author) {
-        let verb = if author == Author::Agent { "the agent changed" } else { "the agent may have changed" };
-        merge(&mut self.due, unconfirmed_paths(&self.state, paths, verb));
-        if let Some(reason) = drift(&self.state, paths, verb) {
-            self.raise_signal(Signal::Drift, reason);
-        }
-    }
+    reasons
 }
 
-/// Adds reasons, keeping one for each cause, with the paths of all.
+fn new_files(state: &State, running: &Calls, call: &Call, kind: LimitKind) -> u64 {
+    if call.writes.is_empty() {
+        return 0;
+    }
+    let changed = match kind {
+        LimitKind::Limit => &state.task.spent.files,
+        LimitKind::Ceiling => &state.run.files,
+    };
+    // The writes of calls that run beside this call are not in a snapshot yet.
+    let writes = running.all().chain([call]).flat_map(|call| &call.writes);
+    let new: BTreeSet<&String> =
+        writes.filter(|path| state.counts_as_file(path) && changed.get(path).is_none()).collect();
+    new.len() as u64
+}
+
+/// The reasons why a person must allow this very call.
+pub fn needing_approval(state: &State, call: &Call) -> Vec<Reason> {
+    const VERB: &str = "the agent would change";
+    let paths: Vec<&String> = call.paths().chain(&call.outside).collect();
+    let mut reasons = vec![
+        unconfirmed_losses(call),
+        once::doubtful_repeat(state, call),
+        unconfirmed_command(state, call),
+        unconfirmed_paths(state, &paths, VERB),
+    ];
+    if state.budget.signals.response(Signal::Drift) == Response::Pause {
+        reasons.push(drift(state, &paths, VERB));
+    }
+    reasons.into_iter().flatten().collect()
+}
+
+/// Judges writes that only a snapshot could show.
+pub fn broken_scope_rules<'a>(
+    state: &State,
+    paths: impl Iterator<Item = &'a String>,
+    author: Author,
+) -> Vec<Finding> {
+    let paths: Vec<&String> = paths.collect();
+    let verb = if author == Author::Agent { "the agent changed" } else { "the agent may have changed" };
+    unconfirmed_paths(state, &paths, verb)
+        .into_iter()
+        .chain(drift(state, &paths, verb))
+        .map(Finding::Reason)
+        .collect()
+}
+
+pub fn is_about_retries(reason: &Reason) -> bool {
+    reason.cause.counter() == Some(Counter::Retries)
+}
+
+/// Adds reasons to a list. The list keeps one reason for each cause, with the paths of all those reasons.
 pub fn merge(reasons: &mut Vec<Reason>, more: impl IntoIterator<Item = Reason>) {
     for reason in more {
         match reasons.iter_mut().find(|known| known.cause == reason.cause) {
@@ -108,17 +116,17 @@ pub fn exhausted_retries(state: &State, number: u32) -> Vec<Reason> {
     } else {
         "while the same lines were reworked"
     };
-    let exhausted = Level::BOTH.into_iter().filter_map(|level| {
+    let exhausted = LimitKind::BOTH.into_iter().filter_map(|kind| {
         let (_, allowed) =
-            level.standing(state, Counter::Retries).filter(|(_, allowed)| hypothesis.retries >= *allowed)?;
+            kind.standing(state, Counter::Retries).filter(|(_, allowed)| hypothesis.retries >= *allowed)?;
         let message = format!(
             "{}: {} failed {} {how} (steps {steps}): {}",
-            level.heading(Counter::Retries, hypothesis.retries, allowed),
+            kind.heading(Counter::Retries, hypothesis.retries, allowed),
             hypothesis.subject(),
             plural(hypothesis.retries + 1, "time"),
             failure.headline,
         );
-        Some(Reason::new(level.cause(Counter::Retries), message))
+        Some(Reason::new(kind.cause(Counter::Retries), message))
     });
     exhausted.collect()
 }

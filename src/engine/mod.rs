@@ -1,316 +1,237 @@
-//! Counts, judges and decides. It has no I/O, clock or randomness: time arrives with each input.
+//! Counts, judges and decides. The engine has no I/O, clock or randomness: time arrives with each input.
 //!
-//! What a run *is* lives in [`State`], which changes only by journal entries, so a journal read
-//! back gives the live state. What only matters while the agent lives (waiting hooks, running
-//! calls, undelivered notes) lives in [`Engine`].
+//! What is stored about a run is in [`State`], which changes only by journal entries. So a journal that is read
+//! back gives the live state. What matters only while the host runs is here, and each part has one owner:
+//!
+//! - [`Life`] and [`Hold`] are the two state machines. `docs/architecture.md` draws them.
+//! - [`AgentProcess`] has all that belongs to one process of the agent, and a restart replaces it.
+//! - Each of the [`Detectors`] keeps its own history, and returns [`Finding`]s.
+//! - [`Recorder`] alone changes the state.
 
-mod attach;
-mod blindness;
+mod agent;
+mod attribution;
 mod calls;
 mod changes;
 mod decision;
-mod ending;
+mod detectors;
 mod gate;
+mod hold;
 mod input;
+mod life;
 mod limits;
-mod losses;
 mod notes;
 mod observe;
 mod once;
+mod outcome;
 mod pause;
-mod repetition;
-mod restart;
-mod signals;
-mod spending;
+mod policy;
+mod pricing;
+mod recorder;
 #[cfg(test)]
 pub mod tests;
-mod verdicts;
-mod verify;
+mod verification;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
-pub use decision::Refusal;
-pub use input::{Answer, Effect, Exit, HookId, Input, Jobs, Now, Output, Start, Stop, StopCause};
-pub use restart::Resuming;
-
+use self::agent::AgentProcess;
+use self::attribution::Attribution;
+pub use self::decision::Refusal;
+use self::detectors::{Detectors, Finding};
+use self::hold::Hold;
+pub use self::input::{Answer, Effect, Exit, HookId, Input, Jobs, Now, Output, Start, Stop, StopCause};
+use self::life::Life;
+pub use self::life::Resuming;
+use self::pricing::Pricing;
+use self::recorder::Recorder;
+use self::verification::Verification;
 use crate::config::Prices;
 use crate::facts::{
-    Activity, AgentFeatures, Call, CallId, Counter, Entry, HookPoint, Launch, Reason, Recent, Record, Seen,
-    ThreadId, WarningKind,
+    Activity, AgentFeatures, Call, CallId, Cause, Enforcement, HookPoint, Reason, Record, Response, Seen,
+    WarningKind,
 };
-use crate::state::{State, fill_checkpoint};
-use crate::text::{MESSAGE_BYTES, masked, redact_and_clip};
-
-/// The host ticks several times a second, so a longer silence means that the machine slept.
-const SLEEP_GAP: Duration = Duration::from_secs(5);
-/// How far a reader's clock may fall behind, in milliseconds.
-const CLOCK_INTERVAL: u64 = 5_000;
+use crate::state::State;
 
 pub struct Engine {
-    state: State,
-    features: AgentFeatures,
-    now: Now,
-    worked: Duration,
-    /// The clock in the latest entry.
-    journaled_work: u64,
-    output: Output,
-    threads: BTreeMap<ThreadId, gate::Thread>,
-    waiting: Vec<gate::Waiting>,
-    running: Vec<calls::Running>,
-    /// Calls that the log has told of and the gate has not met.
-    announced: Recent<CallId, Call>,
-    /// Calls that have been admitted or refused.
-    known: Seen,
-    hooks: observe::Hooks,
-    jobs: Jobs,
-    is_asking_permission: bool,
-    is_suspended: bool,
-    /// Reasons that results have raised, until a pause takes them up.
-    due: Vec<Reason>,
-    pausing: Option<pause::Pausing>,
-    /// From the opening of a pause to its decision.
-    held: Option<pause::Held>,
-    /// A call that a person has let through.
-    cleared_call: Option<CallId>,
-    /// A prompt that came during a pause.
+    run: Recorder,
+    life: Life,
+    hold: Hold,
+    agent: AgentProcess,
+    verification: Verification,
+    detectors: Detectors,
+    attribution: Attribution,
+    pricing: Pricing,
+    /// The calls that were admitted or refused. A log may report them again, even after a restart.
+    known_calls: Seen,
+    /// Reasons that detectors have found, until a pause shows them.
+    pending_pause_reasons: Vec<Reason>,
+    /// The call that a person has allowed at the latest pause.
+    allowed_call: Option<CallId>,
+    /// A prompt that came during a pause, and starts its task after the decision.
     next_task: Option<String>,
-    is_taken_over: bool,
-    stop: Option<Stop>,
-    prices: Prices,
-    /// The latest that the agent was seen to use.
-    model: String,
-    repetition: repetition::Repetition,
-    watch: signals::Watch,
-    sight: blindness::Sight,
-    attribution: changes::Attribution,
-    losses: losses::Losses,
-    /// By fingerprint, solved ones included.
-    failures_seen: Seen,
-    verification: verify::Verification,
-    /// The agent has gone, and the run's end waits for `done_when`.
-    exit: Option<Exit>,
-    down: Option<restart::Down>,
-    /// The agent was told to go on with a conversation, and has not yet shown that it found it.
-    may_lack_conversation: bool,
-    /// We have ended the agent in order to start it again with this note.
-    parting_note: Option<String>,
-    /// When we began to type a replan at an agent that no hook holds meanwhile.
-    steering_since: Option<Duration>,
-    logged_session: Option<String>,
-    /// We have ended the agent because it hung.
-    has_hung: bool,
-    /// On the working clock.
-    agent_started: Duration,
 }
 
 impl Engine {
-    pub fn start(mut launch: Launch, features: AgentFeatures, prices: Prices, now: Now) -> (Self, Output) {
-        launch.budget.task.goal = launch.budget.task.goal.as_deref().map(masked);
-        let mut engine = Self::around(State::new(launch.clone(), now.wall), features, prices, now);
-        engine.record(Record::RunStarted(Box::new(launch)));
-        engine.warn_of_what_is_hidden();
-        let output = std::mem::take(&mut engine.output);
-        (engine, output)
-    }
-
-    fn around(state: State, features: AgentFeatures, prices: Prices, now: Now) -> Self {
-        let worked = state.total(Counter::Time);
+    fn from_state(state: State, features: AgentFeatures, prices: Prices, now: Now) -> Self {
+        let run = Recorder::new(state, now);
         Self {
-            state,
-            features,
-            now,
-            worked: Duration::from_millis(worked),
-            journaled_work: worked,
-            output: Output::default(),
-            threads: BTreeMap::new(),
-            waiting: Vec::new(),
-            running: Vec::new(),
-            announced: Recent::default(),
-            known: Seen::default(),
-            hooks: observe::Hooks::Unheard,
-            jobs: Jobs::None,
-            is_asking_permission: false,
-            is_suspended: false,
-            due: Vec::new(),
-            pausing: None,
-            held: None,
-            cleared_call: None,
+            life: Life::Up,
+            hold: Hold::Free,
+            agent: AgentProcess::new(features, run.worked()),
+            verification: Verification::Idle,
+            detectors: Detectors::default(),
+            attribution: Attribution::default(),
+            pricing: Pricing::new(prices),
+            known_calls: Seen::default(),
+            pending_pause_reasons: Vec::new(),
+            allowed_call: None,
             next_task: None,
-            is_taken_over: false,
-            stop: None,
-            prices,
-            model: String::new(),
-            repetition: repetition::Repetition::default(),
-            watch: signals::Watch::new(),
-            sight: blindness::Sight::default(),
-            attribution: changes::Attribution::default(),
-            losses: losses::Losses::default(),
-            failures_seen: Seen::default(),
-            verification: verify::Verification::Idle,
-            exit: None,
-            down: None,
-            may_lack_conversation: false,
-            parting_note: None,
-            steering_since: None,
-            logged_session: None,
-            has_hung: false,
-            agent_started: Duration::ZERO,
+            run,
         }
     }
 
     pub fn state(&self) -> &State {
-        &self.state
+        self.run.state()
     }
 
     pub fn into_state(self) -> State {
-        self.state
+        self.run.into_state()
     }
 
     /// Journals a fact that needs no judging.
     pub fn note(&mut self, record: Record) -> Output {
-        self.record(record);
-        std::mem::take(&mut self.output)
+        self.run.record(record);
+        self.run.take_output()
     }
 
     pub fn decide(&mut self, now: Now, input: Input) -> Output {
         self.decide_all(now, [input])
     }
 
-    /// Takes inputs that arrived together, and judges only once it has heard them all.
+    /// Takes inputs that arrived together, and acts only after the last of them.
     pub fn decide_all(&mut self, now: Now, inputs: impl IntoIterator<Item = Input>) -> Output {
-        self.advance(now);
-        inputs.into_iter().for_each(|input| self.take(input));
+        self.run.advance(now);
+        for input in inputs {
+            self.on_input(input);
+        }
         self.settle()
     }
 
-    fn take(&mut self, input: Input) {
+    pub fn is_asking_permission(&self) -> bool {
+        self.agent.calls.is_asking_permission
+    }
+
+    /// The calls that may write files now, and the calls that will once their hooks are answered.
+    pub fn open_calls(&self) -> impl Iterator<Item = &Call> {
+        let waiting = self.agent.waiting.iter().filter_map(|hook| match &hook.point {
+            HookPoint::BeforeCall(call) => Some(&**call),
+            _ => None,
+        });
+        self.agent.calls.writing().chain(waiting)
+    }
+
+    pub fn has_jobs(&self) -> bool {
+        self.agent.calls.has_jobs()
+    }
+
+    /// Whether a hook waits for something that the log will soon report.
+    pub fn is_waiting_for_log(&self) -> bool {
+        !self.hold.is_held() && self.agent.waiting.iter().any(|hook| self.agent.awaits_log(hook, &self.run))
+    }
+
+    fn on_input(&mut self, input: Input) {
         if matches!(
             input,
             Input::Hook { .. } | Input::Observed(_) | Input::TreeChanged(_) | Input::SignOfLife { .. }
         ) {
-            self.note_sign_of_life();
+            self.detectors.stall.on_sign_of_life(self.run.worked());
         }
         match input {
-            Input::Hook { id, thread, point } => self.receive_hook(id, thread, point),
-            Input::Jobs(jobs) => self.hear_jobs(jobs),
-            Input::HookClosed(id) => self.forget_hook(id),
+            Input::Hook { id, thread, point } => self.on_hook(id, thread, point),
+            Input::HookClosed(id) => self.on_hook_closed(id),
             Input::Observed(observation) => self.observe(observation),
-            Input::TreeChanged(snapshot) => self.attribute(snapshot),
-            Input::FolderAdded(folder) => self.record(Record::FolderAdded(folder)),
-            Input::Held => self.open_pause(),
-            Input::Suspended(is_suspended) => self.is_suspended = is_suspended,
-            Input::Warning { kind, message } => self.warn(kind, message),
-            Input::PauseRequested => self.pause_by_request(),
-            Input::StopRequested(stop) => self.stop_by_request(stop),
-            Input::AgentExited(exit) => self.take_exit(exit),
-            Input::Verified { output, exit_code } => self.take_verification(&output, exit_code),
+            Input::Jobs(jobs) => self.agent.calls.set_jobs(jobs),
+            Input::Overtaken => self.agent.calls.detach_all(),
+            Input::Suspended(is_suspended) => self.agent.is_suspended = is_suspended,
+            Input::SignOfLife { is_strong: true } => self.agent.telemetry.on_busy_processor(self.run.now()),
+            Input::SignOfLife { is_strong: false } => {}
+            Input::TreeChanged(snapshot) => self.on_snapshot(snapshot),
+            Input::FolderAdded(folder) => self.run.record(Record::FolderAdded(folder)),
             Input::HeadMoved(commit) => {
-                let by_agent = self.writing_calls().any(Call::may_write_anywhere);
-                self.record(Record::HeadMoved { commit, by_agent });
+                let by_agent = self.agent.calls.writing().any(Call::may_write_anywhere);
+                self.run.record(Record::HeadMoved { commit, by_agent });
             }
-            Input::Overtaken => self.overtake(),
-            Input::SignOfLife { is_strong } => self.note_pulse(is_strong),
-            Input::HoldLost(why) => self.lose_hold(&why),
+            Input::Warning { kind, message } => self.run.warn(kind, message),
+            Input::PauseRequested => self.pause_by_request(),
+            Input::Held => self.open_pause(),
+            Input::HoldLost(why) => self.on_hold_lost(&why),
+            Input::StopRequested(stop) => self.stop(stop),
+            Input::AgentExited(exit) => self.on_exit(exit),
+            Input::Verified { output, exit_code } => self.on_verified(&output, exit_code),
         }
     }
 
-    pub fn is_asking_permission(&self) -> bool {
-        self.is_asking_permission
-    }
-
-    /// The calls that may write files now, and those that will once their hooks are answered.
-    pub fn open_calls(&self) -> impl Iterator<Item = &Call> {
-        let waiting = self.waiting.iter().filter_map(|waiting| match &waiting.point {
-            HookPoint::BeforeCall(call) => Some(&**call),
-            _ => None,
-        });
-        self.writing_calls().chain(waiting)
-    }
-
-    pub fn has_jobs(&self) -> bool {
-        self.jobs != Jobs::None
-    }
-
-    /// Whether a hook waits for something that the log is about to say.
-    pub fn is_waiting_for_log(&self) -> bool {
-        self.held.is_none() && self.waiting.iter().any(|waiting| self.awaits_log(waiting))
-    }
-
-    fn advance(&mut self, now: Now) {
-        let passed = now.steady.saturating_sub(self.now.steady);
-        self.now = now;
-        if self.state.is_working() && passed < SLEEP_GAP {
-            self.worked += passed;
-            self.state.advance_clock(self.worked_millis());
-            if self.worked_millis() - self.journaled_work >= CLOCK_INTERVAL {
-                self.record(Record::TimePassed);
-            }
-        }
-    }
-
-    fn worked_millis(&self) -> u64 {
-        u64::try_from(self.worked.as_millis()).unwrap_or(u64::MAX)
-    }
-
-    /// Does all that the latest input has made possible.
+    /// Does all that the latest inputs have made possible.
     fn settle(&mut self) -> Output {
-        if self.stop.is_none() && self.state.ending.is_none() {
-            self.adopt_logged_session();
-            self.apply_unattended_policy();
-            self.start_when_due();
-            self.watch_for_stall();
-            self.answer_hooks();
-            self.update_activity();
-            if self.is_verifying() { self.cut_verification_short() } else { self.pause_between_hooks() }
+        let steps = [
+            Self::adopt_logged_session,
+            Self::apply_unattended_policy,
+            Self::start_when_due,
+            Self::check_for_stall,
+            Self::answer_hooks,
+            Self::update_activity,
+            Self::check_between_hooks,
+        ];
+        for step in steps {
+            if !self.life.is_ending() {
+                step(self);
+            }
         }
-        std::mem::take(&mut self.output)
+        self.run.take_output()
     }
 
     fn update_activity(&mut self) {
+        let agent = &self.agent;
+        let state = self.run.state();
         // Until its first prompt is seen, a headless agent is taken to be at work.
-        let is_starting = !self.state.launch.interactive && self.down.is_none() && self.threads.is_empty();
-        let activity = if self.is_suspended {
+        let is_starting = !state.launch.interactive && !self.life.is_down() && agent.threads.is_empty();
+        let activity = if agent.is_suspended {
             Activity::Suspended
-        } else if self.is_asking_permission {
+        } else if agent.calls.is_asking_permission {
             Activity::AskingPermission
-        } else if is_starting || self.is_verifying() || self.threads.values().any(|thread| thread.is_busy) {
+        } else if is_starting || self.verification.is_running() || agent.is_busy() {
             Activity::Working
         } else {
             Activity::Idle
         };
-        if activity != self.state.activity {
-            self.record(Record::ActivityChanged { activity });
+        if activity != state.activity {
+            self.run.record(Record::ActivityChanged { activity });
         }
     }
 
-    fn save_checkpoint(&mut self) {
-        self.record(Record::CheckpointSaved { checkpoint: fill_checkpoint(&self.state, None, None) });
+    /// This is ahead of the state's activity, which is updated only after a whole batch of inputs.
+    fn is_at_work(&self) -> bool {
+        let is_held = self.hold.is_held() && self.state().enforcement != Enforcement::Watch;
+        !is_held && (self.state().is_working() || self.agent.is_busy())
     }
 
-    fn warn(&mut self, kind: WarningKind, message: String) {
-        let message = redact_and_clip(&message, MESSAGE_BYTES);
-        if !self.state.warnings.iter().any(|warning| warning.message == message) {
-            self.record(Record::Warned { kind, message });
+    /// Acts on what detectors have found, as the budget says.
+    fn act_on(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        for finding in findings {
+            match finding {
+                Finding::Record(record) => self.run.record(*record),
+                Finding::Warning(kind, message) => self.run.warn(kind, message),
+                Finding::CannotGoOn(message) => self.stop(Stop::for_failure(message)),
+                Finding::Reason(reason) => self.pause_or_warn(reason),
+            }
         }
     }
 
-    fn record(&mut self, record: Record) {
-        self.journaled_work = self.worked_millis();
-        let entry = Entry { at: self.now.wall, worked: self.journaled_work, record };
-        self.state.apply(&entry);
-        match (self.output.entries.last_mut().map(|last| &mut last.record), &entry.record) {
-            // A flood in the agent's log must not become one in the journal.
-            (Some(Record::LinesSkipped { count }), Record::LinesSkipped { count: more }) => *count += more,
-            _ => self.output.entries.push(entry),
+    fn pause_or_warn(&mut self, reason: Reason) {
+        if let Cause::Signal(signal) = reason.cause {
+            match self.state().budget.signals.response(signal) {
+                Response::Off => return,
+                Response::Warn => return self.run.warn(WarningKind::Signal(signal), reason.message),
+                Response::Pause => {}
+            }
         }
-    }
-
-    fn act(&mut self, effect: Effect) {
-        self.output.effects.push(effect);
-    }
-
-    fn since(&self, moment: Duration) -> Duration {
-        self.now.steady.saturating_sub(moment)
+        limits::merge(&mut self.pending_pause_reasons, [reason]);
     }
 }

@@ -5,24 +5,24 @@ use crate::facts::{Call, Counter, Item, Pause, Reason, Relevance};
 use crate::state::State;
 use crate::text::{list_first, one_line, plural};
 
-/// Starts all that we say, so that a note which comes back as a prompt is known for ours.
+/// Starts each of our notes, so that we recognise a note that comes back as a prompt.
 const SIGNATURE: &str = "[supervise]";
 const FAILURES_IN_NOTE: usize = 5;
 const TRIES_IN_NOTE: usize = 4;
 
-/// Text on its way to one thread.
+/// Text that one thread has yet to read.
 #[derive(Debug, Clone)]
 pub struct Note {
     pub text: String,
-    /// No call may run until the model has read it.
+    /// No call may run until the model has read the note.
     pub refuses_calls: bool,
-    /// It went out with a refusal, so the next model request holds it.
-    pub is_handed_over: bool,
+    /// The note was sent with a refusal, so the next model request contains it.
+    pub is_delivered: bool,
 }
 
 impl Note {
     pub fn informing(text: String) -> Self {
-        Self { text, refuses_calls: false, is_handed_over: false }
+        Self { text, refuses_calls: false, is_delivered: false }
     }
 
     pub fn refusing(text: String) -> Self {
@@ -30,7 +30,7 @@ impl Note {
     }
 
     pub fn is_pending(&self) -> bool {
-        !self.is_handed_over
+        !self.is_delivered
     }
 }
 
@@ -38,7 +38,7 @@ pub fn is_ours(prompt: &str) -> bool {
     prompt.contains(SIGNATURE)
 }
 
-pub fn account_request(reasons: &[Reason]) -> String {
+pub fn self_report_request(reasons: &[Reason]) -> String {
     format!(
         "{SIGNATURE} This run has reached a checkpoint in its budget. {}\n\
          No tool call will run until the user has decided how to go on. Make none. \
@@ -83,21 +83,12 @@ pub fn replan(state: &State, pause: &Pause, answer: &Answer) -> String {
         let times = plural(hypothesis.retries + 1, "time");
         lines.push(format!("Already failed {times}: {}: {headline}", hypothesis.subject()));
         lines.extend(hypothesis.theory().map(|theory| format!("  Ruled out: {}", one_line(theory, 300))));
-        let tried = hypothesis
-            .attempts
-            .iter()
-            .skip(1)
-            .filter(|attempt| !attempt.is_investigation && !attempt.edits.is_empty());
-        lines.extend(
-            tried
-                .rev()
-                .take(TRIES_IN_NOTE)
-                .map(|attempt| format!("  This did not help: {}", one_line(&attempt.edit_in_brief, 200))),
-        );
+        for attempt in hypothesis.failed_fixes().take(TRIES_IN_NOTE) {
+            lines.push(format!("  This did not help: {}", one_line(&attempt.edit_in_brief, 200)));
+        }
     }
-    if let Some(repeated) =
-        Some(list_first(state.timeline.repeated_calls(), 10)).filter(|calls| !calls.is_empty())
-    {
+    let repeated = list_first(state.timeline.repeated_calls(), 10);
+    if !repeated.is_empty() {
         lines.push(format!("You already have the results of these, which have not changed: {repeated}"));
     }
     lines.extend(reverted(state).into_iter().chain(corrections(answer)));
@@ -110,7 +101,8 @@ pub fn replan(state: &State, pause: &Pause, answer: &Answer) -> String {
 
 /// `note` is what a person or a replan has to add.
 pub fn resumed(state: &State, note: &str) -> String {
-    let (history, step) = (&state.history, state.total(Counter::Steps));
+    let history = &state.history;
+    let step = state.total(Counter::Steps);
     let mut lines = vec![format!(
         "{SIGNATURE} This run broke off after step {step}, and is going on (break {}). Carry on with the task, without redoing what is finished. \
          A call that was running may not have completed, so check before you rely on it.",
@@ -124,7 +116,10 @@ pub fn resumed(state: &State, note: &str) -> String {
             .latest_test_or_check()
             .map(|seen| format!("The latest result: {} ({}).", seen.describe(), seen.support(tree).label())),
     );
-    lines.extend(if note.contains(SIGNATURE) { None } else { reverted(state) });
+    // A replan's note lists the reverted files itself.
+    if !is_ours(note) {
+        lines.extend(reverted(state));
+    }
     lines.push(note.to_owned());
     lines.join("\n").trim_end().to_owned()
 }
@@ -159,7 +154,7 @@ pub fn interrupted() -> String {
     format!("{SIGNATURE} The user interrupted the turn, so this call did not run.")
 }
 
-/// The model reads it only after the decision.
+/// The model reads this refusal only after the decision.
 pub fn held_back() -> String {
     format!(
         "{SIGNATURE} This call did not run, because the budget reached a checkpoint just before it. Repeat it if you still need it."

@@ -1,166 +1,427 @@
-//! Takes in what hooks and logs report, and notices when the hooks are not running.
+//! Journals what the agent does, as its hooks and its log report it: prompts, calls, results and usage.
 
-use super::blindness::Sight;
-use super::{Engine, notes};
-use crate::evidence::{claim_in, issues_in, theory_in};
-use crate::facts::{Counter, Enforcement, Observation, Prompt, Record, ThreadId, WarningKind};
-use crate::text::{MESSAGE_BYTES, redact_and_clip};
+use super::agent::HookContact;
+use super::detectors::{FinishedCall, TelemetryCheck};
+use super::life::Life;
+use super::verification::Purpose;
+use super::{Engine, limits, notes, once};
+use crate::evidence::{Verdict, claim_in, is_invalid, issues_in, judge, theory_in};
+use crate::facts::budget::Needs;
+use crate::facts::{
+    Action, Call, CallId, CallResult, Certainty, Check, CheckKind, Counter, Effect, Enforcement, Failure,
+    Finality, LedgerPosition, Observation, Prompt, Record, ResponseUsage, ThreadId, Usage, WarningKind,
+};
+use crate::text::{MESSAGE_BYTES, OUTPUT_BYTES, redact_and_clip};
 
-const CALL_COUNTERS: [Counter; 4] =
-    [Counter::Steps, Counter::Retries, Counter::TestRounds, Counter::ToolCalls];
-
-/// How much we have heard from the agent's hooks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Hooks {
-    Unheard,
-    ShookHands,
-    GatedACall,
-}
+const MAX_JOURNALED_TARGETS: usize = 20;
+const SUBJECT_BYTES: usize = 1_000;
 
 impl Engine {
     pub(super) fn observe(&mut self, observation: Observation) {
         match observation {
             Observation::SessionStarted(session) => {
-                self.hear_hooks(Hooks::ShookHands);
-                self.record(Record::SessionStarted { session });
+                self.on_hook_contact(HookContact::Handshake);
+                self.run.record(Record::SessionStarted { session });
             }
-            Observation::SessionLogged(session) => {
-                // Installed hooks find us by the session, so those of a new one have yet to be heard.
-                let is_new = self.state.session.as_ref() != Some(&session);
-                if is_new
-                    && self.state.launch.attached.is_some()
-                    && self.state.enforcement == Enforcement::Gate
-                {
-                    self.hooks = Hooks::Unheard;
-                    self.record(Record::EnforcementChanged { enforcement: self.state.hold_without_hooks() });
-                }
-                self.logged_session = Some(session);
-            }
+            Observation::SessionLogged(session) => self.on_session_logged(session),
             Observation::LogFound => {
-                self.find_counters(&CALL_COUNTERS);
-                self.find_counters(&[Counter::Tokens]);
+                self.find_counters(needs_calls);
+                self.find_counters(|counter| counter == Counter::Tokens);
             }
-            Observation::Prompt(prompt) if self.hooks == Hooks::Unheard => {
-                self.take_prompt(&ThreadId::MAIN, &prompt);
+            Observation::Prompt(prompt) if self.agent.hook_contact == HookContact::None => {
+                self.on_prompt(&ThreadId::MAIN, &prompt)
             }
-            // The hook has told of it already.
+            // A hook has reported this prompt already.
             Observation::Prompt(_) => {}
             Observation::Call(call) => {
-                self.expect_hooks(Hooks::ShookHands);
-                self.announce(*call);
+                self.expect_hooks(HookContact::Handshake);
+                self.on_logged_call(*call);
             }
-            Observation::Result(result) => self.take_result(result),
-            Observation::Model(model) => self.expect_model(model),
-            Observation::ContextWindow(tokens) => self.set_context_window(tokens),
-            Observation::TotalCost(cost) => self.record(Record::CostReported { cost }),
-            Observation::Usage(spending) => {
-                self.expect_hooks(Hooks::ShookHands);
-                self.charge(spending);
+            Observation::Result(result) => self.on_result(&result),
+            Observation::Usage(response) => {
+                self.expect_hooks(HookContact::Handshake);
+                self.charge(response);
             }
-            Observation::Said { thread, text } => self.hear(&thread, &text),
+            Observation::Model(model) => {
+                let finding = self.pricing.on_model(self.run.state(), model);
+                self.act_on(finding);
+            }
+            Observation::ContextWindow(tokens) => {
+                let findings = self.detectors.context.on_window(self.run.state(), tokens);
+                self.act_on(findings);
+            }
+            Observation::TotalCost(cost) => self.run.record(Record::CostReported { cost }),
+            Observation::Said { thread, text } => self.on_message(&thread, &text),
             Observation::TurnEnded(thread) => self.end_turn(thread.as_ref()),
             Observation::Interrupted => self.dismiss_hooks(),
-            Observation::PermissionAsked => self.is_asking_permission = true,
-            Observation::PermissionAnswered => self.note_permission_answered(),
-            Observation::Unreadable => self.record(Record::LinesSkipped { count: 1 }),
+            Observation::PermissionAsked => self.agent.calls.is_asking_permission = true,
+            Observation::PermissionAnswered => self.agent.calls.on_permission_answered(self.run.now()),
+            Observation::Unreadable => self.run.record(Record::LinesSkipped { count: 1 }),
         }
     }
 
-    pub(super) fn hear_hooks(&mut self, heard: Hooks) {
-        if heard > self.hooks {
-            self.hooks = heard;
-            self.find_counters(&CALL_COUNTERS);
-            if self.state.enforcement != Enforcement::Gate {
-                self.record(Record::EnforcementChanged { enforcement: Enforcement::Gate });
+    fn on_session_logged(&mut self, session: String) {
+        let state = self.state();
+        // Installed hooks find us by the session. So the hooks of a new session must show again that they work.
+        if state.session.as_ref() != Some(&session) && state.launch.attached.is_some() && state.is_gated() {
+            self.run.record(Record::EnforcementChanged { enforcement: state.hold_without_hooks() });
+            self.agent.hook_contact = HookContact::None;
+        }
+        self.agent.logged_session = Some(session);
+    }
+
+    /// Under the gate, the hooks name the session. Otherwise the log does.
+    pub(super) fn adopt_logged_session(&mut self) {
+        if !self.state().is_gated()
+            && let Some(session) = self.agent.logged_session.take()
+            && self.state().session.as_ref() != Some(&session)
+        {
+            self.run.record(Record::SessionStarted { session });
+        }
+    }
+
+    pub(super) fn on_hook_contact(&mut self, contact: HookContact) {
+        if contact > self.agent.hook_contact {
+            self.agent.hook_contact = contact;
+            self.find_counters(needs_calls);
+            if !self.state().is_gated() {
+                self.run.record(Record::EnforcementChanged { enforcement: Enforcement::Gate });
             }
         }
     }
 
-    /// Under a gate, the hooks name the session.
-    pub(super) fn adopt_logged_session(&mut self) {
-        if self.state.enforcement != Enforcement::Gate
-            && let Some(session) =
-                self.logged_session.take().filter(|id| Some(id) != self.state.session.as_ref())
-        {
-            self.record(Record::SessionStarted { session });
-        }
-    }
-
-    /// Steps down from the gate if the agent has done something that these hooks would have reported.
-    pub(super) fn expect_hooks(&mut self, expected: Hooks) {
-        if self.hooks < expected && self.state.enforcement == Enforcement::Gate {
-            self.record(Record::EnforcementChanged { enforcement: self.state.hold_without_hooks() });
-            self.warn(
+    /// The agent has done something that working hooks would have reported. If they did not, there is no gate.
+    pub(super) fn expect_hooks(&mut self, expected: HookContact) {
+        if self.agent.hook_contact < expected && self.state().is_gated() {
+            self.run.record(Record::EnforcementChanged { enforcement: self.state().hold_without_hooks() });
+            self.run.warn(
                 WarningKind::Enforcement,
                 "The agent is not running our hooks, so it will be stopped just after it crosses a limit, not held \
-                 before. A flag or a setting of the agent's may have switched hooks off."
-                    .to_owned(),
+                 before. A flag or a setting of the agent's may have switched hooks off.",
             );
         }
     }
 
-    fn find_counters(&mut self, counters: &[Counter]) {
-        let counters: Vec<Counter> =
-            counters.iter().copied().filter(|counter| self.features.shows(*counter)).collect();
-        if !counters.iter().all(|counter| self.state.counted.contains(counter)) {
-            self.record(Record::CountersFound { counters });
+    /// Journals that these counters can be counted from now on.
+    fn find_counters(&mut self, is_found: fn(Counter) -> bool) {
+        let found = Counter::ALL
+            .into_iter()
+            .filter(|counter| is_found(*counter) && self.agent.features.shows(*counter));
+        let counters: Vec<Counter> = found.collect();
+        if !counters.iter().all(|counter| self.state().counted.contains(counter)) {
+            self.run.record(Record::CountersFound { counters });
         }
     }
 
-    pub(super) fn take_prompt(&mut self, thread: &ThreadId, prompt: &Prompt) {
-        self.may_lack_conversation = false;
-        // What failed before the agent had the note was no try of the new plan.
-        if notes::is_ours(&prompt.text) && self.steering_since.take().is_some() {
-            self.due.retain(|reason| reason.cause.counter() != Some(Counter::Retries));
+    pub(super) fn check_usage_is_logged(&mut self) {
+        let finding = self.agent.telemetry.check_usage(self.run.state(), self.agent.features);
+        self.act_on(finding);
+    }
+
+    pub(super) fn on_prompt(&mut self, thread: &ThreadId, prompt: &Prompt) {
+        self.agent.may_lack_conversation = false;
+        let is_our_note = notes::is_ours(&prompt.text);
+        // What failed before the agent had the note was not a try of the new plan.
+        if is_our_note && self.agent.typing_since.take().is_some() {
+            self.pending_pause_reasons.retain(|reason| !limits::is_about_retries(reason));
         }
-        let was_idle = !self.thread(thread).is_busy || self.is_taken_over;
-        if prompt.from_person && thread.is_main() && was_idle && !notes::is_ours(&prompt.text) {
-            self.is_taken_over = false;
-            // While a pause is open, a prompt waits like any other hook, and starts its task afterwards.
+        let was_idle = !self.agent.thread(thread).is_busy || self.agent.is_taken_over;
+        if prompt.from_person && thread.is_main() && was_idle && !is_our_note {
+            self.agent.is_taken_over = false;
             self.next_task = Some(redact_and_clip(&prompt.text, MESSAGE_BYTES));
-            if self.held.is_none() && self.pausing.is_none() {
+            if self.hold.is_free() {
                 self.start_next_task();
             }
         }
-        self.thread(thread).is_busy = true;
+        self.agent.thread(thread).is_busy = true;
     }
 
     pub(super) fn start_next_task(&mut self) {
         if let Some(prompt) = self.next_task.take() {
-            self.due.clear();
-            self.watch.start_task();
-            self.sight = Sight::starting(self.state.skipped_lines);
-            self.forget_results();
-            self.record(Record::TaskStarted { prompt });
+            self.pending_pause_reasons.clear();
+            self.detectors.start_task();
+            self.agent.telemetry = TelemetryCheck::new(self.state());
+            self.run.record(Record::TaskStarted { prompt });
         }
     }
 
-    pub(super) fn end_turn(&mut self, only: Option<&ThreadId>) {
-        self.is_asking_permission = false;
-        if only.is_none_or(ThreadId::is_main) {
-            self.warn_of_turns_leftovers();
-        }
-        let ended: Vec<ThreadId> =
-            self.threads.keys().filter(|id| only.is_none_or(|only| only == *id)).cloned().collect();
-        for id in ended {
-            self.thread(&id).is_busy = false;
-            self.close_calls(&id);
-            // A sub-agent's thread is made anew if it speaks again.
-            if !id.is_main() && self.thread(&id).note.is_none() && self.pausing.is_none() {
-                self.threads.remove(&id);
-            }
-        }
-    }
-
-    pub(super) fn hear(&mut self, thread: &ThreadId, text: &str) {
+    pub(super) fn on_message(&mut self, thread: &ThreadId, text: &str) {
         let text = redact_and_clip(text, MESSAGE_BYTES);
         if text.is_empty() {
             return;
         }
-        self.hear_account(thread, &text);
-        if thread.is_main() && self.state.last_message.as_ref() != Some(&text) {
-            let (theory, claim, issues) = (theory_in(&text), claim_in(&text), issues_in(&text));
-            self.record(Record::AgentSaid { text, theory, claim, issues });
+        self.hold.on_message(thread, &text);
+        if thread.is_main() && self.state().last_message.as_ref() != Some(&text) {
+            self.run.record(Record::AgentSaid {
+                theory: theory_in(&text),
+                claim: claim_in(&text),
+                issues: issues_in(&text),
+                text,
+            });
         }
     }
+
+    /// Ends the turn of one thread, or with `None` of all threads.
+    pub(super) fn end_turn(&mut self, only: Option<&ThreadId>) {
+        self.agent.calls.is_asking_permission = false;
+        if only.is_none_or(ThreadId::is_main) {
+            let losses = self.detectors.losses.on_turn_end();
+            self.act_on(losses);
+        }
+        let ended = self.agent.threads.keys().filter(|id| only.is_none_or(|only| only == *id));
+        for id in ended.cloned().collect::<Vec<_>>() {
+            self.agent.thread(&id).is_busy = false;
+            self.close_calls(&id);
+            // A sub-agent's thread is made again if that sub-agent goes on.
+            if !id.is_main() && self.agent.thread(&id).note.is_none() && !self.hold.is_pausing() {
+                self.agent.threads.remove(&id);
+            }
+        }
+    }
+
+    /// Charges a call that will run, or has run.
+    pub(super) fn admit(&mut self, call: Call) {
+        // This happens just before an attached agent's first hook.
+        if self.agent.calls.was_charged_from_log(&call.id) {
+            return;
+        }
+        let is_gated = self.state().is_gated();
+        if is_gated && self.agent.calls.foreground().next().is_none() {
+            self.attribution.forget_unexplained();
+        }
+        self.agent.telemetry.on_call();
+        self.remember_call(&call.id);
+        if call.opens_shell() {
+            let message = "The agent has opened a shell. What it types there is not counted, but for its files and time.";
+            self.run.warn(WarningKind::Uncounted, message);
+        }
+        self.run
+            .record(Record::CallAdmitted { call: for_journal(&call), steps: self.state().steps_for(&call) });
+        self.agent.calls.start(call, self.run.now(), !is_gated);
+    }
+
+    pub(super) fn refuse(&mut self, call: &Call) {
+        self.remember_call(&call.id);
+        self.agent.thread(&call.thread).has_refusals = true;
+        self.run.record(Record::CallRefused { call: for_journal(call) });
+    }
+
+    fn remember_call(&mut self, id: &CallId) {
+        self.agent.calls.announced.remove(id);
+        self.known_calls.insert(&id.0);
+    }
+
+    /// The log may report a call before its hook does. So under the gate, a logged call is charged only at its result.
+    fn on_logged_call(&mut self, call: Call) {
+        if self.known_calls.contains(&call.id.0) {
+            return;
+        }
+        if self.state().is_gated() {
+            self.agent.calls.announced.insert(call.id.clone(), call);
+        } else {
+            self.agent.thread(&call.thread).is_busy = true;
+            self.admit_late(call);
+        }
+    }
+
+    /// Charges a call that no hook could hold.
+    fn admit_late(&mut self, mut call: Call) {
+        once::mark_side_effects(self.state(), &mut call);
+        self.pending_pause_reasons.extend(limits::unconfirmed_command(self.run.state(), &call));
+        let claims = self.attribution.claim_for_late_call(self.run.state(), &call);
+        self.act_on(claims);
+        self.admit(call);
+        self.check_usage_is_logged();
+    }
+
+    fn on_result(&mut self, result: &CallResult) {
+        // The calls that we kill are logged as failed, which is no evidence.
+        if self.life.is_ending() {
+            return;
+        }
+        if let Some(call) = self.agent.calls.announced.remove(&result.id) {
+            // The agent has cancelled this call before its hook.
+            if result.finality == Finality::Interrupted || self.agent.thread(&call.thread).has_refusals {
+                return self.remember_call(&call.id);
+            }
+            // A command has run without a hook. Hooks can be switched off while the agent runs.
+            if call.is_shell && result.exit_code.is_some() {
+                if self.agent.telemetry.on_ungated_command() {
+                    self.agent.hook_contact = self.agent.hook_contact.min(HookContact::Handshake);
+                }
+                self.expect_hooks(HookContact::GatedCall);
+            }
+            self.admit_late(call);
+        }
+        if let Some(call) = self.agent.calls.on_result(result, self.run.now()) {
+            self.finish(&call, result);
+        }
+    }
+
+    /// The thread has gone on, so its calls that have no result will get none.
+    pub(super) fn close_calls(&mut self, thread: &ThreadId) {
+        for call in self.agent.calls.close_thread(thread) {
+            let call_id = call.id.clone();
+            self.run.record(Record::CallFinished {
+                call_id,
+                succeeded: Some(false),
+                exit_code: None,
+                output: String::new(),
+            });
+            if call.action == Action::Edit {
+                self.check_for_repetition(&FinishedCall {
+                    call: &call,
+                    output: "",
+                    verdict: None,
+                    is_invalid: true,
+                });
+            }
+        }
+    }
+
+    pub(super) fn finish(&mut self, call: &Call, result: &CallResult) {
+        let was_interrupted = result.finality == Finality::Interrupted;
+        let has_failed = result.succeeded == Some(false);
+        let mut findings = self.attribution.claim_by_output(self.run.state(), call, &result.output);
+        if !has_failed && !was_interrupted {
+            let paths = call.outside.iter().filter(|path| !path.contains(['*', '?', '{']));
+            findings.extend(self.detectors.losses.on_outside_writes(self.run.state(), paths));
+        }
+        self.act_on(findings);
+        // The output of a read is the person's own files, which the journal does not need.
+        let keeps_output = call.check.is_some() || !call.side_effects.is_empty() || has_failed;
+        self.run.record(Record::CallFinished {
+            call_id: call.id.clone(),
+            // An interrupted command may or may not have done its work.
+            succeeded: if was_interrupted { None } else { result.succeeded },
+            exit_code: result.exit_code,
+            output: if keeps_output { redact_and_clip(&result.output, OUTPUT_BYTES) } else { String::new() },
+        });
+        if was_interrupted {
+            return;
+        }
+        let verdict = call.check.as_ref().and_then(|check| judge(check, &result.output, result.exit_code));
+        let is_invalid = match &verdict {
+            _ if !call.is_shell => has_failed,
+            Some(Verdict::Failed(Failure { tests, .. })) if !tests.is_empty() => false,
+            _ => is_invalid(call.action, &result.output, result.exit_code),
+        };
+        self.check_for_repetition(&FinishedCall {
+            call,
+            output: &result.output,
+            verdict: verdict.as_ref(),
+            is_invalid,
+        });
+        if let Some((check, verdict)) = call.check.clone().zip(verdict) {
+            self.on_verdict(call.id.clone(), check, verdict, is_invalid);
+        }
+    }
+
+    fn check_for_repetition(&mut self, finished: &FinishedCall) {
+        let findings = self.detectors.cycle.on_result(finished, &self.agent.calls);
+        self.act_on(findings);
+    }
+
+    /// A call that `is_invalid` can be retried like any other call, but its failure is not new evidence.
+    fn on_verdict(&mut self, call_id: CallId, check: Check, verdict: Verdict, is_invalid: bool) {
+        let state = self.run.state();
+        let is_test = check.kind == CheckKind::Test;
+        match verdict {
+            Verdict::Passed { tests } => {
+                let solves = state.ledger.solved_by(&check);
+                let earlier = state.proof.latest_of(&check);
+                let is_first_pass =
+                    earlier.is_none_or(|earlier| !earlier.has_passed || earlier.tests < tests);
+                let is_news = !solves.is_empty() || (is_test && is_first_pass);
+                self.detectors.on_pass(is_news, is_test);
+                self.run.record(Record::CheckPassed { call_id, check, tests, solves, is_news });
+            }
+            Verdict::Failed(failure) => {
+                let position = state.ledger.place(&failure);
+                let is_unseen = self.detectors.known_failures.insert(&failure.fingerprint);
+                let is_try = !position.is_investigation;
+                let is_new = is_unseen && is_try && position.retries == 0;
+                if is_try {
+                    let findings = self.detectors.on_failure(state, &check, &failure, is_new);
+                    self.act_on(findings);
+                }
+                let is_news = is_new && !is_invalid;
+                self.run.record(Record::CheckFailed { call_id, check, failure, position, is_news });
+                if is_try {
+                    let reasons = limits::exhausted_retries(self.run.state(), position.hypothesis);
+                    limits::merge(&mut self.pending_pause_reasons, reasons);
+                }
+            }
+        }
+    }
+
+    pub(super) fn on_verified(&mut self, output: &str, exit_code: Option<i32>) {
+        let Some((purpose, check, verdict)) = self.verification.finish(&mut self.run, output, exit_code)
+        else {
+            return;
+        };
+        let call_id = if purpose == Purpose::Recheck { CallId::recheck() } else { CallId::done_when() };
+        match verdict {
+            // The agent did not make this try, so the failure adds no retry.
+            Verdict::Failed(failure) if purpose == Purpose::Recheck => {
+                let ledger = &self.state().ledger;
+                let hypothesis = ledger.place(&failure).hypothesis;
+                let retries = ledger.get(hypothesis).map_or(0, |known| known.retries);
+                let position = LedgerPosition { hypothesis, retries, is_investigation: true };
+                self.run.record(Record::CheckFailed { call_id, check, failure, position, is_news: false });
+            }
+            verdict => self.on_verdict(call_id, check, verdict, false),
+        }
+        if let Life::Exited(exit) = &self.life {
+            self.end_run(None, &exit.clone());
+        }
+    }
+
+    fn charge(&mut self, mut response: ResponseUsage) {
+        // Log lines of one response repeat its usage, or update it.
+        let before = self.state().responses.get(&response.response).map(|(usage, _)| *usage);
+        response.usage = response.usage.combine(before.unwrap_or_default(), u64::max);
+        if before == Some(response.usage) {
+            return;
+        }
+        if response.usage == Usage::default() {
+            return self.agent.thread(&response.thread).on_usage(0, 0);
+        }
+        if before.is_none() {
+            self.agent.telemetry.on_response();
+        }
+        let cost = self.pricing.cost_of(&response);
+        let ResponseUsage { thread, response, usage, is_sum, .. } = response;
+        self.agent.thread(&thread).on_usage(usage.charged(), cost.unwrap_or(0));
+        if cost.is_none() {
+            self.act_on(self.pricing.missing_price(self.state()));
+        }
+        if thread.is_main() && !is_sum {
+            let findings =
+                self.detectors.context.on_size(self.run.state(), usage.input.saturating_add(usage.output));
+            self.act_on(findings);
+        }
+        self.run.record(Record::TokensUsed { thread, response, usage, cost });
+    }
+}
+
+fn needs_calls(counter: Counter) -> bool {
+    matches!(counter.needs(), Needs::Calls | Needs::CallsAndResults)
+}
+
+fn for_journal(call: &Call) -> Box<Call> {
+    let mut call = Call { steps: Vec::new(), losses: Vec::new(), ..call.clone() };
+    // After a crash, the targets show which changes were the call's. An edit tool's paths show that already.
+    call.targets.retain(|target| {
+        call.is_shell && target.certainty < Certainty::Guess && target.effect != Effect::Generate
+    });
+    call.targets.truncate(MAX_JOURNALED_TARGETS);
+    for target in &mut call.targets {
+        target.source = None;
+    }
+    let plan = call.plan.iter_mut().map(|item| &mut item.text);
+    for text in call.commands.iter_mut().chain([&mut call.subject]).chain(plan) {
+        *text = redact_and_clip(text, SUBJECT_BYTES);
+    }
+    Box::new(call)
 }

@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
+use super::budget::Needs;
 use super::{Call, CallId, Counter, ThreadId, Usage};
 
 /// What an agent lets us see and do.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct AgentFeatures {
-    /// The hook before a model request can add text to it.
+    /// The hook before a model request can add text to that request.
     pub can_add_context_before_request: bool,
     pub hooks_end_turns: bool,
     /// None of a response's calls starts before the hooks of all of them are answered.
     pub starts_calls_together: bool,
-    /// A response's usage is told only after its calls have run, so no call waits for it.
+    /// A response's usage is logged only after its calls have run, so no call waits for the usage.
     pub usage_follows_calls: bool,
-    /// It can be started again with a prompt of ours.
+    /// The agent can be started again in its conversation, with a prompt of ours.
     pub can_resume: bool,
     pub hides_calls: bool,
     pub hides_results: bool,
@@ -26,11 +27,11 @@ pub struct AgentFeatures {
 impl AgentFeatures {
     /// Whether this counter can be counted.
     pub fn shows(self, counter: Counter) -> bool {
-        match counter {
-            Counter::Files | Counter::Time => true,
-            Counter::Steps | Counter::ToolCalls => !self.hides_calls,
-            Counter::Retries | Counter::TestRounds => !self.hides_calls && !self.hides_results,
-            Counter::Tokens | Counter::Cost => !self.hides_tokens,
+        match counter.needs() {
+            Needs::Nothing => true,
+            Needs::Calls => !self.hides_calls,
+            Needs::CallsAndResults => !self.hides_calls && !self.hides_results,
+            Needs::Usage => !self.hides_tokens,
         }
     }
 }
@@ -46,12 +47,12 @@ pub enum HookPoint {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Reply {
-    /// No opinion, so the agent's own permission rules apply.
+    /// We do not object, so the agent's own permission rules apply.
     Pass,
     /// Pass, and tell the model this.
     Inform(String),
     Refuse(String),
-    /// Do not end the turn: go on with this.
+    /// Do not end the turn, and go on with this prompt.
     GoOn(String),
     EndTurn,
 }
@@ -82,13 +83,13 @@ impl CallResult {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Finality {
     Final,
-    /// The log is about to say more, such as the exit code.
+    /// A hook gave this result, and the log will soon give more, such as the exit code.
     Provisional,
     /// The call returned, and its command runs on.
     Backgrounded,
-    /// It stands in for a result that never came, and is otherwise ignored.
+    /// Used only if the call has no other result.
     Substitute,
-    /// Cut short from outside, so it is no evidence.
+    /// The call was interrupted, so its output is no evidence.
     Interrupted,
 }
 
@@ -102,16 +103,16 @@ pub struct ResponseUsage {
     pub usage: Usage,
     /// In millionths of a dollar, if the log says.
     pub cost: Option<u64>,
-    /// It adds up several responses, so it says nothing of the context's size.
+    /// The usage of several responses together, which does not show the size of the context.
     pub is_sum: bool,
 }
 
-/// Something that happened, told by a hook or by the log. Hearing it twice is harmless.
+/// Something that happened, as a hook or the log reports it. A second report of the same event is harmless.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Observation {
     /// The handshake: our hooks are running.
     SessionStarted(String),
-    /// The log has named its session, which says nothing of hooks.
+    /// The log has named its session. This does not show that our hooks are running.
     SessionLogged(String),
     LogFound,
     Prompt(Prompt),
@@ -130,7 +131,7 @@ pub enum Observation {
     },
     /// For one thread, or with `None` for all.
     TurnEnded(Option<ThreadId>),
-    /// A person has cut the turn short, and the agent has left its hooks waiting.
+    /// A person has interrupted the turn, and the agent has left its hooks waiting.
     Interrupted,
     PermissionAsked,
     PermissionAnswered,

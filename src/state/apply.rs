@@ -1,8 +1,8 @@
 //! How each entry of a journal changes a run's state.
 
 use super::proof::CheckResult;
-use super::task::{DoneCheck, Spent, Task};
-use super::{Finding, State, TimelineItem};
+use super::task::{DoneCheck, Task};
+use super::{ChangedFiles, Finding, State, TimelineItem};
 use crate::facts::{
     Action, Activity, Author, Call, CallId, Change, Check, Checkpoint, Conversation, Counter, Decided,
     Decision, Enforcement, Entry, Field, FieldName, Folder, Item, Record, Relevance, Restart, Resumption,
@@ -15,7 +15,7 @@ impl State {
     pub fn apply(&mut self, entry: &Entry) {
         self.updated_at = entry.at;
         self.advance_clock(entry.worked);
-        self.history.apply(entry, self.run.steps);
+        self.history.apply(entry, self.total(Counter::Steps));
         self.point += u64::from(entry.record.is_restore_point());
         match &entry.record {
             Record::TreeOpened { root, branch, tree, manifest } => {
@@ -47,7 +47,7 @@ impl State {
             }
             Record::CallWasted { call_id, waste } => self.timeline.note_waste(call_id, *waste),
             Record::CheckPassed { call_id, check, tests, solves, is_news } => {
-                let step = self.see(call_id, check, Finding::Passed, *tests);
+                let step = self.add_check_result(call_id, check, Finding::Passed, *tests);
                 self.ledger.note_solved(solves);
                 if *is_news {
                     self.task.new_evidence = Some(format!("`{}` passed at step {step}", check.label));
@@ -55,22 +55,23 @@ impl State {
             }
             Record::CheckFailed { call_id, check, failure, position, is_news } => {
                 let retries = if position.is_investigation { 0 } else { position.retries };
-                let step = self.see(call_id, check, Finding::Failed { retries }, None);
+                let step = self.add_check_result(call_id, check, Finding::Failed { retries }, None);
                 self.ledger.note_failure(*position, step, check, failure);
                 self.task.new_evidence = is_news.then(|| format!("a new failure at step {step}"));
             }
             Record::Corrected { hypothesis, correction } => self.ledger.correct(*hypothesis, *correction),
             Record::TestWeakened(weakening) => self.task.weakened.push(weakening.clone()),
             Record::VerificationStarted { command, is_recheck } => {
-                (self.verifying, self.is_rechecking) = (Some(command.clone()), *is_recheck);
+                self.verifying = Some(command.clone());
+                self.is_rechecking = *is_recheck;
             }
             Record::LimitsChanged { limits, ceiling } => {
-                (self.limits, self.ceiling) = (limits.clone(), ceiling.clone());
+                self.limits = limits.clone();
+                self.ceiling = ceiling.clone();
             }
             Record::VerificationFinished { has_passed, output } => {
                 self.finish_verification(*has_passed, output);
             }
-            Record::RepositoryDamaged { .. } => {}
             Record::HandedBack => self.task.hand_backs += 1,
             Record::TreeChanged { tree, manifest, author, changes, .. } => {
                 self.tree = Some(tree.clone());
@@ -79,14 +80,16 @@ impl State {
             }
             Record::ChangesClaimed { paths, uncounted } => {
                 self.change_files(Author::Agent, uncounted);
-                paths.iter().for_each(|(_, path)| self.writes.claim(path));
-                self.spend(|spent| paths.iter().for_each(|(_, path)| spent.files.claim(path)));
+                for (_, path) in paths {
+                    self.writes.claim(path);
+                    self.update_files(|files| files.claim(path));
+                }
             }
             Record::TokensUsed { response, usage, cost, .. } => self.use_tokens(response, *usage, *cost),
             Record::CostReported { cost } => {
-                self.task.spent.cost =
-                    self.task.spent.cost.saturating_add(*cost).saturating_sub(self.run.cost);
-                self.run.cost = *cost;
+                let before_task = self.total(Counter::Cost).saturating_sub(self.used(Counter::Cost));
+                self.task.spent.set(Counter::Cost, cost.saturating_sub(before_task));
+                self.run.set(Counter::Cost, *cost);
                 self.counted.insert(Counter::Cost);
             }
             Record::AgentSaid { text, theory, claim, issues } => {
@@ -124,7 +127,9 @@ impl State {
             Record::RollbackStarted(rollback) => {
                 self.timeline.push(TimelineItem::Mark(format!("rolled back to {}", rollback.target)));
             }
-            Record::HeadMoved { .. }
+            // `History` has applied these, or only `recovery` reads them.
+            Record::RepositoryDamaged { .. }
+            | Record::HeadMoved { .. }
             | Record::ToolSeen { .. }
             | Record::ContextChanged { .. }
             | Record::RollbackFinished
@@ -138,26 +143,34 @@ impl State {
     }
 
     fn resume(&mut self, resumption: &Resumption) {
-        (self.launch.socket, self.launch.foreground) = (resumption.socket.clone(), resumption.foreground);
-        (self.ending, self.asking, self.verifying, self.task.done_check) = (None, None, None, None);
+        self.launch.socket = resumption.socket.clone();
+        self.launch.foreground = resumption.foreground;
+        self.launch.attached = None;
+        self.launch.part_of = resumption.part_of.clone();
+        self.ending = None;
+        self.asking = None;
+        self.verifying = None;
+        self.task.done_check = None;
         self.activity = Activity::Idle;
-        (self.launch.attached, self.launch.part_of) = (None, resumption.part_of.clone());
         self.resumed_pauses = self.pauses.len();
-        self.proof
-            .sightings
-            .iter_mut()
-            .filter(|_| resumption.voids_evidence)
-            .for_each(|seen| seen.tree = None);
+        if resumption.voids_evidence {
+            for result in &mut self.proof.sightings {
+                result.tree = None;
+            }
+        }
         self.timeline.push(TimelineItem::Mark("resumed".to_owned()));
     }
 
     fn restart(&mut self, restart: &Restart) {
-        let launch = &mut self.launch;
-        (launch.agent, launch.command) = (restart.agent.clone(), restart.command.clone());
-        (launch.interactive, launch.enforcement, launch.has_piped_input) =
-            (restart.interactive, restart.enforcement, false);
+        self.launch.agent = restart.agent.clone();
+        self.launch.command = restart.command.clone();
+        self.launch.interactive = restart.interactive;
+        self.launch.enforcement = restart.enforcement;
+        self.launch.has_piped_input = false;
         self.enforcement = restart.enforcement;
-        self.session.take_if(|_| restart.conversation == Conversation::New);
+        if restart.conversation == Conversation::New {
+            self.session = None;
+        }
     }
 
     fn finish_verification(&mut self, has_passed: bool, output: &str) {
@@ -170,9 +183,15 @@ impl State {
         }
     }
 
-    /// Notes a check's result on the tree as it is, and returns its step.
-    fn see(&mut self, call: &CallId, check: &Check, finding: Finding, tests: Option<u32>) -> u64 {
-        let step = self.timeline.find(call, finding).unwrap_or(self.run.steps);
+    /// Stores a check's result with the present tree, and returns the check's step.
+    fn add_check_result(
+        &mut self,
+        call: &CallId,
+        check: &Check,
+        finding: Finding,
+        tests: Option<u32>,
+    ) -> u64 {
+        let step = self.timeline.find(call, finding).unwrap_or(self.total(Counter::Steps));
         let command = self.timeline.command_of(call).or_else(|| self.proof.latest_of(check)?.command.clone());
         self.proof.note(CheckResult {
             command,
@@ -185,22 +204,27 @@ impl State {
         step
     }
 
-    /// Runs ahead of the journal between entries; the next one catches a reader up.
+    /// The engine calls this between entries too. A reader of the journal catches up at the next entry.
     pub fn advance_clock(&mut self, worked: u64) {
-        let passed = worked.saturating_sub(self.run.time);
-        self.spend(|spent| spent.time += passed);
+        self.charge(Counter::Time, worked.saturating_sub(self.total(Counter::Time)));
     }
 
-    fn spend(&mut self, charge: impl Fn(&mut Spent)) {
-        charge(&mut self.task.spent);
-        charge(&mut self.run);
+    fn charge(&mut self, counter: Counter, amount: u64) {
+        self.task.spent.add(counter, amount);
+        self.run.add(counter, amount);
+    }
+
+    fn update_files(&mut self, update: impl Fn(&mut ChangedFiles)) {
+        update(&mut self.task.spent.files);
+        update(&mut self.run.files);
     }
 
     fn start_task(&mut self, prompt: &str) {
         self.tasks_started += 1;
         let goal = self.budget.task.goal.clone().or_else(|| Some(prompt.to_owned()));
         if self.tasks_started == 1 {
-            (self.task.goal, self.first_prompt) = (goal, Some(prompt.to_owned()));
+            self.task.goal = goal;
+            self.first_prompt = Some(prompt.to_owned());
             return;
         }
         self.task = Task { goal, ..Task::default() };
@@ -211,11 +235,10 @@ impl State {
     }
 
     fn admit(&mut self, call: &Call, steps: u64, at: u64) {
-        self.spend(|spent| {
-            spent.steps = spent.steps.saturating_add(steps);
-            spent.tool_calls += 1;
-            spent.test_rounds += u64::from(call.is_test_round);
-        });
+        self.charge(Counter::Steps, steps);
+        for counter in Counter::ALL {
+            self.charge(counter, counter.per_call(call));
+        }
         match call.action {
             Action::Plan if !call.plan.is_empty() => self.task.plan.clone_from(&call.plan),
             Action::Plan | Action::Poll => {}
@@ -224,7 +247,7 @@ impl State {
             }
         }
         self.task.done_check = None;
-        self.timeline.start(call, self.run.steps, steps > 0, at);
+        self.timeline.start(call, self.total(Counter::Steps), steps > 0, at);
     }
 
     fn add_folder(&mut self, folder: &Folder) {
@@ -233,16 +256,20 @@ impl State {
     }
 
     fn change_files(&mut self, author: Author, changes: &[Change]) {
-        changes.iter().for_each(|change| self.writes.note(author, change));
+        for change in changes {
+            self.writes.note(author, change);
+        }
         self.task.weakened.retain(|weakening| !changes.iter().any(|change| weakening.is_undone_by(change)));
         if author == Author::Rollback {
-            self.spend(|spent| changes.iter().for_each(|change| spent.files.note_restored(change)));
+            for change in changes {
+                self.update_files(|files| files.note_restored(change));
+            }
         } else if author != Author::Person {
             let counted: Vec<&Change> = changes
                 .iter()
                 .filter(|change| change.is_work() && self.counts_as_file(&change.path))
                 .collect();
-            self.spend(|spent| spent.files.record(&counted, author == Author::Doubtful));
+            self.update_files(|files| files.record(&counted, author == Author::Doubtful));
             self.follow_scope(&counted);
             self.ledger.note_edits(&counted);
         }
@@ -264,7 +291,7 @@ impl State {
         }
     }
 
-    /// Call it when the scope itself has changed.
+    /// Call this when the scope itself has changed.
     fn review_scope(&mut self) {
         let paths = self.task.spent.files.iter().map(|(path, _)| path);
         self.task.out_of_scope = paths.filter(|path| self.is_out_of_scope(path)).cloned().collect();
@@ -274,11 +301,9 @@ impl State {
         let (before, cost_before) =
             self.responses.insert(response.to_owned(), (usage, cost.unwrap_or(0))).unwrap_or_default();
         self.usage = self.usage.combine(usage.combine(before, u64::saturating_sub), u64::saturating_add);
-        self.spend(|spent| {
-            spent.tokens = spent.tokens.saturating_add(usage.charged().saturating_sub(before.charged()));
-            spent.cost = spent.cost.saturating_add(cost.unwrap_or(0).saturating_sub(cost_before));
-        });
-        // Part of a cost would pass for the whole.
+        self.charge(Counter::Tokens, usage.charged().saturating_sub(before.charged()));
+        self.charge(Counter::Cost, cost.unwrap_or(0).saturating_sub(cost_before));
+        // A cost that lacks some tokens would be mistaken for the whole cost.
         self.has_unpriced_tokens |= cost.is_none();
         if self.has_unpriced_tokens {
             self.counted.remove(&Counter::Cost);
@@ -289,7 +314,7 @@ impl State {
 
     fn save_checkpoint(&mut self, checkpoint: &Checkpoint) {
         self.checkpoint = Some(checkpoint.clone());
-        self.task.steps_at_checkpoint = self.task.spent.steps;
+        self.task.steps_at_checkpoint = self.used(Counter::Steps);
     }
 
     fn decide(&mut self, decided: &Decided) {
@@ -323,11 +348,13 @@ impl State {
         for sorted in &decided.sorted {
             self.sorted.insert(sorted.item.clone(), sorted.bearing);
             if let Item::File(path) = &sorted.item {
-                let (accepted, later) = (&mut self.task.accepted_paths, &mut self.task.follow_up_paths);
-                let (joins, leaves) =
-                    if sorted.bearing == Relevance::Blocking { (accepted, later) } else { (later, accepted) };
-                leaves.remove(path);
-                joins.insert(path.clone());
+                if sorted.bearing == Relevance::Blocking {
+                    self.task.follow_up_paths.remove(path);
+                    self.task.accepted_paths.insert(path.clone());
+                } else {
+                    self.task.accepted_paths.remove(path);
+                    self.task.follow_up_paths.insert(path.clone());
+                }
             }
         }
         if !decided.sorted.is_empty() {

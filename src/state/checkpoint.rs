@@ -1,4 +1,4 @@
-//! Fills in a checkpoint from what was seen, and from the agent's account if it gave one.
+//! Fills in a checkpoint from what was seen, and from the agent's self-report if it gave one.
 
 use super::{Hypothesis, State, Support};
 use crate::evidence::is_nothing;
@@ -10,14 +10,14 @@ const FIELD_CHARS: usize = 400;
 const FAILURES_CONSIDERED: usize = 20;
 
 /// The labels that we ask the agent to use, and the fields that they fill.
-const ACCOUNT_LABELS: [(&str, FieldName); 4] = [
+const SELF_REPORT_LABELS: [(&str, FieldName); 4] = [
     ("progress", FieldName::Progress),
     ("remaining", FieldName::Remaining),
     ("next", FieldName::Next),
     ("hypothesis", FieldName::ReasonToContinue),
 ];
 
-pub fn fill(state: &State, held: Option<&Call>, account: Option<&str>) -> Checkpoint {
+pub fn fill(state: &State, held: Option<&Call>, self_report: Option<&str>) -> Checkpoint {
     let seen = |text: String| Field { text: excerpt(&text, FIELD_CHARS), source: Source::Seen };
     let claimed = |text: &str| Field { text: excerpt(text, FIELD_CHARS), source: Source::Agent };
     let goal = state.task.goal.clone().unwrap_or_else(|| format!("Run {}", state.launch.command.join(" ")));
@@ -36,19 +36,19 @@ pub fn fill(state: &State, held: Option<&Call>, account: Option<&str>) -> Checkp
         (FieldName::Next, next),
         (FieldName::ReasonToContinue, seen(reason_to_continue(state))),
     ]);
-    let Some(account) = account else { return checkpoint };
-    if !has_hypothesis(account) && state.task.new_evidence.is_none() {
+    let Some(self_report) = self_report else { return checkpoint };
+    if !has_hypothesis(self_report) && state.task.new_evidence.is_none() {
         checkpoint.insert(
             FieldName::ReasonToContinue,
             seen("None seen, and the agent gave no hypothesis.".to_owned()),
         );
     }
-    let claims = claims(account);
+    let claims = claims(self_report);
     if claims.is_empty() {
-        checkpoint.insert(FieldName::Progress, claimed(account));
+        checkpoint.insert(FieldName::Progress, claimed(self_report));
     }
     for (name, text) in claims {
-        // A failure that we saw is not for the agent to talk away.
+        // The agent's words never replace a failure that we have seen.
         let is_overruled = name == FieldName::Remaining && state.ledger.open().next().is_some();
         if !is_overruled && !is_nothing(&text) {
             checkpoint.insert(name, claimed(&text));
@@ -57,24 +57,26 @@ pub fn fill(state: &State, held: Option<&Call>, account: Option<&str>) -> Checkp
     checkpoint
 }
 
-pub fn is_account(text: &str) -> bool {
+pub fn is_self_report(text: &str) -> bool {
     !claims(text).is_empty()
 }
 
-pub fn has_hypothesis(account: &str) -> bool {
-    claims(account).iter().any(|(name, text)| *name == FieldName::ReasonToContinue && !is_nothing(text))
+pub fn has_hypothesis(self_report: &str) -> bool {
+    claims(self_report).iter().any(|(name, text)| *name == FieldName::ReasonToContinue && !is_nothing(text))
 }
 
-/// The labelled parts of an account, however the model dressed them in Markdown.
-fn claims(account: &str) -> Vec<(FieldName, String)> {
+/// The labelled parts of a self-report, with any Markdown around the labels removed.
+fn claims(self_report: &str) -> Vec<(FieldName, String)> {
     let is_markup = |character: char| "*_#->` ".contains(character);
     let mut claims: Vec<(FieldName, String)> = Vec::new();
     // What the agent has noticed is kept as issues, and fills no field.
-    for line in account.lines().filter(|line| !line.trim_start_matches(is_markup).starts_with("Noticed")) {
+    for line in self_report.lines().filter(|line| !line.trim_start_matches(is_markup).starts_with("Noticed"))
+    {
         let labelled = line.split_once(':').and_then(|(label, text)| {
             let label = label.trim_start_matches(|character: char| !character.is_alphabetic()).to_lowercase();
             let is_short = label.split_whitespace().count() <= 2;
-            let (_, name) = ACCOUNT_LABELS.iter().find(|(known, _)| is_short && label.starts_with(known))?;
+            let (_, name) =
+                SELF_REPORT_LABELS.iter().find(|(known, _)| is_short && label.starts_with(known))?;
             Some((
                 *name,
                 text.trim_start_matches(|character| character != '`' && is_markup(character)).to_owned(),
@@ -116,13 +118,9 @@ fn evidence(state: &State) -> String {
     let Some(seen) = state.proof.latest_test_or_check() else {
         return "No test, build or script result has been seen.".to_owned();
     };
-    let failure = state
-        .ledger
-        .open()
-        .filter(|open| open.check.is_same(&seen.check))
-        .max_by_key(|open| open.latest().step);
+    let failure = if seen.has_passed { None } else { state.ledger.current_of(&seen.check) };
     let stale = if seen.support(tree) == Support::Stale { "Stale: " } else { "" };
-    let detail = match failure.filter(|_| !seen.has_passed) {
+    let detail = match failure {
         Some(failure) if failure.retries > 0 => format!(
             ": {}; nothing new since step {}",
             failure.latest().failure.headline,
@@ -158,7 +156,9 @@ fn remaining(state: &State) -> String {
     });
     let mut issues: Vec<String> = Vec::new();
     for issue in weakened.chain(failing).chain(blocking).chain(planned) {
-        issues.extend(Some(issue).filter(|issue| !issues.contains(issue)));
+        if !issues.contains(&issue) {
+            issues.push(issue);
+        }
     }
     if issues.is_empty() { "No open failure has been seen.".to_owned() } else { list_first(issues, 4) }
 }
@@ -187,10 +187,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_account_is_read_through_markdown() {
-        let account = "Here it is.\n\n- **Progress:** Reproduced it:\n  two tests fail.\n2. Next action: `rg add`\n## Hypothesis: none";
+    fn a_self_report_is_read_through_markdown() {
+        let self_report = "Here it is.\n\n- **Progress:** Reproduced it:\n  two tests fail.\n2. Next action: `rg add`\n## Hypothesis: none";
         assert_eq!(
-            claims(account),
+            claims(self_report),
             [
                 (FieldName::Progress, "Reproduced it:   two tests fail.".to_owned()),
                 (FieldName::Next, "`rg add`".to_owned()),
@@ -200,7 +200,7 @@ mod tests {
     }
 
     #[test]
-    fn prose_that_starts_with_a_label_is_no_account() {
-        assert!(!is_account("Next I will try another thing: casting."));
+    fn prose_that_starts_with_a_label_is_no_self_report() {
+        assert!(!is_self_report("Next I will try another thing: casting."));
     }
 }

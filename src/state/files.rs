@@ -6,12 +6,12 @@ use crate::facts::{BlobId, Change, Compared, Place, Recent};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ChangedFile {
-    /// Its content before the agent first touched it.
+    /// The file's content before the agent first changed it.
     pub original: Option<BlobId>,
     current: Option<BlobId>,
     pub renamed_from: Option<String>,
     place: Place,
-    /// No change to it is known to be the agent's.
+    /// No change to the file is known to be the agent's.
     pub is_doubtful: bool,
     /// Lines, against the original.
     pub added: u32,
@@ -19,7 +19,7 @@ pub struct ChangedFile {
 }
 
 impl ChangedFile {
-    /// Its path for a list that a person reads, which must not give their own work to the agent.
+    /// The path for a list that a person reads. The list must not call their own work the agent's.
     pub fn named(&self, path: &str) -> String {
         match (self.status(), self.is_doubtful) {
             ('=', _) => format!("{path} (rolled back)"),
@@ -28,7 +28,7 @@ impl ChangedFile {
         }
     }
 
-    /// As `git status` would show it, or `=` once it has been rolled back.
+    /// The letter that `git status` would show, or `=` for a file that has been rolled back.
     pub fn status(&self) -> char {
         match (&self.original, &self.current, &self.renamed_from) {
             (original, current, None) if original == current => '=',
@@ -44,9 +44,9 @@ impl ChangedFile {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ChangedFiles {
     files: BTreeMap<String, ChangedFile>,
-    /// Added and removed, in all of them.
+    /// The lines added and removed, in all files.
     lines: (u64, u64),
-    /// The path of each content that was lately added, and of each that was deleted.
+    /// The path of each content that was recently added, and of each that was deleted.
     added: Recent<BlobId, String>,
     deleted: Recent<BlobId, String>,
 }
@@ -102,7 +102,8 @@ impl ChangedFiles {
         };
         if is(&copy, [None, Some(&content)]) && is(&source, [Some(&content), None]) {
             let place = self.remove(&source).map_or(change.place, |file| file.place.max(change.place));
-            let (original, current) = (Some(content.clone()), Some(content));
+            let original = Some(content.clone());
+            let current = Some(content);
             let is_doubtful = self.files.get(&copy).is_some_and(|file| file.is_doubtful);
             self.insert(
                 copy,
@@ -119,9 +120,11 @@ impl ChangedFiles {
         }
     }
 
-    /// Takes a file to be the agent's after all.
+    /// Late evidence has shown that the agent changed this file.
     pub fn claim(&mut self, path: &str) {
-        self.files.get_mut(path).into_iter().for_each(|file| file.is_doubtful = false);
+        if let Some(file) = self.files.get_mut(path) {
+            file.is_doubtful = false;
+        }
     }
 
     /// A file that is rolled back stays counted, since nothing spent is refunded.
@@ -145,7 +148,7 @@ impl ChangedFiles {
         Some(file)
     }
 
-    /// Gives each change to a known file its lines against the original, which only the snapshots can tell.
+    /// Sets `net_lines` of each change to a known file. Only the snapshots can give those lines.
     pub fn measure(
         &self,
         changes: &mut [Change],

@@ -11,11 +11,11 @@ const TITLE: &str = "# Handoff of run";
 pub fn handoff(state: &State) -> String {
     let history = &state.history;
     let fresh = checkpoint::fill(state, None, None);
-    let saved =
-        state.checkpoint.as_ref().filter(|_| state.task.steps_at_checkpoint == state.used(Counter::Steps));
+    let is_current = state.task.steps_at_checkpoint == state.used(Counter::Steps);
+    let saved = if is_current { state.checkpoint.as_ref() } else { None };
     let next = saved.and_then(|saved| saved.get(&FieldName::Next)).unwrap_or(&fresh[&FieldName::Next]);
     let next = match (next.source, next.text.as_str()) {
-        (Source::Agent, text) => format!("{text} (the agent's own word)"),
+        (Source::Agent, text) => format!("{text} (the agent's claim)"),
         (_, checkpoint::UNKNOWN) if state.ledger.open().next().is_some() => {
             "Find a cause that is not ruled out above.".to_owned()
         }
@@ -57,18 +57,21 @@ pub fn handoff(state: &State) -> String {
     format!("{TITLE} {}\n{}", state.launch.run, sections.concat())
 }
 
-/// What a person is shown of a text that may end in a handoff, which is written for an agent.
+/// Removes a handoff from the end of a text. A handoff is written for an agent, so a person is not shown it.
 pub fn before_handoff(text: &str) -> &str {
     text.split_once(&format!("\n{TITLE} ")).map_or(text, |(before, _)| before)
 }
 
 /// As many of the items as fit in `bytes`, and a count of the rest.
 ///
-/// They are fenced, so that none is markup. Each is one line after a dash, so none can close the fence.
+/// The items are in a code block, so no item is markup. Each is one line after a dash, so none can close the block.
 fn section(title: &str, bytes: usize, items: impl IntoIterator<Item = String>) -> String {
     const LEAST_ITEM_BYTES: usize = 60;
-    let (mut list, mut items) = (String::new(), items.into_iter());
-    while let Some(item) = (list.len() + LEAST_ITEM_BYTES < bytes).then(|| items.next()).flatten() {
+    let mut list = String::new();
+    let mut items = items.into_iter();
+    while list.len() + LEAST_ITEM_BYTES < bytes
+        && let Some(item) = items.next()
+    {
         let line = excerpt(&item, bytes);
         let kept = &line[..line.floor_char_boundary(bytes - list.len())];
         list.push_str(&format!("- {kept}{}\n", if kept.len() < line.len() { "…" } else { "" }));
@@ -81,7 +84,7 @@ fn section(title: &str, bytes: usize, items: impl IntoIterator<Item = String>) -
 }
 
 fn finished_steps(state: &State) -> impl Iterator<Item = String> {
-    state.timeline.moments.iter().rev().filter_map(|moment| match moment {
+    state.timeline.moments.iter().rev().filter_map(|item| match item {
         TimelineItem::Call(made)
             if made.call.is_action() && made.call.action != Action::Read && made.succeeded.is_some() =>
         {
@@ -103,11 +106,7 @@ fn evidence(state: &State) -> impl Iterator<Item = String> {
         format!("The agent said “{claim}” ({})", state.proof.support_for_claim(tree).label())
     });
     let seen = state.proof.sightings.iter().rev().map(move |seen| {
-        let failure = state
-            .ledger
-            .open()
-            .filter(|open| !seen.has_passed && open.check.is_same(&seen.check))
-            .max_by_key(|open| open.latest().step);
+        let failure = if seen.has_passed { None } else { state.ledger.current_of(&seen.check) };
         let why = failure
             .map(|failure| {
                 format!(": {}: {}", one_line(&failure.subject(), 80), failure.latest().failure.headline)
@@ -121,13 +120,7 @@ fn evidence(state: &State) -> impl Iterator<Item = String> {
 fn ruled_out(state: &State) -> impl Iterator<Item = String> {
     let unsolved = state.ledger.by_relevance().into_iter().filter(|hypothesis| !hypothesis.is_solved());
     unsolved.flat_map(|hypothesis| {
-        let tries = hypothesis
-            .attempts
-            .iter()
-            .skip(1)
-            .rev()
-            .filter(|attempt| !attempt.is_investigation && !attempt.edits.is_empty());
-        tries.map(move |attempt| {
+        hypothesis.failed_fixes().map(move |attempt| {
             let theory = attempt
                 .theory
                 .as_ref()
@@ -177,9 +170,9 @@ fn unverified(state: &State) -> impl Iterator<Item = String> {
 }
 
 fn risks(state: &State) -> impl Iterator<Item = String> {
-    let mut told = std::collections::HashSet::new();
+    let mut listed = std::collections::HashSet::new();
     let latest =
-        state.history.side_effects.iter().rev().filter(move |past| told.insert(&past.effect.command));
+        state.history.side_effects.iter().rev().filter(move |past| listed.insert(&past.effect.command));
     let effects = latest.map(|past| {
         let fate = if matches!(past.fate, Fate::Succeeded(_)) {
             "has already succeeded"

@@ -11,7 +11,7 @@ const KEPT_KEYS: usize = 1_000;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Break {
     pub at: u64,
-    /// When it was resumed, or the ladder took it up.
+    /// When a person resumed the run, or the retry ladder began to restart the agent.
     pub taken_up_at: u64,
     pub conversation: Option<Conversation>,
     /// When the agent next made a call or used a token.
@@ -28,9 +28,9 @@ pub struct History {
     /// The step after which each phase first began in this task.
     pub phase_starts: BTreeMap<Phase, u64>,
     pub breaks: Vec<Break>,
-    /// How many times the ladder has been climbed since a person last took the run up.
-    pub rungs: u32,
-    /// Calls after a break that had been made before it, with no change between.
+    /// How often the retry ladder has restarted the agent since a person last started or resumed the run.
+    pub restart_attempts: u32,
+    /// How many calls were made before a break and again after it, with no change of files between.
     pub reruns: u64,
     /// The latest rollback, until the agent has made a call since.
     pub rollback: Option<Rollback>,
@@ -38,8 +38,9 @@ pub struct History {
     pub findings: Vec<String>,
     /// The paths that the agent has changed since a test last passed.
     pub untested: BTreeSet<String>,
-    /// The keys of the calls since the agent's last change, and of those among them from before the last break.
+    /// The keys of the calls since the agent's last change.
     keys: BTreeSet<String>,
+    /// The keys that `keys` had at the last break.
     keys_before_break: BTreeSet<String>,
     latest_key: String,
     latest_at: u64,
@@ -51,7 +52,9 @@ impl History {
     pub fn apply(&mut self, entry: &Entry, step: u64) {
         match &entry.record {
             Record::TaskStarted { .. } => {
-                (self.phase, self.phase_starts, self.has_edited) = Default::default();
+                self.phase = Phase::default();
+                self.phase_starts.clear();
+                self.has_edited = false;
             }
             Record::CallAdmitted { call, steps } => {
                 self.note_work(entry.at);
@@ -92,19 +95,19 @@ impl History {
             }
             Record::AgentBroke { .. } => {
                 self.findings.clear();
-                self.rungs += 1;
+                self.restart_attempts += 1;
                 self.note_break(entry.at, entry.at);
             }
             Record::Resumed(resumption) => {
-                (self.rungs, self.findings) = (0, resumption.findings.clone());
+                self.restart_attempts = 0;
+                self.findings.clone_from(&resumption.findings);
                 self.note_break(self.latest_at, entry.at);
             }
             Record::AgentRestarted(restart) => {
                 self.is_context_full &= restart.conversation == Conversation::Existing;
-                self.breaks
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|latest| latest.conversation = Some(restart.conversation));
+                if let Some(latest) = self.breaks.last_mut() {
+                    latest.conversation = Some(restart.conversation);
+                }
             }
             _ => {}
         }
@@ -146,7 +149,8 @@ impl History {
 
     fn note_change(&mut self, is_commit: bool) {
         self.side_effects.note_work(is_commit);
-        (self.keys, self.keys_before_break) = (BTreeSet::from([self.latest_key.clone()]), BTreeSet::new());
+        self.keys = BTreeSet::from([self.latest_key.clone()]);
+        self.keys_before_break.clear();
     }
 
     fn note_break(&mut self, at: u64, taken_up_at: u64) {

@@ -1,4 +1,4 @@
-//! What has failed, what was tried against it, and what came of that.
+//! The ledger: each failure, the tries to fix it, and their results.
 
 use std::cmp::Reverse;
 
@@ -11,11 +11,11 @@ const MAX_HYPOTHESES: usize = 200;
 const KEPT_ATTEMPTS: usize = 25;
 const KEPT_EDITS: usize = 100;
 const EDITS_PER_ATTEMPT: usize = 8;
-/// Diffs are most of a ledger's weight, so only the latest tries on the latest failures keep theirs.
+/// Diffs use most of a ledger's memory, so only the latest tries on the latest failures keep their diffs.
 const TRIES_WITH_DIFFS: usize = 6;
 const HYPOTHESES_WITH_DIFFS: usize = 20;
 
-/// One failure, and the tries on it.
+/// One failure, and the tries to fix it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Hypothesis {
     /// From 1.
@@ -25,9 +25,9 @@ pub struct Hypothesis {
     pub attempts: Vec<Attempt>,
     pub retries: u64,
     pub standing: HypothesisStanding,
-    /// How many of the run's edits came before its latest attempt.
+    /// How many of the run's edits came before the latest attempt.
     edits_seen: u64,
-    /// Where the same tests had last failed in other words, if that is how it began.
+    /// If the same tests had failed before with another message: the step of that failure.
     reworded_from: Option<u64>,
 }
 
@@ -44,12 +44,12 @@ pub enum HypothesisStanding {
 pub struct Attempt {
     pub step: u64,
     pub failure: Failure,
-    /// The theory that the agent gave on the way to it.
+    /// The theory that the agent gave before this attempt.
     pub theory: Option<String>,
     pub edits: Vec<Change>,
-    /// Its last edit in a line: the path, and what it wrote.
+    /// The last edit on one line: its path, and what the edit wrote.
     pub edit_in_brief: String,
-    /// It only looked closer, so it is no retry.
+    /// The agent only investigated, so this attempt is no retry.
     pub is_investigation: bool,
 }
 
@@ -72,7 +72,7 @@ impl Hypothesis {
         self.attempts.last().expect("a hypothesis starts with its first attempt")
     }
 
-    /// The agent's latest words on why it fails.
+    /// The agent's latest theory about the failure.
     pub fn theory(&self) -> Option<&str> {
         self.attempts.iter().rev().find_map(|attempt| attempt.theory.as_deref())
     }
@@ -86,12 +86,21 @@ impl Hypothesis {
         }
     }
 
-    /// The steps at which it was seen, as far as they count.
+    /// The steps at which the failure was seen, without the investigations.
     pub fn counted_steps(&self) -> Vec<u64> {
         let seen =
             self.attempts.iter().filter(|attempt| !attempt.is_investigation).map(|attempt| attempt.step);
         let steps: Vec<u64> = self.reworded_from.into_iter().chain(seen).collect();
         steps[steps.len().saturating_sub(self.retries as usize + 1)..].to_vec()
+    }
+
+    /// The attempts after the first that changed files, latest first.
+    pub fn failed_fixes(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts
+            .iter()
+            .skip(1)
+            .rev()
+            .filter(|attempt| !attempt.is_investigation && !attempt.edits.is_empty())
     }
 
     fn has_same_tests(&self, failure: &Failure) -> bool {
@@ -101,7 +110,9 @@ impl Hypothesis {
 
 impl Attempt {
     fn forget_diffs(&mut self) {
-        self.edits.iter_mut().for_each(|edit| edit.hunks = Vec::new());
+        for edit in &mut self.edits {
+            edit.hunks = Vec::new();
+        }
     }
 }
 
@@ -129,7 +140,7 @@ pub struct Ledger {
     /// The agent's latest edits, each with its number.
     edits: Vec<(u64, Change)>,
     edits_made: u64,
-    /// What the agent has said since the latest failure: a theory, or failing that, its first words.
+    /// What the agent has said since the latest failure: a theory, or else its first sentence.
     theory: Option<String>,
 }
 
@@ -142,6 +153,11 @@ impl Ledger {
     /// The open failure that was seen last.
     pub fn current(&self) -> Option<&Hypothesis> {
         self.open().max_by_key(|hypothesis| hypothesis.latest().step)
+    }
+
+    /// The open failure of this check that was seen last.
+    pub fn current_of(&self, check: &Check) -> Option<&Hypothesis> {
+        self.open().filter(|open| open.check.is_same(check)).max_by_key(|open| open.latest().step)
     }
 
     /// Unsolved before solved, and the latest first.
@@ -183,7 +199,7 @@ impl Ledger {
         } else if known.is_some() {
             again(1)
         } else if last_guess.is_some_and(|guess| reworks(&guess.edits, edits())) {
-            // Only a second guess at the same lines shows that the first was one too.
+            // Only a second guess at the same lines shows that the first edit was a guess too.
             again(1 + u64::from(hypothesis.reworded_from.is_some() && hypothesis.retries == 0))
         } else {
             afresh
@@ -221,8 +237,8 @@ impl Ledger {
             .collect();
         edits.reverse();
         let hypothesis = &mut self.hypotheses[index];
-        // Words before a failure's first sighting are no theory about it.
-        let theory = theory.filter(|_| known.is_some() || hypothesis.reworded_from.is_some());
+        // What the agent said before a failure first appeared is no theory about that failure.
+        let theory = if known.is_some() || hypothesis.reworded_from.is_some() { theory } else { None };
         let attempt = Attempt {
             step,
             failure: failure.clone(),
@@ -239,8 +255,9 @@ impl Ledger {
             }
             tries += usize::from(!attempt.is_investigation);
         }
-        (hypothesis.retries, hypothesis.standing, hypothesis.edits_seen) =
-            (position.retries, HypothesisStanding::Open, self.edits_made);
+        hypothesis.retries = position.retries;
+        hypothesis.standing = HypothesisStanding::Open;
+        hypothesis.edits_seen = self.edits_made;
     }
 
     fn open_hypothesis(&mut self, number: u32, check: &Check, failure: &Failure) -> usize {
@@ -274,7 +291,7 @@ impl Ledger {
         }
     }
 
-    /// A replan gives up what has been retried. The count stands, since the failure does.
+    /// A replan gives up what has been retried. The count stays, because the failure is still there.
     pub fn rule_out_retried(&mut self) {
         for hypothesis in self
             .hypotheses
@@ -300,8 +317,9 @@ impl Ledger {
                 }
             }
             Correction::RuledOut => {
-                (hypothesis.standing, hypothesis.retries, hypothesis.reworded_from) =
-                    (HypothesisStanding::RuledOut, 0, None);
+                hypothesis.standing = HypothesisStanding::RuledOut;
+                hypothesis.retries = 0;
+                hypothesis.reworded_from = None;
             }
             Correction::Solved => hypothesis.standing = HypothesisStanding::Solved,
             Correction::Open => hypothesis.standing = HypothesisStanding::Open,

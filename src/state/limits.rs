@@ -6,12 +6,12 @@ use crate::text::capitalized;
 
 /// The two sets of limits: the task's, and the whole run's.
 #[derive(Clone, Copy)]
-pub enum Level {
+pub enum LimitKind {
     Limit,
     Ceiling,
 }
 
-impl Level {
+impl LimitKind {
     pub const BOTH: [Self; 2] = [Self::Limit, Self::Ceiling];
 
     pub fn cause(self, counter: Counter) -> Cause {
@@ -29,7 +29,7 @@ impl Level {
         }
     }
 
-    /// "Steps 8/8", to lead a reason with.
+    /// The start of a reason, such as "Steps 8/8".
     pub fn heading(self, counter: Counter, used: u64, allowed: u64) -> String {
         let name = match self {
             Self::Limit => capitalized(counter.label()),
@@ -41,10 +41,10 @@ impl Level {
 
 /// Whether an earlier pause's reason is a limit that would pause the run again.
 pub fn is_still_crossed(state: &State, reason: &Reason) -> bool {
-    let level = if matches!(reason.cause, Cause::Ceiling(_)) { Level::Ceiling } else { Level::Limit };
+    let kind = if matches!(reason.cause, Cause::Ceiling(_)) { LimitKind::Ceiling } else { LimitKind::Limit };
     let Some(counter) = reason.cause.counter() else { return false };
-    level.standing(state, counter).is_some_and(|(used, allowed)| {
-        if counter == Counter::Retries { used >= allowed } else { reason.needed.max(used) > allowed }
+    kind.standing(state, counter).is_some_and(|(used, allowed)| {
+        if counter.is_level() { used >= allowed } else { reason.needed.max(used) > allowed }
     })
 }
 
@@ -55,7 +55,7 @@ pub struct Raise {
     pub is_ceiling: bool,
     pub from: u64,
     pub to: u64,
-    /// The least that does not pause again at once.
+    /// The lowest limit that does not pause again at once.
     pub least: u64,
 }
 
@@ -67,23 +67,22 @@ impl std::fmt::Display for Raise {
     }
 }
 
-/// The allowance for going on: half the original limit above what is used, and room for the held call.
+/// The raises for going on. Each allows half the original limit more than is used, and at least the held call.
 pub fn raises(state: &State, reasons: &[Reason]) -> Vec<Raise> {
     let crossed_any = reasons.iter().any(|reason| reason.cause.counter().is_some());
-    let raise = |level: Level, counter: Counter| {
-        let (used, from) = level.standing(state, counter)?;
-        let is_ceiling = matches!(level, Level::Ceiling);
-        let crossed = reasons.iter().find(|reason| reason.cause == level.cause(counter));
-        // A limit with no room left would pause the very next call, or was passed while the run was held.
+    let raise = |kind: LimitKind, counter: Counter| {
+        let (used, from) = kind.standing(state, counter)?;
+        let is_ceiling = matches!(kind, LimitKind::Ceiling);
+        let crossed = reasons.iter().find(|reason| reason.cause == kind.cause(counter));
+        // Besides the limits that paused the run, we raise those that would pause the very next call.
         let is_full = match counter {
             Counter::Steps | Counter::ToolCalls => crossed_any && !is_ceiling && used >= from,
             _ => false,
         };
         let least = match crossed {
-            Some(reason) if counter == Counter::Retries => used.max(reason.needed),
             Some(reason) => reason.needed.max(used),
             None if is_full => used,
-            None if counter != Counter::Retries && !is_ceiling && used > from => used,
+            None if !counter.is_level() && !is_ceiling && used > from => used,
             None => return None,
         };
         let original = if is_ceiling { &state.budget.ceiling } else { &state.budget.limits };
@@ -92,8 +91,8 @@ pub fn raises(state: &State, reasons: &[Reason]) -> Vec<Raise> {
         // A correction of the ledger may have made room already.
         (to > from).then_some(Raise { counter, is_ceiling, from, to, least })
     };
-    Level::BOTH
+    LimitKind::BOTH
         .into_iter()
-        .flat_map(|level| Counter::ALL.into_iter().filter_map(move |counter| raise(level, counter)))
+        .flat_map(|kind| Counter::ALL.into_iter().filter_map(move |counter| raise(kind, counter)))
         .collect()
 }

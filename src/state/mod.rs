@@ -1,4 +1,4 @@
-//! A run as its journal tells it. Only `apply` changes it, live and when a journal is read.
+//! The state of a run, folded from its journal. Only `apply` changes the state, live and when a journal is read.
 
 mod apply;
 pub mod checkpoint;
@@ -23,7 +23,7 @@ pub use self::handoff::{before_handoff, handoff};
 use self::history::History;
 use self::ledger::Ledger;
 pub use self::ledger::{Attempt, Hypothesis};
-pub use self::limits::{Level, is_still_crossed, raises};
+pub use self::limits::{LimitKind, is_still_crossed, raises};
 use self::proof::Proof;
 pub use self::proof::Support;
 pub use self::side_effects::Fate;
@@ -32,6 +32,7 @@ use self::task::{Spent, Task};
 use self::timeline::Timeline;
 pub use self::timeline::{CallRecord, Finding, TimelineItem};
 use self::writes::Writes;
+use crate::facts::budget::Needs;
 use crate::facts::{
     Action, Activity, Budget, Call, Checkpoint, Counter, Decided, Decision, Ending, Enforcement, Folder,
     Item, Launch, Limits, Pause, Reason, Recent, Relevance, ScopePath, Signal, TreeId, Usage, WarningKind,
@@ -45,7 +46,7 @@ const KEPT_WARNINGS: usize = 100;
 pub struct Warning {
     pub kind: WarningKind,
     pub message: String,
-    /// When it was given.
+    /// The task and the step in which the warning was given.
     pub task: u32,
     pub step: u64,
 }
@@ -54,7 +55,7 @@ pub struct Warning {
 pub struct State {
     pub launch: Launch,
     pub budget: Budget,
-    /// As now in force, after any decisions.
+    /// The limits that are in force now, after any decisions.
     pub limits: Limits,
     pub ceiling: Limits,
     pub started_at: u64,
@@ -71,7 +72,7 @@ pub struct State {
     pub session: Option<String>,
     pub enforcement: Enforcement,
     pub activity: Activity,
-    /// The counters that can be seen. The others are unknown, which is not zero.
+    /// The counters that can be seen. The others are unknown, and must not be shown as zero.
     pub counted: BTreeSet<Counter>,
     pub tasks_started: u32,
     pub first_prompt: Option<String>,
@@ -93,7 +94,7 @@ pub struct State {
     pub timeline: Timeline,
     pub last_message: Option<String>,
     pub checkpoint: Option<Checkpoint>,
-    /// Why a pause is due, while the agent is asked for its account.
+    /// Why a pause is due, while the agent is asked for its self-report.
     pub asking: Option<Vec<Reason>>,
     pub pauses: Vec<(Pause, Option<Decided>)>,
     /// How many pauses came before the latest resume, which closed any that was open.
@@ -121,7 +122,7 @@ impl State {
             session: None,
             enforcement: launch.enforcement,
             activity: if launch.interactive { Activity::Idle } else { Activity::Working },
-            counted: BTreeSet::from([Counter::Files, Counter::Time]),
+            counted: Counter::ALL.into_iter().filter(|counter| counter.needs() == Needs::Nothing).collect(),
             tasks_started: 0,
             first_prompt: None,
             task: Task { goal: launch.budget.task.goal.clone(), ..Task::default() },
@@ -151,15 +152,15 @@ impl State {
 
     /// The task's use of a counter.
     pub fn used(&self, counter: Counter) -> u64 {
-        self.task.spent.amount(counter, || self.ledger.retries())
+        if counter == Counter::Retries { self.ledger.retries() } else { self.task.spent.amount(counter) }
     }
 
     /// The whole run's use of a counter.
     pub fn total(&self, counter: Counter) -> u64 {
-        self.run.amount(counter, || self.ledger.peak_retries())
+        if counter == Counter::Retries { self.ledger.peak_retries() } else { self.run.amount(counter) }
     }
 
-    /// The command of the latest test, if its result no longer holds and it can be run again.
+    /// The command of the latest test, if the test's result is stale and the command can be run again.
     pub fn stale_test(&self) -> Option<&str> {
         self.proof.latest_test_or_check().filter(|seen| seen.tree != self.tree)?.command.as_deref()
     }
@@ -177,7 +178,7 @@ impl State {
         }
     }
 
-    /// Whether the clock runs.
+    /// Whether the working clock runs.
     pub fn is_working(&self) -> bool {
         let is_held = self.open_pause().is_some() && self.enforcement != Enforcement::Watch;
         self.activity == Activity::Working && !is_held && self.ending.is_none()
@@ -188,13 +189,23 @@ impl State {
         !self.launch.foreground && self.launch.attached.is_none() && self.launch.part_of.is_none()
     }
 
-    /// Whether we can end its turn and give it a prompt.
+    /// Whether we can end the agent's turn and give the agent a prompt.
     pub fn has_keyboard(&self) -> bool {
         self.launch
             .attached
             .map_or(self.launch.interactive && self.has_screen(), |attached| attached.is_steerable)
     }
 
+    pub fn is_gated(&self) -> bool {
+        self.enforcement == Enforcement::Gate
+    }
+
+    /// Whether we may end the agent and start it again, without taking a terminal from a person.
+    pub fn may_start_agent_again(&self) -> bool {
+        !self.launch.interactive && self.launch.attached.is_none()
+    }
+
+    /// How the agent is held when its hooks do not hold it.
     pub fn hold_without_hooks(&self) -> Enforcement {
         match self.launch.enforcement {
             Enforcement::Gate => Enforcement::Freeze,
@@ -230,7 +241,7 @@ impl State {
         !confirm.patterns().is_empty() && confirm.covers(&self.scope_path(path))
     }
 
-    /// Where `done_when` runs: where the person gave it, unless the agent works elsewhere.
+    /// Where `done_when` runs: in the folder where the run was started, unless the agent works in another checkout.
     pub fn checking_folder(&self) -> &Path {
         let is_here = self.root == self.launch.root && self.launch.cwd.starts_with(&self.root);
         if is_here { &self.launch.cwd } else { &self.root }
@@ -266,13 +277,13 @@ impl State {
             .filter(|(_, bearing)| *bearing != Relevance::Blocking)
     }
 
-    /// All that a person can sort.
+    /// The files and issues that a person can triage.
     pub fn items(&self) -> impl Iterator<Item = Item> {
         let files = self.task.spent.files.iter().map(|(path, _)| Item::File(path.clone()));
         self.task.issues.iter().cloned().map(Item::Issue).chain(files)
     }
 
-    /// Tells a reader that the journal itself has lost lines.
+    /// Adds a warning that the journal itself has damaged lines.
     pub fn note_damage(&mut self, lines: u64) {
         self.warnings.retain(|warning| warning.kind != WarningKind::Journal);
         let message =
@@ -280,18 +291,18 @@ impl State {
         self.add_warning(WarningKind::Journal, message);
     }
 
-    /// Latest first. That the agent named no hypothesis is said once, however often it was asked.
+    /// Latest first. Only the latest warning about a missing hypothesis is included.
     pub fn warnings_to_pass_on(&self) -> impl Iterator<Item = &Warning> {
-        let mut is_said = false;
+        let mut has_included_one = false;
         let kept = move |warning: &&Warning| {
             warning.kind != WarningKind::Signal(Signal::NoHypothesis)
-                || !std::mem::replace(&mut is_said, true)
+                || !std::mem::replace(&mut has_included_one, true)
         };
         self.warnings.iter().rev().filter(kept)
     }
 
     fn add_warning(&mut self, kind: WarningKind, message: String) {
-        let warning = Warning { kind, message, task: self.tasks_started, step: self.run.steps };
+        let warning = Warning { kind, message, task: self.tasks_started, step: self.total(Counter::Steps) };
         push_bounded(&mut self.warnings, warning, KEPT_WARNINGS);
     }
 

@@ -1,11 +1,11 @@
-//! What has been seen of the work, and on which tree, so that verified, stale and claimed are told apart.
+//! The latest result of each check, with the tree that it ran on. This tells verified, stale and claimed apart.
 
 use serde::Serialize;
 
 use crate::facts::{Check, CheckKind, TreeId, push_bounded};
 use crate::text::plural;
 
-const KEPT_SIGHTINGS: usize = 25;
+const KEPT_RESULTS: usize = 25;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -14,7 +14,7 @@ pub enum Support {
     Verified,
     /// Seen, but files have changed since.
     Stale,
-    /// Only the agent's word.
+    /// The agent says so, and we have not seen it.
     Claimed,
 }
 
@@ -32,7 +32,7 @@ impl Support {
 #[derive(Debug, Clone, PartialEq)]
 pub struct CheckResult {
     pub check: Check,
-    /// The whole call, if it does nothing but check.
+    /// The call's command, if the command only runs this check.
     pub command: Option<String>,
     pub has_passed: bool,
     pub tests: Option<u32>,
@@ -61,42 +61,39 @@ impl CheckResult {
 pub struct Proof {
     /// Oldest first.
     pub sightings: Vec<CheckResult>,
-    /// The agent's latest message, where it says that the tests pass.
+    /// The sentence of the agent's latest message that says that the tests pass.
     pub claim: Option<String>,
 }
 
 impl Proof {
     pub fn latest_of(&self, check: &Check) -> Option<&CheckResult> {
-        self.sightings.iter().find(|sighting| sighting.check.is_same(check))
+        self.sightings.iter().find(|result| result.check.is_same(check))
     }
 
-    /// The latest test, or failing that, the latest check of any kind.
+    /// The latest test, or if there is no test, the latest check of any kind.
     pub fn latest_test_or_check(&self) -> Option<&CheckResult> {
-        self.sightings
-            .iter()
-            .rfind(|sighting| sighting.check.kind == CheckKind::Test)
-            .or(self.sightings.last())
+        self.sightings.iter().rfind(|result| result.check.kind == CheckKind::Test).or(self.sightings.last())
     }
 
-    /// What there is behind a claim that the tests pass.
+    /// How well the results support a claim that the tests pass.
     pub fn support_for_claim(&self, tree: Option<&TreeId>) -> Support {
         // A claim about some of the tests can be true while others fail.
-        let is_sweeping = self.claim.as_ref().is_some_and(|claim| {
+        let is_about_all_tests = self.claim.as_ref().is_some_and(|claim| {
             ["all ", "everything"].iter().any(|word| claim.to_lowercase().contains(word))
         });
         let has_current_pass = |seen: &CheckResult| {
             seen.has_passed && seen.check.kind == CheckKind::Test && seen.support(tree) == Support::Verified
         };
-        if !is_sweeping && self.sightings.iter().any(has_current_pass) {
+        if !is_about_all_tests && self.sightings.iter().any(has_current_pass) {
             return Support::Verified;
         }
         self.latest_test_or_check()
-            .filter(|sighting| sighting.has_passed)
-            .map_or(Support::Claimed, |sighting| sighting.support(tree))
+            .filter(|result| result.has_passed)
+            .map_or(Support::Claimed, |result| result.support(tree))
     }
 
-    pub fn note(&mut self, sighting: CheckResult) {
-        self.sightings.retain(|earlier| !earlier.check.is_same(&sighting.check));
-        push_bounded(&mut self.sightings, sighting, KEPT_SIGHTINGS);
+    pub fn note(&mut self, result: CheckResult) {
+        self.sightings.retain(|earlier| !earlier.check.is_same(&result.check));
+        push_bounded(&mut self.sightings, result, KEPT_RESULTS);
     }
 }

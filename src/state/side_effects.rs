@@ -4,7 +4,7 @@ use crate::facts::{Call, CallId, SideEffect, Similarity, push_bounded};
 use crate::text::pattern;
 
 const KEPT_EFFECTS: usize = 200;
-/// A tool says last whether it has failed.
+/// A tool reports its failure in its last lines.
 const CLOSING_LINES: usize = 3;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -12,7 +12,7 @@ pub enum Fate {
     Running,
     /// With what the call printed.
     Succeeded(String),
-    /// The call has ended, and its result does not show how this command did.
+    /// The call has ended, and its result does not show whether this command succeeded.
     Unknown,
 }
 
@@ -32,7 +32,7 @@ pub struct PastEffect {
     pub has_new_commit: bool,
 }
 
-/// Oldest first. One that is known to have failed is not kept.
+/// Oldest first. An effect that is known to have failed is not kept.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SideEffects(Vec<PastEffect>);
 
@@ -45,7 +45,7 @@ impl SideEffects {
     pub fn most_like(&self, effect: &SideEffect, branch: Option<&str>) -> Option<(&PastEffect, Similarity)> {
         let alike = self.0.iter().map(|past| (past, past.effect.similarity(effect, branch)));
         let alike = alike.filter(|(_, similarity)| *similarity != Similarity::Different);
-        // A run since the break, which a person allowed, stands for the earlier ones.
+        // If a person has allowed the command since the break, that run replaces the earlier runs.
         alike.max_by_key(|(_, similarity)| *similarity).filter(|(past, _)| past.is_before_break)
     }
 
@@ -93,10 +93,12 @@ impl SideEffects {
             .filter(|past| past.effect.command == command)
             .map(|past| past.call.clone())
             .collect();
-        self.0.iter_mut().filter(|past| calls.contains(&past.call)).for_each(|past| past.was_refused = true);
+        for past in &mut self.0 {
+            past.was_refused |= calls.contains(&past.call);
+        }
     }
 
-    /// What a call changes while it runs is part of it, and no reason to run it again.
+    /// The changes that a call makes while it runs are no reason to run that call again.
     pub fn note_work(&mut self, is_commit: bool) {
         for past in self.0.iter_mut().filter(|past| past.is_over || past.is_before_break) {
             past.has_new_work = true;

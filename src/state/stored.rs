@@ -10,12 +10,13 @@ use crate::workspace::StoredSnapshots;
 
 pub const LOSS: &str = "Its host died before the run ended.";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Status {
     Running,
     Paused,
     Ended,
-    /// Its host died.
+    /// The run's host has died.
     Lost,
 }
 
@@ -30,12 +31,7 @@ impl Status {
     }
 
     pub fn key(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Paused => "paused",
-            Self::Ended => "ended",
-            Self::Lost => "lost",
-        }
+        self.into()
     }
 
     pub fn is_live(self) -> bool {
@@ -61,13 +57,15 @@ impl StoredRun {
         Ok(run)
     }
 
-    /// The diffs of some of the run's changed files. Their lines are not yet masked.
+    /// The diffs of some of the run's changed files. The lines are not yet masked.
     pub fn diff(&self, files: &ChangedFiles) -> Result<Vec<FileDiff>> {
         let snapshots = StoredSnapshots::open(&self.dir.snapshots())?;
-        // Whoever shows a diff masks it, and the project's own secrets may stand in it.
+        // The caller masks the diff, which may contain the project's own secrets.
         let env_files =
             self.state.manifest.iter().flat_map(|manifest| snapshots.env_files(manifest).unwrap_or_default());
-        env_files.for_each(|text| learn_env_file(&text));
+        for text in env_files {
+            learn_env_file(&text);
+        }
         snapshots.diff(&files.compared())
     }
 
@@ -77,7 +75,7 @@ impl StoredRun {
 
     /// Reads what has been journaled since.
     pub fn refresh(&mut self) -> Result<()> {
-        // The lock comes first: a host that ends meanwhile has journaled its end by then.
+        // The lock is tested first. A host that has released its lock has also journaled its end.
         let is_host_alive = self.dir.is_alive();
         let damaged = self.reader.damaged_lines();
         while let Some(entry) = self.reader.next_entry()? {

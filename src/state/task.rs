@@ -8,21 +8,17 @@ use crate::facts::{Action, Counter, PlanItem, ThreadId, TreeId, Weakening};
 /// What has been spent since some moment: the start of the task, or of the run.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Spent {
-    pub steps: u64,
-    pub tool_calls: u64,
-    pub test_rounds: u64,
-    pub tokens: u64,
-    pub time: u64,
-    pub cost: u64,
+    /// By counter.
+    sums: [u64; Counter::ALL.len()],
     pub files: ChangedFiles,
 }
 
-/// What starts afresh when a person gives an idle agent a prompt.
+/// What starts again from zero when a person gives an idle agent a prompt.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Task {
     pub goal: Option<String>,
     pub spent: Spent,
-    /// Paths that a person has let through `drift` or `confirm`.
+    /// Paths that a person has allowed at a pause for `drift` or `confirm`.
     pub accepted_paths: BTreeSet<String>,
     /// Paths that a person has taken out of the write scope.
     pub follow_up_paths: BTreeSet<String>,
@@ -34,13 +30,13 @@ pub struct Task {
     /// What was last learned, unless a decision or a repeated failure has come since.
     pub new_evidence: Option<String>,
     pub plan: Vec<PlanItem>,
-    /// What the agent has said that it came across.
+    /// The other problems that the agent says that it has noticed.
     pub issues: Vec<String>,
     pub weakened: Vec<Weakening>,
     /// The latest run of `done_when`, unless the agent has made a call since.
     pub done_check: Option<DoneCheck>,
     pub hand_backs: u32,
-    /// Each thread's latest action that counted, which the next one may share a step with.
+    /// Each thread's latest action that counted, because the next action may share its step.
     pub last_actions: HashMap<ThreadId, Action>,
 }
 
@@ -59,16 +55,15 @@ impl Task {
 }
 
 impl Spent {
-    pub fn amount(&self, counter: Counter, retries: impl Fn() -> u64) -> u64 {
-        match counter {
-            Counter::Steps => self.steps,
-            Counter::Files => self.files.count(),
-            Counter::Retries => retries(),
-            Counter::TestRounds => self.test_rounds,
-            Counter::ToolCalls => self.tool_calls,
-            Counter::Tokens => self.tokens,
-            Counter::Time => self.time,
-            Counter::Cost => self.cost,
-        }
+    pub fn amount(&self, counter: Counter) -> u64 {
+        if counter == Counter::Files { self.files.count() } else { self.sums[counter as usize] }
+    }
+
+    pub fn add(&mut self, counter: Counter, amount: u64) {
+        self.set(counter, self.amount(counter).saturating_add(amount));
+    }
+
+    pub fn set(&mut self, counter: Counter, amount: u64) {
+        self.sums[counter as usize] = amount;
     }
 }

@@ -1,12 +1,12 @@
-//! The run's latest calls in order, with what came of each, and figures over all of them.
+//! The run's latest calls in order, with the outcome of each, and figures over all calls.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::facts::{Action, Call, CallId, Decision, Waste, push_bounded};
 use crate::text::one_line;
 
-const KEPT_MOMENTS: usize = 2_000;
-const RECENT_MOMENTS: usize = 30;
+const KEPT_ITEMS: usize = 2_000;
+const RECENT_ITEMS: usize = 30;
 const KEPT_DURATIONS: usize = 100_000;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -20,9 +20,9 @@ pub enum TimelineItem {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct CallRecord {
-    /// Once it has finished, only what is needed to show it.
+    /// After the call has finished, this keeps only what is needed to show the call.
     pub call: Call,
-    /// The run's step that it belongs to.
+    /// The run's step that the call belongs to.
     pub step: u64,
     /// On the working clock, in milliseconds.
     pub started_at: u64,
@@ -52,11 +52,11 @@ pub struct Timeline {
     /// In milliseconds. A step lasts from the end of the one before, so it includes the model's thinking.
     step_durations: Vec<u64>,
     last_finish: u64,
-    moments_pushed: usize,
+    items_pushed: usize,
 }
 
 impl CallRecord {
-    /// What came of it, in a word or two.
+    /// The outcome of the call, in a word or two.
     pub fn outcome(&self) -> &'static str {
         match (self.finding, self.waste, self.succeeded) {
             (Some(Finding::Failed { retries: 0 }), None, _) => "failed",
@@ -73,22 +73,22 @@ impl CallRecord {
 }
 
 impl Timeline {
-    /// The calls that were lately repeated to no purpose, each once.
+    /// The calls that were recently repeated with the same result, each once.
     pub fn repeated_calls(&self) -> BTreeSet<String> {
-        let repeated = self.moments.iter().rev().take(RECENT_MOMENTS).filter_map(|moment| match moment {
-            TimelineItem::Call(made)
-                if matches!(made.waste, Some(Waste::RepeatedSearch | Waste::RepeatedTest)) =>
+        let repeated = self.moments.iter().rev().take(RECENT_ITEMS).filter_map(|item| match item {
+            TimelineItem::Call(record)
+                if matches!(record.waste, Some(Waste::RepeatedSearch | Waste::RepeatedTest)) =>
             {
-                Some(&made.call)
+                Some(&record.call)
             }
             _ => None,
         });
         repeated.map(|call| one_line(&call.description(), 100)).collect()
     }
 
-    /// Whether its earliest moments have been dropped.
+    /// Whether the earliest items have been dropped.
     pub fn is_partial(&self) -> bool {
-        self.moments_pushed > self.moments.len()
+        self.items_pushed > self.moments.len()
     }
 
     pub fn effective_actions(&self) -> u64 {
@@ -99,17 +99,17 @@ impl Timeline {
         (self.actions > 0).then(|| self.effective_actions() as f64 / self.actions as f64)
     }
 
-    /// The share of calls that their tool reported as successful, among those where it said.
+    /// The share of calls that their tool reported as successful, among the calls that have a known result.
     pub fn success_rate(&self) -> Option<f64> {
-        Some(self.succeeded + self.failed)
-            .filter(|known| *known > 0)
-            .map(|known| self.succeeded as f64 / known as f64)
+        let known = self.succeeded + self.failed;
+        (known > 0).then(|| self.succeeded as f64 / known as f64)
     }
 
     /// The median and the longest, in milliseconds.
     pub fn step_durations(&self) -> Option<(u64, u64)> {
         let mut durations = self.step_durations.clone();
-        let (longest, middle) = (*durations.iter().max()?, durations.len() / 2);
+        let longest = *durations.iter().max()?;
+        let middle = durations.len() / 2;
         Some((*durations.select_nth_unstable(middle).1, longest))
     }
 
@@ -118,7 +118,7 @@ impl Timeline {
         if is_new_step {
             push_bounded(&mut self.step_durations, 0, KEPT_DURATIONS);
         }
-        let made = CallRecord {
+        let record = CallRecord {
             call: call.clone(),
             step,
             started_at,
@@ -127,7 +127,7 @@ impl Timeline {
             finding: None,
             waste: None,
         };
-        self.push(TimelineItem::Call(Box::new(made)));
+        self.push(TimelineItem::Call(Box::new(record)));
     }
 
     pub fn finish(&mut self, id: &CallId, succeeded: Option<bool>, at: u64) {
@@ -137,22 +137,25 @@ impl Timeline {
             *duration =
                 duration.saturating_add(at.saturating_sub(std::mem::replace(&mut self.last_finish, at)));
         }
-        if let Some(made) = self.call_mut(id) {
-            (made.finished_at, made.succeeded) = (Some(at), succeeded);
-            // These can be long, and nothing shows them.
-            let call = &mut made.call;
-            (call.commands, call.also_touches, call.plan, call.check) = Default::default();
+        if let Some(record) = self.call_mut(id) {
+            record.finished_at = Some(at);
+            record.succeeded = succeeded;
+            // These fields can be large, and no view shows them.
+            record.call.commands = Vec::new();
+            record.call.also_touches = Vec::new();
+            record.call.plan = Vec::new();
+            record.call.check = None;
         }
     }
 
     /// Notes what a call found, and returns its step.
     pub fn find(&mut self, id: &CallId, finding: Finding) -> Option<u64> {
-        let made = self.call_mut(id)?;
-        made.finding = Some(finding);
-        Some(made.step)
+        let record = self.call_mut(id)?;
+        record.finding = Some(finding);
+        Some(record.step)
     }
 
-    /// A call's command, if it is only a test, and was stored whole.
+    /// A call's command, if the command only runs a test and was stored whole.
     pub fn command_of(&mut self, id: &CallId) -> Option<String> {
         let call = &self.call_mut(id)?.call;
         (call.action == Action::Test && call.side_effects.is_empty() && !call.subject.contains('…'))
@@ -161,20 +164,22 @@ impl Timeline {
 
     /// A call is wasted once, for its first reason.
     pub fn note_waste(&mut self, id: &CallId, waste: Waste) {
-        if let Some(made) = self.call_mut(id).filter(|made| made.waste.is_none() && made.call.is_action()) {
-            made.waste = Some(waste);
+        if let Some(record) =
+            self.call_mut(id).filter(|record| record.waste.is_none() && record.call.is_action())
+        {
+            record.waste = Some(waste);
             *self.waste.entry(waste).or_default() += 1;
         }
     }
 
-    pub fn push(&mut self, moment: TimelineItem) {
-        self.moments_pushed += 1;
-        push_bounded(&mut self.moments, moment, KEPT_MOMENTS);
+    pub fn push(&mut self, item: TimelineItem) {
+        self.items_pushed += 1;
+        push_bounded(&mut self.moments, item, KEPT_ITEMS);
     }
 
     fn call_mut(&mut self, id: &CallId) -> Option<&mut CallRecord> {
-        self.moments.iter_mut().rev().find_map(|moment| match moment {
-            TimelineItem::Call(made) if made.call.id == *id => Some(&mut **made),
+        self.moments.iter_mut().rev().find_map(|item| match item {
+            TimelineItem::Call(record) if record.call.id == *id => Some(&mut **record),
             _ => None,
         })
     }

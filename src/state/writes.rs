@@ -10,7 +10,7 @@ pub struct Writes(HashMap<String, Written>);
 
 #[derive(Debug, Clone, Default, PartialEq)]
 struct Written {
-    /// `None` if the agent made the file, or the loss of that version has been reported.
+    /// The person's version. `None` if the agent made the file, or the loss of that version has been reported.
     persons: Option<BlobId>,
     /// That version came from a doubtful change.
     is_doubtful: bool,
@@ -24,22 +24,26 @@ impl Writes {
             earlier.unwrap_or_else(|| Written { persons: change.before.clone(), ..Written::default() });
         match author {
             Author::Person => return,
-            // What comes back may be the person's again.
+            // The content that a rollback brings back may be the person's again.
             Author::Rollback if written.persons.is_none() => return,
-            // Data that a command has written is hardly a person's work.
+            // Data that a command has written is probably not a person's work.
             Author::Doubtful if change.place.is_project() && places::is_source(Path::new(&change.path)) => {
                 written = Written { persons: change.after.clone(), is_doubtful: true, is_agent_last: false };
             }
             _ => written.is_agent_last = author == Author::Agent,
         }
-        written.persons.take_if(|_| change.wipes_uncommitted);
+        if change.wipes_uncommitted {
+            written.persons = None;
+        }
         self.0.insert(change.path.clone(), written);
     }
 
-    /// Takes a file's latest change to be the agent's after all.
+    /// Late evidence has shown that the file's latest change is the agent's.
     pub fn claim(&mut self, path: &str) {
         if let Some(written) = self.0.get_mut(path) {
-            written.persons.take_if(|_| written.is_doubtful);
+            if written.is_doubtful {
+                written.persons = None;
+            }
             written.is_agent_last = true;
         }
     }

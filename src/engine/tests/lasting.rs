@@ -23,7 +23,7 @@ fn calls_that_never_report_back_do_not_pile_up() {
         (0..3).for_each(|_| _ = run.ask("ls"));
         run.hook(HookPoint::BeforeModelRequest);
     }
-    assert_eq!((run.used(Counter::ToolCalls), run.engine.running.len()), (150, 64));
+    assert_eq!((run.used(Counter::ToolCalls), run.engine.agent.calls.all().count()), (150, 64));
 }
 
 #[test]

@@ -10,7 +10,7 @@ mod restarting;
 mod retrying;
 mod signalling;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ use crate::facts::{
     Budget, CallResult, Change, Correction, Counter, Decision, Enforcement, FORMAT, Hunk, Observation,
     Outcome, Prompt, Reply, ResponseUsage, Restart, Resumption, Snapshot, Usage,
 };
+use crate::facts::{Entry, Launch, ThreadId};
 use crate::journal::{RunDir, Writer};
 
 pub struct Run {

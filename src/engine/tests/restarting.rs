@@ -75,7 +75,7 @@ fn a_lost_conversation_starts_a_new_one_at_once_and_uses_no_attempt() {
     let (seconds, start) = run.crash();
     assert_eq!((seconds, start.conversation), (0, New));
     assert_eq!(run.warnings(), ["resume"]);
-    assert_eq!(run.state().history.rungs, 1);
+    assert_eq!(run.state().history.restart_attempts, 1);
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn an_agent_without_hooks_is_started_again_to_get_a_replan() {
     let start = run.start_again(features);
     assert_eq!(start.conversation, Existing);
     assert!(start.note.unwrap().contains("Try the cache"));
-    assert_eq!(run.state().history.rungs, 0);
+    assert_eq!(run.state().history.restart_attempts, 0);
 }
 
 #[test]

@@ -5,13 +5,32 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
+use strum::{EnumCount, EnumString, IntoStaticStr, VariantArray};
 
-pub const MILLIS_PER_SECOND: u64 = 1000;
+use crate::facts::Call;
+
+const MILLIS_PER_SECOND: u64 = 1000;
 pub const MICROS_PER_DOLLAR: u64 = 1_000_000;
 
-/// Something that an agent spends.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// Something that an agent spends. Its name in TOML and JSON is the variant's name in snake case.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    EnumCount,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Counter {
     Steps,
     Files,
@@ -23,61 +42,126 @@ pub enum Counter {
     Cost,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Unit {
+    Count,
+    Tokens,
+    Milliseconds,
+    /// Millionths of a dollar.
+    Microdollars,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Kind {
+    /// Adds up over calls, tasks and runs. A run pauses before it would pass the limit.
+    Sum,
+    /// Rises and falls, so several runs have the highest of their levels. A run pauses when it reaches the limit.
+    Level,
+}
+
+/// What we must be able to see in order to count a counter.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Needs {
+    /// The host measures it, with no help from the agent.
+    Nothing,
+    Calls,
+    CallsAndResults,
+    Usage,
+}
+
+/// All that the rest of the program knows about one counter.
+struct Row {
+    /// The name in a sentence.
+    label: &'static str,
+    /// The name in a narrow column.
+    short_label: &'static str,
+    unit: Unit,
+    kind: Kind,
+    needs: Needs,
+    /// What a call adds when it is admitted, if the call alone decides that.
+    per_call: fn(&Call) -> u64,
+}
+
 impl Counter {
-    pub const ALL: [Counter; 8] = [
-        Self::Steps,
-        Self::Files,
-        Self::Retries,
-        Self::TestRounds,
-        Self::ToolCalls,
-        Self::Tokens,
-        Self::Time,
-        Self::Cost,
-    ];
+    pub const ALL: [Self; Self::COUNT] = *Self::VARIANTS.first_chunk().expect("COUNT counts the variants");
+
+    /// The table of counters.
+    fn row(self) -> Row {
+        use Kind::{Level, Sum};
+        use Needs::{Calls, CallsAndResults, Nothing, Usage};
+        use Unit::{Count, Microdollars, Milliseconds, Tokens};
+        let row = |label, short_label, unit, kind, needs| Row {
+            label,
+            short_label,
+            unit,
+            kind,
+            needs,
+            per_call: |_| 0,
+        };
+        match self {
+            Self::Steps => row("steps", "steps", Count, Sum, Calls),
+            Self::Files => row("files", "files", Count, Sum, Nothing),
+            Self::Retries => row("retries", "retries", Count, Level, CallsAndResults),
+            Self::TestRounds => Row {
+                per_call: |call| call.is_test_round.into(),
+                ..row("test rounds", "tests", Count, Sum, CallsAndResults)
+            },
+            Self::ToolCalls => Row { per_call: |_| 1, ..row("tool calls", "calls", Count, Sum, Calls) },
+            Self::Tokens => row("tokens", "tokens", Tokens, Sum, Usage),
+            Self::Time => row("time", "time", Milliseconds, Sum, Nothing),
+            Self::Cost => row("cost", "cost", Microdollars, Sum, Usage),
+        }
+    }
 
     /// The name in TOML and JSON.
     pub fn key(self) -> &'static str {
-        match self {
-            Self::Steps => "steps",
-            Self::Files => "files",
-            Self::Retries => "retries",
-            Self::TestRounds => "test_rounds",
-            Self::ToolCalls => "tool_calls",
-            Self::Tokens => "tokens",
-            Self::Time => "time",
-            Self::Cost => "cost",
-        }
+        self.into()
     }
 
     pub fn from_key(key: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|counter| counter.key() == key)
+        key.parse().ok()
     }
 
-    /// The name in a sentence.
     pub fn label(self) -> &'static str {
-        match self {
-            Self::TestRounds => "test rounds",
-            Self::ToolCalls => "tool calls",
-            single_word => single_word.key(),
-        }
+        self.row().label
+    }
+
+    pub fn short_label(self) -> &'static str {
+        self.row().short_label
+    }
+
+    pub fn unit(self) -> Unit {
+        self.row().unit
+    }
+
+    pub fn is_level(self) -> bool {
+        self.row().kind == Kind::Level
+    }
+
+    pub fn needs(self) -> Needs {
+        self.row().needs
+    }
+
+    pub fn per_call(self, call: &Call) -> u64 {
+        (self.row().per_call)(call)
     }
 
     /// A short form for the screen. It rounds down, so it never shows more than was spent.
     pub fn format(self, amount: u64) -> String {
-        match self {
-            Self::Tokens => format_tokens(amount),
-            Self::Time => format_seconds(amount / MILLIS_PER_SECOND),
-            Self::Cost => format_cost(amount),
-            _ => amount.to_string(),
+        match self.unit() {
+            Unit::Count => amount.to_string(),
+            Unit::Tokens => format_tokens(amount),
+            Unit::Milliseconds => format_seconds(amount / MILLIS_PER_SECOND),
+            Unit::Microdollars => format_cost(amount),
         }
     }
 
     /// The amount as the JSON summary gives it: time in seconds, cost in dollars.
     pub fn to_json(self, amount: u64) -> serde_json::Value {
-        match self {
-            Self::Time => (amount as f64 / MILLIS_PER_SECOND as f64).into(),
-            Self::Cost => (amount as f64 / MICROS_PER_DOLLAR as f64).into(),
-            _ => amount.into(),
+        match self.unit() {
+            Unit::Count | Unit::Tokens => amount.into(),
+            Unit::Milliseconds => (amount as f64 / MILLIS_PER_SECOND as f64).into(),
+            Unit::Microdollars => (amount as f64 / MICROS_PER_DOLLAR as f64).into(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A budget with its `extends` and overrides resolved.
 //!
-//! Each run's journal stores one for ever: never rename a field, and give a new one a default that means
+//! Each run's journal stores its budget for ever: never rename a field, and give a new one a default that means
 //! "as before".
 
 mod counter;
@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::counter::{Counter, Limits, MICROS_PER_DOLLAR};
+pub use self::counter::{Counter, Limits, MICROS_PER_DOLLAR, Needs, Unit};
 pub use self::globs::{Globs, ScopePath};
 pub use self::patterns::Patterns;
 pub use self::signal::{Response, Signal, Signals};
@@ -23,7 +23,7 @@ pub use self::signal::{Response, Signal, Signals};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Budget {
-    /// The name that chose it, or its file's name.
+    /// The name by which the budget was chosen, or its file's name.
     pub name: String,
     /// One line, possibly empty.
     pub description: String,
@@ -44,7 +44,7 @@ pub struct Budget {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Task {
-    /// `None` leaves it to the first prompt.
+    /// With `None`, the first prompt is the goal.
     pub goal: Option<String>,
     /// The shell command that proves the goal reached.
     pub done_when: Option<String>,
@@ -70,7 +70,7 @@ pub struct CheckpointPolicy {
     pub every: Option<u64>,
     /// Whether a routine checkpoint opens the form.
     pub pause: bool,
-    /// Whether the agent is asked for its account. `None` asks only when a form will open.
+    /// Whether the agent is asked for its self-report. `None` asks only when a form will open.
     pub ask_agent: Option<bool>,
     /// Whether continuing needs a reason.
     pub require_reason: bool,
@@ -115,10 +115,10 @@ pub enum UnattendedAction {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Recovery {
-    /// How often its own conversation is resumed before a new one is tried. With none, there is no ladder.
+    /// How often the agent's conversation is resumed before a new one is tried. With 0, there is no ladder.
     pub resumes: u32,
-    /// The first wait, which doubles with each rung.
+    /// The first wait, which doubles with each attempt.
     pub backoff: Duration,
-    /// The command for the last rung, if not empty.
+    /// The command for the last attempt, if not empty.
     pub fallback: Vec<String>,
 }

@@ -36,7 +36,7 @@ pub fn compile(pattern: &str, count: usize) -> Result<Regex, String> {
 
 /// Regular expressions that were checked when their budget was read.
 ///
-/// Those from a journal are compiled on first use, since most readers of a run never match one.
+/// Patterns from a journal are compiled on first use, since most readers of a run never match one.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Patterns {

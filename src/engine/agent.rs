@@ -1,0 +1,130 @@
+//! What we know about one process of the agent: its threads, its waiting hooks and its running calls.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::HookId;
+use super::calls::Calls;
+use super::detectors::TelemetryCheck;
+use super::notes::Note;
+use super::recorder::Recorder;
+use crate::facts::{AgentFeatures, Counter, HookPoint, ThreadId};
+use crate::state::LimitKind;
+
+/// How long a headless agent may take to start before its silence means anything.
+pub const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
+/// How long a call waits for its response's usage, when tokens or cost are near their limit.
+const USAGE_WAIT: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct AgentProcess {
+    pub features: AgentFeatures,
+    /// On the working clock.
+    pub started_at: Duration,
+    pub hook_contact: HookContact,
+    pub telemetry: TelemetryCheck,
+    pub threads: BTreeMap<ThreadId, Thread>,
+    pub waiting: Vec<WaitingHook>,
+    pub calls: Calls,
+    /// The session that the log has named, until it is journaled.
+    pub logged_session: Option<String>,
+    /// The agent was told to go on with a conversation, and has not yet shown that it found that conversation.
+    pub may_lack_conversation: bool,
+    /// Stopped by Ctrl-Z.
+    pub is_suspended: bool,
+    /// A person has taken over, so no call runs until their next prompt.
+    pub is_taken_over: bool,
+    /// When we began to type a replan into an agent that no hook holds meanwhile.
+    pub typing_since: Option<Duration>,
+}
+
+/// How much the agent's hooks have shown that they work.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HookContact {
+    #[default]
+    None,
+    Handshake,
+    GatedCall,
+}
+
+/// A hook that has no reply yet. The agent's thread cannot go on without one.
+#[derive(Debug, Clone)]
+pub struct WaitingHook {
+    pub id: HookId,
+    pub thread: ThreadId,
+    pub point: HookPoint,
+    pub since: Duration,
+}
+
+#[derive(Debug, Default)]
+pub struct Thread {
+    pub is_busy: bool,
+    /// We refused a call of the current response, so the agent may cancel the other calls without a hook.
+    pub has_refusals: bool,
+    pub note: Option<Note>,
+    /// A model request has been sent, and its usage is not yet in the log.
+    pub awaits_usage: bool,
+    /// The most tokens, and the highest cost, of any one response.
+    largest_response: Option<(u64, u64)>,
+}
+
+impl Thread {
+    pub fn on_usage(&mut self, tokens: u64, cost: u64) {
+        self.awaits_usage = false;
+        let (most_tokens, highest_cost) = self.largest_response.unwrap_or_default();
+        self.largest_response = Some((most_tokens.max(tokens), highest_cost.max(cost)));
+    }
+}
+
+impl AgentProcess {
+    pub fn new(features: AgentFeatures, started_at: Duration) -> Self {
+        Self { features, started_at, ..Self::default() }
+    }
+
+    /// The process has exited. The rest is kept, since the end of its log may still arrive.
+    pub fn drop_unfinished_work(&mut self) {
+        self.threads.clear();
+        self.waiting.clear();
+        self.calls = Calls::default();
+    }
+
+    pub fn thread(&mut self, id: &ThreadId) -> &mut Thread {
+        self.threads.entry(id.clone()).or_default()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.threads.values().any(|thread| thread.is_busy)
+    }
+
+    pub fn has_note_for(&self, thread: &ThreadId) -> bool {
+        self.threads.get(thread).is_some_and(|thread| thread.note.as_ref().is_some_and(Note::is_pending))
+    }
+
+    pub fn has_had_time_to_start(&self, run: &Recorder) -> bool {
+        run.worked() >= self.started_at + HANDSHAKE_TIME
+    }
+
+    /// Whether this hook should wait a moment, because the log may be about to give a reason to hold it.
+    pub fn awaits_log(&self, hook: &WaitingHook, run: &Recorder) -> bool {
+        let Some(thread) = self.threads.get(&hook.thread) else { return false };
+        let state = run.state();
+        let is_near_limit = |counter: Counter, largest: Option<u64>| {
+            let mut standings = LimitKind::BOTH.into_iter().filter_map(|kind| kind.standing(state, counter));
+            standings.any(|(used, limit)| {
+                largest.is_none_or(|largest| {
+                    used.saturating_add(largest.saturating_mul(2).max(limit / 4)) > limit
+                })
+            })
+        };
+        let (most_tokens, highest_cost) = thread.largest_response.unzip();
+        // No hook comes before a sub-agent's first request, but a call shows that there was a request.
+        let is_first_call =
+            thread.largest_response.is_none() && matches!(hook.point, HookPoint::BeforeCall(_));
+        let awaits_usage = (thread.awaits_usage || is_first_call)
+            && !self.features.usage_follows_calls
+            && run.since(hook.since) < USAGE_WAIT
+            && state.counted.contains(&Counter::Tokens)
+            && (is_near_limit(Counter::Tokens, most_tokens) || is_near_limit(Counter::Cost, highest_cost));
+        awaits_usage || self.calls.has_provisional_results()
+    }
+}

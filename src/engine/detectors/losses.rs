@@ -1,0 +1,244 @@
+//! Warns when the person's work disappears, or when the agent writes outside the project.
+//!
+//! A warning offers a way to restore only if the snapshots have the content.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::Finding;
+use crate::engine::calls::Calls;
+use crate::facts::{
+    Author, BlobId, Call, Cause, Change, Counter, Effect, GitEvent, GitEventKind, Reason, Record, Seen, Step,
+    WarningKind, repository_name,
+};
+use crate::state::State;
+use crate::text::list_first;
+
+const PATHS_IN_A_COMMAND: usize = 4;
+const PATHS_IN_A_WARNING: usize = 5;
+const MAX_UNREPORTED: usize = 10_000;
+
+#[derive(Default)]
+pub struct LossDetector {
+    /// The commits and staged contents that the agent's own git commands made.
+    agents_ids: Seen,
+    /// The stash entries that the agent made, by commit.
+    agents_stashes: BTreeMap<String, Stash>,
+    written_outside: Seen,
+    /// The folders beside the project in which a write has been reported.
+    reported_folders: Seen,
+    /// Later writes in those folders, which share one warning at the end of the turn.
+    unreported_outside: Vec<String>,
+}
+
+struct Stash {
+    files: Vec<String>,
+    /// The files that hold work of the person's.
+    persons_files: Vec<String>,
+    is_reported: bool,
+}
+
+impl LossDetector {
+    /// Call this before the changes are journaled.
+    pub fn on_wipes<'a>(
+        &self,
+        state: &State,
+        changes: impl Iterator<Item = (Author, &'a Change)>,
+    ) -> Option<Finding> {
+        let (authors, wiped): (Vec<Author>, Vec<&Change>) =
+            changes.filter(|(_, change)| change.wipes_uncommitted).unzip();
+        if wiped.is_empty() {
+            return None;
+        }
+        let is_doubtful = authors.contains(&Author::Doubtful)
+            || wiped.iter().any(|change| state.writes.is_doubtful(&change.path));
+        let paths = list_first(wiped.iter().map(|change| &change.path), PATHS_IN_A_COMMAND);
+        let mut sentences = vec![if is_doubtful {
+            format!(
+                "Uncommitted work that may be yours has vanished from {paths}, while the agent's command ran."
+            )
+        } else {
+            format!("The agent has wiped out work that you had not committed, in {paths}.")
+        }];
+        let (kept, not_kept): (Vec<&Change>, Vec<&Change>) =
+            wiped.iter().partition(|change| change.before.as_ref().is_some_and(BlobId::is_captured));
+        if !kept.is_empty() {
+            sentences.push(restore_hint(state, kept.iter().map(|change| &change.path)));
+        }
+        if !not_kept.is_empty() {
+            sentences
+                .push(format!("We hold no copy of {}.", list_first(not_kept.iter().map(|it| &it.path), 3)));
+        }
+        Some(Finding::Warning(WarningKind::UncommittedWork, sentences.join(" ")))
+    }
+
+    pub fn on_outside_writes<'a>(
+        &mut self,
+        state: &State,
+        paths: impl Iterator<Item = &'a String>,
+    ) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let new: Vec<&String> = paths.filter(|path| self.written_outside.insert(path)).collect();
+        if new.is_empty() {
+            return findings;
+        }
+        let named = list_first(&new, PATHS_IN_A_WARNING);
+        let mut has_new_folder = false;
+        for path in &new {
+            has_new_folder |= self.reported_folders.insert(&folder_beside(&state.root, path));
+        }
+        if has_new_folder {
+            let message = format!("The agent has written outside the project: {named}.");
+            findings.push(Finding::Warning(WarningKind::Outside, message));
+        } else {
+            let room = MAX_UNREPORTED.saturating_sub(self.unreported_outside.len());
+            self.unreported_outside.extend(new.into_iter().take(room).cloned());
+        }
+        if state.limits.get(Counter::Files) == Some(0) {
+            let reason =
+                Reason::new(Cause::Limit(Counter::Files), format!("Files 0/0: the agent changed {named}."));
+            findings.push(Finding::Reason(Reason { needed: 1, ..reason }));
+        }
+        findings
+    }
+
+    /// Call this before the snapshot is journaled.
+    pub fn on_git_events(&mut self, state: &State, calls: &Calls, events: Vec<GitEvent>) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for GitEvent { repository, kind } in events {
+            if let Some((kind, loss)) = self.loss_in(state, calls, kind) {
+                let hint = restore_hint(state, [&repository].into_iter());
+                findings.push(Finding::Warning(
+                    kind,
+                    format!("{} has lost {loss}. {hint}", repository_name(&repository)),
+                ));
+                findings.push(Record::RepositoryDamaged { repository, loss, point: state.point }.into());
+            }
+        }
+        findings
+    }
+
+    /// What the person has lost in this event, if the agent caused the event.
+    fn loss_in(
+        &mut self,
+        state: &State,
+        calls: &Calls,
+        event: GitEventKind,
+    ) -> Option<(WarningKind, String)> {
+        let uses_git = calls.writing().flat_map(|call| &call.steps).any(|step| step.git_words().is_some());
+        match event {
+            GitEventKind::HistoryLost if calls.writing().any(Call::may_write_anywhere) => {
+                Some((WarningKind::History, "its whole history".to_owned()))
+            }
+            GitEventKind::StashDropped { commit, is_applied } => {
+                let agents_stash = self.agents_stashes.remove(&commit);
+                let is_lost = uses_git && !is_applied && !runs_stash(calls, &["pop", "branch"]);
+                let holds_persons_work = agents_stash.is_none_or(|stash| !stash.persons_files.is_empty());
+                (is_lost && holds_persons_work)
+                    .then(|| (WarningKind::UncommittedWork, "a stash with your work in it".to_owned()))
+            }
+            _ if !uses_git => None,
+            GitEventKind::TipLost { name, commit, is_deleted } if !self.agents_ids.contains(&commit) => {
+                // An amend or a rebase replaces commits on purpose, and keeps their content.
+                let is_thrown_away =
+                    is_deleted || calls.writing().any(|call| call.has_effect(Effect::Discard));
+                is_thrown_away.then(|| (WarningKind::History, format!("commits that only `{name}` led to")))
+            }
+            GitEventKind::StagedLost { path, content } if !self.agents_ids.contains(&content) => {
+                Some((WarningKind::UncommittedWork, format!("changes to {path} that were only staged")))
+            }
+            GitEventKind::Added { ids } => {
+                for id in ids {
+                    self.agents_ids.insert(&id);
+                }
+                None
+            }
+            GitEventKind::Stashed { commit, files } => {
+                self.agents_stashes.insert(commit, Stash::of(state, files));
+                None
+            }
+            _ => None,
+        }
+    }
+
+    pub fn on_turn_end(&mut self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        // An agent often stashes for a moment, so only a stash that is still there is worth a warning.
+        let mut stashed = Vec::new();
+        for stash in self.agents_stashes.values_mut().filter(|stash| !stash.is_reported) {
+            stash.is_reported = true;
+            stashed.extend(&stash.persons_files);
+        }
+        if !stashed.is_empty() {
+            let paths = list_first(stashed, PATHS_IN_A_COMMAND);
+            let message = format!(
+                "The agent has left your uncommitted work on {paths} in git's stash. `git stash pop` brings it back."
+            );
+            findings.push(Finding::Warning(WarningKind::UncommittedWork, message));
+        }
+        if !self.unreported_outside.is_empty() {
+            let paths = list_first(self.unreported_outside.drain(..), PATHS_IN_A_WARNING);
+            let message = format!("The agent has written more files outside the project: {paths}.");
+            findings.push(Finding::Warning(WarningKind::Outside, message));
+        }
+        findings
+    }
+
+    /// What comes out of the person's own stash is their work, and may have no other copy.
+    pub fn applies_persons_stash(&self, calls: &Calls) -> bool {
+        let pushes = |step: &Step| {
+            step.is_git("stash")
+                && step
+                    .words
+                    .get(2)
+                    .is_none_or(|word| word.starts_with('-') || word == "push" || word == "save")
+        };
+        runs_stash(calls, &["pop", "apply"])
+            && self.agents_stashes.is_empty()
+            && !calls.foreground().flat_map(|call| &call.steps).any(pushes)
+    }
+
+    pub fn is_from_agents_stash(&self, calls: &Calls, path: &String) -> bool {
+        runs_stash(calls, &["pop", "apply"])
+            && self.agents_stashes.values().any(|stash| stash.files.contains(path))
+    }
+}
+
+impl Stash {
+    /// Each file comes with the id of the content that the stash was made from, unless the file was untracked.
+    fn of(state: &State, files: Vec<(String, Option<String>)>) -> Self {
+        // A file that the agent has never written holds only the person's changes.
+        let never_written = BlobId::from("");
+        let is_persons = |(path, base): &&(String, Option<String>)| {
+            let persons = state.writes.persons_version(path, Some(&never_written));
+            persons.is_some_and(|persons| base.as_ref().is_none_or(|base| !persons.has_git_id(base)))
+        };
+        let persons_files = files.iter().filter(is_persons).map(|(path, _)| path.clone()).collect();
+        Self { files: files.into_iter().map(|(path, _)| path).collect(), persons_files, is_reported: false }
+    }
+}
+
+fn runs_stash(calls: &Calls, verbs: &[&str]) -> bool {
+    let mut steps = calls.foreground().flat_map(|call| &call.steps);
+    steps.any(|step| {
+        step.is_git("stash") && step.words.get(2).is_some_and(|verb| verbs.contains(&verb.as_str()))
+    })
+}
+
+fn restore_hint<'a>(state: &State, paths: impl ExactSizeIterator<Item = &'a String>) -> String {
+    let quote = |path: &String| shlex::try_quote(path).map_or_else(|_| "PATH".to_owned(), String::from);
+    let paths = if paths.len() > PATHS_IN_A_COMMAND {
+        "PATH".to_owned()
+    } else {
+        paths.map(quote).collect::<Vec<_>>().join(" ")
+    };
+    format!("`supervise restore {paths} --run {} --from @{}` brings it back.", state.launch.run, state.point)
+}
+
+/// The first folder of an outside path that is not above the root, such as `/etc` or a neighbouring project.
+fn folder_beside(root: &Path, path: &str) -> String {
+    let path = Path::new(path);
+    let shared = root.iter().zip(path).take_while(|(own, other)| own == other).count();
+    let beside = path.ancestors().filter(|folder| folder.iter().count() > shared.max(1)).last();
+    beside.unwrap_or(path).to_string_lossy().into_owned()
+}

@@ -1,0 +1,90 @@
+//! Each detector looks for one kind of trouble. It owns its history, reads the state, and returns findings.
+//!
+//! A detector forgets what it has seen when it reports, so that a run which goes on is not paused again at once.
+
+mod churn;
+mod context;
+mod cycle;
+mod losses;
+mod no_new_evidence;
+mod scope_jump;
+mod stall;
+mod telemetry;
+mod weakening;
+
+use self::churn::ChurnDetector;
+use self::context::ContextDetector;
+use self::cycle::CycleDetector;
+pub use self::cycle::FinishedCall;
+pub use self::losses::LossDetector;
+use self::no_new_evidence::NoNewEvidenceDetector;
+use self::scope_jump::ScopeJumpDetector;
+use self::stall::StallDetector;
+pub use self::telemetry::{AgentSigns, TelemetryCheck, hidden_counters};
+pub use self::weakening::weakened_tests;
+use crate::facts::{Cause, Check, Failure, Reason, Record, Seen, Signal, WarningKind};
+use crate::state::State;
+
+pub enum Finding {
+    /// A reason to pause. For a signal, the budget may choose a warning or nothing instead.
+    Reason(Reason),
+    Warning(WarningKind, String),
+    /// Something to journal.
+    Record(Box<Record>),
+    /// The budget cannot be enforced, for this reason. So the run must end.
+    CannotGoOn(String),
+}
+
+impl Finding {
+    pub fn signal(signal: Signal, message: String) -> Self {
+        Self::Reason(Reason::new(Cause::Signal(signal), message))
+    }
+}
+
+impl From<Record> for Finding {
+    fn from(record: Record) -> Self {
+        Self::Record(Box::new(record))
+    }
+}
+
+#[derive(Default)]
+pub struct Detectors {
+    pub churn: ChurnDetector,
+    pub context: ContextDetector,
+    pub cycle: CycleDetector,
+    pub losses: LossDetector,
+    no_new_evidence: NoNewEvidenceDetector,
+    pub scope_jump: ScopeJumpDetector,
+    pub stall: StallDetector,
+    /// The fingerprints of all failures of the run, solved failures included.
+    pub known_failures: Seen,
+}
+
+impl Detectors {
+    pub fn start_task(&mut self) {
+        self.churn = ChurnDetector::default();
+        self.no_new_evidence = NoNewEvidenceDetector::default();
+        self.scope_jump = ScopeJumpDetector::default();
+        self.cycle.forget_results();
+    }
+
+    pub fn on_pass(&mut self, is_news: bool, is_test: bool) {
+        if is_news || is_test {
+            self.no_new_evidence = NoNewEvidenceDetector::default();
+        }
+        if is_test {
+            self.churn = ChurnDetector::default();
+        }
+    }
+
+    pub fn on_failure(
+        &mut self,
+        state: &State,
+        check: &Check,
+        failure: &Failure,
+        is_new: bool,
+    ) -> Vec<Finding> {
+        let no_new_evidence = self.no_new_evidence.on_failure(state, failure, is_new);
+        no_new_evidence.into_iter().chain(self.churn.on_failure(check, &failure.tests)).collect()
+    }
+}
