@@ -1,6 +1,6 @@
 //! Counts and costs as logs write them.
 
-/// Also as people write them: 1,200 and 1.2k.
+/// Also accepts numbers as people write them: 1,200 and 1.2k.
 pub fn parse(written: &str) -> Option<f64> {
     let written = written.trim().replace(',', "").to_lowercase();
     let scaled = [("k", 1e3), ("m", 1e6)]

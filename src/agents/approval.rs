@@ -1,4 +1,4 @@
-//! A permission prompt whose answer nothing reports. An approved command is a new process.
+//! Detects the answer to a permission prompt, which the agent does not report. An approved command is a new process.
 
 use std::collections::BTreeSet;
 
@@ -7,17 +7,17 @@ use crate::facts::Observation;
 use crate::os::Pid;
 
 #[derive(Default)]
-pub struct Approval(Option<Open>);
+pub struct Approval(Option<OpenPrompt>);
 
-struct Open {
+struct OpenPrompt {
     processes: BTreeSet<i32>,
-    /// New at the last look. A notifier or a hook is gone by the next.
-    newcomers: BTreeSet<i32>,
+    /// The processes that were new at the last poll. A notifier or a hook has ended by the next poll.
+    new_processes: BTreeSet<i32>,
 }
 
 impl Approval {
     pub fn ask(&mut self, context: &Context) -> Observation {
-        self.0 = Some(Open { processes: process_ids(context), newcomers: BTreeSet::new() });
+        self.0 = Some(OpenPrompt { processes: process_ids(context), new_processes: BTreeSet::new() });
         Observation::PermissionAsked
     }
 
@@ -29,22 +29,22 @@ impl Approval {
         self.0.is_some()
     }
 
-    /// Puts the answer ahead of what the log has told, if there has been one.
+    /// If the prompt has been answered, inserts that before the log's observations.
     pub fn watch(&mut self, observations: &mut Vec<Observation>, context: &Context) {
         let has_turn_ended = observations
             .iter()
-            .any(|seen| matches!(seen, Observation::TurnEnded(_) | Observation::Interrupted));
+            .any(|observation| matches!(observation, Observation::TurnEnded(_) | Observation::Interrupted));
         if self.0.take_if(|open| has_turn_ended || open.was_granted(context)).is_some() {
             observations.insert(0, Observation::PermissionAnswered);
         }
     }
 }
 
-impl Open {
+impl OpenPrompt {
     fn was_granted(&mut self, context: &Context) -> bool {
-        let newcomers = &process_ids(context) - &self.processes;
-        let earlier = std::mem::replace(&mut self.newcomers, newcomers);
-        !earlier.is_disjoint(&self.newcomers)
+        let new_processes = &process_ids(context) - &self.processes;
+        let earlier = std::mem::replace(&mut self.new_processes, new_processes);
+        !earlier.is_disjoint(&self.new_processes)
     }
 }
 

@@ -1,52 +1,66 @@
 //! Every agent that we know: those with an adapter, and those with a profile.
 
 use std::ffi::OsString;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
 
+use super::log::LogFormat;
 use super::profiled::Profiled;
-use super::{Agent, claude, codex, command_line, demo, gemini, opencode, other};
+use super::tools::Toolset;
+use super::{ADAPTED, Agent, Environment, aider, atif, command_line, demo, other};
 use crate::config::{ConfigError, Dirs, Profile};
+
+/// Where the agents with a built-in profile keep their state, from the home folder. `.agents` is shared by many.
+const PROFILES_STATE_PATHS: [&str; 5] =
+    [".aider", ".openhands", ".hermes", ".config/mini-swe-agent", ".agents"];
+
+/// Where the agents keep their own state, from the home folder.
+pub static STATE_PATHS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    ADAPTED.iter().flat_map(|agent| agent.state_paths()).copied().chain(PROFILES_STATE_PATHS).collect()
+});
+/// The variables that move that state.
+pub static STATE_VARIABLES: LazyLock<Vec<&str>> =
+    LazyLock::new(|| ADAPTED.iter().filter_map(|agent| agent.state_variable()).collect());
 
 pub type AgentRef = Arc<dyn Agent>;
 
-/// Profiles are read only when no adapter fits, so a broken one stops only the commands that could be its.
+/// Profiles are read only when no adapter fits, so a broken profile stops only the commands that it could match.
 pub struct Catalog<'a>(pub &'a Dirs);
-
-fn adapted() -> [AgentRef; 4] {
-    [Arc::new(codex::Codex), Arc::new(claude::Claude), Arc::new(gemini::Gemini), Arc::new(opencode::Opencode)]
-}
 
 fn built_in(name: &str) -> Option<AgentRef> {
     let ours: [AgentRef; 2] = [Arc::new(demo::Demo), Arc::new(other::Other)];
-    adapted().into_iter().chain(ours).find(|agent| agent.name() == name || agent.programs().contains(&name))
+    ADAPTED
+        .iter()
+        .chain(&ours)
+        .find(|agent| agent.name() == name || agent.programs().contains(&name))
+        .cloned()
 }
 
 impl Catalog<'_> {
-    /// By its name, or the path of its profile. `None` if there is no such name.
+    /// The agent with this name, or with the profile at this path. `None` if there is no such name.
     pub fn named(&self, choice: &str) -> Result<Option<AgentRef>, ConfigError> {
         if let Some(agent) = built_in(choice) {
             return Ok(Some(agent));
         }
         let is_profile =
-            choice.contains(['/', '.']) || Profile::names(self.0).iter().any(|name| name == choice);
-        is_profile.then(|| Profile::load(self.0, choice).map(Profiled::kind)).transpose()
+            choice.contains(['/', '.']) || self.profile_names().iter().any(|name| name == choice);
+        is_profile.then(|| self.profiled(choice)).transpose()
     }
 
     /// The names that a person would give to `--agent`.
     pub fn names(&self) -> Vec<String> {
-        let adapted = adapted().map(|agent| agent.name().to_owned());
-        adapted.into_iter().chain(Profile::names(self.0)).chain([other::Other.name().to_owned()]).collect()
+        let adapted = ADAPTED.iter().map(|agent| agent.name().to_owned());
+        adapted.chain(self.profile_names()).chain([other::NAME.to_owned()]).collect()
     }
 
     pub fn all(&self) -> Result<Vec<AgentRef>, ConfigError> {
-        let profiled =
-            Profile::names(self.0).into_iter().map(|name| Profile::load(self.0, &name).map(Profiled::kind));
-        adapted().into_iter().map(Ok).chain(profiled).collect()
+        let profiled = self.profile_names().into_iter().map(|name| self.profiled(&name));
+        ADAPTED.iter().cloned().map(Ok).chain(profiled).collect()
     }
 
-    /// The agent that a command starts. Any command is at least `other`.
+    /// The agent that a command starts. An unknown command starts `other`.
     pub fn started_by(&self, command: &[OsString]) -> Result<AgentRef, ConfigError> {
-        if let Some(agent) = Self::among(&adapted(), command) {
+        if let Some(agent) = Self::among(&ADAPTED, command) {
             return Ok(agent);
         }
         Ok(Self::among(&self.all()?, command).unwrap_or_else(|| Arc::new(other::Other)))
@@ -56,18 +70,39 @@ impl Catalog<'_> {
         agents.iter().find(|agent| command_line::starts(command, &agent.programs())).cloned()
     }
 
-    /// The agent of a stored run. `None` if this version does not know it.
+    /// The agent of a stored run. `None` if this version does not know the agent.
     pub fn restore(name: &str, profile: Option<&str>) -> Result<Option<AgentRef>, ConfigError> {
-        profile.map_or(Ok(built_in(name)), |text| Ok(Some(Profiled::kind(Profile::restore(name, text)?))))
+        profile.map_or(Ok(built_in(name)), |text| Ok(Some(Profiled::agent(Profile::restore(name, text)?))))
+    }
+
+    fn profile_names(&self) -> Vec<String> {
+        Profile::names(self.0)
+    }
+
+    fn profiled(&self, choice: &str) -> Result<AgentRef, ConfigError> {
+        Profile::load(self.0, choice).map(Profiled::agent)
     }
 }
 
-/// Whose API an agent speaks, in the words of OpenTelemetry's conventions. Any other is named for itself.
+/// The provider of an agent's models, as OpenTelemetry's conventions name it. The default is the agent's name.
 pub fn provider(agent: &str) -> &str {
-    match agent {
-        "codex" => "openai",
-        "claude" => "anthropic",
-        "gemini" => "gcp.gemini",
-        other => other,
-    }
+    ADAPTED.iter().find(|known| known.name() == agent).map_or(agent, |known| known.provider())
+}
+
+/// Whether a command is a daemon that all of a user's sessions of some agent depend on.
+pub fn is_daemon(command: &[OsString]) -> bool {
+    ADAPTED.iter().any(|agent| agent.is_daemon(command))
+}
+
+/// The logs of the user's own past sessions, without those of sub-agents.
+pub fn users_logs() -> Vec<PathBuf> {
+    ADAPTED.iter().flat_map(|agent| agent.past_logs(&Environment::ours())).collect()
+}
+
+pub(super) fn log_formats() -> impl Iterator<Item = &'static LogFormat> {
+    ADAPTED.iter().flat_map(|agent| agent.log_formats()).chain(&[atif::FORMAT, aider::FORMAT])
+}
+
+pub(super) fn toolsets() -> impl Iterator<Item = &'static Toolset> {
+    ADAPTED.iter().filter_map(|agent| agent.tools())
 }

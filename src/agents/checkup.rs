@@ -1,4 +1,4 @@
-//! What can be told of an installed agent without starting a run.
+//! What we can learn about an installed agent without starting a run.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -11,8 +11,8 @@ use crate::facts::{AgentFeatures, Enforcement};
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// An agent's part in a checkup.
-pub struct Checks {
+/// What to check for one agent.
+pub struct CheckupSpec {
     /// The version that `tests/agents/install` pins.
     pub tested_version: String,
     /// The setting that switches hooks off for a run in this folder, and its file.
@@ -21,7 +21,7 @@ pub struct Checks {
 
 pub struct Checkup {
     pub name: String,
-    /// `None` if it is not on the `PATH`.
+    /// `None` if the program is not on the `PATH`.
     pub program: Option<PathBuf>,
     pub version: Option<String>,
     pub tested_version: String,
@@ -30,7 +30,7 @@ pub struct Checkup {
     pub hook_switch: Option<(&'static str, PathBuf)>,
 }
 
-/// Asks them all at once, since some take seconds to answer.
+/// Runs all the agents at once, since some take seconds to answer.
 pub async fn check_up(agents: &[AgentRef], folder: &Path) -> Vec<Checkup> {
     let checked = agents.iter().filter_map(|agent| Some((agent, agent.checks()?)));
     let checkups = checked.map(|(agent, checks)| async move {
@@ -53,11 +53,11 @@ pub async fn check_up(agents: &[AgentRef], folder: &Path) -> Vec<Checkup> {
 }
 
 async fn version(program: &Path, name: &str) -> Option<String> {
-    let asking = Command::new(program).arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
-    let said = tokio::time::timeout(VERSION_TIMEOUT, asking).await.ok()?.ok()?;
-    let text = String::from_utf8_lossy(&said.stdout);
-    // One that refuses the flag may still greet with its version. Any other number in an error is not that.
-    let text = if said.status.success() { &text } else { text.split_once(&format!("{name} version "))?.1 };
+    let output = Command::new(program).arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = tokio::time::timeout(VERSION_TIMEOUT, output).await.ok()?.ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    // An agent that rejects the flag may still print its name and version. No other number in its error counts.
+    let text = if output.status.success() { &text } else { text.split_once(&format!("{name} version "))?.1 };
     let is_version =
         |word: &&str| word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.');
     text.split_whitespace()

@@ -26,7 +26,7 @@ const INTERPRETERS: &[&str] = &["sh", "bash", "zsh", "dash", "fish", "python", "
 pub struct CommandLine {
     pub launcher: Vec<OsString>,
     pub arguments: Vec<OsString>,
-    /// False when the agent is buried in a string, as in `sh -c '…'`.
+    /// False when the agent is inside a string, as in `sh -c '…'`.
     pub takes_flags: bool,
 }
 
@@ -36,8 +36,8 @@ pub fn starts(command: &[OsString], programs: &[&str]) -> bool {
         let is_option = |word: &OsString| word.to_string_lossy().starts_with('-') && word != "-c";
         is_among(command, INTERPRETERS) && command[1..index].iter().all(is_option)
     };
-    // Before it may stand only a launcher's own words: options and their values, durations, variables and verbs.
-    let is_launchers = |at: usize| {
+    // Only a launcher's own words may come before the agent: options and their values, durations, variables and verbs.
+    let belongs_to_launcher = |at: usize| {
         let [before, word] = [at - 1, at].map(|at| command[at].to_string_lossy());
         before.starts_with('-')
             || word.starts_with(|first: char| first == '-' || first.is_ascii_digit())
@@ -45,27 +45,27 @@ pub fn starts(command: &[OsString], programs: &[&str]) -> bool {
             || ["exec", "dlx", "run", "x"].contains(&&*word)
             || is_launcher(&command[at..])
     };
-    index == 0 || (is_among(command, LAUNCHERS) && (1..index).all(is_launchers)) || is_script()
+    index == 0 || (is_among(command, LAUNCHERS) && (1..index).all(belongs_to_launcher)) || is_script()
 }
 
-/// Whether its program may only be there to start another.
+/// Whether a command's program may only be there to start another program.
 pub fn is_launcher(command: &[OsString]) -> bool {
     is_among(command, LAUNCHERS) || is_among(command, INTERPRETERS)
 }
 
-/// A version is no part of a name, as in `python3.12`.
+/// Ignores a version at the end of the program's name, as in `python3.12`.
 fn is_among(command: &[OsString], programs: &[&str]) -> bool {
     let name = command.first().map(|first| program_name(first).to_lowercase()).unwrap_or_default();
     programs.contains(&name.trim_end_matches(|last: char| last.is_ascii_digit() || last == '.'))
 }
 
 impl CommandLine {
-    /// Where no word names the agent, the command is taken for a wrapper that passes its arguments on.
+    /// Where no word names the agent, the command is assumed to be a wrapper that passes its arguments on.
     pub fn split(command: &[OsString], programs: &[&str]) -> Self {
         let is_interpreted = is_among(command, INTERPRETERS);
         let last_of_launcher = match command.get(1) {
             _ if starts(command, programs) => position(command, programs),
-            Some(script) if is_interpreted => Some(1).filter(|_| !script.to_string_lossy().starts_with('-')),
+            Some(script) if is_interpreted => (!script.to_string_lossy().starts_with('-')).then_some(1),
             _ => command.first().map(|_| 0),
         };
         let (launcher, arguments) = command.split_at(last_of_launcher.map_or(command.len(), |last| last + 1));
@@ -85,7 +85,7 @@ impl CommandLine {
             .collect()
     }
 
-    /// The first word that is neither a flag nor the value of one of these, such as a subcommand.
+    /// The first word that is neither a flag nor the value of one of `flags_with_value`, such as a subcommand.
     pub fn first_operand(&self, flags_with_value: &str) -> Option<String> {
         let options = self.options();
         let takes_value = |word: &str| flags_with_value.split_whitespace().any(|flag| flag == word);
@@ -130,8 +130,12 @@ impl CommandLine {
 
     /// The whole command, with `flags` ahead of the user's own.
     pub fn with_flags(self, flags: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
-        let flags = flags.into_iter().filter(|_| self.takes_flags);
-        self.launcher.into_iter().chain(flags).chain(self.arguments).collect()
+        let mut command = self.launcher;
+        if self.takes_flags {
+            command.extend(flags);
+        }
+        command.extend(self.arguments);
+        command
     }
 }
 

@@ -25,7 +25,7 @@ impl Database {
         Some(Self { connection, version: None })
     }
 
-    /// Whether anything has been committed since this last said so.
+    /// Whether anything has been committed since the last call.
     pub fn has_changed(&mut self) -> bool {
         let version = self.connection.query_row("PRAGMA data_version", [], |row| row.get(0)).ok();
         version.is_some() && std::mem::replace(&mut self.version, version) != version

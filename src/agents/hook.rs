@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Context;
 use super::json::{self, text};
-use super::tools::Caller;
+use super::tools::{Caller, Toolset};
+use super::{Context, TURN_END_EVENTS};
 use crate::facts::{Call, CallId, HookPoint, Observation, Prompt, Reply, ThreadId};
+use crate::text::pattern;
 
 /// A hook that times out lets the agent go on, so this is how long a pause can last: a week.
 pub const TIMEOUT_SECONDS: u32 = 604_800;
@@ -36,12 +37,12 @@ impl Hook {
         Self { observations: Vec::new(), waits: Some((thread, point)) }
     }
 
-    pub(super) fn telling(observation: Observation) -> Self {
+    pub(super) fn observing(observation: Observation) -> Self {
         Self { observations: vec![observation], waits: None }
     }
 }
 
-/// What the gate itself needs to know of a payload. [`Payload`] mends bad JSON, with code that is slow to load.
+/// What the gate itself needs to know of a payload. [`Payload`] repairs bad JSON, with code that is slow to load.
 #[derive(Deserialize)]
 pub struct Envelope {
     hook_event_name: String,
@@ -59,7 +60,7 @@ impl Envelope {
 }
 
 fn ends_turn(event: &str) -> bool {
-    matches!(event, "Stop" | "SubagentStop" | "AfterAgent")
+    TURN_END_EVENTS.iter().any(|events| events.contains(&event))
 }
 
 impl Payload {
@@ -88,8 +89,15 @@ impl Payload {
         ThreadId(self.text("agent_id").to_owned())
     }
 
-    pub(super) fn caller<'a>(&self, context: &Context<'a>) -> Caller<'a> {
-        Caller::new(self.thread(), &self.cwd, context.test_runners)
+    /// The call that `fields` describe, with its `tool_name` and `tool_input`.
+    pub(super) fn call_in(&self, fields: &Value, id: CallId, tools: &Toolset, context: &Context) -> Call {
+        let caller = Caller::new(self.thread(), &self.cwd, context.test_runners);
+        caller.call(tools, id, text(&fields["tool_name"]), &fields["tool_input"])
+    }
+
+    /// The call that the hook is about.
+    pub(super) fn call(&self, tools: &Toolset, context: &Context) -> Call {
+        self.call_in(&self.fields, self.call_id(), tools, context)
     }
 
     pub(super) fn call_id(&self) -> CallId {
@@ -117,11 +125,11 @@ impl Payload {
     pub(super) fn read_turn_event(&self) -> Hook {
         match self.event.as_str() {
             "SessionStart" => {
-                let model = Some(self.text("model"))
-                    .filter(|model| !model.is_empty())
-                    .map(|model| Observation::Model(model.to_owned()));
-                let session = Observation::SessionStarted(self.session().to_owned());
-                Hook { observations: [session].into_iter().chain(model).collect(), waits: None }
+                let mut hook = Hook::observing(Observation::SessionStarted(self.session().to_owned()));
+                if !self.text("model").is_empty() {
+                    hook.observations.push(Observation::Model(self.text("model").to_owned()));
+                }
+                hook
             }
             "UserPromptSubmit" => self.waiting_at(HookPoint::Prompt(prompt(self.text("prompt")))),
             event if ends_turn(event) => self
@@ -130,7 +138,7 @@ impl Payload {
         }
     }
 
-    /// What the hook prints. It never says "allow", which would skip the user's permission prompts.
+    /// What the hook prints. The output never says "allow", which would skip the user's permission prompts.
     pub fn output_for(&self, reply: &Reply) -> String {
         let specific = |mut fields: Value| {
             fields["hookEventName"] = json!(self.event);
@@ -158,6 +166,16 @@ impl Payload {
         };
         output.to_string()
     }
+}
+
+/// Whether a message in the user's name is only the agent's own description of its surroundings.
+pub fn is_context(message: &str) -> bool {
+    pattern!(concat!(
+        r#"^\s*(?:# AGENTS\.md instructions|(?:\{"type": "text", "text": ")?Base directory for this skill"#,
+        r"|<(?:environment_context|user_instructions|session_context|recommended_plugins|turn_aborted",
+        r"|user_shell_command|skill)>)"
+    ))
+    .is_match(message)
 }
 
 /// Agents prompt themselves too, with a notification in a tag of their own.

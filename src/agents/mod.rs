@@ -2,90 +2,131 @@
 //!
 //! Nothing outside this module names an agent. Hooks and logs go in, and neutral observations come out.
 //!
-//! `tools` says what a call or a result means. Each agent's folder builds its live adapter on that, and `past`
-//! reads whole logs with the help of both. Nothing depends the other way.
+//! Each agent's folder owns its launch, its hooks, its log formats and its tools. `hook`, `log` and `tools` hold
+//! what the agents share.
 
+mod aider;
 mod amount;
 mod approval;
+mod atif;
 mod catalog;
 mod checkup;
-mod claude;
-mod codex;
 mod command_line;
 mod database;
 pub mod demo;
-mod gemini;
-mod guess;
 mod hook;
 pub mod installed;
 mod json;
-mod lines;
-mod log;
-mod opencode;
+pub mod log;
 mod origin;
 mod other;
-pub mod past;
 mod profiled;
 mod resume;
-mod tail;
+mod session_finder;
 #[cfg(test)]
 mod tests;
-mod tools;
+pub mod tools;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-pub use self::catalog::{AgentRef, Catalog, provider};
-use self::checkup::Checks;
+pub use self::catalog::{AgentRef, Catalog, STATE_PATHS, STATE_VARIABLES, is_daemon, provider, users_logs};
+use self::checkup::CheckupSpec;
 pub use self::checkup::{Checkup, check_up};
-pub use self::codex::is_daemon;
 pub use self::command_line::{CommandLine, is_launcher};
 pub use self::hook::{Envelope, Hook, Payload};
-use self::json::{items, joined_text, number, text};
+use self::installed::HookSettings;
+use self::json::{items, joined_text, text};
+use self::log::LogFormat;
+pub use self::log::Stream;
 pub use self::origin::{Environment, Origin, Session};
-pub use self::past::Stream;
+use self::tools::Toolset;
 use crate::facts::{AgentFeatures, Enforcement, Observation, Reply};
 use crate::os::{Pid, Tree};
 
-/// Where the agents keep their own state, from the home folder.
-pub const STATE_PATHS: [&str; 11] = [
-    ".claude",
-    ".claude.json",
-    ".codex",
-    ".gemini",
-    ".config/opencode",
-    ".local/share/opencode",
-    ".aider",
-    ".openhands",
-    ".hermes",
-    ".config/mini-swe-agent",
-    ".agents",
-];
-/// The variables that move that state.
-pub const STATE_VARIABLES: [&str; 2] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"];
+/// Declares each agent's module, and lists the agent. `cargo fmt` does not see these modules, so `.ci` names them.
+macro_rules! agents {
+    ($($module:ident::$agent:ident,)*) => {
+        $(mod $module;)*
+
+        /// The agents that have an adapter.
+        static ADAPTED: LazyLock<Vec<AgentRef>> = LazyLock::new(|| vec![$(Arc::new($module::$agent)),*]);
+        /// A constant and not a method of [`Agent`], so that the gate's small binary links no adapter.
+        const TURN_END_EVENTS: &[&[&str]] = &[$($module::TURN_END_EVENTS),*];
+    };
+}
+
+agents! {
+    codex::Codex,
+    claude::Claude,
+    gemini::Gemini,
+    opencode::Opencode,
+}
 
 /// A kind of agent.
 pub trait Agent: Send + Sync {
-    /// For `--agent` and the summary.
+    /// The name in `--agent` and in the summary.
     fn name(&self) -> &str;
 
-    /// The programs and packages that start it.
+    /// The programs and packages that start the agent.
     fn programs(&self) -> Vec<&str> {
         Vec::new()
     }
 
-    /// How it is held when we start it.
+    /// How the agent is held when we start it.
     fn enforcement(&self) -> Enforcement {
         Enforcement::Gate
     }
 
     fn features(&self) -> AgentFeatures;
 
-    fn checks(&self) -> Option<Checks> {
+    /// The provider of the agent's models, as OpenTelemetry's conventions name it.
+    fn provider(&self) -> &str {
+        self.name()
+    }
+
+    /// Where the agent keeps its own state, from the home folder.
+    fn state_paths(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The variable that moves that state.
+    fn state_variable(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The agent's tools, so that they are also recognised in a trajectory.
+    fn tools(&self) -> Option<&'static Toolset> {
+        None
+    }
+
+    /// The formats that replay and `attach --log` recognise.
+    fn log_formats(&self) -> &'static [LogFormat] {
+        &[]
+    }
+
+    /// The logs of the user's past sessions, without those of sub-agents.
+    fn past_logs(&self, _environment: &Environment) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Where `supervise hooks install` puts our hooks, if the agent allows that.
+    fn hook_settings(&self) -> Option<HookSettings> {
+        None
+    }
+
+    /// Whether a command is a daemon that all of the user's sessions of this agent depend on.
+    fn is_daemon(&self, _command: &[OsString]) -> bool {
+        false
+    }
+
+    /// What `supervise doctor` checks.
+    fn checks(&self) -> Option<CheckupSpec> {
         None
     }
 
@@ -95,7 +136,7 @@ pub trait Agent: Send + Sync {
     }
 
     /// Turns a command with no prompt into one that goes on with a session, or starts one, and sends a prompt.
-    /// It is asked only of an agent whose features say that it can resume.
+    /// Only an agent whose features say that it can resume needs this method.
     fn converse(&self, command: CommandLine, _session: Option<&str>, _prompt: Option<&str>) -> CommandLine {
         command
     }
@@ -105,7 +146,7 @@ pub trait Agent: Send + Sync {
         true
     }
 
-    /// The sessions that a running agent could be in. `None` if its process tells which.
+    /// The sessions that a running agent could be in. `None` if the agent's process shows the session.
     fn possible_sessions(&self, _origin: &Origin, _processes: &Tree) -> Option<Vec<Session>> {
         None
     }
@@ -115,17 +156,17 @@ pub trait Agent: Send + Sync {
         false
     }
 
-    /// The folders that its command line lets it write in, beside its own.
+    /// The folders that the command line lets the agent write in, beside its working folder.
     fn added_folders(&self, _command: &CommandLine) -> Vec<PathBuf> {
         Vec::new()
     }
 
-    /// What it keeps for itself in the working tree.
+    /// The files that the agent keeps for itself in the working tree.
     fn own_files(&self) -> &[String] {
         &[]
     }
 
-    /// The text of its profile, which a run keeps.
+    /// The text of the agent's profile, which a run stores.
     fn profile(&self) -> Option<&str> {
         None
     }
@@ -156,10 +197,10 @@ impl Invocation {
     }
 }
 
-/// How a person works the agent's prompt.
+/// The keys that control the agent's prompt.
 #[derive(Debug, Clone)]
 pub struct Keys {
-    /// Pressed one after another, they end a turn.
+    /// The keys that end a turn, when pressed one after another.
     pub interrupt: Vec<String>,
     pub submit: String,
     /// Without bracketed paste, a line end would submit, so a note is typed as one line.
@@ -194,9 +235,9 @@ pub struct Context<'a> {
     pub processes: &'a Tree,
 }
 
-/// Translates for one start of an agent.
+/// Translates between one process of an agent and the engine.
 pub trait Adapter: Send {
-    /// Makes the agent's hooks call the gate, for this run alone. It may write in `scratch`.
+    /// Makes the agent's hooks call the gate, for this run alone. The adapter may write files in `scratch`.
     fn prepare(&mut self, command: CommandLine, _gate: &Gate, _scratch: &Path) -> Result<Prepared> {
         Ok(Prepared { command: command.with_flags([]), env: Vec::new() })
     }
@@ -210,7 +251,7 @@ pub trait Adapter: Send {
         payload.output_for(reply)
     }
 
-    /// What the agent has done since the last call, by its logs and other traces.
+    /// What the agent has done since the last call, according to its logs and status files.
     fn poll(&mut self, _context: &Context) -> Vec<Observation> {
         Vec::new()
     }
@@ -232,10 +273,10 @@ pub trait Adapter: Send {
 
 /// An agent's control socket.
 pub trait Remote {
-    /// The daemon that serves it, whose children are the agent's commands.
+    /// The daemon that serves the agent, whose children are the agent's commands.
     fn daemon(&self) -> Option<Pid>;
 
-    /// Ends every turn of the agent's that is under way.
+    /// Ends all of the agent's current turns.
     fn interrupt(&mut self) -> Result<()>;
 
     fn end_commands(&mut self) -> Result<()>;

@@ -1,4 +1,4 @@
-//! Where and when an agent started, which is what tells its logs from those of others.
+//! Where and when an agent started, which distinguishes its logs from those of other agents.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -14,7 +14,7 @@ pub struct Origin {
     pub environment: Environment,
     /// Set where we know the session ahead of any hook.
     pub session: Option<Session>,
-    /// Whether it was running before we were.
+    /// Whether the agent was running before we started.
     pub is_attached: bool,
     pub is_on_daemon: bool,
     pub command: Vec<OsString>,
@@ -25,11 +25,11 @@ pub struct Origin {
 pub struct Session {
     pub id: String,
     pub log: PathBuf,
-    /// Its first prompt or its title, by which a person knows it.
+    /// The first prompt or the title, by which a person recognises the session.
     pub subject: String,
 }
 
-/// An agent's environment variables, which for an attached one are not ours.
+/// An agent's environment variables. Those of an attached agent differ from ours.
 #[derive(Debug, Clone, Default)]
 pub struct Environment(Vec<(OsString, OsString)>);
 

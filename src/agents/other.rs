@@ -3,11 +3,13 @@
 use super::{Adapter, Agent, Origin};
 use crate::facts::{AgentFeatures, Enforcement};
 
+pub const NAME: &str = "other";
+
 pub struct Other;
 
 impl Agent for Other {
     fn name(&self) -> &str {
-        "other"
+        NAME
     }
 
     fn enforcement(&self) -> Enforcement {

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use super::CommandLine;
 use crate::text::mask_secrets;
 
-/// Where a command that is given for a resume wants the handoff.
+/// Marks the place for the handoff in a command that is given for a resume.
 const PLACEHOLDER: &str = "{prompt}";
 const COMPARED_CHARS: usize = 200;
 
@@ -72,7 +72,7 @@ impl CommandLine {
         self
     }
 
-    /// For a command of which we know nothing else.
+    /// Puts the prompt into a command of an agent that we do not know.
     pub fn with_placeholder_filled(mut self, prompt: &str) -> Self {
         for word in self.launcher.iter_mut().chain(&mut self.arguments).filter(|word| *word == PLACEHOLDER) {
             *word = prompt.into();

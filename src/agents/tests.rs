@@ -3,7 +3,6 @@
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 
-use super::log::{Format, Logs};
 use super::*;
 use crate::config::Dirs;
 use crate::facts::{HookPoint, Reply, ResponseUsage, Usage};
@@ -12,10 +11,18 @@ fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
-fn read_log<F: Format>(path: &Path, since: u64) -> Vec<Observation> {
-    let mut logs = Logs::<F>::new(since);
-    logs.follow(path);
-    logs.read(&[])
+/// An adapter that follows the log at `path`, as if attached to a process that started at `since`.
+fn following(agent: &str, path: &Path, since: u64) -> Box<dyn Adapter> {
+    let session = Some(Session { log: path.to_owned(), ..Session::default() });
+    Catalog::restore(agent, None).unwrap().unwrap().adapter(Origin { since, session, ..Origin::default() })
+}
+
+fn poll(adapter: &mut dyn Adapter) -> Vec<Observation> {
+    adapter.poll(&Context { test_runners: &[], processes: &Tree::default() })
+}
+
+fn read_log(agent: &str, path: &Path, since: u64) -> Vec<Observation> {
+    poll(&mut *following(agent, path, since))
 }
 
 /// Each call as its verb, followed by its exit code if it has one.
@@ -48,38 +55,35 @@ fn words(line: &str) -> Vec<OsString> {
 
 #[test]
 fn a_codex_rollout_gives_calls_exit_codes_and_tokens() {
-    let seen = read_log::<codex::Rollout>(&fixture("codex/0.177.3/exec-rollout.jsonl"), 0);
-    assert_eq!(calls(&seen), "read 0 read 0 edit test 1 edit test 0");
+    let seen = read_log("codex", &fixture("codex/0.177.3/exec-rollout.jsonl"), 0);
+    assert_eq!(calls(&seen), "plan read 0 read 0 edit test 1 edit edit test 0 plan");
     assert_eq!(usage(&seen), Usage { input: 16_200, cached: 13_600, output: 370, ..Usage::default() });
-    let direct = read_log::<codex::Rollout>(&fixture("codex/0.177.3/exec-rollout-direct-tools.jsonl"), 0);
-    assert_eq!(calls(&direct), "plan read 0 read 0 edit test 1 edit test 0 plan");
+    let direct = read_log("codex", &fixture("codex/0.177.3/exec-rollout-direct-tools.jsonl"), 0);
+    assert_eq!(calls(&direct), "plan read read 0 0 edit test 1 edit edit test 0 plan");
 }
 
 #[test]
 fn a_codex_compaction_is_charged_and_a_sub_agents_inherited_history_is_not() {
-    let compacted = read_log::<codex::Rollout>(&fixture("codex/0.177.3/compaction-rollout.jsonl"), 0);
+    let compacted = read_log("codex", &fixture("codex/0.177.3/compaction-rollout.jsonl"), 0);
     assert_eq!(usage(&compacted).input, 93_000);
-    let child = read_log::<codex::Rollout>(&fixture("codex/0.177.3/subagent-child-rollout.jsonl"), 0);
+    let child = read_log("codex", &fixture("codex/0.177.3/subagent-child-rollout.jsonl"), 0);
     assert_eq!(usage(&child).input, 2000);
     assert!(matches!(child.last(), Some(Observation::TurnEnded(Some(thread))) if !thread.is_main()));
 }
 
 #[test]
 fn a_claude_transcript_gives_calls_exit_codes_and_tokens() {
-    let seen = read_log::<claude::Transcript>(&fixture("claude/2.1.358/all-actions.transcript.jsonl"), 0);
+    let seen = read_log("claude", &fixture("claude/2.1.358/all-actions.transcript.jsonl"), 0);
     assert_eq!(calls(&seen), "plan test 1 read read 0 edit edit edit test 0 plan");
     assert_eq!(usage(&seen), Usage { input: 10_200, cached: 1700, output: 510, ..Usage::default() });
-    let child = read_log::<claude::Transcript>(&fixture("claude/2.1.358/subagent.child-transcript.jsonl"), 0);
+    let child = read_log("claude", &fixture("claude/2.1.358/subagent.child-transcript.jsonl"), 0);
     assert_eq!(usage(&child).input, 8000);
     assert!(!child.iter().any(|seen| matches!(seen, Observation::Prompt(_))));
 }
 
 #[test]
 fn a_slash_command_is_no_prompt() {
-    let seen = read_log::<claude::Transcript>(
-        &fixture("claude/2.1.358/all-actions.interactive-transcript.jsonl"),
-        0,
-    );
+    let seen = read_log("claude", &fixture("claude/2.1.358/all-actions.interactive-transcript.jsonl"), 0);
     let prompts = seen
         .iter()
         .filter_map(|seen| if let Observation::Prompt(prompt) = seen { Some(&*prompt.text) } else { None });
@@ -89,7 +93,7 @@ fn a_slash_command_is_no_prompt() {
 #[test]
 fn history_from_before_the_run_is_not_spent() {
     assert_eq!(
-        read_log::<codex::Rollout>(&fixture("codex/0.177.3/exec-rollout.jsonl"), u64::MAX),
+        read_log("codex", &fixture("codex/0.177.3/exec-rollout.jsonl"), u64::MAX),
         [Observation::LogFound, Observation::SessionLogged("01a2ab75-bd70-70c2-8a16-619a91fc5773".into())]
     );
 }
@@ -101,17 +105,18 @@ fn torn_unknown_and_huge_lines_are_counted_and_skipped_and_a_partial_one_waits()
     let huge = format!(r#"{{"type":"compacted","text":"{}"}}"#, "x".repeat(17 << 20));
     fs::write(&path, format!("{{\"torn\n{{\"type\":\"novel\"}}\n[1]\n\n{huge}\n{{\"type\":\"event_msg\","))
         .unwrap();
-    let mut logs = Logs::<codex::Rollout>::new(0);
-    assert_eq!(logs.read(&[]), []);
-    logs.follow(&path);
-    assert_eq!(calls(&logs.read(&[])), "unreadable unreadable unreadable unreadable");
+    fs::rename(&path, path.with_extension("new")).unwrap();
+    let mut adapter = following("codex", &path, 0);
+    assert_eq!(poll(&mut *adapter), []);
+    fs::rename(path.with_extension("new"), &path).unwrap();
+    assert_eq!(calls(&poll(&mut *adapter)), "unreadable unreadable unreadable unreadable");
     OpenOptions::new()
         .append(true)
         .open(&path)
         .unwrap()
         .write_all(b"\"payload\":{\"type\":\"task_complete\"}}\r\n")
         .unwrap();
-    assert!(matches!(logs.read(&[])[..], [Observation::TurnEnded(_)]));
+    assert!(matches!(poll(&mut *adapter)[..], [Observation::TurnEnded(_)]));
 }
 
 #[test]
@@ -142,6 +147,35 @@ fn captured_hooks_hold_the_agent_before_each_call_and_request() {
         });
         assert_eq!(points.collect::<Vec<_>>().join(" "), expected);
     }
+}
+
+#[test]
+fn under_hooks_a_codex_rollout_names_each_call_by_the_id_that_its_hook_has() {
+    let hooks = fs::read_to_string(fixture("codex/0.177.3/exec-hooks.jsonl")).unwrap();
+    let mut adapter = following("codex", &fixture("codex/0.177.3/exec-rollout.jsonl"), 0);
+    let context = Context { test_runners: &[], processes: &Tree::default() };
+    adapter.read_hook(&Payload::parse(br#"{"hook_event_name":"SessionStart"}"#).unwrap(), &context);
+    let observations = poll(&mut *adapter);
+    assert_eq!(calls(&observations), "read 0 read 0 edit test 1 edit test 0");
+    for observation in &observations {
+        if let Observation::Call(call) = observation {
+            assert!(hooks.contains(&format!("\"{}\"", call.id.0)), "{call:?}");
+        }
+    }
+}
+
+#[test]
+fn a_resumed_codex_rollout_does_not_charge_the_earlier_total() {
+    let count = |input: u64| {
+        let info = serde_json::json!({ "total_token_usage": { "input_tokens": input } });
+        format!(
+            "{}\n",
+            serde_json::json!({ "type": "event_msg", "payload": { "type": "token_count", "info": info } })
+        )
+    };
+    let log = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&log, count(90_000) + &count(90_500)).unwrap();
+    assert_eq!(usage(&read_log("codex", log.path(), 0)).input, 500);
 }
 
 #[test]

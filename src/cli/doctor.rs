@@ -5,6 +5,7 @@ use std::env;
 use anyhow::Result;
 
 use super::print;
+use crate::agents::installed::HookSettings;
 use crate::agents::{Catalog, Checkup, check_up};
 use crate::config::{Dirs, Settings};
 use crate::facts::{Counter, Enforcement, ExitCode};
@@ -18,7 +19,9 @@ pub fn doctor(dirs: &Dirs) -> Result<ExitCode> {
     let (here, absent): (Vec<_>, Vec<_>) = checkups.iter().partition(|checkup| checkup.program.is_some());
     let absent: Vec<&str> = absent.iter().map(|checkup| checkup.name.as_str()).collect();
     let mut parts: Vec<String> = here.into_iter().map(describe).collect();
-    parts.extend((!absent.is_empty()).then(|| format!("Not on your PATH\n  {}", absent.join(", "))));
+    if !absent.is_empty() {
+        parts.push(format!("Not on your PATH\n  {}", absent.join(", ")));
+    }
     parts.push(format!(
         "Any other command\n  Held by {}. Only files and time are counted, unless you write it a profile.",
         hold(Enforcement::Freeze)
@@ -44,7 +47,9 @@ fn describe(checkup: &Checkup) -> String {
     }
     let hidden: Vec<&str> =
         Counter::ALL.into_iter().filter(|counter| !features.shows(*counter)).map(Counter::label).collect();
-    lines.extend((!hidden.is_empty()).then(|| format!("Its log does not show: {}.", hidden.join(", "))));
+    if !hidden.is_empty() {
+        lines.push(format!("Its log does not show: {}.", hidden.join(", ")));
+    }
     match version {
         None => lines.push("`--version` gives no version. Check that it runs by itself.".to_owned()),
         Some(version) if version == tested_version || tested_version.is_empty() => {}
@@ -61,6 +66,8 @@ fn attaching(may_trace: bool) -> String {
     } else {
         "Any other is frozen with signals, since it cannot be traced here. In tmux, that leaves some only watched."
     };
-    let gate = "For the gate, run `supervise hooks install codex` or `supervise hooks install claude`.";
-    ["An attached agent", "A Codex on its daemon is interrupted.", freeze, gate].join("\n  ")
+    let installs: Vec<String> =
+        HookSettings::agents().map(|name| format!("`supervise hooks install {name}`")).collect();
+    let gate = format!("For the gate, run {}.", installs.join(" or "));
+    ["An attached agent", "A Codex on its daemon is interrupted.", freeze, &gate].join("\n  ")
 }

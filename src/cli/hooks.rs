@@ -1,9 +1,10 @@
 //! `supervise hooks`: puts our hooks into an agent's own settings, for an exact hold on `attach`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::agents::Environment;
-use crate::agents::installed::Hooked;
+use crate::agents::installed::HookSettings;
 use crate::config::Dirs;
 use crate::facts::ExitCode;
 use crate::host::{claim, gate};
@@ -14,27 +15,29 @@ pub enum Action {
     /// Add them. They do nothing in an agent that you have not attached to
     Install {
         /// The agent whose settings get them
-        agent: Hooked,
+        #[arg(value_parser = agent_with_hook_settings())]
+        agent: HookSettings,
     },
     /// Take them out again
     Remove {
         /// The agent whose settings have them
-        agent: Hooked,
+        #[arg(value_parser = agent_with_hook_settings())]
+        agent: HookSettings,
     },
+}
+
+fn agent_with_hook_settings() -> impl TypedValueParser<Value = HookSettings> {
+    PossibleValuesParser::new(HookSettings::agents())
+        .try_map(|name| HookSettings::of(&name).context("it has no hooks"))
 }
 
 pub fn hooks(dirs: &Dirs, action: &Action) -> Result<ExitCode> {
     let environment = Environment::ours();
-    let done = match *action {
+    let done = match action {
         Action::Install { agent } => {
             let file =
                 agent.set_hooks(Some(&gate::command(&dirs.state.join(claim::FOLDER))?), &environment)?;
-            let reach = if agent == Hooked::Codex {
-                "Codex conversations that start from now on"
-            } else {
-                "running agents too"
-            };
-            format!("Our hooks are in {}. They reach {reach}.", file.display())
+            format!("Our hooks are in {}. They reach {}.", file.display(), agent.reach)
         }
         Action::Remove { agent } => {
             format!("Our hooks are not in {}.", agent.set_hooks(None, &environment)?.display())

@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::error::Hinted;
 use super::options::BudgetChoice;
 use super::{print, select};
-use crate::agents::past::users_logs;
+use crate::agents::users_logs;
 use crate::config::{Dirs, Prices};
 use crate::facts::{Budget, Counter, ExitCode};
 use crate::journal::RunDir;
@@ -20,7 +20,7 @@ use crate::report::tell;
 use crate::text::plural;
 use crate::workspace::find_root;
 
-/// Below this, a share such as 95% says little.
+/// With fewer runs than this, a share such as 95% says little.
 const FEW_RUNS: usize = 20;
 
 #[derive(clap::Args)]
@@ -59,17 +59,18 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 
 pub fn replay(dirs: &Dirs, arguments: &ReplayArguments) -> Result<ExitCode> {
     let budget = arguments.budget.load(dirs, &find_root(&std::env::current_dir()?))?;
-    let (mut replayed_count, mut paused_count) = (0, 0);
-    let tell_of = |log: &Path, replayed: &Replayed| {
+    let mut replayed_count = 0;
+    let mut paused_count = 0;
+    let describe = |log: &Path, replayed: &Replayed| {
         let text = if arguments.json {
             replay::report::summary(log, replayed).to_string()
         } else {
-            replay::report::account(log, replayed)
+            replay::report::timeline(log, replayed)
         };
         (text, !replayed.state.pauses.is_empty())
     };
     let failures =
-        replay_each(&arguments.logs, &budget, &Prices::load(dirs)?, tell_of, |(text, is_paused)| {
+        replay_each(&arguments.logs, &budget, &Prices::load(dirs)?, describe, |(text, is_paused)| {
             replayed_count += 1;
             paused_count += u64::from(is_paused);
             print(text).map(drop)
@@ -85,7 +86,8 @@ pub fn replay(dirs: &Dirs, arguments: &ReplayArguments) -> Result<ExitCode> {
 }
 
 pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<ExitCode> {
-    let (mut logs, mut demands) = (arguments.logs.clone(), Vec::new());
+    let mut logs = arguments.logs.clone();
+    let mut demands = Vec::new();
     if logs.is_empty() {
         let mut runs = select::load(RunDir::all(&dirs.state)?);
         runs.retain(|run| !run.status.is_live() && run.state.launch.agent != crate::agents::demo::NAME);
@@ -101,7 +103,7 @@ pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<ExitCode
     }
     let budget = Budget::preset("default").context("the default preset is missing")?;
     let demand_of = |_: &Path, replayed: &Replayed| {
-        (replayed.state.total(Counter::ToolCalls) > 0).then(|| Demand::of(&replayed.state))
+        (replayed.state.total(Counter::ToolCalls) > 0).then(|| Demand::of_replay(replayed))
     };
     let failures = replay_each(&logs, &budget, &Prices::default(), demand_of, |demand| {
         demands.extend(demand);
@@ -133,9 +135,9 @@ pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<ExitCode
     Ok(if failures == 0 || arguments.logs.is_empty() { ExitCode::SUCCESS } else { ExitCode::OUR_FAILURE })
 }
 
-/// Reports each log that cannot be replayed and goes on. Returns how many those were.
+/// Reports each log that cannot be replayed and goes on. Returns the number of such logs.
 ///
-/// `digest` reduces a replayed log to what `take` needs, since that may have to wait for a longer log before it.
+/// `digest` reduces a replayed log to what `take` needs, since the result may have to wait for a longer log before it.
 fn replay_each<T: Send>(
     logs: &[PathBuf],
     budget: &Budget,
@@ -157,7 +159,9 @@ fn replay_each<T: Send>(
     replay::for_each_log(logs, work, |log, result| {
         progress.suspend(|| match result {
             Ok((gaps, digested)) => {
-                gaps.iter().for_each(|gap| tell(&format!("warning: {gap}")));
+                for gap in gaps {
+                    tell(&format!("warning: {gap}"));
+                }
                 take(digested)
             }
             Err(error) => {
@@ -173,8 +177,9 @@ fn replay_each<T: Send>(
 
 /// What a replay's figures leave out.
 fn gaps(log: &Path, replayed: &Replayed) -> Vec<String> {
-    let (log, skipped) = (log.display(), replayed.state.skipped_lines);
-    let cut_off = replayed.is_cut_off.then(|| format!("{log} is cut off, so this is only what it has"));
+    let log = log.display();
+    let skipped = replayed.state.skipped_lines;
+    let cut_off = replayed.log.is_cut_off.then(|| format!("{log} is cut off, so this is only what it has"));
     let unread = (skipped > 0).then(|| {
         format!("skipped {} of {log}: not JSON, of no known kind, or too large", plural(skipped, "line"))
     });

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
+use super::Replayed;
 use crate::facts::{Cause, Counter, Signal};
 use crate::state::State;
 use crate::text::plural;
@@ -21,11 +22,17 @@ const FITTED: [Counter; 7] = [
 #[derive(Debug, Default)]
 pub struct Demand {
     pub limits: BTreeMap<Counter, u64>,
-    /// The signals that paused it, which no limit can help.
+    /// The signals that paused the run, which no higher limit would prevent.
     pub signals: BTreeSet<Signal>,
 }
 
 impl Demand {
+    pub fn of_replay(replayed: &Replayed) -> Self {
+        let mut demand = Self::of(&replayed.state);
+        demand.limits.retain(|counter, _| replayed.counts(*counter));
+        demand
+    }
+
     pub fn of(state: &State) -> Self {
         // The last allowed retry pauses when it fails, so a run needs one more than it used.
         let limit = |counter: Counter| {
@@ -68,9 +75,11 @@ pub fn calibrate(runs: &[Demand], percent: f64) -> String {
     for (counter, needed) in runs.iter().flat_map(|run| &run.limits) {
         needs.entry(*counter).or_default().push(*needed);
     }
-    needs.values_mut().for_each(|needs| needs.sort_unstable());
+    for needs in needs.values_mut() {
+        needs.sort_unstable();
+    }
 
-    // Each limit pauses a different few, so all move up together until few enough are paused by any.
+    // Each limit pauses different runs, so all limits are raised together until few enough runs are paused.
     let limits_at = |rank: usize| -> BTreeMap<Counter, u64> {
         let at_rank = |needs: &Vec<u64>| needs[(rank * needs.len()).div_ceil(runs.len()).max(1) - 1];
         needs.iter().map(|(counter, needs)| (*counter, rounded_up(*counter, at_rank(needs)))).collect()
@@ -107,7 +116,7 @@ pub fn calibrate(runs: &[Demand], percent: f64) -> String {
     toml
 }
 
-/// To a figure that a person would write, and never to none at all.
+/// Rounds up to a figure that a person would write, and never to zero.
 fn rounded_up(counter: Counter, amount: u64) -> u64 {
     let unit = match counter {
         Counter::Tokens => 10_000,
@@ -118,7 +127,7 @@ fn rounded_up(counter: Counter, amount: u64) -> u64 {
     amount.max(1).div_ceil(unit).saturating_mul(unit)
 }
 
-/// Exactly, where the screen's form would round down.
+/// The exact amount, which `Counter::format` would round down.
 fn written(counter: Counter, amount: u64) -> String {
     if counter == Counter::Tokens { format!("{}k", amount / 1000) } else { counter.format(amount) }
 }

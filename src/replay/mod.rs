@@ -4,7 +4,11 @@
 
 mod batch;
 mod calibrate;
+mod project;
+mod read;
 pub mod report;
+mod simulated_tree;
+mod source;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +19,8 @@ use anyhow::{Result, bail};
 
 pub use self::batch::for_each_log;
 pub use self::calibrate::{Demand, calibrate};
-use crate::agents::past::{self, Event};
+use self::read::Event;
+pub use self::read::LogInfo;
 use crate::config::Prices;
 use crate::engine::{Answer, Effect, Engine, Exit, HookId, Input, Now, Output};
 use crate::facts::{
@@ -28,14 +33,17 @@ use crate::state::State;
 const LONGEST_WORK: Duration = Duration::from_mins(20);
 /// The engine takes a gap much longer than this for a sleep.
 const TICK: Duration = Duration::from_secs(4);
-/// Past this, more pauses tell nothing and only take memory.
+/// Beyond this number, more pauses add no information and only take memory.
 const MAX_PAUSES: usize = 1_000;
 
 /// What a budget would have done to one log.
 pub struct Replayed {
     pub state: State,
-    pub format: &'static str,
-    pub is_cut_off: bool,
+    pub log: LogInfo,
+    /// The log's first time, in milliseconds since the epoch. `None` if the log has no times.
+    started_at: Option<u64>,
+    /// For each pause, how many of the log's own calls had run. The engine counts each call of a script.
+    calls_before_pauses: Vec<u64>,
 }
 
 struct Player {
@@ -47,7 +55,7 @@ struct Player {
     entries_begun: u64,
     entries_run: u64,
     /// `entries_run` at each pause.
-    pause_places: Vec<u64>,
+    calls_before_pauses: Vec<u64>,
     has_usage: bool,
     is_stopped: bool,
 }
@@ -59,37 +67,34 @@ pub fn replay(
     on_bytes: &mut dyn FnMut(u64),
 ) -> Result<Replayed> {
     let mut player = Player::new(budget, prices);
-    let reading = past::read(log, budget.commands.test.regexes(), on_bytes, &mut |event| player.play(event))?;
+    let info = read::read(log, budget.commands.test.regexes(), on_bytes, &mut |event| player.play(event))?;
     player.feed([Input::AgentExited(Exit::default())]);
 
-    let mut state = player.engine.into_state();
-    if let Some(ending) = state.ending.as_ref().filter(|_| player.is_stopped) {
+    let Player { mut engine, first_time, calls_before_pauses, has_usage, is_stopped, .. } = player;
+    if is_stopped && let Some(ending) = &engine.state().ending {
         bail!("{}", ending.message);
     }
-    for ((pause, _), place) in state.pauses.iter_mut().zip(player.pause_places) {
-        pause.tool_call = place;
+    if has_usage {
+        engine.note(Record::CountersFound { counters: vec![Counter::Tokens] });
     }
-    for (counter, is_told) in
-        [(Counter::Time, player.first_time.is_some()), (Counter::Tokens, player.has_usage)]
-    {
-        if is_told {
-            state.counted.insert(counter)
-        } else {
-            state.counted.remove(&counter)
-        };
+    Ok(Replayed { state: engine.into_state(), log: info, started_at: first_time, calls_before_pauses })
+}
+
+impl Replayed {
+    /// Whether the log shows this counter. The engine always counts time, but not every log has times.
+    pub fn counts(&self, counter: Counter) -> bool {
+        self.state.counted.contains(&counter) && (counter != Counter::Time || self.started_at.is_some())
     }
-    state.started_at = player.first_time.unwrap_or(0);
-    state.launch.agent = reading.agent;
-    state.root = reading.root.unwrap_or_default();
-    Ok(Replayed { state, format: reading.format, is_cut_off: reading.is_cut_off })
 }
 
 impl Player {
     fn new(budget: &Budget, prices: &Prices) -> Self {
         // Nobody can be asked, nothing can be run, and every pause is continued.
         let mut budget = budget.clone();
-        (budget.checkpoint.ask_agent, budget.checkpoint.require_reason) = (Some(false), false);
-        (budget.task.done_when, budget.unattended.after) = (None, None);
+        budget.checkpoint.ask_agent = Some(false);
+        budget.checkpoint.require_reason = false;
+        budget.task.done_when = None;
+        budget.unattended.after = None;
         let launch = Launch {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -122,7 +127,7 @@ impl Player {
             hooks: 0,
             entries_begun: 0,
             entries_run: 0,
-            pause_places: Vec::new(),
+            calls_before_pauses: Vec::new(),
             has_usage: false,
             is_stopped: false,
         };
@@ -187,8 +192,8 @@ impl Player {
         }
         self.engine.decide(self.now, Input::Held);
         let Some(number) = self.engine.state().open_pause().map(|pause| pause.number) else { return };
-        self.pause_places.push(self.entries_run);
-        let overrides = if self.pause_places.len() == MAX_PAUSES {
+        self.calls_before_pauses.push(self.entries_run);
+        let overrides = if self.calls_before_pauses.len() == MAX_PAUSES {
             Budget::overrides_that_never_pause()
         } else {
             Vec::new()

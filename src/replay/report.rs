@@ -5,9 +5,12 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Replayed;
-use crate::report::text::{findings, row, totals};
+use crate::facts::Counter;
+use crate::report::clock::rfc_3339;
+use crate::report::json::exported;
+use crate::report::text::{findings_in_brief, row};
 use crate::state::{Status, TimelineItem};
-use crate::text::{masked, one_line, plural};
+use crate::text::{masked, one_line, path_text, plural};
 
 const TITLE_WIDTH: usize = 70;
 
@@ -17,13 +20,27 @@ pub fn summary(log: &Path, replayed: &Replayed) -> Value {
     for field in ["run", "outcome", "exit_code", "enforcement"] {
         summary[field] = Value::Null;
     }
-    for pause in summary["pauses"].as_array_mut().into_iter().flatten() {
-        (pause["decision"], pause["automatic"]) = (Value::Null, Value::Null);
+    let pauses = summary["pauses"].as_array_mut().into_iter().flatten();
+    for (pause, calls) in pauses.zip(&replayed.calls_before_pauses) {
+        pause["tool_call"] = json!(calls);
+        pause["decision"] = Value::Null;
+        pause["automatic"] = Value::Null;
     }
+    if !replayed.counts(Counter::Time) {
+        summary["used"]["time"] = Value::Null;
+        summary["total"]["time"] = Value::Null;
+        summary["step_seconds"] = Value::Null;
+    }
+    let root = replayed.log.root.clone().unwrap_or_default();
+    summary["agent"] = exported(json!(replayed.log.agent));
+    summary["root"] = exported(json!(path_text::escape(&root)));
+    summary["started_at"] = json!(rfc_3339(replayed.started_at.unwrap_or(0)));
     summary["log"] = json!(log.to_string_lossy());
-    summary["log_format"] = json!(replayed.format);
-    summary["cut_off"] = json!(replayed.is_cut_off);
-    if let Some(warnings) = summary["warnings"].as_array_mut().filter(|_| replayed.is_cut_off) {
+    summary["log_format"] = json!(replayed.log.format);
+    summary["cut_off"] = json!(replayed.log.is_cut_off);
+    if replayed.log.is_cut_off
+        && let Some(warnings) = summary["warnings"].as_array_mut()
+    {
         warnings.push(
             json!({ "kind": "cut_off", "message": "The log is cut off, so this is only what it has." }),
         );
@@ -31,14 +48,14 @@ pub fn summary(log: &Path, replayed: &Replayed) -> Value {
     summary
 }
 
-pub fn account(log: &Path, replayed: &Replayed) -> String {
+pub fn timeline(log: &Path, replayed: &Replayed) -> String {
     let state = &replayed.state;
-    let mut lines = vec![format!("{} ({}, {})", log.display(), state.launch.agent, replayed.format)];
+    let mut lines = vec![format!("{} ({}, {})", log.display(), replayed.log.agent, replayed.log.format)];
     if state.timeline.is_partial() {
         lines.push("     … earlier calls are not shown".to_owned());
     }
-    for moment in &state.timeline.moments {
-        match moment {
+    for item in &state.timeline.moments {
+        match item {
             TimelineItem::Call(made) => {
                 let line = format!(
                     "{:>4} {:6}{:TITLE_WIDTH$} {}",
@@ -61,15 +78,24 @@ pub fn account(log: &Path, replayed: &Replayed) -> String {
             TimelineItem::Refused(_) => {}
         }
     }
-    let verdict = match state.pauses.first() {
-        Some((first, _)) => format!(
+    let verdict = match replayed.calls_before_pauses.first() {
+        Some(calls) => format!(
             "would have paused it {}, first after call {}",
             plural(state.pauses.len() as u64, "time"),
-            first.tool_call
+            calls
         ),
         None => "would have left it alone".to_owned(),
     };
-    lines.extend([row("Budget", &format!("{} {verdict}", state.budget.name)), totals(state)]);
-    lines.extend(findings(state));
+    let counters = Counter::ALL.into_iter().filter(|counter| replayed.counts(*counter));
+    let totals: Vec<String> = counters
+        .map(|counter| format!("{} {}", counter.label(), counter.format(state.total(counter))))
+        .collect();
+    lines.extend([
+        row("Budget", &format!("{} {verdict}", state.budget.name)),
+        row("Used", &totals.join(", ")),
+    ]);
+    let findings = findings_in_brief(state).into_iter();
+    let findings = findings.filter(|(label, _)| *label != "Step time" || replayed.counts(Counter::Time));
+    lines.extend(findings.map(|(label, text)| row(label, &text)));
     masked(&format!("{}\n", lines.join("\n")))
 }

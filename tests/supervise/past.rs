@@ -71,7 +71,7 @@ fn replay_in_little_memory(project: &Project, log: &str) -> std::process::Output
 }
 
 #[test]
-fn a_log_past_our_limits_is_refused_with_the_way_out() {
+fn a_log_past_our_limits_is_refused_with_a_hint() {
     let project = with_logs();
     project.shell("(cat claude.jsonl; head -c 60000000 /dev/zero) | gzip >bomb.gz");
     project.shell("cp claude.jsonl huge; dd if=/dev/null of=huge bs=1048576 seek=17000");
@@ -90,7 +90,7 @@ fn a_log_past_our_limits_is_refused_with_the_way_out() {
 }
 
 #[test]
-fn a_line_past_our_limits_is_skipped_out_loud() {
+fn a_line_past_our_limits_is_skipped_with_a_warning() {
     let project = with_logs();
     let row = |content: String| format!("{{\"type\":\"user\",\"usage\":{content}}}\n");
     let long = row(format!("\"{}\"", "x".repeat(17 << 20)));

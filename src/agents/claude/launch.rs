@@ -36,7 +36,7 @@ pub fn inspect(command: &CommandLine) -> Result<Invocation> {
     })
 }
 
-pub fn converse(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+pub fn resume_command(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
     let resume = session.into_iter().flat_map(|session| ["--resume", session]);
     // Without the `--`, a flag that takes a list would take the prompt.
     let prompt = prompt.into_iter().flat_map(|prompt| ["--", prompt]);

@@ -1,31 +1,37 @@
-//! Claude Code. Its hooks hold it, its transcripts add tokens, and its registry tells when it waits.
+//! Claude Code. Its hooks hold it, its transcripts add tokens, and its registry shows when it waits.
 
 mod background;
-pub(super) mod launch;
+mod launch;
 mod registry;
 mod settings;
-pub(super) mod transcript;
+mod tools;
+mod transcript;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use self::background::LiveTranscript;
 use self::registry::Registry;
-pub use self::transcript::Transcript;
-use super::log::Logs;
-use super::tools::claude as tools;
+use self::tools::TOOLS;
+use self::transcript::{SUBAGENT_PREFIX, Transcript};
+use super::installed::HookSettings;
+use super::log::{LogFormat, Logs, logs_under};
+use super::tools::Toolset;
 use super::{
-    Adapter, Agent, Checks, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
+    Adapter, Agent, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
     Prepared, items, joined_text, text,
 };
 use crate::facts::{AgentFeatures, CallId, CallResult, Finality, HookPoint, Observation};
+
+const NAME: &str = "claude";
+const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+pub const TURN_END_EVENTS: &[&str] = &["Stop", "SubagentStop"];
 
 pub struct Claude;
 
 impl Agent for Claude {
     fn name(&self) -> &str {
-        "claude"
+        NAME
     }
 
     fn programs(&self) -> Vec<&str> {
@@ -41,8 +47,44 @@ impl Agent for Claude {
         }
     }
 
-    fn checks(&self) -> Option<Checks> {
-        Some(Checks { tested_version: "2.1.358".to_owned(), hook_switch: settings::hook_switch })
+    fn provider(&self) -> &str {
+        "anthropic"
+    }
+
+    fn state_paths(&self) -> &'static [&'static str] {
+        &[".claude", ".claude.json"]
+    }
+
+    fn state_variable(&self) -> Option<&'static str> {
+        Some(HOME_VARIABLE)
+    }
+
+    fn tools(&self) -> Option<&'static Toolset> {
+        Some(&TOOLS)
+    }
+
+    fn log_formats(&self) -> &'static [LogFormat] {
+        &transcript::FORMATS
+    }
+
+    fn past_logs(&self, environment: &Environment) -> Vec<PathBuf> {
+        let in_home =
+            |home: PathBuf| logs_under(&home.join("projects"), 2, &|name| !name.starts_with(SUBAGENT_PREFIX));
+        home(environment).map(in_home).unwrap_or_default()
+    }
+
+    fn hook_settings(&self) -> Option<HookSettings> {
+        Some(HookSettings {
+            home,
+            file_name: "settings.json",
+            events: launch::EVENTS.to_vec(),
+            after_change: |_, _, _| Ok(()),
+            reach: "running agents too",
+        })
+    }
+
+    fn checks(&self) -> Option<CheckupSpec> {
+        Some(CheckupSpec { tested_version: "2.1.358".to_owned(), hook_switch: settings::hook_switch })
     }
 
     fn inspect(&self, command: &CommandLine) -> Result<Invocation> {
@@ -50,7 +92,7 @@ impl Agent for Claude {
     }
 
     fn converse(&self, command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
-        launch::converse(command, session, prompt)
+        launch::resume_command(command, session, prompt)
     }
 
     fn added_folders(&self, command: &CommandLine) -> Vec<PathBuf> {
@@ -58,27 +100,29 @@ impl Agent for Claude {
     }
 
     fn adapter(&self, origin: Origin) -> Box<dyn Adapter> {
-        let mut live = Live {
-            logs: Logs::new(origin.since),
+        let mut adapter = ClaudeAdapter {
+            logs: Logs::new(origin.since, &origin.folder),
             registry: Registry::new(&origin),
             subagent_folders: Vec::new(),
         };
-        origin.session.iter().for_each(|session| live.follow_session(&session.log));
-        Box::new(live)
+        if let Some(session) = &origin.session {
+            adapter.follow_session(&session.log);
+        }
+        Box::new(adapter)
     }
 }
 
-pub(super) fn home(environment: &Environment) -> Option<PathBuf> {
-    environment.home("CLAUDE_CONFIG_DIR", ".claude")
+fn home(environment: &Environment) -> Option<PathBuf> {
+    environment.home(HOME_VARIABLE, ".claude")
 }
 
-struct Live {
-    logs: Logs<LiveTranscript>,
+struct ClaudeAdapter {
+    logs: Logs<Transcript>,
     registry: Registry,
     subagent_folders: Vec<PathBuf>,
 }
 
-impl Adapter for Live {
+impl Adapter for ClaudeAdapter {
     fn prepare(&mut self, command: CommandLine, gate: &Gate, scratch: &Path) -> Result<Prepared> {
         launch::with_hooks(command, &gate.command, scratch)
     }
@@ -90,41 +134,34 @@ impl Adapter for Live {
             }
             self.follow_session(&path);
         }
-        let caller = payload.caller(context);
-        let call = |call: &serde_json::Value| {
-            let id = CallId(text(&call["tool_use_id"]).to_owned());
-            tools::call(&caller, id, text(&call["tool_name"]), &call["tool_input"])
-        };
         match payload.event.as_str() {
             "PreToolUse" => {
-                let window = payload.fields["context_window"]["context_window_size"]
-                    .as_u64()
-                    .filter(|_| payload.is_from_main_thread());
-                Hook {
-                    observations: window.map(Observation::ContextWindow).into_iter().collect(),
-                    ..payload.before(call(&payload.fields))
+                let mut hook = payload.before(payload.call(&TOOLS, context));
+                if payload.is_from_main_thread()
+                    && let Some(tokens) = payload.fields["context_window"]["context_window_size"].as_u64()
+                {
+                    hook.observations.push(Observation::ContextWindow(tokens));
                 }
+                hook
             }
             "PostToolUse" => {
                 let response = &payload.fields["tool_response"];
-                Hook::telling(Observation::Result(tools::success(
-                    payload.call_id(),
-                    response,
-                    joined_text(response),
-                )))
+                Hook::observing(Observation::Result(tools::result_in_hook(payload.call_id(), response)))
             }
             "PostToolUseFailure" => {
-                let mut result = tools::failure(payload.call_id(), payload.text("error"));
+                let mut result = tools::failure(payload.text("error")).into_call_result(payload.call_id());
                 if payload.fields["is_interrupt"] == true {
                     result.finality = Finality::Interrupted;
                 }
-                Hook::telling(Observation::Result(result))
+                Hook::observing(Observation::Result(result))
             }
             "PostToolBatch" => {
                 // A call that was invalid or denied has had no result of its own.
                 let observations = items(&payload.fields["tool_calls"]).iter().flat_map(|made| {
-                    let call = call(made);
-                    let result = tools::failure(call.id.clone(), &joined_text(&made["tool_response"]));
+                    let call =
+                        payload.call_in(made, CallId(text(&made["tool_use_id"]).to_owned()), &TOOLS, context);
+                    let result = tools::failure(&joined_text(&made["tool_response"]))
+                        .into_call_result(call.id.clone());
                     [
                         Observation::Call(Box::new(call)),
                         Observation::Result(CallResult { finality: Finality::Substitute, ..result }),
@@ -145,9 +182,9 @@ impl Adapter for Live {
             self.follow_session(&path);
         }
         for folder in &self.subagent_folders {
-            self.logs.follow_all_in(folder, "agent-");
+            self.logs.follow_all_in(folder, SUBAGENT_PREFIX);
         }
-        let mut observations = self.logs.read(context.test_runners);
+        let mut observations = self.logs.read(context.test_runners, || Box::new(Transcript::followed()));
         observations.extend(changes);
         observations
     }
@@ -157,10 +194,10 @@ impl Adapter for Live {
     }
 }
 
-impl Live {
+impl ClaudeAdapter {
     fn follow_session(&mut self, transcript: &Path) {
         self.logs.follow(transcript);
-        let folder = transcript.with_extension("").join("subagents");
+        let folder = transcript::subagent_folder(transcript);
         if !self.subagent_folders.contains(&folder) {
             self.subagent_folders.push(folder);
         }

@@ -20,7 +20,7 @@ struct Status {
 }
 
 impl Status {
-    /// Any dialog counts. If work goes on behind it, the next result says so.
+    /// Any dialog counts. If work goes on behind the dialog, the next result shows that.
     fn is_asking(&self) -> bool {
         self.status == "waiting"
     }
@@ -37,11 +37,17 @@ pub struct Registry {
 
 impl Registry {
     pub fn new(origin: &Origin) -> Self {
-        // An attached agent has been at work, so it has a transcript, and to be idle is to have ended a turn.
+        // An attached agent has already worked. So it has a transcript, and if it is idle, it has ended a turn.
         let latest =
             Status { status: if origin.is_attached { "busy" } else { "" }.to_owned(), ..Status::default() };
-        let (home, since, is_attached) = (super::home(&origin.environment), origin.since, origin.is_attached);
-        Self { home, since, is_attached, file: None, latest, located_session: String::new() }
+        Self {
+            home: super::home(&origin.environment),
+            since: origin.since,
+            is_attached: origin.is_attached,
+            file: None,
+            latest,
+            located_session: String::new(),
+        }
     }
 
     pub fn poll(&mut self, processes: &Tree) -> Vec<Observation> {
@@ -66,7 +72,7 @@ impl Registry {
         self.latest.is_asking()
     }
 
-    /// The current session's transcript, once, when it has appeared.
+    /// The current session's transcript, the first time that the file is found.
     pub fn take_transcript(&mut self) -> Option<PathBuf> {
         let may_exist = self.latest.status == "busy" || std::mem::take(&mut self.is_attached);
         if self.located_session == self.latest.session_id || !may_exist {
@@ -95,7 +101,10 @@ impl Registry {
         candidates.into_iter().find_map(|file| {
             let status: Status = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
             // A killed process leaves its file, and its id may be used again.
-            (status.started_at >= self.since).then(|| self.file = Some(file))?;
+            if status.started_at < self.since {
+                return None;
+            }
+            self.file = Some(file);
             Some(status)
         })
     }

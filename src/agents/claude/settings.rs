@@ -14,15 +14,15 @@ const MANAGED: &str = if cfg!(target_os = "macos") {
 };
 
 pub fn hook_switch(folder: &Path) -> Option<(&'static str, PathBuf)> {
-    let says =
+    let flag =
         |file: &Path, key: &str| serde_json::from_slice::<Value>(&fs::read(file).ok()?).ok()?[key].as_bool();
-    if says(Path::new(MANAGED), "allowManagedHooksOnly") == Some(true) {
+    if flag(Path::new(MANAGED), "allowManagedHooksOnly") == Some(true) {
         return Some(("\"allowManagedHooksOnly\": true", MANAGED.into()));
     }
     let users = super::home(&Environment::ours()).map(|home| home.join("settings.json"));
     let projects = ["settings.local.json", "settings.json"].map(|name| folder.join(".claude").join(name));
-    // Switching them on again in a nearer file does not bring a plugin's hooks back.
+    // Switching hooks on again in a nearer file does not bring a plugin's hooks back.
     let mut files = [MANAGED.into()].into_iter().chain(projects).chain(users);
-    let file = files.find(|file| says(file, "disableAllHooks") == Some(true))?;
+    let file = files.find(|file| flag(file, "disableAllHooks") == Some(true))?;
     Some(("\"disableAllHooks\": true", file))
 }

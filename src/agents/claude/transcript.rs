@@ -1,96 +1,341 @@
-//! Reads a transcript: a session's or a sub-agent's messages, a row for each block of content.
+//! Reads a transcript, or the `stream-json` output, which has the same messages. Each block of content is a row.
 
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use regex::Regex;
+use serde::Deserialize;
 use serde_json::Value;
 
+use super::tools::{self, TOOLS};
+use super::{NAME, background};
 use crate::agents::hook::prompt;
-use crate::agents::log::Format;
-use crate::agents::tools::{Caller, claude as tools};
-use crate::agents::{items, joined_text, number, text};
-use crate::facts::{CallId, Observation, ResponseUsage, ThreadId, Usage};
+use crate::agents::json::{self, Content, Field, Json, Object};
+use crate::agents::log::{Layout, LogFormat, Reader, Recorder, StreamTokens, logs_under};
+use crate::facts::{Observation, ResponseUsage, Seen, ThreadId, Usage};
 
+/// The kinds of row that hold nothing that we count.
 const BOOKKEEPING: &str = "api-request api-request-blob api-request-route api-request-shape atis-latch attachment \
     call-started cost-state file-history-delta file-history-snapshot last-prompt mode permission-mode \
     queue-operation system tools-used summary progress ai-title custom-title agent-name";
 
+pub const FORMATS: [LogFormat; 2] = [
+    LogFormat {
+        agent: NAME,
+        name: "claude-stream",
+        description: "Claude Code stream-json",
+        layout: Layout::Rows {
+            is_signature: is_stream_row,
+            reader: |_| Box::<Transcript>::default(),
+            stream: Some(StreamTokens::WithEachResponse),
+        },
+    },
+    LogFormat {
+        agent: NAME,
+        name: "claude-transcript",
+        description: "Claude Code transcripts",
+        layout: Layout::Rows {
+            is_signature: is_transcript_row,
+            reader: |path| Box::new(Transcript::at(path)),
+            stream: None,
+        },
+    },
+];
+
+/// A `result` row does not count: `--output-format json` prints only that without `--verbose`, and it shows no call.
+fn is_stream_row(row: &Value) -> bool {
+    matches!(json::text(&row["type"]), "system" | "assistant" | "user")
+        && row.get("session_id").is_some()
+        && row.get("sessionId").is_none()
+}
+
+fn is_transcript_row(row: &Value) -> bool {
+    match json::text(&row["type"]) {
+        "assistant" | "user" => row["message"].get("content").is_some(),
+        "summary" => row.get("leafUuid").is_some(),
+        kind => matches!(kind, "queue-operation" | "file-history-snapshot"),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase")]
+struct Row<'a> {
+    r#type: Field<'a>,
+    subtype: Field<'a>,
+    timestamp: Field<'a>,
+    uuid: Field<'a>,
+    cwd: Field<'a>,
+    model: Field<'a>,
+    agent_id: Field<'a>,
+    #[serde(rename = "parent_tool_use_id")]
+    parent_tool_use_id: Field<'a>,
+    is_sidechain: Field<'a>,
+    is_synthetic: Field<'a>,
+    is_meta: Field<'a>,
+    is_compact_summary: Field<'a>,
+    message: Object<Message<'a>>,
+    #[serde(alias = "tool_use_result")]
+    tool_use_result: Object<ResultDetails<'a>>,
+    operation: Field<'a>,
+    content: Field<'a>,
+    usage: Object<Tokens<'a>>,
+    model_usage: Object<BTreeMap<String, Object<ModelTokens<'a>>>>,
+    #[serde(rename = "total_cost_usd")]
+    total_cost_usd: Field<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Message<'a> {
+    id: Field<'a>,
+    model: Field<'a>,
+    usage: Field<'a, Tokens<'a>>,
+    stop_reason: Field<'a>,
+    content: Field<'a, Block<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Block<'a> {
+    r#type: Field<'a>,
+    text: Field<'a>,
+    id: Field<'a>,
+    name: Field<'a>,
+    input: Json,
+    tool_use_id: Field<'a>,
+    is_error: Field<'a>,
+    content: Content<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase")]
+struct ResultDetails<'a> {
+    agent_id: Field<'a>,
+    background_task_id: Field<'a>,
+    interrupted: Field<'a>,
+}
+
+/// The API reports the three kinds of input separately.
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Tokens<'a> {
+    input_tokens: Field<'a>,
+    cache_read_input_tokens: Field<'a>,
+    cache_creation_input_tokens: Field<'a>,
+    cache_creation: Object<CacheCreation<'a>>,
+    output_tokens: Field<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct CacheCreation<'a> {
+    ephemeral_1h_input_tokens: Field<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase")]
+struct ModelTokens<'a> {
+    input_tokens: Field<'a>,
+    cache_read_input_tokens: Field<'a>,
+    cache_creation_input_tokens: Field<'a>,
+    output_tokens: Field<'a>,
+}
+
+impl Tokens<'_> {
+    fn usage(&self) -> Usage {
+        let cached = self.cache_read_input_tokens.count();
+        let written = self.cache_creation_input_tokens.count();
+        let cache_written_long = self.cache_creation.ephemeral_1h_input_tokens.count().min(written);
+        Usage {
+            input: self.input_tokens.count().saturating_add(written).saturating_add(cached),
+            cached,
+            cache_written: written - cache_written_long,
+            cache_written_long,
+            output: self.output_tokens.count(),
+        }
+    }
+}
+
+impl ModelTokens<'_> {
+    fn usage(&self) -> Usage {
+        let cached = self.cache_read_input_tokens.count();
+        let fresh = self.input_tokens.count().saturating_add(self.cache_creation_input_tokens.count());
+        Usage {
+            input: fresh.saturating_add(cached),
+            cached,
+            output: self.output_tokens.count(),
+            ..Usage::default()
+        }
+    }
+}
+
 #[derive(Default)]
-pub struct Transcript;
+pub struct Transcript {
+    /// The adapter follows this transcript, and learns from hooks and the registry when a turn ends.
+    is_followed: bool,
+    /// The transcript's folder, where older versions keep the logs of all sessions' sub-agents.
+    folder: Option<PathBuf>,
+    unread_subagents: BTreeSet<PathBuf>,
+    /// A resumed or compacted conversation repeats rows.
+    rows: Seen,
+    has_subagents: bool,
+    /// The sum of the `result` rows.
+    reported: Usage,
+}
 
-impl Format for Transcript {
-    fn read(&mut self, row: &Value, test_runners: &[Regex]) -> Option<Vec<Observation>> {
-        let thread = ThreadId(text(&row["agentId"]).to_owned());
-        match row["type"].as_str()? {
-            "assistant" => Some(read_response(row, &thread, test_runners)),
-            "user" => Some(read_input(row, thread)),
-            kind => BOOKKEEPING.split_whitespace().any(|known| known == kind).then(Vec::new),
+impl Reader for Transcript {
+    fn read(&mut self, row: &str, recorder: &mut Recorder) -> Option<()> {
+        self.read_row(&json::from_str(row)?, recorder);
+        Some(())
+    }
+
+    fn finish(&mut self, recorder: &mut Recorder) {
+        for path in &self.unread_subagents {
+            recorder.read_subagent(ThreadId::MAIN, path, &mut Self::default());
         }
     }
 }
 
-pub fn spending(message: &Value, thread: &ThreadId) -> Option<ResponseUsage> {
-    message["id"].as_str().filter(|_| message["usage"].is_object()).map(|id| ResponseUsage {
-        thread: thread.clone(),
-        response: id.to_owned(),
-        model: text(&message["model"]).to_owned(),
-        usage: usage(&message["usage"]),
-        ..ResponseUsage::default()
-    })
-}
+impl Transcript {
+    pub fn followed() -> Self {
+        Self { is_followed: true, ..Self::default() }
+    }
 
-fn read_response(row: &Value, thread: &ThreadId, test_runners: &[Regex]) -> Vec<Observation> {
-    let message = &row["message"];
-    let usage = spending(message, thread).map(Observation::Usage);
-    let blocks = items(&message["content"]).iter().filter_map(|block| match text(&block["type"]) {
-        "text" => Some(Observation::Said { thread: thread.clone(), text: text(&block["text"]).to_owned() }),
-        "tool_use" => {
-            let (id, cwd) = (CallId(text(&block["id"]).to_owned()), Path::new(text(&row["cwd"])));
-            let caller = Caller::new(thread.clone(), cwd, test_runners);
-            let call = tools::call(&caller, id, text(&block["name"]), &block["input"]);
-            Some(Observation::Call(Box::new(call)))
+    fn at(path: &Path) -> Self {
+        let is_gzipped = path.extension().is_some_and(|extension| extension == "gz");
+        let unpacked = if is_gzipped { path.with_extension("") } else { path.into() };
+        let subagents = logs_under(&subagent_folder(&unpacked), 3, &|name| name.starts_with(SUBAGENT_PREFIX));
+        Self {
+            folder: path.parent().map(Path::to_owned),
+            unread_subagents: subagents.into_iter().collect(),
+            ..Self::default()
         }
-        _ => None,
-    });
-    usage.into_iter().chain(blocks).collect()
+    }
+
+    fn read_row(&mut self, row: &Row, recorder: &mut Recorder) {
+        recorder.set_time(row.timestamp.time());
+        let Some(kind) = row.r#type.as_str() else { return recorder.observe(Observation::Unreadable) };
+        if row.uuid.as_str().is_some_and(|uuid| !self.rows.insert(uuid)) {
+            return;
+        }
+        let unnamed_thread = if row.is_sidechain.is_true() { "sidechain" } else { "" };
+        let thread = row.agent_id.as_str().or(row.parent_tool_use_id.as_str()).unwrap_or(unnamed_thread);
+        recorder.caller.thread = ThreadId(thread.to_owned());
+        recorder.set_working_folder(row.cwd.text());
+        match kind {
+            "assistant" => self.read_response(&row.message, recorder),
+            "user" => self.read_input(row, recorder),
+            "result" => self.read_totals(row, recorder),
+            "system" if row.subtype.text() == "init" => {
+                recorder.caller.follows_cd = true;
+                recorder.set_model(row.model.text());
+            }
+            _ if !self.is_followed => {}
+            "queue-operation" if row.operation.text() == "enqueue" => {
+                if let Some(result) = background::result_in(row.content.text()) {
+                    recorder.observe(Observation::Result(result));
+                }
+            }
+            _ if BOOKKEEPING.split_whitespace().any(|known| known == kind) => {}
+            _ => recorder.skip_unknown_row(),
+        }
+        let has_answered = kind == "assistant" && row.message.stop_reason.text() == "end_turn";
+        if !self.is_followed && (has_answered || row.subtype.text() == "turn_duration") {
+            recorder.end_turn();
+        }
+    }
+
+    fn read_response(&mut self, message: &Message, recorder: &mut Recorder) {
+        // Claude Code's own notices, such as an API error, are in the assistant's name.
+        if message.model.text() == "<synthetic>" {
+            return;
+        }
+        recorder.set_model(message.model.text());
+        if let (Some(id), Some(tokens)) = (message.id.as_str(), message.usage.object()) {
+            recorder.spend(ResponseUsage {
+                response: id.to_owned(),
+                model: message.model.text().to_owned(),
+                usage: tokens.usage(),
+                ..ResponseUsage::default()
+            });
+        }
+        for block in message.content.objects() {
+            match block.r#type.text() {
+                "text" => recorder.say(block.text.text()),
+                "tool_use" => {
+                    self.has_subagents |= matches!(block.name.text(), "Agent" | "Task");
+                    recorder.call(&TOOLS, block.id.text(), block.name.text(), &block.input.0);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn read_input(&mut self, row: &Row, recorder: &mut Recorder) {
+        let mut results =
+            row.message.content.objects().filter(|block| block.r#type.text() == "tool_result").peekable();
+        if results.peek().is_none() {
+            read_prompt(row, recorder);
+        }
+        let details = &row.tool_use_result;
+        if let Some(agent) = details.agent_id.as_str() {
+            self.read_subagent(agent, recorder);
+        }
+        for block in results {
+            let mut result = tools::result(&block.content.joined_text(), block.is_error.is_true());
+            result.is_interrupted |= details.interrupted.is_true();
+            if let Some(task) = details.background_task_id.as_str() {
+                result.job = Some(format!("task {task}"));
+            }
+            recorder.result(block.tool_use_id.text(), result);
+        }
+    }
+
+    fn read_subagent(&mut self, agent: &str, recorder: &mut Recorder) {
+        if agent.contains('/') || !recorder.threads.insert(agent) {
+            return;
+        }
+        let name = format!("{SUBAGENT_PREFIX}{agent}.jsonl");
+        let own = self.unread_subagents.iter().find(|path| path.ends_with(&name)).cloned();
+        let beside = self.folder.as_ref().map(|folder| folder.join(&name));
+        if let Some(path) = own.or(beside.filter(|path| path.is_file())) {
+            self.unread_subagents.remove(&path);
+            recorder.read_subagent(ThreadId::MAIN, &path, &mut Self::default());
+        }
+    }
+
+    /// A `result` row's `usage` is that of the main thread in this turn. Its `modelUsage` is that of all threads so far.
+    fn read_totals(&mut self, row: &Row, recorder: &mut Recorder) {
+        self.reported = self.reported.combine(row.usage.usage(), u64::saturating_add);
+        let models = row.model_usage.values().map(|model| model.usage());
+        let all_threads = models.fold(Usage::default(), |sum, usage| sum.combine(usage, u64::saturating_add));
+        let is_fuller = self.has_subagents && all_threads.input > self.reported.input;
+        recorder.spend_up_to(if is_fuller { all_threads } else { self.reported });
+        recorder.set_total_cost(row.total_cost_usd.decimal());
+        recorder.end_turn();
+    }
 }
 
-pub fn read_input(row: &Value, thread: ThreadId) -> Vec<Observation> {
-    let content = &row["message"]["content"];
-    let results: Vec<Observation> = (items(content).iter().filter(|block| block["type"] == "tool_result"))
-        .map(|block| {
-            let (id, shown) =
-                (CallId(text(&block["tool_use_id"]).to_owned()), joined_text(&block["content"]));
-            let is_error = block["is_error"] == true;
-            Observation::Result(if is_error {
-                tools::failure(id, &shown)
-            } else {
-                tools::success(id, &row["toolUseResult"], shown)
-            })
-        })
-        .collect();
-    let said = joined_text(content);
-    // Slash commands, `!` commands and their output are logged as tagged messages of the user's.
-    let is_bookkeeping = row["isMeta"] == true || row["isCompactSummary"] == true || said.starts_with('<');
-    if !results.is_empty() || is_bookkeeping || !thread.is_main() {
-        results
-    } else if said.starts_with("[Request interrupted by user") {
-        vec![Observation::TurnEnded(Some(thread))]
+fn read_prompt(row: &Row, recorder: &mut Recorder) {
+    let text = row.message.content.joined(|block| block.text.as_str());
+    let is_bookkeeping = row.is_meta.is_true()
+        || row.is_synthetic.is_true()
+        || row.is_compact_summary.is_true()
+        // Older versions mark a compaction's summary in no other way.
+        || text.starts_with("This session is being continued from")
+        // Slash commands, `!` commands and their output are logged as tagged messages from the user.
+        || text.starts_with('<');
+    if is_bookkeeping || !recorder.caller.thread.is_main() {
+        return;
+    }
+    if text.starts_with("[Request interrupted by user") {
+        recorder.end_turn();
     } else {
-        vec![Observation::Prompt(prompt(&said))]
+        recorder.observe(Observation::Prompt(prompt(&text)));
     }
 }
 
-/// The API reports the three kinds of input apart.
-pub fn usage(usage: &Value) -> Usage {
-    let cached = number(&usage["cache_read_input_tokens"]);
-    let written = number(&usage["cache_creation_input_tokens"]);
-    let cache_written_long = number(&usage["cache_creation"]["ephemeral_1h_input_tokens"]).min(written);
-    Usage {
-        input: number(&usage["input_tokens"]).saturating_add(written).saturating_add(cached),
-        cached,
-        cache_written: written - cache_written_long,
-        cache_written_long,
-        output: number(&usage["output_tokens"]),
-    }
+pub const SUBAGENT_PREFIX: &str = "agent-";
+
+pub fn subagent_folder(transcript: &Path) -> PathBuf {
+    transcript.with_extension("").join("subagents")
 }

@@ -15,7 +15,7 @@ use crate::os::Pid;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Whether a command is that daemon or its updater, which every Codex of the user's depends on.
+/// Whether a command is that daemon or its updater, which all of the user's Codex sessions depend on.
 pub fn is_daemon(command: &[OsString]) -> bool {
     let subcommand = || CommandLine::split(command, &["codex"]).first_operand(FLAGS_WITH_VALUE);
     command_line::starts(command, &["codex"]) && subcommand().as_deref() == Some("app-server")
@@ -29,7 +29,7 @@ pub struct Connection {
 
 impl Connection {
     pub fn open(home: &Path) -> Result<Self> {
-        // It is a link, since its own path may be too long for a socket.
+        // This path is a link, and may itself be too long for a socket's address.
         let path = home.join("app-server-control/app-server-control.sock").canonicalize()?;
         let stream = UnixStream::connect(path)?;
         stream.set_read_timeout(Some(TIMEOUT))?;
@@ -42,14 +42,14 @@ impl Connection {
         let daemon = record.and_then(|record| Pid::from_raw(record["pid"].as_u64()?.try_into().ok()?));
         let mut connection = Self { socket, requests: 0, daemon };
         let client = json!({ "name": "supervise", "version": env!("CARGO_PKG_VERSION") });
-        connection.ask(
+        connection.request(
             "initialize",
             json!({ "clientInfo": client, "capabilities": { "experimentalApi": true } }),
         )?;
         Ok(connection)
     }
 
-    pub fn ask(&mut self, method: &str, params: Value) -> Result<Value> {
+    pub fn request(&mut self, method: &str, params: Value) -> Result<Value> {
         self.requests += 1;
         self.socket.send(Message::text(
             json!({ "id": self.requests, "method": method, "params": params }).to_string(),

@@ -4,13 +4,13 @@ use std::ffi::OsString;
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 
+use super::trust::trust_hash;
 use crate::agents::hook::TIMEOUT_SECONDS;
 use crate::agents::{CommandLine, Invocation};
 
-/// Each event, with its name in a trust key.
+/// Each hook event, with the name that it has in a trust key.
 pub const EVENTS: [(&str, &str); 8] = [
     ("SessionStart", "session_start"),
     ("UserPromptSubmit", "user_prompt_submit"),
@@ -38,7 +38,7 @@ pub fn inspect(command: &CommandLine) -> Result<Invocation> {
 }
 
 /// Codex carries no flag over to a resumed thread, so all of them stay, ahead of `resume`.
-pub fn converse(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+pub fn resume_command(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
     let resume = session.into_iter().flat_map(|session| ["resume", session]);
     command.without(&["--last", "--all"], &["resume", "fork"]).followed_by(resume.chain(prompt))
 }
@@ -61,15 +61,6 @@ pub fn with_hooks(mut command: CommandLine, gate: &str) -> Vec<OsString> {
     command.with_flags(
         hooks.iter().flat_map(|(key, value)| ["-c".into(), format!("hooks.{key}={value}").into()]),
     )
-}
-
-/// Codex skips a hook unless it is given this hash. Its flag for skipping the check would trust every hook.
-pub fn trust_hash(event_key: &str, mut hook: serde_json::Value) -> String {
-    hook["async"] = json!(false);
-    let mut identity = json!({ "event_name": event_key, "hooks": [hook] });
-    identity.sort_all_objects();
-    let digest = Sha256::digest(identity.to_string());
-    format!("sha256:{}", digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>())
 }
 
 fn to_toml(value: serde_json::Value) -> Value {
@@ -100,7 +91,9 @@ fn merge(into: &mut Table, from: Table) {
     for (key, value) in from {
         match (into.get_mut(&key), value) {
             (Some(Value::Table(known)), Value::Table(more)) => merge(known, more),
-            (_, value) => drop(into.insert(key, value)),
+            (_, value) => {
+                into.insert(key, value);
+            }
         }
     }
 }
@@ -108,15 +101,6 @@ fn merge(into: &mut Table, from: Table) {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_trust_hash_is_the_one_that_codex_reports() {
-        let hook = json!({ "type": "command", "command": "supervise hook", "timeout": 604_800 });
-        assert_eq!(
-            trust_hash("pre_tool_use", hook),
-            "sha256:52b43e6fc44ebb77aa22e83e6f4def0b9fc7d3902e9ad5cccf06fbf1b44d8bf5"
-        );
-    }
 
     #[test]
     fn the_users_hook_flags_keep_their_place_and_their_trust() {

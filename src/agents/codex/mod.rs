@@ -1,34 +1,45 @@
 //! The Codex CLI. Its hooks hold it, and its rollout files add exit codes and tokens.
 
+mod code_mode;
 mod daemon;
-pub(super) mod launch;
+mod exec;
+mod items;
+mod launch;
 mod remote;
-pub(super) mod rollout;
+mod rollout;
 mod settings;
+mod tools;
+mod trust;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 
-pub use self::daemon::is_daemon;
 use self::remote::Threads;
-pub use self::rollout::Rollout;
+use self::rollout::Rollout;
+use self::tools::TOOLS;
 use super::approval::Approval;
-use super::log::{Logs, Search};
-use super::tools::codex as tools;
+use super::installed::HookSettings;
+use super::log::{LogFormat, Logs, Search};
+use super::tools::{Caller, Toolset};
 use super::{
-    Adapter, Agent, Checks, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
+    Adapter, Agent, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
     Prepared, Remote, Session, joined_text,
 };
 use crate::facts::{AgentFeatures, CallResult, Finality, HookPoint, Observation};
 use crate::os::{self, Tree};
 
+const NAME: &str = "codex";
+const HOME_VARIABLE: &str = "CODEX_HOME";
+pub const TURN_END_EVENTS: &[&str] = &["Stop", "SubagentStop"];
+
 pub struct Codex;
 
 impl Agent for Codex {
     fn name(&self) -> &str {
-        "codex"
+        NAME
     }
 
     fn programs(&self) -> Vec<&str> {
@@ -44,8 +55,46 @@ impl Agent for Codex {
         }
     }
 
-    fn checks(&self) -> Option<Checks> {
-        Some(Checks { tested_version: "0.177.3".to_owned(), hook_switch: settings::hook_switch })
+    fn provider(&self) -> &str {
+        "openai"
+    }
+
+    fn state_paths(&self) -> &'static [&'static str] {
+        &[".codex"]
+    }
+
+    fn state_variable(&self) -> Option<&'static str> {
+        Some(HOME_VARIABLE)
+    }
+
+    fn tools(&self) -> Option<&'static Toolset> {
+        Some(&TOOLS)
+    }
+
+    fn log_formats(&self) -> &'static [LogFormat] {
+        &[rollout::FORMAT, exec::FORMAT]
+    }
+
+    fn past_logs(&self, environment: &Environment) -> Vec<PathBuf> {
+        home(environment).map(|home| rollout::all_in(&home)).unwrap_or_default()
+    }
+
+    fn hook_settings(&self) -> Option<HookSettings> {
+        Some(HookSettings {
+            home,
+            file_name: "hooks.json",
+            events: launch::EVENTS.map(|(event, _)| event).to_vec(),
+            after_change: trust::set_trust,
+            reach: "Codex conversations that start from now on",
+        })
+    }
+
+    fn is_daemon(&self, command: &[OsString]) -> bool {
+        daemon::is_daemon(command)
+    }
+
+    fn checks(&self) -> Option<CheckupSpec> {
+        Some(CheckupSpec { tested_version: "0.177.3".to_owned(), hook_switch: settings::hook_switch })
     }
 
     fn inspect(&self, command: &CommandLine) -> Result<Invocation> {
@@ -53,14 +102,14 @@ impl Agent for Codex {
     }
 
     fn converse(&self, command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
-        launch::converse(command, session, prompt)
+        launch::resume_command(command, session, prompt)
     }
 
     fn possible_sessions(&self, origin: &Origin, processes: &Tree) -> Option<Vec<Session>> {
-        origin.is_on_daemon.then(|| Threads::new(origin).in_doubt(processes))?
+        origin.is_on_daemon.then(|| Threads::new(origin).candidate_sessions(processes))?
     }
 
-    /// In its own process, it holds its thread's lock from the start. No flag tells the rest apart.
+    /// A Codex that works in its own process holds its thread's lock from the start. No flag shows the difference.
     fn works_in_daemon(&self, command: &CommandLine, processes: &Tree) -> bool {
         let is_own = |path: PathBuf| {
             rollout::is_rollout(&path)
@@ -76,19 +125,21 @@ impl Agent for Codex {
     }
 
     fn adapter(&self, origin: Origin) -> Box<dyn Adapter> {
-        let mut logs = Logs::new(origin.since);
-        origin.session.iter().for_each(|session| logs.follow(&session.log));
-        Box::new(Live {
+        let mut logs = Logs::new(origin.since, &origin.folder);
+        if let Some(session) = &origin.session {
+            logs.follow(&session.log);
+        }
+        Box::new(CodexAdapter {
             logs,
             is_attached: origin.is_attached,
             threads: origin.is_on_daemon.then(|| Threads::new(&origin)),
-            ..Live::default()
+            ..CodexAdapter::default()
         })
     }
 }
 
-pub(super) fn home(environment: &Environment) -> Option<PathBuf> {
-    environment.home("CODEX_HOME", ".codex")
+fn home(environment: &Environment) -> Option<PathBuf> {
+    environment.home(HOME_VARIABLE, ".codex")
 }
 
 fn open_files(processes: &Tree) -> impl Iterator<Item = PathBuf> {
@@ -96,38 +147,39 @@ fn open_files(processes: &Tree) -> impl Iterator<Item = PathBuf> {
 }
 
 #[derive(Default)]
-struct Live {
+struct CodexAdapter {
     logs: Logs<Rollout>,
-    has_hooks: bool,
     is_attached: bool,
     search: Search,
     approval: Approval,
-    /// For an attached interface on the daemon.
+    /// Set for an attached interface whose work the daemon does.
     threads: Option<Threads>,
 }
 
-impl Adapter for Live {
+impl Adapter for CodexAdapter {
     fn prepare(&mut self, command: CommandLine, gate: &Gate, _scratch: &Path) -> Result<Prepared> {
         Ok(Prepared { command: launch::with_hooks(command, &gate.command), env: Vec::new() })
     }
 
     fn read_hook(&mut self, payload: &Payload, context: &Context) -> Hook {
-        self.has_hooks = true;
+        self.logs.has_hooks = true;
         match payload.transcript() {
             Some(path) if payload.resumes() => self.logs.follow_from_end(&path),
             Some(path) => self.logs.follow(&path),
             None => {}
         }
-        let (tool, input) = (payload.text("tool_name"), &payload.fields["tool_input"]);
+        // Hooks give this name to every tool that runs a command.
+        let is_shell = payload.text("tool_name") == "Bash";
         match payload.event.as_str() {
             "PreModelRequest" => payload.waiting_at(HookPoint::BeforeModelRequest),
             "PreToolUse" => {
-                payload.before(tools::call(&payload.caller(context), payload.call_id(), tool, input))
+                let tool = if is_shell { "shell" } else { payload.text("tool_name") };
+                let caller = Caller::new(payload.thread(), &payload.cwd, context.test_runners);
+                payload.before(caller.call(&TOOLS, payload.call_id(), tool, &payload.fields["tool_input"]))
             }
             "PostToolUse" => {
                 self.approval.close();
-                let is_shell = tool == tools::SHELL;
-                Hook::telling(Observation::Result(CallResult {
+                Hook::observing(Observation::Result(CallResult {
                     id: payload.call_id(),
                     output: joined_text(&payload.fields["tool_response"]),
                     exit_code: None,
@@ -139,7 +191,7 @@ impl Adapter for Live {
                     },
                 }))
             }
-            "PermissionRequest" => Hook::telling(self.approval.ask(context)),
+            "PermissionRequest" => Hook::observing(self.approval.ask(context)),
             _ => payload.read_turn_event(),
         }
     }
@@ -149,15 +201,18 @@ impl Adapter for Live {
         match &mut self.threads {
             Some(threads) if self.search.is_due() => {
                 statuses = threads.refresh(context.processes);
-                threads.rollouts().for_each(|path| self.logs.follow(path));
+                for path in threads.rollouts() {
+                    self.logs.follow(path);
+                }
             }
-            None if (self.is_attached || !self.has_hooks) && self.search.is_due() => {
-                let rollouts = open_files(context.processes).filter(|path| rollout::is_rollout(path));
-                rollouts.for_each(|path| self.logs.follow(&path));
+            None if (self.is_attached || !self.logs.has_hooks) && self.search.is_due() => {
+                for path in open_files(context.processes).filter(|path| rollout::is_rollout(path)) {
+                    self.logs.follow(&path);
+                }
             }
             _ => {}
         }
-        let mut observations = self.logs.read(context.test_runners);
+        let mut observations = self.logs.read(context.test_runners, Box::default);
         self.approval.watch(&mut observations, context);
         observations.extend(statuses);
         observations

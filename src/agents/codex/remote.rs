@@ -12,8 +12,8 @@ use crate::agents::{Origin, Remote, Session, items, text};
 use crate::facts::Observation;
 use crate::os::{self, Pid, Tree};
 
-/// A thread that is resumed changes its interface.
-const SECOND_LOOK: Duration = Duration::from_secs(2);
+/// How often another interface's thread is checked again, since a resumed thread changes its interface.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Threads {
     home: Option<PathBuf>,
@@ -48,9 +48,9 @@ impl Threads {
         }
     }
 
-    /// The threads in the interface's folder, if it has started and none reports its port. That is so when it has
-    /// resumed a thread that was busy, or that another interface has.
-    pub fn in_doubt(mut self, processes: &Tree) -> Option<Vec<Session>> {
+    /// The threads in the interface's folder, if the interface has started and no thread reports its port. That happens
+    /// when the interface has resumed a thread that was busy, or that another interface uses.
+    pub fn candidate_sessions(mut self, processes: &Tree) -> Option<Vec<Session>> {
         self.refresh(processes);
         if self.connection.is_none() || !self.own.is_empty() || ports(processes).is_empty() {
             return None;
@@ -70,12 +70,13 @@ impl Threads {
         self.own.values().map(|thread| &*thread.rollout)
     }
 
-    /// Looks for new threads, and tells what no rollout does.
+    /// Looks for new threads, and reports permission prompts, which no rollout shows.
     pub fn refresh(&mut self, processes: &Tree) -> Vec<Observation> {
-        let Ok(loaded) = self.ask("thread/loaded/list", json!({})) else { return Vec::new() };
+        let Ok(loaded) = self.request("thread/loaded/list", json!({})) else { return Vec::new() };
         let loaded: Vec<&str> = items(&loaded["data"]).iter().map(text).collect();
         self.own.retain(|id, _| loaded.contains(&id.as_str()));
-        self.foreign.retain(|id, checked| loaded.contains(&id.as_str()) && checked.elapsed() < SECOND_LOOK);
+        self.foreign
+            .retain(|id, checked| loaded.contains(&id.as_str()) && checked.elapsed() < RECHECK_INTERVAL);
         let mut awaits_approval = false;
         for id in loaded {
             if self.foreign.contains_key(id) {
@@ -91,12 +92,10 @@ impl Threads {
             }
             awaits_approval |= !items(&thread["status"]["activeFlags"]).is_empty();
         }
-        let change =
-            if awaits_approval { Observation::PermissionAsked } else { Observation::PermissionAnswered };
-        (std::mem::replace(&mut self.awaits_approval, awaits_approval) != awaits_approval)
-            .then_some(change)
-            .into_iter()
-            .collect()
+        if std::mem::replace(&mut self.awaits_approval, awaits_approval) == awaits_approval {
+            return Vec::new();
+        }
+        vec![if awaits_approval { Observation::PermissionAsked } else { Observation::PermissionAnswered }]
     }
 
     fn claim(&mut self, id: &str, thread: &Value, processes: &Tree) -> bool {
@@ -117,31 +116,32 @@ impl Threads {
 
     fn port_of(&mut self, id: &str) -> Option<u16> {
         let query = json!({ "threadId": id, "serverName": "codex_tui", "detail": "toolsAndAuthOnly" });
-        let servers = self.ask("mcpServerStatus/list", query).ok()?;
+        let servers = self.request("mcpServerStatus/list", query).ok()?;
         servers["data"][0]["httpOrigin"].as_str()?.rsplit_once(':')?.1.parse().ok()
     }
 
     fn read(&mut self, id: &str) -> Result<Value> {
-        Ok(self.ask("thread/read", json!({ "threadId": id }))?["thread"].take())
+        Ok(self.request("thread/read", json!({ "threadId": id }))?["thread"].take())
     }
 
-    /// The daemon restarts when it is updated, so a connection that has failed is made anew.
-    fn ask(&mut self, method: &str, params: Value) -> Result<Value> {
+    /// The daemon restarts when it is updated, so a connection that has failed is opened again.
+    fn request(&mut self, method: &str, params: Value) -> Result<Value> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
             None => Connection::open(self.home.as_deref().context("Codex has no home folder")?)?,
         };
-        let answer = connection.ask(method, params);
+        let answer = connection.request(method, params);
         let is_broken = answer.as_ref().is_err_and(anyhow::Error::is::<tungstenite::Error>);
         self.connection = (!is_broken).then_some(connection);
         answer
     }
 
-    fn ask_of_each(&mut self, method: &str, mut params: Value) -> Result<()> {
+    /// Sends the request for each of our threads, even after one has failed.
+    fn request_for_each_thread(&mut self, method: &str, mut params: Value) -> Result<()> {
         let ids: Vec<String> = self.own.keys().cloned().collect();
         let answers = ids.into_iter().map(|id| {
             params["threadId"] = id.into();
-            self.ask(method, params.clone()).map(drop)
+            self.request(method, params.clone()).map(drop)
         });
         answers.collect::<Vec<_>>().into_iter().collect()
     }
@@ -153,18 +153,21 @@ impl Remote for Threads {
     }
 
     fn interrupt(&mut self) -> Result<()> {
-        // With its true id, a turn that has only just started is missed.
-        self.ask_of_each("turn/interrupt", json!({ "turnId": "" }))
+        // With the turn's real id, a turn that has only just started is missed.
+        self.request_for_each_thread("turn/interrupt", json!({ "turnId": "" }))
     }
 
     fn end_commands(&mut self) -> Result<()> {
-        self.ask_of_each("thread/backgroundTerminals/clean", json!({}))
+        self.request_for_each_thread("thread/backgroundTerminals/clean", json!({}))
     }
 
     fn submit(&mut self, prompt: &str) -> Result<()> {
         let thread = self.current.clone().context("the interface has no thread")?;
-        self.ask("turn/start", json!({ "threadId": thread, "input": [{ "type": "text", "text": prompt }] }))
-            .map(drop)
+        self.request(
+            "turn/start",
+            json!({ "threadId": thread, "input": [{ "type": "text", "text": prompt }] }),
+        )
+        .map(drop)
     }
 }
 

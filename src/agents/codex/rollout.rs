@@ -1,141 +1,393 @@
-//! Reads a rollout file: one thread's record of what it did and spent.
+//! Reads a rollout file, in any of its layouts: one thread's record of what it did and spent.
+//!
+//! All versions list the model's function calls. Newer ones also list an item for each command and patch, with a
+//! better result, and a record of each response's tokens. An item is the result of the call that it matches, and a
+//! call of its own only if a script computed it. Hooks know a script's calls by the ids of their items.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
 
-use regex::Regex;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use crate::agents::hook::prompt;
-use crate::agents::log::Format;
-use crate::agents::tools::Caller;
-use crate::agents::tools::codex::{self as tools, script};
-use crate::agents::{joined_text, json, number, text};
-use crate::facts::{Action, Call, CallId, CallResult, Finality, Observation, ResponseUsage, ThreadId, Usage};
+use super::items::{Item, Tokens};
+use super::tools::{self, TOOLS};
+use crate::agents::hook::is_context;
+use crate::agents::json::{self, Content, Field, Json, Object, text};
+use crate::agents::log::lines::Lines;
+use crate::agents::log::{Layout, LogFormat, Reader, Recorder, logs_under};
+use crate::agents::tools::ToolResult;
+use crate::facts::{Action, Call, Observation, ResponseUsage, Seen, ThreadId, Usage};
+use crate::text::pattern;
 
-/// Tools whose calls are better told by the items that they complete.
-const TOOLS_WITH_ITEMS: [&str; 4] = ["exec_command", "shell", "shell_command", "apply_patch"];
+const MAX_SUBAGENT_DEPTH: u8 = 4;
+const MAX_SUBAGENTS: usize = 1000;
+/// A rollout's first row holds its instructions, and is seldom a tenth of this.
+const MAX_FIRST_ROW_BYTES: u64 = 1 << 20;
+
+pub const FORMAT: LogFormat = LogFormat {
+    agent: super::NAME,
+    name: "codex-rollout",
+    description: "Codex rollouts",
+    layout: Layout::Rows { is_signature, reader: |path| Box::new(Rollout::at(path)), stream: None },
+};
+
+fn is_signature(row: &Value) -> bool {
+    let has = |key: &str| row.get(key).is_some();
+    match text(&row["type"]) {
+        "session_meta" | "response_item" | "event_msg" | "turn_context" => has("payload"),
+        "function_call" => has("call_id"),
+        "" => has("record_type") || (has("id") && has("instructions") && has("timestamp")),
+        _ => false,
+    }
+}
 
 pub fn is_rollout(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.starts_with("rollout-") && name.ends_with(".jsonl")
 }
 
-#[derive(Default)]
-pub struct Rollout {
-    thread: ThreadId,
-    /// A sub-agent's file starts with a copy of its parent's history, which ends here.
-    first_own_ordinal: u64,
-    awaiting_output: HashSet<CallId>,
+/// The rollouts under Codex's home folder, without those of sub-agents.
+pub fn all_in(home: &Path) -> Vec<PathBuf> {
+    let is_of_subagent = |path: &Path| {
+        let mut lines = Lines::new(BufReader::new(File::open(path).ok()?.take(MAX_FIRST_ROW_BYTES)));
+        lines.next_with(|row| Some(json::from_str::<Row>(row)?.payload.object()?.is_of_subagent()))?
+    };
+    let all = ["sessions", "archived_sessions"].map(|folder| logs_under(&home.join(folder), 4, &|_| true));
+    all.into_iter().flatten().filter(|path| is_rollout(path) && is_of_subagent(path) != Some(true)).collect()
 }
 
-impl Format for Rollout {
-    fn read(&mut self, row: &Value, test_runners: &[Regex]) -> Option<Vec<Observation>> {
-        let payload = &row["payload"];
-        if row["ordinal"].as_u64().is_some_and(|ordinal| ordinal < self.first_own_ordinal) {
-            return Some(Vec::new());
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Row<'a> {
+    r#type: Field<'a>,
+    timestamp: Field<'a>,
+    ordinal: Field<'a>,
+    payload: Field<'a, Payload<'a>>,
+    /// These three are in the oldest layout, which has no payloads: each row is a message, a call or a marker.
+    role: Field<'a>,
+    content: Content<'a>,
+    record_type: Field<'a>,
+}
+
+/// The members of every kind of payload.
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Payload<'a> {
+    r#type: Field<'a>,
+    id: Field<'a>,
+    cwd: Field<'a>,
+    model: Field<'a>,
+    source: Json,
+    history_mode: Field<'a>,
+    subagent_history_start_ordinal: Field<'a>,
+    message: Field<'a>,
+    model_context_window: Field<'a>,
+    item: Field<'a, Box<Item<'a>>>,
+    info: Object<TokenCount<'a>>,
+    response_id: Field<'a>,
+    usage: Object<Tokens<'a>>,
+    call_id: Field<'a>,
+    name: Field<'a>,
+    arguments: Field<'a>,
+    #[serde(alias = "action")]
+    input: Json,
+    output: Json,
+}
+
+impl Payload<'_> {
+    fn is_of_subagent(&self) -> bool {
+        self.source.0.get("subagent").is_some()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct TokenCount<'a> {
+    total_token_usage: Object<Tokens<'a>>,
+    last_token_usage: Object<Tokens<'a>>,
+    model_context_window: Field<'a>,
+}
+
+#[derive(Default)]
+pub struct Rollout {
+    path: PathBuf,
+    /// How many sub-agents lie between this thread and the main one, in a replay.
+    depth: u8,
+    /// False if we began in the middle of the file.
+    has_read_start: bool,
+    /// A sub-agent's file starts with a copy of its parent's history, which ends here.
+    first_own_ordinal: u64,
+    has_usage_records: bool,
+    total: Option<Usage>,
+    unread_subagents: Vec<String>,
+    subagents: Seen,
+}
+
+impl Reader for Rollout {
+    fn read(&mut self, text: &str, recorder: &mut Recorder) -> Option<()> {
+        let row: Row = json::from_str(text)?;
+        let bare_payload: Option<Payload> =
+            if row.payload.is_absent() { Some(json::from_str(text)?) } else { None };
+        recorder.set_time(row.timestamp.time());
+        if !row.ordinal.is_absent() && row.ordinal.count() < self.first_own_ordinal {
+            return Some(());
         }
-        Some(match (row["type"].as_str()?, text(&payload["type"])) {
-            ("session_meta", _) => {
-                if payload["source"].get("subagent").is_some() {
-                    self.thread = ThreadId(text(&payload["id"]).to_owned());
-                    self.first_own_ordinal = number(&payload["subagent_history_start_ordinal"]);
-                }
-                let session = payload["id"].as_str().filter(|_| self.thread.is_main());
-                session.map(|id| Observation::SessionLogged(id.to_owned())).into_iter().collect()
-            }
-            ("token_usage_record", _) => vec![Observation::Usage(ResponseUsage {
-                thread: self.thread.clone(),
-                response: payload["response_id"].as_str()?.to_owned(),
-                model: text(&payload["model"]).to_owned(),
-                usage: usage(&payload["usage"]),
-                ..ResponseUsage::default()
-            })],
-            ("event_msg", "task_started") if self.thread.is_main() => {
-                payload["model_context_window"].as_u64().map(Observation::ContextWindow).into_iter().collect()
-            }
-            ("event_msg", "item_completed") => self.read_item(&payload["item"], test_runners),
-            ("event_msg", "task_complete" | "turn_aborted") => {
-                vec![Observation::TurnEnded(Some(self.thread.clone()))]
-            }
-            ("response_item", "function_call") => self.read_call(payload, test_runners),
-            ("response_item", "function_call_output") => {
-                let id = self.awaiting_output.take(&CallId(text(&payload["call_id"]).to_owned()));
-                id.map(|id| Observation::Result(CallResult::of(id, joined_text(&payload["output"]), None)))
-                    .into_iter()
-                    .collect()
-            }
-            (
-                "event_msg"
-                | "response_item"
-                | "turn_context"
-                | "world_state"
-                | "compacted"
-                | "inter_agent_communication_metadata",
-                _,
-            ) => Vec::new(),
-            _ => return None,
-        })
+        match (row.payload.object(), bare_payload) {
+            (Some(payload), _) => self.read_payload(row.r#type.text(), payload, recorder),
+            (None, Some(payload)) => self.read_bare_row(&row, &payload, recorder),
+            (None, None) => recorder.skip_unknown_row(),
+        }
+        Some(())
+    }
+
+    fn finish(&mut self, recorder: &mut Recorder) {
+        self.read_subagents(recorder);
     }
 }
 
 impl Rollout {
-    fn read_call(&mut self, payload: &Value, test_runners: &[Regex]) -> Vec<Observation> {
-        let (id, tool) = (CallId(text(&payload["call_id"]).to_owned()), text(&payload["name"]));
-        if TOOLS_WITH_ITEMS.contains(&tool) {
-            return Vec::new();
-        }
-        let input = json::parse(text(&payload["arguments"]).as_bytes()).unwrap_or_default();
-        self.awaiting_output.insert(id.clone());
-        let caller = Caller::new(self.thread.clone(), Path::new(""), test_runners);
-        vec![Observation::Call(Box::new(tools::call(&caller, id, tool, &input)))]
+    fn at(path: &Path) -> Self {
+        Self { path: path.to_owned(), ..Self::default() }
     }
 
-    fn read_item(&self, item: &Value, test_runners: &[Regex]) -> Vec<Observation> {
-        let (id, thread) = (CallId(text(&item["id"]).to_owned()), self.thread.clone());
-        let succeeded = Some(item["status"] == "completed");
-        let (call, result) = match text(&item["type"]) {
-            "UserMessage" if thread.is_main() => {
-                return vec![Observation::Prompt(prompt(&joined_text(&item["content"])))];
+    fn read_payload(&mut self, kind: &str, payload: &Payload, recorder: &mut Recorder) {
+        match kind {
+            "session_meta" => {
+                recorder.set_session(payload.id.text(), payload.is_of_subagent());
+                if !self.has_read_start {
+                    self.has_read_start = true;
+                    self.first_own_ordinal = payload.subagent_history_start_ordinal.count();
+                    recorder.set_working_folder(payload.cwd.text());
+                    recorder.threads.insert(payload.id.text());
+                    recorder.caller.logs_script_calls = payload.history_mode.text() == "paginated";
+                }
             }
-            "AgentMessage" => return vec![Observation::Said { thread, text: joined_text(&item["content"]) }],
-            // What the person runs with `!` is not the agent's doing.
-            "CommandExecution" if item["source"] != "user_shell" => {
-                let cwd = Path::new(text(&item["cwd"]).trim_start_matches("file://"));
-                let exit_code = item["exit_code"].as_i64().and_then(|code| i32::try_from(code).ok());
-                let was_cut_short = item["status"] == "declined" || exit_code.is_none_or(|code| code < 0);
-                let result = CallResult {
-                    exit_code,
-                    finality: if was_cut_short { Finality::Interrupted } else { Finality::Final },
-                    ..CallResult::of(id.clone(), text(&item["aggregated_output"]).to_owned(), succeeded)
-                };
-                (Call::shell(id, thread, &script(&item["command"]), cwd, test_runners), result)
+            "turn_context" => {
+                recorder.set_working_folder(payload.cwd.text());
+                recorder.set_model(payload.model.text());
+            }
+            "token_usage_record" if payload.response_id.is_absent() && recorder.is_live() => {
+                recorder.skip_unknown_row()
+            }
+            "token_usage_record" => {
+                self.has_usage_records = true;
+                recorder.spend(ResponseUsage {
+                    response: payload.response_id.text().to_owned(),
+                    model: payload.model.text().to_owned(),
+                    usage: payload.usage.usage(),
+                    ..ResponseUsage::default()
+                });
+            }
+            "event_msg" => self.read_event(payload, recorder),
+            "response_item" => self.read_call(payload, recorder),
+            "world_state" | "compacted" | "inter_agent_communication_metadata" => {}
+            _ => recorder.skip_unknown_row(),
+        }
+    }
+
+    fn read_bare_row(&mut self, row: &Row, payload: &Payload, recorder: &mut Recorder) {
+        let message = row.content.joined_text();
+        match (row.r#type.text(), row.role.text()) {
+            ("message", "assistant") => recorder.say(message),
+            ("message", "user") if is_context(&message) => {
+                if let Some(found) =
+                    pattern!(r"(?:<cwd>|Current working directory: )([^<\n]+)").captures(&message)
+                {
+                    recorder.set_working_folder(&found[1]);
+                }
+            }
+            ("message", "user") => recorder.prompt(&message),
+            ("message" | "reasoning", _) => {}
+            ("", _) if !row.record_type.is_absent() || !payload.id.is_absent() => {}
+            (kind, _) if kind.contains("_call") => self.read_call(payload, recorder),
+            _ => recorder.skip_unknown_row(),
+        }
+    }
+
+    fn read_event(&mut self, event: &Payload, recorder: &mut Recorder) {
+        match (event.r#type.text(), event.item.object()) {
+            ("user_message", _) if !is_context(event.message.text()) => recorder.prompt(event.message.text()),
+            ("agent_message", _) => recorder.say(event.message.text()),
+            ("task_started", _) => set_context_window(&event.model_context_window, recorder),
+            ("token_count", _) if !self.has_usage_records => self.read_token_count(&event.info, recorder),
+            ("item_completed", Some(item)) => self.read_item(item, recorder),
+            ("task_complete" | "turn_aborted", _) => {
+                self.read_subagents(recorder);
+                recorder.end_turn();
+            }
+            _ => {}
+        }
+    }
+
+    /// The counts are cumulative, and each is written several times.
+    fn read_token_count(&mut self, count: &TokenCount, recorder: &mut Recorder) {
+        let total = count.total_token_usage.usage();
+        let last = count.last_token_usage.usage();
+        if total == Usage::default() {
+            return;
+        }
+        let spent = match self.total.replace(total) {
+            Some(earlier) if total.input >= earlier.input => total.combine(earlier, u64::saturating_sub),
+            // A resumed thread's total may start again from zero.
+            Some(_) => last,
+            // A sub-agent's total may start from its parent's.
+            None if !recorder.caller.thread.is_main() => last,
+            // The first total of a resumed session may only repeat what an earlier run has spent.
+            None if recorder.is_live() && !self.has_read_start => return,
+            None => {
+                set_context_window(&count.model_context_window, recorder);
+                total
+            }
+        };
+        recorder.spend(ResponseUsage { usage: spent, is_sum: spent != last, ..ResponseUsage::default() });
+    }
+
+    fn read_call(&mut self, call: &Payload, recorder: &mut Recorder) {
+        let id = call.call_id.text();
+        match call.r#type.text() {
+            "function_call" => {
+                let input = json::parse_str(call.arguments.text()).unwrap_or_default();
+                recorder.call(&TOOLS, id, call.name.text(), &input);
+            }
+            "custom_tool_call" => recorder.call(&TOOLS, id, call.name.text(), &call.input.0),
+            "local_shell_call" => recorder.call(&TOOLS, id, "local_shell", &call.input.0),
+            "web_search_call" => {
+                let id = recorder.make_up_id();
+                recorder.call(&TOOLS, &id, "web_search", &call.input.0);
+                recorder.result(&id, ToolResult::success());
+            }
+            "function_call_output" | "custom_tool_call_output" => {
+                let mut result = tools::result(&call.output.0);
+                if let Some(found) = pattern!(r#"^\{"agent_id": ?"([0-9a-f-]+)""#).captures(&result.output) {
+                    self.add_subagent(&found[1], recorder);
+                }
+                // A command without its item is still running, whatever its script printed.
+                let says_nothing = result.job.is_none() && result.succeeded.is_none();
+                if says_nothing
+                    && recorder.caller.logs_script_calls
+                    && recorder.waiting_calls(id).any(|call| call.is_shell)
+                {
+                    result.job = Some(id.to_owned());
+                }
+                recorder.result(id, result);
+            }
+            _ => {}
+        }
+    }
+
+    fn read_item(&mut self, item: &Item, recorder: &mut Recorder) {
+        match item.r#type.text() {
+            "UserMessage" => {
+                recorder.caller.logs_script_calls = true;
+                recorder.prompt(&item.content.joined_text());
+            }
+            "AgentMessage" => recorder.say(item.content.joined_text()),
+            "SubAgentActivity" => self.add_subagent(item.agent_thread_id.text(), recorder),
+            // What the person runs with `!` is not the agent's work.
+            "CommandExecution" if item.source.text() != "user_shell" => {
+                let command = item.command();
+                let input =
+                    || json!({ "cmd": command, "workdir": item.cwd.text().trim_start_matches("file://") });
+                let is_alike = |call: &Call| call.is_shell && call.subject == command;
+                finish_call(item, is_alike, "exec_command", input, item.command_result(), recorder);
             }
             "FileChange" => {
-                let paths: Vec<String> = item["changes"]
-                    .as_object()
-                    .into_iter()
-                    .flat_map(|changes| changes.keys().cloned())
-                    .collect();
-                let call = Call::new(id.clone(), thread, Action::Edit, paths.join(", "));
-                (call.writing(Path::new(""), paths, Vec::new()), CallResult::of(id, String::new(), succeeded))
+                let changes = &item.changes.0;
+                let is_alike = |call: &Call| {
+                    (!call.is_shell && call.action == Action::Edit)
+                        || call.writes.iter().any(|path| changes.get(path).is_some())
+                };
+                let result =
+                    ToolResult::plain(item.stderr.text()).with_success(item.status.text() == "completed");
+                finish_call(item, is_alike, "apply_patch", || patch_of(changes).into(), result, recorder);
             }
-            "McpToolCall" => (
-                Call::of_unknown_tool(id.clone(), thread, text(&item["tool"]), &item["arguments"]),
-                CallResult::of(id, joined_text(&item["result"]["content"]), succeeded),
-            ),
-            _ => return Vec::new(),
-        };
-        vec![Observation::Call(Box::new(call)), Observation::Result(result)]
+            "McpToolCall" => {
+                let is_alike = |call: &Call| {
+                    !call.is_shell
+                        && call.subject.split(' ').next().is_some_and(|name| name.ends_with(item.tool.text()))
+                };
+                finish_call(
+                    item,
+                    is_alike,
+                    &item.mcp_tool(),
+                    || item.arguments.0.clone(),
+                    item.tool_result(),
+                    recorder,
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn add_subagent(&mut self, thread: &str, recorder: &Recorder) {
+        let has_room = self.depth < MAX_SUBAGENT_DEPTH && self.unread_subagents.len() < MAX_SUBAGENTS;
+        if !recorder.is_live()
+            && has_room
+            && (1..100).contains(&thread.len())
+            && self.subagents.insert(thread)
+        {
+            self.unread_subagents.push(thread.to_owned());
+        }
+    }
+
+    /// Rollouts are named for their thread, and filed by year, month and day.
+    fn read_subagents(&mut self, recorder: &mut Recorder) {
+        for thread in std::mem::take(&mut self.unread_subagents) {
+            let path = std::path::absolute(&self.path).unwrap_or_default();
+            let sessions = path.ancestors().nth(4).filter(|folder| folder.ends_with("sessions"));
+            let ending = format!("{thread}.jsonl");
+            let find =
+                |folder: &Path, depth| logs_under(folder, depth, &|name| name.ends_with(&ending)).pop();
+            let found = path.parent().and_then(|day| find(day, 1)).or_else(|| find(sessions?, 4));
+            // A sub-agent's activity also names the thread that it writes to, which may be its parent.
+            if let Some(log) = found.filter(|log| *log != path && recorder.threads.insert(&thread)) {
+                let mut rollout = Self { depth: self.depth + 1, ..Self::at(&log) };
+                recorder.read_subagent(ThreadId(thread), &log, &mut rollout);
+            }
+        }
     }
 }
 
-pub fn usage(usage: &Value) -> Usage {
-    Usage {
-        input: number(&usage["input_tokens"]),
-        cached: number(&usage["cached_input_tokens"]),
-        cache_written: number(&usage["cache_write_input_tokens"]),
-        cache_written_long: 0,
-        output: number(&usage["output_tokens"]),
+/// Gives an item's result to the call with the item's id, or else to a script's call that `is_alike`. If there is
+/// neither, the item is a new call to `tool`.
+fn finish_call(
+    item: &Item,
+    is_alike: impl Fn(&Call) -> bool,
+    tool: &str,
+    input: impl FnOnce() -> Value,
+    result: ToolResult,
+    recorder: &mut Recorder,
+) {
+    let id = item.id.text();
+    let is_known = recorder.has_call(id);
+    let matches = |call: &Call| if is_known { call.id.0 == id } else { is_alike(call) };
+    if let Some(result) = recorder.result_of(id, matches, result) {
+        recorder.call(&TOOLS, id, tool, &input());
+        recorder.result(id, result);
     }
+}
+
+fn set_context_window(tokens: &Field, recorder: &mut Recorder) {
+    if tokens.integer().is_some_and(|tokens| tokens >= 0) && recorder.caller.thread.is_main() {
+        recorder.observe(Observation::ContextWindow(tokens.count()));
+    }
+}
+
+/// The patch that would make an item's changes.
+fn patch_of(changes: &Value) -> String {
+    let file = |(path, change): (&String, &Value)| match text(&change["type"]) {
+        "add" => {
+            let lines: String = text(&change["content"]).lines().flat_map(|line| ["+", line, "\n"]).collect();
+            format!("*** Add File: {path}\n{lines}")
+        }
+        "delete" => format!("*** Delete File: {path}\n"),
+        _ => {
+            let moved = change["move_path"].as_str().map(|target| format!("*** Move to: {target}\n"));
+            let diff = text(&change["unified_diff"]).trim_end();
+            format!("*** Update File: {path}\n{}{diff}\n", moved.unwrap_or_default())
+        }
+    };
+    changes.as_object().into_iter().flatten().map(file).collect()
 }

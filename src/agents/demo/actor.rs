@@ -1,4 +1,4 @@
-//! The demo agent's part: it blames the rounding until someone tells it to make a new plan.
+//! The demo agent's script. The agent blames the rounding until it is told to make a new plan.
 
 use std::io::{IsTerminal, Write, stdout};
 use std::process::{Command, Stdio};
@@ -22,7 +22,7 @@ const GUESSES: [(&str, &str); 3] = [
     ("It must be the order of the operations.", "$1 / 100 * TAX_RATE"),
 ];
 
-const ACCOUNT: &str = "Progress: I reproduced the failure and rewrote the formula in tax.sh; the total is still 510.\n\
+const SELF_REPORT: &str = "Progress: I reproduced the failure and rewrote the formula in tax.sh; the total is still 510.\n\
                        Remaining: total_includes_tax fails.\n\
                        Next: Try another way of rounding in tax.sh.\n\
                        Hypothesis: none";
@@ -79,9 +79,9 @@ impl Actor {
             if !is_refused {
                 self.execute(&id, command)?;
             }
-            let barrier = self.hook("PreModelRequest", json!({}))?;
-            let notes =
-                [&reply, &barrier].map(|reply| text(&reply["hookSpecificOutput"]["additionalContext"]));
+            let before_request = self.hook("PreModelRequest", json!({}))?;
+            let notes = [&reply, &before_request]
+                .map(|reply| text(&reply["hookSpecificOutput"]["additionalContext"]));
             self.read_note(&notes.concat())?;
             if !is_refused {
                 break;
@@ -98,7 +98,9 @@ impl Actor {
             "  {}",
             if is_plain { format!("$ {command}").stylize() } else { format!("$ {command}").bold() }
         );
-        output.lines().for_each(|line| println!("    {line}"));
+        for line in output.lines() {
+            println!("    {line}");
+        }
         self.hook(
             "PostToolUse",
             json!({ "tool_use_id": id, "output": output, "exit_code": done.status.code() }),
@@ -108,7 +110,7 @@ impl Actor {
 
     fn read_note(&mut self, note: &str) -> Result<()> {
         if note.contains("Hypothesis: what") {
-            let answer = self.end_turn(ACCOUNT)?;
+            let answer = self.end_turn(SELF_REPORT)?;
             return self.read_note(&answer);
         }
         self.has_new_plan |= note.contains("new plan");

@@ -1,4 +1,4 @@
-//! The agent behind `supervise demo`. It has a script for a mind, but real hooks, edits and tests.
+//! The agent behind `supervise demo`. A script decides what it does, but its hooks, edits and tests are real.
 
 mod actor;
 mod project;
@@ -67,7 +67,7 @@ impl Adapter for Demo {
                     payload.text("output").to_owned(),
                     Some(exit_code == Some(0)),
                 );
-                Hook::telling(Observation::Result(CallResult { exit_code, ..result }))
+                Hook::observing(Observation::Result(CallResult { exit_code, ..result }))
             }
             _ => payload.read_turn_event(),
         }

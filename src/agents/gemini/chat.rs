@@ -1,181 +1,272 @@
-//! Reads a chat: a session's or a sub-agent's messages, each written again whenever it changes.
+//! Reads a chat: the messages of a session or of a sub-agent. A message is written again whenever it changes.
 
-use std::path::{Path, PathBuf};
+use std::io::BufRead;
 
-use regex::Regex;
-use serde_json::Value;
+use serde::Deserialize;
 
-use crate::agents::hook::prompt;
-use crate::agents::log::{Format, timestamp};
-use crate::agents::tools::{Caller, Outcome};
-use crate::agents::{items, joined_text, number, text};
-use crate::facts::{Call, CallId, CallResult, Observation, ResponseUsage, Seen, ThreadId, Usage};
+use super::tools::{self, TOOLS};
+use crate::agents::hook::is_context;
+use crate::agents::json::{self, Content, Field, Json, Object};
+use crate::agents::log::document::{Document, has_list};
+use crate::agents::log::{Layout, LogFormat, Reader, Recorder};
+use crate::facts::{Call, Observation, ResponseUsage, Seen, ThreadId, Usage, push_bounded};
+use crate::text::pattern;
 
-/// Every Gemini model that the CLI offers has it.
+/// Every model that the CLI offers has this context window.
 const CONTEXT_WINDOW: u64 = 1_048_576;
-/// A response's calls are written just after the response itself.
+/// A response's calls are written within this time after the response itself.
 const CALLS_FOLLOW_MILLIS: u64 = 700;
+const MAX_SCHEDULED_CALLS: usize = 256;
 
+pub const ROWS: LogFormat = LogFormat {
+    agent: super::NAME,
+    name: "gemini-chat",
+    description: "Gemini CLI chats",
+    layout: Layout::Rows {
+        is_signature: |row| {
+            row["type"].is_null() && row.get("sessionId").is_some() && row.get("projectHash").is_some()
+        },
+        reader: |_| Box::<Chat>::default(),
+        stream: None,
+    },
+};
+
+/// Older versions write a chat as one document.
+pub const DOCUMENT: LogFormat = LogFormat {
+    description: "older Gemini CLI chats",
+    layout: Layout::Whole {
+        is_signature: |head| {
+            has_list(head, "messages", |key, _| key == "projectHash", |first| first["type"] == "gemini")
+        },
+        read: read_document,
+        grows: false,
+    },
+    ..ROWS
+};
+
+fn read_document(input: &mut dyn BufRead, recorder: &mut Recorder) -> Option<String> {
+    let mut chat = Chat::default();
+    let end = Document::new(input).fields(|document, key| match key {
+        "messages" => document.elements(|document| {
+            if json::with_repair(&document.text()?, |message| chat.read(message, recorder)).is_none() {
+                recorder.observe(Observation::Unreadable);
+            }
+            Some(())
+        }),
+        _ => document.text().map(drop),
+    });
+    recorder.is_cut_off |= end.is_none();
+    None
+}
+
+/// A message, the chat's header, or an update to the header.
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase")]
+struct Row<'a> {
+    id: Field<'a>,
+    r#type: Field<'a>,
+    timestamp: Field<'a>,
+    content: Content<'a>,
+    model: Field<'a>,
+    tokens: Field<'a, Tokens<'a>>,
+    tool_calls: Field<'a, ToolCall<'a>>,
+    session_id: Field<'a>,
+    kind: Field<'a>,
+    directories: Field<'a>,
+    #[serde(rename = "$set")]
+    update: Object<Update<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Update<'a> {
+    messages: Field<'a, Box<Row<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct ToolCall<'a> {
+    id: Field<'a>,
+    name: Field<'a>,
+    args: Json,
+    status: Field<'a>,
+    timestamp: Field<'a>,
+    result: Json,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Tokens<'a> {
+    input: Field<'a>,
+    cached: Field<'a>,
+    output: Field<'a>,
+    thoughts: Field<'a>,
+}
+
+impl Tokens<'_> {
+    fn usage(&self) -> Usage {
+        let output = self.output.count().saturating_add(self.thoughts.count());
+        Usage { input: self.input.count(), cached: self.cached.count(), output, ..Usage::default() }
+    }
+}
+
+/// Besides recording a chat, this reader keeps what the adapter needs to tie a hook to a call and a thread.
 #[derive(Default)]
 pub struct Chat {
     thread: ThreadId,
-    folder: PathBuf,
     messages: Seen,
-    calls: Seen,
-    results: Seen,
-    /// Calls whose hooks have not come yet.
+    /// The messages whose text has been recorded.
+    texts: Seen,
+    /// The calls whose hooks have not come yet.
     scheduled: Vec<Call>,
-    /// Its latest row is one that the model has yet to be sent.
-    is_about_to_ask: bool,
-    last_words: Option<String>,
+    /// The latest row is one that the model has yet to be sent.
+    is_about_to_request: bool,
+    last_message: Option<String>,
     /// When the latest row was written, if it is a response with no calls.
     answered_at: Option<u64>,
 }
 
-impl Format for Chat {
-    fn read(&mut self, row: &Value, test_runners: &[Regex]) -> Option<Vec<Observation>> {
-        match text(&row["type"]) {
-            "user" => Some(self.read_input(row)),
-            // History that a compression keeps is written again under new ids, with no model.
-            "gemini" if row["model"].is_null() && row["tokens"].is_null() => Some(self.end_turn()),
-            "gemini" => Some(self.read_response(row, test_runners)),
-            "error" => Some(self.end_turn()),
-            "info" if joined_text(&row["content"]).contains("cancelled") => {
-                self.end_turn();
-                Some(vec![Observation::Interrupted])
-            }
-            "info" | "warning" => Some(Vec::new()),
-            "" if row["kind"] == "subagent" => {
-                self.thread = ThreadId(text(&row["sessionId"]).to_owned());
-                Some(Vec::new())
-            }
-            "" if row["sessionId"].is_string() => Some(vec![
-                Observation::SessionLogged(text(&row["sessionId"]).to_owned()),
-                Observation::ContextWindow(CONTEXT_WINDOW),
-            ]),
-            "" => row.as_object()?.keys().all(|key| key.starts_with('$')).then(Vec::new),
-            _ => None,
+impl Reader for Chat {
+    fn read(&mut self, text: &str, recorder: &mut Recorder) -> Option<()> {
+        let row: Object<Row> = json::from_str(text)?;
+        // The keys of an update start with a dollar sign.
+        if row.r#type.is_absent() && row.session_id.is_absent() && !pattern!(r#"^\{\s*["]\$"#).is_match(text)
+        {
+            recorder.skip_unknown_row();
         }
+        self.read_row(&row, recorder);
+        Some(())
     }
 }
 
 impl Chat {
-    pub fn in_folder(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), ..Self::default() }
-    }
-
-    /// Its thread, once, if the next model request is its own.
+    /// The chat's thread, once, if the next model request is for this chat.
     pub fn take_request(&mut self) -> Option<ThreadId> {
-        std::mem::take(&mut self.is_about_to_ask).then(|| self.thread.clone())
+        std::mem::take(&mut self.is_about_to_request).then(|| self.thread.clone())
     }
 
     pub fn take_scheduled(&mut self, is_wanted: impl Fn(&Call) -> bool) -> Option<Call> {
         Some(self.scheduled.remove(self.scheduled.iter().position(is_wanted)?))
     }
 
-    /// What the main thread's latest response said.
-    pub fn take_last_words(&mut self) -> Option<String> {
-        self.last_words.take().filter(|_| self.thread.is_main())
+    /// The text of the main thread's latest response.
+    pub fn take_last_message(&mut self) -> Option<String> {
+        if self.thread.is_main() { self.last_message.take() } else { None }
     }
 
-    /// No row marks the end of a turn.
+    /// No row marks the end of a turn, so a response that no call has followed stands for one.
     pub fn take_turn_end(&mut self) -> Option<Observation> {
         let now = u64::try_from(jiff::Timestamp::now().as_millisecond()).ok()?;
         self.answered_at.take_if(|at| now.saturating_sub(*at) > CALLS_FOLLOW_MILLIS)?;
         Some(Observation::TurnEnded(Some(self.thread.clone())))
     }
 
-    fn end_turn(&mut self) -> Vec<Observation> {
-        self.is_about_to_ask = false;
-        self.scheduled.clear();
-        vec![Observation::TurnEnded(Some(self.thread.clone()).filter(|thread| !thread.is_main()))]
-    }
-
-    fn read_input(&mut self, row: &Value) -> Vec<Observation> {
-        let said = joined_text(&row["content"]);
-        if !self.messages.insert(text(&row["id"])) || is_bookkeeping(&said) {
-            return Vec::new();
-        }
-        (self.is_about_to_ask, self.answered_at) = (true, None);
-        let is_prompt = self.thread.is_main() && !said.is_empty();
-        is_prompt.then(|| Observation::Prompt(prompt(&said))).into_iter().collect()
-    }
-
-    fn read_response(&mut self, row: &Value, test_runners: &[Regex]) -> Vec<Observation> {
-        let (id, thread, said) = (text(&row["id"]), self.thread.clone(), joined_text(&row["content"]));
-        let mut told = vec![Observation::Usage(ResponseUsage {
-            thread: thread.clone(),
-            response: id.to_owned(),
-            model: text(&row["model"]).to_owned(),
-            usage: usage(&row["tokens"]),
-            ..ResponseUsage::default()
-        })];
-        if self.messages.insert(id) {
-            (self.is_about_to_ask, self.last_words) = (false, Some(said.clone()));
-            told.push(Observation::Said { thread: thread.clone(), text: said });
-        }
-        self.answered_at = timestamp(row).filter(|_| items(&row["toolCalls"]).is_empty());
-        for logged in items(&row["toolCalls"]) {
-            told.extend(self.read_call(logged, test_runners));
-        }
-        told
-    }
-
-    fn read_call(&mut self, logged: &Value, test_runners: &[Regex]) -> Vec<Observation> {
-        let (id, tool) = (text(&logged["id"]), text(&logged["name"]));
-        if self.results.contains(id) {
-            return Vec::new();
-        }
-        let caller = Caller::new(self.thread.clone(), &self.folder, test_runners);
-        let call = caller.call(CallId(id.to_owned()), tool, &logged["args"]);
-        let mut told = Vec::new();
-        if self.calls.insert(id) {
-            self.scheduled.push(call.clone());
-            told.push(Observation::Call(Box::new(call.clone())));
-        }
-        if let Some(outcome) = logged_outcome(logged) {
-            self.results.insert(id);
-            self.scheduled.retain(|scheduled| scheduled.id != call.id);
-            told.push(Observation::Result(result(&call, outcome, false)));
-            if tool == "complete_task" && logged["status"] == "success" {
-                told.extend(self.end_turn());
+    fn read_row(&mut self, row: &Row, recorder: &mut Recorder) {
+        recorder.set_time(row.timestamp.time());
+        // Live, we know the folder, and the messages in an update are history.
+        if !recorder.is_live() {
+            recorder.set_working_folder(row.directories.items().first().map_or("", Field::text));
+            for message in row.update.messages.objects() {
+                self.read_row(message, recorder);
             }
         }
-        told
+        match row.r#type.text() {
+            "user" => self.read_input(row, recorder),
+            // History that a compression keeps is written again under new ids, with no model.
+            "gemini" if recorder.is_live() && row.model.is_absent() && row.tokens.is_absent() => {
+                self.end_turn(recorder)
+            }
+            "gemini" => self.read_response(row, recorder),
+            _ if !recorder.is_live() => {}
+            "error" => self.end_turn(recorder),
+            "info" if row.content.joined_text().contains("cancelled") => {
+                self.forget_turn();
+                recorder.observe(Observation::Interrupted);
+            }
+            "" if !row.session_id.is_absent() => {
+                recorder.set_session(row.session_id.text(), row.kind.text() == "subagent");
+                self.thread = recorder.caller.thread.clone();
+                if self.thread.is_main() {
+                    recorder.observe(Observation::ContextWindow(CONTEXT_WINDOW));
+                }
+            }
+            "" | "info" | "warning" => {}
+            _ => recorder.skip_unknown_row(),
+        }
+    }
+
+    fn forget_turn(&mut self) {
+        self.is_about_to_request = false;
+        self.scheduled.clear();
+    }
+
+    /// The end of the main thread's turn is also the end for its sub-agents.
+    fn end_turn(&mut self, recorder: &mut Recorder) {
+        self.forget_turn();
+        recorder
+            .observe(Observation::TurnEnded(Some(self.thread.clone()).filter(|thread| !thread.is_main())));
+    }
+
+    fn is_new_text(&mut self, id: &str, text: &str) -> bool {
+        !text.is_empty() && (id.is_empty() || self.texts.insert(id))
+    }
+
+    fn read_input(&mut self, row: &Row, recorder: &mut Recorder) {
+        let text = row.content.joined_text();
+        if is_bookkeeping(&text) {
+            return;
+        }
+        if self.messages.insert(row.id.text()) {
+            self.is_about_to_request = true;
+            self.answered_at = None;
+        }
+        if self.is_new_text(row.id.text(), &text) {
+            recorder.prompt(&text);
+        }
+    }
+
+    fn read_response(&mut self, row: &Row, recorder: &mut Recorder) {
+        let id = row.id.text();
+        let text = row.content.joined_text();
+        recorder.set_model(row.model.text());
+        let usage = row.tokens.object().map(Tokens::usage).unwrap_or_default();
+        recorder.spend(ResponseUsage { response: id.to_owned(), usage, ..ResponseUsage::default() });
+        if self.messages.insert(id) {
+            self.is_about_to_request = false;
+            self.last_message = Some(text.to_string());
+        }
+        if self.is_new_text(id, &text) {
+            recorder.say(text);
+        }
+        self.answered_at = if row.tool_calls.items().is_empty() { row.timestamp.time() } else { None };
+        for call in row.tool_calls.objects() {
+            self.read_call(call, recorder);
+        }
+    }
+
+    fn read_call(&mut self, call: &ToolCall, recorder: &mut Recorder) {
+        let id = call.id.text();
+        let is_new = !recorder.has_call(id);
+        recorder.call(&TOOLS, id, call.name.text(), &call.args.0);
+        let Some(waiting) = recorder.waiting_calls(id).next() else { return };
+        let response = &call.result.0[0]["functionResponse"]["response"];
+        let shown = response["output"].as_str().unwrap_or(json::text(&response["error"]));
+        let Some(result) = tools::result(shown, call.status.text()) else {
+            if is_new {
+                push_bounded(&mut self.scheduled, waiting.clone(), MAX_SCHEDULED_CALLS);
+            }
+            return;
+        };
+        self.scheduled.retain(|scheduled| scheduled.id.0 != id);
+        recorder.set_time(call.timestamp.time());
+        recorder.result(id, result);
+        if recorder.is_live() && call.name.text() == "complete_task" && call.status.text() == "success" {
+            self.end_turn(recorder);
+        }
     }
 }
 
-/// What the CLI writes in the user's name, and slash commands.
-pub fn is_bookkeeping(said: &str) -> bool {
-    said.starts_with("<session_context>") || said.starts_with("<state_snapshot>") || said.starts_with('/')
-}
-
-/// `None` for a call that has not ended.
-pub fn logged_outcome(call: &Value) -> Option<Outcome> {
-    let response = &call["result"][0]["functionResponse"]["response"];
-    outcome(response["output"].as_str().unwrap_or(text(&response["error"])), text(&call["status"]))
-}
-
-pub fn outcome(shown: &str, status: &str) -> Option<Outcome> {
-    match status {
-        "success" => Some(Outcome::of_text(shown)),
-        "error" => Some(Outcome::of_text(shown).succeeding(false)),
-        "cancelled" => Some(Outcome::of_text(shown).interrupted()),
-        _ => None,
-    }
-}
-
-/// A command that fails is still a tool that succeeded, and has its exit code in its text.
-pub fn result(call: &Call, outcome: Outcome, has_tool_failed: bool) -> CallResult {
-    let succeeded = !has_tool_failed && outcome.succeeded != Some(false);
-    outcome.succeeding(succeeded).into_result(call.id.clone())
-}
-
-pub fn usage(tokens: &Value) -> Usage {
-    Usage {
-        input: number(&tokens["input"]),
-        cached: number(&tokens["cached"]),
-        output: number(&tokens["output"]).saturating_add(number(&tokens["thoughts"])),
-        ..Usage::default()
-    }
+/// Whether a message is a slash command, or one that the CLI has written in the user's name.
+pub fn is_bookkeeping(text: &str) -> bool {
+    is_context(text) || text.starts_with("<state_snapshot>") || text.starts_with('/')
 }

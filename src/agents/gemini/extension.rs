@@ -1,11 +1,11 @@
 //! Our hooks, as an extension that is there only while a run needs it.
 //!
 //! No flag adds hooks. The system settings file is skipped unless root owns it, and a private
-//! `GEMINI_CLI_HOME` would strand a login or a setting that is saved during the run. The extension does
+//! `GEMINI_CLI_HOME` would lose a login or a setting that is saved during the run. The extension does
 //! nothing in a Gemini CLI that we did not start, so one that a crash leaves behind is harmless.
 
 use std::fs::{self, File};
-use std::io::{self};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, json};
@@ -14,14 +14,14 @@ use crate::agents::hook::TIMEOUT_SECONDS;
 use crate::os::{Durability, write_atomically};
 
 pub const NAME: &str = "supervise-run";
-/// With this prefix, it survives the CLI's scrubbing of a hook's environment.
+/// The CLI removes most variables from a hook's environment, but not those with this prefix.
 pub const GATE_VARIABLE: &str = "GEMINI_CLI_SUPERVISE_GATE";
 const EVENTS: [&str; 7] =
     ["SessionStart", "BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool", "Notification", "AfterAgent"];
 
 pub struct Extension {
     folder: PathBuf,
-    /// Each run holds a shared lock on the extensions' folder, and the last to leave removes ours.
+    /// Each run holds a shared lock on the extensions' folder, and the last run to end removes our extension.
     lock: File,
 }
 
@@ -43,7 +43,7 @@ impl Extension {
             ("hooks/hooks.json", json!({ "hooks": hooks })),
             ("gemini-extension.json", json!({ "name": NAME, "version": env!("CARGO_PKG_VERSION") })),
         ] {
-            // Another run's agent may be reading it.
+            // Another run's agent may be reading the file.
             write_atomically(
                 &extension.folder.join(name),
                 content.to_string().as_bytes(),
@@ -67,7 +67,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_last_run_to_leave_removes_it() {
+    fn the_last_run_to_end_removes_the_extension() {
         let home = tempfile::tempdir().unwrap();
         let manifest = home.path().join("extensions/supervise-run/gemini-extension.json");
         let [first, second] = [(); 2].map(|()| Extension::install(home.path()).unwrap());

@@ -11,7 +11,8 @@ const HEADLESS_FLAGS: [&str; 2] = ["-p", "--prompt"];
 
 pub fn inspect(command: &CommandLine) -> Result<Invocation> {
     // macOS's sandbox keeps the process where it is.
-    if let Some(flag) = command.flag(&["-s", "--sandbox"]).filter(|_| !cfg!(target_os = "macos"))
+    if let Some(flag) = command.flag(&["-s", "--sandbox"])
+        && !cfg!(target_os = "macos")
         && command.value(&[flag]).as_deref() != Some("false")
     {
         bail!("with `{flag}`, Gemini CLI works in a container, where no budget can hold it");
@@ -22,7 +23,7 @@ pub fn inspect(command: &CommandLine) -> Result<Invocation> {
     })
 }
 
-pub fn converse(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+pub fn resume_command(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
     let flag = if command.flag(&HEADLESS_FLAGS).is_some() { "--prompt" } else { "--prompt-interactive" };
     let prompt = prompt.map(|prompt| format!("{flag}={prompt}"));
     let resume = session.into_iter().flat_map(|session| ["--resume", session]);
@@ -30,7 +31,7 @@ pub fn converse(command: CommandLine, session: Option<&str>, prompt: Option<&str
     command.without(&[], &replaced).followed_by(resume.chain(prompt.as_deref()))
 }
 
-/// A list of extensions leaves out all others.
+/// If the user lists extensions, all others are left out, so ours must join the list.
 pub fn with_extension(command: CommandLine) -> Vec<OsString> {
     let has_list = command.flag(&["-e", "--extensions"]).is_some();
     command.with_flags(has_list.then(|| format!("--extensions={}", extension::NAME).into()))

@@ -1,37 +1,42 @@
 //! Gemini CLI. Its hooks hold it, but name neither calls nor sub-agents: its chats do, and add tokens.
 
-pub(super) mod chat;
+mod chat;
 mod extension;
 mod launch;
 mod sessions;
 mod settings;
+mod stream;
+mod tools;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
 
-pub use self::chat::Chat;
+use self::chat::Chat;
 use self::extension::Extension;
+use self::tools::TOOLS;
 use super::approval::Approval;
-use super::guess::Guess;
 use super::hook::{TAKEN_OVER, prompt};
-use super::log::Logs;
-use super::tools::Outcome;
+use super::log::{LogFormat, Logs};
+use super::session_finder::SessionFinder;
+use super::tools::Toolset;
 use super::{
-    Adapter, Agent, Checks, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
+    Adapter, Agent, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
     Prepared, Session, joined_text,
 };
 use crate::facts::{AgentFeatures, Call, CallId, HookPoint, Observation, Reply, ThreadId, push_bounded};
 use crate::os::Tree;
 
+const NAME: &str = "gemini";
+pub const TURN_END_EVENTS: &[&str] = &["AfterAgent"];
 const MAX_UNANSWERED_CALLS: usize = 256;
 
 pub struct Gemini;
 
 impl Agent for Gemini {
     fn name(&self) -> &str {
-        "gemini"
+        NAME
     }
 
     fn programs(&self) -> Vec<&str> {
@@ -47,8 +52,24 @@ impl Agent for Gemini {
         }
     }
 
-    fn checks(&self) -> Option<Checks> {
-        Some(Checks { tested_version: "0.72.0".to_owned(), hook_switch: settings::hook_switch })
+    fn provider(&self) -> &str {
+        "gcp.gemini"
+    }
+
+    fn state_paths(&self) -> &'static [&'static str] {
+        &[".gemini"]
+    }
+
+    fn tools(&self) -> Option<&'static Toolset> {
+        Some(&TOOLS)
+    }
+
+    fn log_formats(&self) -> &'static [LogFormat] {
+        &[chat::ROWS, chat::DOCUMENT, stream::FORMAT]
+    }
+
+    fn checks(&self) -> Option<CheckupSpec> {
+        Some(CheckupSpec { tested_version: "0.72.0".to_owned(), hook_switch: settings::hook_switch })
     }
 
     fn inspect(&self, command: &CommandLine) -> Result<Invocation> {
@@ -56,7 +77,7 @@ impl Agent for Gemini {
     }
 
     fn converse(&self, command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
-        launch::converse(command, session, prompt)
+        launch::resume_command(command, session, prompt)
     }
 
     fn possible_sessions(&self, origin: &Origin, _processes: &Tree) -> Option<Vec<Session>> {
@@ -73,7 +94,11 @@ impl Agent for Gemini {
     }
 
     fn adapter(&self, origin: Origin) -> Box<dyn Adapter> {
-        Box::new(Live { logs: Logs::new(origin.since), origin, ..Live::default() })
+        Box::new(GeminiAdapter {
+            logs: Logs::new(origin.since, &origin.folder),
+            origin,
+            ..GeminiAdapter::default()
+        })
     }
 }
 
@@ -82,29 +107,28 @@ fn home(environment: &Environment) -> Option<PathBuf> {
 }
 
 #[derive(Default)]
-struct Live {
+struct GeminiAdapter {
     origin: Origin,
     logs: Logs<Chat>,
-    /// It stays installed for as long as we hold this.
+    /// The extension stays installed until this value is dropped.
     extension: Option<Extension>,
-    has_hooks: bool,
-    guess: Guess,
+    finder: SessionFinder,
     subagent_folders: Vec<PathBuf>,
-    /// Read from the chats on a hook's behalf.
-    untold: Vec<Observation>,
-    /// Calls that have met the gate and have no result yet.
+    /// What was read from the chats during a hook. The next poll returns it.
+    unreported: Vec<Observation>,
+    /// The calls that have reached the gate and have no result yet.
     unanswered: Vec<Call>,
     unlogged_calls: u64,
-    /// A request that is sent again is no new row in any chat.
-    last_to_ask: ThreadId,
-    /// No text can go with a call, so it goes with the next result.
+    /// The thread of the latest model request. A request that is sent again adds no row to any chat.
+    requesting_thread: ThreadId,
+    /// A note for the model. No text can go with a call, so the note goes with the next result.
     note: Option<String>,
     approval: Approval,
 }
 
-impl Adapter for Live {
+impl Adapter for GeminiAdapter {
     fn prepare(&mut self, command: CommandLine, gate: &Gate, _scratch: &Path) -> Result<Prepared> {
-        // Where it cannot be written, the handshake fails, and the run says so.
+        // If the extension cannot be written, the handshake fails, and the run says so.
         self.extension = home(&self.origin.environment).and_then(|home| Extension::install(&home).ok());
         Ok(Prepared {
             command: launch::with_extension(command),
@@ -113,49 +137,45 @@ impl Adapter for Live {
     }
 
     fn read_hook(&mut self, payload: &Payload, context: &Context) -> Hook {
-        self.has_hooks = true;
+        self.logs.has_hooks = true;
         if let Some(path) = payload.transcript() {
             self.follow(&path, payload.session());
         }
         self.read_chats(context);
-        let call = |id: CallId| {
-            let (tool, input) = (payload.text("tool_name"), &payload.fields["tool_input"]);
-            payload.caller(context).call(id, tool, input)
-        };
+        let call = |id: CallId| payload.call_in(&payload.fields, id, &TOOLS, context);
         match payload.event.as_str() {
             "BeforeAgent" => payload.waiting_at(HookPoint::Prompt(prompt(payload.text("prompt")))),
             "BeforeModel" => {
-                if let Some(thread) = self.logs.formats().find_map(Chat::take_request) {
-                    self.last_to_ask = thread;
+                if let Some(thread) = self.logs.readers().find_map(Chat::take_request) {
+                    self.requesting_thread = thread;
                 }
-                Hook::waiting(self.last_to_ask.clone(), HookPoint::BeforeModelRequest)
+                Hook::waiting(self.requesting_thread.clone(), HookPoint::BeforeModelRequest)
             }
             "BeforeTool" => {
                 self.unlogged_calls += 1;
-                let call =
-                    self.identified(call(CallId(format!("{}-{}", self.origin.since, self.unlogged_calls))));
+                let call = self
+                    .with_logged_id(call(CallId(format!("{}-{}", self.origin.since, self.unlogged_calls))));
                 push_bounded(&mut self.unanswered, call.clone(), MAX_UNANSWERED_CALLS);
                 Hook::waiting(call.thread.clone(), HookPoint::BeforeCall(Box::new(call)))
             }
             "AfterTool" => {
                 self.approval.close();
                 let like = call(CallId(String::new()));
-                let Some(call) = take_likest(&mut self.unanswered, &like) else { return Hook::default() };
+                let Some(call) = take_most_alike(&mut self.unanswered, &like) else { return Hook::default() };
                 let response = &payload.fields["tool_response"];
-                let outcome = Outcome::of_text(&joined_text(&response["llmContent"]));
-                Hook::telling(Observation::Result(chat::result(
-                    &call,
-                    outcome,
-                    response["error"].is_object(),
-                )))
+                let status = if response["error"].is_object() { "error" } else { "success" };
+                let mut result =
+                    tools::result(&joined_text(&response["llmContent"]), status).unwrap_or_default();
+                result.succeeded.get_or_insert(true);
+                Hook::observing(Observation::Result(result.into_call_result(call.id)))
             }
             "Notification" if payload.text("notification_type") == "ToolPermission" => {
-                Hook::telling(self.approval.ask(context))
+                Hook::observing(self.approval.ask(context))
             }
             "AfterAgent" => {
-                // Its own `prompt_response` joins all that the turn has said.
-                let last_words = self.logs.formats().find_map(Chat::take_last_words);
-                let message = last_words.unwrap_or_else(|| payload.text("prompt_response").to_owned());
+                // The hook's `prompt_response` joins all the messages of the turn.
+                let last_message = self.logs.readers().find_map(Chat::take_last_message);
+                let message = last_message.unwrap_or_else(|| payload.text("prompt_response").to_owned());
                 payload.waiting_at(HookPoint::TurnEnd { message })
             }
             _ => payload.read_turn_event(),
@@ -183,16 +203,16 @@ impl Adapter for Live {
         let prompted = || {
             sessions::active(&self.origin).into_iter().filter(|session| !session.subject.is_empty()).collect()
         };
-        if !self.has_hooks
+        if !self.logs.has_hooks
             && let Some(session) =
-                self.guess.next(&self.origin, &Gemini.programs(), context.processes, prompted)
+                self.finder.next(&self.origin, &Gemini.programs(), context.processes, prompted)
         {
             self.follow(&session.log, &session.id);
         }
         self.read_chats(context);
-        let mut observations = std::mem::take(&mut self.untold);
-        if !self.has_hooks {
-            observations.extend(self.logs.formats().filter_map(Chat::take_turn_end));
+        let mut observations = std::mem::take(&mut self.unreported);
+        if !self.logs.has_hooks {
+            observations.extend(self.logs.readers().filter_map(Chat::take_turn_end));
         }
         self.approval.watch(&mut observations, context);
         observations
@@ -203,7 +223,7 @@ impl Adapter for Live {
     }
 }
 
-impl Live {
+impl GeminiAdapter {
     fn follow(&mut self, chat: &Path, session: &str) {
         self.logs.follow(chat);
         let folder = chat.with_file_name(session);
@@ -216,29 +236,28 @@ impl Live {
         for folder in &self.subagent_folders {
             self.logs.follow_all_in(folder, "");
         }
-        let folder = &self.origin.folder;
-        let told = self.logs.read_with(context.test_runners, || Chat::in_folder(folder));
-        for seen in &told {
-            if let Observation::Result(result) = seen {
+        let observations = self.logs.read(context.test_runners, Box::default);
+        for observation in &observations {
+            if let Observation::Result(result) = observation {
                 self.unanswered.retain(|call| call.id != result.id);
             }
         }
-        self.untold.extend(told);
+        self.unreported.extend(observations);
     }
 
-    /// Gives a hook's call the id and the thread of the scheduled one that it stands for.
-    fn identified(&mut self, call: Call) -> Call {
-        let exact = self.logs.formats().find_map(|chat| chat.take_scheduled(|logged| logged.key == call.key));
+    /// Gives a hook's call the id and the thread of the same call in the chat.
+    fn with_logged_id(&mut self, call: Call) -> Call {
+        let exact = self.logs.readers().find_map(|chat| chat.take_scheduled(|logged| logged.key == call.key));
         let is_alike = |logged: &Call| logged.action == call.action;
-        match exact.or_else(|| self.logs.formats().find_map(|chat| chat.take_scheduled(is_alike))) {
+        match exact.or_else(|| self.logs.readers().find_map(|chat| chat.take_scheduled(is_alike))) {
             Some(logged) => Call { id: logged.id, thread: logged.thread, ..call },
             None => call,
         }
     }
 }
 
-/// Another hook of the user's may have changed a call's input on its way.
-fn take_likest(calls: &mut Vec<Call>, like: &Call) -> Option<Call> {
+/// One of the user's own hooks may have changed the call's input, so the action alone may have to match.
+fn take_most_alike(calls: &mut Vec<Call>, like: &Call) -> Option<Call> {
     let exact = calls.iter().position(|call| call.key == like.key);
     Some(calls.remove(exact.or_else(|| calls.iter().position(|call| call.action == like.action))?))
 }

@@ -1,12 +1,12 @@
-//! Finds a folder's chats without a hook. Nothing ties one to a process, so all that could be its are listed.
+//! Finds a folder's chats without a hook. Nothing ties a chat to a process, so all candidates are listed.
 
 use std::fs::{self, File};
 use std::io::{BufReader, Read};
 use std::path::Path;
 
 use super::chat::is_bookkeeping;
-use crate::agents::lines::Lines;
 use crate::agents::log::is_written_since;
+use crate::agents::log::lines::Lines;
 use crate::agents::{Origin, Session, joined_text, json, text};
 
 const HEAD_BYTES: u64 = 1 << 20;
@@ -24,8 +24,9 @@ pub fn active(origin: &Origin) -> Vec<Session> {
 
 fn session_in(chat: &Path) -> Option<Session> {
     let mut lines = Lines::new(BufReader::new(File::open(chat).ok()?.take(HEAD_BYTES)));
-    let id = lines.next_row()??["sessionId"].as_str()?.to_owned();
-    let inputs = std::iter::from_fn(|| lines.next_row()).flatten().filter(|row| text(&row["type"]) == "user");
-    let subject = inputs.map(|row| joined_text(&row["content"])).find(|said| !is_bookkeeping(said));
+    let id = lines.next_json()??["sessionId"].as_str()?.to_owned();
+    let inputs =
+        std::iter::from_fn(|| lines.next_json()).flatten().filter(|row| text(&row["type"]) == "user");
+    let subject = inputs.map(|row| joined_text(&row["content"])).find(|text| !is_bookkeeping(text));
     Some(Session { id, log: chat.to_owned(), subject: subject.unwrap_or_default() })
 }

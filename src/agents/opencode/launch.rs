@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::agents::{CommandLine, Environment, Gate, Invocation, Prepared};
 
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
-/// `plugin.js` reads it.
+/// `plugin.js` reads this variable.
 const SOCKET_VARIABLE: &str = "SUPERVISE_OPENCODE_SOCKET";
 const FLAGS_WITH_VALUE: &str = "-m --model -s --session --prompt --agent --port --hostname --log-level --mdns-domain --cors --replay-limit";
 
@@ -31,7 +31,7 @@ pub fn inspect(command: &CommandLine) -> Result<Invocation> {
     })
 }
 
-pub fn converse(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+pub fn resume_command(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
     let is_run = command.first_operand(FLAGS_WITH_VALUE).as_deref() == Some("run");
     let resume = session.into_iter().flat_map(|session| ["--session", session]);
     let prompt = prompt.into_iter().flat_map(|prompt| [if is_run { "--" } else { "--prompt" }, prompt]);
@@ -61,12 +61,12 @@ pub fn with_plugin(
 }
 
 fn config_with(own: Option<&str>, plugin: &Path) -> Result<String> {
-    let unfit = || {
+    let invalid = || {
         format!("{CONFIG_VARIABLE} must be a JSON object without comments, so that our plugin can join it")
     };
     let mut config: serde_json::Map<String, Value> =
-        serde_json::from_str(own.unwrap_or("{}")).with_context(unfit)?;
-    let plugins = config.entry("plugin").or_insert(json!([])).as_array_mut().with_context(unfit)?;
+        serde_json::from_str(own.unwrap_or("{}")).with_context(invalid)?;
+    let plugins = config.entry("plugin").or_insert(json!([])).as_array_mut().with_context(invalid)?;
     plugins.push(plugin.to_string_lossy().into());
     Ok(Value::Object(config).to_string())
 }

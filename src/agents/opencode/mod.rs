@@ -1,8 +1,9 @@
-//! opencode. A plugin in its process holds it and tells all. Without the plugin, its database tells.
+//! opencode. A plugin in its process holds it and reports everything. Without the plugin, we read its database.
 
 mod launch;
-pub(super) mod parts;
+mod parts;
 mod sessions;
+mod tools;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -10,20 +11,27 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::json;
 
+use self::parts::{Part, ToolState};
 use self::sessions::Follower;
+use self::tools::TOOLS;
 use super::hook::TAKEN_OVER;
+use super::log::{LogFormat, Recorder};
+use super::tools::{Caller, Toolset};
 use super::{
-    Adapter, Agent, Checks, CommandLine, Context, ESCAPE, Environment, Gate, Hook, Invocation, Keys, Origin,
-    Payload, Prepared, Session,
+    Adapter, Agent, CheckupSpec, CommandLine, Context, ESCAPE, Environment, Gate, Hook, Invocation, Keys,
+    Origin, Payload, Prepared, Session, json,
 };
 use crate::facts::{AgentFeatures, HookPoint, Observation, Reply, ThreadId};
 use crate::os::Tree;
+
+const NAME: &str = "opencode";
+pub const TURN_END_EVENTS: &[&str] = &["Stop"];
 
 pub struct Opencode;
 
 impl Agent for Opencode {
     fn name(&self) -> &str {
-        "opencode"
+        NAME
     }
 
     fn programs(&self) -> Vec<&str> {
@@ -39,13 +47,25 @@ impl Agent for Opencode {
         }
     }
 
-    fn checks(&self) -> Option<Checks> {
+    fn state_paths(&self) -> &'static [&'static str] {
+        &[".config/opencode", ".local/share/opencode"]
+    }
+
+    fn tools(&self) -> Option<&'static Toolset> {
+        Some(&TOOLS)
+    }
+
+    fn log_formats(&self) -> &'static [LogFormat] {
+        &[parts::FORMAT]
+    }
+
+    fn checks(&self) -> Option<CheckupSpec> {
         let hook_switch = |_: &Path| {
             let is_pure =
                 Environment::ours().get("OPENCODE_PURE").is_some_and(|value| value == "1" || value == "true");
             is_pure.then(|| ("OPENCODE_PURE", "your environment".into()))
         };
-        Some(Checks { tested_version: "1.19.5".to_owned(), hook_switch })
+        Some(CheckupSpec { tested_version: "1.19.5".to_owned(), hook_switch })
     }
 
     fn inspect(&self, command: &CommandLine) -> Result<Invocation> {
@@ -53,7 +73,7 @@ impl Agent for Opencode {
     }
 
     fn converse(&self, command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
-        launch::converse(command, session, prompt)
+        launch::resume_command(command, session, prompt)
     }
 
     fn possible_sessions(&self, origin: &Origin, _processes: &Tree) -> Option<Vec<Session>> {
@@ -65,29 +85,29 @@ impl Agent for Opencode {
     }
 
     fn adapter(&self, origin: Origin) -> Box<dyn Adapter> {
-        Box::new(Live {
+        Box::new(OpencodeAdapter {
             environment: origin.environment.clone(),
             database: Some(Follower::new(origin)),
-            ..Live::default()
+            ..OpencodeAdapter::default()
         })
     }
 }
 
 #[derive(Default)]
-struct Live {
+struct OpencodeAdapter {
     environment: Environment,
-    /// Dropped once the plugin speaks.
+    /// Dropped at the first event from the plugin.
     database: Option<Follower>,
     session: String,
     models: HashMap<ThreadId, String>,
-    last_words: String,
+    last_message: String,
     is_headless: bool,
     /// `opencode run` has stopped listening by the time that its turn's end can be held.
     unsent_note: Option<String>,
     shows_dialog: bool,
 }
 
-impl Adapter for Live {
+impl Adapter for OpencodeAdapter {
     fn prepare(&mut self, command: CommandLine, gate: &Gate, scratch: &Path) -> Result<Prepared> {
         self.is_headless = !launch::inspect(&command)?.interactive;
         launch::with_plugin(command, gate, scratch, &self.environment)
@@ -132,58 +152,67 @@ impl Adapter for Live {
     }
 }
 
-impl Live {
+impl OpencodeAdapter {
     fn read_event(&mut self, payload: &Payload, context: &Context) -> Hook {
-        let (fields, thread) = (&payload.fields, payload.thread());
+        let fields = &payload.fields;
+        let thread = payload.thread();
         match payload.event.as_str() {
-            "Loaded" => Hook::telling(Observation::LogFound),
+            "Loaded" => Hook::observing(Observation::LogFound),
             "UserPromptSubmit" => {
                 payload.waiting_at(HookPoint::Prompt(parts::prompt(payload.text("prompt"))))
             }
             "PreModelRequest" => {
-                let window = fields["context_window"].as_u64().filter(|_| thread.is_main());
-                self.models.insert(thread, payload.text("model").to_owned());
-                Hook {
-                    observations: window.map(Observation::ContextWindow).into_iter().collect(),
-                    ..payload.waiting_at(HookPoint::BeforeModelRequest)
+                let mut hook = payload.waiting_at(HookPoint::BeforeModelRequest);
+                if thread.is_main()
+                    && let Some(tokens) = fields["context_window"].as_u64()
+                {
+                    hook.observations.push(Observation::ContextWindow(tokens));
                 }
+                self.models.insert(thread, payload.text("model").to_owned());
+                hook
             }
-            "PreToolUse" => {
-                let (tool, input) = (payload.text("tool_name"), &fields["tool_input"]);
-                payload.before(payload.caller(context).call(payload.call_id(), tool, input))
-            }
+            "PreToolUse" => payload.before(payload.call(&TOOLS, context)),
             "PostToolUse" => {
-                parts::result(payload.call_id(), &fields["state"]).map(Hook::telling).unwrap_or_default()
+                let Some(mut result) = json::from_value::<ToolState>(&fields["state"]).result() else {
+                    return Hook::default();
+                };
+                result.succeeded.get_or_insert(true);
+                Hook::observing(Observation::Result(result.into_call_result(payload.call_id())))
             }
             "Part" => {
                 let model = self.models.get(&thread).map_or("", String::as_str);
-                let observations =
-                    parts::read(&fields["part"], &thread, model, &payload.cwd, context.test_runners);
-                if let (true, [Observation::Said { text, .. }]) = (thread.is_main(), &observations[..]) {
-                    self.last_words.clone_from(text);
+                let mut recorder =
+                    Recorder::for_event(Caller::new(thread.clone(), &payload.cwd, context.test_runners));
+                let part: Part = json::from_value(&fields["part"]);
+                part.record(part.call_id.text(), model, &mut recorder);
+                let observations = recorder.end_row();
+                if thread.is_main()
+                    && let [Observation::Said { text, .. }] = &observations[..]
+                {
+                    self.last_message.clone_from(text);
                 }
                 Hook { observations, waits: None }
             }
             event @ ("PermissionRequest" | "PermissionAnswer") => {
                 self.shows_dialog = event == "PermissionRequest";
-                Hook::telling(if self.shows_dialog {
+                Hook::observing(if self.shows_dialog {
                     Observation::PermissionAsked
                 } else {
                     Observation::PermissionAnswered
                 })
             }
             "Stop" => {
-                payload.waiting_at(HookPoint::TurnEnd { message: std::mem::take(&mut self.last_words) })
+                payload.waiting_at(HookPoint::TurnEnd { message: std::mem::take(&mut self.last_message) })
             }
             "Interrupt" => {
                 self.shows_dialog = false;
-                Hook::telling(if thread.is_main() {
+                Hook::observing(if thread.is_main() {
                     Observation::Interrupted
                 } else {
                     Observation::TurnEnded(Some(thread))
                 })
             }
-            _ => Hook::telling(Observation::Unreadable),
+            _ => Hook::observing(Observation::Unreadable),
         }
     }
 }

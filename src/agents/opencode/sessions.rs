@@ -1,13 +1,16 @@
-//! Follows a session in opencode's database. Nothing there ties one to a process.
+//! Follows a session in opencode's database. Nothing there ties a session to a process.
 
 use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Opencode, parts};
+use super::Opencode;
+use super::parts::{self, Part};
 use crate::agents::database::Database;
-use crate::agents::guess::Guess;
-use crate::agents::{Agent, Context, Origin, Session, number, text};
+use crate::agents::log::Recorder;
+use crate::agents::session_finder::SessionFinder;
+use crate::agents::tools::Caller;
+use crate::agents::{Agent, Context, Origin, Session, json, text};
 use crate::facts::{Observation, Seen, ThreadId};
 
 const SESSIONS: &str =
@@ -50,10 +53,11 @@ pub fn active(origin: &Origin) -> Vec<Session> {
 #[derive(Default)]
 pub struct Follower {
     origin: Origin,
-    guess: Guess,
+    finder: SessionFinder,
     followed: Option<(String, Database)>,
     read_until: u64,
-    told: Seen,
+    /// Each part that has been read, with its stage at that time.
+    stages: Seen,
 }
 
 impl Follower {
@@ -62,43 +66,46 @@ impl Follower {
     }
 
     pub fn read(&mut self, context: &Context) -> Vec<Observation> {
-        let (mut told, test_runners) = (self.find(context), context.test_runners);
-        let Some((session, database)) = &mut self.followed else { return told };
+        let mut observations = self.find_session(context);
+        let Some((session, database)) = &mut self.followed else { return observations };
         if !database.has_changed() {
-            return told;
+            return observations;
         }
         let from = self.read_until.saturating_sub(OVERLAP_MILLIS).max(self.origin.since);
         let Ok(rows) = database.rows(PARTS, (&*session, from as i64)) else {
-            told.push(Observation::Unreadable);
-            return told;
+            observations.push(Observation::Unreadable);
+            return observations;
         };
-        for mut row in rows {
-            self.read_until = self.read_until.max(number(&row["time_updated"]));
-            let mut part = row["data"].take();
-            let stage = format!("{} {} {}", row["id"], part["state"]["status"], part["time"]["end"]);
-            if !part.is_object() || !self.told.insert(&stage) {
+        for row in &rows {
+            self.read_until = self.read_until.max(row["time_updated"].as_u64().unwrap_or_default());
+            let mut part: Part = json::from_value(&row["data"]);
+            part.id = json::Field::Text(text(&row["id"]).into());
+            let stage = format!("{} {} {}", row["id"], part.state.status.text(), part.time.end.count());
+            if !row["data"].is_object() || !self.stages.insert(&stage) {
                 continue;
             }
-            part["id"] = row["id"].take();
-            let thread = ThreadId(
-                Some(text(&row["session_id"])).filter(|id| id != session).unwrap_or_default().to_owned(),
-            );
+            let is_main = row["session_id"] == *session;
             if row["role"] == "user" {
-                let is_prompt = thread.is_main() && part["type"] == "text" && part["synthetic"] != true;
-                told.extend(is_prompt.then(|| Observation::Prompt(parts::prompt(text(&part["text"])))));
+                if is_main && part.r#type.text() == "text" && !part.synthetic.is_true() {
+                    observations.push(Observation::Prompt(parts::prompt(part.text.text())));
+                }
                 continue;
             }
-            told.extend(parts::read(&part, &thread, text(&row["model"]), &self.origin.folder, test_runners));
-            if part["reason"] == "stop" || part["state"]["metadata"]["interrupted"] == true {
-                told.push(Observation::TurnEnded(Some(thread)));
+            let thread = if is_main { ThreadId::MAIN } else { ThreadId(text(&row["session_id"]).to_owned()) };
+            let mut recorder =
+                Recorder::for_event(Caller::new(thread, &self.origin.folder, context.test_runners));
+            part.record(part.call_id.text(), text(&row["model"]), &mut recorder);
+            if part.reason.text() == "stop" || part.state.metadata.interrupted.is_true() {
+                recorder.end_turn();
             }
+            observations.extend(recorder.end_row());
         }
-        told
+        observations
     }
 
-    fn find(&mut self, context: &Context) -> Vec<Observation> {
+    fn find_session(&mut self, context: &Context) -> Vec<Observation> {
         let found =
-            self.guess.next(&self.origin, &Opencode.programs(), context.processes, || active(&self.origin));
+            self.finder.next(&self.origin, &Opencode.programs(), context.processes, || active(&self.origin));
         let Some(session) = found else { return Vec::new() };
         let Some(database) = Database::open(&session.log) else { return Vec::new() };
         self.followed = Some((session.id.clone(), database));

@@ -1,6 +1,6 @@
 //! An agent that a profile describes. It has no hooks: we read its logs, and hold it by freezing.
 
-mod live;
+mod adapter;
 mod places;
 mod rows;
 mod rules;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Adapter, Agent, AgentRef, Checks, CommandLine, Invocation, Keys, Origin, Session};
+use super::{Adapter, Agent, AgentRef, CheckupSpec, CommandLine, Invocation, Keys, Origin, Session};
 use crate::config::profile::{Event, Profile};
 use crate::facts::{AgentFeatures, Enforcement};
 use crate::os::Tree;
@@ -20,7 +20,7 @@ use crate::os::Tree;
 pub struct Profiled(Arc<Profile>);
 
 impl Profiled {
-    pub fn kind(profile: Profile) -> AgentRef {
+    pub fn agent(profile: Profile) -> AgentRef {
         Arc::new(Self(Arc::new(profile)))
     }
 
@@ -70,9 +70,9 @@ impl Agent for Profiled {
         }
     }
 
-    fn checks(&self) -> Option<Checks> {
+    fn checks(&self) -> Option<CheckupSpec> {
         let tested_version = self.0.tested_version.clone().unwrap_or_default();
-        (!self.0.programs.is_empty()).then_some(Checks { tested_version, hook_switch: |_| None })
+        (!self.0.programs.is_empty()).then_some(CheckupSpec { tested_version, hook_switch: |_| None })
     }
 
     fn inspect(&self, command: &CommandLine) -> Result<Invocation> {
@@ -117,7 +117,8 @@ impl Agent for Profiled {
     }
 
     fn keys(&self) -> Keys {
-        let (steer, usual) = (&self.0.steer, Keys::default());
+        let steer = &self.0.steer;
+        let usual = Keys::default();
         Keys {
             interrupt: steer.interrupt.clone().unwrap_or(usual.interrupt),
             submit: steer.submit.clone().unwrap_or(usual.submit),
@@ -127,6 +128,6 @@ impl Agent for Profiled {
 
     fn adapter(&self, origin: Origin) -> Box<dyn Adapter> {
         let is_interactive = self.is_interactive(&self.command_line(&origin.command));
-        Box::new(live::Live::new(self.0.clone(), origin, is_interactive))
+        Box::new(adapter::ProfiledAdapter::new(self.0.clone(), origin, is_interactive))
     }
 }

@@ -9,9 +9,9 @@ use crate::agents::Origin;
 use crate::text::pattern;
 use crate::workspace::find_root;
 
-/// A glob. `None` if the path needs a variable that is not set. `session` is put in as it is.
+/// The glob for a profile's path. `None` if the path needs a variable that is not set. `session` is put in as it is.
 pub fn glob_of(path: &str, origin: &Origin, session: &str) -> Option<String> {
-    let mut is_whole = true;
+    let mut has_all_values = true;
     let mut expanded = path.to_owned();
     // A variable's default may hold one of our placeholders.
     for _ in 0..2 {
@@ -33,12 +33,12 @@ pub fn glob_of(path: &str, origin: &Origin, session: &str) -> Option<String> {
                     .users_home()
                     .map(|path| literal(&path) + if home.is_some() { "" } else { "/" }),
             };
-            is_whole &= value.is_some();
+            has_all_values &= value.is_some();
             value.unwrap_or_default()
         };
         expanded = placeholder.replace_all(&expanded, value).into_owned();
     }
-    is_whole.then(|| {
+    has_all_values.then(|| {
         if expanded.starts_with('/') { expanded } else { format!("{}/{expanded}", literal(&origin.folder)) }
     })
 }
@@ -48,7 +48,7 @@ pub fn literal(path: &Path) -> String {
     Pattern::escape(&path.to_string_lossy())
 }
 
-/// In the order of their names.
+/// The files that match, in the order of their names.
 pub fn files(glob: &str) -> impl Iterator<Item = PathBuf> {
     glob::glob(glob).into_iter().flatten().flatten().filter(|path| path.is_file())
 }

@@ -14,11 +14,12 @@ use serde_json_path::JsonPath;
 use super::places;
 use crate::agents::database::Database;
 use crate::agents::json;
-use crate::agents::lines::Lines;
 use crate::agents::log::is_written_since;
-use crate::agents::tail::{Beginning, Tail};
+use crate::agents::log::lines::Lines;
+use crate::agents::log::tail::{StartAt, Tail};
 use crate::config::profile::{Log, LogFormat};
 use crate::facts::hash;
+use crate::text::decode;
 
 /// A document is read whole each time that it changes.
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
@@ -30,14 +31,14 @@ pub struct Rows {
     glob: String,
     since: u64,
     session: String,
-    files: BTreeMap<PathBuf, Reader>,
+    files: BTreeMap<PathBuf, Source>,
     has_been_read: bool,
 }
 
-enum Reader {
+enum Source {
     Lines(Lines<BufReader<Tail>>),
-    Document { version: Option<(SystemTime, u64)>, told: HashSet<u64> },
-    Table { database: Database, after: i64, told: HashSet<u64> },
+    Document { version: Option<(SystemTime, u64)>, seen: HashSet<u64> },
+    Table { database: Database, after: i64, seen: HashSet<u64> },
 }
 
 impl Rows {
@@ -45,10 +46,10 @@ impl Rows {
         Self { glob, since, session: session.to_owned(), files: BTreeMap::new(), has_been_read: false }
     }
 
-    /// What a log of lines holds now is an earlier run's. The other forms are told by their dates.
+    /// The lines that a log holds now are from an earlier run. In the other formats, dates show what is old.
     pub fn skip_earlier_runs(&mut self, log: &Log) {
         if matches!(log.format, LogFormat::Text | LogFormat::JsonLines) {
-            self.open_new_files(log, Beginning::End);
+            self.open_new_files(log, StartAt::End);
         }
         self.has_been_read = true;
     }
@@ -59,16 +60,16 @@ impl Rows {
 
     pub fn read(&mut self, log: &Log) -> Vec<Row> {
         let is_first = !std::mem::replace(&mut self.has_been_read, true);
-        self.open_new_files(log, if is_first { Beginning::Skim } else { Beginning::Start });
+        self.open_new_files(log, if is_first { StartAt::BothEnds } else { StartAt::Start });
         let mut rows = Vec::new();
-        for (path, reader) in &mut self.files {
-            match reader {
-                Reader::Lines(lines) if log.format == LogFormat::Text => {
-                    let as_row = |line: &[u8]| Some(json!({ "text": String::from_utf8_lossy(line) }));
+        for (path, source) in &mut self.files {
+            match source {
+                Source::Lines(lines) if log.format == LogFormat::Text => {
+                    let as_row = |line: &str| Some(json!({ "text": line }));
                     rows.extend(lines.batch(as_row));
                 }
-                Reader::Lines(lines) => rows.extend(lines.batch(json::parse)),
-                Reader::Document { version, told } => {
+                Source::Lines(lines) => rows.extend(lines.batch(json::parse_str)),
+                Source::Document { version, seen } => {
                     let now =
                         fs::metadata(path).ok().and_then(|file| Some((file.modified().ok()?, file.len())));
                     if std::mem::replace(version, now) != now {
@@ -78,12 +79,12 @@ impl Rows {
                         };
                         let all = all.into_iter().enumerate();
                         rows.extend(
-                            all.filter(|(index, row)| told.insert(hash((index, row.to_string()))))
+                            all.filter(|(index, row)| seen.insert(hash((index, row.to_string()))))
                                 .map(|(_, row)| Some(row)),
                         );
                     }
                 }
-                Reader::Table { database, after, told } => {
+                Source::Table { database, after, seen } => {
                     if !database.has_changed() {
                         continue;
                     }
@@ -91,7 +92,7 @@ impl Rows {
                         Some(all) => {
                             *after = all.iter().filter_map(|row| row["id"].as_i64()).fold(*after, i64::max);
                             rows.extend(
-                                all.into_iter().filter(|row| told.insert(hash(row.to_string()))).map(Some),
+                                all.into_iter().filter(|row| seen.insert(hash(row.to_string()))).map(Some),
                             );
                         }
                         None => rows.push(None),
@@ -102,36 +103,36 @@ impl Rows {
         rows
     }
 
-    fn open_new_files(&mut self, log: &Log, beginning: Beginning) {
+    fn open_new_files(&mut self, log: &Log, start_at: StartAt) {
         let new: Vec<PathBuf> =
             places::files(&self.glob).filter(|path| !self.files.contains_key(path)).collect();
         for path in new {
-            let reader = match log.format {
+            let source = match log.format {
                 LogFormat::Text | LogFormat::JsonLines => {
-                    Tail::open(&path, beginning).map(|tail| Reader::Lines(Lines::new(BufReader::new(tail))))
+                    Tail::open(&path, start_at).map(|tail| Source::Lines(Lines::new(BufReader::new(tail))))
                 }
                 LogFormat::Json => is_written_since(&path, self.since)
-                    .then(|| Reader::Document { version: None, told: HashSet::new() }),
-                LogFormat::Sqlite => Database::open(&path).map(|database| Reader::Table {
+                    .then(|| Source::Document { version: None, seen: HashSet::new() }),
+                LogFormat::Sqlite => Database::open(&path).map(|database| Source::Table {
                     database,
                     after: 0,
-                    told: HashSet::new(),
+                    seen: HashSet::new(),
                 }),
             };
-            self.files.extend(reader.map(|reader| (path, reader)));
+            self.files.extend(source.map(|source| (path, source)));
         }
     }
 }
 
-/// Empty while it is half written: its date will change again. `None` if it is past our limits.
+/// Empty while the document is half written, since its date will change again. `None` if it exceeds our limits.
 pub fn document_rows(path: &Path, rows: Option<&JsonPath>) -> Option<Vec<Value>> {
     if fs::metadata(path).is_ok_and(|file| file.len() > MAX_DOCUMENT_BYTES) {
         return None;
     }
     let bytes = fs::read(path).unwrap_or_default();
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    let Some(document) = json::parse(bytes) else {
-        return serde_json::from_slice::<IgnoredAny>(bytes).is_err().then(Vec::new);
+    let text = decode(&bytes);
+    let Some(document) = json::parse_str(&text) else {
+        return serde_json::from_str::<IgnoredAny>(&text).is_err().then(Vec::new);
     };
     Some(match rows {
         Some(rows) => rows.query(&document).into_iter().cloned().collect(),
@@ -147,7 +148,8 @@ pub fn table_rows(
     session: &str,
     after: i64,
 ) -> Option<Vec<Value>> {
-    let (query, since) = (query?, since as f64 / 1000.0);
+    let query = query?;
+    let since = since as f64 / 1000.0;
     let all: [(&str, &dyn ToSql); 3] = [(":since", &since), (":session", &session), (":after", &after)];
     let used: Vec<_> = all.into_iter().filter(|(name, _)| query.contains(name)).collect();
     database.rows(query, &used[..]).ok()

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use serde_json_path::JsonPath;
 
 use crate::agents::amount::{self, millionths};
+use crate::agents::atif::ANY_TOOLS;
 use crate::agents::hook::prompt;
 use crate::agents::json;
-use crate::agents::tools::{Caller, Outcome};
+use crate::agents::tools::{Caller, ToolResult};
 use crate::config::profile::{Event, Rule};
 use crate::facts::{Call, CallId, Observation, ResponseUsage, ThreadId, Usage};
 
@@ -29,13 +30,13 @@ pub fn text_at(row: &Value, name: &str, place: Option<&JsonPath>) -> Option<Stri
 }
 
 /// A part of a row that a rule applies to.
-struct Found<'a> {
+struct RuleMatch<'a> {
     rule: &'a Rule,
     node: &'a Value,
     groups: Option<Captures<'a>>,
 }
 
-impl Found<'_> {
+impl RuleMatch<'_> {
     fn text(&self, field: &str) -> Option<String> {
         let group = self.groups.as_ref().and_then(|groups| groups.name(field));
         group
@@ -80,7 +81,7 @@ impl Translator {
         !self.unanswered.is_empty()
     }
 
-    /// A new session counts from nothing.
+    /// A new session counts from zero.
     pub fn forget_totals(&mut self) {
         self.total = None;
     }
@@ -101,12 +102,17 @@ impl Translator {
                 Some(pattern) => Some(pattern.captures(&text)?),
                 None => None,
             };
-            self.observation(&Found { rule, node, groups }, folder, test_runners)
+            self.observation(&RuleMatch { rule, node, groups }, folder, test_runners)
         });
         translated.collect()
     }
 
-    fn observation(&mut self, found: &Found, folder: &Path, test_runners: &[Regex]) -> Option<Observation> {
+    fn observation(
+        &mut self,
+        found: &RuleMatch,
+        folder: &Path,
+        test_runners: &[Regex],
+    ) -> Option<Observation> {
         Some(match found.rule.event {
             Event::Prompt => Observation::Prompt(prompt(&found.text("text")?)),
             Event::Said => Observation::Said { thread: ThreadId::MAIN, text: found.text("text")? },
@@ -131,16 +137,15 @@ impl Translator {
         })
     }
 
-    fn id(&mut self, found: &Found) -> String {
+    fn id(&mut self, found: &RuleMatch) -> String {
         self.unnamed += 1;
-        let own = found.text("id").filter(|_| found.rule.event != Event::TotalTokens);
-        own.map_or_else(
-            || format!("{}#{}", self.prefix, self.unnamed),
-            |own| format!("{}-{own}", self.prefix),
-        )
+        match found.text("id") {
+            Some(own) if found.rule.event != Event::TotalTokens => format!("{}-{own}", self.prefix),
+            _ => format!("{}#{}", self.prefix, self.unnamed),
+        }
     }
 
-    fn call(&mut self, found: &Found, folder: &Path, test_runners: &[Regex]) -> Option<Call> {
+    fn call(&mut self, found: &RuleMatch, folder: &Path, test_runners: &[Regex]) -> Option<Call> {
         let id = CallId(self.id(found));
         let plain = [("command", "bash", "command"), ("edits", "edit", "path"), ("reads", "read", "path")];
         let (tool, input) = match found.text("tool") {
@@ -152,7 +157,8 @@ impl Translator {
                 .into_iter()
                 .find_map(|(field, tool, key)| Some((tool.to_owned(), json!({ key: found.text(field)? }))))?,
         };
-        let mut call = Caller::new(ThreadId::MAIN, folder, test_runners).call(id.clone(), &tool, &input);
+        let mut call =
+            Caller::new(ThreadId::MAIN, folder, test_runners).call(&ANY_TOOLS, id.clone(), &tool, &input);
         // Nothing says that two such edits are alike.
         if found.text("edits").is_some() {
             call.key.clone_from(&id.0);
@@ -162,19 +168,19 @@ impl Translator {
         Some(call)
     }
 
-    /// One without an id answers the latest call.
-    fn result(&mut self, found: &Found) -> Option<Observation> {
+    /// A result without an id belongs to the latest call.
+    fn result(&mut self, found: &RuleMatch) -> Option<Observation> {
         let id =
             if found.text("id").is_some() { CallId(self.id(found)) } else { self.unanswered.back()?.clone() };
         self.unanswered.retain(|unanswered| *unanswered != id);
-        let outcome =
-            Outcome::plain(&found.text("output").unwrap_or_default()).succeeding(!found.is_set("failed"));
+        let result = ToolResult::plain(&found.text("output").unwrap_or_default())
+            .with_success(!found.is_set("failed"));
         Some(Observation::Result(
-            outcome.exiting(found.number("exit_code").map(|code| code as i64)).into_result(id),
+            result.with_exit_code(found.number("exit_code").map(|code| code as i64)).into_call_result(id),
         ))
     }
 
-    fn spending(&mut self, found: &Found, usage: Usage) -> Observation {
+    fn spending(&mut self, found: &RuleMatch, usage: Usage) -> Observation {
         Observation::Usage(ResponseUsage {
             response: self.id(found),
             model: found.text("model").unwrap_or_default(),

@@ -71,7 +71,7 @@ fn rounded_tokens_are_read_from_a_text_log() {
 }
 
 #[test]
-fn a_document_that_is_rewritten_tells_each_row_once() {
+fn a_document_that_is_rewritten_gives_each_row_once() {
     let folder = tempfile::tempdir().unwrap();
     let config = folder.path().to_str().unwrap();
     let mut adapter =
@@ -88,7 +88,7 @@ fn a_document_that_is_rewritten_tells_each_row_once() {
 }
 
 #[test]
-fn a_document_past_our_limits_is_skipped_out_loud() {
+fn a_document_past_our_limits_is_reported_as_unreadable() {
     let folder = tempfile::tempdir().unwrap();
     let variables = [("MSWEA_GLOBAL_CONFIG_DIR", folder.path().to_str().unwrap())];
     let mut adapter = agent("mini-swe-agent").adapter(origin(folder.path(), &variables));

@@ -6,23 +6,23 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use crate::facts::Hunk;
 
-/// Of one call. Past these, a log is not telling of work that an agent did.
+/// The limits for one call. A log that exceeds them does not describe real work.
 pub const MAX_EDITS: usize = 2_000;
 pub const MAX_PATH_BYTES: usize = 1024;
 pub const MAX_HUNKS: usize = 50;
 const MAX_HUNK_BYTES: usize = 400;
-/// Bounds the work of a line-by-line comparison. Beyond it, the differing stretch is one hunk.
+/// Bounds the work of a line-by-line comparison. Beyond it, the differing part is one hunk.
 const MAX_COMPARISONS: usize = 250_000;
 
 pub struct Edit {
     /// Absolute, or relative to the project's root.
     pub path: PathBuf,
-    pub kind: Kind,
+    pub kind: EditKind,
 }
 
-pub enum Kind {
+pub enum EditKind {
     /// The file was read, so it exists.
-    Seen,
+    Read,
     /// Replaces the whole file, or creates it. The text may be unknown.
     Write(Option<String>),
     Append(Option<String>),
@@ -31,9 +31,9 @@ pub enum Kind {
         new: String,
         everywhere: bool,
     },
-    /// Leaves the file with unknown content, of which this much can be seen.
-    Rework(Vec<Hunk>),
-    /// Of a file, a folder or a glob. Unless `is_sure`, the path may never have been there.
+    /// Leaves the file with unknown content, of which these hunks are known.
+    Modify(Vec<Hunk>),
+    /// Removes a file, a folder or a glob. Unless `is_sure`, the path may never have been there.
     Remove {
         is_sure: bool,
     },
@@ -49,22 +49,22 @@ pub enum Kind {
 }
 
 impl Edit {
-    pub fn new(path: impl Into<PathBuf>, kind: Kind) -> Self {
+    pub fn new(path: impl Into<PathBuf>, kind: EditKind) -> Self {
         Self { path: path.into(), kind }
     }
 
     pub fn bytes(&self) -> usize {
         let text = match &self.kind {
-            Kind::Write(Some(text)) | Kind::Append(Some(text)) => text.len(),
-            Kind::Replace { old, new, .. } => old.len() + new.len(),
-            Kind::Rework(hunks) => hunks.len() * 2 * MAX_HUNK_BYTES,
+            EditKind::Write(Some(text)) | EditKind::Append(Some(text)) => text.len(),
+            EditKind::Replace { old, new, .. } => old.len() + new.len(),
+            EditKind::Modify(hunks) => hunks.len() * 2 * MAX_HUNK_BYTES,
             _ => 0,
         };
         size_of::<Self>() + self.path.as_os_str().len() + text
     }
 }
 
-impl Kind {
+impl EditKind {
     pub fn replace(old: &str, new: &str) -> Self {
         Self::Replace { old: old.to_owned(), new: new.to_owned(), everywhere: false }
     }
@@ -75,10 +75,16 @@ pub fn of_patch(patch: &str, cwd: &Path) -> Vec<Edit> {
     let is_unified = !patch.lines().any(|line| line.starts_with("*** "));
     let mut edits = Vec::new();
     let mut file: Option<PathBuf> = None;
-    let (mut old, mut new, mut is_added) = (String::new(), String::new(), false);
+    // The two sides of the current hunk, which becomes an edit at the next header or `@@`.
+    let mut old = String::new();
+    let mut new = String::new();
+    let mut is_added = false;
+    // The `---` line of a unified diff, until the `+++` line after it has been read.
     let mut source = "";
     let mut lines = patch.lines().chain(["@@"]).peekable();
-    while let Some(line) = lines.next().filter(|_| edits.len() < MAX_EDITS) {
+    while let Some(line) = lines.next()
+        && edits.len() < MAX_EDITS
+    {
         let starts_file = is_unified
             && line.starts_with("--- ")
             && lines.peek().is_some_and(|next| next.starts_with("+++ "));
@@ -94,10 +100,10 @@ pub fn of_patch(patch: &str, cwd: &Path) -> Vec<Edit> {
         }
         if let Some(path) = &file {
             if is_added && !(is_unified && new.is_empty()) {
-                edits.push(Edit::new(path, Kind::Write(Some(new.clone()))));
+                edits.push(Edit::new(path, EditKind::Write(Some(new.clone()))));
                 is_added = false;
             } else if old != new {
-                edits.push(Edit::new(path, Kind::replace(&old, &new)));
+                edits.push(Edit::new(path, EditKind::replace(&old, &new)));
             }
         }
         old.clear();
@@ -119,9 +125,9 @@ pub fn of_patch(patch: &str, cwd: &Path) -> Vec<Edit> {
         is_added = verb == "Add File";
         match (verb, file.replace(path.clone())) {
             ("Delete File", _) => {
-                edits.extend(file.take().map(|path| Edit::new(path, Kind::Remove { is_sure: true })));
+                edits.extend(file.take().map(|path| Edit::new(path, EditKind::Remove { is_sure: true })));
             }
-            ("Move to", Some(source)) => edits.push(Edit::new(source, Kind::MoveTo(path))),
+            ("Move to", Some(source)) => edits.push(Edit::new(source, EditKind::MoveTo(path))),
             _ => {}
         }
     }
@@ -133,7 +139,7 @@ fn diff_path(header: &str) -> &str {
     path.strip_prefix("a/").or(path.strip_prefix("b/")).unwrap_or(path)
 }
 
-/// The runs of lines that differ, without their places.
+/// The runs of lines that differ, without their line numbers.
 pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
     let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
     let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
@@ -172,13 +178,15 @@ fn hunk(old: &[&str], new: &[&str]) -> Hunk {
     }
 }
 
-/// Without `.` and `..`, by its text alone.
-pub fn normal(path: &Path) -> PathBuf {
+/// The path without `.` and `..`, found without looking at the disk.
+pub fn normalized(path: &Path) -> PathBuf {
     let mut normal = PathBuf::with_capacity(path.as_os_str().len());
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
+            Component::ParentDir if normal.file_name().is_some() => {
+                normal.pop();
+            }
             other => normal.push(other),
         }
     }

@@ -6,12 +6,12 @@ use serde_json::{Map, Value};
 
 const MAX_DEPTH: u8 = 32;
 const MAX_TERMS: usize = 10_000;
-/// Variables can double a value with every mention, so a reader may copy only this much from them.
+/// Variables can double a value with every mention, so a parser may copy only this much from them.
 const MAX_COPIED_BYTES: usize = 1 << 20;
 
 pub type Variables<'a> = HashMap<&'a str, Value>;
 
-pub struct Reader<'a, 'v> {
+pub struct LiteralParser<'a, 'v> {
     pub rest: &'a str,
     variables: &'v Variables<'a>,
     depth: u8,
@@ -19,12 +19,12 @@ pub struct Reader<'a, 'v> {
     pub copied_bytes: usize,
 }
 
-impl<'a, 'v> Reader<'a, 'v> {
+impl<'a, 'v> LiteralParser<'a, 'v> {
     pub fn new(source: &'a str, variables: &'v Variables<'a>) -> Self {
         Self { rest: source, variables, depth: 0, terms: 0, copied_bytes: 0 }
     }
 
-    /// The value that comes next, with null for each part that only running would tell.
+    /// The value that comes next, with null for each part that is known only at run time.
     pub fn value(&mut self) -> Option<Value> {
         if self.depth == MAX_DEPTH {
             return None;
@@ -168,6 +168,8 @@ impl<'a, 'v> Reader<'a, 'v> {
     }
 
     fn skip(&mut self, token: &str) -> bool {
-        self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.trim_start().strip_prefix(token) else { return false };
+        self.rest = rest;
+        true
     }
 }

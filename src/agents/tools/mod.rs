@@ -1,48 +1,85 @@
-//! What every agent's tools do, and what their results mean.
+//! What the tools of all agents have in common.
 //!
-//! Tools are told by name and not by agent, since ATIF and profiles carry any agent's. Those of Gemini CLI,
-//! opencode and OpenHands are read as the Claude Code tool that does the same.
+//! Each agent's [`Toolset`] maps its tool names to a [`Tool`], and reads its format of results. This module builds
+//! the call from the tool's input, whose field names differ only a little between agents.
 
-pub mod claude;
-mod code_mode;
-pub mod codex;
 pub mod edit;
-mod literal;
-mod outcome;
+pub(super) mod literal;
+mod result;
 pub mod shell;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use self::codex::script;
-use self::edit::{Edit, Kind, MAX_EDITS, MAX_PATH_BYTES, hunks};
-pub use self::outcome::Outcome;
+use self::edit::{Edit, EditKind, MAX_EDITS, MAX_PATH_BYTES, hunks};
+pub use self::result::{ToolResult, tagged};
 use crate::agents::{items, text};
-use crate::evidence::Script;
 use crate::evidence::shell::syntax;
-use crate::facts::{Action, Call, CallId, ThreadId};
+use crate::evidence::{Script, patch_paths};
+use crate::facts::{Action, Call, CallId, PlanItem, ThreadId};
 
 const PATH_FIELDS: [&str; 5] = ["file_path", "filePath", "absolute_path", "notebook_path", "path"];
 
-/// One call, with what it will have done if it succeeds.
-pub struct Act {
-    pub call: Call,
-    pub edits: Vec<Edit>,
-    /// The job that it asks after.
-    pub polls: Option<String>,
-    /// Where it works or looks.
-    pub folders: Vec<PathBuf>,
-    pub is_told: bool,
+/// The tools of one agent.
+pub struct Toolset {
+    /// What the tool with this name does with this input. `None` for a name that is not the agent's.
+    pub identify: fn(&str, &Value) -> Option<Tool>,
+    /// Reads the text that the tool with this name returned, as a trajectory holds it. `None` if the text is not
+    /// in one of the agent's formats.
+    pub read_result: fn(&str, &str) -> Option<ToolResult>,
 }
 
-impl Act {
+/// What a tool does.
+pub enum Tool {
+    Shell,
+    /// Runs a command that goes on after the call has returned.
+    BackgroundShell,
+    ReadFile,
+    /// Looks something up, in files or on the web.
+    Search,
+    WriteFile,
+    EditFile,
+    ApplyPatch,
+    UpdatePlan,
+    /// Waits, perhaps for the job that is named as in [`ToolResult::job`].
+    Poll(Option<String>),
+    Delegate,
+    /// A program that calls these tools, each with its input.
+    Script(Vec<(String, Value)>),
+    /// Any other action, with the subject of its call.
+    Other(Action, String),
+    Unknown,
+}
+
+/// One call, with what it will have done if it succeeds.
+pub struct ParsedCall {
+    pub call: Call,
+    pub edits: Vec<Edit>,
+    /// The job that the call asks about.
+    pub polled_job: Option<String>,
+    /// The folders that the call works in or looks at.
+    pub folders: Vec<PathBuf>,
+    /// The call is part of a script, and the log has not given it an id of its own.
+    pub has_made_up_id: bool,
+    pub is_announced: bool,
+}
+
+impl ParsedCall {
     pub fn new(call: Call, edits: Vec<Edit>) -> Self {
-        Self { call, edits, polls: None, folders: Vec::new(), is_told: false }
+        Self {
+            call,
+            edits,
+            polled_job: None,
+            folders: Vec::new(),
+            has_made_up_id: false,
+            is_announced: false,
+        }
     }
 
-    /// Roughly the memory that it takes.
+    /// Roughly the memory that the call takes.
     pub fn bytes(&self) -> usize {
         let call = &self.call;
         let texts = call.commands.iter().chain(call.paths()).chain(call.plan.iter().map(|item| &item.text));
@@ -55,216 +92,211 @@ impl Act {
 }
 
 /// Who makes a call, and from where.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Caller<'a> {
     pub thread: ThreadId,
     /// Empty for the project's root, when the log does not name it.
     pub cwd: PathBuf,
     /// Whether a `cd` lasts beyond its call, and the log does not say where it led.
     pub follows_cd: bool,
-    /// Whether the log lists the commands that a script ran, so that none needs guessing.
-    pub lists_commands: bool,
-    test_runners: &'a [Regex],
+    /// Whether the log reports each command that a script ran, so that none needs guessing.
+    pub logs_script_calls: bool,
+    /// Whether hooks report the calls too.
+    pub has_hooks: bool,
+    /// Whether to work out what a call does to files. Only a replay needs that: a live run sees the working tree.
+    pub finds_edits: bool,
+    test_runners: Cow<'a, [Regex]>,
 }
 
 impl<'a> Caller<'a> {
     pub fn new(thread: ThreadId, cwd: &Path, test_runners: &'a [Regex]) -> Self {
-        Self { thread, cwd: cwd.to_owned(), follows_cd: false, lists_commands: false, test_runners }
+        Self { thread, cwd: cwd.to_owned(), test_runners: test_runners.into(), ..Self::default() }
     }
 
-    /// For a live agent, whose changes are seen in the tree.
-    pub fn call(mut self, id: CallId, tool: &str, input: &Value) -> Call {
-        self.act(id, tool, input).call
+    /// The budget, and so its test runners, can change while a log is followed.
+    pub fn use_test_runners(&mut self, test_runners: &[Regex]) {
+        if !self.test_runners.iter().map(Regex::as_str).eq(test_runners.iter().map(Regex::as_str)) {
+            self.test_runners = test_runners.to_vec().into();
+        }
     }
 
-    /// One act, or one for each call in a script.
-    pub fn acts(&mut self, id: &str, tool: &str, input: &Value) -> Vec<Act> {
-        let source = input.as_str().or(input["input"].as_str()).filter(|_| tool == "exec");
-        let Some(source) = source else { return vec![self.act(CallId(id.to_owned()), tool, input)] };
-        let calls = code_mode::calls(source);
-        let mut acts = Vec::new();
-        for (index, (tool, input)) in calls.iter().enumerate() {
-            if !(self.lists_commands
-                && *tool == "exec_command"
-                && command_of(input).is_none_or(|c| c.contains("${")))
-            {
+    pub fn call(mut self, tools: &Toolset, id: CallId, name: &str, input: &Value) -> Call {
+        self.parse((tools.identify)(name, input), id, name, input).call
+    }
+
+    /// One call, or each of the calls in a script.
+    pub fn parse_entry(&mut self, tools: &Toolset, id: &str, name: &str, input: &Value) -> Vec<ParsedCall> {
+        let script = match (tools.identify)(name, input) {
+            Some(Tool::Script(script)) => script,
+            tool => return vec![self.parse(tool, CallId(id.to_owned()), name, input)],
+        };
+        let mut calls = Vec::new();
+        for (index, (name, input)) in script.iter().enumerate() {
+            let tool = (tools.identify)(name, input);
+            let is_computed = matches!(tool, Some(Tool::Shell))
+                && command_of(input).is_none_or(|command| command.contains("${"));
+            if !(is_computed && self.logs_script_calls) {
                 let id = if index == 0 { id.to_owned() } else { format!("{id}#{index}") };
-                acts.push(self.act(CallId(id), tool, input));
+                calls.push(ParsedCall { has_made_up_id: true, ..self.parse(tool, CallId(id), name, input) });
             }
         }
-        if calls.is_empty() {
-            acts.push(self.unknown(CallId(id.to_owned()), tool, &json!({ "input": source })));
+        if script.is_empty() {
+            let call = self.parse(None, CallId(id.to_owned()), name, input);
+            calls.push(ParsedCall { has_made_up_id: true, ..call });
         }
-        acts
+        calls
     }
 
-    fn act(&mut self, id: CallId, tool: &str, input: &Value) -> Act {
+    fn parse(&mut self, tool: Option<Tool>, id: CallId, name: &str, input: &Value) -> ParsedCall {
         let thread = self.thread.clone();
-        let command = text(&input["command"]);
-        match tool {
-            "execute_bash"
-                if command.is_empty() || input["is_input"] == true || input["is_input"] == "true" =>
-            {
-                Act {
-                    polls: Some("terminal".to_owned()),
-                    ..Act::new(Call::new(id, thread, Action::Poll, tool), Vec::new())
+        let call = match tool.unwrap_or(Tool::Unknown) {
+            tool @ (Tool::Shell | Tool::BackgroundShell) => match command_of(input) {
+                Some(command) if command.trim().is_empty() => Call::new(id, thread, Action::Poll, name),
+                Some(command) => {
+                    return self.shell(id, &command, input, matches!(tool, Tool::BackgroundShell));
                 }
+                // Nothing says that two such calls are alike.
+                None => Call { key: id.0.clone(), ..Call::new(id, thread, Action::Run, name) },
+            },
+            tool @ (Tool::ReadFile | Tool::Search | Tool::WriteFile | Tool::EditFile) => {
+                return self.file_tool(&tool, id, name, input);
             }
-            "Bash" | "bash" | "shell" | "shell_command" | "exec_command" | "local_shell"
-            | "container.exec" | "execute_bash" | "run_shell_command" | "bash_command" | "terminal"
-            | "execute_command" => {
-                match command_of(input) {
-                    Some(command) if command.trim().is_empty() => {
-                        Act::new(Call::new(id, thread, Action::Poll, tool), Vec::new())
-                    }
-                    Some(command) => self.shell(id, &command, input),
-                    // Nothing says that two such calls are alike.
-                    None => Act::new(
-                        Call { key: id.0.clone(), ..Call::new(id, thread, Action::Run, tool) },
-                        Vec::new(),
-                    ),
-                }
+            Tool::ApplyPatch => {
+                let fields = ["input", "patch", "patchText", "command"];
+                let patch = input.as_str().or_else(|| first_of(input, &fields)).unwrap_or_default();
+                let (writes, moves) = patch_paths(patch);
+                let call = Call::new(id, thread, Action::Edit, writes.join(", ")).given(&patch.into());
+                let edits = if self.finds_edits { edit::of_patch(patch, &self.cwd) } else { Vec::new() };
+                return ParsedCall::new(call.writing(&self.cwd, writes, moves), edits);
             }
-            "patch" if input["old_string"].is_string() => self.of_claude(id, "Edit", input),
-            "ask_user" | "question" => Act::new(Call::new(id, thread, Action::Poll, tool), Vec::new()),
-            "apply_patch" | "patch" => {
-                let patch = input
-                    .as_str()
-                    .unwrap_or_else(|| first_of(input, &["input", "patch", "patchText", "command"]));
-                let input = json!({ "command": patch });
-                let call = codex::call(self, id, "apply_patch", &input);
-                Act::new(call, edit::of_patch(patch, &self.cwd))
-            }
-            "str_replace_editor" | "str_replace_based_edit_tool" | "file_editor" => {
-                let tool = match command {
-                    "view" => "Read",
-                    "create" => "Write",
-                    _ => "Edit",
+            Tool::UpdatePlan => {
+                let item = |item: &Value| PlanItem {
+                    text: first_of(item, &["content", "description", "step"]).unwrap_or_default().to_owned(),
+                    done: item["status"] == "completed",
                 };
-                self.of_claude(id, tool, input)
+                let plan = items(input.get("todos").unwrap_or(&input["plan"])).iter().map(item).collect();
+                Call { plan, ..Call::new(id, thread, Action::Plan, "update the plan") }
             }
-            "think" | "finish" | "task_tracker" | "mark_task_complete" | "todoread" | "update_topic"
-            | "complete_task" | "todo" => Act::new(Call::new(id, thread, Action::Plan, tool), Vec::new()),
-            "write_todos" | "todowrite" => {
-                let item = |item: &Value| {
-                    let content = first_of(item, &["content", "description"]);
-                    json!({ "content": content, "status": item["status"] })
-                };
-                let todos: Vec<Value> = items(&input["todos"]).iter().map(item).collect();
-                self.of_claude(id, "TodoWrite", &json!({ "todos": todos }))
+            Tool::Poll(polled_job) => {
+                let call = Call::new(id, thread, Action::Poll, name);
+                return ParsedCall { polled_job, ..ParsedCall::new(call, Vec::new()) };
             }
-            "read" | "read_file" | "read_many_files" | "view_image" => self.of_claude(id, "Read", input),
-            "grep"
-            | "grep_search"
-            | "search_file_content"
-            | "search_files"
-            | "glob"
-            | "list"
-            | "list_directory"
-            | "webfetch"
-            | "web_fetch"
-            | "websearch"
-            | "web_search"
-            | "google_web_search"
-            | "web__run" => self.of_claude(id, "Grep", input),
-            "edit" | "replace" | "multiedit" => self.of_claude(id, "Edit", input),
-            "write" | "write_file" => self.of_claude(id, "Write", input),
-            "task" | "invoke_agent" | "delegate_to_agent" | "delegate_task" => {
-                self.of_claude(id, "Agent", input)
+            Tool::Delegate => {
+                Call::new(id, thread, Action::Delegate, input["description"].as_str().unwrap_or(name))
+                    .given(input)
             }
-            _ if tool.starts_with(char::is_uppercase) => self.of_claude(id, tool, input),
-            _ => {
-                let call = codex::call(self, id, tool, input);
-                let polls = job_in(input, "session_id", "session").or(job_in(input, "cell_id", "cell"));
-                Act { polls, ..Act::new(call, Vec::new()) }
+            Tool::Other(action, subject) => Call::new(id, thread, action, subject),
+            Tool::Script(_) if input.is_string() => {
+                Call::new(id, thread, Action::Run, format!("{name} {}", text(input)).trim_end())
             }
-        }
+            Tool::Script(_) | Tool::Unknown => Call::of_unknown_tool(id, thread, name, input),
+        };
+        ParsedCall::new(call, Vec::new())
     }
 
-    fn unknown(&self, id: CallId, tool: &str, input: &Value) -> Act {
-        Act::new(Call::of_unknown_tool(id, self.thread.clone(), tool, input), Vec::new())
-    }
-
-    fn shell(&mut self, id: CallId, command: &str, input: &Value) -> Act {
+    fn shell(&mut self, id: CallId, command: &str, input: &Value, is_background: bool) -> ParsedCall {
         let cwd = match first_of(input, &["workdir", "working_directory", "dir_path", "directory", "cwd"]) {
-            folder if folder.is_empty() || folder.len() > MAX_PATH_BYTES => self.cwd.clone(),
-            folder => self.cwd.join(folder),
+            Some(folder) if (1..=MAX_PATH_BYTES).contains(&folder.len()) => self.cwd.join(folder),
+            _ => self.cwd.clone(),
         };
         let parsed = syntax::parse(command);
-        let mut effects = shell::Effects::of(&parsed, &cwd);
-        let script = Script::of(parsed, command, self.test_runners);
+        let needs_effects = self.finds_edits || self.follows_cd;
+        let mut effects =
+            if needs_effects { shell::Effects::of(&parsed, &cwd) } else { shell::Effects::default() };
+        let script = Script::of(parsed, command, &self.test_runners);
         let mut call = Call::of_script(id, self.thread.clone(), command, &cwd, script);
-        call.leaves_job |= input["run_in_background"] == true || input["is_background"] == true;
-        effects.cover(&call.writes);
+        call.leaves_job |=
+            is_background || input["run_in_background"] == true || input["is_background"] == true;
+        effects.add_unexplained(&call.writes);
         // Agents repeat a relative `cd` that then fails, and shells are often led back from scratch folders.
-        if let Some(folder) = effects.folders.last().filter(|_| self.follows_cd)
+        if self.follows_cd
+            && let Some(folder) = effects.folders.last()
             && !folder.starts_with("/tmp")
             && !folder.strip_prefix(&cwd).is_ok_and(|step| cwd.ends_with(step))
             && folder.as_os_str().len() <= MAX_PATH_BYTES
         {
             self.cwd.clone_from(folder);
         }
-        Act { folders: effects.folders, ..Act::new(call, effects.edits) }
+        ParsedCall { folders: effects.folders, ..ParsedCall::new(call, effects.edits) }
     }
 
-    fn of_claude(&self, id: CallId, tool: &str, input: &Value) -> Act {
-        let path = first_of(input, &PATH_FIELDS);
-        let is_on_file = matches!(tool, "Read" | "Write" | "Edit" | "MultiEdit" | "NotebookEdit")
-            && (1..=MAX_PATH_BYTES).contains(&path.len());
-        let renamed = (is_on_file && input.get("file_path").is_none()).then(|| {
-            let mut input = input.clone();
-            input["file_path"] = path.into();
-            input
-        });
-        let given = renamed.as_ref().unwrap_or(input);
-        let mut call = claude::call(self, id, tool, given);
-        if path.is_empty() {
-            call.writes.clear();
-        }
-        let kinds = match tool {
-            _ if !is_on_file => Vec::new(),
-            "Read" => vec![Kind::Seen],
-            "Write" => vec![Kind::Write(Some(first_of(input, &["content", "file_text"]).to_owned()))],
-            _ if input["edits"].is_array() => {
-                items(&input["edits"]).iter().take(MAX_EDITS).map(replacement).collect()
+    fn file_tool(&self, tool: &Tool, id: CallId, name: &str, input: &Value) -> ParsedCall {
+        let thread = self.thread.clone();
+        let path = first_of(input, &PATH_FIELDS).filter(|path| (1..=MAX_PATH_BYTES).contains(&path.len()));
+        let searched = || first_of(input, &["file_path", "pattern", "url", "query", "path", "skill"]);
+        let call = match (tool, path) {
+            (Tool::ReadFile, Some(path)) => Call::new(id, thread, Action::Read, path),
+            (Tool::ReadFile | Tool::Search, _) => {
+                Call::new(id, thread, Action::Read, searched().unwrap_or(name))
             }
-            _ => vec![replacement(input)],
+            (_, None) => Call::new(id, thread, Action::Edit, name),
+            (_, Some(path)) => {
+                let call = Call::new(id, thread, Action::Edit, path);
+                let call = call.writing(&self.cwd, vec![path.to_owned()], Vec::new());
+                if matches!(tool, Tool::WriteFile) { call.overwriting() } else { call }
+            }
         };
-        let edits = kinds.into_iter().map(|kind| Edit::new(self.cwd.join(path), kind)).collect();
-        let folder = Path::new(path).ancestors().find(|folder| folder.extension().is_none());
-        Act {
-            polls: ["task_id", "bash_id", "shell_id"].iter().find_map(|field| job_in(input, field, "task")),
-            folders: folder.map(Path::to_owned).into_iter().collect(),
-            ..Act::new(call, edits)
+        let mut parsed = ParsedCall::new(call.given(input), Vec::new());
+        if self.finds_edits
+            && let Some(path) = path
+        {
+            let kinds = edit_kinds(tool, input).into_iter();
+            parsed.edits = kinds.map(|kind| Edit::new(self.cwd.join(path), kind)).collect();
+            let folder = Path::new(path).ancestors().find(|folder| folder.extension().is_none());
+            parsed.folders.extend(folder.map(Path::to_owned));
         }
+        parsed
     }
 }
 
-fn replacement(input: &Value) -> Kind {
-    let new = first_of(input, &["new_string", "newString", "new_str", "insert_text", "new_source"]);
+fn edit_kinds(tool: &Tool, input: &Value) -> Vec<EditKind> {
+    match (tool, input["edits"].as_array()) {
+        (Tool::ReadFile, _) => vec![EditKind::Read],
+        (Tool::WriteFile, _) => {
+            vec![EditKind::Write(Some(
+                first_of(input, &["content", "file_text"]).unwrap_or_default().to_owned(),
+            ))]
+        }
+        (Tool::EditFile, Some(edits)) => edits.iter().take(MAX_EDITS).map(replacement).collect(),
+        (Tool::EditFile, None) => vec![replacement(input)],
+        _ => Vec::new(),
+    }
+}
+
+fn replacement(input: &Value) -> EditKind {
+    let new = first_of(input, &["new_string", "newString", "new_str", "insert_text", "new_source"])
+        .unwrap_or_default();
     let everywhere =
         ["replace_all", "replaceAll", "allow_multiple"].iter().any(|field| input[*field] == true);
-    match ["old_string", "oldString", "old_str"].iter().find_map(|field| input[*field].as_str()) {
-        Some("") => Kind::Write(Some(new.to_owned())),
-        Some(old) => Kind::Replace { old: old.to_owned(), new: new.to_owned(), everywhere },
-        None => Kind::Rework(hunks("", new)),
+    match first_of(input, &["old_string", "oldString", "old_str"]) {
+        Some("") => EditKind::Write(Some(new.to_owned())),
+        Some(old) => EditKind::Replace { old: old.to_owned(), new: new.to_owned(), everywhere },
+        None => EditKind::Modify(hunks("", new)),
     }
 }
 
-fn command_of(input: &Value) -> Option<String> {
+fn command_of(input: &Value) -> Option<Cow<'_, str>> {
     match ["command", "cmd", "keystrokes"].iter().find_map(|field| input.get(*field)).unwrap_or(input) {
-        Value::String(command) => Some(command.clone()),
-        argv @ Value::Array(_) => Some(script(argv)),
+        Value::String(command) => Some(command.into()),
+        Value::Array(words) => Some(unwrapped_command(&words.iter().map(text).collect::<Vec<_>>()).into()),
         _ => None,
     }
 }
 
-fn first_of<'a>(input: &'a Value, fields: &[&str]) -> &'a str {
-    fields.iter().find_map(|field| input[*field].as_str()).unwrap_or_default()
+/// The command as the model wrote it, without the shell that the agent wraps it in.
+pub fn unwrapped_command(words: &[&str]) -> String {
+    match words {
+        [_, "-c" | "-lc", script] => (*script).to_owned(),
+        words => shlex::try_join(words.iter().copied()).unwrap_or_else(|_| words.join(" ")),
+    }
 }
 
-/// Names a job as [`Outcome::job`] does.
-fn job_in(value: &Value, field: &str, kind: &str) -> Option<String> {
+fn first_of<'a>(input: &'a Value, fields: &[&str]) -> Option<&'a str> {
+    fields.iter().find_map(|field| input[*field].as_str())
+}
+
+/// The name of the job whose id is in `field`, as [`ToolResult::job`] has it.
+pub fn job_name(value: &Value, field: &str, kind: &str) -> Option<String> {
     match &value[field] {
         Value::String(id) => Some(format!("{kind} {id}")),
         Value::Number(id) => Some(format!("{kind} {id}")),

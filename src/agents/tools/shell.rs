@@ -1,12 +1,14 @@
-//! Reads a shell command's edits from its text.
+//! Reads a shell command's edits from its text, for a replay.
+//!
+//! `evidence::shell` says which paths a command writes. This adds their contents and order, where the text shows them.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::edit::{self, Edit, Kind, MAX_EDITS, MAX_HUNKS, MAX_PATH_BYTES, hunks, normal};
-use super::literal::Reader;
+use super::edit::{self, Edit, EditKind, MAX_EDITS, MAX_HUNKS, MAX_PATH_BYTES, hunks, normalized};
+use super::literal::LiteralParser;
 use crate::evidence::shell::inline;
 use crate::evidence::shell::syntax::{Command, Joint, Parsed};
 use crate::evidence::shell::word::Word;
@@ -14,19 +16,21 @@ use crate::facts::Hunk;
 use crate::text::pattern;
 
 const MAX_REPLACEMENTS: usize = 100;
-/// Of one text that a command writes to many files, as `tee` does. The rest get a text that we do not know.
+/// How many copies are kept of one text that a command writes to many files, as `tee` does. The other files get
+/// unknown content.
 const MAX_COPIES: usize = 16;
 
 #[derive(Default)]
 pub struct Effects {
     pub edits: Vec<Edit>,
-    /// The folders that it works in. The last is where it leaves the shell.
+    /// The folders that the command works in. The last one is where the command leaves the shell.
     pub folders: Vec<PathBuf>,
 }
 
 impl Effects {
     pub fn of(parsed: &Parsed, cwd: &Path) -> Self {
-        let (mut effects, mut piped) = (Self::default(), None);
+        let mut effects = Self::default();
+        let mut piped = None;
         if !parsed.is_understood {
             return effects;
         }
@@ -39,37 +43,41 @@ impl Effects {
                 let folder = effects.enter(&cwd.join(folder));
                 let outputs = command.outputs.iter().filter(|output| is_file(&output.path));
                 for (index, output) in outputs.take(MAX_EDITS).enumerate() {
-                    let kind = if output.appends { Kind::Append } else { Kind::Write };
-                    let text = printed.as_ref().filter(|_| index < MAX_COPIES).cloned();
+                    let kind = if output.appends { EditKind::Append } else { EditKind::Write };
+                    let text = if index < MAX_COPIES { printed.clone() } else { None };
                     effects.edits.push(Edit::new(folder.join(&output.path.text), kind(text)));
                 }
                 effects.edits.extend(edits_of(command, input, &folder));
             }
-            piped = printed.filter(|_| command.joint == Joint::Pipe && command.outputs.is_empty());
+            piped = if command.joint == Joint::Pipe && command.outputs.is_empty() { printed } else { None };
         }
-        parsed.folder.iter().for_each(|folder| drop(effects.enter(&cwd.join(folder))));
+        if let Some(folder) = &parsed.folder {
+            effects.enter(&cwd.join(folder));
+        }
         effects
     }
 
-    /// Adds an edit of unknown content for each of `writes` that none explains.
-    pub fn cover(&mut self, writes: &[String]) {
+    /// Adds an edit of unknown content for each of `writes` that no edit explains.
+    pub fn add_unexplained(&mut self, writes: &[String]) {
         if writes.is_empty() {
             return;
         }
         let mut explained = HashSet::new();
-        for edit in self.edits.iter().filter(|edit| !matches!(edit.kind, Kind::Seen)) {
-            explained.insert(normal(&edit.path));
-            if let Kind::CopyTo(target) | Kind::MoveTo(target) = &edit.kind {
-                explained.insert(normal(target));
+        for edit in self.edits.iter().filter(|edit| !matches!(edit.kind, EditKind::Read)) {
+            explained.insert(normalized(&edit.path));
+            if let EditKind::CopyTo(target) | EditKind::MoveTo(target) = &edit.kind {
+                explained.insert(normalized(target));
             }
         }
-        let paths =
-            writes.iter().map(|path| normal(Path::new(path))).filter(|path| explained.insert(path.clone()));
-        self.edits.extend(paths.map(|path| Edit::new(path, Kind::Rework(Vec::new()))));
+        let paths = writes
+            .iter()
+            .map(|path| normalized(Path::new(path)))
+            .filter(|path| explained.insert(path.clone()));
+        self.edits.extend(paths.map(|path| Edit::new(path, EditKind::Modify(Vec::new()))));
     }
 
     fn enter(&mut self, folder: &Path) -> PathBuf {
-        let folder = normal(folder);
+        let folder = normalized(folder);
         if self.folders.last() != Some(&folder) {
             self.folders.push(folder.clone());
         }
@@ -81,7 +89,7 @@ fn is_file(word: &Word) -> bool {
     word.is_literal && !word.text.is_empty() && !word.text.starts_with("/dev/")
 }
 
-/// What a command prints, where its text says.
+/// What a command prints, if its text shows that.
 fn printed(command: &Command, input: Option<&str>) -> Option<String> {
     let words: Option<Vec<&str>> =
         command.words.iter().map(|word| word.is_literal.then_some(word.text.as_str())).collect();
@@ -108,7 +116,7 @@ fn edits_of(command: &Command, input: Option<String>, folder: &Path) -> Vec<Edit
         .filter(|word| !word.text.is_empty() && !word.text.starts_with('-'))
         .take(MAX_EDITS)
         .collect();
-    let each = |files: &[&Word], kind: &dyn Fn() -> Kind| -> Vec<Edit> {
+    let each = |files: &[&Word], kind: &dyn Fn() -> EditKind| -> Vec<Edit> {
         files
             .iter()
             .filter(|word| is_file(word))
@@ -116,33 +124,33 @@ fn edits_of(command: &Command, input: Option<String>, folder: &Path) -> Vec<Edit
             .collect()
     };
     match program.text.rsplit('/').next().unwrap_or_default() {
-        "tee" if operands.len() > MAX_COPIES => each(&operands, &|| Kind::Write(None)),
-        "tee" if has("-a") => each(&operands, &|| Kind::Append(input.clone())),
-        "tee" => each(&operands, &|| Kind::Write(input.clone())),
-        "touch" => each(&operands, &|| Kind::Append(Some(String::new()))),
+        "tee" if operands.len() > MAX_COPIES => each(&operands, &|| EditKind::Write(None)),
+        "tee" if has("-a") => each(&operands, &|| EditKind::Append(input.clone())),
+        "tee" => each(&operands, &|| EditKind::Write(input.clone())),
+        "touch" => each(&operands, &|| EditKind::Append(Some(String::new()))),
         "rm" | "unlink" => removals(&operands, !has_letter(&['r', 'R', 'f']), folder),
-        "mv" => transfers(&operands, Kind::MoveTo, folder),
-        "cp" => transfers(&operands, Kind::CopyTo, folder),
+        "mv" => transfers(&operands, EditKind::MoveTo, folder),
+        "cp" => transfers(&operands, EditKind::CopyTo, folder),
         "sed" if has_letter(&['i']) || has("--in-place") => {
             let scripts = arguments.iter().filter(|word| word.text == "-e").count().max(1);
             let (scripts, files) = operands.split_at(scripts.min(operands.len()));
             let hunks: Vec<Hunk> =
                 scripts.iter().flat_map(|script| sed_hunks(&script.text)).take(MAX_HUNKS).collect();
-            each(files, &|| Kind::Rework(hunks.clone()))
+            each(files, &|| EditKind::Modify(hunks.clone()))
         }
-        "cat" | "head" | "tail" | "nl" | "sed" | "grep" | "rg" | "wc" => each(&operands, &|| Kind::Seen),
+        "cat" | "head" | "tail" | "nl" | "sed" | "grep" | "rg" | "wc" => each(&operands, &|| EditKind::Read),
         "apply_patch" | "applypatch" => edit::of_patch(
             input.as_deref().or(operands.first().map(|word| word.text.as_str())).unwrap_or_default(),
             folder,
         ),
         "patch" | "git" if input.is_some() && (program.text == "patch" || has("apply")) => {
             let is_plain = !["--check", "--dry-run", "-R", "--reverse"].into_iter().any(has);
-            edit::of_patch(&input.filter(|_| is_plain).unwrap_or_default(), folder)
+            if is_plain { edit::of_patch(&input.unwrap_or_default(), folder) } else { Vec::new() }
         }
         "git" => git(arguments, folder),
         name if name.starts_with("python") || name == "node" => match (operands.first(), input) {
             (Some(code), _) if has("-c") || has("-e") => rewrites(&code.text, folder),
-            (Some(script), _) => each(&[script], &|| Kind::RunFrom(folder.to_owned())),
+            (Some(script), _) => each(&[script], &|| EditKind::RunFrom(folder.to_owned())),
             (None, code) => rewrites(&code.unwrap_or_default(), folder),
         },
         _ => Vec::new(),
@@ -152,18 +160,21 @@ fn edits_of(command: &Command, input: Option<String>, folder: &Path) -> Vec<Edit
 fn removals(files: &[&Word], is_sure: bool, folder: &Path) -> Vec<Edit> {
     let named = files.iter().filter(|word| !word.text.contains(['$', '`']));
     named
-        .map(|word| Edit::new(folder.join(&word.text), Kind::Remove { is_sure: is_sure && word.is_literal }))
+        .map(|word| {
+            Edit::new(folder.join(&word.text), EditKind::Remove { is_sure: is_sure && word.is_literal })
+        })
         .collect()
 }
 
-fn transfers(operands: &[&Word], kind: fn(PathBuf) -> Kind, folder: &Path) -> Vec<Edit> {
+fn transfers(operands: &[&Word], kind: fn(PathBuf) -> EditKind, folder: &Path) -> Vec<Edit> {
     let Some((target, sources)) =
         operands.split_last().filter(|(target, _)| is_file(target) && target.text.len() <= MAX_PATH_BYTES)
     else {
         return Vec::new();
     };
     let transfer = |source: &&Word| {
-        let (from, to) = (folder.join(&source.text), folder.join(&target.text));
+        let from = folder.join(&source.text);
+        let to = folder.join(&target.text);
         let loses_extension = from.extension().is_some() && to.extension().is_none();
         let is_folder = sources.len() > 1 || target.text.ends_with(['/', '.']) || loses_extension;
         let to = if is_folder { to.join(from.file_name()?) } else { to };
@@ -188,15 +199,15 @@ fn git(mut arguments: &[Word], folder: &Path) -> Vec<Edit> {
     let Some((verb, paths)) = operands.split_first() else { return Vec::new() };
     let whole_tree = |kind| vec![Edit::new("", kind)];
     match (verb.text.as_str(), paths.first().map(|word| word.text.as_str())) {
-        ("mv", _) => transfers(paths, Kind::MoveTo, &folder),
+        ("mv", _) => transfers(paths, EditKind::MoveTo, &folder),
         ("rm", _) if !has("--cached") => removals(paths, true, &folder),
         ("checkout" | "restore", _) if !has("-b") && (!has("--staged") || has("--worktree")) => {
-            paths.iter().map(|word| Edit::new(folder.join(&word.text), Kind::Restore)).collect()
+            paths.iter().map(|word| Edit::new(folder.join(&word.text), EditKind::Restore)).collect()
         }
-        ("reset", _) if has("--hard") => whole_tree(Kind::Restore),
-        ("stash", Some("pop" | "apply")) => whole_tree(Kind::Unstash),
-        ("stash", None | Some("push" | "save")) => whole_tree(Kind::Stash),
-        ("commit", _) => whole_tree(Kind::Commit),
+        ("reset", _) if has("--hard") => whole_tree(EditKind::Restore),
+        ("stash", Some("pop" | "apply")) => whole_tree(EditKind::Unstash),
+        ("stash", None | Some("push" | "save")) => whole_tree(EditKind::Stash),
+        ("commit", _) => whole_tree(EditKind::Commit),
         _ => Vec::new(),
     }
 }
@@ -241,15 +252,17 @@ pub fn rewrites(code: &str, folder: &Path) -> Vec<Edit> {
     paths.sort();
     paths.dedup();
     let hunks = if paths.len() == 1 { replaced_text(code) } else { Vec::new() };
-    // A program that never reads makes its files anew.
+    // A program that never reads writes its files from scratch.
     let reads = pattern!(r#"read|load\(|\bin f\b|['"]a['"]|append"#).is_match(code);
-    let kind = || if reads { Kind::Rework(hunks.clone()) } else { Kind::Write(None) };
+    let kind = || if reads { EditKind::Modify(hunks.clone()) } else { EditKind::Write(None) };
     paths.iter().map(|path| Edit::new(folder.join(path), kind())).collect()
 }
 
 /// The arguments of each `.replace(old, new)`, where they are literals or variables that hold one.
 fn replaced_text(code: &str) -> Vec<Hunk> {
-    let (mut variables, mut found, mut at) = (HashMap::new(), Vec::new(), 0);
+    let mut variables = HashMap::new();
+    let mut found = Vec::new();
+    let mut at = 0;
     for _ in 0..MAX_REPLACEMENTS {
         let Some(next) = pattern!(r#"(?-u)\b(\w+) *= *r?['"`]|\.replace\("#).captures_at(code, at) else {
             break;
@@ -257,12 +270,14 @@ fn replaced_text(code: &str) -> Vec<Hunk> {
         at = next.get_match().end();
         let start =
             next.get(1).map_or(at - 1, |name| name.end() + code[name.end()..].find('=').map_or(0, |i| i + 1));
-        let mut reader = Reader::new(&code[start..], &variables);
-        let value = if next.get(1).is_some() { reader.value() } else { reader.arguments().map(Value::Array) };
+        let mut parser = LiteralParser::new(&code[start..], &variables);
+        let value = if next.get(1).is_some() { parser.value() } else { parser.arguments().map(Value::Array) };
         let Some(value) = value else { continue };
-        at = at.max(code.len() - reader.rest.len());
+        at = at.max(code.len() - parser.rest.len());
         match (next.get(1), value[0].as_str().zip(value[1].as_str())) {
-            (Some(name), _) => drop(variables.insert(name.as_str(), value)),
+            (Some(name), _) => {
+                variables.insert(name.as_str(), value);
+            }
             (None, Some((old, new))) => found.extend(hunks(old, new)),
             (None, None) => {}
         }

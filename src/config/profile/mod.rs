@@ -32,7 +32,7 @@ pub struct Profile {
     pub text: String,
     pub programs: Vec<String>,
     pub tested_version: Option<String>,
-    /// The flags that make it headless. Without the key, it always is.
+    /// The flags that make the agent headless. Without the key, the agent is always headless.
     pub headless: Option<Vec<String>>,
     #[serde(default)]
     pub own_files: Vec<String>,
@@ -144,7 +144,7 @@ impl Event {
     }
 }
 
-/// As a path that selects a row, given in a list, if the row meets it.
+/// Parses a condition as a path that selects, from a list of rows, those that meet the condition.
 fn condition<'de, D: Deserializer<'de>>(source: D) -> Result<Option<JsonPath>, D::Error> {
     let written = String::deserialize(source)?;
     let parsed = JsonPath::parse(&format!("$[?{}]", written.trim()));
@@ -161,7 +161,7 @@ fn catalog(dirs: &Dirs) -> Catalog {
 }
 
 impl Profile {
-    /// The user's come first, so that one of theirs can take over a program from one of ours.
+    /// The user's profiles come first, so that they can take over a program from a built-in profile.
     pub fn names(dirs: &Dirs) -> Vec<String> {
         catalog(dirs)
             .user_names()
@@ -170,14 +170,14 @@ impl Profile {
             .collect()
     }
 
-    /// By its name or its path.
+    /// Loads the profile with this name or path.
     pub fn load(dirs: &Dirs, choice: &str) -> Result<Self, ConfigError> {
         let source = catalog(dirs).choose(choice)?;
         let stem = source.path.as_ref().and_then(|path| path.file_stem());
         Self::parse(&stem.map_or(choice.into(), |stem| stem.to_string_lossy()), &source)
     }
 
-    /// From the text that a run has kept.
+    /// Parses the text that a run has stored.
     pub fn restore(name: &str, text: &str) -> Result<Self, ConfigError> {
         Self::parse(name, &Source::inline(name, text))
     }
@@ -257,7 +257,7 @@ impl Rule {
         )
     }
 
-    /// The fields that it finds by a path or by a group of its regex.
+    /// The fields that the rule finds by a path or by a group of its regex.
     pub fn named_fields(&self) -> impl Iterator<Item = &str> {
         self.fields
             .keys()

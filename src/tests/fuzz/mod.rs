@@ -1,4 +1,4 @@
-//! Feeds each parser seeded mutations of our fixtures. None may panic or hang, whatever it makes of them.
+//! Feeds each parser seeded mutations of our fixtures. None may panic or hang, whatever it reads in them.
 //!
 //! `FUZZ_ROUNDS=N cargo test --lib fuzz` runs longer, and `FUZZ_SEED=N` is the first round's seed.
 
@@ -43,7 +43,7 @@ fn fuzz(quick_rounds: u64, case: impl Fn(&mut Rng) + Send + 'static) {
     for seed in seeds {
         assert!(
             passes.recv_timeout(HANG).is_ok(),
-            "it fell or hung; repeat with FUZZ_SEED={seed} FUZZ_ROUNDS=1"
+            "it panicked or hung; repeat with FUZZ_SEED={seed} FUZZ_ROUNDS=1"
         );
     }
 }
@@ -64,11 +64,11 @@ fn go_on(run: &mut Run) {
     }
 }
 
-/// Returns how much there was to tell.
+/// Returns the number of observations.
 fn follow(adapter: &mut dyn Adapter, run: &mut Run) -> usize {
-    let news = adapter.poll(&Context { test_runners: &[], processes: &Tree::default() });
-    let count = news.len();
-    for seen in news {
+    let observations = adapter.poll(&Context { test_runners: &[], processes: &Tree::default() });
+    let count = observations.len();
+    for seen in observations {
         run.observe(seen);
         go_on(run);
     }
@@ -125,7 +125,8 @@ fn the_output_of_test_runners() {
         .map(|command| Script::parse(command, &[]).check.unwrap());
     fuzz(300, move |rng| {
         let output = [any_output(rng), any_output(rng)][..rng.usize(1..=2)].concat();
-        let (output, exit_code) = (mutated_text(rng, &output), *pick(rng, &[None, Some(0), Some(1)]));
+        let output = mutated_text(rng, &output);
+        let exit_code = *pick(rng, &[None, Some(0), Some(1)]);
         if let Some(evidence::Verdict::Failed(failure)) =
             evidence::judge(pick(rng, &checks), &output, exit_code)
         {
@@ -145,14 +146,15 @@ fn past_logs() {
     logs.extend(vec![fixtures(&["made-up/a*", "made-up/gemini*", "made-up/older*"]); 3].concat());
     let budgets = ["default", "strict"].map(|name| Budget::preset(name).unwrap());
     fuzz(60, move |rng| {
-        let ((_folder, path), log) = (scratch_log(), pick(rng, &logs));
+        let (_folder, path) = scratch_log();
+        let log = pick(rng, &logs);
         fs::write(&path, mutated_log(rng, log)).unwrap();
         if let Ok(replayed) = crate::replay::replay(&path, pick(rng, &budgets), &Prices::default(), &mut drop)
         {
-            assert!(!crate::replay::report::account(&path, &replayed).contains('\x1b'));
+            assert!(!crate::replay::report::timeline(&path, &replayed).contains('\x1b'));
             let calls = &crate::replay::report::summary(&path, &replayed)["total"]["tool_calls"];
             assert_eq!(calls.as_u64().unwrap_or(0), replayed.state.total(Counter::ToolCalls));
-            crate::replay::calibrate(&[crate::replay::Demand::of(&replayed.state)], 95.0);
+            crate::replay::calibrate(&[crate::replay::Demand::of_replay(&replayed)], 95.0);
         }
     });
 }
@@ -169,10 +171,13 @@ fn live_logs_and_profiles() {
     ]
     .map(|(agent, logs)| (agent, fixtures(&[logs])));
     fuzz(40, move |rng| {
-        let ((folder, path), (agent, logs)) = (scratch_log(), pick(rng, &agents));
+        let (folder, path) = scratch_log();
+        let (agent, logs) = pick(rng, &agents);
         let log = pick(rng, logs);
-        let (log, mut file) = (mutated_log(rng, log), fs::File::create(&path).unwrap());
-        let (mut adapter, mut run) = (adapter(agent, folder.path(), &path), Run::unhooked(&[]));
+        let log = mutated_log(rng, log);
+        let mut file = fs::File::create(&path).unwrap();
+        let mut adapter = adapter(agent, folder.path(), &path);
+        let mut run = Run::unhooked(&[]);
         for piece in <[_; 2]>::from(log.split_at(rng.usize(..=log.len()))) {
             file.write_all(piece).unwrap();
             follow(&mut *adapter, &mut run);
@@ -182,12 +187,12 @@ fn live_logs_and_profiles() {
     });
 }
 
-/// Each line of `rows` is a row of the table that it names. `sound` gives the columns.
-fn write_database(path: &Path, sound: &str, rows: &[u8]) {
+/// Each line of `rows` is a row of the table that it names. `valid` gives the columns.
+fn write_database(path: &Path, valid: &str, rows: &[u8]) {
     let database = rusqlite::Connection::open(path).unwrap();
     database.execute_batch("BEGIN").unwrap();
     let mut inserts = BTreeMap::new();
-    for row in sound.lines().map(|row| serde_json::from_str::<Map<String, Value>>(row).unwrap()) {
+    for row in valid.lines().map(|row| serde_json::from_str::<Map<String, Value>>(row).unwrap()) {
         let table = row["table"].as_str().unwrap().to_owned();
         inserts.entry(table).or_insert_with_key(|table| {
             let list = |item: fn(&String) -> String| row.keys().map(item).collect::<Vec<_>>().join(", ");
@@ -207,7 +212,7 @@ fn write_database(path: &Path, sound: &str, rows: &[u8]) {
 
 #[test]
 fn live_databases_and_folders_of_events() {
-    let play = |agent: &str, sound: &str, rows: &[u8]| {
+    let play = |agent: &str, valid: &str, rows: &[u8]| {
         let home = tempfile::tempdir().unwrap();
         let mut log = home.path().join(".hermes/state.db");
         if agent == "openhands" {
@@ -219,7 +224,7 @@ fn live_databases_and_folders_of_events() {
             log = PathBuf::new();
         } else {
             fs::create_dir(log.parent().unwrap()).unwrap();
-            write_database(&log, sound, rows);
+            write_database(&log, valid, rows);
         }
         let mut run = Run::unhooked(&[]);
         follow(&mut *adapter(agent, home.path(), &log), &mut run);
@@ -228,12 +233,12 @@ fn live_databases_and_folders_of_events() {
     };
     let agents = ["hermes", "opencode", "openhands"]
         .map(|agent| (agent, fixtures(&[&format!("made-up/{agent}.jsonl")]).concat()));
-    for (agent, sound) in &agents {
-        assert_eq!(play(agent, sound, sound.as_bytes()), 2, "{agent}");
+    for (agent, valid) in &agents {
+        assert_eq!(play(agent, valid, valid.as_bytes()), 2, "{agent}");
     }
     fuzz(30, move |rng| {
-        let (agent, sound) = pick(rng, &agents);
-        play(agent, sound, &mutated_log(rng, sound));
+        let (agent, valid) = pick(rng, &agents);
+        play(agent, valid, &mutated_log(rng, valid));
     });
 }
 
@@ -247,15 +252,21 @@ fn hook_payloads() {
         parts.lines().map(|row| row.replacen('{', r#"{"hook_event_name":"Part","#, 1) + "\n").collect(),
     );
     // A payload names a log to follow, which must not be one of this machine's.
-    hooks.iter_mut().for_each(|hooks| *hooks = hooks.replace("transcript_path", "elsewhere"));
+    for payloads in &mut hooks {
+        *payloads = payloads.replace("transcript_path", "elsewhere");
+    }
     fuzz(40, move |rng| {
-        let ((folder, path), payloads) = (scratch_log(), pick(rng, &hooks));
+        let (folder, path) = scratch_log();
+        let payloads = pick(rng, &hooks);
         let mut adapter =
             adapter(pick::<&str>(rng, &["claude", "codex", "gemini", "opencode"]), folder.path(), &path);
-        let (mut run, context) = (Run::new(&[]), Context { test_runners: &[], processes: &Tree::default() });
+        let mut run = Run::new(&[]);
+        let context = Context { test_runners: &[], processes: &Tree::default() };
         for payload in mutated_log(rng, payloads).split(|byte| *byte == b'\n').filter_map(Payload::parse) {
             let hook = adapter.read_hook(&payload, &context);
-            hook.observations.into_iter().for_each(|seen| run.observe(seen));
+            for observation in hook.observations {
+                run.observe(observation);
+            }
             let waiting = hook.waits.map(|(thread, point)| run.hook_in(&thread.0, point));
             go_on(&mut run);
             let answer =
@@ -286,9 +297,9 @@ fn journals() {
     fuzz(60, move |rng| {
         let state = tempfile::tempdir().unwrap();
         let dir = RunDir::create(state.path()).unwrap();
-        // A damaged first line is refused, which tries nothing else.
-        let (sound, rest) = lines.split_at(usize::from(rng.u8(..8) > 0));
-        fs::write(dir.journal(), [sound.concat().into(), mutated_log(rng, &rest.concat())].concat()).unwrap();
+        // A damaged first line is refused, so the rest would not be tested.
+        let (valid, rest) = lines.split_at(usize::from(rng.u8(..8) > 0));
+        fs::write(dir.journal(), [valid.concat().into(), mutated_log(rng, &rest.concat())].concat()).unwrap();
         if let Ok(stored) = StoredRun::open(dir) {
             assert_eq!(report::summary(&stored.state, stored.status)["schema"], 1);
             drop((report::account(&stored), report::markdown(&stored), handoff(&stored.state), stored.row()));

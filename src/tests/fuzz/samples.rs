@@ -1,4 +1,4 @@
-//! Our fixtures, and the ways to spoil them.
+//! Our fixtures, and the ways to mutate them.
 
 use std::fs;
 use std::sync::LazyLock;
@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-/// What parsers trip on: marks that nest or quote, edges of numbers, and characters of every width.
-const SPLINTERS: &[&str] = &[
+/// What parsers get wrong: characters that nest or quote, edges of numbers, and characters of every width.
+const FRAGMENTS: &[&str] = &[
     "\n",
     "\r",
     " ",
@@ -111,13 +111,13 @@ fn mutated_bytes(rng: &mut Rng, text: &str) -> Vec<u8> {
             0 => vec![rng.u8(..)],
             1 | 2 => Vec::new(),
             3 => bytes[span.clone()].repeat(rng.usize(2..100)),
-            4 => pick(rng, SPLINTERS).repeat(rng.usize(2..300)).into(),
+            4 => pick(rng, FRAGMENTS).repeat(rng.usize(2..300)).into(),
             5 => bytes[rng.usize(..=start)..].iter().take(80).copied().collect(),
             6 => {
                 bytes.truncate(start);
                 continue;
             }
-            _ => pick(rng, SPLINTERS).as_bytes().into(),
+            _ => pick(rng, FRAGMENTS).as_bytes().into(),
         };
         bytes.splice(span, new);
     }
@@ -150,7 +150,9 @@ fn mutate_value(rng: &mut Rng, value: &mut Value, rarity: u32) {
                 let item = pick(rng, items).clone();
                 items.insert(rng.usize(..items.len()), item);
             }
-            items.iter_mut().for_each(|item| mutate_value(rng, item, rarity));
+            for item in items {
+                mutate_value(rng, item, rarity);
+            }
         }
         Value::Object(fields) => {
             for (key, field) in fields {
@@ -169,7 +171,7 @@ fn mutate_value(rng: &mut Rng, value: &mut Value, rarity: u32) {
     }
 }
 
-/// Most mutations of bytes only spoil a line, so values and rows are mutated too.
+/// Most mutations of bytes only make a line invalid, so values and rows are mutated too.
 pub fn mutated_log(rng: &mut Rng, log: &str) -> Vec<u8> {
     let is_document = log.starts_with("{\n");
     let mut rows: Vec<&str> = if is_document { vec![log] } else { log.lines().collect() };
