@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use super::log::LogFormat;
 use super::profiled::Profiled;
 use super::tools::Toolset;
-use super::{ADAPTED, Agent, Environment, aider, atif, command_line, demo, other};
+use super::{ADAPTED, Agent, Environment, INFOS, aider, atif, command_line, demo, other};
 use crate::config::{ConfigError, Dirs, Profile};
 
 /// Where the agents with a built-in profile keep their state, from the home folder. `.agents` is shared by many.
@@ -16,11 +16,11 @@ const PROFILES_STATE_PATHS: [&str; 5] =
 
 /// Where the agents keep their own state, from the home folder.
 pub static STATE_PATHS: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    ADAPTED.iter().flat_map(|agent| agent.state_paths()).copied().chain(PROFILES_STATE_PATHS).collect()
+    INFOS.iter().flat_map(|info| info.state_paths).copied().chain(PROFILES_STATE_PATHS).collect()
 });
 /// The variables that move that state.
 pub static STATE_VARIABLES: LazyLock<Vec<&str>> =
-    LazyLock::new(|| ADAPTED.iter().filter_map(|agent| agent.state_variable()).collect());
+    LazyLock::new(|| INFOS.iter().filter_map(|info| info.state_variable).collect());
 
 pub type AgentRef = Arc<dyn Agent>;
 
@@ -86,7 +86,7 @@ impl Catalog<'_> {
 
 /// The provider of an agent's models, as OpenTelemetry's conventions name it. The default is the agent's name.
 pub fn provider(agent: &str) -> &str {
-    ADAPTED.iter().find(|known| known.name() == agent).map_or(agent, |known| known.provider())
+    INFOS.iter().find(|info| info.name == agent).map_or(agent, |info| info.provider)
 }
 
 /// Whether a command is a daemon that all of a user's sessions of some agent depend on.
@@ -100,9 +100,9 @@ pub fn users_logs() -> Vec<PathBuf> {
 }
 
 pub(super) fn log_formats() -> impl Iterator<Item = &'static LogFormat> {
-    ADAPTED.iter().flat_map(|agent| agent.log_formats()).chain(&[atif::FORMAT, aider::FORMAT])
+    INFOS.iter().flat_map(|info| info.log_formats).chain(&[atif::FORMAT, aider::FORMAT])
 }
 
 pub(super) fn toolsets() -> impl Iterator<Item = &'static Toolset> {
-    ADAPTED.iter().filter_map(|agent| agent.tools())
+    INFOS.iter().map(|info| &info.tools)
 }

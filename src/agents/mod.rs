@@ -56,8 +56,9 @@ macro_rules! agents {
 
         /// The agents that have an adapter.
         static ADAPTED: LazyLock<Vec<AgentRef>> = LazyLock::new(|| vec![$(Arc::new($module::$agent)),*]);
-        /// A constant and not a method of [`Agent`], so that the gate's small binary links no adapter.
-        const TURN_END_EVENTS: &[&[&str]] = &[$($module::TURN_END_EVENTS),*];
+        const INFOS: &[AgentInfo] = &[$($module::INFO),*];
+        /// Apart from the rest, so that the gate's small binary links no adapter.
+        const TURN_END_EVENTS: &[&[&str]] = &[$($module::INFO.turn_end_events),*];
     };
 }
 
@@ -68,6 +69,24 @@ agents! {
     opencode::Opencode,
 }
 
+/// The fixed facts about an agent that has an adapter. Its module has them as `INFO`.
+struct AgentInfo {
+    name: &'static str,
+    /// The programs and packages that start the agent.
+    programs: &'static [&'static str],
+    /// The provider of the agent's models, as OpenTelemetry's conventions name it.
+    provider: &'static str,
+    /// Where the agent keeps its own state, from the home folder.
+    state_paths: &'static [&'static str],
+    /// The variable that moves that state.
+    state_variable: Option<&'static str>,
+    tools: Toolset,
+    /// The formats that replay and `attach --log` recognise.
+    log_formats: &'static [LogFormat],
+    /// The hook events that end a turn.
+    turn_end_events: &'static [&'static str],
+}
+
 /// A kind of agent.
 pub trait Agent: Send + Sync {
     /// The name in `--agent` and in the summary.
@@ -75,7 +94,7 @@ pub trait Agent: Send + Sync {
 
     /// The programs and packages that start the agent.
     fn programs(&self) -> Vec<&str> {
-        Vec::new()
+        INFOS.iter().filter(|info| info.name == self.name()).flat_map(|info| info.programs).copied().collect()
     }
 
     /// How the agent is held when we start it.
@@ -84,31 +103,6 @@ pub trait Agent: Send + Sync {
     }
 
     fn features(&self) -> AgentFeatures;
-
-    /// The provider of the agent's models, as OpenTelemetry's conventions name it.
-    fn provider(&self) -> &str {
-        self.name()
-    }
-
-    /// Where the agent keeps its own state, from the home folder.
-    fn state_paths(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    /// The variable that moves that state.
-    fn state_variable(&self) -> Option<&'static str> {
-        None
-    }
-
-    /// The agent's tools, so that they are also recognised in a trajectory.
-    fn tools(&self) -> Option<&'static Toolset> {
-        None
-    }
-
-    /// The formats that replay and `attach --log` recognise.
-    fn log_formats(&self) -> &'static [LogFormat] {
-        &[]
-    }
 
     /// The logs of the user's past sessions, without those of sub-agents.
     fn past_logs(&self, _environment: &Environment) -> Vec<PathBuf> {

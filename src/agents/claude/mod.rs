@@ -15,27 +15,32 @@ use self::registry::Registry;
 use self::tools::TOOLS;
 use self::transcript::{SUBAGENT_PREFIX, Transcript};
 use super::installed::HookSettings;
-use super::log::{LogFormat, Logs, logs_under};
-use super::tools::Toolset;
+use super::log::{Logs, logs_under};
 use super::{
-    Adapter, Agent, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
-    Prepared, items, joined_text, text,
+    Adapter, Agent, AgentInfo, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation,
+    Origin, Payload, Prepared, items, joined_text, text,
 };
 use crate::facts::{AgentFeatures, CallId, CallResult, Finality, HookPoint, Observation};
 
 const NAME: &str = "claude";
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
-pub const TURN_END_EVENTS: &[&str] = &["Stop", "SubagentStop"];
+
+pub(super) const INFO: AgentInfo = AgentInfo {
+    name: NAME,
+    programs: &["claude", "claude-code", "claude.exe"],
+    provider: "anthropic",
+    state_paths: &[".claude", ".claude.json"],
+    state_variable: Some(HOME_VARIABLE),
+    tools: TOOLS,
+    log_formats: &transcript::FORMATS,
+    turn_end_events: &["Stop", "SubagentStop"],
+};
 
 pub struct Claude;
 
 impl Agent for Claude {
     fn name(&self) -> &str {
         NAME
-    }
-
-    fn programs(&self) -> Vec<&str> {
-        vec!["claude", "claude-code", "claude.exe"]
     }
 
     fn features(&self) -> AgentFeatures {
@@ -45,26 +50,6 @@ impl Agent for Claude {
             can_resume: true,
             ..AgentFeatures::default()
         }
-    }
-
-    fn provider(&self) -> &str {
-        "anthropic"
-    }
-
-    fn state_paths(&self) -> &'static [&'static str] {
-        &[".claude", ".claude.json"]
-    }
-
-    fn state_variable(&self) -> Option<&'static str> {
-        Some(HOME_VARIABLE)
-    }
-
-    fn tools(&self) -> Option<&'static Toolset> {
-        Some(&TOOLS)
-    }
-
-    fn log_formats(&self) -> &'static [LogFormat] {
-        &transcript::FORMATS
     }
 
     fn past_logs(&self, environment: &Environment) -> Vec<PathBuf> {

@@ -78,7 +78,7 @@ struct Row<'a> {
     operation: Field<'a>,
     content: Field<'a>,
     usage: Object<Tokens<'a>>,
-    model_usage: Object<BTreeMap<String, Object<ModelTokens<'a>>>>,
+    model_usage: Object<BTreeMap<String, Object<Tokens<'a>>>>,
     #[serde(rename = "total_cost_usd")]
     total_cost_usd: Field<'a>,
 }
@@ -118,10 +118,14 @@ struct ResultDetails<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
 struct Tokens<'a> {
+    #[serde(alias = "inputTokens")]
     input_tokens: Field<'a>,
+    #[serde(alias = "cacheReadInputTokens")]
     cache_read_input_tokens: Field<'a>,
+    #[serde(alias = "cacheCreationInputTokens")]
     cache_creation_input_tokens: Field<'a>,
     cache_creation: Object<CacheCreation<'a>>,
+    #[serde(alias = "outputTokens")]
     output_tokens: Field<'a>,
 }
 
@@ -129,15 +133,6 @@ struct Tokens<'a> {
 #[serde(default, bound = "'de: 'a")]
 struct CacheCreation<'a> {
     ephemeral_1h_input_tokens: Field<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a", rename_all = "camelCase")]
-struct ModelTokens<'a> {
-    input_tokens: Field<'a>,
-    cache_read_input_tokens: Field<'a>,
-    cache_creation_input_tokens: Field<'a>,
-    output_tokens: Field<'a>,
 }
 
 impl Tokens<'_> {
@@ -151,19 +146,6 @@ impl Tokens<'_> {
             cache_written: written - cache_written_long,
             cache_written_long,
             output: self.output_tokens.count(),
-        }
-    }
-}
-
-impl ModelTokens<'_> {
-    fn usage(&self) -> Usage {
-        let cached = self.cache_read_input_tokens.count();
-        let fresh = self.input_tokens.count().saturating_add(self.cache_creation_input_tokens.count());
-        Usage {
-            input: fresh.saturating_add(cached),
-            cached,
-            output: self.output_tokens.count(),
-            ..Usage::default()
         }
     }
 }
@@ -309,7 +291,11 @@ impl Transcript {
         let models = row.model_usage.values().map(|model| model.usage());
         let all_threads = models.fold(Usage::default(), |sum, usage| sum.combine(usage, u64::saturating_add));
         let is_fuller = self.has_subagents && all_threads.input > self.reported.input;
-        recorder.spend_up_to(if is_fuller { all_threads } else { self.reported });
+        recorder.spend_up_to(if is_fuller {
+            Usage { cache_written: 0, ..all_threads }
+        } else {
+            self.reported
+        });
         recorder.set_total_cost(row.total_cost_usd.decimal());
         recorder.end_turn();
     }

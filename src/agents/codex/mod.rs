@@ -22,28 +22,34 @@ use self::rollout::Rollout;
 use self::tools::TOOLS;
 use super::approval::Approval;
 use super::installed::HookSettings;
-use super::log::{LogFormat, Logs, Search};
-use super::tools::{Caller, Toolset};
+use super::log::{Logs, Search};
+use super::tools::Caller;
 use super::{
-    Adapter, Agent, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
-    Prepared, Remote, Session, joined_text,
+    Adapter, Agent, AgentInfo, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation,
+    Origin, Payload, Prepared, Remote, Session, joined_text,
 };
 use crate::facts::{AgentFeatures, CallResult, Finality, HookPoint, Observation};
 use crate::os::{self, Tree};
 
 const NAME: &str = "codex";
 const HOME_VARIABLE: &str = "CODEX_HOME";
-pub const TURN_END_EVENTS: &[&str] = &["Stop", "SubagentStop"];
+
+pub(super) const INFO: AgentInfo = AgentInfo {
+    name: NAME,
+    programs: &["codex"],
+    provider: "openai",
+    state_paths: &[".codex"],
+    state_variable: Some(HOME_VARIABLE),
+    tools: TOOLS,
+    log_formats: &[rollout::FORMAT, exec::FORMAT],
+    turn_end_events: &["Stop", "SubagentStop"],
+};
 
 pub struct Codex;
 
 impl Agent for Codex {
     fn name(&self) -> &str {
         NAME
-    }
-
-    fn programs(&self) -> Vec<&str> {
-        vec!["codex"]
     }
 
     fn features(&self) -> AgentFeatures {
@@ -53,26 +59,6 @@ impl Agent for Codex {
             can_resume: true,
             ..AgentFeatures::default()
         }
-    }
-
-    fn provider(&self) -> &str {
-        "openai"
-    }
-
-    fn state_paths(&self) -> &'static [&'static str] {
-        &[".codex"]
-    }
-
-    fn state_variable(&self) -> Option<&'static str> {
-        Some(HOME_VARIABLE)
-    }
-
-    fn tools(&self) -> Option<&'static Toolset> {
-        Some(&TOOLS)
-    }
-
-    fn log_formats(&self) -> &'static [LogFormat] {
-        &[rollout::FORMAT, exec::FORMAT]
     }
 
     fn past_logs(&self, environment: &Environment) -> Vec<PathBuf> {

@@ -18,29 +18,34 @@ use self::extension::Extension;
 use self::tools::TOOLS;
 use super::approval::Approval;
 use super::hook::{TAKEN_OVER, prompt};
-use super::log::{LogFormat, Logs};
+use super::log::Logs;
 use super::session_finder::SessionFinder;
-use super::tools::Toolset;
 use super::{
-    Adapter, Agent, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation, Origin, Payload,
-    Prepared, Session, joined_text,
+    Adapter, Agent, AgentInfo, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation,
+    Origin, Payload, Prepared, Session, joined_text,
 };
 use crate::facts::{AgentFeatures, Call, CallId, HookPoint, Observation, Reply, ThreadId, push_bounded};
 use crate::os::Tree;
 
 const NAME: &str = "gemini";
-pub const TURN_END_EVENTS: &[&str] = &["AfterAgent"];
 const MAX_UNANSWERED_CALLS: usize = 256;
+
+pub(super) const INFO: AgentInfo = AgentInfo {
+    name: NAME,
+    programs: &["gemini", "gemini-cli"],
+    provider: "gcp.gemini",
+    state_paths: &[".gemini"],
+    state_variable: None,
+    tools: TOOLS,
+    log_formats: &[chat::ROWS, chat::DOCUMENT, stream::FORMAT],
+    turn_end_events: &["AfterAgent"],
+};
 
 pub struct Gemini;
 
 impl Agent for Gemini {
     fn name(&self) -> &str {
         NAME
-    }
-
-    fn programs(&self) -> Vec<&str> {
-        vec!["gemini", "gemini-cli"]
     }
 
     fn features(&self) -> AgentFeatures {
@@ -50,22 +55,6 @@ impl Agent for Gemini {
             can_resume: true,
             ..AgentFeatures::default()
         }
-    }
-
-    fn provider(&self) -> &str {
-        "gcp.gemini"
-    }
-
-    fn state_paths(&self) -> &'static [&'static str] {
-        &[".gemini"]
-    }
-
-    fn tools(&self) -> Option<&'static Toolset> {
-        Some(&TOOLS)
-    }
-
-    fn log_formats(&self) -> &'static [LogFormat] {
-        &[chat::ROWS, chat::DOCUMENT, stream::FORMAT]
     }
 
     fn checks(&self) -> Option<CheckupSpec> {
@@ -204,8 +193,7 @@ impl Adapter for GeminiAdapter {
             sessions::active(&self.origin).into_iter().filter(|session| !session.subject.is_empty()).collect()
         };
         if !self.logs.has_hooks
-            && let Some(session) =
-                self.finder.next(&self.origin, &Gemini.programs(), context.processes, prompted)
+            && let Some(session) = self.finder.next(&self.origin, INFO.programs, context.processes, prompted)
         {
             self.follow(&session.log, &session.id);
         }

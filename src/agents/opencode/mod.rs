@@ -15,27 +15,33 @@ use self::parts::{Part, ToolState};
 use self::sessions::Follower;
 use self::tools::TOOLS;
 use super::hook::TAKEN_OVER;
-use super::log::{LogFormat, Recorder};
-use super::tools::{Caller, Toolset};
+use super::log::Recorder;
+use super::tools::Caller;
 use super::{
-    Adapter, Agent, CheckupSpec, CommandLine, Context, ESCAPE, Environment, Gate, Hook, Invocation, Keys,
-    Origin, Payload, Prepared, Session, json,
+    Adapter, Agent, AgentInfo, CheckupSpec, CommandLine, Context, ESCAPE, Environment, Gate, Hook,
+    Invocation, Keys, Origin, Payload, Prepared, Session, json,
 };
 use crate::facts::{AgentFeatures, HookPoint, Observation, Reply, ThreadId};
 use crate::os::Tree;
 
 const NAME: &str = "opencode";
-pub const TURN_END_EVENTS: &[&str] = &["Stop"];
+
+pub(super) const INFO: AgentInfo = AgentInfo {
+    name: NAME,
+    programs: &["opencode", "opencode-ai", ".opencode", "opencode.exe"],
+    provider: "opencode",
+    state_paths: &[".config/opencode", ".local/share/opencode"],
+    state_variable: None,
+    tools: TOOLS,
+    log_formats: &[parts::FORMAT],
+    turn_end_events: &["Stop"],
+};
 
 pub struct Opencode;
 
 impl Agent for Opencode {
     fn name(&self) -> &str {
         NAME
-    }
-
-    fn programs(&self) -> Vec<&str> {
-        vec!["opencode", "opencode-ai", ".opencode", "opencode.exe"]
     }
 
     fn features(&self) -> AgentFeatures {
@@ -45,18 +51,6 @@ impl Agent for Opencode {
             can_resume: true,
             ..AgentFeatures::default()
         }
-    }
-
-    fn state_paths(&self) -> &'static [&'static str] {
-        &[".config/opencode", ".local/share/opencode"]
-    }
-
-    fn tools(&self) -> Option<&'static Toolset> {
-        Some(&TOOLS)
-    }
-
-    fn log_formats(&self) -> &'static [LogFormat] {
-        &[parts::FORMAT]
     }
 
     fn checks(&self) -> Option<CheckupSpec> {

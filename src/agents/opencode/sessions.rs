@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::Opencode;
+use super::INFO;
 use super::parts::{self, Part};
 use crate::agents::database::Database;
 use crate::agents::log::Recorder;
 use crate::agents::session_finder::SessionFinder;
 use crate::agents::tools::Caller;
-use crate::agents::{Agent, Context, Origin, Session, json, text};
+use crate::agents::{Context, Origin, Session, json, text};
 use crate::facts::{Observation, Seen, ThreadId};
 
 const SESSIONS: &str =
@@ -104,8 +104,7 @@ impl Follower {
     }
 
     fn find_session(&mut self, context: &Context) -> Vec<Observation> {
-        let found =
-            self.finder.next(&self.origin, &Opencode.programs(), context.processes, || active(&self.origin));
+        let found = self.finder.next(&self.origin, INFO.programs, context.processes, || active(&self.origin));
         let Some(session) = found else { return Vec::new() };
         let Some(database) = Database::open(&session.log) else { return Vec::new() };
         self.followed = Some((session.id.clone(), database));
