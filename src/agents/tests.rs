@@ -102,13 +102,12 @@ fn history_from_before_the_run_is_not_spent() {
 fn torn_unknown_and_huge_lines_are_counted_and_skipped_and_a_partial_one_waits() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("log.jsonl");
+    fs::write(&path, "").unwrap();
+    let mut adapter = following("codex", &path, 0);
+    assert_eq!(poll(&mut *adapter), [Observation::LogFound]);
     let huge = format!(r#"{{"type":"compacted","text":"{}"}}"#, "x".repeat(17 << 20));
     fs::write(&path, format!("{{\"torn\n{{\"type\":\"novel\"}}\n[1]\n\n{huge}\n{{\"type\":\"event_msg\","))
         .unwrap();
-    fs::rename(&path, path.with_extension("new")).unwrap();
-    let mut adapter = following("codex", &path, 0);
-    assert_eq!(poll(&mut *adapter), []);
-    fs::rename(path.with_extension("new"), &path).unwrap();
     assert_eq!(calls(&poll(&mut *adapter)), "unreadable unreadable unreadable unreadable");
     OpenOptions::new()
         .append(true)
