@@ -5,21 +5,11 @@ use anyhow::Result;
 use super::print;
 use crate::config::{Dirs, budget_source, list_budgets};
 use crate::facts::{Counter, ExitCode};
-use crate::report::tell;
-
-const COLUMNS: [(Counter, &str); 7] = [
-    (Counter::Steps, "STEPS"),
-    (Counter::Files, "FILES"),
-    (Counter::Retries, "RETRIES"),
-    (Counter::TestRounds, "TESTS"),
-    (Counter::ToolCalls, "CALLS"),
-    (Counter::Tokens, "TOKENS"),
-    (Counter::Time, "TIME"),
-];
+use crate::report::{Gauge, limit_text, tell};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Print this budget's TOML, as a start for your own
+    /// Print this budget's TOML, as a template for your own
     #[arg(id = "budget", value_name = "NAME")]
     name: Option<String>,
 }
@@ -30,17 +20,17 @@ pub fn budgets(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     }
     let budgets = list_budgets(dirs);
     let name_width = budgets.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
-    let row = |name: &str, cells: [String; 7], description: &str| {
-        format!("{name:name_width$}{}  {description}", cells.map(|cell| format!("{cell:>8}")).concat())
+    // Cost has no column: no preset limits it.
+    let counters = || Counter::ALL.into_iter().filter(|counter| *counter != Counter::Cost);
+    let row = |name: &str, cell: &dyn Fn(Counter) -> String, description: &str| {
+        let cells: String = counters().map(|counter| format!("{:>8}", cell(counter))).collect();
+        format!("{name:name_width$}{cells}  {description}")
     };
-    let mut rows = vec![row("NAME", COLUMNS.map(|(_, title)| title.to_owned()), "FOR")];
+    let mut rows = vec![row("NAME", &|counter| Gauge::name_of(counter).to_uppercase(), "FOR")];
     for (name, budget) in budgets {
         match budget {
             Ok(budget) => {
-                let limits = COLUMNS.map(|(counter, _)| {
-                    budget.limits.get(counter).map_or("off".to_owned(), |limit| counter.format(limit))
-                });
-                rows.push(row(&name, limits, &budget.description));
+                rows.push(row(&name, &|counter| limit_text(&budget.limits, counter), &budget.description))
             }
             Err(error) => tell(&error.to_string()),
         }

@@ -31,7 +31,7 @@ fn with_values(command: Command) -> Command {
     command.mut_args(offer_values).mut_subcommands(with_values)
 }
 
-/// The parser itself cannot list these names, since it also takes the user's own files.
+/// The real parser cannot list the built-in names, since it also accepts the user's own files.
 fn offer_values(argument: Arg) -> Arg {
     match argument.get_id().as_str() {
         "budget" => argument.value_parser(PossibleValuesParser::new(preset_names())),

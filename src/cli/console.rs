@@ -15,9 +15,15 @@ pub fn print(text: impl std::fmt::Display) -> Result<ExitCode> {
     }
 }
 
+pub fn print_json(json: &serde_json::Value) -> Result<ExitCode> {
+    print(format_args!("{json:#}"))
+}
+
 /// `None` when there is nobody to ask.
 pub fn ask(question: &str) -> Option<bool> {
-    has_person().then_some(())?;
+    if !has_person() {
+        return None;
+    }
     write!(io::stderr(), "{question} [y/N] ").ok()?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer).ok()?;
@@ -32,12 +38,9 @@ pub fn choose(question: &str, lines: &[String]) -> Result<Option<usize>> {
     for (index, line) in lines.iter().enumerate() {
         tell(&format!("{:>3}) {line}", index + 1));
     }
+    let keys = if lines.len() == 1 { "Enter".to_owned() } else { format!("1-{}", lines.len()) };
     loop {
-        write!(
-            io::stderr(),
-            "{question} [{}, or q] ",
-            if lines.len() == 1 { "Enter".to_owned() } else { format!("1-{}", lines.len()) }
-        )?;
+        write!(io::stderr(), "{question} [{keys}, or q] ")?;
         let mut answer = String::new();
         if io::stdin().read_line(&mut answer)? == 0 || answer.trim() == "q" {
             return Ok(None);

@@ -3,26 +3,26 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::error::Hinted;
-use super::select::Choice;
+use super::select::RunChoice;
 use crate::config::{Dirs, Override};
 use crate::engine::{Answer, Refusal};
-use crate::facts::{Counter, Decision, ExitCode, Item, Limits, Relevance, Triaged};
+use crate::facts::{Decision, ExitCode, Item, Relevance, Triaged};
 use crate::host::client::control;
 use crate::host::protocol::Control;
-use crate::report::tell;
+use crate::report::{changed_limits, tell};
 use crate::state::{State, Status, StoredRun};
 
-/// Longer than this, a pause is waiting for the agent's account.
+/// A pause that takes longer than this is waiting for the agent's self-report.
 const PAUSE_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct ContinueArguments {
     #[command(flatten)]
-    choice: Choice,
-    /// Why going on is worth it; kept with the run
+    choice: RunChoice,
+    /// Why the run should continue. The reason is stored with the run
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]
@@ -32,7 +32,7 @@ pub struct ContinueArguments {
 #[derive(clap::Args)]
 pub struct ReplanArguments {
     #[command(flatten)]
-    choice: Choice,
+    choice: RunChoice,
     /// What the agent should do differently
     #[arg(long, value_name = "TEXT")]
     note: String,
@@ -42,7 +42,7 @@ pub struct ReplanArguments {
 
 #[derive(clap::Args)]
 struct Changes {
-    /// Give a key a new value outright, as in limits.steps=200
+    /// Set a key of the budget to a new value, as in limits.steps=200
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<Override>,
     /// Keep a changed file or an issue in the task
@@ -51,7 +51,7 @@ struct Changes {
     /// Take a file or an issue out of the task, and keep it as a follow-up
     #[arg(long, value_name = "PATH|TEXT")]
     related: Vec<String>,
-    /// As --related, for one that has nothing to do with the goal
+    /// Like --related, for a file or an issue that has nothing to do with the goal
     #[arg(long, value_name = "PATH|TEXT")]
     opportunistic: Vec<String>,
 }
@@ -75,7 +75,7 @@ impl Changes {
     }
 }
 
-pub fn pause(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
+pub fn pause(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     let mut run = choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Pause)?;
     let asked = Instant::now();
@@ -90,16 +90,13 @@ pub fn pause(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn go_on(dirs: &Dirs, arguments: ContinueArguments) -> Result<ExitCode> {
+pub fn continue_run(dirs: &Dirs, arguments: ContinueArguments) -> Result<ExitCode> {
     let run = arguments.choice.live(dirs)?;
     let reason = arguments.reason.unwrap_or_default();
     if run.status == Status::Paused && run.state.budget.checkpoint.require_reason && reason.trim().is_empty()
     {
-        return Err(Hinted::new(
-            Refusal::NeedsReason.to_string(),
-            format!("supervise continue {} --reason TEXT", run.dir.id),
-        )
-        .into());
+        let hint = format!("supervise continue {} --reason TEXT", run.dir.id);
+        bail!(Hinted::new(Refusal::NeedsReason.to_string(), hint));
     }
     answer(run, Decision::Continue, reason, arguments.changes)
 }
@@ -108,7 +105,7 @@ pub fn replan(dirs: &Dirs, arguments: ReplanArguments) -> Result<ExitCode> {
     answer(arguments.choice.live(dirs)?, Decision::Replan, arguments.note, arguments.changes)
 }
 
-pub fn stop(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
+pub fn stop(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     if let Some(plan) = choice.plan(dirs)? {
         return super::plan::stop(&plan);
     }
@@ -119,7 +116,7 @@ pub fn stop(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn release(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
+pub fn release(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     let run = choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Release)?;
     run.dir.wait_for_host();
@@ -130,32 +127,21 @@ pub fn release(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
 fn answer(mut run: StoredRun, decision: Decision, text: String, changes: Changes) -> Result<ExitCode> {
     let id = run.dir.id.clone();
     let Some(pause) = run.state.open_pause() else {
-        return Err(Hinted::new(
-            format!("run {id} is not paused"),
-            format!("`supervise pause {id}` holds it"),
-        )
-        .into());
+        bail!(Hinted::new(format!("run {id} is not paused"), format!("`supervise pause {id}` holds it")));
     };
-    control(
-        &run.state.launch.socket,
-        Control::Answer(Answer {
-            sorted: changes.sorted(&run.state),
-            overrides: changes.set,
-            ..Answer::new(pause.number, decision, text)
-        }),
-    )?;
-    let (limits, ceiling) = (run.state.limits.clone(), run.state.ceiling.clone());
+    let sorted = changes.sorted(&run.state);
+    let answer = Answer { sorted, overrides: changes.set, ..Answer::new(pause.number, decision, text) };
+    control(&run.state.launch.socket, Control::Answer(answer))?;
+    let limits = run.state.limits.clone();
+    let ceiling = run.state.ceiling.clone();
     run.refresh()?;
     tell(&format!("Run {id} {}.", decision.past_tense()));
-    tell_changes("limits", &limits, &run.state.limits);
-    tell_changes("ceiling", &ceiling, &run.state.ceiling);
-    Ok(ExitCode::SUCCESS)
-}
-
-fn tell_changes(table: &str, before: &Limits, after: &Limits) {
-    for counter in Counter::ALL.into_iter().filter(|counter| before.get(*counter) != after.get(*counter)) {
-        let [before, after] = [before, after]
-            .map(|limits| limits.get(counter).map_or("off".to_owned(), |limit| counter.format(limit)));
-        tell(&format!("  {table}.{} {before} -> {after}", counter.key()));
+    for (table, old, new) in
+        [("limits", &limits, &run.state.limits), ("ceiling", &ceiling, &run.state.ceiling)]
+    {
+        for (counter, old, new) in changed_limits(old, new) {
+            tell(&format!("  {table}.{} {old} -> {new}", counter.key()));
+        }
     }
+    Ok(ExitCode::SUCCESS)
 }

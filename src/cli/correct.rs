@@ -1,8 +1,8 @@
-//! `supervise correct`: putting the ledger right from another terminal.
+//! `supervise correct`: correcting the ledger from another terminal.
 
 use anyhow::Result;
 
-use super::select::Choice;
+use super::select::RunChoice;
 use crate::config::Dirs;
 use crate::facts::{Correction, Counter, ExitCode};
 use crate::host::client::control;
@@ -12,11 +12,11 @@ use crate::report::tell;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    choice: Choice,
+    choice: RunChoice,
     /// The number of the failure, as `supervise show` lists it
     #[arg(long, value_name = "N", value_parser = number)]
     hypothesis: u32,
-    /// What that failure really is
+    /// The correction to make
     #[arg(long = "as", value_name = "WHAT")]
     correction: Correction,
 }

@@ -28,15 +28,13 @@ pub fn demo(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
         output: arguments.output.anchored()?,
         ..Options::default()
     };
-    let mut project = tempfile::Builder::new()
-        .prefix("supervise-demo-")
-        .tempdir()
-        .context("cannot create a scratch folder")?;
+    let project = tempfile::Builder::new().prefix("supervise-demo-").tempdir();
+    let mut project = project.context("cannot create a scratch folder")?;
     demo::create_project(project.path())?;
     env::set_current_dir(project.path())?;
     let exit_code = run::run(dirs, options, vec![env::current_exe()?.into(), "demo-agent".into()])?;
 
-    // After a detach, the agent is still at work there.
+    // After a detach, the agent is still working in the scratch folder.
     let root = project.path().canonicalize()?;
     let live = RunDir::all(&dirs.state)?.into_iter().filter(RunDir::is_alive).flat_map(StoredRun::open);
     project.disable_cleanup(live.into_iter().any(|run| run.state.root == root));

@@ -22,12 +22,21 @@ impl Hinted {
     }
 }
 
+/// Prints an error as a warning, for a command that can continue without the value.
+pub fn ok_or_warn<T>(result: anyhow::Result<T>) -> Option<T> {
+    if let Err(error) = &result {
+        tell(&format!("warning: {error:#}"));
+    }
+    result.ok()
+}
+
 pub fn report(error: &anyhow::Error) -> ExitCode {
     if let Some(diagnostic) = error.downcast_ref::<ConfigError>() {
         tell(&diagnostic.to_string());
         return ExitCode::OUR_FAILURE;
     }
     tell(&format!("error: {error:#}"));
-    let hinted = error.downcast_ref::<Hinted>().inspect(|hinted| tell(&format!("hint: {}", hinted.hint)));
-    hinted.map_or(ExitCode::OUR_FAILURE, |hinted| hinted.exit_code)
+    let Some(hinted) = error.downcast_ref::<Hinted>() else { return ExitCode::OUR_FAILURE };
+    tell(&format!("hint: {}", hinted.hint));
+    hinted.exit_code
 }

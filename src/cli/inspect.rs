@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use super::open::{has_terminal, preferences};
-use super::print;
-use super::select::{Choice, load};
+use super::select::{RunChoice, load};
+use super::{print, print_json};
 use crate::config::{Dirs, Settings};
 use crate::facts::ExitCode;
 use crate::journal::RunDir;
-use crate::plan::report::Plans;
+use crate::plan::report::PlanIndex;
 use crate::report::{self, Row, RunStanding, SharedTree};
 use crate::state::StoredRun;
 use crate::ui;
@@ -23,7 +23,7 @@ pub struct ListArguments {
 #[derive(clap::Args)]
 pub struct ShowArguments {
     #[command(flatten)]
-    choice: Choice,
+    choice: RunChoice,
     /// Print the JSON summary
     #[arg(long)]
     json: bool,
@@ -46,7 +46,7 @@ pub fn list(dirs: &Dirs, arguments: &ListArguments) -> Result<ExitCode> {
 }
 
 fn print_table(dirs: &Dirs, all: Vec<RunDir>) -> Result<Vec<Row>> {
-    let mut rows = Plans::default().among(report::rows_of(all), &dirs.state)?;
+    let mut rows = PlanIndex::default().add_rows(report::rows_of(all), &dirs.state)?;
     rows.sort_by_key(|row| row.standing.rank());
     if rows.is_empty() {
         report::tell(report::NO_RUNS);
@@ -60,9 +60,7 @@ fn print_table(dirs: &Dirs, all: Vec<RunDir>) -> Result<Vec<Row>> {
 fn print_summaries(all: Vec<RunDir>) -> Result<Vec<Row>> {
     let mut runs = load(all);
     runs.sort_by_key(|run| RunStanding::of(&run.state, run.status).rank());
-    let summaries: serde_json::Value =
-        runs.iter().map(|run| report::summary(&run.state, run.status)).collect();
-    print(format_args!("{summaries:#}"))?;
+    print_json(&runs.iter().map(|run| report::summary(&run.state, run.status)).collect())?;
     Ok(runs.iter().map(StoredRun::row).collect())
 }
 
@@ -72,7 +70,7 @@ pub fn show(dirs: &Dirs, arguments: &ShowArguments) -> Result<ExitCode> {
     }
     let run = arguments.choice.latest(dirs)?;
     if arguments.json {
-        print(format_args!("{:#}", report::summary(&run.state, run.status)))
+        print_json(&report::summary(&run.state, run.status))
     } else {
         print(report::account(&run))
     }

@@ -34,7 +34,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::console::{ask, choose, print};
+use self::console::{ask, choose, print, print_json};
 use crate::agents;
 use crate::config::Dirs;
 use crate::facts::ExitCode;
@@ -46,11 +46,11 @@ const EXAMPLES: &str = "\
 Examples:
   supervise demo                                   See a pause, with no agent or account
   supervise -- codex                               Work as usual, under the default budget
-  supervise attach                                 Put a running agent under it
+    supervise attach                                 Put a running agent under a budget
   supervise -b bugfix -- claude -p 'Fix add()'     Choose a preset
   supervise --set limits.steps=20 -- codex exec …  Change one key";
 
-/// Run a coding agent under a budget, and pause it at a checkpoint when it crosses one
+/// Run a coding agent under a budget, and pause it at a checkpoint when it crosses a limit
 #[derive(Parser)]
 #[command(
     name = "supervise",
@@ -74,49 +74,49 @@ struct Cli {
 enum Command {
     /// Put an agent that is already running under a budget
     Attach(attach::Arguments),
-    /// Take the budget off an attached agent, and leave it running
-    Release(select::Choice),
+    /// Remove the budget from an attached agent, and leave the agent running
+    Release(select::RunChoice),
     /// Return to the dashboard of a run or a plan
     Open(open::Arguments),
-    /// List runs, those that need a person first
+    /// List runs, starting with the runs that need you
     List(inspect::ListArguments),
     /// Show a run's counters, pauses and checkpoint
     Show(inspect::ShowArguments),
-    /// Hold a run, and open its form
-    Pause(select::Choice),
-    /// Let a paused run go on, with a higher limit
+    /// Pause a run, and open its checkpoint form
+    Pause(select::RunChoice),
+    /// Continue a paused run, with a higher limit
     Continue(control::ContinueArguments),
-    /// Send a paused run a note, in place of its held call
+    /// Refuse a paused run's held call, and send the agent a note
     Replan(control::ReplanArguments),
     /// End a run's agent and all that it started, or stop a plan
-    Stop(select::Choice),
+    Stop(select::RunChoice),
     /// Restore the files that the agent changed, or undo that
     Rollback(rollback::Arguments),
-    /// Bring back a kept version of files, whoever changed them, or what a repository has lost
+    /// Restore a saved version of files, whoever changed them, or a repository's lost data
     Restore(restore::Arguments),
-    /// Check what has changed since a run broke off, and go on with it
+    /// Check what has changed since a run was interrupted, and resume the run
     Resume(resume::Arguments),
-    /// Print what a person or another agent needs to go on from a run
-    Handoff(select::Choice),
+    /// Print what a person or another agent needs to continue a run's task
+    Handoff(select::RunChoice),
     /// Run a long task as a graph of budgeted runs, verified and merged
     #[command(subcommand, subcommand_value_name = "SUBCOMMAND")]
     Plan(plan::Command),
     /// Correct a run's ledger, and so its count of retries
     Correct(correct::Arguments),
-    /// Tell a run in ten lines, or as an HTML page
+    /// Summarize a run in ten lines, or as an HTML page
     Report(report::Arguments),
     /// Show how effective recent runs were, and how they recovered
     Stats(stats::Arguments),
     /// Remove old runs and their snapshots
     Prune(prune::Arguments),
-    /// Show which agents are here, and how each would be held
+    /// Show which agents are installed, and how each would be paused
     Doctor,
-    /// Install hooks in an agent's own settings, so that `attach` can hold it exactly
+    /// Install hooks in an agent's own settings, so that `attach` can pause it before a call runs
     #[command(subcommand, subcommand_value_name = "SUBCOMMAND")]
     Hooks(hooks::Action),
     /// Show what a budget would have done to past runs
     Replay(replay::ReplayArguments),
-    /// Write a budget that would have left most of your past runs alone
+    /// Write a budget that would not have paused most of your past runs
     Calibrate(replay::CalibrateArguments),
     /// List the budgets, or print one
     Budgets(budgets::Arguments),
@@ -165,7 +165,7 @@ fn execute(cli: Cli, is_bare: bool) -> Result<ExitCode> {
         Some(Command::List(arguments)) => inspect::list(&dirs, &arguments),
         Some(Command::Show(arguments)) => inspect::show(&dirs, &arguments),
         Some(Command::Pause(choice)) => control::pause(&dirs, &choice),
-        Some(Command::Continue(arguments)) => control::go_on(&dirs, arguments),
+        Some(Command::Continue(arguments)) => control::continue_run(&dirs, arguments),
         Some(Command::Replan(arguments)) => control::replan(&dirs, arguments),
         Some(Command::Stop(choice)) => control::stop(&dirs, &choice),
         Some(Command::Restore(arguments)) => restore::restore(&dirs, &arguments),

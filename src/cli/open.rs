@@ -2,14 +2,14 @@
 
 use std::io::{IsTerminal, stdin, stdout};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::error::Hinted;
 use super::print;
-use super::select::Choice;
+use super::select::RunChoice;
 use crate::config::{Dirs, Settings, load_theme};
 use crate::facts::ExitCode;
-use crate::report::{farewell, tell};
+use crate::report::{end_summary, tell};
 use crate::state::{Status, StoredRun};
 use crate::terminal::{self, Capabilities};
 use crate::text::plain_text;
@@ -18,7 +18,7 @@ use crate::ui::{self, Preferences};
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    choice: Choice,
+    choice: RunChoice,
     /// dark, light, high-contrast, or a theme of your own
     #[arg(long, value_name = "NAME|FILE")]
     theme: Option<String>,
@@ -27,21 +27,17 @@ pub struct Arguments {
 pub fn open(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let preferences = preferences(dirs, &Settings::load(dirs)?, arguments.theme.as_deref())?;
     if let Some(plan) = arguments.choice.plan(dirs)? {
-        return if has_terminal() {
-            super::plan::attend(plan, &preferences)
-        } else {
-            super::plan::show(&plan, false)
-        };
+        if !has_terminal() {
+            return super::plan::show(&plan, false);
+        }
+        return super::plan::show_dashboard(plan, &preferences);
     }
-    let run = arguments.choice.liveliest(dirs)?;
+    let run = arguments.choice.live_or_latest(dirs)?;
     if !has_terminal() {
-        return Err(Hinted::new(
-            "the dashboard needs a terminal",
-            format!("`supervise show {}` needs none", run.dir.id),
-        )
-        .into());
+        let hint = format!("`supervise show {}` needs none", run.dir.id);
+        bail!(Hinted::new("the dashboard needs a terminal", hint));
     }
-    attend(run, preferences, terminal::probe())
+    show_dashboard(run, preferences, terminal::probe())
 }
 
 pub fn has_terminal() -> bool {
@@ -60,7 +56,11 @@ pub fn preferences(dirs: &Dirs, settings: &Settings, theme: Option<&str>) -> Res
 }
 
 /// Shows the dashboard until the run ends or the person leaves, and returns our exit code.
-pub fn attend(mut run: StoredRun, preferences: Preferences, capabilities: Capabilities) -> Result<ExitCode> {
+pub fn show_dashboard(
+    mut run: StoredRun,
+    preferences: Preferences,
+    capabilities: Capabilities,
+) -> Result<ExitCode> {
     if run.status.is_live() {
         ui::show(&mut run, preferences, capabilities)?;
     }
@@ -68,32 +68,29 @@ pub fn attend(mut run: StoredRun, preferences: Preferences, capabilities: Capabi
     let id = &run.dir.id;
     let Some(ending) = &run.state.ending else {
         if run.status == Status::Lost {
-            let last_words = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
-            let message = format!("the host of run {id} has died, and its agent with it. {last_words}");
-            return Err(Hinted::new(
+            let host_errors = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
+            let message = format!("the host of run {id} has died, and its agent with it. {host_errors}");
+            bail!(Hinted::new(
                 message.trim_end(),
-                format!("`supervise resume {id}` goes on from where it was"),
-            )
-            .into());
+                format!("`supervise resume {id}` goes on from where it was")
+            ));
         }
         tell(&format!("supervise: run {id} goes on under its budget. Return with `supervise open {id}`."));
         return Ok(ExitCode::SUCCESS);
     };
+    // The last screen may already show the agent's last message, wrapped differently.
     let squeezed = |text: &str| text.split_whitespace().collect::<String>();
-    let message = run
-        .state
-        .last_message
-        .as_ref()
-        .filter(|message| !squeezed(&ending.last_output).contains(&squeezed(message)));
-    for text in message.into_iter().chain([&ending.last_output]).filter(|text| !text.is_empty()) {
+    let is_unseen = |message: &&String| !squeezed(&ending.last_output).contains(&squeezed(message));
+    let message = run.state.last_message.iter().filter(is_unseen);
+    for text in message.chain([&ending.last_output]).filter(|text| !text.is_empty()) {
         print(format_args!("{}\n", plain_text(text)))?;
     }
-    tell(&farewell(&run.state));
+    tell(&end_summary(&run.state));
     run.dir.wait_for_host();
-    // A host that failed after the run's end, as when it could not write the summary, says so only here.
-    let last_words = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
-    if !last_words.is_empty() {
-        tell(last_words.trim_end());
+    // If the host failed after the run's end, for example to write the summary, only its log says so.
+    let host_errors = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
+    if !host_errors.is_empty() {
+        tell(host_errors.trim_end());
         return Ok(ExitCode::OUR_FAILURE);
     }
     Ok(ending.exit_code)

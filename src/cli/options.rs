@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::error::Hinted;
 use super::{ask, open};
@@ -13,7 +13,7 @@ use crate::text::plain_text;
 
 #[derive(Default, clap::Args)]
 pub struct BudgetChoice {
-    /// A preset or a file [default: ./supervise.toml, else yours, else `default`]
+    /// A preset or a file [default: ./supervise.toml, else your budget.toml, else `default`]
     #[arg(short, long, value_name = "NAME|FILE")]
     pub budget: Option<String>,
     /// Override one key of the budget, as in limits.steps=20
@@ -26,7 +26,7 @@ impl BudgetChoice {
         Ok(self.load_in_place_of(None, dirs, root)?)
     }
 
-    /// The budget that a task names, or else the one that the person has chosen.
+    /// Loads the budget that a task has `named`, or else the budget that the person has chosen.
     pub fn load_in_place_of(
         &self,
         named: Option<&str>,
@@ -44,10 +44,10 @@ pub struct Options {
     /// The task's goal [default: the first prompt]
     #[arg(long, value_name = "TEXT")]
     pub goal: Option<String>,
-    /// The shell command that proves the goal reached. We run it when the agent finishes
+    /// A shell command that succeeds once the goal is reached. It is run when the agent finishes
     #[arg(long, value_name = "CMD")]
     pub done_when: Option<String>,
-    /// The agent or its profile, when it cannot be told from the command
+    /// The agent's name or profile, if the command does not show which agent it is
     #[arg(long, value_name = "NAME|FILE")]
     pub agent: Option<String>,
     #[command(flatten)]
@@ -62,11 +62,7 @@ impl Options {
             self.done_when.clone().or(budget.task.done_when).filter(|command| !command.trim().is_empty());
         if hides_tokens && budget.limits.get(Counter::Cost).or(budget.ceiling.get(Counter::Cost)).is_some() {
             let hint = "name the agent with --agent, or add --set limits.cost=off --set ceiling.cost=off";
-            return Err(Hinted::new(
-                "the budget limits cost, which cannot be counted for this command",
-                hint,
-            )
-            .into());
+            bail!(Hinted::new("the budget limits cost, which cannot be counted for this command", hint));
         }
         Ok(budget)
     }
@@ -77,7 +73,7 @@ pub struct Output {
     /// No dashboard: the agent keeps stdin, stdout and stderr
     #[arg(long)]
     foreground: bool,
-    /// Write the JSON summary there on exit
+    /// Write the JSON summary to this file on exit
     #[arg(long, value_name = "FILE")]
     summary: Option<PathBuf>,
     /// dark, light, high-contrast, or a theme of your own
@@ -94,31 +90,24 @@ impl Output {
         self.summary.as_deref().map(writable).transpose()
     }
 
-    /// Pins the paths to the current folder, for a command that leaves it.
+    /// Makes the paths absolute, for a command that changes the current folder.
     pub fn anchored(self) -> Result<Self> {
-        let anchor = |theme: String| {
-            fs::canonicalize(&theme)
-                .ok()
-                .filter(|path| path.is_file())
-                .map_or(theme, |path| path.display().to_string())
+        let absolute = |theme: String| match fs::canonicalize(&theme) {
+            Ok(path) if path.is_file() => path.display().to_string(),
+            _ => theme,
         };
-        Ok(Self {
-            summary: self.summary.map(path::absolute).transpose()?,
-            theme: self.theme.map(anchor),
-            ..self
-        })
+        let summary = self.summary.map(path::absolute).transpose()?;
+        Ok(Self { summary, theme: self.theme.map(absolute), ..self })
     }
 }
 
 fn ask_to_agree(path: &Path, content: &str) -> Option<bool> {
-    ask(&format!(
-        "{} is new or has changed:\n\n{}\n\nUse it as the budget?",
-        plain_text(&path.to_string_lossy()),
-        content.trim_end()
-    ))
+    let path = path.to_string_lossy();
+    let content = content.trim_end();
+    ask(&format!("{} is new or has changed:\n\n{content}\n\nUse it as the budget?", plain_text(&path)))
 }
 
-/// Finds out now, and not after an hour's run. An earlier run's summary is emptied, so that none is stale.
+/// Fails now, not after a long run, if the file cannot be written. Also empties an earlier run's summary.
 fn writable(summary: &Path) -> Result<PathBuf> {
     if !summary.exists() || summary.is_file() || summary.is_dir() {
         fs::File::create(summary)

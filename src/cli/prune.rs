@@ -1,4 +1,4 @@
-//! `supervise prune`, and the reminder of it.
+//! `supervise prune`, and the reminder to run it.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -13,13 +13,13 @@ use super::print;
 use crate::config::Dirs;
 use crate::facts::ExitCode;
 use crate::journal::RunDir;
-use crate::report::{Footprint, note_size, noted_size, tell};
+use crate::report::{DiskUsage, save_size, saved_size, tell};
 use crate::text::plural;
 use crate::workspace::Pool;
 
 const DAY: Duration = Duration::from_hours(24);
 const KEPT_DAYS: u32 = 30;
-/// As `--max-size` is by default, so that a plain `prune` helps.
+/// The same as the default of `--max-size`, so that a plain `prune` ends the reminder.
 const LARGE_BYTES: u64 = 5_000_000_000;
 const UNITS: [(&str, f64); 5] = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("KB", 1e3), ("B", 1.0)];
 
@@ -41,18 +41,22 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let mut runs: Vec<_> = own.filter_map(|run| Some((modified(&run.journal())?, run))).collect();
     runs.sort_by_key(|(used_at, _)| *used_at);
     let pool = Pool::in_state_folder(&dirs.state);
-    let mut footprint = Footprint::measure(runs.iter().map(|(_, run)| run), &pool);
+    let mut disk_usage = DiskUsage::measure(runs.iter().map(|(_, run)| run), &pool);
     let (verb, freeing) = if arguments.dry_run { ("Would remove", "free") } else { ("Removed", "freed") };
-    let (mut removed, mut freed, mut exit_code) = (0, 0, ExitCode::SUCCESS);
+    let mut removed = 0;
+    let mut freed = 0;
+    let mut exit_code = ExitCode::SUCCESS;
     for (used_at, run) in &runs {
         let is_old = age(*used_at) > DAY * arguments.older_than;
-        if (!is_old && footprint.total() <= arguments.max_size) || run.is_alive() {
+        if (!is_old && disk_usage.total() <= arguments.max_size) || run.is_alive() {
             continue;
         }
-        match if arguments.dry_run { Ok(true) } else { remove(run, *used_at) } {
+        let is_removed = if arguments.dry_run { Ok(true) } else { remove(run, *used_at) };
+        match is_removed {
             Ok(true) => {
-                let bytes = footprint.release(run);
-                (removed, freed) = (removed + 1, freed + bytes);
+                let bytes = disk_usage.release(run);
+                removed += 1;
+                freed += bytes;
                 let days = plural(age(*used_at).as_secs() / DAY.as_secs(), "day");
                 let why = if is_old { format!("last used {days} ago") } else { "over the size limit".into() };
                 print(format_args!("{verb} {} ({}): {why}", run.id, format_size(bytes)))?;
@@ -66,21 +70,22 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     }
     if !arguments.dry_run {
         pool.remove_unused().context("cannot remove the contents that no run uses")?;
-        note_size(&dirs.state, footprint.total());
+        save_size(&dirs.state, disk_usage.total());
     }
     let done = match removed {
         0 => "No run was pruned".to_owned(),
         _ => format!("{verb} {} and {freeing} {}", plural(removed, "run"), format_size(freed)),
     };
     let left = plural(runs.len() as u64 - removed, "run");
-    print(format_args!("{done}, leaving {left} in {}.", format_size(footprint.total())))?;
+    print(format_args!("{done}, leaving {left} in {}.", format_size(disk_usage.total())))?;
     Ok(exit_code)
 }
 
-/// Suggests pruning, at most once a day for each reason. The size is the one that an earlier run has measured.
+/// Suggests pruning, at most once a day for each reason. The size comes from an earlier run's measurement.
 pub(super) fn mention_if_due(dirs: &Dirs) {
     if let Some(bytes) = size_to_mention(&dirs.state) {
-        let (size, folder) = (format_size(bytes), dirs.state.display());
+        let size = format_size(bytes);
+        let folder = dirs.state.display();
         tell(&format!(
             "supervise: past runs take {size} in {folder}; `supervise prune --dry-run` shows what could go"
         ));
@@ -90,7 +95,7 @@ pub(super) fn mention_if_due(dirs: &Dirs) {
 }
 
 fn size_to_mention(state: &Path) -> Option<u64> {
-    noted_size(state)
+    saved_size(state)
         .filter(|bytes| *bytes > LARGE_BYTES && is_first_time_today(&state.join("size-mentioned")))
 }
 
@@ -112,9 +117,9 @@ fn is_mention_due(state: &Path) -> bool {
     })
 }
 
-/// Returns false if the run has been taken up since it was chosen.
+/// Returns false if the run has been used since it was chosen.
 fn remove(run: &RunDir, used_at: SystemTime) -> io::Result<bool> {
-    // `RunDir::lock` would wait for a host to end, and then its run would be removed.
+    // `RunDir::lock` would wait for a live host to exit, and we would then remove its run.
     let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let lock = File::from(rustix::fs::open(run.path.join("lock"), flags, Mode::RUSR | Mode::WUSR)?);
     match lock.try_lock() {
@@ -124,7 +129,7 @@ fn remove(run: &RunDir, used_at: SystemTime) -> io::Result<bool> {
     if modified(&run.journal()) != Some(used_at) {
         return Ok(false);
     }
-    // The journal outlasts the store, so a removal that is cut short is found again.
+    // The journal is removed after the snapshots, so the next `prune` finds a run that was half removed.
     if run.snapshots().is_dir() {
         fs::remove_dir_all(run.snapshots())?;
     }
@@ -179,7 +184,8 @@ mod tests {
     #[test]
     fn old_runs_are_mentioned_once_a_day_and_live_ones_never() {
         let folder = tempfile::tempdir().unwrap();
-        let (state, stamp) = (folder.path(), folder.path().join("prune-checked"));
+        let state = folder.path();
+        let stamp = folder.path().join("prune-checked");
         let backdate = |path: &Path, days: u32| {
             File::create(path).unwrap().set_modified(SystemTime::now() - DAY * days).unwrap();
         };

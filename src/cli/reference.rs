@@ -6,7 +6,7 @@ use super::print;
 use crate::config::FileKind;
 use crate::facts::ExitCode;
 
-/// A test makes it from the command line's definition.
+/// A test generates this page from the command line's definition.
 const MAN_PAGE: &str = include_str!("../../man/supervise.1");
 
 #[derive(clap::Args)]

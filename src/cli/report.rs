@@ -5,22 +5,21 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::error::Hinted;
 use super::print;
-use super::select::Choice;
+use super::select::RunChoice;
 use crate::config::Dirs;
 use crate::facts::ExitCode;
-use crate::plan;
-use crate::plan::StoredPlan;
+use crate::plan::{self, StoredPlan};
 use crate::report::{Origin, brief, markdown, page, tell, trace};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    choice: Choice,
-    /// Also write one page with the timeline, budget burn, ledger, diffs and decisions
+    choice: RunChoice,
+    /// Also write an HTML page with the timeline, budget charts, ledger, diffs and decisions
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// Also write the run as OpenTelemetry spans, in OTLP/JSON; with `-`, print only those
@@ -35,7 +34,7 @@ pub fn report(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let prints_trace = arguments.otlp.as_deref() == Some(Path::new("-"));
     if prints_trace && arguments.markdown {
         let hint = "give the trace a file, as in `--otlp trace.json`";
-        return Err(Hinted::new("`--otlp -` and `--markdown` would both write to stdout", hint).into());
+        bail!(Hinted::new("`--otlp -` and `--markdown` would both write to stdout", hint));
     }
     if let Some(plan) = arguments.choice.plan(dirs)? {
         return report_plan(&plan, arguments);
@@ -59,15 +58,15 @@ pub fn report(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
 fn report_plan(plan: &StoredPlan, arguments: &Arguments) -> Result<ExitCode> {
     if arguments.otlp.is_some() {
         let hint = format!("`supervise show {} --json` names each task's runs", plan.dir.id);
-        return Err(Hinted::new("a trace is of one run, and this is a plan", hint).into());
+        bail!(Hinted::new("a trace is of one run, and this is a plan", hint));
     }
     if let Some(path) = &arguments.html {
         write_private(path, "page", &plan::report::page(plan))?;
     }
-    print(if arguments.markdown { plan::report::markdown(plan) } else { plan::report::account(plan) })
+    print(if arguments.markdown { plan::report::markdown(plan) } else { plan::report::details(plan) })
 }
 
-/// It holds source code or commands, so it starts as private as the journal.
+/// A report holds source code or commands, so a new file is as private as the journal.
 fn write_private(path: &Path, what: &str, content: &str) -> Result<()> {
     let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
     file.and_then(|mut file| file.write_all(content.as_bytes()))

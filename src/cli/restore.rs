@@ -3,11 +3,12 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use path_clean::PathClean;
 
 use super::error::Hinted;
-use super::restoring::{self, lexical};
-use super::select::Choice;
+use super::restoring;
+use super::select::RunChoice;
 use super::{ask, print};
 use crate::config::Dirs;
 use crate::facts::{ExitCode, Rollback};
@@ -30,7 +31,7 @@ pub struct Arguments {
     /// A run's id, or the start of it [default: the latest run in this repository]
     #[arg(long)]
     run: Option<String>,
-    /// List the kept versions, and change nothing
+    /// List the saved versions, and change nothing
     #[arg(long, conflicts_with_all = ["from", "dry_run"])]
     list: bool,
     /// Show what would be restored, and change nothing
@@ -42,19 +43,19 @@ pub struct Arguments {
 }
 
 pub fn restore(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
-    let run = Choice::of(arguments.run.clone()).one_to_change(dirs)?;
+    let run = RunChoice::of(arguments.run.clone()).one_to_change(dirs)?;
     let dir = run.dir.clone();
     let mut repositories = Vec::new();
-    let code = restoring::carry_out(dirs, run, &mut |trail, state, _| {
-        let paths = arguments.paths.iter().map(|given| locate(given, trail)).collect::<Result<Vec<_>>>()?;
+    let code = restoring::carry_out(dirs, run, &mut |points, state, _| {
+        let paths = arguments.paths.iter().map(|given| locate(given, points)).collect::<Result<Vec<_>>>()?;
         let (gits, files): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| path.ends_with(".git"));
         if arguments.list {
-            return list(trail, &files).map(|()| None);
+            return list(points, &files).map(|()| None);
         }
         for top in gits.iter().filter_map(|path| path.parent()) {
-            repositories.push((top.to_owned(), trail.repository_snapshots(top, arguments.from, state)?));
+            repositories.push((top.to_owned(), points.repository_snapshots(top, arguments.from, state)?));
         }
-        if files.is_empty() { Ok(None) } else { agree(&dir, trail, state, &files, arguments) }
+        if files.is_empty() { Ok(None) } else { confirm_preview(&dir, points, state, &files, arguments) }
     })?;
     // These go last, since the folder of a nested repository may only just have come back.
     for (top, manifests) in repositories {
@@ -64,21 +65,24 @@ pub fn restore(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
             lines.extend(snapshots.restore_repository(&manifest, &top, arguments.dry_run)?);
         }
         let verb = if arguments.dry_run { "Would bring back" } else { "Brought back" };
-        print(plain_text(&match lines.is_empty() {
-            true => format!("The repository in {} has all that it had then.", top.display()),
-            false => format!("{verb} in {}:\n  {}", top.display(), lines.join("\n  ")),
-        }))?;
+        let mut text = format!("{verb} in {}:\n  {}", top.display(), lines.join("\n  "));
+        if lines.is_empty() {
+            text = format!("The repository in {} has all that it had then.", top.display());
+        }
+        print(plain_text(&text))?;
     }
     Ok(code)
 }
 
-/// A path is given from the current folder. Our own messages give it from the root, so that works too.
-fn locate(given: &Path, trail: &RestorePoints) -> Result<PathBuf> {
-    let spellings = [env::current_dir()?.join(given), trail.root().join(given)].map(|path| lexical(&path));
+/// Tries `given` from the current folder, then from the root, since our own messages give paths from the root.
+fn locate(given: &Path, points: &RestorePoints) -> Result<PathBuf> {
+    let spellings = [env::current_dir()?.join(given).clean(), points.root().join(given).clean()];
     let through_links = spellings.iter().filter_map(|path| resolve_path(path));
-    let is_known = |path: &PathBuf| match path.parent().filter(|_| path.ends_with(".git")) {
-        Some(top) => top == trail.root() || path.exists() || trail.has_lost_repository(top),
-        None => trail.has_changes_in(path),
+    let is_known = |path: &PathBuf| match path.parent() {
+        Some(top) if path.ends_with(".git") => {
+            top == points.root() || path.exists() || points.has_lost_repository(top)
+        }
+        _ => points.has_changes_in(path),
     };
     let found = spellings.iter().cloned().chain(through_links).find(is_known);
     let unknown = || {
@@ -88,38 +92,41 @@ fn locate(given: &Path, trail: &RestorePoints) -> Result<PathBuf> {
     found.ok_or_else(unknown)
 }
 
-fn list(trail: &RestorePoints, paths: &[PathBuf]) -> Result<()> {
-    let (mut lines, mut latest_path) = (Vec::new(), None);
-    for version in trail.versions(paths) {
+fn list(points: &RestorePoints, paths: &[PathBuf]) -> Result<()> {
+    let mut lines = Vec::new();
+    let mut latest_path = None;
+    for version in points.versions(paths) {
         if latest_path.replace(version.path.clone()).as_ref() != Some(&version.path) {
             lines.push(version.path.escape_debug().to_string());
         }
-        let (point, at) = (format!("@{}", version.point), clock::local(version.at, "%Y-%m-%d %H:%M:%S"));
+        let point = format!("@{}", version.point);
+        let at = clock::local(version.at, "%Y-%m-%d %H:%M:%S");
         lines.push(format!("  {point:6} {at}  step {:<4} {}", version.step, version.event));
     }
     print(plain_text(&lines.join("\n"))).map(drop)
 }
 
-fn agree(
+fn confirm_preview(
     dir: &RunDir,
-    trail: &RestorePoints,
+    points: &RestorePoints,
     state: &State,
     paths: &[PathBuf],
     arguments: &Arguments,
 ) -> Result<Option<Rollback>> {
-    let proposal = trail.propose_restore(paths, arguments.from, state)?;
+    let proposal = points.propose_restore(paths, arguments.from, state)?;
     let restore = proposal.rollback();
     let rows = restoring::rows(&proposal, &restore);
     if restore.restorations.is_empty() {
-        let message = match rows.is_empty() {
-            true => "at that point the file was as it is now, or did not exist yet".to_owned(),
-            false => format!("we hold no copy of {} from that point", proposal.files[0].path),
+        let message = if rows.is_empty() {
+            "at that point the file was as it is now, or did not exist yet".to_owned()
+        } else {
+            format!("we hold no copy of {} from that point", proposal.files[0].path)
         };
         let hint = format!("`supervise restore PATH --run {} --list` shows the kept versions", dir.id);
-        return Err(Hinted::new(message, hint).into());
+        bail!(Hinted::new(message, hint));
     }
     print(plain_text(&format!("Back to {}:\n{}", proposal.target, rows.join("\n"))))?;
-    // The paths were named, and it can be undone, so a script needs no --yes.
+    // The user named the paths, and a restore can be undone, so a script needs no --yes.
     let must_ask = !arguments.yes && restore.files().any(|file| file.from.is_some());
     let is_agreed =
         !arguments.dry_run && (!must_ask || ask("Restore these? It can be undone.").unwrap_or(true));

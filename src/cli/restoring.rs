@@ -1,6 +1,4 @@
-//! What `rollback` and `restore` share: bringing the journal up to date, and having the files put back.
-
-use std::path::{Component, Path, PathBuf};
+//! What `rollback` and `restore` share: updating the journal, and restoring the files.
 
 use anyhow::Result;
 
@@ -21,17 +19,20 @@ pub type Choose<'a> = &'a mut dyn FnMut(&RestorePoints, &State, &[String]) -> Re
 
 pub fn carry_out(dirs: &Dirs, run: StoredRun, choose: Choose) -> Result<ExitCode> {
     let id = run.dir.id.clone();
-    let outcome =
-        if run.status.is_live() { through_its_host(run, choose) } else { by_ourselves(dirs, &run, choose) };
+    let outcome = if run.status.is_live() {
+        restore_through_host(run, choose)
+    } else {
+        restore_directly(dirs, &run, choose)
+    };
     if let Some((rollback, left)) = outcome? {
-        left.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        for warning in &left {
+            tell(&format!("warning: {warning}"));
+        }
         let restored = plural(rollback.files().count().saturating_sub(left.len()) as u64, "file");
-        let undo = if rollback.undoes.is_none() {
-            format!(" `supervise rollback {id} --undo` takes that back.")
-        } else {
-            String::new()
-        };
-        tell(&format!("Restored {restored}.{undo}"));
+        match rollback.undoes {
+            None => tell(&format!("Restored {restored}. `supervise rollback {id} --undo` takes that back.")),
+            Some(_) => tell(&format!("Restored {restored}.")),
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -39,7 +40,7 @@ pub fn carry_out(dirs: &Dirs, run: StoredRun, choose: Choose) -> Result<ExitCode
 /// The rollback, and a sentence for each file that it left as it was.
 type Done = Option<(Rollback, Vec<String>)>;
 
-fn through_its_host(mut run: StoredRun, choose: Choose) -> Result<Done> {
+fn restore_through_host(mut run: StoredRun, choose: Choose) -> Result<Done> {
     let socket = run.state.launch.socket.clone();
     control(&socket, Control::Rescan)?;
     run.refresh()?;
@@ -52,7 +53,7 @@ fn through_its_host(mut run: StoredRun, choose: Choose) -> Result<Done> {
     Ok(Some((rollback, left.map(|warning| warning.message.clone()).collect())))
 }
 
-fn by_ourselves(dirs: &Dirs, run: &StoredRun, choose: Choose) -> Result<Done> {
+fn restore_directly(dirs: &Dirs, run: &StoredRun, choose: Choose) -> Result<Done> {
     let mut reopened = Reopened::of(&run.dir)?;
     if reopened.has_gap {
         tell(
@@ -61,11 +62,16 @@ fn by_ourselves(dirs: &Dirs, run: &StoredRun, choose: Choose) -> Result<Done> {
     }
     let settings = workspace_settings(&reopened.state.root, &dirs.state, Vec::new());
     let mut workspace = reopen_workspace(&run.dir, &reopened.state, settings)?;
-    let (mut trail, leftovers) = (RestorePoints::read(&run.dir)?, Leftovers::of(&run.dir));
+    let mut points = RestorePoints::read(&run.dir)?;
+    let leftovers = Leftovers::of(&run.dir);
     let worked = reopened.state.total(Counter::Time);
     let entry = |record| Entry { at: wall_clock(), worked, record };
-    catch_up(&run.dir, &reopened, &mut workspace)?.into_iter().for_each(|record| trail.add(&entry(record)));
-    let Some(rollback) = choose(&trail, &reopened.state, &leftovers.descriptions())? else { return Ok(None) };
+    for record in catch_up(&run.dir, &reopened, &mut workspace)? {
+        points.add(&entry(record));
+    }
+    let Some(rollback) = choose(&points, &reopened.state, &leftovers.descriptions())? else {
+        return Ok(None);
+    };
 
     // The person may have edited a file while the question waited.
     workspace.rescan()?;
@@ -83,30 +89,20 @@ fn by_ourselves(dirs: &Dirs, run: &StoredRun, choose: Choose) -> Result<Done> {
     Ok(Some((rollback, left)))
 }
 
-/// A line for each file of a preview, and for each folder that does not simply follow its files.
+/// A line for each file of a preview, and for each folder whose change the files' lines do not imply.
 pub fn rows(proposal: &Proposal, rollback: &Rollback) -> Vec<String> {
     let row = |verb: &str, path: &str, remark: &str| {
         let remark = if remark.is_empty() { String::new() } else { format!("  ({remark})") };
         format!("  {verb:11}{}{remark}", path.escape_debug())
     };
-    let folders =
-        rollback.restorations.iter().filter(|restoration| restoration.is_folder()).filter_map(|folder| {
-            let is_mode_change = folder.from.is_some() && folder.to.is_some();
-            let is_shown =
-                is_mode_change || !proposal.files.iter().any(|file| file.path.starts_with(&folder.path));
-            is_shown.then(|| row(folder.verb(), &folder.path, if is_mode_change { "its mode" } else { "" }))
-        });
-    proposal.files.iter().map(|file| row(file.verb(), &file.path, &file.remark())).chain(folders).collect()
-}
-
-/// Without `..`, and without looking at the disk, where the file may no longer be.
-pub fn lexical(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut plain, part| {
-        if part == Component::ParentDir {
-            _ = plain.pop();
-        } else {
-            plain.push(part);
+    let mut rows: Vec<_> =
+        proposal.files.iter().map(|file| row(file.verb(), &file.path, &file.remark())).collect();
+    for folder in rollback.restorations.iter().filter(|restoration| restoration.is_folder()) {
+        if folder.from.is_some() && folder.to.is_some() {
+            rows.push(row(folder.verb(), &folder.path, "its mode"));
+        } else if !proposal.files.iter().any(|file| file.path.starts_with(&folder.path)) {
+            rows.push(row(folder.verb(), &folder.path, ""));
         }
-        plain
-    })
+    }
+    rows
 }

@@ -3,11 +3,11 @@
 use std::env;
 use std::ffi::OsString;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::error::Hinted;
 use super::options::Output;
-use super::select::Choice;
+use super::select::RunChoice;
 use super::{print, run};
 use crate::config::{Dirs, Override};
 use crate::facts::ExitCode;
@@ -17,53 +17,47 @@ use crate::state;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    choice: Choice,
-    /// Go on without the form; what has changed goes to stderr
+    choice: RunChoice,
+    /// Resume without the form, and print what has changed to stderr
     #[arg(short, long)]
     yes: bool,
-    /// First run the agent's latest test again, if its result no longer holds
+    /// First run the agent's latest test again, if its result is stale
     #[arg(long)]
     recheck: bool,
-    /// Give a key a new value outright, as in limits.tokens=250k
+    /// Set a key of the budget to a new value, as in limits.tokens=250k
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<Override>,
-    /// The agent or its profile, when it cannot be told from the command
+    /// The agent's name or profile, if the command does not show which agent it is
     #[arg(long, value_name = "NAME|FILE", requires = "command")]
     agent: Option<String>,
     #[command(flatten)]
     output: Output,
-    /// Another agent, which starts from the handoff, or the same with other flags
+    /// Another agent, which starts from the handoff, or the same agent with other flags
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
 pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     let run = arguments.choice.latest(dirs)?;
-    let (id, cwd) = (&run.dir.id, &run.state.launch.cwd);
+    let id = &run.dir.id;
+    let cwd = &run.state.launch.cwd;
     if run.status.is_live() {
-        return Err(Hinted::new(
-            format!("run {id} is still alive"),
-            format!("return to it with `supervise open {id}`"),
-        )
-        .into());
+        let hint = format!("return to it with `supervise open {id}`");
+        bail!(Hinted::new(format!("run {id} is still alive"), hint));
     }
     let given = match arguments.command.as_slice() {
         [] => AgentCommand::load(&run.dir)?,
-        command => AgentCommand::of(
-            &run::agent_for(dirs, arguments.agent.as_deref(), command)?,
-            command.to_vec(),
-            true,
-        ),
+        command => {
+            let agent = run::agent_for(dirs, arguments.agent.as_deref(), command)?;
+            AgentCommand::of(&agent, command.to_vec(), true)
+        }
     };
     let agent = given.kind()?;
     agent.inspect(&agent.command_line(&given.command))?;
     let output = arguments.output.anchored()?;
     if !arguments.yes && !output.has_dashboard() {
-        return Err(Hinted::new(
-            "with no dashboard, there is no form on which to confirm a resume",
-            format!("supervise resume {id} --yes"),
-        )
-        .into());
+        let message = "with no dashboard, there is no form on which to confirm a resume";
+        bail!(Hinted::new(message, format!("supervise resume {id} --yes")));
     }
     env::set_current_dir(cwd).with_context(|| {
         format!("run {id} was started in {}; move that folder back there first", cwd.display())
@@ -76,6 +70,6 @@ pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     run::host(dirs, Some(run.dir.clone()), given, beginning, &output)
 }
 
-pub fn handoff(dirs: &Dirs, choice: &Choice) -> Result<ExitCode> {
+pub fn handoff(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     print(state::handoff(&choice.latest(dirs)?.state).trim_end())
 }

@@ -3,11 +3,12 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use path_clean::PathClean;
 
 use super::error::Hinted;
-use super::restoring::{self, lexical};
-use super::select::Choice;
+use super::restoring;
+use super::select::RunChoice;
 use super::{ask, print};
 use crate::config::Dirs;
 use crate::facts::{ExitCode, Rollback};
@@ -20,11 +21,11 @@ use crate::text::{path_text, plain_text};
 #[command(group = clap::ArgGroup::new("target").required(true).args(["to", "undo"]))]
 pub struct Arguments {
     #[command(flatten)]
-    choice: Choice,
+    choice: RunChoice,
     /// The task's start, the last passing test suite, the end of a step, or just before a phase such as fix
     #[arg(long, value_name = "start|green|STEP")]
     to: Option<Target>,
-    /// Take the last rollback or restore back. Repeat it to go further back
+    /// Undo the last rollback or restore. Repeat this to go further back
     #[arg(long)]
     undo: bool,
     /// Also restore the files that changed while a command ran, and may be yours
@@ -48,42 +49,37 @@ pub fn rollback(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let run = arguments.choice.one_to_change(dirs)?;
     let id = &run.dir.id;
     if run.status == Status::Running {
-        return Err(Hinted::new(
-            format!("run {id} is running"),
-            format!("hold it first with `supervise pause {id}`"),
-        )
-        .into());
+        let hint = format!("hold it first with `supervise pause {id}`");
+        bail!(Hinted::new(format!("run {id} is running"), hint));
     }
     let dir = run.dir.clone();
-    restoring::carry_out(dirs, run, &mut |trail, state, running| {
-        agree(&dir, trail, state, arguments, running)
+    restoring::carry_out(dirs, run, &mut |points, state, running| {
+        confirm_preview(&dir, points, state, arguments, running)
     })
 }
 
 /// Shows the preview, and returns the rollback if there is one to carry out.
-fn agree(
+fn confirm_preview(
     dir: &RunDir,
-    trail: &RestorePoints,
+    points: &RestorePoints,
     state: &State,
     arguments: &Arguments,
     running: &[String],
 ) -> Result<Option<Rollback>> {
-    let mut proposal = propose(dir, trail, arguments.to.unwrap_or(Target::Undo), state)?;
+    let mut proposal = propose(dir, points, arguments.to.unwrap_or(Target::Undo), state)?;
     proposal.choose_doubtful(arguments.all);
-    narrow(&mut proposal, trail.root(), arguments)?;
+    apply_path_filters(&mut proposal, points.root(), arguments)?;
     let rollback = proposal.rollback();
     let mut lines = vec![format!("Back to {}:", proposal.target)];
     lines.extend(restoring::rows(&proposal, &rollback));
     let is_empty = rollback.restorations.is_empty();
     if lines.len() == 1 {
-        lines.push(
-            if proposal.notes.is_empty() {
-                "  There is nothing to restore."
-            } else {
-                "  No file has changed since."
-            }
-            .to_owned(),
-        );
+        let text = if proposal.notes.is_empty() {
+            "There is nothing to restore."
+        } else {
+            "No file has changed since."
+        };
+        lines.push(format!("  {text}"));
     }
     if !is_empty {
         lines.extend(running.iter().map(|process| format!("  {:11}{process}", "first stop")));
@@ -103,32 +99,27 @@ fn agree(
     if arguments.dry_run || (is_empty && rollback.undoes.is_none()) {
         return Ok(None);
     }
-    match if arguments.yes { Some(true) } else { ask("Restore these? It can be undone.") } {
+    let answer = if arguments.yes { Some(true) } else { ask("Restore these? It can be undone.") };
+    match answer {
         Some(is_agreed) => Ok(is_agreed.then_some(rollback)),
-        None => Err(Hinted::new("there is no terminal on which to confirm this", "add --yes").into()),
+        None => bail!(Hinted::new("there is no terminal on which to confirm this", "add --yes")),
     }
 }
 
-fn narrow(proposal: &mut Proposal, root: &Path, arguments: &Arguments) -> Result<()> {
+/// Applies `--only` and `--keep`.
+fn apply_path_filters(proposal: &mut Proposal, root: &Path, arguments: &Arguments) -> Result<()> {
     let here = env::current_dir()?;
     let base = if here.starts_with(root) { &*here } else { root };
-    let resolve =
-        |given: &[String]| given.iter().map(|path| lexical(&base.join(path))).collect::<Vec<PathBuf>>();
+    let resolve = |given: &[String]| given.iter().map(|path| base.join(path).clean()).collect::<Vec<_>>();
     let (only, keep) = (resolve(&arguments.only), resolve(&arguments.keep));
     let absolute = |name: &str| root.join(path_text::unescape(name));
-    let listed = proposal
-        .files
-        .iter()
-        .map(|file| &file.path)
-        .chain(proposal.folders.iter().map(|(folder, _)| &folder.path));
-    let listed: Vec<PathBuf> = listed.map(|name| absolute(name)).collect();
+    let files = proposal.files.iter().map(|file| absolute(&file.path));
+    let folders = proposal.folders.iter().map(|(folder, _)| absolute(&folder.path));
+    let listed: Vec<PathBuf> = files.chain(folders).collect();
     let mut given = arguments.only.iter().zip(&only).chain(arguments.keep.iter().zip(&keep));
-    if let Some((stray, _)) = given.find(|(_, path)| !listed.iter().any(|file| file.starts_with(path))) {
-        return Err(Hinted::new(
-            format!("the agent has not changed {stray} since {}", proposal.target),
-            "--dry-run, without that path, lists what it has",
-        )
-        .into());
+    if let Some((name, _)) = given.find(|(_, path)| !listed.iter().any(|file| file.starts_with(path))) {
+        let message = format!("the agent has not changed {name} since {}", proposal.target);
+        bail!(Hinted::new(message, "--dry-run, without that path, lists what it has"));
     }
     let is_wanted = |path: &Path| {
         (only.is_empty() || only.iter().any(|given| path.starts_with(given)))
@@ -142,10 +133,9 @@ fn narrow(proposal: &mut Proposal, root: &Path, arguments: &Arguments) -> Result
             file.extent = Extent::Whole;
         }
     }
-    proposal
-        .folders
-        .iter_mut()
-        .for_each(|(folder, is_chosen)| *is_chosen &= is_wanted(&absolute(&folder.path)));
+    for (folder, is_chosen) in &mut proposal.folders {
+        *is_chosen &= is_wanted(&absolute(&folder.path));
+    }
     proposal.keep_only_copies();
     Ok(())
 }

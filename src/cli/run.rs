@@ -1,11 +1,11 @@
-//! `supervise [OPTIONS] -- COMMAND...`. All that can be refused is refused before the agent starts.
+//! `supervise [OPTIONS] -- COMMAND...`. All input is checked before the agent starts.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{IsTerminal, stdout};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::error::Hinted;
 use super::open;
@@ -15,7 +15,7 @@ use crate::config::{Dirs, Prices, Settings};
 use crate::facts::ExitCode;
 use crate::host::{self, AgentCommand, Beginning, Spec};
 use crate::journal::RunDir;
-use crate::report::{explaining_delay, farewell, tell};
+use crate::report::{end_summary, explaining_delay, tell};
 use crate::state::StoredRun;
 use crate::terminal::{self, SavedTerminal};
 use crate::text::list_first;
@@ -24,9 +24,7 @@ use crate::workspace;
 
 pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<ExitCode> {
     if command.is_empty() {
-        return Err(
-            Hinted::new("no command was given", "put it after `--`, as in `supervise -- codex`").into()
-        );
+        bail!(Hinted::new("no command was given", "put it after `--`, as in `supervise -- codex`"));
     }
     let agent = agent_for(dirs, options.agent.as_deref(), &command)?;
     let invocation = agent.inspect(&agent.command_line(&command))?;
@@ -44,13 +42,14 @@ pub fn agent_for(dirs: &Dirs, name: Option<&str>, command: &[OsString]) -> Resul
 }
 
 pub fn agent_named(dirs: &Dirs, name: &str) -> Result<AgentRef> {
-    let hint = || format!("give the path of a profile, or one of: {}", Catalog(dirs).names().join(", "));
-    Ok(Catalog(dirs)
-        .named(name)?
-        .ok_or_else(|| Hinted::new(format!("`{name}` is no known agent"), hint()))?)
+    let Some(agent) = Catalog(dirs).named(name)? else {
+        let hint = format!("give the path of a profile, or one of: {}", Catalog(dirs).names().join(", "));
+        bail!(Hinted::new(format!("`{name}` is no known agent"), hint));
+    };
+    Ok(agent)
 }
 
-/// Runs a host for the run in `dir`, or for a new one, and returns our exit code.
+/// Runs a host for the run in `dir`, or for a new run, and returns our exit code.
 pub fn host(
     dirs: &Dirs,
     dir: Option<RunDir>,
@@ -68,8 +67,7 @@ pub fn host(
     mention_live_runs(dirs);
     super::prune::mention_if_due(dirs);
 
-    let terminal =
-        output.has_dashboard().then(|| ui::agent_size().map(|size| (size, terminal::probe()))).transpose()?;
+    let terminal = if output.has_dashboard() { Some((ui::agent_size()?, terminal::probe())) } else { None };
     let dir = dir.map_or_else(|| RunDir::create(&dirs.state), Ok)?;
     let spec = Spec {
         state: dirs.state.clone(),
@@ -87,14 +85,16 @@ pub fn host(
     let Some((_, capabilities)) = terminal else {
         let saved = SavedTerminal::save();
         let outcome = host::run(spec, || {});
-        saved.inspect(SavedTerminal::restore);
+        if let Some(saved) = saved {
+            saved.restore();
+        }
         let exit_code = outcome?;
-        // Only now, or it would vanish with the agent's alternate screen.
-        tell(&farewell(&StoredRun::open(dir)?.state));
+        // Printed earlier, the summary would vanish with the agent's alternate screen.
+        tell(&end_summary(&StoredRun::open(dir)?.state));
         return Ok(exit_code);
     };
     explaining_delay(&env::current_dir()?, || host::client::start_detached("host", &spec, &dir.host_log()))?;
-    open::attend(StoredRun::open(dir)?, preferences, capabilities)
+    open::show_dashboard(StoredRun::open(dir)?, preferences, capabilities)
 }
 
 pub fn check_runnable(program: &OsStr) -> Result<(), Hinted> {
@@ -102,16 +102,12 @@ pub fn check_runnable(program: &OsStr) -> Result<(), Hinted> {
         return Ok(());
     }
     let name = program.display();
-    Err(if program.to_string_lossy().contains('/') && Path::new(program).exists() {
-        Hinted::new(format!("`{name}` cannot be run"), "it must be a file with permission to execute")
-            .exiting(ExitCode::CANNOT_RUN)
-    } else {
-        Hinted::new(
-            format!("`{name}` was not found"),
-            "check its spelling and your PATH; a shell alias does not count",
-        )
-        .exiting(ExitCode::NOT_FOUND)
-    })
+    if program.to_string_lossy().contains('/') && Path::new(program).exists() {
+        let hint = "it must be a file with permission to execute";
+        return Err(Hinted::new(format!("`{name}` cannot be run"), hint).exiting(ExitCode::CANNOT_RUN));
+    }
+    let hint = "check its spelling and your PATH; a shell alias does not count";
+    Err(Hinted::new(format!("`{name}` was not found"), hint).exiting(ExitCode::NOT_FOUND))
 }
 
 fn mention_live_runs(dirs: &Dirs) {

@@ -1,47 +1,45 @@
-//! Finds the run that a command means. It chooses among rows, and reads only that run's journal.
+//! Finds the run that a command refers to. The search uses cached rows, so only that run's journal is read.
 
 use std::cmp::Reverse;
 use std::env;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use itertools::Itertools;
 
-use super::error::Hinted;
+use super::error::{Hinted, ok_or_warn};
 use super::plan;
 use crate::config::Dirs;
 use crate::journal::RunDir;
 use crate::plan::{PlanDir, StoredPlan};
-use crate::report::{Row, listing, rows_of, tell};
+use crate::report::{Row, listing, rows_of};
 use crate::state::StoredRun;
 use crate::workspace::find_root;
 
 const HINT: &str = "`supervise list` shows every run, and `supervise -- COMMAND` starts one";
 
 #[derive(clap::Args)]
-pub struct Choice {
+pub struct RunChoice {
     /// A run's id, or the start of it [default: the latest run in this repository]
     run: Option<String>,
 }
 
-/// The runs that can be read, newest first. A damaged one does not hide the rest.
+/// The runs that can be read, newest first. A damaged run gives a warning, and does not hide the others.
 pub fn load(runs: impl IntoIterator<Item = RunDir>) -> Vec<StoredRun> {
-    let opened = runs
-        .into_iter()
-        .map(|dir| StoredRun::open(dir).inspect_err(|error| tell(&format!("warning: {error:#}"))));
-    let mut runs: Vec<StoredRun> = opened.flatten().collect();
-    runs.sort_by_key(|run| Reverse(run.state.started_at));
-    runs
+    let runs = runs.into_iter().filter_map(|dir| ok_or_warn(StoredRun::open(dir)));
+    runs.sorted_by_key(|run| Reverse(run.state.started_at)).collect()
 }
 
-impl Choice {
+impl RunChoice {
     pub fn of(run: Option<String>) -> Self {
         Self { run }
     }
 
-    /// The plan that is named, or with no name, one that is live or later than any run in this repository.
+    /// The named plan. With no name, this repository's latest plan, unless a run here is live or more recent.
     pub fn plan(&self, dirs: &Dirs) -> Result<Option<StoredPlan>> {
-        let choice = plan::Choice { plan: self.run.clone() };
+        let choice = plan::PlanChoice { plan: self.run.clone() };
         match &self.run {
-            Some(id) => id.starts_with(PlanDir::PREFIX).then(|| choice.open(dirs)).transpose(),
+            Some(id) if id.starts_with(PlanDir::PREFIX) => choice.open(dirs).map(Some),
+            Some(_) => Ok(None),
             None => Ok(choice.find(dirs)?.filter(|plan| {
                 let is_ahead = |row: &Row| {
                     row.standing.is_live() || (!plan.is_live && row.started_at > plan.state.updated_at)
@@ -55,8 +53,8 @@ impl Choice {
         self.named_or(dirs, |rows| Ok(&rows[0]))
     }
 
-    /// A live run before an ended one.
-    pub fn liveliest(&self, dirs: &Dirs) -> Result<StoredRun> {
+    /// The latest live run, or else the latest run.
+    pub fn live_or_latest(&self, dirs: &Dirs) -> Result<StoredRun> {
         self.named_or(dirs, |rows| Ok(rows.iter().find(|row| row.standing.is_live()).unwrap_or(&rows[0])))
     }
 
@@ -70,7 +68,7 @@ impl Choice {
                 _ => {
                     let several: Vec<Row> = live.into_iter().cloned().collect();
                     let message = format!("several runs are live here:\n{}", listing(&several));
-                    Err(Hinted::new(message, "name one by its id").into())
+                    bail!(Hinted::new(message, "name one by its id"))
                 }
             }
         })
@@ -83,10 +81,10 @@ impl Choice {
             return Ok(run);
         }
         let message = format!("run {} is not live: it is {}", run.dir.id, run.status.key());
-        Err(Hinted::new(message, format!("`supervise show {}` tells what it did", run.dir.id)).into())
+        bail!(Hinted::new(message, format!("`supervise show {}` tells what it did", run.dir.id)))
     }
 
-    /// The run that is named, or else the one that `choose` picks among those of this repository.
+    /// The named run, or else the run of this repository that `choose` picks.
     fn named_or(&self, dirs: &Dirs, choose: fn(&[Row]) -> Result<&Row>) -> Result<StoredRun> {
         StoredRun::open(match &self.run {
             Some(prefix) => starting_with(dirs, prefix)?,
@@ -95,14 +93,14 @@ impl Choice {
     }
 }
 
-/// Newest first, and never empty.
+/// The rows of this repository's runs, newest first. Fails if there are none.
 fn rows_here(dirs: &Dirs) -> Result<Vec<Row>> {
     let all = RunDir::all(&dirs.state)?;
     let root = find_root(&env::current_dir()?);
     let mut rows = rows_of(all);
     rows.retain(|row| row.root == root || row.launch_root == root);
     if rows.is_empty() {
-        return Err(Hinted::new(format!("no run has been started in {}", root.display()), HINT).into());
+        bail!(Hinted::new(format!("no run has been started in {}", root.display()), HINT));
     }
     Ok(rows)
 }
@@ -112,12 +110,11 @@ fn starting_with(dirs: &Dirs, prefix: &str) -> Result<RunDir> {
     let is_exact = all.iter().any(|dir| dir.id == prefix);
     all.retain(|dir| if is_exact { dir.id == prefix } else { dir.id.starts_with(prefix) });
     match all.len() {
-        0 => Err(Hinted::new(format!("no run's id starts with `{prefix}`"), HINT).into()),
+        0 => bail!(Hinted::new(format!("no run's id starts with `{prefix}`"), HINT)),
         1 => Ok(all.remove(0)),
-        _ => Err(Hinted::new(
-            format!("`{prefix}` could be any of these:\n{}", listing(&rows_of(all))),
-            "type more of the id",
-        )
-        .into()),
+        _ => {
+            let message = format!("`{prefix}` could be any of these:\n{}", listing(&rows_of(all)));
+            bail!(Hinted::new(message, "type more of the id"))
+        }
     }
 }

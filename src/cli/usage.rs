@@ -10,7 +10,7 @@ use crate::report::tell;
 
 /// Prints the error, or the help or version that was asked for, and returns the exit code.
 pub fn report(error: &clap::Error, command_line: &Command, arguments: &[OsString]) -> ExitCode {
-    // With the output closed, there is nobody to tell.
+    // If the output is closed, that error cannot be reported either.
     let _ = error.print();
     if let Some(hint) = hint(error, command_line, arguments) {
         tell(&format!("hint: {hint}"));
@@ -18,7 +18,7 @@ pub fn report(error: &clap::Error, command_line: &Command, arguments: &[OsString
     if error.use_stderr() { ExitCode::OUR_FAILURE } else { ExitCode::SUCCESS }
 }
 
-/// For a stray word at the top level. Within a subcommand, and for a flag, clap has tips of its own.
+/// A hint for an unexpected word at the top level. For a flag, or within a subcommand, clap has its own.
 fn hint(error: &clap::Error, command_line: &Command, arguments: &[OsString]) -> Option<String> {
     let word = match error.kind() {
         ErrorKind::UnknownArgument => error.get(ContextKind::InvalidArg),

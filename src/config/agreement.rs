@@ -1,7 +1,7 @@
-//! The user's agreement to a repository's budget, which a clone or an agent may have written.
+//! The user's agreement to a repository's budget. The file may come from a stranger, or from an agent.
 //!
-//! The bytes that are shown, hashed and used come from one reading. An agreement is an empty file named
-//! after the hash, so two runs can never tear each other's record.
+//! Each file is read once, so the user agrees to the same bytes that are hashed and used. An agreement is
+//! an empty file named after the hash, so two runs that write at once cannot damage it.
 
 use std::fs::{DirBuilder, File};
 use std::io;
@@ -14,14 +14,14 @@ use super::error::{printable, printable_line};
 use super::source::Source;
 use super::{ConfigError, Dirs};
 
-/// Succeeds once the user has agreed to the files of `lineage`, the first of which is at `path`.
+/// Succeeds once the user has agreed to every file of `chain`. The first file is at `path`.
 pub(super) fn require(
     dirs: &Dirs,
     path: &Path,
-    lineage: &[Source],
+    chain: &[Source],
     agree: &mut dyn FnMut(&Path, &str) -> Option<bool>,
 ) -> Result<(), ConfigError> {
-    let files: Vec<&Source> = lineage.iter().filter(|source| source.path.is_some()).collect();
+    let files: Vec<&Source> = chain.iter().filter(|source| source.path.is_some()).collect();
     let folder = dirs.state.join("agreed");
     let record = folder.join(fingerprint(&files));
     if record.is_file() {
@@ -29,10 +29,8 @@ pub(super) fn require(
     }
     match agree(path, &text_to_show(&files)) {
         Some(true) => remember(&folder, &record).map_err(|error| {
-            ConfigError::new(
-                format!("cannot record your agreement in {}: {error}", folder.display()),
-                "make that folder writable, or set XDG_STATE_HOME to one that is",
-            )
+            let message = format!("cannot record your agreement in {}: {error}", folder.display());
+            ConfigError::new(message, "make that folder writable, or set XDG_STATE_HOME to one that is")
         }),
         Some(false) => Err(ConfigError::new(
             format!("you did not agree to {}", path.display()),
@@ -45,7 +43,7 @@ pub(super) fn require(
     }
 }
 
-/// Covers content alone, so another worktree of the same repository does not ask again.
+/// Hashes no path, so another worktree of the same repository does not ask again.
 fn fingerprint(files: &[&Source]) -> String {
     let mut hash = Sha256::new();
     for file in files {

@@ -1,23 +1,25 @@
 //! Finds a budget or a theme by name or path, and follows its `extends`.
 //!
-//! A built-in name always means the built-in file, and a built-in file never depends on the user's.
+//! A built-in name always means the built-in file, and a built-in file never depends on a user's file.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::ConfigError;
-use super::error::{closest, printable_line};
+use super::error::{did_you_mean, printable_line};
 use super::source::Source;
 
 pub(super) const EXTENDS: &str = "extends";
-/// The most files of the user's in one chain of `extends`.
+/// The most files in one chain of `extends`, not counting built-in files.
 const MAX_CHAIN: usize = 16;
 
 /// The files of one kind that can be chosen by name.
 pub(super) struct Catalog {
     /// "budget" or "theme".
     pub kind: &'static str,
-    /// Names and texts. The first is the base, which a file extends unless it names another.
+    /// Each name and its TOML. The first is the base: a file with no `extends` extends it.
     pub built_in: &'static [(&'static str, &'static str)],
     /// Where the user keeps `NAME.toml` files.
     pub folder: Option<PathBuf>,
@@ -28,15 +30,15 @@ impl Catalog {
         self.built_in[0].0
     }
 
-    /// What a person chose: a name, or a path from the current folder.
+    /// Finds the file that a person chose, by name or by a path from the current folder.
     pub fn choose(&self, choice: &str) -> Result<Source, ConfigError> {
         self.find(choice, PathBuf::from(choice), Source::read)
     }
 
-    /// What a file refers to: a name, or a path from that file's folder.
+    /// Finds the file that the file `by` refers to, by name or by a path from the folder of `by`.
     pub fn referred_to(&self, reference: &str, by: &Path) -> Result<Source, ConfigError> {
-        // A linked file's neighbours are beside its target.
-        let target = by.is_symlink().then(|| by.canonicalize().ok()).flatten();
+        // For a symlink, relative paths start from the folder of its target.
+        let target = if by.is_symlink() { by.canonicalize().ok() } else { None };
         let folder = target.as_deref().unwrap_or(by).parent().unwrap_or(by);
         let path = match (reference.strip_prefix("~/"), std::env::home_dir()) {
             (Some(in_home), Some(home)) => home.join(in_home),
@@ -77,36 +79,33 @@ impl Catalog {
     /// The names of the user's own files, sorted.
     pub fn user_names(&self) -> Vec<String> {
         let files = self.folder.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
-        let mut names: Vec<String> = files
+        files
             .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".toml")?.to_owned()))
             .filter(|name| !name.is_empty() && !name.starts_with('.'))
-            .collect();
-        names.sort();
-        names
+            .sorted()
+            .collect()
     }
 
     fn unknown(&self, name: &str) -> ConfigError {
         let own = self.user_names();
         let names: Vec<&str> =
             self.built_in.iter().map(|(name, _)| *name).chain(own.iter().map(String::as_str)).collect();
-        let help = match closest(name, &names) {
-            Some(likely) => format!("did you mean `{likely}`?"),
-            None => format!("give the path of a TOML file, or one of: {}", names.join(", ")),
-        };
+        let help = did_you_mean(name, &names)
+            .unwrap_or_else(|| format!("give the path of a TOML file, or one of: {}", names.join(", ")));
         ConfigError::new(format!("there is no {} named `{name}`", self.kind), help)
     }
 
-    /// A file and all that it extends, from itself down to the base.
-    pub fn lineage(&self, first: Source) -> Result<Vec<Source>, ConfigError> {
-        let mut lineage = vec![first];
-        while let Some(parent) = self.next_parent(&lineage)? {
-            lineage.push(parent);
+    /// The file `first`, then the file that it extends, and so on down to the base.
+    pub fn chain(&self, first: Source) -> Result<Vec<Source>, ConfigError> {
+        let mut chain = vec![first];
+        while let Some(parent) = self.next_in_chain(&chain)? {
+            chain.push(parent);
         }
-        Ok(lineage)
+        Ok(chain)
     }
 
-    fn next_parent(&self, lineage: &[Source]) -> Result<Option<Source>, ConfigError> {
-        let child = lineage.last().expect("a lineage starts with one file");
+    fn next_in_chain(&self, chain: &[Source]) -> Result<Option<Source>, ConfigError> {
+        let child = chain.last().expect("a chain starts with one file");
         let entries = child.entries()?;
         let Some(extends) = entries.iter().find(|entry| entry.key == EXTENDS) else {
             let is_base = child.path.is_none() && child.label == self.base_name();
@@ -115,13 +114,13 @@ impl Catalog {
         let reference = extends.text()?.trim();
         let Some(path) = &child.path else { return Ok(self.built_in(reference)) };
         let parent = self.referred_to(reference, path).map_err(|error| extends.locate(error))?;
-        if let Some(start) = lineage.iter().position(|earlier| same_file(earlier, &parent)) {
-            let circle: Vec<String> = lineage[start..].iter().chain([&parent]).map(short_name).collect();
+        if let Some(start) = chain.iter().position(|earlier| same_file(earlier, &parent)) {
+            let cycle = chain[start..].iter().chain([&parent]).map(short_name).join(" -> ");
             let help =
                 format!(r#"end the chain at a built-in {}, such as "{}""#, self.kind, self.base_name());
-            return Err(extends.invalid(format!("goes in a circle: {}", circle.join(" -> ")), help));
+            return Err(extends.invalid(format!("goes in a circle: {cycle}"), help));
         }
-        if parent.path.is_some() && lineage.len() >= MAX_CHAIN {
+        if parent.path.is_some() && chain.len() >= MAX_CHAIN {
             let problem = format!("makes a chain of more than {MAX_CHAIN} files");
             return Err(extends.invalid(problem, "merge some of them"));
         }
@@ -133,7 +132,7 @@ pub fn is_path(word: &str) -> bool {
     word.contains('/') || word.ends_with(".toml")
 }
 
-/// A built-in file's name, or a file's without its folder.
+/// A built-in file's name, or any other file's name without its folder.
 pub(super) fn short_name(source: &Source) -> String {
     let file_name = source.path.as_deref().and_then(Path::file_name);
     file_name.map_or_else(|| source.label.clone(), |name| printable_line(&name.to_string_lossy()))

@@ -1,4 +1,4 @@
-//! Where our files live. Neither folder is ever in the user's repository by our choice.
+//! The state folder and the config folder. By default, neither is in the user's repository.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,7 @@ use anyhow::Context;
 use etcetera::base_strategy::{BaseStrategy, Xdg};
 use serde::{Deserialize, Serialize};
 
-/// Our two folders, which may not exist yet.
+/// The folders may not exist yet.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dirs {
     /// What we write: runs, snapshots, agreements.

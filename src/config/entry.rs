@@ -1,4 +1,4 @@
-//! One key with its value and their places, and the readings of a value that all our files share.
+//! One key, its value and their positions in the file, with the value parsers that all kinds of file share.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ pub(super) struct Entry<'a> {
     key_span: Range<usize>,
     pub value: DeValue<'a>,
     value_span: Range<usize>,
-    /// Whether it comes from the command line, where the shell has taken the quotes away.
+    /// Whether the entry comes from the command line, where the shell has removed the quotes.
     pub is_override: bool,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Entry<'a> {
         self.value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case(word))
     }
 
-    /// `None` if the value is `word`, and otherwise what `read` makes of it.
+    /// `None` if the value is `word`, such as "off". Any other value is parsed with `read`.
     pub fn unless<T>(
         &self,
         word: &str,
@@ -111,13 +111,13 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// A command, a path or a pattern: text that a character which nobody can see would silently spoil.
+    /// A command, a path or a pattern. An invisible character would stop it from matching, so is refused.
     pub fn literal(&self) -> Result<&str, ConfigError> {
         self.check_visible()?;
         self.text()
     }
 
-    /// Looks at the value as it was written, so an escape is the way to mean such a character.
+    /// Checks the value as it was written, so an invisible character is still allowed as an escape.
     pub fn check_visible(&self) -> Result<(), ConfigError> {
         let Some(found) = self.written().chars().find(|&c| is_invisible(c)) else { return Ok(()) };
         let code = format!("{:04X}", u32::from(found));
@@ -127,7 +127,7 @@ impl<'a> Entry<'a> {
         ))
     }
 
-    /// The meaning of one word out of a few.
+    /// Looks the value up in `choices`.
     pub fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, ConfigError> {
         let chosen = choices.iter().find(|(word, _)| self.is(word));
         chosen.map(|&(_, meaning)| meaning).ok_or_else(|| {
@@ -159,7 +159,7 @@ impl<'a> Entry<'a> {
             key: self.key.clone(),
             key_span: self.key_span.clone(),
             value: item.get_ref().clone(),
-            // An override's value was parsed alone, so its items' spans are not places in the source.
+            // An override's value was parsed alone, so the spans of its items do not refer to the source.
             value_span: if self.is_override { self.value_span.clone() } else { item.span() },
             is_override: false,
         }
@@ -188,17 +188,17 @@ impl<'a> Entry<'a> {
     }
 
     /// An error at the key.
-    pub fn refused(&self, message: impl AsRef<str>, help: impl AsRef<str>) -> ConfigError {
+    pub fn key_error(&self, message: impl AsRef<str>, help: impl AsRef<str>) -> ConfigError {
         self.source.locate(self.key_span.clone(), ConfigError::new(message, help))
     }
 
     /// The error for a key that is none of `known`.
     pub fn unknown(&self, known: &[&str]) -> ConfigError {
-        self.unknown_with(suggest(self.name(), known))
+        self.unknown_with_hint(suggest(self.name(), known))
     }
 
-    pub fn unknown_with(&self, help: impl AsRef<str>) -> ConfigError {
+    pub fn unknown_with_hint(&self, help: impl AsRef<str>) -> ConfigError {
         let kind = if self.value.is_table() { "table" } else { "key" };
-        self.refused(format!("unknown {kind} `{}`", self.key), help)
+        self.key_error(format!("unknown {kind} `{}`", self.key), help)
     }
 }

@@ -1,30 +1,31 @@
-//! Diagnostics: what is wrong, where, and the way out.
+//! Configuration errors: what is wrong, where it is, and how to fix it.
 //!
-//! A file may come from a stranger's repository, so all that is quoted from one passes through [`printable`].
+//! A file may come from a stranger's repository, so all text quoted from a file passes through [`printable`].
 
 use std::fmt;
 use std::ops::Range;
 
-use crate::text::is_unsafe;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-/// A longer message quotes a runaway key or value.
+use crate::text::{clip, is_unsafe};
+
+/// Only a message that quotes a huge key or value is longer.
 const MAX_MESSAGE_BYTES: usize = 2000;
-/// A longer word is no slip for any name, and comparing it takes memory for each pair of letters.
+/// A longer word is not a typo of any name, and the edit distance needs memory for each pair of letters.
 const MAX_NAME_BYTES: usize = 100;
 
-/// A file of configuration, or an override, that cannot be used.
+/// A configuration file or an override that cannot be used.
 ///
-/// It displays as the whole diagnostic, from `error:` to `hint:`, with no final newline.
+/// The error displays as the whole diagnostic, from `error:` to `hint:`, with no final newline.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ConfigError {
     pub(super) message: String,
     pub(super) help: String,
-    place: Option<Box<Place>>,
+    location: Option<Box<Location>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-struct Place {
+struct Location {
     label: String,
     text: String,
     span: Range<usize>,
@@ -32,20 +33,17 @@ struct Place {
 
 impl ConfigError {
     pub(super) fn new(message: impl AsRef<str>, help: impl AsRef<str>) -> Self {
-        let clipped = |text: &str| {
-            let kept = &text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)];
-            printable_line(kept) + if kept.len() < text.len() { "…" } else { "" }
-        };
-        Self { message: clipped(message.as_ref()), help: clipped(help.as_ref()), place: None }
+        let clipped = |text: &str| printable_line(&clip(text, MAX_MESSAGE_BYTES));
+        Self { message: clipped(message.as_ref()), help: clipped(help.as_ref()), location: None }
     }
 
-    /// Points at some bytes of a text, unless the error already has a place.
+    /// Points the error at `span` in `text`, unless the error already has a location.
     pub(super) fn at(mut self, label: &str, text: &str, span: Range<usize>) -> Self {
-        // A replaced character may change its length, and so every offset after it.
+        // `printable` can change a character's length in bytes, which moves every later offset.
         let moved = |offset| printable(&text[..text.floor_char_boundary(offset)]).len();
-        self.place.get_or_insert_with(|| {
+        self.location.get_or_insert_with(|| {
             let span = moved(span.start)..moved(span.end);
-            Box::new(Place { label: printable_line(label), text: printable(text), span })
+            Box::new(Location { label: printable_line(label), text: printable(text), span })
         });
         self
     }
@@ -53,12 +51,12 @@ impl ConfigError {
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(place) = &self.place else {
+        let Some(location) = &self.location else {
             return write!(f, "error: {}\n  = hint: {}", self.message, self.help);
         };
-        let mark = AnnotationKind::Primary.span(place.span.clone());
+        let mark = AnnotationKind::Primary.span(location.span.clone());
         let report = Group::with_title(Level::ERROR.primary_title(&self.message))
-            .element(Snippet::source(&place.text).path(&place.label).annotation(mark))
+            .element(Snippet::source(&location.text).path(&location.label).annotation(mark))
             .element(Level::HELP.with_name("hint").message(&self.help));
         f.write_str(Renderer::plain().render(&[report]).trim_end())
     }
@@ -71,22 +69,22 @@ pub(super) fn is_unprintable(c: char) -> bool {
     is_unsafe(c) && c != '\t'
 }
 
-/// Whether it looks like a plain space, or like nothing. Such characters come with text from a web page.
+/// Whether `c` looks like a plain space, or like nothing. Text copied from a web page often has these.
 pub(super) fn is_invisible(c: char) -> bool {
     (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{ad}' | '\u{200b}' | '\u{2060}' | '\u{feff}')
 }
 
-/// Text that is safe to show, with its lines and tabs kept.
+/// Unlike `plain_text`, marks each unsafe character with U+FFFD, so that the user can see that it is there.
 pub(super) fn printable(text: &str) -> String {
     text.replace(is_unprintable, "\u{fffd}")
 }
 
-/// Text that is safe to show within one line.
+/// Like [`printable`], on one line.
 pub(super) fn printable_line(text: &str) -> String {
     printable(text).replace(['\n', '\t'], " ")
 }
 
-/// The candidate that `word` is most likely a slip for, if any is close.
+/// The candidate that `word` is most likely a typo of, if any is close.
 pub(super) fn closest<'a>(word: &str, candidates: &[&'a str]) -> Option<&'a str> {
     if word.len() > MAX_NAME_BYTES {
         return None;
@@ -101,10 +99,11 @@ pub(super) fn closest<'a>(word: &str, candidates: &[&'a str]) -> Option<&'a str>
     by_distance.iter().copied().find(misspelt).or_else(|| by_distance.into_iter().find(overlaps))
 }
 
-/// The help for an unknown name: the likely one, or else all of them.
+pub(super) fn did_you_mean(word: &str, candidates: &[&str]) -> Option<String> {
+    closest(word, candidates).map(|likely| format!("did you mean `{likely}`?"))
+}
+
+/// The hint for an unknown name: the closest candidate, or else all candidates.
 pub(super) fn suggest(word: &str, candidates: &[&str]) -> String {
-    match closest(word, candidates) {
-        Some(likely) => format!("did you mean `{likely}`?"),
-        None => format!("use one of: {}", candidates.join(", ")),
-    }
+    did_you_mean(word, candidates).unwrap_or_else(|| format!("use one of: {}", candidates.join(", ")))
 }

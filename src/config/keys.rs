@@ -2,6 +2,7 @@
 //!
 //! Files and `--set` both come through [`apply`], so they accept the same keys and values.
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::ConfigError;
@@ -24,48 +25,41 @@ const MAX_WORDS: usize = 1000;
 
 type Setter = fn(&mut Budget, &Entry) -> Result<(), ConfigError>;
 
+/// The setter for a field of the budget, given how to parse the field's value.
+macro_rules! set {
+    ($($field:ident).+, $parse:expr) => {
+        |budget, entry| {
+            budget.$($field).+ = $parse(entry)?;
+            Ok(())
+        }
+    };
+}
+
 /// Every key that is not a counter's or a signal's name.
 const SINGLE_KEYS: &[(&str, Setter)] = &[
-    ("description", |budget, entry| entry.text().map(|line| budget.description = plain_line(line))),
-    ("task.goal", |budget, entry| entry.text().map(unless_empty).map(|goal| budget.task.goal = goal)),
-    ("task.done_when", |budget, entry| {
-        entry.literal().map(unless_empty).map(|check| budget.task.done_when = check)
-    }),
-    ("scope.allow", |budget, entry| {
-        entry.unless("off", |entry| globs(entry, Globs::check)).map(|list| budget.scope.allow = list)
-    }),
-    ("scope.confirm", |budget, entry| {
-        globs(entry, Globs::check_guard).map(|list| budget.scope.confirm = list)
-    }),
-    ("scope.ignore", |budget, entry| globs(entry, Globs::check).map(|list| budget.scope.ignore = list)),
-    ("checkpoint.every", |budget, entry| interval(entry).map(|steps| budget.checkpoint.every = steps)),
-    ("checkpoint.pause", |budget, entry| entry.boolean().map(|on| budget.checkpoint.pause = on)),
-    ("checkpoint.ask_agent", |budget, entry| {
-        entry.unless("auto", Entry::boolean).map(|ask| budget.checkpoint.ask_agent = ask)
-    }),
-    ("checkpoint.require_reason", |budget, entry| {
-        entry.boolean().map(|on| budget.checkpoint.require_reason = on)
-    }),
-    ("signals.stall_after", |budget, entry| {
-        amount::duration(entry).map(|time| budget.signals.stall_after = time)
-    }),
-    ("commands.test", |budget, entry| patterns(entry).map(|list| budget.commands.test = list)),
-    ("commands.confirm", |budget, entry| patterns(entry).map(|list| budget.commands.confirm = list)),
-    ("commands.once", |budget, entry| patterns(entry).map(|list| budget.commands.once = list)),
-    ("recovery.resumes", |budget, entry| {
-        amount::count(entry, MAX_RESUMES).map(|count| budget.recovery.resumes = count as u32)
-    }),
-    ("recovery.backoff", |budget, entry| amount::duration(entry).map(|time| budget.recovery.backoff = time)),
-    ("recovery.fallback", |budget, entry| words(entry).map(|command| budget.recovery.fallback = command)),
-    ("unattended.action", |budget, entry| {
-        entry.one_of(ACTIONS).map(|chosen| budget.unattended.action = chosen)
-    }),
-    ("unattended.extensions", |budget, entry| {
-        amount::count(entry, MAX_EXTENSIONS).map(|count| budget.unattended.extensions = count as u32)
-    }),
-    ("unattended.after", |budget, entry| {
-        entry.unless("off", amount::duration).map(|time| budget.unattended.after = time)
-    }),
+    ("description", set!(description, |entry: &Entry| entry.text().map(plain_line))),
+    ("task.goal", set!(task.goal, |entry: &Entry| entry.text().map(unless_empty))),
+    ("task.done_when", set!(task.done_when, |entry: &Entry| entry.literal().map(unless_empty))),
+    ("scope.allow", set!(scope.allow, |entry: &Entry| entry.unless("off", |it| globs(it, Globs::check)))),
+    ("scope.confirm", set!(scope.confirm, |entry| globs(entry, Globs::check_guard))),
+    ("scope.ignore", set!(scope.ignore, |entry| globs(entry, Globs::check))),
+    ("checkpoint.every", set!(checkpoint.every, interval)),
+    ("checkpoint.pause", set!(checkpoint.pause, Entry::boolean)),
+    (
+        "checkpoint.ask_agent",
+        set!(checkpoint.ask_agent, |entry| Entry::unless(entry, "auto", Entry::boolean)),
+    ),
+    ("checkpoint.require_reason", set!(checkpoint.require_reason, Entry::boolean)),
+    ("signals.stall_after", set!(signals.stall_after, amount::duration)),
+    ("commands.test", set!(commands.test, patterns)),
+    ("commands.confirm", set!(commands.confirm, patterns)),
+    ("commands.once", set!(commands.once, patterns)),
+    ("recovery.resumes", set!(recovery.resumes, |entry| small_count(entry, MAX_RESUMES))),
+    ("recovery.backoff", set!(recovery.backoff, amount::duration)),
+    ("recovery.fallback", set!(recovery.fallback, words)),
+    ("unattended.action", set!(unattended.action, |entry: &Entry| entry.one_of(ACTIONS))),
+    ("unattended.extensions", set!(unattended.extensions, |entry| small_count(entry, MAX_EXTENSIONS))),
+    ("unattended.after", set!(unattended.after, |entry: &Entry| entry.unless("off", amount::duration))),
 ];
 
 const ACTIONS: &[(&str, Option<UnattendedAction>)] = &[
@@ -99,7 +93,7 @@ pub(super) fn accepted_keys() -> Vec<String> {
     all_keys().map(|(name, _)| name).collect()
 }
 
-/// Lays a file's keys over a budget. Its `extends` is the caller's business.
+/// Applies a file's keys to a budget. The caller handles `extends`.
 pub(super) fn apply_file(budget: &mut Budget, source: &Source) -> Result<(), ConfigError> {
     for entry in source.entries()?.iter().filter(|entry| entry.key != EXTENDS) {
         if TABLES.contains(&entry.key.as_str()) {
@@ -139,9 +133,9 @@ fn unknown_key(entry: &Entry) -> ConfigError {
 
     let exact = everywhere.contains(&name).then_some(name);
     let likely = exact.or_else(|| closest(name, &siblings)).or_else(|| closest(name, &everywhere));
-    // The first of equals wins, so a bare `steps` leads to [limits] before [ceiling].
+    // `min_by_key` returns the first of equal items, so a bare `steps` suggests [limits], not [ceiling].
     let meant = keys.iter().filter(|key| Some(key.1) == likely).min_by_key(|key| key.0 != table);
-    entry.unknown_with(match meant {
+    entry.unknown_with_hint(match meant {
         Some(("", EXTENDS)) if entry.is_override => {
             "choose the budget to start from with --budget".to_owned()
         }
@@ -155,14 +149,18 @@ fn unknown_key(entry: &Entry) -> ConfigError {
     })
 }
 
-/// A key's table, which is empty at the top level, and its name there.
+/// A key's table and its name in that table. At the top level, the table is the empty string.
 fn split(key: &str) -> (&str, &str) {
     key.split_once('.').unwrap_or(("", key))
 }
 
-/// An empty string takes back an inherited value.
+/// An empty string clears an inherited value.
 fn unless_empty(text: &str) -> Option<String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+fn small_count(entry: &Entry, max: u64) -> Result<u32, ConfigError> {
+    Ok(amount::count(entry, max)? as u32)
 }
 
 fn interval(entry: &Entry) -> Result<Option<u64>, ConfigError> {
@@ -172,22 +170,20 @@ fn interval(entry: &Entry) -> Result<Option<u64>, ConfigError> {
     }
 }
 
-/// The items of a list, of which `"off"` has none.
+/// The items of a list. `"off"` is an empty list.
 fn items<'a>(entry: &Entry<'a>, most: usize) -> Result<Vec<Entry<'a>>, ConfigError> {
     let items = entry.unless("off", Entry::list)?.unwrap_or_default();
     if items.len() > most {
         let message = format!("`{}` has more than {most} items", entry.key);
-        return Err(entry.refused(message, "make do with fewer, such as one pattern that covers several"));
+        return Err(entry.key_error(message, "use fewer, such as one pattern that covers several"));
     }
     Ok(items)
 }
 
 /// A command, as a list of words or as one string in a shell's quoting.
 fn words(entry: &Entry) -> Result<Vec<String>, ConfigError> {
-    let words: Vec<String> = items(entry, MAX_WORDS)?
-        .iter()
-        .map(|item| item.literal().map(str::to_owned))
-        .collect::<Result<_, _>>()?;
+    let items = items(entry, MAX_WORDS)?;
+    let words: Vec<String> = items.iter().map(|item| item.literal().map(str::to_owned)).try_collect()?;
     match words.as_slice() {
         [line] => shlex::split(line)
             .ok_or_else(|| entry.invalid("has an unclosed quote", r#"write a list, as in ["claude", "-p"]"#)),

@@ -1,6 +1,6 @@
 //! Which budget applies, and the presets.
 //!
-//! No file can lift the user's own ceiling. Only an override can, because a person types it.
+//! No file can raise the user's own ceiling. Only an override can, because a person types it.
 
 use std::path::Path;
 
@@ -32,8 +32,8 @@ fn budgets(dirs: Option<&Dirs>) -> Catalog {
 
 /// The budget for a run: `choice`, else the repository's, else the user's default, else the preset `default`.
 ///
-/// `agree` is asked about a `supervise.toml` whose content, with all that it extends, is new to the user. It
-/// gets the path and the text to show, and returns `None` when there is nobody to ask.
+/// `agree` is called for a `supervise.toml` if the user has not yet agreed to it and to the files that it
+/// extends. `agree` gets the path and the text to show, and returns `None` when there is nobody to ask.
 pub fn load_budget(
     dirs: &Dirs,
     root: &Path,
@@ -43,7 +43,7 @@ pub fn load_budget(
 ) -> Result<Budget, ConfigError> {
     let catalog = budgets(Some(dirs));
     let users_default = Source::read_if_present(&dirs.config.join(USER_FILE))?
-        .map(|source| resolve(&catalog.lineage(source)?))
+        .map(|source| resolve(&catalog.chain(source)?))
         .transpose()?;
     let users_ceiling = users_default.as_ref().map(|budget| budget.ceiling.clone()).unwrap_or_default();
 
@@ -51,10 +51,10 @@ pub fn load_budget(
     let mut budget = if let Some(choice) = choice {
         chosen(&catalog, choice)?
     } else if let Some(source) = Source::read_if_present(&repository_file)? {
-        let lineage = catalog.lineage(source)?;
+        let chain = catalog.chain(source)?;
         // Resolving comes first, so that nobody is asked to agree to a broken file.
-        let budget = resolve(&lineage)?;
-        agreement::require(dirs, &repository_file, &lineage, agree)?;
+        let budget = resolve(&chain)?;
+        agreement::require(dirs, &repository_file, &chain, agree)?;
         budget
     } else if let Some(budget) = users_default {
         budget
@@ -69,7 +69,7 @@ pub fn preset_names() -> impl Iterator<Item = &'static str> {
     PRESETS.iter().map(|(name, _)| *name)
 }
 
-/// The presets, then the user's named budgets. A broken one does not hide the rest.
+/// The presets, then the user's named budgets. A broken budget does not hide the others.
 pub fn list_budgets(dirs: &Dirs) -> Vec<(String, Result<Budget, ConfigError>)> {
     let catalog = budgets(Some(dirs));
     let presets = preset_names().filter_map(|name| Some((name.to_owned(), Ok(Budget::preset(name)?))));
@@ -77,32 +77,32 @@ pub fn list_budgets(dirs: &Dirs) -> Vec<(String, Result<Budget, ConfigError>)> {
     presets.chain(own).collect()
 }
 
-/// A budget's TOML with its comments, as a starting point for one's own.
+/// A budget's TOML with its comments, as a template for the user's own budget.
 pub fn budget_source(dirs: &Dirs, name: &str) -> Result<String, ConfigError> {
     Ok(printable(&budgets(Some(dirs)).choose(name)?.text))
 }
 
 impl Budget {
-    /// A built-in budget, untouched by the user's files.
+    /// A built-in budget. The user's files do not affect it.
     pub fn preset(name: &str) -> Option<Budget> {
         let catalog = budgets(None);
-        let preset = catalog.lineage(catalog.built_in(name)?).and_then(|lineage| resolve(&lineage));
+        let preset = catalog.chain(catalog.built_in(name)?).and_then(|chain| resolve(&chain));
         Some(preset.expect("the presets are valid"))
     }
 }
 
 fn chosen(catalog: &Catalog, choice: &str) -> Result<Budget, ConfigError> {
-    let mut budget = resolve(&catalog.lineage(catalog.choose(choice)?)?)?;
+    let mut budget = resolve(&catalog.chain(catalog.choose(choice)?)?)?;
     if !is_path(choice) {
         budget.name = printable_line(choice);
     }
     Ok(budget)
 }
 
-fn resolve(lineage: &[Source]) -> Result<Budget, ConfigError> {
+fn resolve(chain: &[Source]) -> Result<Budget, ConfigError> {
     let mut budget = Budget::default();
-    for source in lineage.iter().rev() {
-        // A name and a description tell of one file, and would mislead if they were inherited.
+    for source in chain.iter().rev() {
+        // A name and a description are about one file, so they are not inherited.
         budget.name = short_name(source);
         budget.description.clear();
         keys::apply_file(&mut budget, source)?;

@@ -1,6 +1,6 @@
 //! Budgets, plans, profiles, prices, themes and settings: their files, their meaning and their diagnostics.
 //!
-//! Input is either understood in full or refused with its place and a way out, because an ignored limit is
+//! Input is either understood in full or refused with its location and a hint, because an ignored limit is
 //! no limit. Text from a file reaches other modules, and so the terminal, without control characters.
 
 mod agreement;

@@ -1,7 +1,7 @@
 //! `prices.toml`: what each model's tokens cost.
 //!
-//! A model has the price that a file gives it, or none. Names that look alike can differ tenfold in price,
-//! so only the parts of a name that do not choose the model are ever ignored.
+//! A model's price is never guessed. Models with similar names can differ tenfold in price, so a lookup
+//! ignores only the parts of a name that do not identify the model, such as a date or a provider.
 
 use std::collections::BTreeMap;
 
@@ -27,10 +27,10 @@ const MAX_CONTEXT_TOKENS: u64 = 1_000_000_000;
 /// What Amazon Bedrock puts before a name, as in `us.anthropic.`.
 const DOTTED_PREFIXES: [&str; 9] =
     ["global", "us", "us-gov", "eu", "apac", "au", "jp", "anthropic", "openai"];
-/// The endings that do not choose the model, from the last inwards. `#` is any digit.
+/// The endings that do not identify the model, in the order in which they are removed. `#` is any digit.
 const SUFFIXES: [&str; 5] = ["[1m]", "-v#:#", "-20######", "@20######", "-20##-##-##"];
 
-/// The price of each known model. The default knows none.
+/// The price of each known model.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Prices {
     models: BTreeMap<String, Price>,
@@ -60,7 +60,7 @@ struct Rates {
 }
 
 impl Prices {
-    /// The built-in prices and the user's. A model in the user's file replaces the built-in one whole.
+    /// The built-in prices and the user's. An entry in the user's file replaces the whole built-in entry.
     pub fn load(dirs: &Dirs) -> Result<Self, ConfigError> {
         let mut prices = Self::read(&Source::inline("built-in prices", BUILT_IN))?;
         if let Some(source) = Source::read_if_present(&dirs.config.join("prices.toml"))? {
@@ -82,14 +82,14 @@ impl Prices {
 
     /// What `usage` costs, to the nearest millionth of a dollar.
     ///
-    /// A sum over several requests does not show whether any was long, so it gets the ordinary rates.
+    /// A sum over several requests does not show whether any request was long, so it gets the ordinary rates.
     pub fn cost(&self, model: &str, usage: Usage, is_one_request: bool) -> Option<u64> {
         let price = self.find(model)?;
         let tier = price.long_context.as_ref().filter(|tier| is_one_request && usage.input > tier.above);
         Some(tier.map_or(&price.rates, |tier| &tier.rates).cost(usage))
     }
 
-    /// Tries the fuller names first, so that one provider or one date can have a price of its own.
+    /// Tries the longer forms of the name first, so that one provider or one date can have its own price.
     fn find(&self, model: &str) -> Option<&Price> {
         let model = normal_name(model);
         std::iter::successors(Some(model.as_str()), |name| without_prefix(name)).find_map(|mut name| {
@@ -107,11 +107,11 @@ impl Prices {
         for model in source.entries()? {
             if model.key.trim().contains(is_invisible) {
                 let message = format!("the name `{}` holds a no-break or other invisible space", model.key);
-                return Err(model.refused(message, "type it again"));
+                return Err(model.key_error(message, "type it again"));
             }
             if models.insert(normal_name(&model.key), Price::read(&model)?).is_some() {
                 let message = format!("`{}` is another spelling of a model above", model.key);
-                return Err(model.refused(message, "give each model once"));
+                return Err(model.key_error(message, "give each model once"));
             }
         }
         Ok(Self { models })
@@ -125,7 +125,7 @@ impl Price {
         if let Some(part) = rest_of_name(model) {
             let name = std::iter::successors(Some(part.clone()), rest_of_name).last().unwrap_or(part.clone());
             let message = format!("the dot in `{}` starts a new table", name.key);
-            return Err(part.refused(message, format!(r#"put the name in quotes: ["{}"]"#, name.key)));
+            return Err(part.key_error(message, format!(r#"put the name in quotes: ["{}"]"#, name.key)));
         }
         let rates = Rates::read(model, &entries, LONG_CONTEXT)?;
         let tier = entries.iter().find(|entry| entry.name() == LONG_CONTEXT);
@@ -139,13 +139,13 @@ impl LongContext {
         let entries = tier.table().ok_or_else(|| tier.wrong_type("a table", HELP))?;
         let rates = Rates::read(tier, &entries, ABOVE)?;
         let above = entries.iter().find(|entry| entry.name() == ABOVE);
-        let above = above.ok_or_else(|| tier.refused(format!("`{}` has no `{ABOVE}`", tier.key), HELP))?;
+        let above = above.ok_or_else(|| tier.key_error(format!("`{}` has no `{ABOVE}`", tier.key), HELP))?;
         Ok(Self { above: amount::count(above, MAX_CONTEXT_TOKENS)?, rates })
     }
 }
 
 impl Rates {
-    /// Reads the `entries` of `table`, but for `other_key`, which is the caller's.
+    /// Reads the `entries` of `table`, except `other_key`, which the caller handles.
     fn read(table: &Entry, entries: &[Entry], other_key: &str) -> Result<Self, ConfigError> {
         let mut rates = [None; RATE_KEYS.len()];
         for entry in entries.iter().filter(|entry| entry.name() != other_key) {
@@ -155,7 +155,7 @@ impl Rates {
         }
         let missing = |key: &str| {
             let help = format!("add {key} = the price of a million {key} tokens, in US dollars");
-            table.refused(format!("`{}` has no `{key}`", table.key), help)
+            table.key_error(format!("`{}` has no `{key}`", table.key), help)
         };
         let [input, output, cached, cache_write, cache_write_1h] = rates;
         let input = input.ok_or_else(|| missing("input"))?;

@@ -1,4 +1,4 @@
-//! The JSON schemas, with which an editor completes and checks our files. Tests hold them to the parsers.
+//! The JSON schemas, with which an editor completes and checks our files. Tests compare them with the parsers.
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub enum FileKind {

@@ -1,4 +1,4 @@
-//! `settings.toml`: the user's preferences for the screen, and for being told. Nothing in it changes what a run may do.
+//! `settings.toml`: preferences for the screen and for notifications. None changes what a run may do.
 
 use std::path::Path;
 
@@ -9,10 +9,10 @@ use super::{ConfigError, Dirs};
 
 const KEYS: [&str; 6] = ["theme", "menu_key", "mouse", "notify_terminal", "notify_command", "ptrace"];
 
-/// The preferences that hold for every run.
+/// The preferences that apply to every run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Settings {
-    /// A choice for [`load_theme`](super::load_theme) that holds in any current folder.
+    /// A name or a path for [`load_theme`](super::load_theme), which works from any current folder.
     pub theme: Option<String>,
     /// The key that opens our menu with Ctrl: a lower-case letter, `\`, `]`, `^` or `_`.
     pub menu_key: char,

@@ -17,17 +17,17 @@ use crate::text::try_decode;
 
 /// Far more than anyone writes, and an end to reading when a path leads to a log or a device.
 const MAX_BYTES: u64 = 256 * 1024;
-/// How long a named pipe may lack a writer, which a script may have started just after us.
+/// How long to wait for a named pipe's writer, since a script may start the writer just after us.
 const WRITER_WAIT: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
 
 /// The text of a file, a preset or an override.
 #[derive(Debug)]
 pub(super) struct Source {
-    /// What diagnostics call it.
+    /// The name in error messages.
     pub label: String,
-    /// The file that it came from, if any.
+    /// The file that the text came from, if any.
     pub path: Option<PathBuf>,
-    /// Without a byte-order mark, and with `\n` for line ends.
+    /// Decoded, without a byte order mark, and with `\n` for line ends.
     pub text: String,
 }
 
@@ -36,7 +36,7 @@ impl Source {
         Self { label: label.into(), path: None, text: text.into() }
     }
 
-    /// Reads whatever a person named, a pipe included.
+    /// Reads a path that a person named, which may be a pipe.
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
         Self::read_up_to(path, MAX_BYTES)
     }
@@ -52,7 +52,7 @@ impl Source {
             let message = format!("{label} is larger than {size}");
             return Err(ConfigError::new(message, "check that this is the TOML file that you meant"));
         }
-        // Taken as an empty file, the output of a failed command would silently mean the defaults.
+        // Otherwise a failed command's empty output would count as an empty file, and so as the defaults.
         if bytes.is_empty() && path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
             let message = format!("{label} is a pipe, and nothing was written to it");
             return Err(ConfigError::new(message, "check the command that should write it, or name a file"));
@@ -90,7 +90,7 @@ impl Source {
         Ok(Entry::all_in(self, "", table.get_ref()))
     }
 
-    /// Gives an error its place in this text.
+    /// Points an error at `span` in this text.
     pub fn locate(&self, span: Range<usize>, error: ConfigError) -> ConfigError {
         error.at(&self.label, &self.text, span)
     }
@@ -137,13 +137,12 @@ fn syntax_help(message: &str, line: &str) -> &'static str {
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> ConfigError {
+    let cause = error.to_string();
     let (cause, help) = match error.kind() {
-        io::ErrorKind::IsADirectory => ("it is a folder".into(), "a TOML file is needed here"),
-        io::ErrorKind::NotFound if path.is_symlink() => {
-            ("it is a broken link".into(), "mend or remove the link")
-        }
-        io::ErrorKind::NotFound => ("there is no such file".into(), "check the path"),
-        _ => (error.to_string(), "check the file's path and permissions"),
+        io::ErrorKind::IsADirectory => ("it is a folder", "a TOML file is needed here"),
+        io::ErrorKind::NotFound if path.is_symlink() => ("it is a broken link", "repair or remove the link"),
+        io::ErrorKind::NotFound => ("there is no such file", "check the path"),
+        _ => (cause.as_str(), "check the file's path and permissions"),
     };
     ConfigError::new(format!("cannot read {}: {cause}", path.display()), help)
 }

@@ -6,7 +6,7 @@ use ratatui::style::{Color, Modifier, Style};
 
 use super::catalog::{Catalog, EXTENDS};
 use super::entry::Entry;
-use super::error::closest;
+use super::error::did_you_mean;
 use super::source::Source;
 use super::{ConfigError, Dirs};
 
@@ -24,11 +24,11 @@ const MODIFIERS: [(&str, Modifier); 5] = [
     ("reverse", Modifier::REVERSED),
 ];
 
-const HUES: &[&str] =
+const COLOR_NAMES: &[&str] =
     &["default", "black", "red", "green", "yellow", "blue", "magenta", "cyan", "gray", "white"];
 
-/// A style for each role on the screen. The default is `dark`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// A style for each role on the screen. The default has no styling.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Theme {
     pub text: Style,
     pub dim: Style,
@@ -50,7 +50,7 @@ pub(super) fn themes(dirs: Option<&Dirs>) -> Catalog {
     Catalog { kind: "theme", built_in: BUILT_IN, folder: dirs.map(|dirs| dirs.config.join("themes")) }
 }
 
-/// The built-in ones.
+/// The names of the built-in themes.
 pub fn theme_names() -> impl Iterator<Item = &'static str> {
     BUILT_IN.iter().map(|(name, _)| *name)
 }
@@ -61,33 +61,16 @@ pub fn load_theme(dirs: &Dirs, choice: Option<&str>, no_color: bool) -> Result<T
     Ok(if no_color { theme.without_color() } else { theme })
 }
 
-impl Default for Theme {
-    fn default() -> Self {
-        Self::load(&themes(None), None).expect("the built-in themes are valid")
-    }
-}
-
 impl Theme {
-    const PLAIN: Self = Self {
-        text: Style::new(),
-        dim: Style::new(),
-        accent: Style::new(),
-        border: Style::new(),
-        good: Style::new(),
-        warn: Style::new(),
-        bad: Style::new(),
-        bar: Style::new(),
-        selected: Style::new(),
-        running: Style::new(),
-        paused: Style::new(),
-        added: Style::new(),
-        removed: Style::new(),
-    };
+    #[cfg(test)]
+    pub fn dark() -> Self {
+        Self::load(&themes(None), None).unwrap()
+    }
 
     fn load(catalog: &Catalog, choice: Option<&str>) -> Result<Self, ConfigError> {
-        let lineage = catalog.lineage(catalog.choose(choice.unwrap_or(catalog.base_name()))?)?;
-        let mut theme = Self::PLAIN;
-        lineage.iter().rev().try_for_each(|source| theme.apply(source))?;
+        let chain = catalog.chain(catalog.choose(choice.unwrap_or(catalog.base_name()))?)?;
+        let mut theme = Self::default();
+        chain.iter().rev().try_for_each(|source| theme.apply(source))?;
         Ok(theme)
     }
 
@@ -128,7 +111,7 @@ impl Theme {
         for (_, style) in self.roles() {
             *style = Style::new().add_modifier(style.add_modifier & kept);
         }
-        // A theme may tell these apart by colour alone. The bar is plain, because the others are drawn on it.
+        // A theme may distinguish these roles by colour alone. The bar is plain, as the others are drawn on it.
         Self {
             bar: Style::new(),
             selected: Style::new().reversed(),
@@ -161,8 +144,6 @@ fn color(entry: &Entry) -> Result<Color, ConfigError> {
     }
     let name = if entry.value.is_integer() { Some(entry.written()) } else { entry.value.as_str() };
     let name = name.ok_or_else(|| entry.wrong_type("a colour", HELP))?.trim();
-    name.parse().map_err(|_| match closest(name, HUES) {
-        Some(likely) => entry.invalid("is not a colour", format!("did you mean `{likely}`?")),
-        None => entry.invalid("is not a colour", HELP),
-    })
+    name.parse()
+        .map_err(|_| entry.invalid("is not a colour", did_you_mean(name, COLOR_NAMES).unwrap_or(HELP.into())))
 }

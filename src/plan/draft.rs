@@ -1,4 +1,4 @@
-//! Has an agent draft a plan, and hands a malformed draft back with what is wrong.
+//! Asks an agent to draft a plan. A malformed draft goes back to the agent with the error.
 
 use std::fs;
 use std::path::Path;
@@ -14,7 +14,8 @@ use crate::facts::{Budget, ExitCode, PartOf};
 use crate::journal::RunDir;
 use crate::os::Interruption;
 use crate::report::tell;
-use crate::text::{clip, pattern, plain_text};
+use crate::state::StoredRun;
+use crate::text::{clip, decode, pattern, plain_text};
 
 const DRAFTS: u32 = 3;
 const PARALLEL: i64 = 2;
@@ -30,7 +31,7 @@ budget = "feature"           # or bugfix, refactor, tests
 
 pub struct Drafting<'a> {
     pub goal: &'a str,
-    /// With a place for the prompt.
+    /// The agent's command, with a placeholder for the prompt.
     pub agent: &'a [String],
     pub budget: &'a Budget,
     pub folder: &'a Path,
@@ -44,7 +45,7 @@ pub struct NoPlan {
 }
 
 impl Drafting<'_> {
-    /// The text of a plan that `read` accepts, and that plan. Or why there is none, with the exit code.
+    /// Returns the first draft that `read` accepts, as text and as a plan.
     pub fn draft(
         &self,
         mut read: impl FnMut(&str) -> Result<Plan, ConfigError>,
@@ -54,43 +55,24 @@ impl Drafting<'_> {
         for number in 1..=DRAFTS {
             let dir = RunDir::create(&self.runner.dirs.state)?;
             tell(&format!("supervise: drafting, as run {} under the budget {}", dir.id, self.budget.name));
-            let given = self
-                .runner
-                .given(self.agent, &Prompt::plain(format!("{}{objection}", request(self.goal))))?;
+            let prompt = Prompt::plain(format!("{}{objection}", request(self.goal)));
+            let command = self.runner.agent_command(self.agent, &prompt)?;
             let mut budget = self.budget.clone();
             budget.task.goal = Some(format!("Draft a plan: {}", self.goal));
-            let running = self.runner.start(
-                dir,
-                given,
-                budget,
-                self.folder,
-                PartOf { plan: None, task: format!("draft {number}") },
-            )?;
+            let part_of = PartOf { plan: None, task: format!("draft {number}") };
+            let running = self.runner.start(dir, command, budget, self.folder, part_of)?;
             let run = running.follow(|_| interruption.signal().is_none())?;
-            if let Some(shortfall) = super::task::shortfall(&run) {
-                let exit_code = match interruption.signal() {
-                    None => {
-                        run.state.ending.as_ref().map_or(ExitCode::OUR_FAILURE, |ending| ending.exit_code)
-                    }
-                    Some(signal) => ExitCode::of_signal(signal.into()),
+            if let Some(failure) = super::task::run_failure(&run) {
+                let exit_code = match (interruption.signal(), &run.state.ending) {
+                    (Some(signal), _) => ExitCode::of_signal(signal.into()),
+                    (None, Some(ending)) => ending.exit_code,
+                    (None, None) => ExitCode::OUR_FAILURE,
                 };
-                return Ok(Err(NoPlan {
-                    exit_code,
-                    message: format!("run {} wrote no plan. {}", run.dir.id, shortfall.reason()),
-                }));
+                let message = format!("run {} wrote no plan. {}", run.dir.id, failure.reason());
+                return Ok(Err(NoPlan { exit_code, message }));
             }
-            // The journal clips a long message, and with a JSON flag the output is not the message.
-            let printed =
-                String::from_utf8_lossy(&fs::read(run.dir.output()).unwrap_or_default()).into_owned();
-            let is_stream = printed.trim_start().starts_with("{\"type\"");
-            let said = run
-                .state
-                .last_message
-                .clone()
-                .filter(|_| is_stream || printed.trim().is_empty())
-                .unwrap_or(printed);
-            let said = plain_text(&said);
-            let draft = fenced(&said);
+            let reply = full_reply(&run);
+            let draft = last_code_block(&reply);
             let problem = match self.completed(draft).map(|text| (read(&text), text)) {
                 Ok((Ok(plan), text)) => return Ok(Ok((text, plan))),
                 Ok((Err(error), _)) => error.to_string(),
@@ -98,17 +80,15 @@ impl Drafting<'_> {
             };
             tell(&format!("supervise: draft {number} is malformed:\n{problem}"));
             objection = format!(
-                "\n\nYour last draft was:\n{}\n\nIt was refused:\n{problem}\n\nGive the whole plan again, mended.",
+                "\n\nYour last draft was:\n{}\n\nIt was refused:\n{problem}\n\nGive the whole plan again, corrected.",
                 clip(draft, QUOTED_DRAFT_BYTES)
             );
         }
-        Ok(Err(NoPlan {
-            exit_code: ExitCode::STOPPED,
-            message: format!("the agent gave {DRAFTS} malformed drafts"),
-        }))
+        let message = format!("the agent gave {DRAFTS} malformed drafts");
+        Ok(Err(NoPlan { exit_code: ExitCode::STOPPED, message }))
     }
 
-    /// The draft's tasks, under the person's goal and agent.
+    /// A whole plan file: the draft's tasks, with the person's goal and agent.
     fn completed(&self, draft: &str) -> Result<String, String> {
         let mut drafted: Table = if draft.starts_with('{') {
             serde_json::from_str(draft).map_err(|error| format!("invalid JSON: {error}"))?
@@ -118,7 +98,7 @@ impl Drafting<'_> {
         let Some(Value::Array(mut tasks)) = drafted.remove("task") else {
             return Err("it has no [[task]]".to_owned());
         };
-        // Which programs run the tasks is the person's to say.
+        // Only the person may choose the programs that run the tasks.
         for task in tasks.iter_mut().filter_map(Value::as_table_mut) {
             task.retain(|key, _| !["agent", "reviewer", "resolver"].contains(&key));
         }
@@ -129,7 +109,7 @@ impl Drafting<'_> {
             ("task", tasks.into()),
         ];
         toml::to_string(&Table::from_iter(head.map(|(key, value)| (key.to_owned(), value))))
-            // An escape in one of the draft's strings has become the character itself.
+            // Parsing has turned any escape in the draft's strings into a real control character.
             .map(|text| plain_text(&text).into_owned())
             .map_err(|error| error.to_string())
     }
@@ -144,10 +124,20 @@ fn request(goal: &str) -> String {
     )
 }
 
-/// The last block of code, or all of it. A prompt within may hold a fence of its own, but not at the start of a line.
-fn fenced(said: &str) -> &str {
-    let blocks = pattern!(r"(?ms)^```\w*[ \t]*\n(.*?)^```[ \t]*$")
-        .captures_iter(said)
-        .filter_map(|block| block.get(1));
-    blocks.map(|block| block.as_str()).filter(|block| block.contains("task")).last().unwrap_or(said).trim()
+/// The agent's output, since the journal clips a long message. With JSON output or none, the journal's message.
+fn full_reply(run: &StoredRun) -> String {
+    let output = fs::read(run.dir.output()).unwrap_or_default();
+    let printed = decode(&output);
+    let is_json_stream = printed.trim_start().starts_with("{\"type\"");
+    match &run.state.last_message {
+        Some(message) if is_json_stream || printed.trim().is_empty() => plain_text(message).into_owned(),
+        _ => plain_text(&printed).into_owned(),
+    }
+}
+
+/// The last code block that has a task, or else the whole reply. Only a fence at the start of a line counts.
+fn last_code_block(reply: &str) -> &str {
+    let blocks = pattern!(r"(?ms)^```\w*[ \t]*\n(.*?)^```[ \t]*$").captures_iter(reply);
+    let texts = blocks.map(|block| block.extract::<1>().1[0]);
+    texts.filter(|text| text.contains("task")).last().unwrap_or(reply).trim()
 }

@@ -1,4 +1,4 @@
-//! The shape of a plan: its order, its critical path, and its drawing. Tasks are named by their place in the file.
+//! The shape of a plan: its order, its critical path and its drawing. A task is its index in the file.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -10,22 +10,22 @@ use petgraph::graphmap::DiGraphMap;
 use super::Outline;
 
 /// For a task with no estimate, in milliseconds.
-const USUAL_WEIGHT: u64 = 5 * 60_000;
-/// A wider drawing helps nobody.
+const DEFAULT_ESTIMATE: u64 = 5 * 60_000;
+/// A wider drawing is too hard to read.
 const MAX_LANES: usize = 8;
 
 #[derive(Debug, Clone, Default)]
 pub struct Graph {
-    /// From each task to those that need it.
+    /// From each task to the tasks that need it.
     edges: DiGraphMap<usize, ()>,
-    /// Needs first, and otherwise by depth and by the file.
+    /// Sorted by depth, so that each task comes after those that it needs, and then by position in the file.
     pub order: Vec<usize>,
-    /// The length of the longest chain that starts with each task.
+    /// For each task, the estimated time of the longest chain that starts with it.
     remaining: Vec<u64>,
 }
 
 impl Graph {
-    /// The tasks have no cycle, since the file was checked. A need that is not among them is met.
+    /// The file was checked, so there is no cycle. A need that is not in `tasks` is already merged.
     pub fn of(tasks: &[Outline]) -> Self {
         let places: HashMap<&String, usize> = tasks.iter().map(|task| &task.id).zip(0..).collect();
         let mut edges = DiGraphMap::new();
@@ -42,7 +42,7 @@ impl Graph {
         for &task in order.iter().rev() {
             let after =
                 edges.neighbors_directed(task, Outgoing).map(|next| remaining[next]).max().unwrap_or(0);
-            remaining[task] = after + tasks[task].estimate.unwrap_or(USUAL_WEIGHT).max(1);
+            remaining[task] = after + tasks[task].estimate.unwrap_or(DEFAULT_ESTIMATE).max(1);
         }
         order.sort_by_key(|&task| (depth[task], task));
         Self { edges, order, remaining }
@@ -56,7 +56,7 @@ impl Graph {
         self.edges.neighbors_directed(task, Outgoing)
     }
 
-    /// Lower goes first.
+    /// A sort key: the task with the longest chain ahead of it goes first.
     pub fn urgency(&self, task: usize) -> impl Ord + use<> {
         (Reverse(self.remaining[task]), task)
     }
@@ -67,8 +67,11 @@ impl Graph {
             .collect()
     }
 
-    /// A row for each task in `order`, all of one width, with `mark` for the task itself. A line runs down from
-    /// each task to the last that needs it. With too many lines at once, there are only the marks.
+    /// One row for each task in `order`, all equally wide, with `mark` as the task's symbol.
+    ///
+    /// As in `git log --graph`, a lane is a vertical line from a task down to the last task that needs it. A
+    /// task takes a lane that ends at it, or else a free lane, and a horizontal line joins it to its needs.
+    /// If the lanes run out, the rows hold only the marks.
     pub fn drawing(&self, mark: impl Fn(usize) -> char) -> Vec<String> {
         let mut unmet: Vec<usize> =
             (0..self.remaining.len()).map(|task| self.dependants(task).count()).collect();
@@ -76,7 +79,9 @@ impl Graph {
         let mut rows = Vec::new();
         for &task in &self.order {
             let is_input = lanes.map(|lane| lane.is_some_and(|need| self.edges.contains_edge(need, task)));
-            self.needs(task).for_each(|need| unmet[need] -= 1);
+            for need in self.needs(task) {
+                unmet[need] -= 1;
+            }
             let ends = |lane: usize| is_input[lane] && lanes[lane].is_some_and(|need| unmet[need] == 0);
             let Some(own) =
                 (0..MAX_LANES).find(|&lane| ends(lane)).or_else(|| lanes.iter().position(Option::is_none))
@@ -85,38 +90,21 @@ impl Graph {
             };
             let joined = || (0..MAX_LANES).filter(|&lane| is_input[lane] || lane == own);
             let (left, right) = (joined().min().unwrap_or(own), joined().max().unwrap_or(own));
-            let cell = |lane: usize| match (is_input[lane], ends(lane)) {
+            let gap = |lane: usize| if (left..right).contains(&lane) { '─' } else { ' ' };
+            let cell = |lane: usize| match lanes[lane] {
                 _ if lane == own => mark(task),
-                (true, true) => {
-                    if lane == right {
-                        '╯'
-                    } else {
-                        '┴'
-                    }
-                }
-                (true, false) if lane == left => '├',
-                (true, false) => {
-                    if lane == right {
-                        '┤'
-                    } else {
-                        '┼'
-                    }
-                }
-                _ if lanes[lane].is_some() => '│',
-                _ => {
-                    if (left..right).contains(&lane) {
-                        '─'
-                    } else {
-                        ' '
-                    }
-                }
+                None => gap(lane),
+                Some(_) if !is_input[lane] => '│',
+                Some(_) if ends(lane) && lane == right => '╯',
+                Some(_) if ends(lane) => '┴',
+                Some(_) if lane == left => '├',
+                Some(_) if lane == right => '┤',
+                Some(_) => '┼',
             };
-            let row: String = (0..MAX_LANES)
-                .flat_map(|lane| [cell(lane), if (left..right).contains(&lane) { '─' } else { ' ' }])
-                .collect();
+            let row: String = (0..MAX_LANES).flat_map(|lane| [cell(lane), gap(lane)]).collect();
             rows.push(row.trim_end().to_owned());
-            lanes = std::array::from_fn(|lane| lanes[lane].filter(|_| !ends(lane)));
-            lanes[own] = Some(task).filter(|_| unmet[task] > 0);
+            lanes = std::array::from_fn(|lane| if ends(lane) { None } else { lanes[lane] });
+            lanes[own] = (unmet[task] > 0).then_some(task);
         }
         let width = rows.iter().map(|row| row.chars().count()).max().unwrap_or(0);
         rows.into_iter().map(|row| format!("{row:width$}")).collect()

@@ -1,7 +1,7 @@
 //! Plans: a scheduler above ordinary runs, with a journal of its own. The engine knows nothing of graphs.
 //!
-//! `scheduler` starts a thread for each task that is ready. `task` takes one from its worktree to the plan's
-//! branch, and journals each stage, so that a resume goes on from there. `runner` is the one place where a run starts.
+//! `scheduler` starts a thread for each task that is ready. `task` takes a task from its worktree to the
+//! plan's branch, and journals each stage, so that a resume can continue there. `runner` starts every run.
 
 mod clean_checkout;
 pub mod draft;
@@ -23,10 +23,10 @@ mod worktree;
 
 pub use self::graph::Graph;
 pub use self::prompt::has_placeholder;
-pub use self::record::{Choice, Entry, Event, Outline, Record, Stage, Start};
+pub use self::record::{BudgetOptions, Entry, Outline, PlanRecord, PlanStart, Stage, TaskEvent};
 pub use self::repository::Repository;
-pub use self::requests::Request;
+pub use self::requests::PlanRequest;
 pub use self::runner::interrupt;
-pub use self::state::{PlanState, Progress, Status, TaskStanding};
+pub use self::state::{PlanState, Progress, TaskStanding, TaskStatus};
 pub use self::stored::{PlanDir, StoredPlan};
 pub use self::task::clean_up;

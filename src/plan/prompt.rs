@@ -1,11 +1,12 @@
-//! What a plan says to its agents. A task hears of the goal, of itself and of what it needs, and of no other task.
+//! The prompts for a plan's agents. A task's prompt has the goal, the task and its needs, but no other task.
 
 use std::ffi::OsString;
 
+use itertools::Itertools;
 use regex::Captures;
 
 use super::PlanState;
-use super::state::Status;
+use super::state::TaskStatus;
 use crate::text::{clip, list_first, pattern, redact_and_clip};
 
 const HANDOFF_BYTES: usize = 600;
@@ -13,7 +14,7 @@ const FILES_IN_HANDOFF: usize = 12;
 /// Linux takes at most 128 KiB in one argument.
 const DIFF_BYTES: usize = 48_000;
 
-/// The two things that an agent's command can ask for.
+/// The values of the two placeholders in an agent's command.
 pub struct Prompt {
     /// `{task}`.
     pub own: String,
@@ -26,14 +27,12 @@ impl Prompt {
         Self { own: text.clone(), whole: text }
     }
 
-    /// In one pass, so that a placeholder within a prompt stays as it is.
+    /// Replaces the placeholders in one pass, so that a placeholder inside a prompt stays as it is.
     pub fn fill(&self, command: &[String]) -> Vec<OsString> {
         let value =
             |found: &Captures| if &found[1] == "task" { self.own.clone() } else { self.whole.clone() };
-        command
-            .iter()
-            .map(|word| pattern!(r"\{(prompt|task)\}").replace_all(word, value).into_owned().into())
-            .collect()
+        let fill = |word: &String| pattern!(r"\{(prompt|task)\}").replace_all(word, value).into_owned();
+        command.iter().map(|word| fill(word).into()).collect()
     }
 }
 
@@ -44,16 +43,13 @@ pub fn has_placeholder(command: &[String]) -> bool {
 fn compose(goal: &str, own: &str, sections: impl IntoIterator<Item = Option<String>>) -> Prompt {
     let opening =
         [format!("Goal of the whole plan: {goal}"), format!("Your task, which is one part of it:\n{own}")];
-    Prompt {
-        own: own.to_owned(),
-        whole: opening.into_iter().chain(sections.into_iter().flatten()).collect::<Vec<_>>().join("\n\n"),
-    }
+    let whole = opening.into_iter().chain(sections.into_iter().flatten()).join("\n\n");
+    Prompt { own: own.to_owned(), whole }
 }
 
 pub fn work(goal: &str, own: &str, needs: &[String], feedback: Option<&str>, state: &PlanState) -> Prompt {
-    let handoffs: Vec<String> = needs.iter().map(|need| handoff(need, state)).collect();
-    let done = (!handoffs.is_empty())
-        .then(|| format!("Done already, and in your working tree:\n{}", handoffs.join("\n")));
+    let handoffs = needs.iter().map(|need| handoff(need, state)).join("\n");
+    let done = (!needs.is_empty()).then(|| format!("Done already, and in your working tree:\n{handoffs}"));
     let failed = feedback
         .map(|feedback| format!("Your last attempt is in the working tree. What went wrong:\n{feedback}"));
     compose(goal, own, [done, failed])
@@ -62,14 +58,13 @@ pub fn work(goal: &str, own: &str, needs: &[String], feedback: Option<&str>, sta
 fn handoff(task: &str, state: &PlanState) -> String {
     let progress = state.of(task);
     let files = match &progress.status {
-        Status::Merged { files, .. } if !files.is_empty() => {
+        TaskStatus::Merged { files, .. } if !files.is_empty() => {
             format!("Changed {}.", list_first(files, FILES_IN_HANDOFF))
         }
         _ => "Changed no file.".to_owned(),
     };
-    format!("- {task}: {files} {}", clip(&progress.message, HANDOFF_BYTES).replace('\n', " "))
-        .trim_end()
-        .to_owned()
+    let message = clip(&progress.message, HANDOFF_BYTES).replace('\n', " ");
+    format!("- {task}: {files} {message}").trim_end().to_owned()
 }
 
 pub fn review(goal: &str, own: &str, diff: &str, exchange: Option<(&str, &str)>) -> Prompt {
@@ -86,7 +81,7 @@ pub fn review(goal: &str, own: &str, diff: &str, exchange: Option<(&str, &str)>)
     ))
 }
 
-/// Whether a review approves. `None` if it does not say.
+/// Whether a review approves. `None` if the review has no verdict.
 pub fn verdict(review: &str) -> Option<bool> {
     let last = pattern!(r"(?im)^\W*verdict\W+(approve|reject)\w*\W*$").captures_iter(review).last()?;
     Some(last[1].eq_ignore_ascii_case("approve"))

@@ -18,14 +18,14 @@ pub struct Entry {
     /// Milliseconds since the Unix epoch.
     pub at: u64,
     #[serde(flatten)]
-    pub record: Record,
+    pub record: PlanRecord,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Record {
-    PlanStarted(Start),
-    /// A scheduler has taken the plan up, as its file now is. Unfinished tasks get fresh attempts.
+pub enum PlanRecord {
+    PlanStarted(PlanStart),
+    /// A scheduler has started on the plan's current file. Unfinished tasks get fresh attempts.
     Scheduled {
         #[serde(with = "crate::text::path_text")]
         file: PathBuf,
@@ -33,21 +33,21 @@ pub enum Record {
         ceiling: Limits,
         tasks: Vec<Outline>,
         #[serde(flatten)]
-        choice: Choice,
+        choice: BudgetOptions,
     },
     Task {
         task: String,
         #[serde(flatten)]
-        event: Event,
+        event: TaskEvent,
     },
-    PlanEnded(Ending),
+    PlanEnded(PlanEnding),
     /// Written by a later version.
     #[serde(other)]
     Unknown,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Start {
+pub struct PlanStart {
     pub format: u32,
     pub plan: String,
     #[serde(with = "crate::text::path_text")]
@@ -57,14 +57,14 @@ pub struct Start {
     pub branch: String,
 }
 
-/// What the person said of the budget on the command line. It holds across resumes.
+/// The `--budget` and `--set` of the command line. They also apply to later resumes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Choice {
+pub struct BudgetOptions {
     pub budget: Option<String>,
     pub overrides: Vec<Override>,
 }
 
-/// What a reader needs of a task. Its commands stay out of the journal, since they may hold secrets.
+/// What reports need to know about a task. Its commands are not journaled, since they may hold secrets.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
     pub id: String,
@@ -74,19 +74,20 @@ pub struct Outline {
     pub attempts: u32,
     /// In milliseconds.
     pub estimate: Option<u64>,
-    /// Changes when the task asks for other work.
+    /// Changes when the task's prompt or agent changes.
     pub fingerprint: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Event {
+pub enum TaskEvent {
     Entered {
         stage: Stage,
     },
-    /// `strays` are what the set-up left that git does not ignore. They are never committed.
     Prepared {
-        strays: Vec<String>,
+        /// Files that the setup command made and git does not ignore. They are never committed.
+        #[serde(rename = "strays")]
+        untracked_setup_files: Vec<String>,
     },
     RunStarted {
         run: String,
@@ -95,7 +96,7 @@ pub enum Event {
         run: String,
         spent: Spent,
     },
-    /// The author has finished, with these words.
+    /// The task's agent has finished, with this last message.
     Worked {
         message: String,
     },
@@ -118,7 +119,7 @@ pub enum Event {
     Asked {
         question: String,
     },
-    /// A person takes the work as it is in the worktree.
+    /// A person has accepted the work as it is in the worktree.
     Accepted,
     SentBack {
         note: String,
@@ -154,17 +155,18 @@ pub struct Conflict {
     /// The commit that is being merged in.
     pub with: String,
     pub files: Vec<String>,
-    /// Those that git could put no markers in.
+    /// The conflicting files in which git could not put conflict markers.
     pub unmarked: Vec<String>,
-    /// The tasks that the other side comes from.
-    pub rivals: Vec<String>,
+    /// The merged tasks that changed the same files.
+    #[serde(rename = "rivals")]
+    pub other_tasks: Vec<String>,
 }
 
-/// A run's totals. One that cannot be counted is absent.
+/// A run's totals. A counter that the run cannot count is absent.
 pub type Spent = BTreeMap<Counter, u64>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Ending {
+pub struct PlanEnding {
     pub outcome: Outcome,
     pub exit_code: ExitCode,
     pub message: String,

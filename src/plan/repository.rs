@@ -1,4 +1,4 @@
-//! What a plan does in the user's repository: it adds branches and worktrees of its own, and touches no checkout.
+//! Runs git in the user's repository. A plan adds its own branches and worktrees, and changes no other checkout.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -9,9 +9,10 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, bail};
 
+use crate::text::plain_line;
 use crate::workspace::git_command;
 
-/// Nobody is there to answer a prompt, and hooks and maintenance are the person's own business.
+/// Nobody is there to answer a signing prompt, and a plan must not run the person's hooks or maintenance.
 const SETTINGS: [&str; 6] = [
     "core.hooksPath=/dev/null",
     "commit.gpgSign=false",
@@ -25,7 +26,7 @@ const FALLBACK_AUTHOR: [&str; 2] = ["user.name=supervise", "user.email=supervise
 pub struct Repository {
     pub root: PathBuf,
     has_author: OnceLock<bool>,
-    /// git stumbles over a worktree that another git is half way through adding or removing.
+    /// git can fail on a worktree that another git process is still adding or removing.
     worktrees: Mutex<()>,
 }
 
@@ -36,92 +37,98 @@ impl Repository {
 
     /// The commit that is checked out.
     pub fn head(&self) -> Result<String> {
-        self.ask(&self.root, &["rev-parse", "--verify", "HEAD^{commit}"])
+        self.git(&self.root, &["rev-parse", "--verify", "HEAD^{commit}"])
     }
 
     pub fn has_uncommitted_changes(&self) -> bool {
-        self.ask(&self.root, &["status", "--porcelain", "--untracked-files=no"])
-            .is_ok_and(|changes| !changes.is_empty())
+        let changes = self.git(&self.root, &["status", "--porcelain", "--untracked-files=no"]);
+        changes.is_ok_and(|changes| !changes.is_empty())
     }
 
     pub fn is_branch_name(&self, name: &str) -> bool {
         !name.starts_with('-')
             && !matches!(name, "HEAD" | "@")
-            && self.holds(&self.root, &["check-ref-format", &reference(name)])
+            && self.git_succeeds(&self.root, &["check-ref-format", &reference(name)])
     }
 
     pub fn tip(&self, branch: &str) -> Option<String> {
-        self.ask(&self.root, &["rev-parse", "--quiet", "--verify", &reference(branch)]).ok()
+        self.git(&self.root, &["rev-parse", "--quiet", "--verify", &reference(branch)]).ok()
     }
 
-    /// The checkout that has this branch, which would be left behind if the branch moved.
+    /// The checkout that is on this branch. Its files would be out of date if the branch moved.
     pub fn checkout_of(&self, branch: &str) -> Option<String> {
         let _lock = self.lock_worktrees();
-        let checkouts = self.ask(&self.root, &["worktree", "list", "--porcelain"]).ok()?;
+        let checkouts = self.git(&self.root, &["worktree", "list", "--porcelain"]).ok()?;
         let has_it = |checkout: &&str| {
             checkout.lines().any(|line| line.strip_prefix("branch ") == Some(&reference(branch)))
         };
         Some(checkouts.split("\n\n").find(has_it)?.lines().next()?.trim_start_matches("worktree ").to_owned())
     }
 
-    /// Fails if the branch is no longer at `from`. With `None`, it must not exist.
+    /// Fails if the branch is no longer at `from`. With `None`, the branch must not exist.
     pub fn move_branch(&self, branch: &str, from: Option<&str>, to: &str) -> Result<()> {
-        self.ask(
-            &self.root,
-            &["update-ref", "-m", "supervise plan", &reference(branch), to, from.unwrap_or("")],
-        )
-        .map(drop)
+        let from = from.unwrap_or("");
+        self.git(&self.root, &["update-ref", "-m", "supervise plan", &reference(branch), to, from]).map(drop)
     }
 
     pub fn delete_branch(&self, branch: &str, at: &str) -> Result<()> {
-        self.ask(&self.root, &["update-ref", "-d", &reference(branch), at]).map(drop)
+        self.git(&self.root, &["update-ref", "-d", &reference(branch), at]).map(drop)
     }
 
     pub fn contains(&self, commit: &str, ancestor: &str) -> bool {
-        commit == ancestor || self.holds(&self.root, &["merge-base", "--is-ancestor", ancestor, commit])
+        commit == ancestor
+            || self.git_succeeds(&self.root, &["merge-base", "--is-ancestor", ancestor, commit])
     }
 
-    pub fn lock_worktrees(&self) -> MutexGuard<'_, ()> {
+    /// Adds a worktree at a branch or a commit, without checking out its files.
+    pub fn add_worktree(&self, options: &[&str], folder: &Path, start: &str) -> Result<()> {
+        let add = ["worktree", "add", "--quiet", "--force", "--no-checkout"];
+        let words = add.iter().chain(options).map(OsStr::new).chain([folder.as_os_str(), start.as_ref()]);
+        let _lock = self.lock_worktrees();
+        self.git(&self.root, &words.collect::<Vec<_>>()).map(drop)
+    }
+
+    pub fn remove_worktree(&self, options: &[&str], folder: &Path) -> Result<()> {
+        let words = ["worktree", "remove", "--force"].iter().chain(options).map(OsStr::new);
+        let _lock = self.lock_worktrees();
+        self.git(&self.root, &words.chain([folder.as_os_str()]).collect::<Vec<_>>()).map(drop)
+    }
+
+    fn lock_worktrees(&self) -> MutexGuard<'_, ()> {
         self.worktrees.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// What git prints, without the last line end.
-    pub fn ask(&self, folder: &Path, arguments: &[impl AsRef<OsStr>]) -> Result<String> {
+    /// Runs git, and returns its output without the final newline.
+    pub fn git(&self, folder: &Path, arguments: &[impl AsRef<OsStr>]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(folder, arguments)?).trim_end_matches('\n').to_owned())
     }
 
-    /// For a command that was given `-z`.
+    /// Runs a git command that lists paths. `arguments` must include `-z`.
     pub fn paths(&self, folder: &Path, arguments: &[&str]) -> Result<Vec<PathBuf>> {
         let listed = self.bytes(folder, arguments)?;
-        Ok(listed
-            .split(|byte| *byte == 0)
-            .filter(|path| !path.is_empty())
-            .map(|path| OsStr::from_bytes(path).into())
-            .collect())
+        let paths = listed.split(|byte| *byte == 0).filter(|path| !path.is_empty());
+        Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
     }
 
-    pub fn holds(&self, folder: &Path, arguments: &[&str]) -> bool {
+    pub fn git_succeeds(&self, folder: &Path, arguments: &[&str]) -> bool {
         self.bytes(folder, arguments).is_ok()
     }
 
     fn bytes(&self, folder: &Path, arguments: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
         let verb = arguments[0].as_ref().to_string_lossy();
-        let is_nameless = matches!(&*verb, "commit" | "commit-tree" | "merge")
-            && !self.has_author.get_or_init(|| self.holds(&self.root, &["var", "GIT_COMMITTER_IDENT"]));
-        let settings = SETTINGS.into_iter().chain(FALLBACK_AUTHOR.into_iter().filter(|_| is_nameless));
-        let mut git = git_command(folder, &settings.flat_map(|setting| ["-c", setting]).collect::<Vec<_>>());
-        // A checkout in a partial clone must fetch. In a group of its own, a Ctrl-C does not cut it short.
+        let lacks_author = matches!(&*verb, "commit" | "commit-tree" | "merge")
+            && !self
+                .has_author
+                .get_or_init(|| self.git_succeeds(&self.root, &["var", "GIT_COMMITTER_IDENT"]));
+        let author: &[&str] = if lacks_author { &FALLBACK_AUTHOR } else { &[] };
+        let settings: Vec<_> = SETTINGS.iter().chain(author).flat_map(|setting| ["-c", setting]).collect();
+        let mut git = git_command(folder, &settings);
+        // A checkout in a partial clone must be able to fetch. Its own process group shields git from Ctrl-C.
         git.args(arguments).env_remove("GIT_NO_LAZY_FETCH").env("GIT_TERMINAL_PROMPT", "0").process_group(0);
         let Output { status, stdout, stderr } =
             git.output().with_context(|| format!("cannot run git in {}", folder.display()))?;
         if !status.success() {
-            bail!(
-                "git {verb}: {}",
-                String::from_utf8_lossy(&[stderr, stdout].concat())
-                    .split_whitespace()
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            );
+            bail!("git {verb}: {}", plain_line(&String::from_utf8_lossy(&[stderr, stdout].concat())));
         }
         Ok(stdout)
     }

@@ -1,25 +1,26 @@
-//! What a person asks of a plan. Each is a file, so it waits for the next scheduler if there is none now.
+//! A person's requests to a plan. Each request is a file, so it can wait until a scheduler is running.
 
 use std::fs;
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::state::Status;
+use super::state::TaskStatus;
 use super::{PlanDir, PlanState};
 use crate::host::wall_clock;
 use crate::os::{Durability, write_atomically};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Request {
+pub enum PlanRequest {
     Stop,
     Accept { task: String },
     Retry { task: String, note: String },
 }
 
-impl Request {
-    /// Says why it makes no sense for the plan as it is.
+impl PlanRequest {
+    /// Fails if the request does not apply to the plan in its current state.
     pub fn check(&self, state: &PlanState) -> Result<()> {
         let (Self::Accept { task } | Self::Retry { task, .. }) = self else { return Ok(()) };
         let progress = state.of(task);
@@ -27,10 +28,10 @@ impl Request {
             _ if !state.tasks.iter().any(|known| known.id == *task) => {
                 bail!("{} has no task `{task}`", state.start.plan)
             }
-            (Status::Failed(_), Self::Accept { .. }) if progress.strays.is_none() => {
+            (TaskStatus::Failed(_), Self::Accept { .. }) if progress.untracked_setup_files.is_none() => {
                 bail!("task `{task}` has no work to accept")
             }
-            (Status::Asking(_) | Status::Failed(_), _) => Ok(()),
+            (TaskStatus::Asking(_) | TaskStatus::Failed(_), _) => Ok(()),
             _ => bail!("task `{task}` has not failed, and asks nothing of you"),
         }
     }
@@ -44,22 +45,16 @@ impl Request {
             .with_context(|| format!("cannot write to {}", folder.display()))
     }
 
-    /// Oldest first.
+    /// Reads and deletes the waiting requests, oldest first.
     pub fn take_all(dir: &PlanDir) -> Vec<Self> {
-        let mut files: Vec<_> = fs::read_dir(dir.path.join("requests"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            // A hidden file is a request that is still being written.
-            .filter(|file| !file.file_name().as_encoded_bytes().starts_with(b"."))
-            .map(|file| file.path())
-            .collect();
-        files.sort();
+        let files = fs::read_dir(dir.path.join("requests")).into_iter().flatten().flatten();
+        // A hidden file is a request that is still being written.
+        let files = files.filter(|file| !file.file_name().as_encoded_bytes().starts_with(b"."));
         let take = |file| {
-            // One that a later version wrote waits for that version's scheduler.
-            let request = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
-            fs::remove_file(file).ok().map(|()| request)
+            // A request that only a later version understands is left for that version's scheduler.
+            let request = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
+            fs::remove_file(&file).ok().map(|()| request)
         };
-        files.iter().filter_map(take).collect()
+        files.map(|file| file.path()).sorted().filter_map(take).collect()
     }
 }

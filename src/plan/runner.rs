@@ -1,4 +1,4 @@
-//! Starts a run and follows it to its end. To place tasks on other machines, this is all that would change.
+//! Starts a run of a plan on this machine, and follows the run's journal until its host exits.
 //!
 //! A run has a host of its own, so it stays under its budget if the scheduler dies.
 
@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +35,7 @@ pub struct Runner {
     pub notify_command: Option<String>,
     /// Whether a pause waits for a person.
     pub is_attended: bool,
-    /// Whether runs side by side draw on one ceiling. Only we add them up, so they stop if we die.
+    /// Whether parallel runs share one ceiling. Only the scheduler adds them up, so they stop if it dies.
     pub shares_ceiling: bool,
 }
 
@@ -45,8 +46,8 @@ pub struct Running {
 }
 
 impl Runner {
-    /// A known agent whose command has no place for the prompt gets it last.
-    pub fn given(&self, command: &[String], prompt: &Prompt) -> Result<AgentCommand> {
+    /// Fills in the prompt. For a known agent whose command has no placeholder, the prompt is the last argument.
+    pub fn agent_command(&self, command: &[String], prompt: &Prompt) -> Result<AgentCommand> {
         let agent = Catalog(&self.dirs).started_by(&command.iter().map(Into::into).collect::<Vec<_>>())?;
         let last =
             (agent.features().can_resume && !has_placeholder(command)).then(|| prompt.whole.clone().into());
@@ -72,8 +73,8 @@ impl Runner {
         self.host(dir, given, beginning, &folder, part_of)
     }
 
-    /// Follows a run that is still alive, and resumes one that broke off.
-    pub fn take_up(&self, run: &StoredRun, overrides: Vec<Override>, part_of: PartOf) -> Result<Running> {
+    /// Follows a run that is still alive, or resumes a run that was interrupted.
+    pub fn resume(&self, run: &StoredRun, overrides: Vec<Override>, part_of: PartOf) -> Result<Running> {
         if run.status.is_live() {
             return Ok(Running::adopted(run.dir.clone()));
         }
@@ -111,54 +112,56 @@ impl Running {
         Self { dir, host: None }
     }
 
-    /// `goes_on` sees the run as it grows. Once it says no, the run is stopped so that it can be resumed.
-    pub fn follow(mut self, mut goes_on: impl FnMut(&StoredRun) -> bool) -> Result<StoredRun> {
-        let (mut run, mut looked_at) = (None::<StoredRun>, Instant::now());
-        while self
-            .host
-            .as_mut()
-            .map_or_else(|| Ok(self.dir.is_alive()), |host| host.try_wait().map(|exit| exit.is_none()))?
-        {
+    /// Calls `should_continue` as the journal grows. Once it returns false, the run is interrupted.
+    pub fn follow(mut self, mut should_continue: impl FnMut(&StoredRun) -> bool) -> Result<StoredRun> {
+        let mut run = None::<StoredRun>;
+        let mut read_at = Instant::now();
+        while self.is_alive()? {
             thread::sleep(EXIT_POLL);
-            if looked_at.elapsed() < JOURNAL_POLL {
+            if read_at.elapsed() < JOURNAL_POLL {
                 continue;
             }
-            looked_at = Instant::now();
+            read_at = Instant::now();
             run = run.or_else(|| StoredRun::open(self.dir.clone()).ok());
             if let Some(run) = &mut run {
                 run.refresh()?;
-                if run.status.is_live() && !goes_on(run) {
+                if run.status.is_live() && !should_continue(run) {
                     interrupt(run);
                 }
             }
         }
         match StoredRun::open(self.dir.clone()) {
             Ok(run) => Ok(run),
-            Err(_) => bail!("its run could not start. {}", end_of(self.dir.errors())),
+            Err(_) => bail!("its run could not start. {}", log_tail(self.dir.errors())),
         }
+    }
+
+    fn is_alive(&mut self) -> Result<bool> {
+        let Some(host) = &mut self.host else { return Ok(self.dir.is_alive()) };
+        Ok(host.try_wait()?.is_none())
     }
 }
 
-/// Stops a run so that a resume takes it up.
+/// Stops a run in such a way that resuming the plan resumes the run.
 pub fn interrupt(run: &StoredRun) {
-    // If it is ending by itself, so much the better.
+    // An error means that the run is already ending.
     let _ = client::control(&run.state.launch.socket, Control::Signalled(Signal::TERM.as_raw()));
 }
 
-/// Whether it was cut short from outside, and so says nothing of its task.
-pub fn broke_off(run: &StoredRun) -> bool {
+/// Whether the run was ended by a signal or a crash, so that its end says nothing about its task.
+pub fn was_interrupted(run: &StoredRun) -> bool {
     let is_signalled = |ending: &Ending| ending.outcome == Outcome::Stopped && ending.exit_code.is_signal();
     run.status == Status::Lost || run.state.ending.as_ref().is_some_and(is_signalled)
 }
 
 /// The agent's last message, or for a command whose messages we cannot see, the end of its output.
-pub fn last_words(run: &StoredRun) -> String {
-    run.state.last_message.clone().unwrap_or_else(|| end_of(run.dir.output()))
+pub fn last_message(run: &StoredRun) -> String {
+    run.state.last_message.clone().unwrap_or_else(|| log_tail(run.dir.output()))
 }
 
-/// Without our own remarks.
-pub fn end_of(log: PathBuf) -> String {
+/// The end of a log, without our own messages.
+pub fn log_tail(log: PathBuf) -> String {
     let text = fs::File::open(log).and_then(read_end).unwrap_or_default();
-    let lines: Vec<&str> = text.lines().filter(|line| !line.starts_with("supervise: ")).collect();
-    redact_and_clip(&lines.join("\n"), MESSAGE_BYTES)
+    let text = text.lines().filter(|line| !line.starts_with("supervise: ")).join("\n");
+    redact_and_clip(&text, MESSAGE_BYTES)
 }

@@ -8,12 +8,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::record::{Choice, Ending, spent_by, summary_of};
+use super::record::{BudgetOptions, PlanEnding, spent_by, summary_of};
 pub use super::runner::Runner;
 use super::runner::Running;
 use super::shared::Shared;
-use super::state::Status;
-use super::{Event, Outline, PlanDir, PlanState, Record, Request, Start, StoredPlan, TaskStanding, task};
+use super::state::TaskStatus;
+use super::{
+    Outline, PlanDir, PlanRecord, PlanRequest, PlanStart, PlanState, StoredPlan, TaskEvent, TaskStanding,
+    task,
+};
 use crate::config::plan::Plan;
 use crate::engine::Stop;
 use crate::facts::{ExitCode, Outcome};
@@ -25,94 +28,99 @@ use crate::text::{MESSAGE_BYTES, list_first, plural, redact_and_clip};
 
 const TICK: Duration = Duration::from_millis(100);
 
-/// All that a scheduler needs. A detached one reads it from its stdin.
+/// All that a scheduler needs. A detached scheduler reads this from its stdin.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Order {
+pub struct SchedulerSpec {
     pub id: String,
     pub file: PathBuf,
     pub plan: Plan,
-    pub choice: Choice,
+    pub choice: BudgetOptions,
     /// `None` for a resume.
-    pub start: Option<Start>,
+    pub start: Option<PlanStart>,
     pub runner: Runner,
     pub summary: Option<PathBuf>,
 }
 
-/// Runs a plan to its end, and returns its exit code. `on_start` is called once it can be opened.
-pub fn run(order: Order, on_start: impl FnOnce()) -> Result<ExitCode> {
-    let dir = PlanDir::named(&order.runner.dirs.state, &order.id);
+/// Runs a plan to its end, and returns its exit code. `on_start` is called once the journal can be read.
+pub fn run(spec: SchedulerSpec, on_start: impl FnOnce()) -> Result<ExitCode> {
+    let dir = PlanDir::named(&spec.runner.dirs.state, &spec.id);
     let lock = dir.try_lock()?.with_context(|| format!("{} is running already", dir.id))?;
     let interruption = Interruption::catch_with_hang_up()?;
-    let (journal, state) = match &order.start {
+    let (journal, state) = match &spec.start {
         Some(start) => {
             (Writer::create(&dir.journal())?, PlanState { start: start.clone(), ..PlanState::default() })
         }
         None => reopen(&dir)?,
     };
     let (changed, changes) = mpsc::channel();
-    let shared = Shared::new(order.plan, dir, order.runner, journal, state, changed);
-    order.start.map(|start| shared.record(Record::PlanStarted(start))).transpose()?;
+    let shared = Shared::new(spec.plan, dir, spec.runner, journal, state, changed);
+    if let Some(start) = spec.start {
+        shared.record(PlanRecord::PlanStarted(start))?;
+    }
     let tasks = Outline::all_in(&shared.plan);
     stop_outdated_runs(&shared, &tasks)?;
-    obey(&shared, Request::take_all(&shared.dir).into_iter().filter(|request| *request != Request::Stop))?;
-    let (goal, ceiling) = (summary_of(&shared.plan.goal), shared.plan.ceiling.clone());
-    shared.record(Record::Scheduled { file: order.file, goal, ceiling, tasks, choice: order.choice })?;
+    apply_requests(
+        &shared,
+        PlanRequest::take_all(&shared.dir).into_iter().filter(|request| *request != PlanRequest::Stop),
+    )?;
+    let goal = summary_of(&shared.plan.goal);
+    let ceiling = shared.plan.ceiling.clone();
+    shared.record(PlanRecord::Scheduled { file: spec.file, goal, ceiling, tasks, choice: spec.choice })?;
     on_start();
 
     thread::scope(|scope| {
-        let mut scheduler = Scheduler { shared: &shared, scope, told_of: Vec::new() };
+        let mut scheduler = Scheduler { shared: &shared, scope, notified_tasks: Vec::new() };
         loop {
             if let Some(signal) = interruption.signal() {
                 shared.halt(Stop::for_signal(signal.into()));
             }
             match scheduler.advance() {
-                Ok(true) => changes.recv_timeout(TICK).into_iter().chain(changes.try_iter()).for_each(drop),
-                Ok(false) => break,
-                Err(error) => {
-                    break shared.halt(Stop::for_failure(format!("supervise failed: {error:#}.")));
+                Ok(true) => {
+                    // One `advance` handles all the changes that have arrived by now.
+                    let _ = changes.recv_timeout(TICK);
+                    while changes.try_recv().is_ok() {}
                 }
+                Ok(false) => break,
+                Err(error) => break shared.halt_for_error(&error),
             }
         }
     });
-    let ending = shared.look(|state| ending(state, shared.halted()));
-    shared.record(Record::PlanEnded(ending.clone()))?;
+    let ending = shared.with_state(|state| ending(state, shared.halted()));
+    shared.record(PlanRecord::PlanEnded(ending.clone()))?;
     let summary = super::report::summary(&StoredPlan::open(shared.dir.clone())?);
-    order.summary.map(|path| report::write_json(&summary, &path)).transpose()?;
+    if let Some(path) = spec.summary {
+        report::write_json(&summary, &path)?;
+    }
     drop(lock);
-    tell(&shared, "end", &summary);
+    run_notify_command(&shared, "end", &summary);
     Ok(ending.exit_code)
 }
 
 struct Scheduler<'scope, 'env> {
     shared: &'env Shared,
     scope: &'scope Scope<'scope, 'env>,
-    /// The tasks whose questions the person has been told of.
-    told_of: Vec<String>,
+    /// The tasks whose questions the person has been notified of.
+    notified_tasks: Vec<String>,
 }
 
 impl Scheduler<'_, '_> {
     /// Returns whether there is anything left to wait for.
     fn advance(&mut self) -> Result<bool> {
         let shared = self.shared;
-        obey(shared, Request::take_all(&shared.dir))?;
+        apply_requests(shared, PlanRequest::take_all(&shared.dir))?;
         if shared.halted().is_some() {
             return Ok(false);
         }
-        // All from one look, or a task that ends meanwhile would seem to leave nothing to do.
-        let (active, asking, ready) = shared.look(|state| {
-            let with = |is_wanted: fn(&Status) -> bool| {
-                let tasks = state.tasks.iter().map(|task| task.id.clone());
-                tasks.filter(|task| is_wanted(&state.of(task).status)).collect::<Vec<_>>()
-            };
+        // One read of the state: between two reads, a task could end and leave its dependants unseen.
+        let (active, asking, ready) = shared.with_state(|state| {
+            let status = |task: &&Outline| &state.of(&task.id).status;
+            let active = state.tasks.iter().filter(|task| *status(task) == TaskStatus::Active).count();
+            let asking = state.tasks.iter().filter(|task| matches!(status(task), TaskStatus::Asking(_)));
             let mut ready: Vec<_> =
                 state.ready().into_iter().map(|task| (task.id.clone(), state.of(&task.id).clone())).collect();
-            // A run that outlived the last scheduler is spending already.
+            // A run that outlived the last scheduler is already spending, so its task goes first.
             ready.sort_by_key(|(_, progress)| progress.open_run.is_none());
-            (
-                with(|status| *status == Status::Active).len(),
-                with(|status| matches!(status, Status::Asking(_))),
-                ready,
-            )
+            (active, asking.map(|task| task.id.clone()).collect::<Vec<_>>(), ready)
         });
         let has_work = active > 0 || !ready.is_empty();
         for (place, (id, progress)) in ready.into_iter().enumerate() {
@@ -121,15 +129,15 @@ impl Scheduler<'_, '_> {
                 continue;
             }
             let task = shared.plan.task(&id).context("a task that is ready is in the file")?;
-            shared.record_of(&id, Event::Entered { stage: progress.stage })?;
-            self.scope.spawn(move || task::carry_out(shared, task));
+            shared.record_of(&id, TaskEvent::Entered { stage: progress.stage })?;
+            self.scope.spawn(move || task::run_task(shared, task));
         }
-        if shared.runner.is_attended && asking.iter().any(|task| !self.told_of.contains(task)) {
+        if shared.runner.is_attended && asking.iter().any(|task| !self.notified_tasks.contains(task)) {
             let summary = super::report::summary(&StoredPlan::open(shared.dir.clone())?);
-            self.scope.spawn(move || tell(shared, "pause", &summary));
+            self.scope.spawn(move || run_notify_command(shared, "pause", &summary));
         }
-        self.told_of = asking;
-        Ok(has_work || (shared.runner.is_attended && !self.told_of.is_empty()))
+        self.notified_tasks = asking;
+        Ok(has_work || (shared.runner.is_attended && !self.notified_tasks.is_empty()))
     }
 }
 
@@ -137,72 +145,67 @@ impl Scheduler<'_, '_> {
 pub(super) fn reopen(dir: &PlanDir) -> Result<(Writer, PlanState)> {
     let stored = StoredPlan::open(dir.clone())?;
     let Some(length) = stored.sound_length() else {
-        bail!("the journal {} is damaged, so what is finished cannot be told", dir.journal().display());
+        bail!("the journal {} is damaged, so the finished tasks are not known", dir.journal().display());
     };
     Ok((Writer::reopen(&dir.journal(), length)?, stored.state))
 }
 
-/// Those of tasks that the file has dropped or changed.
+/// Stops the runs of tasks that were changed in the plan's file, or removed from it.
 fn stop_outdated_runs(shared: &Shared, tasks: &[Outline]) -> Result<()> {
-    let progress = shared.look(|state| state.progress.clone());
+    let progress = shared.with_state(|state| state.progress.clone());
     for (id, progress) in progress {
         let is_current = tasks.iter().any(|task| task.id == id && !progress.is_outdated_by(task));
-        if let Some(run) = progress.open_run.filter(|_| !is_current) {
+        if !is_current && let Some(run) = progress.open_run {
             let spent =
                 Running::adopted(shared.dir.run(&run)).follow(|_| false).map(|run| spent_by(&run.state));
-            shared.record_of(&id, Event::RunEnded { run, spent: spent.unwrap_or_default() })?;
+            shared.record_of(&id, TaskEvent::RunEnded { run, spent: spent.unwrap_or_default() })?;
         }
     }
     Ok(())
 }
 
-fn obey(shared: &Shared, requests: impl IntoIterator<Item = Request>) -> Result<()> {
-    for request in requests.into_iter().filter(|request| shared.look(|state| request.check(state).is_ok())) {
+fn apply_requests(shared: &Shared, requests: impl IntoIterator<Item = PlanRequest>) -> Result<()> {
+    for request in
+        requests.into_iter().filter(|request| shared.with_state(|state| request.check(state).is_ok()))
+    {
         match request {
-            Request::Stop => shared.halt(Stop::because("A person stopped the plan.")),
-            Request::Accept { task } => shared.record_of(&task, Event::Accepted)?,
-            Request::Retry { task, note } => {
-                shared.record_of(&task, Event::SentBack { note: redact_and_clip(&note, MESSAGE_BYTES) })?;
+            PlanRequest::Stop => shared.halt(Stop::because("A person stopped the plan.")),
+            PlanRequest::Accept { task } => shared.record_of(&task, TaskEvent::Accepted)?,
+            PlanRequest::Retry { task, note } => {
+                shared
+                    .record_of(&task, TaskEvent::SentBack { note: redact_and_clip(&note, MESSAGE_BYTES) })?;
             }
         }
     }
     Ok(())
 }
 
-fn ending(state: &PlanState, halt: Option<&Stop>) -> Ending {
+fn ending(state: &PlanState, halt: Option<&Stop>) -> PlanEnding {
     let standings = state.standings();
-    let those = |key: &str| {
-        let ids = state.tasks.iter().zip(&standings).filter(|(_, standing)| standing.key() == key);
-        Some(list_first(ids.map(|(task, _)| &task.id), 5)).filter(|ids| !ids.is_empty())
-    };
     let merged = standings.iter().filter(|standing| **standing == TaskStanding::Merged).count();
-    let remarks =
+    let mut tally =
+        format!("{merged} of {} merged onto {}.", plural(standings.len() as u64, "task"), state.start.branch);
+    for (key, label) in
         [("failed", "Failed"), ("asking", "Waiting for you"), ("blocked", "Blocked"), ("skipped", "Skipped")]
-            .map(|(key, label)| those(key).map(|ids| format!(" {label}: {ids}.")).unwrap_or_default());
-    let tally = format!(
-        "{merged} of {} merged onto {}.{}",
-        plural(standings.len() as u64, "task"),
-        state.start.branch,
-        remarks.concat()
-    );
+    {
+        let tasks = state.tasks.iter().zip(&standings).filter(|(_, standing)| standing.key() == key);
+        let ids = list_first(tasks.map(|(task, _)| &task.id), 5);
+        if !ids.is_empty() {
+            tally += &format!(" {label}: {ids}.");
+        }
+    }
     let (outcome, exit_code) = match halt {
         Some(stop) if !stop.is_decision() || !state.is_complete() => (Outcome::Stopped, stop.exit_code()),
         _ if state.is_complete() => (Outcome::Verified, ExitCode::SUCCESS),
         _ => (Outcome::Stopped, ExitCode::STOPPED),
     };
-    Ending {
-        outcome,
-        exit_code,
-        message: halt.map_or(tally.clone(), |stop| {
-            format!("{} {tally}", redact_and_clip(&stop.message, MESSAGE_BYTES))
-        }),
-    }
+    let reason = halt.map(|stop| redact_and_clip(&stop.message, MESSAGE_BYTES) + " ").unwrap_or_default();
+    PlanEnding { outcome, exit_code, message: reason + &tally }
 }
 
-fn tell(shared: &Shared, event: &'static str, summary: &serde_json::Value) {
-    if let Some(complaint) =
-        shared.runner.notify_command.as_ref().and_then(|command| notify(command, event, summary))
-    {
-        report::tell(&format!("supervise: warning: {complaint}"));
+fn run_notify_command(shared: &Shared, event: &'static str, summary: &serde_json::Value) {
+    let Some(command) = &shared.runner.notify_command else { return };
+    if let Some(error) = notify(command, event, summary) {
+        report::tell(&format!("supervise: warning: {error}"));
     }
 }

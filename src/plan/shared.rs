@@ -1,4 +1,4 @@
-//! What the scheduler and its tasks' threads share: the journal, the state that it gives, and the order to halt.
+//! What the scheduler and its tasks' threads share: the journal, the plan's state, and the reason to halt.
 
 use std::sync::mpsc::Sender;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::record::Spent;
 use super::runner::Runner;
-use super::{Entry, Event, PlanDir, PlanState, Record, Repository};
+use super::{Entry, PlanDir, PlanRecord, PlanState, Repository, TaskEvent};
 use crate::config::plan::Plan;
 use crate::engine::Stop;
 use crate::facts::Counter;
@@ -47,17 +47,17 @@ impl Shared {
         }
     }
 
-    pub fn look<T>(&self, at: impl FnOnce(&PlanState) -> T) -> T {
+    pub fn with_state<T>(&self, at: impl FnOnce(&PlanState) -> T) -> T {
         at(&self.lock().1)
     }
 
-    pub fn record(&self, record: Record) -> Result<()> {
+    pub fn record(&self, record: PlanRecord) -> Result<()> {
         let entry = Entry { at: wall_clock(), record };
         let (journal, state) = &mut *self.lock();
-        // A stage that is lost is only done again, but a run that is lost would go uncounted.
+        // If a crash loses a stage's record, the stage is repeated. A lost run would never be counted.
         let must_be_durable = !matches!(
             entry.record,
-            Record::Task { event: Event::Entered { .. } | Event::Prepared { .. }, .. }
+            PlanRecord::Task { event: TaskEvent::Entered { .. } | TaskEvent::Prepared { .. }, .. }
         );
         journal.append_as(std::slice::from_ref(&entry), must_be_durable)?;
         state.apply(&entry);
@@ -65,17 +65,19 @@ impl Shared {
         Ok(())
     }
 
-    pub fn record_of(&self, task: &str, event: Event) -> Result<()> {
-        self.record(Record::Task { task: task.to_owned(), event })
+    pub fn record_of(&self, task: &str, event: TaskEvent) -> Result<()> {
+        self.record(PlanRecord::Task { task: task.to_owned(), event })
     }
 
     /// Counts a live run towards the ceiling.
-    pub fn note_spending(&self, run: &str, spent: Spent) {
+    pub fn update_spending(&self, run: &str, spent: Spent) {
         let mut journal = self.lock();
         journal.1.spent.insert(run.to_owned(), spent);
         let crossed = journal.1.crossed_ceiling();
         drop(journal);
-        crossed.inspect(|counter| self.halt_at_ceiling(*counter));
+        if let Some(counter) = crossed {
+            self.halt_at_ceiling(counter);
+        }
     }
 
     pub fn halt_at_ceiling(&self, counter: Counter) {
@@ -86,7 +88,11 @@ impl Shared {
         )));
     }
 
-    /// The first reason stands.
+    pub fn halt_for_error(&self, error: &anyhow::Error) {
+        self.halt(Stop::for_failure(format!("supervise failed: {error:#}.")));
+    }
+
+    /// Only the first reason is kept.
     pub fn halt(&self, stop: Stop) {
         let _ = self.halt.set(stop);
     }

@@ -1,36 +1,36 @@
-//! A plan as its journal tells it, and what follows from that. It has no I/O.
+//! The state of a plan, built from its journal. There is no I/O here.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
-use super::record::{Choice, Conflict, Ending, Spent};
-use super::{Entry, Event, Graph, Outline, Record, Stage, Start};
+use super::record::{BudgetOptions, Conflict, PlanEnding, Spent};
+use super::{Entry, Graph, Outline, PlanRecord, PlanStart, Stage, TaskEvent};
 use crate::facts::{Counter, Limits};
 
 #[derive(Debug, Clone, Default)]
 pub struct PlanState {
-    pub start: Start,
+    pub start: PlanStart,
     pub started_at: u64,
     pub updated_at: u64,
     pub file: PathBuf,
     pub goal: String,
     pub ceiling: Limits,
-    pub choice: Choice,
-    /// Those of the file, after any that are merged and have been dropped from it.
+    pub choice: BudgetOptions,
+    /// The merged tasks that are no longer in the file, then the file's tasks.
     pub tasks: Vec<Outline>,
     pub graph: Graph,
-    /// Also for tasks that have been dropped.
+    /// By task id, including tasks that are no longer in the file.
     pub progress: BTreeMap<String, Progress>,
     pub spent: BTreeMap<String, Spent>,
-    pub ending: Option<Ending>,
+    pub ending: Option<PlanEnding>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Progress {
-    pub status: Status,
+    pub status: TaskStatus,
     pub stage: Stage,
-    /// `None` until its worktree is set up.
-    pub strays: Option<Vec<String>>,
+    /// `None` until the task's worktree is set up.
+    pub untracked_setup_files: Option<Vec<String>>,
     pub runs: Vec<(String, Stage)>,
     /// The run that the present stage has started.
     pub open_run: Option<String>,
@@ -38,7 +38,7 @@ pub struct Progress {
     pub is_on_fallback: bool,
     /// What failed last time.
     pub feedback: Option<String>,
-    /// The author's last words on the work, and its answer to a review.
+    /// The last message of the task's agent about its work. Its reply to a review is in `answer`.
     pub message: String,
     /// The commit that is in review.
     pub submitted: String,
@@ -55,7 +55,7 @@ pub struct Progress {
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub enum Status {
+pub enum TaskStatus {
     #[default]
     Waiting,
     Active,
@@ -67,32 +67,27 @@ pub enum Status {
     },
 }
 
-/// A task's status, with what its place in the graph makes of it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// A task's status, refined by the status of the tasks around it in the graph.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum TaskStanding {
     Waiting,
+    #[strum(serialize = "waiting")]
     Ready,
+    #[strum(serialize = "running")]
     Active(Stage),
     Asking,
     Merged,
     Failed,
-    /// It is optional and has failed, or needs one that has, and nothing required depends on it.
+    /// An optional task that has failed or needs a skipped task. No required task depends on it.
     Skipped,
-    /// By the task at this place, which has failed.
+    /// Blocked by the failed task at this index.
     Blocked(usize),
 }
 
 impl TaskStanding {
     pub fn key(self) -> &'static str {
-        match self {
-            Self::Waiting | Self::Ready => "waiting",
-            Self::Active(_) => "running",
-            Self::Asking => "asking",
-            Self::Merged => "merged",
-            Self::Failed => "failed",
-            Self::Skipped => "skipped",
-            Self::Blocked(_) => "blocked",
-        }
+        self.into()
     }
 }
 
@@ -106,7 +101,7 @@ impl PlanState {
         self.progress.iter().filter(|(_, progress)| progress.is_merged()).map(|(id, _)| id.clone()).collect()
     }
 
-    /// For each of `tasks`.
+    /// One standing for each of `tasks`, in the same order.
     pub fn standings(&self) -> Vec<TaskStanding> {
         let mut is_required = vec![false; self.tasks.len()];
         for &task in self.graph.order.iter().rev() {
@@ -122,12 +117,12 @@ impl PlanState {
                 _ => None,
             });
             standings[task] = match (&progress.status, obstacle) {
-                (Status::Merged { .. }, _) => TaskStanding::Merged,
-                (Status::Active, _) => TaskStanding::Active(progress.stage),
-                (Status::Asking(_), _) => TaskStanding::Asking,
-                (Status::Failed(_), _) if is_required[task] => TaskStanding::Failed,
-                (Status::Failed(_), _) => TaskStanding::Skipped,
-                (Status::Waiting, Some(obstacle)) => obstacle,
+                (TaskStatus::Merged { .. }, _) => TaskStanding::Merged,
+                (TaskStatus::Active, _) => TaskStanding::Active(progress.stage),
+                (TaskStatus::Asking(_), _) => TaskStanding::Asking,
+                (TaskStatus::Failed(_), _) if is_required[task] => TaskStanding::Failed,
+                (TaskStatus::Failed(_), _) => TaskStanding::Skipped,
+                (TaskStatus::Waiting, Some(obstacle)) => obstacle,
                 _ if self.graph.needs(task).all(|need| standings[need] == TaskStanding::Merged) => {
                     TaskStanding::Ready
                 }
@@ -137,7 +132,7 @@ impl PlanState {
         standings
     }
 
-    /// Critical path first.
+    /// The tasks that can start, with the critical path first.
     pub fn ready(&self) -> Vec<&Outline> {
         let standings = self.standings();
         let mut ready: Vec<usize> =
@@ -150,13 +145,13 @@ impl PlanState {
         self.tasks.iter().all(|task| task.optional || self.of(&task.id).is_merged())
     }
 
-    /// Over all runs. `None` if no run could count it.
+    /// The total of all runs. `None` if no run could count this counter.
     pub fn total(&self, counter: Counter) -> Option<u64> {
         let each = self.spent.values().filter_map(|spent| spent.get(&counter).copied());
         each.reduce(if counter == Counter::Retries { u64::max } else { u64::saturating_add })
     }
 
-    /// What the ceiling leaves for a run that has spent this much itself.
+    /// What the plan's ceiling allows a run that has already spent `own`.
     pub fn allowance(&self, own: &Spent) -> Limits {
         let mut allowance = self.ceiling.clone();
         for (counter, ceiling) in self.ceiling.iter().filter(|(counter, _)| *counter != Counter::Retries) {
@@ -168,13 +163,11 @@ impl PlanState {
     }
 
     pub fn crossed_ceiling(&self) -> Option<Counter> {
-        self.ceiling
-            .iter()
-            .find(|(counter, ceiling)| self.total(*counter) > Some(*ceiling))
-            .map(|(counter, _)| counter)
+        let is_crossed = |(counter, ceiling): &(Counter, u64)| self.total(*counter) > Some(*ceiling);
+        self.ceiling.iter().find(is_crossed).map(|(counter, _)| counter)
     }
 
-    /// A counter of which nothing is left, and which any run would need.
+    /// A counter that has crossed its ceiling, or has reached it and is one that every run spends.
     pub fn exhausted_ceiling(&self) -> Option<Counter> {
         let is_needed = |counter| !matches!(counter, Counter::Files | Counter::TestRounds | Counter::Retries);
         let is_used_up = |(counter, ceiling): &(Counter, u64)| {
@@ -186,21 +179,26 @@ impl PlanState {
     pub fn apply(&mut self, entry: &Entry) {
         self.updated_at = entry.at;
         match &entry.record {
-            Record::PlanStarted(start) => (self.start, self.started_at) = (start.clone(), entry.at),
-            Record::Scheduled { file, goal, ceiling, tasks, choice } => {
+            PlanRecord::PlanStarted(start) => {
+                self.start = start.clone();
+                self.started_at = entry.at;
+            }
+            PlanRecord::Scheduled { file, goal, ceiling, tasks, choice } => {
                 self.choice = choice.clone();
-                (self.file, self.goal, self.ceiling, self.ending) =
-                    (file.clone(), goal.clone(), ceiling.clone(), None);
+                self.file = file.clone();
+                self.goal = goal.clone();
+                self.ceiling = ceiling.clone();
+                self.ending = None;
                 self.schedule(tasks);
             }
-            Record::Task { task, event } => {
-                if let Event::RunEnded { run, spent, .. } = event {
+            PlanRecord::Task { task, event } => {
+                if let TaskEvent::RunEnded { run, spent, .. } = event {
                     self.spent.insert(run.clone(), spent.clone());
                 }
                 self.progress.entry(task.clone()).or_default().apply(event);
             }
-            Record::PlanEnded(ending) => self.ending = Some(ending.clone()),
-            Record::Unknown => {}
+            PlanRecord::PlanEnded(ending) => self.ending = Some(ending.clone()),
+            PlanRecord::Unknown => {}
         }
     }
 
@@ -208,104 +206,135 @@ impl PlanState {
         let listed: HashSet<&String> = tasks.iter().map(|task| &task.id).collect();
         let mut kept = std::mem::take(&mut self.tasks);
         kept.retain(|task| self.of(&task.id).is_merged() && !listed.contains(&task.id));
-        // What they needed no longer matters, and could close a circle with the new file.
-        kept.iter_mut().for_each(|task| task.needs.clear());
+        // Their needs no longer matter, and could form a cycle with the new file's tasks.
+        for task in &mut kept {
+            task.needs.clear();
+        }
         self.tasks = [&kept, tasks].concat();
         self.graph = Graph::of(&self.tasks);
         for task in tasks {
-            self.progress.entry(task.id.clone()).or_default().take_up(task);
+            self.progress.entry(task.id.clone()).or_default().reschedule(task);
         }
     }
 }
 
 impl Progress {
     pub fn is_merged(&self) -> bool {
-        matches!(self.status, Status::Merged { .. })
+        matches!(self.status, TaskStatus::Merged { .. })
     }
 
-    /// Whether the file now asks for other work than was begun, or for more before it.
+    /// Whether the task's prompt or agent has changed since the work began, or the task has a new need.
     pub fn is_outdated_by(&self, task: &Outline) -> bool {
         self.fingerprint != task.fingerprint || task.needs.iter().any(|need| !self.needs.contains(need))
     }
 
-    fn take_up(&mut self, task: &Outline) {
+    /// Prepares the task for a new scheduler.
+    fn reschedule(&mut self, task: &Outline) {
         let is_outdated = self.is_outdated_by(task);
-        (self.fingerprint, self.needs) = (task.fingerprint.clone(), task.needs.clone());
+        self.fingerprint = task.fingerprint.clone();
+        self.needs = task.needs.clone();
         match self.status {
-            Status::Merged { .. } => return,
+            TaskStatus::Merged { .. } => return,
             _ if is_outdated => {
                 self.work_again(None);
-                (self.is_on_fallback, self.is_approved) = (false, false);
+                self.is_on_fallback = false;
+                self.is_approved = false;
             }
-            // A resume is no answer to a review.
-            Status::Asking(_) if self.stage != Stage::Resolve => return,
-            Status::Failed(_) => self.is_on_fallback = false,
+            // A resume does not answer a reviewer's objection.
+            TaskStatus::Asking(_) if self.stage != Stage::Resolve => return,
+            TaskStatus::Failed(_) => self.is_on_fallback = false,
             _ => {}
         }
-        self.is_resolved_by_person &= self.status == Status::Waiting;
-        (self.status, self.failed_attempts) = (Status::Waiting, 0);
+        self.is_resolved_by_person &= self.status == TaskStatus::Waiting;
+        self.status = TaskStatus::Waiting;
+        self.failed_attempts = 0;
     }
 
     fn work_again(&mut self, feedback: Option<String>) {
-        self.stage = if self.strays.is_some() { Stage::Work } else { Stage::Prepare };
-        (self.feedback, self.open_run, self.objection, self.answer) = (feedback, None, None, None);
+        self.stage = if self.untracked_setup_files.is_some() { Stage::Work } else { Stage::Prepare };
+        self.feedback = feedback;
+        self.open_run = None;
+        self.objection = None;
+        self.answer = None;
     }
 
-    fn apply(&mut self, event: &Event) {
+    fn apply(&mut self, event: &TaskEvent) {
         match event.clone() {
-            Event::Entered { stage } => {
-                self.open_run.take_if(|_| stage != self.stage);
-                (self.status, self.stage) = (Status::Active, stage);
+            TaskEvent::Entered { stage } => {
+                if stage != self.stage {
+                    self.open_run = None;
+                }
+                self.status = TaskStatus::Active;
+                self.stage = stage;
             }
-            Event::Conflicted(conflict) => {
-                (self.conflict, self.stage, self.is_resolved_by_person) = (conflict, Stage::Resolve, false);
+            TaskEvent::Conflicted(conflict) => {
+                self.conflict = conflict;
+                self.stage = Stage::Resolve;
+                self.is_resolved_by_person = false;
             }
-            Event::Prepared { strays } => {
-                (self.strays, self.stage, self.is_cleaned) = (Some(strays), Stage::Work, false);
+            TaskEvent::Prepared { untracked_setup_files } => {
+                self.untracked_setup_files = Some(untracked_setup_files);
+                self.stage = Stage::Work;
+                self.is_cleaned = false;
             }
-            Event::RunStarted { run } => {
+            TaskEvent::RunStarted { run } => {
                 self.runs.push((run.clone(), self.stage));
                 self.open_run = Some(run);
             }
-            Event::Worked { message } => {
+            TaskEvent::Worked { message } => {
                 if self.stage == Stage::Answer {
                     self.answer = Some(message);
                 } else {
                     self.message = message;
                 }
-                (self.stage, self.open_run) = (Stage::Verify, None);
+                self.stage = Stage::Verify;
+                self.open_run = None;
             }
-            Event::AttemptFailed { feedback } => {
+            TaskEvent::AttemptFailed { feedback } => {
                 self.failed_attempts += 1;
                 self.work_again(Some(feedback));
             }
-            Event::SetAside { branch } => self.kept_branches.push(branch),
-            Event::Submitted { commit } => self.submitted = commit,
-            Event::FellBack => {
-                (self.is_on_fallback, self.failed_attempts) = (true, 0);
+            TaskEvent::SetAside { branch } => self.kept_branches.push(branch),
+            TaskEvent::Submitted { commit } => self.submitted = commit,
+            TaskEvent::FellBack => {
+                self.is_on_fallback = true;
+                self.failed_attempts = 0;
                 self.work_again(None);
             }
-            Event::Objected { objection } => {
-                (self.objection, self.stage, self.open_run) = (Some(objection), Stage::Answer, None);
+            TaskEvent::Objected { objection } => {
+                self.objection = Some(objection);
+                self.stage = Stage::Answer;
+                self.open_run = None;
             }
-            Event::Asked { question } => (self.status, self.open_run) = (Status::Asking(question), None),
-            Event::Accepted if self.stage == Stage::Resolve => {
-                (self.status, self.is_resolved_by_person) = (Status::Waiting, true);
+            TaskEvent::Asked { question } => {
+                self.status = TaskStatus::Asking(question);
+                self.open_run = None;
             }
-            Event::Accepted => {
-                (self.status, self.stage, self.is_approved, self.failed_attempts) =
-                    (Status::Waiting, Stage::Verify, true, 0);
+            TaskEvent::Accepted if self.stage == Stage::Resolve => {
+                self.status = TaskStatus::Waiting;
+                self.is_resolved_by_person = true;
             }
-            Event::SentBack { note } => {
-                (self.status, self.failed_attempts, self.is_on_fallback) = (Status::Waiting, 0, false);
+            TaskEvent::Accepted => {
+                self.status = TaskStatus::Waiting;
+                self.stage = Stage::Verify;
+                self.is_approved = true;
+                self.failed_attempts = 0;
+            }
+            TaskEvent::SentBack { note } => {
+                self.status = TaskStatus::Waiting;
+                self.failed_attempts = 0;
+                self.is_on_fallback = false;
                 let feedback =
                     [self.objection.take().or(self.feedback.take()).unwrap_or_default(), note].join("\n\n");
                 self.work_again(Some(feedback.trim().to_owned()).filter(|feedback| !feedback.is_empty()));
             }
-            Event::Merged { commit, files } => self.status = Status::Merged { commit, files },
-            Event::Failed { reason } => (self.status, self.open_run) = (Status::Failed(reason), None),
-            Event::Cleaned => self.is_cleaned = true,
-            Event::RunEnded { .. } | Event::Unknown => {}
+            TaskEvent::Merged { commit, files } => self.status = TaskStatus::Merged { commit, files },
+            TaskEvent::Failed { reason } => {
+                self.status = TaskStatus::Failed(reason);
+                self.open_run = None;
+            }
+            TaskEvent::Cleaned => self.is_cleaned = true,
+            TaskEvent::RunEnded { .. } | TaskEvent::Unknown => {}
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::state::StoredRun;
 
 const FOLDER: &str = "plans";
 
-/// A plan's folder has a journal and a lock as a run's has, and holds its worktrees.
+/// A plan's folder. Like a run's folder, it has a journal and a lock. It also holds the worktrees.
 #[derive(Debug, Clone)]
 pub struct PlanDir {
     dir: RunDir,
@@ -41,10 +41,8 @@ impl PlanDir {
     }
 
     pub fn all(state: &Path) -> Result<Vec<Self>> {
-        Ok(RunDir::all_in(&state.join(FOLDER))?
-            .into_iter()
-            .map(|dir| Self { dir, state: state.to_owned() })
-            .collect())
+        let dirs = RunDir::all_in(&state.join(FOLDER))?;
+        Ok(dirs.into_iter().map(|dir| Self { dir, state: state.to_owned() }).collect())
     }
 
     pub fn worktree(&self, task: &str) -> PathBuf {
@@ -67,9 +65,9 @@ impl PlanDir {
 pub struct StoredPlan {
     pub dir: PlanDir,
     pub state: PlanState,
-    /// Whether a scheduler holds it.
+    /// Whether a scheduler holds the plan's lock.
     pub is_live: bool,
-    /// By task, the run that its present stage has started.
+    /// By task id, the run that the task's current stage has started.
     pub open_runs: BTreeMap<String, StoredRun>,
     reader: Reader,
 }
@@ -86,25 +84,23 @@ impl StoredPlan {
         Ok(plan)
     }
 
-    /// Reads what has been journaled since, and returns it.
+    /// Reads the new entries of the journal, and returns them.
     pub fn refresh(&mut self) -> Result<Vec<Entry>> {
         // The lock comes first: a scheduler that ends meanwhile has journaled its end by then.
         let is_held = self.dir.is_alive();
         let entries: Vec<Entry> =
             std::iter::from_fn(|| self.reader.next_as().transpose()).collect::<Result<_>>()?;
-        entries.iter().for_each(|entry| self.state.apply(entry));
+        for entry in &entries {
+            self.state.apply(entry);
+        }
         self.is_live = is_held && self.state.ending.is_none();
 
         let mut before = std::mem::take(&mut self.open_runs);
-        for (task, id) in self
-            .state
-            .progress
-            .iter()
-            .filter_map(|(task, progress)| Some((task, progress.open_run.as_ref()?)))
-        {
+        for (task, progress) in &self.state.progress {
+            let Some(id) = &progress.open_run else { continue };
             let known = before.remove(task).filter(|run| run.dir.id == *id);
             let run = known.and_then(|mut run| run.refresh().is_ok().then_some(run));
-            // One that has only just been started has no journal yet.
+            // A run that has only just started has no journal yet.
             if let Some(run) = run.or_else(|| StoredRun::open(self.dir.run(id)).ok()) {
                 self.state.spent.insert(id.clone(), spent_by(&run.state));
                 self.open_runs.insert(task.clone(), run);

@@ -24,7 +24,7 @@ const LOGIN: &str = "schema model:schema hashing:schema register:model,hashing t
                      middleware:login page:login tests:middleware,page";
 
 fn schedule(state: &mut PlanState, tasks: Vec<Outline>) {
-    let record = Record::Scheduled {
+    let record = PlanRecord::Scheduled {
         file: "plan.toml".into(),
         goal: String::new(),
         ceiling: state.ceiling.clone(),
@@ -40,17 +40,17 @@ fn scheduled(tasks: &str) -> PlanState {
     state
 }
 
-fn happen(state: &mut PlanState, task: &str, event: Event) {
-    let entry = Entry { at: 0, record: Record::Task { task: task.to_owned(), event } };
+fn apply_event(state: &mut PlanState, task: &str, event: TaskEvent) {
+    let entry = Entry { at: 0, record: PlanRecord::Task { task: task.to_owned(), event } };
     state.apply(&serde_json::from_str(&serde_json::to_string(&entry).unwrap()).unwrap());
 }
 
-fn merged() -> Event {
-    Event::Merged { commit: String::new(), files: Vec::new() }
+fn merged() -> TaskEvent {
+    TaskEvent::Merged { commit: String::new(), files: Vec::new() }
 }
 
-fn failed() -> Event {
-    Event::Failed { reason: String::new() }
+fn failed() -> TaskEvent {
+    TaskEvent::Failed { reason: String::new() }
 }
 
 fn keys(state: &PlanState) -> String {
@@ -61,7 +61,7 @@ fn keys(state: &PlanState) -> String {
 fn rounds(mut state: PlanState, parallel: usize) -> Vec<Vec<String>> {
     let round = || {
         let started: Vec<String> = state.ready().iter().take(parallel).map(|task| task.id.clone()).collect();
-        started.iter().for_each(|task| happen(&mut state, task, merged()));
+        started.iter().for_each(|task| apply_event(&mut state, task, merged()));
         Some(started).filter(|started| !started.is_empty())
     };
     std::iter::from_fn(round).collect()
@@ -93,7 +93,7 @@ fn the_drawing_joins_each_task_to_its_needs() {
 fn a_failure_blocks_its_dependants_unless_nothing_required_is_among_them() {
     let mut state = scheduled("a b c:b d:c extra? more?:extra base? top:base");
     for task in ["b", "extra", "base"] {
-        happen(&mut state, task, failed());
+        apply_event(&mut state, task, failed());
     }
     assert_eq!(keys(&state), "waiting failed blocked blocked skipped skipped failed blocked");
     assert_eq!(state.standings()[3], TaskStanding::Blocked(1));
@@ -102,8 +102,8 @@ fn a_failure_blocks_its_dependants_unless_nothing_required_is_among_them() {
 #[test]
 fn a_resume_keeps_what_is_merged_whatever_the_file_now_says() {
     let mut state = scheduled("a b:a c:b");
-    happen(&mut state, "a", merged());
-    happen(&mut state, "b", failed());
+    apply_event(&mut state, "a", merged());
+    apply_event(&mut state, "b", failed());
     schedule(&mut state, outline("new:a c:new"));
     assert_eq!(rounds(state.clone(), 1).concat(), ["new", "c"]);
     schedule(&mut state, outline("a:b b"));
@@ -116,8 +116,8 @@ fn the_ceiling_is_shared_among_runs() {
     ceiling.set(Counter::Steps, Some(10));
     let mut state = PlanState { ceiling, ..PlanState::default() };
     let spent = |steps| [(Counter::Steps, steps)].into();
-    happen(&mut state, "a", Event::RunEnded { run: "one".into(), spent: spent(4) });
-    happen(&mut state, "b", Event::RunEnded { run: "two".into(), spent: spent(6) });
+    apply_event(&mut state, "a", TaskEvent::RunEnded { run: "one".into(), spent: spent(4) });
+    apply_event(&mut state, "b", TaskEvent::RunEnded { run: "two".into(), spent: spent(6) });
     assert_eq!(state.allowance(&spent(6)).get(Counter::Steps), Some(6));
     assert_eq!((state.exhausted_ceiling(), state.crossed_ceiling()), (Some(Counter::Steps), None));
 }
@@ -150,7 +150,8 @@ proptest! {
         edges.iter().filter(|(a, b)| a < b).for_each(|(a, b)| tasks[*a].needs.push(b.to_string()));
         let mut state = PlanState::default();
         schedule(&mut state, tasks.clone());
-        let (critical, rounds) = (state.graph.critical_path().len(), rounds(state, parallel));
+        let critical = state.graph.critical_path().len();
+let rounds = rounds(state, parallel);
         let round_of = |id: &String| rounds.iter().position(|round| round.contains(id)).unwrap();
         prop_assert_eq!(rounds.concat().len(), 12);
         prop_assert!(tasks.iter().all(|task| task.needs.iter().all(|need| round_of(need) < round_of(&task.id))));

@@ -1,6 +1,5 @@
 //! One task's worktree and branch.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
@@ -9,7 +8,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::{PlanDir, Repository};
-use crate::text::pattern;
+use crate::text::{decode, pattern};
 use crate::workspace::{git_internal_path, is_remade_by_tools};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
@@ -18,44 +17,40 @@ pub struct Worktree<'a> {
     repository: &'a Repository,
     pub folder: PathBuf,
     pub branch: String,
-    /// What the set-up left that git does not ignore.
-    pub strays: Vec<String>,
+    /// Files that the setup command made and git does not ignore.
+    pub untracked_setup_files: Vec<String>,
 }
 
 impl<'a> Worktree<'a> {
-    pub fn of(repository: &'a Repository, dir: &PlanDir, task: &str, strays: Option<&[String]>) -> Self {
-        Self {
-            repository,
-            folder: dir.worktree(task),
-            branch: dir.branch(task),
-            strays: strays.unwrap_or_default().to_vec(),
-        }
+    pub fn of(
+        repository: &'a Repository,
+        dir: &PlanDir,
+        task: &str,
+        untracked_setup_files: Option<&[String]>,
+    ) -> Self {
+        let untracked_setup_files = untracked_setup_files.unwrap_or_default().to_vec();
+        Self { repository, folder: dir.worktree(task), branch: dir.branch(task), untracked_setup_files }
     }
 
     pub fn exists(&self) -> bool {
         self.folder.join(".git").exists()
     }
 
-    /// From its branch, if an earlier worktree has left that.
+    /// Starts at `base`, or at the task's branch if an earlier worktree has left that branch.
     pub fn create(&self, base: &str) -> Result<()> {
-        let start = match self.repository.tip(&self.branch) {
-            Some(_) => vec![self.folder.as_os_str(), self.branch.as_ref()],
-            None => vec!["-b".as_ref(), self.branch.as_ref(), self.folder.as_os_str(), base.as_ref()],
-        };
-        let add = ["worktree", "add", "--quiet", "--force", "--no-checkout"].map(OsStr::new);
-        let lock = self.repository.lock_worktrees();
-        self.repository.ask(&self.repository.root, &[&add[..], &start].concat())?;
-        drop(lock);
+        match self.repository.tip(&self.branch) {
+            Some(_) => self.repository.add_worktree(&[], &self.folder, &self.branch)?,
+            None => self.repository.add_worktree(&["-b", &self.branch], &self.folder, base)?,
+        }
         self.git(&["reset", "--quiet", "--hard"]).map(drop)
     }
 
     /// Finishes a checkout that a crash cut short.
-    pub fn mend(&self) -> Result<()> {
+    pub fn finish_checkout(&self) -> Result<()> {
         if self.git(&["ls-files"])?.is_empty() {
-            self.git(&["reset", "--quiet", "--hard"]).map(drop)
-        } else {
-            Ok(())
+            self.git(&["reset", "--quiet", "--hard"])?;
         }
+        Ok(())
     }
 
     /// Copies the files that `.worktreeinclude` names and git does not track, to this or another checkout.
@@ -81,15 +76,14 @@ impl<'a> Worktree<'a> {
         Ok(())
     }
 
-    /// A folder with nothing tracked in it is listed whole only if it is large, since the task may add to a small one.
+    /// Lists single files, since the task may add files beside them. Only if there are many, lists whole folders.
     pub fn untracked(&self) -> Result<Vec<String>> {
         const MAX_LISTED_SINGLY: usize = 200;
         let listing = ["ls-files", "-z", "--others", "--exclude-standard"];
         let mut paths = self.repository.paths(&self.folder, &listing)?;
         if paths.len() > MAX_LISTED_SINGLY {
-            paths = self
-                .repository
-                .paths(&self.folder, &[&listing[..], &["--directory", "--no-empty-directory"]].concat())?;
+            let folders = [&listing[..], &["--directory", "--no-empty-directory"]].concat();
+            paths = self.repository.paths(&self.folder, &folders)?;
         }
         Ok(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect())
     }
@@ -99,36 +93,31 @@ impl<'a> Worktree<'a> {
     }
 
     pub fn is_clean(&self) -> Result<bool> {
-        let status = ["status", "--porcelain", "--untracked-files=all", "--", "."].map(str::to_owned);
-        let strays = self.strays.iter().map(|stray| format!(":(exclude,literal){stray}"));
-        Ok(self
-            .repository
-            .ask(&self.folder, &status.into_iter().chain(strays).collect::<Vec<_>>())?
-            .is_empty())
+        let status = ["status", "--porcelain", "--untracked-files=all", "--", "."];
+        Ok(self.git_with_setup_files(&status, |file| format!(":(exclude,literal){file}"))?.is_empty())
     }
 
-    /// Commits all that has changed, and with it any merge that is under way. Call it on our own branch.
+    /// Commits all changes, which also finishes a merge. The worktree must be on the task's branch.
     pub fn commit(&self, message: &str) -> Result<()> {
         if self.is_clean()? && !self.is_merging() {
             return Ok(());
         }
         self.git(&["add", "--all"])?;
-        if !self.strays.is_empty() {
-            let strays = self.strays.iter().map(|stray| format!(":(literal){stray}"));
-            let unstage =
-                ["rm", "-r", "--quiet", "--cached", "--force", "--ignore-unmatch", "--"].map(str::to_owned);
-            self.repository.ask(&self.folder, &unstage.into_iter().chain(strays).collect::<Vec<_>>())?;
+        if !self.untracked_setup_files.is_empty() {
+            let unstage = ["rm", "-r", "--quiet", "--cached", "--force", "--ignore-unmatch", "--"];
+            self.git_with_setup_files(&unstage, |file| format!(":(literal){file}"))?;
         }
         self.git(&["commit", "--quiet", "--allow-empty", "--message", message]).map(drop)
     }
 
-    /// An agent may have checked out another branch, which must never move. This changes no file.
-    /// Returns a branch that keeps the commits which our own had, if they would be lost.
+    /// Switches back to the task's branch without changing a file, since a branch that the agent checked out
+    /// must not move. If commits of the task's branch would be lost, returns a new branch that keeps them.
     pub fn return_to_branch(&self) -> Result<Option<String>> {
         if self.is_on_branch() {
             return Ok(None);
         }
-        let (head, tip) = (self.head()?, self.repository.tip(&self.branch));
+        let head = self.head()?;
+        let tip = self.repository.tip(&self.branch);
         let left_behind = tip.as_ref().filter(|tip| !self.repository.contains(&head, tip));
         let kept = left_behind.map(|tip| self.keep(tip)).transpose()?;
         self.repository.move_branch(&self.branch, tip.as_deref(), &head)?;
@@ -154,26 +143,14 @@ impl<'a> Worktree<'a> {
     pub fn reset_to(&self, commit: &str) -> Result<()> {
         self.point_at_branch()?;
         self.git(&["reset", "--quiet", "--hard", commit])?;
-        let spared = self
-            .strays
-            .iter()
-            .map(|stray| format!("--exclude=/{}", pattern!(r"[\\*?\[ ]").replace_all(stray, r"\$0")));
-        let clean = ["clean", "--quiet", "-d", "--force"].map(str::to_owned);
-        self.repository.ask(&self.folder, &clean.into_iter().chain(spared).collect::<Vec<_>>()).map(drop)
+        let exclude = |file: &str| format!("--exclude=/{}", pattern!(r"[\\*?\[ ]").replace_all(file, r"\$0"));
+        self.git_with_setup_files(&["clean", "--quiet", "-d", "--force"], exclude).map(drop)
     }
 
-    /// Returns whether it went without a conflict. After one, the merge is left under way.
+    /// Returns false after a conflict, and leaves that merge unfinished.
     pub fn merge(&self, commit: &str, message: &str) -> Result<bool> {
-        match self.git(&[
-            "merge",
-            "--quiet",
-            "--ff",
-            "--no-edit",
-            "--no-autostash",
-            "--message",
-            message,
-            commit,
-        ]) {
+        let merge = ["merge", "--quiet", "--ff", "--no-edit", "--no-autostash", "--message", message, commit];
+        match self.git(&merge) {
             Err(_) if self.is_merging() => Ok(false),
             merged => merged.map(|_| true),
         }
@@ -197,7 +174,7 @@ impl<'a> Worktree<'a> {
 
     pub fn has_conflict_markers(&self, path: &str) -> bool {
         let text = fs::read(self.folder.join(path)).unwrap_or_default();
-        pattern!(r"(?m)^(<{7}|>{7}) ").is_match(&String::from_utf8_lossy(&text))
+        pattern!(r"(?m)^(<{7}|>{7}) ").is_match(&decode(&text))
     }
 
     pub fn changed_files(&self, which: &str) -> Result<Vec<String>> {
@@ -205,17 +182,17 @@ impl<'a> Worktree<'a> {
         Ok(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect())
     }
 
-    /// What the task has changed since it parted from this commit.
+    /// What the task has changed since its merge base with `commit`.
     pub fn diff_from(&self, commit: &str) -> Result<String> {
         self.git(&["diff", "--no-ext-diff", "--no-color", &format!("{commit}...HEAD"), "--"])
     }
 
-    /// A commit with the worktree's content, for the branch at `tip`, which the worktree has merged.
+    /// Makes the commit that follows `tip` on the plan's branch. The worktree must have merged `tip`.
     pub fn merge_commit(&self, tip: &str, message: &str) -> Result<String> {
         let family = self.git(&["rev-list", "--parents", "--max-count=1", "HEAD"])?;
         let work = match family.split(' ').collect::<Vec<_>>()[..] {
             [head, ..] if head == tip => return Ok(tip.to_owned()),
-            // One merge in the history is enough.
+            // HEAD is already a merge of `tip`. Replace it, so that the history has one merge and not two.
             [_, work, merged] if merged == tip => work.to_owned(),
             _ => "HEAD".to_owned(),
         };
@@ -224,33 +201,29 @@ impl<'a> Worktree<'a> {
         Ok(commit)
     }
 
-    /// Removes it and its branch, if all that they hold is in this commit. Returns whether they are gone.
+    /// Removes the worktree and its branch, if `commit` contains all their work. Returns whether it did.
     pub fn remove_if_within(&self, commit: &str) -> Result<bool> {
         let tip = self.repository.tip(&self.branch);
         let is_within = |own: &str| self.repository.contains(commit, own);
-        if !tip.as_deref().is_none_or(is_within)
-            || (self.exists()
-                && !(self.is_clean()?
-                    && is_within(&self.head()?)
-                    && self.only_copies()?.is_empty()
-                    && !self.has_unpushed_repository()?))
-        {
+        if !tip.as_deref().is_none_or(is_within) {
             return Ok(false);
         }
         if self.exists() {
-            let _lock = self.repository.lock_worktrees();
-            self.repository.ask(
-                &self.repository.root,
-                &["worktree".as_ref(), "remove".as_ref(), "--force".as_ref(), self.folder.as_os_str()],
-            )?;
+            let is_committed = self.is_clean()? && is_within(&self.head()?);
+            if !is_committed || !self.unsaved_files()?.is_empty() || self.has_unpushed_repository()? {
+                return Ok(false);
+            }
+            self.repository.remove_worktree(&[], &self.folder)?;
         }
-        if self.repository.checkout_of(&self.branch).is_none() {
-            tip.map(|tip| self.repository.delete_branch(&self.branch, &tip)).transpose()?;
+        if self.repository.checkout_of(&self.branch).is_none()
+            && let Some(tip) = tip
+        {
+            self.repository.delete_branch(&self.branch, &tip)?;
         }
         Ok(true)
     }
 
-    /// Notes that the set-up has finished. What it has made can be made again.
+    /// Records when the setup finished. Older files came from the setup, and so can be made again.
     pub fn mark_set_up(&self) -> Result<()> {
         Ok(fs::write(self.set_up_mark(), "")?)
     }
@@ -259,8 +232,8 @@ impl<'a> Worktree<'a> {
         git_internal_path(&self.folder, "supervise-set-up")
     }
 
-    /// The files here that no commit has, that the set-up did not make, and that no tool would make again.
-    pub fn only_copies(&self) -> Result<Vec<PathBuf>> {
+    /// The files that would be lost with this worktree: not in a commit, and not made by the setup or a tool.
+    pub fn unsaved_files(&self) -> Result<Vec<PathBuf>> {
         let changed_at =
             |file: &Path| file.symlink_metadata().ok().map(|found| (found.ctime(), found.ctime_nsec()));
         let set_up_at = changed_at(&self.set_up_mark());
@@ -284,7 +257,7 @@ impl<'a> Worktree<'a> {
         Ok(names.filter(|name| !is_in_root(name)).collect())
     }
 
-    /// Whether a repository within it has commits that no remote has. Ours hold only their names.
+    /// Whether a submodule has commits that no remote has. Our commits hold only the ids of those commits.
     fn has_unpushed_repository(&self) -> Result<bool> {
         let entries = self.git(&["ls-files", "-z", "--stage"])?;
         let nested = entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
@@ -292,10 +265,17 @@ impl<'a> Worktree<'a> {
         Ok(nested
             .map(|(_, path)| self.folder.join(path))
             .filter(|folder| folder.join(".git").exists())
-            .any(|folder| !self.repository.ask(&folder, &unpushed).is_ok_and(|commits| commits.is_empty())))
+            .any(|folder| !self.repository.git(&folder, &unpushed).is_ok_and(|commits| commits.is_empty())))
+    }
+
+    /// Runs git with one more argument for each untracked setup file.
+    fn git_with_setup_files(&self, arguments: &[&str], argument: impl Fn(&str) -> String) -> Result<String> {
+        let files = self.untracked_setup_files.iter().map(|file| argument(file));
+        let arguments: Vec<String> = arguments.iter().map(|word| word.to_string()).chain(files).collect();
+        self.repository.git(&self.folder, &arguments)
     }
 
     fn git(&self, arguments: &[&str]) -> Result<String> {
-        self.repository.ask(&self.folder, arguments)
+        self.repository.git(&self.folder, arguments)
     }
 }

@@ -1,6 +1,10 @@
-//! A run in at most ten lines, for the morning after.
+//! A summary of a run in at most ten lines.
 
-use crate::facts::{Activity, Counter, Outcome};
+use itertools::Itertools;
+
+use super::summary::waiting_for;
+use super::text::totals_in_brief;
+use crate::facts::{Counter, Outcome};
 use crate::state::{LOSS, State, Status, StoredRun, Support};
 use crate::text::{excerpt, list_first, plural};
 
@@ -9,7 +13,7 @@ const ITEM_CHARS: usize = 80;
 
 pub fn brief(run: &StoredRun) -> String {
     let rows = rows(run).into_iter().map(|(label, text)| format!("  {label:14}{text}"));
-    [headline(run)].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+    [headline(run)].into_iter().chain(rows).join("\n")
 }
 
 pub fn headline(run: &StoredRun) -> String {
@@ -19,39 +23,40 @@ pub fn headline(run: &StoredRun) -> String {
     excerpt(&format!("Run {}: {standing} ({} in {folder})", run.dir.id, state.launch.agent), LINE_CHARS)
 }
 
-/// At most nine, each on one line.
+/// At most nine rows of one line each.
 pub(super) fn rows(run: &StoredRun) -> Vec<(&'static str, String)> {
     facts(run).into_iter().chain([("Next", next(run))]).collect()
 }
 
-/// What there is to know of a run, each under a label.
+/// The main facts about a run, each with a label.
 pub fn facts(run: &StoredRun) -> Vec<(&'static str, String)> {
     let state = &run.state;
     let rows = [
         ("Asked", state.goal_or_command()),
-        (if run.status.is_live() { "Now" } else { "Ended" }, why(run)),
-        ("Spent", spent(state)),
+        (if run.status.is_live() { "Now" } else { "Ended" }, status_and_reasons(run)),
+        ("Spent", totals_in_brief(state)),
         ("Changed", changed(state)),
         ("Verified", or(evidence(state, Support::Verified), "nothing")),
         ("Stale", evidence(state, Support::Stale)),
         ("Only claimed", evidence(state, Support::Claimed)),
-        ("Needs you", or(needs(run), "nothing")),
+        ("Needs you", or(needs_attention(run), "nothing")),
     ];
-    let said = rows.into_iter().filter(|(_, text)| !text.is_empty());
-    said.map(|(label, text)| (label, excerpt(&text, LINE_CHARS))).collect()
+    let filled = rows.into_iter().filter(|(_, text)| !text.is_empty());
+    filled.map(|(label, text)| (label, excerpt(&text, LINE_CHARS))).collect()
 }
 
 fn or(text: String, otherwise: &str) -> String {
     if text.is_empty() { otherwise.to_owned() } else { text }
 }
 
-fn why(run: &StoredRun) -> String {
+fn status_and_reasons(run: &StoredRun) -> String {
     let state = &run.state;
     let last_pause = state.stopping_pause();
     let is_current = state.open_pause().is_some()
         || (state.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Stopped)
             && last_pause.is_some_and(|pause| pause.tool_call >= state.total(Counter::ToolCalls)));
-    let reasons = last_pause.filter(|_| is_current).into_iter().flat_map(|pause| &pause.reasons);
+    let current_pause = if is_current { last_pause } else { None };
+    let reasons = current_pause.into_iter().flat_map(|pause| &pause.reasons);
     let how = match (&state.ending, run.status) {
         (Some(ending), _) => &ending.message,
         (None, Status::Lost) => LOSS,
@@ -59,60 +64,46 @@ fn why(run: &StoredRun) -> String {
         (None, _) if state.is_working() => "The agent is working.",
         (None, _) => "The agent is waiting.",
     };
-    [how].into_iter().chain(reasons.map(|reason| reason.message.as_str())).collect::<Vec<_>>().join(" ")
-}
-
-fn spent(state: &State) -> String {
-    let counted = Counter::ALL.into_iter().filter(|counter| state.counted.contains(counter));
-    list_first(
-        counted.map(|counter| format!("{} {}", counter.label(), counter.format(state.total(counter)))),
-        8,
-    )
+    [how].into_iter().chain(reasons.map(|reason| reason.message.as_str())).join(" ")
 }
 
 fn changed(state: &State) -> String {
     let files = || state.run.files.iter().filter(|(_, file)| file.status() != '=');
     let restored = state.run.files.count() - files().count() as u64;
     let restored = if restored > 0 { format!("; {restored} rolled back") } else { String::new() };
-    let (added, removed) = files().fold((0, 0), |(added, removed), (_, file)| {
-        (added + u64::from(file.added), removed + u64::from(file.removed))
-    });
+    let added: u64 = files().map(|(_, file)| u64::from(file.added)).sum();
+    let removed: u64 = files().map(|(_, file)| u64::from(file.removed)).sum();
+    let names = list_first(files().map(|(path, file)| file.named(path)), 4);
     match files().count() as u64 {
         0 => format!("nothing{restored}"),
-        count => format!(
-            "{} (+{added} -{removed}{restored}): {}",
-            plural(count, "file"),
-            list_first(files().map(|(path, file)| file.named(path)), 4)
-        ),
+        count => format!("{} (+{added} -{removed}{restored}): {names}", plural(count, "file")),
     }
 }
 
 fn evidence(state: &State, wanted: Support) -> String {
-    let (proof, tree) = (&state.proof, state.tree.as_ref());
+    let proof = &state.proof;
+    let tree = state.tree.as_ref();
     let done = state.task.done_check.iter().filter_map(|check| {
         let support = if check.tree.as_ref() == tree { Support::Verified } else { Support::Stale };
         (check.has_passed && support == wanted).then(|| "done_when passed".to_owned())
     });
-    // A failure on the present files is told under "Needs you", where it cannot pass for a success.
+    // A failed check goes under "Needs you", so that nobody mistakes it for a success here.
     let seen = proof.sightings.iter().rev().filter(|seen| seen.has_passed && seen.support(tree) == wanted);
-    let claim = proof.claim.iter().filter(|_| proof.support_for_claim(tree) == wanted);
+    let claim = if proof.support_for_claim(tree) == wanted { proof.claim.as_ref() } else { None };
     let claim = claim.map(|claim| format!("“{}”", excerpt(claim, ITEM_CHARS)));
     let seen = seen.map(|seen| excerpt(&seen.describe(), 2 * ITEM_CHARS));
     list_first(done.chain(seen).chain(claim), 3)
 }
 
-fn needs(run: &StoredRun) -> String {
+fn needs_attention(run: &StoredRun) -> String {
     let state = &run.state;
-    let waiting = match (run.status, state.activity) {
-        (Status::Paused, _) => Some("a decision"),
-        (Status::Running, Activity::AskingPermission) => Some("a permission"),
-        (Status::Running, Activity::Idle) => Some("a prompt"),
-        _ => None,
-    };
-    let mut needs: Vec<String> = waiting.into_iter().map(str::to_owned).collect();
-    needs.extend(state.history.is_rolling_back.then(|| "a rollback is unfinished".to_owned()));
-    let failed = state.task.done_check.iter().filter(|check| !check.has_passed);
-    needs.extend(failed.map(|_| "done_when fails".to_owned()));
+    let mut needs = Vec::from_iter(waiting_for(state, run.status).map(|what| format!("a {what}")));
+    if state.history.is_rolling_back {
+        needs.push("a rollback is unfinished".to_owned());
+    }
+    if state.task.done_check.as_ref().is_some_and(|check| !check.has_passed) {
+        needs.push("done_when fails".to_owned());
+    }
     needs.extend(state.ledger.open().rev().map(|open| format!("{} last failed", open.subject())));
     let left = state.ending.iter().flat_map(|ending| &ending.left_running);
     needs.extend(left.map(|process| format!("left running: {process}")));

@@ -1,11 +1,11 @@
-//! A journal's moments, which are milliseconds since the epoch, as people and scripts read them.
+//! Formats a journal's times, which are milliseconds since the epoch.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-/// `None` where a log gave no time.
+/// `None` for 0, which means that the log gave no time.
 pub fn rfc_3339(at: u64) -> Option<String> {
-    timestamp(at).filter(|_| at > 0).map(|at| at.to_string())
+    if at == 0 { None } else { Some(timestamp(at)?.to_string()) }
 }
 
 /// In the local zone, by a `strftime` format.

@@ -1,7 +1,7 @@
-//! The row of a run that is over, cached in its folder so that a list need not read its journal.
+//! A digest is the row of a finished run, cached in the run's folder so that a list need not read the journal.
 //!
-//! The journal stays the only truth. A digest counts only for the very journal and the very version that it
-//! was made from, and may be deleted at any time.
+//! A digest is valid only for the exact journal and program version that it was made from. It may be
+//! deleted at any time.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -17,9 +17,9 @@ use crate::state::StoredRun;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Changes whenever a journal does. Its length alone would not: a resume cuts off a torn last line.
+/// Changes whenever a journal does. The length alone is not enough: a resume cuts off an incomplete last line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Stamp {
+pub(super) struct JournalStamp {
     modified: (i64, i64),
     length: u64,
 }
@@ -27,31 +27,31 @@ pub(super) struct Stamp {
 #[derive(Serialize, Deserialize)]
 struct Digest {
     version: String,
-    journal: Stamp,
+    journal: JournalStamp,
     row: Row,
 }
 
-impl Stamp {
-    /// Take it before reading the journal, so that what is appended meanwhile makes the digest stale.
+impl JournalStamp {
+    /// Call this before reading the journal, so that an entry appended meanwhile makes the digest stale.
     pub fn of(dir: &RunDir) -> Option<Self> {
         let journal = fs::metadata(dir.journal()).ok()?;
         Some(Self { modified: (journal.mtime(), journal.mtime_nsec()), length: journal.len() })
     }
 }
 
-/// Caches the row of a run whose end has been journaled. Without it, the next reader does so.
+/// Caches the row of a run that has ended. If this is not called, the next reader writes the digest.
 pub fn write_digest(dir: &RunDir) -> Result<()> {
-    let stamp = Stamp::of(dir).with_context(|| format!("run {} has no journal", dir.id))?;
+    let stamp = JournalStamp::of(dir).with_context(|| format!("run {} has no journal", dir.id))?;
     store(dir, stamp, &StoredRun::open(dir.clone())?.row())
 }
 
-pub(super) fn load(dir: &RunDir, journal: Stamp) -> Option<Row> {
+pub(super) fn load(dir: &RunDir, journal: JournalStamp) -> Option<Row> {
     let digest: Digest = serde_json::from_slice(&fs::read(path(dir)).ok()?).ok()?;
     (digest.version == VERSION && digest.journal == journal && digest.row.id == dir.id).then_some(digest.row)
 }
 
-/// A live run gets none, since its host can die without a word in the journal.
-pub(super) fn store(dir: &RunDir, journal: Stamp, row: &Row) -> Result<()> {
+/// A live run gets no digest, since its host can die without changing the journal.
+pub(super) fn store(dir: &RunDir, journal: JournalStamp, row: &Row) -> Result<()> {
     if row.standing.is_live() {
         return Ok(());
     }

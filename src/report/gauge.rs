@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::facts::Counter;
+use crate::facts::{Counter, Limits};
 use crate::state::State;
 
-/// The share of a limit from which its gauge warns.
+/// A gauge warns from this share of its limit.
 const NEAR: f64 = 0.8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -16,14 +16,19 @@ pub struct Gauge {
 }
 
 impl Gauge {
-    /// For the current task. `None` if the counter cannot be seen.
-    pub fn of(state: &State, counter: Counter) -> Option<Self> {
-        let (used, limit) = (state.used(counter), state.limits.get(counter));
-        state.counted.contains(&counter).then_some(Self { counter, used, limit })
+    /// A gauge of the current task for each counter that this run can count.
+    pub fn all(state: &State) -> impl Iterator<Item = Self> {
+        let gauge = |counter| Self { counter, used: state.used(counter), limit: state.limits.get(counter) };
+        Counter::ALL.into_iter().filter(|counter| state.counted.contains(counter)).map(gauge)
     }
 
     pub fn name(&self) -> &'static str {
-        match self.counter {
+        Self::name_of(self.counter)
+    }
+
+    /// A counter's name in one short word.
+    pub fn name_of(counter: Counter) -> &'static str {
+        match counter {
             Counter::TestRounds => "tests",
             Counter::ToolCalls => "calls",
             other => other.key(),
@@ -48,12 +53,26 @@ impl Gauge {
         self.limit.map_or(used.clone(), |limit| format!("{used}/{}", self.counter.format(limit)))
     }
 
-    /// Says what the colour says, for those who cannot see it.
+    /// Repeats in text what the gauge's colour shows, for people who cannot see the colour.
     pub fn mark(&self) -> &'static str {
-        match (self.share() >= 1.0, self.is_near()) {
-            (true, _) => "!!",
-            (false, true) => "!",
-            (false, false) => "",
+        if self.share() >= 1.0 {
+            return "!!";
         }
+        if self.is_near() { "!" } else { "" }
     }
+
+    /// "steps 9/10!".
+    pub fn text(&self) -> String {
+        format!("{} {}{}", self.name(), self.figures(), self.mark())
+    }
+}
+
+/// Each counter whose limit differs, with the old and the new limit as text.
+pub fn changed_limits(old: &Limits, new: &Limits) -> impl Iterator<Item = (Counter, String, String)> {
+    let changed = Counter::ALL.into_iter().filter(|counter| old.get(*counter) != new.get(*counter));
+    changed.map(|counter| (counter, limit_text(old, counter), limit_text(new, counter)))
+}
+
+pub fn limit_text(limits: &Limits, counter: Counter) -> String {
+    limits.get(counter).map_or("off".to_owned(), |limit| counter.format(limit))
 }

@@ -7,47 +7,27 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
 use crate::facts::Counter;
-use crate::text::{mask_secrets, plain_text};
+use crate::text::{is_among, is_unsafe, mask_secrets};
 
 pub const SCHEMA: u32 = 1;
-/// Folders that no agent has named, and that a script must be able to enter.
+/// The keys of folders that a script must be able to enter. An agent does not choose their names.
 const NEVER_MASKED: [&str; 2] = ["root", "worktree"];
 
-/// Masks and escapes every string. The journal's text is safe already, but for its paths, which are exact.
+/// Masks and escapes every string. The journal's text is already safe, but its paths are stored unchanged.
 pub fn exported(mut json: Value) -> Value {
     make_safe(&mut json, true);
     json
 }
 
-/// A summary in which every text but the names and codes that we chose is empty. A notification leaves the machine.
+/// Empties every string except our own names and codes, because a notification may leave the machine.
 pub fn without_free_text(summary: &Value) -> Value {
-    const KEPT: [&str; 20] = [
-        "run",
-        "plan",
-        "task",
-        "id",
-        "agent",
-        "budget",
-        "state",
-        "status",
-        "stage",
-        "waiting_for",
-        "outcome",
-        "enforcement",
-        "root",
-        "branch",
-        "started_at",
-        "reasons",
-        "decision",
-        "kind",
-        "source",
-        "phase",
-    ];
+    const KEPT: &str = "run plan task id agent budget state status stage waiting_for outcome enforcement \
+                        root branch started_at reasons decision kind source phase";
     match summary {
         Value::String(_) => Value::String(String::new()),
         Value::Array(items) => items.iter().map(without_free_text).collect(),
         Value::Object(fields) => {
-            let is_kept = |key: &str, value: &Value| KEPT.contains(&key) && !value.is_object();
+            let is_kept = |key: &str, value: &Value| is_among(key, KEPT) && !value.is_object();
             let field = |(key, value): (&String, &Value)| {
                 (key.clone(), if is_kept(key, value) { value.clone() } else { without_free_text(value) })
             };
@@ -61,26 +41,30 @@ fn make_safe(json: &mut Value, masks: bool) {
     match json {
         Value::String(text) if masks => *text = escaped(&mask_secrets(text)),
         Value::String(text) => *text = escaped(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| make_safe(item, masks)),
+        Value::Array(items) => {
+            for item in items {
+                make_safe(item, masks);
+            }
+        }
         Value::Object(fields) => {
-            fields
-                .iter_mut()
-                .for_each(|(key, value)| make_safe(value, !NEVER_MASKED.contains(&key.as_str())));
+            for (key, value) in fields {
+                make_safe(value, !NEVER_MASKED.contains(&key.as_str()));
+            }
         }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }
 
-/// Writes what a terminal would act on as `\xNN`, like the bytes of a path that are not UTF-8.
+/// Writes each control character as `\xNN`, in the same way as the bytes of a path that are not UTF-8.
 ///
-/// JSON's own escapes leave out C1 and bidi controls, and `jq -r` undoes the rest.
+/// JSON's own escapes are not enough: they leave out C1 and bidi controls, and `jq -r` undoes the others.
 fn escaped(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
-    for character in text.split_inclusive(|_| true) {
-        if plain_text(character).is_empty() {
-            escaped.extend(character.bytes().map(|byte| format!(r"\x{byte:02x}")));
+    for character in text.chars() {
+        if is_unsafe(character) && character != '\t' {
+            escaped.extend(character.to_string().bytes().map(|byte| format!(r"\x{byte:02x}")));
         } else {
-            escaped.push_str(character);
+            escaped.push(character);
         }
     }
     escaped

@@ -1,8 +1,9 @@
-//! Rows as a plain table, and what to warn of among them.
+//! The plain table of `supervise list`, and the warning about runs that share a working tree.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use itertools::Itertools;
 use textwrap::core::display_width;
 
 use super::{Gauge, Row};
@@ -21,13 +22,11 @@ pub fn listing(rows: &[Row]) -> String {
         table.iter().map(|cells| display_width(&cells[column])).max().unwrap_or(0)
     });
     let line = |cells: &[String; HEADER.len()]| {
-        let padded = cells
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - display_width(cell))));
-        padded.collect::<String>().trim_end().to_owned()
+        let pad =
+            |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - display_width(cell));
+        cells.iter().zip(widths).map(pad).join("").trim_end().to_owned()
     };
-    plain_text(&table.iter().map(line).collect::<Vec<_>>().join("\n")).into_owned()
+    plain_text(&table.iter().map(line).join("\n")).into_owned()
 }
 
 fn cells(row: &Row) -> [String; HEADER.len()] {

@@ -1,11 +1,11 @@
 //! A run in Markdown, for a CI job's summary.
 //!
-//! Outside text goes only into code spans. Backslashes would not do: GitHub makes links of addresses and
-//! mentions after it has removed them.
+//! Untrusted text goes only into code spans. Backslash escapes are not enough: GitHub removes them, and
+//! then turns addresses and mentions into links.
 
 use super::Gauge;
 use super::brief::{headline, rows};
-use crate::facts::{Counter, Decided, Pause, Source};
+use crate::facts::{Decided, Pause, Source};
 use crate::state::{State, StoredRun};
 use crate::text::excerpt;
 
@@ -30,11 +30,11 @@ pub fn markdown(run: &StoredRun) -> String {
 fn budget(state: &State) -> String {
     let row = |Gauge { counter, used, limit }| {
         let limit = limit.map_or("none".to_owned(), |limit| counter.format(limit));
-        let (used, total) = (counter.format(used), counter.format(state.total(counter)));
+        let used = counter.format(used);
+        let total = counter.format(state.total(counter));
         format!("| {} | {used} | {limit} | {total} |\n", counter.label())
     };
-    let rows: String =
-        Counter::ALL.into_iter().filter_map(|counter| Gauge::of(state, counter)).map(row).collect();
+    let rows: String = Gauge::all(state).map(row).collect();
     format!("| Counter | This task | Limit | Whole run |\n|---|--:|--:|--:|\n{rows}")
 }
 
@@ -52,13 +52,13 @@ fn checkpoint(state: &State) -> String {
     facts.collect()
 }
 
-pub fn fact(label: &str, outside: &str) -> String {
-    format!("- **{label}:** {}\n", code(outside))
+pub fn fact(label: &str, untrusted: &str) -> String {
+    format!("- **{label}:** {}\n", code(untrusted))
 }
 
-/// One line, inside more backticks than it has in a row.
-pub fn code(outside: &str) -> String {
-    let text = excerpt(outside, TEXT_CHARS);
+/// A one-line code span, whose fence is longer than any run of backticks in the text.
+pub fn code(untrusted: &str) -> String {
+    let text = excerpt(untrusted, TEXT_CHARS);
     let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run + 1);
     format!("{fence} {text} {fence}")

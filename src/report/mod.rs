@@ -1,9 +1,9 @@
-//! Runs as others read them: as text, JSON, Markdown, a page or a trace.
+//! Reports on runs: text, JSON, Markdown, an HTML page and a trace. Reports on plans are in `plan::report`.
 
 mod brief;
 pub mod clock;
 mod digest;
-mod footprint;
+mod disk_usage;
 mod gauge;
 mod index;
 pub mod json;
@@ -12,8 +12,8 @@ pub mod markdown;
 pub mod page;
 mod row;
 mod stats;
+mod stderr;
 mod summary;
-mod telling;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -21,16 +21,16 @@ mod trace;
 
 pub use brief::{brief, facts as brief_facts, headline};
 pub use digest::write_digest;
-pub use footprint::{Footprint, measure_if_due, note_size, noted_size};
-pub use gauge::Gauge;
-pub use index::{Index, rows_of};
+pub use disk_usage::{DiskUsage, measure_if_due, save_size, saved_size};
+pub use gauge::{Gauge, changed_limits, limit_text};
+pub use index::{RunIndex, rows_of};
 pub use json::{without_free_text, write_json};
 pub use listing::{NO_RUNS, SharedTree, listing};
 pub use markdown::markdown;
 pub use page::page;
 pub use row::{Row, RunStanding};
 pub use stats::Stats;
+pub use stderr::{explaining_delay, tell};
 pub use summary::{summary, write_summary};
-pub use telling::{explaining_delay, tell};
-pub use text::{account, announcement, farewell, findings_in_brief, hold};
+pub use text::{account, announcement, end_summary, findings_in_brief, hold};
 pub use trace::{Origin, trace};

@@ -1,4 +1,4 @@
-//! A run as one row of a list: small, plain, and free of its journal.
+//! A run as one row of a list. A row is small, and needs no journal.
 
 use std::cmp::Reverse;
 use std::path::PathBuf;
@@ -24,7 +24,7 @@ pub struct Row {
     #[serde(with = "crate::text::path_text")]
     pub launch_root: PathBuf,
     pub goal: String,
-    /// What it is doing, why it waits, or how it ended.
+    /// What the run is doing, why it waits, or how it ended.
     pub doing: String,
     /// For the current task.
     pub gauges: Vec<Gauge>,
@@ -33,12 +33,13 @@ pub struct Row {
     pub cost: Option<u64>,
 }
 
-/// A [`Status`], in the detail that a person chooses a run by.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// A finer [`Status`], which shows a person which run needs attention.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum RunStanding {
     Paused,
-    /// For a permission, at the agent's own prompt.
+    /// The agent is asking for a permission, at its own prompt.
     Asking,
     Running,
     Idle,
@@ -60,12 +61,8 @@ impl RunStanding {
 
     pub fn key(self) -> &'static str {
         match self {
-            Self::Paused => "paused",
-            Self::Asking => "asking",
-            Self::Running => "running",
-            Self::Idle => "idle",
-            Self::Lost => "lost",
             Self::Ended(outcome) => outcome.key(),
+            other => other.into(),
         }
     }
 
@@ -77,7 +74,7 @@ impl RunStanding {
         !matches!(self, Self::Lost | Self::Ended(_))
     }
 
-    /// Sorts those that need a person first, and then the other live ones.
+    /// A sort key: first the runs that need a person, then the other live runs.
     pub fn rank(self) -> impl Ord {
         Reverse((self.needs_a_person(), self.is_live()))
     }
@@ -103,7 +100,7 @@ impl Row {
             launch_root: state.launch.root.clone(),
             goal: excerpt(&goal, TEXT_CHARS),
             doing: excerpt(&doing(state, standing), TEXT_CHARS),
-            gauges: Counter::ALL.into_iter().filter_map(|counter| Gauge::of(state, counter)).collect(),
+            gauges: Gauge::all(state).collect(),
             tokens: total(Counter::Tokens),
             cost: total(Counter::Cost),
         }
@@ -114,7 +111,7 @@ impl Row {
     }
 
     /// The gauge that is nearest its limit.
-    pub fn tightest_gauge(&self) -> Option<&Gauge> {
+    pub fn gauge_nearest_limit(&self) -> Option<&Gauge> {
         let limited = self.gauges.iter().rev().filter(|gauge| gauge.limit.is_some());
         limited.max_by(|a, b| a.share().total_cmp(&b.share()))
     }
@@ -129,7 +126,7 @@ impl Row {
         self.root.file_name().unwrap_or(self.root.as_os_str()).to_string_lossy().into_owned()
     }
 
-    /// In the local zone.
+    /// The start time, in the local zone.
     pub fn started(&self) -> String {
         clock::local(self.started_at, "%b %d %H:%M")
     }
@@ -145,7 +142,7 @@ fn doing(state: &State, standing: RunStanding) -> String {
         RunStanding::Asking => "Waiting for a permission".to_owned(),
         RunStanding::Idle => "Waiting for a prompt".to_owned(),
         _ if state.activity == Activity::Suspended => "Suspended".to_owned(),
-        _ if state.asking.is_some() => "Giving its account, before a pause".to_owned(),
+        _ if state.asking.is_some() => "Writing its self-report, before a pause".to_owned(),
         _ => work(state),
     }
 }
@@ -154,12 +151,12 @@ fn work(state: &State) -> String {
     if let Some(command) = &state.verifying {
         return format!("verify {command}");
     }
-    let latest_call = state.timeline.moments.iter().rev().find_map(|moment| match moment {
-        TimelineItem::Call(made) => Some(made),
+    let latest_call = state.timeline.moments.iter().rev().find_map(|item| match item {
+        TimelineItem::Call(record) => Some(record),
         _ => None,
     });
-    latest_call.map_or("Working".to_owned(), |made| {
-        let call = format!("{} {}", made.call.verb(), made.call.title());
-        if made.finished_at.is_some() { format!("Thinking, after {call}") } else { call }
+    latest_call.map_or("Working".to_owned(), |record| {
+        let call = format!("{} {}", record.call.verb(), record.call.title());
+        if record.finished_at.is_some() { format!("Thinking, after {call}") } else { call }
     })
 }

@@ -42,7 +42,7 @@ impl Stats {
         self.recovered += u64::from(breaks.iter().any(|gap| gap.working_at.is_some()));
         self.steps += state.total(Counter::Steps);
         self.reruns += state.history.reruns;
-        // If the clock was set back meanwhile, nobody knows how long it took.
+        // A negative time means that the clock was set back, so the real time is unknown.
         self.recoveries.extend(breaks.iter().filter_map(|gap| gap.working_at?.checked_sub(gap.at)));
         for (pause, decided) in &state.pauses {
             let answer = decided.as_ref().map_or("unanswered", |decided| decided.decision.key());
@@ -87,7 +87,9 @@ impl Stats {
             row("Reruns", share(self.reruns, self.steps, "step")),
             row("Time to recover", recovery),
         ];
-        lines.extend((!self.pauses.is_empty()).then(|| "Pauses".to_owned()));
+        if !self.pauses.is_empty() {
+            lines.push("Pauses".to_owned());
+        }
         lines.extend(self.pauses.iter().map(|(reason, answers)| {
             let answers = answers.iter().map(|(answer, count)| format!("{answer} {count}"));
             row(reason, list_first(answers, usize::MAX))
@@ -104,19 +106,20 @@ impl Stats {
     }
 
     fn warning(&self) -> Option<String> {
-        rate(self.reruns, self.steps).filter(|rate| *rate > HIGH_RERUN_RATE).map(|_| {
-            format!("The rerun rate is above {:.0}%: agents redo work after breaks.", HIGH_RERUN_RATE * 100.0)
-        })
+        let is_high = rate(self.reruns, self.steps)? > HIGH_RERUN_RATE;
+        let percent = HIGH_RERUN_RATE * 100.0;
+        is_high.then(|| format!("The rerun rate is above {percent:.0}%: agents redo work after breaks."))
     }
 }
 
-/// One answer for each break. Taking up a run that had finished its work is no recovery.
+/// For each break, whether it interrupted the work. Resuming a run that had finished is not a recovery.
 fn which_breaks_interrupted(run: &StoredRun) -> Result<Vec<bool>> {
     let mut answers = Vec::new();
     if run.state.history.breaks.is_empty() {
         return Ok(answers);
     }
-    let (mut reader, mut outcome) = (Reader::open(&run.dir.journal())?, None);
+    let mut reader = Reader::open(&run.dir.journal())?;
+    let mut outcome = None;
     while let Some(entry) = reader.next_entry()? {
         match entry.record {
             Record::RunEnded(ending) => outcome = Some(ending.outcome),

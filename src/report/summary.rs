@@ -1,7 +1,6 @@
 //! The JSON summary. Scripts depend on it: add fields, and never rename or remove one.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::path::Path;
 
 use anyhow::Result;
@@ -13,27 +12,31 @@ use crate::facts::{Activity, Counter, Decided, Pause, Source, Triaged, Waste};
 use crate::state::{Attempt, Hypothesis, State, Status};
 use crate::text::path_text;
 
-pub fn summary(state: &State, status: Status) -> Value {
-    let counted = |counter: Counter, amount: u64| state.counted.contains(&counter).then_some(amount);
-    let waiting_for = match (status, state.activity) {
+/// What the run needs from a person before it can continue.
+pub(super) fn waiting_for(state: &State, status: Status) -> Option<&'static str> {
+    match (status, state.activity) {
         (Status::Paused, _) => Some("decision"),
         (Status::Running, Activity::Idle) => Some("prompt"),
         (Status::Running, Activity::AskingPermission) => Some("permission"),
         _ => None,
-    };
+    }
+}
+
+pub fn summary(state: &State, status: Status) -> Value {
+    let counted = |counter: Counter, amount: u64| state.counted.contains(&counter).then_some(amount);
     let tokens = |amount: u64| counted(Counter::Tokens, amount);
     let fields = || state.checkpoint.iter().flatten();
     let ending = state.ending.as_ref();
     let timeline = &state.timeline;
     let wasted = |waste: Waste| (waste, timeline.waste.get(&waste).copied().unwrap_or(0));
-    let durations = timeline.step_durations().filter(|_| state.counted.contains(&Counter::Time));
+    let durations = if state.counted.contains(&Counter::Time) { timeline.step_durations() } else { None };
     exported(json!({
         "schema": SCHEMA,
         "run": state.launch.run,
         "agent": state.launch.agent,
         "budget": state.budget.name,
         "state": status.key(),
-        "waiting_for": waiting_for,
+        "waiting_for": waiting_for(state, status),
         "outcome": ending.map(|ending| ending.outcome),
         "exit_code": ending.map(|ending| ending.exit_code),
         "enforcement": state.enforcement,
@@ -85,7 +88,8 @@ fn pause(pause: &Pause, decided: Option<&Decided>) -> Value {
 }
 
 fn evidence(state: &State) -> Vec<Value> {
-    let (proof, tree) = (&state.proof, state.tree.as_ref());
+    let proof = &state.proof;
+    let tree = state.tree.as_ref();
     let seen = proof.sightings.iter().map(|seen| {
         json!({ "source": "seen", "text": seen.check.label, "passed": seen.has_passed, "step": seen.step, "status": seen.support(tree) })
     });

@@ -10,7 +10,7 @@ use crate::state::StoredRun;
 const NOON: u64 = 1_800_000_000_000;
 
 /// Three calls of ten seconds each. The clock is set in the midst of each.
-fn redact_and_clip(clock: [u64; 3]) -> (tempfile::TempDir, StoredRun) {
+fn run_with_clock(clock: [u64; 3]) -> (tempfile::TempDir, StoredRun) {
     let mut run = Run::unattended(&[]);
     for (number, wall) in clock.into_iter().enumerate() {
         let (_, call) = run.ask(&format!("make {number}"));
@@ -31,20 +31,21 @@ fn store(run: &Run) -> (tempfile::TempDir, StoredRun) {
 #[test]
 fn counted_time_is_the_same_whatever_the_wall_clock_does() {
     for clock in [[NOON, 0, NOON], [NOON, u64::MAX - 60_000, 5], [i64::MAX as u64, NOON, NOON / 2]] {
-        let (_state, run) = redact_and_clip(clock);
+        let (_state, run) = run_with_clock(clock);
         let summary = summary(&run.state, run.status);
         assert_eq!(
             (&summary["total"]["time"], &summary["step_seconds"]["max"]),
             (&30.0.into(), &10.0.into())
         );
-        let told = [brief(&run), account(&run), markdown(&run), page(&run).unwrap(), listing(&[run.row()])];
-        assert!(told.iter().all(|text| text.contains("30s")), "{told:#?}");
+        let reports =
+            [brief(&run), account(&run), markdown(&run), page(&run).unwrap(), listing(&[run.row()])];
+        assert!(reports.iter().all(|text| text.contains("30s")), "{reports:#?}");
     }
 }
 
 #[test]
 fn spans_keep_their_order_and_length_when_the_clock_is_set_back() {
-    let (_state, run) = redact_and_clip([NOON, NOON - 3_600_000, 0]);
+    let (_state, run) = run_with_clock([NOON, NOON - 3_600_000, 0]);
     let trace = trace(&run, &Origin::default()).unwrap();
     let times = |span: &Value| {
         ["startTimeUnixNano", "endTimeUnixNano"]

@@ -1,4 +1,6 @@
-//! Runs in words, for a terminal or a CI log.
+//! Reports on a run as plain text, for a terminal or a CI log.
+
+use itertools::Itertools;
 
 use super::{Gauge, RunStanding};
 use crate::facts::{
@@ -9,7 +11,7 @@ use crate::state::{State, StoredRun, raises};
 use crate::text::{list_first, masked, one_line, plural};
 
 const HYPOTHESES_SHOWN: usize = 5;
-const SIGHTINGS_SHOWN: usize = 3;
+const CHECKS_SHOWN: usize = 3;
 const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 20;
 
@@ -35,18 +37,17 @@ pub fn announcement(record: &Record, state: &State) -> Option<String> {
             let is_open = state.open_pause().is_some_and(|open| open.number == pause.number);
             let mut lines = vec![format!("run {run} is paused")];
             lines.extend(reasons(pause).into_iter().chain(fields(&pause.checkpoint)));
-            lines.extend(if is_open { ways_on(state, pause) } else { Vec::new() });
+            lines.extend(if is_open { answer_commands(state, pause) } else { Vec::new() });
             lines.join("\n")
         }
         Record::VerificationStarted { command, .. } => format!("running `{command}`"),
         Record::Resumed(Resumption { findings, .. }) if findings.is_empty() => {
             format!("resuming run {run}; nothing has changed since its checkpoint")
         }
-        Record::Resumed(Resumption { findings, .. }) => [format!("resuming run {run}")]
-            .into_iter()
-            .chain(findings.iter().map(|finding| row("Revalidated", finding)))
-            .collect::<Vec<_>>()
-            .join("\n"),
+        Record::Resumed(Resumption { findings, .. }) => {
+            let findings = findings.iter().map(|finding| row("Revalidated", finding)).join("\n");
+            format!("resuming run {run}\n{findings}")
+        }
         Record::AgentBroke { message } => message.clone(),
         Record::AgentRestarted(restart) if restart.conversation == Conversation::New => {
             format!("starting {} anew, from the handoff", restart.agent)
@@ -62,7 +63,7 @@ pub fn announcement(record: &Record, state: &State) -> Option<String> {
 }
 
 /// The short summary of a run that has ended.
-pub fn farewell(state: &State) -> String {
+pub fn end_summary(state: &State) -> String {
     let Some(ending) = &state.ending else { return String::new() };
     let mut lines =
         vec![format!("supervise: run {} {}. {}", state.launch.run, ending.outcome.key(), ending.message)];
@@ -73,21 +74,15 @@ pub fn farewell(state: &State) -> String {
     }
     lines.push(totals(state));
     if state.run.files.count() > 0 {
-        lines.push(row(
-            "Changed",
-            &list_first(state.run.files.iter().map(|(path, file)| file.named(path)), 8),
-        ));
+        let names = state.run.files.iter().map(|(path, file)| file.named(path));
+        lines.push(row("Changed", &list_first(names, 8)));
     }
-    // In the foreground, warnings were told as they came.
-    let is_due = |label: &str| {
-        ["Effective", "Follow-up"].contains(&label) || (label == "Warning" && !state.launch.foreground)
-    };
-    lines.extend(
-        findings_in_brief(state)
-            .iter()
-            .filter(|(label, _)| is_due(label))
-            .map(|(label, text)| row(label, text)),
-    );
+    for (label, text) in findings_in_brief(state) {
+        // In the foreground, each warning was printed when it was raised.
+        if ["Effective", "Follow-up"].contains(&label) || (label == "Warning" && !state.launch.foreground) {
+            lines.push(row(label, &text));
+        }
+    }
     if !matches!(ending.outcome, Outcome::Done | Outcome::Verified) {
         lines.push(row("To go on", &format!("supervise resume {}", state.launch.run)));
     }
@@ -95,7 +90,7 @@ pub fn farewell(state: &State) -> String {
     masked(&lines.join("\n"))
 }
 
-/// All that `show` says.
+/// The whole output of `supervise show`.
 pub fn account(run: &StoredRun) -> String {
     let state = &run.state;
     let mut lines = vec![
@@ -103,79 +98,73 @@ pub fn account(run: &StoredRun) -> String {
         row("Command", &one_line(&state.launch.command.join(" "), 2 * WIDTH)),
         row("Folder", &state.root.to_string_lossy()),
         row("Budget", &format!("{}, held by {}", state.budget.name, hold(state.enforcement))),
-        row("Used", &spending(|counter| Some(Gauge::of(state, counter)?.figures()))),
+        row(
+            "Used",
+            &Gauge::all(state).map(|it| format!("{} {}", it.counter.label(), it.figures())).join(", "),
+        ),
     ];
     lines.extend(state.ending.iter().map(|ending| row("End", &ending.message)));
     lines.extend(findings(state));
     if state.skipped_lines > 0 {
-        lines.push(row(
-            "Skipped",
-            &format!("{} of the agent's log", plural(state.skipped_lines, "unreadable line")),
-        ));
+        let skipped = plural(state.skipped_lines, "unreadable line");
+        lines.push(row("Skipped", &format!("{skipped} of the agent's log")));
     }
     for hypothesis in state.ledger.by_relevance().into_iter().take(HYPOTHESES_SHOWN) {
         let standing = format!("{}, retries {}", hypothesis.standing.label(), hypothesis.retries);
-        lines.push(format!(
-            "\nH{} ({standing}) {}: {}",
-            hypothesis.number,
-            hypothesis.subject(),
-            hypothesis.latest().failure.headline
-        ));
+        let headline = &hypothesis.latest().failure.headline;
+        lines.push(format!("\nH{} ({standing}) {}: {headline}", hypothesis.number, hypothesis.subject()));
         lines.extend(hypothesis.theory().map(|theory| row("Theory", theory)));
-        lines.extend(
-            hypothesis
-                .attempts
-                .iter()
-                .skip(1)
-                .map(|attempt| row(&format!("Step {}", attempt.step), &attempt.edit_in_brief)),
-        );
+        for attempt in hypothesis.attempts.iter().skip(1) {
+            lines.push(row(&format!("Step {}", attempt.step), &attempt.edit_in_brief));
+        }
     }
     for (pause, decided) in &state.pauses {
-        lines.push(format!(
-            "\n{}",
-            decided.as_ref().map_or_else(|| format!("pause {}", pause.number), decision)
-        ));
+        let heading = decided.as_ref().map_or_else(|| format!("pause {}", pause.number), decision);
+        lines.push(format!("\n{heading}"));
         lines.extend(reasons(pause));
     }
     if let Some(checkpoint) = &state.checkpoint {
         lines.push("\nlatest checkpoint".to_owned());
         lines.extend(fields(checkpoint));
     }
-    if let Some(pause) = state.open_pause().filter(|_| run.status.is_live()) {
-        lines.extend(ways_on(state, pause));
+    if run.status.is_live()
+        && let Some(pause) = state.open_pause()
+    {
+        lines.extend(answer_commands(state, pause));
     }
     masked(&lines.join("\n"))
 }
 
 pub fn totals(state: &State) -> String {
-    row(
-        "Used",
-        &spending(|counter| state.counted.contains(&counter).then(|| counter.format(state.total(counter)))),
-    )
+    row("Used", &totals_in_brief(state))
+}
+
+/// "steps 9, files 2", for the whole run.
+pub(super) fn totals_in_brief(state: &State) -> String {
+    let total = |counter: Counter| format!("{} {}", counter.label(), counter.format(state.total(counter)));
+    Gauge::all(state).map(|gauge| total(gauge.counter)).join(", ")
 }
 
 pub fn findings(state: &State) -> Vec<String> {
     findings_in_brief(state).iter().map(|(label, text)| row(label, text)).collect()
 }
 
-/// What there is to say of a run beyond its counters, each under a label.
+/// The facts about a run other than its counters, each with a label.
 pub fn findings_in_brief(state: &State) -> Vec<(&'static str, String)> {
-    let (timeline, tree) = (&state.timeline, state.tree.as_ref());
+    let timeline = &state.timeline;
+    let tree = state.tree.as_ref();
     let percent = |rate: f64| format!("{:.0}%", rate * 100.0);
     let waste =
         list_first(timeline.waste.iter().map(|(waste, count)| format!("{} {count}", waste.label())), 4);
     let effective = timeline.effective_rate().map(|rate| {
         format!("{} of {} actions ({})", timeline.effective_actions(), timeline.actions, percent(rate))
     });
-    let durations = timeline.step_durations().filter(|_| state.counted.contains(&Counter::Time));
+    let durations = if state.counted.contains(&Counter::Time) { timeline.step_durations() } else { None };
     let durations = durations.map(|(median, longest)| {
         format!("typically {}, at most {}", Counter::Time.format(median), Counter::Time.format(longest))
     });
-    let claim = state
-        .proof
-        .claim
-        .as_ref()
-        .map(|claim| format!("“{claim}” ({})", state.proof.support_for_claim(tree).label()));
+    let support = state.proof.support_for_claim(tree).label();
+    let claim = state.proof.claim.as_ref().map(|claim| format!("“{claim}” ({support})"));
     let figures = [
         ("Effective", effective),
         ("Waste", Some(waste).filter(|waste| !waste.is_empty())),
@@ -184,24 +173,14 @@ pub fn findings_in_brief(state: &State) -> Vec<(&'static str, String)> {
         ("Claim", claim),
     ];
     let mut findings: Vec<_> = figures.into_iter().filter_map(|(label, text)| Some((label, text?))).collect();
-    let sightings = state.proof.sightings.iter().rev().take(SIGHTINGS_SHOWN);
-    findings.extend(
-        sightings.map(|seen| ("Seen", format!("{} ({})", seen.describe(), seen.support(tree).label()))),
-    );
-    findings.extend(
-        state
-            .follow_ups()
-            .map(|(item, bearing)| ("Follow-up", format!("{} ({})", item.text(), bearing.label()))),
-    );
+    for check in state.proof.sightings.iter().rev().take(CHECKS_SHOWN) {
+        findings.push(("Seen", format!("{} ({})", check.describe(), check.support(tree).label())));
+    }
+    for (item, relevance) in state.follow_ups() {
+        findings.push(("Follow-up", format!("{} ({})", item.text(), relevance.label())));
+    }
     findings.extend(state.warnings.iter().map(|warning| ("Warning", warning.message.clone())));
     findings
-}
-
-fn spending(amount: impl Fn(Counter) -> Option<String>) -> String {
-    let parts = Counter::ALL
-        .into_iter()
-        .filter_map(|counter| Some(format!("{} {}", counter.label(), amount(counter)?)));
-    parts.collect::<Vec<_>>().join(", ")
 }
 
 fn decision(decided: &Decided) -> String {
@@ -220,7 +199,7 @@ fn fields(checkpoint: &Checkpoint) -> Vec<String> {
         .collect()
 }
 
-fn ways_on(state: &State, pause: &Pause) -> Vec<String> {
+fn answer_commands(state: &State, pause: &Pause) -> Vec<String> {
     let run = &state.launch.run;
     let raised = list_first(raises(state, &pause.reasons), 4);
     let reason = if state.budget.checkpoint.require_reason { " --reason TEXT" } else { "" };
@@ -234,22 +213,16 @@ fn ways_on(state: &State, pause: &Pause) -> Vec<String> {
         Decision::TakeOver => None,
         Decision::Stop => Some(format!("  supervise stop {run}")),
     });
-    [format!("It waits for one of these, or for the form in `supervise open {run}`:")]
-        .into_iter()
-        .chain(commands)
-        .collect()
+    let heading = format!("It waits for one of these, or for the form in `supervise open {run}`:");
+    [heading].into_iter().chain(commands).collect()
 }
 
 pub fn row(label: &str, text: &str) -> String {
     let (first, rest) = (format!("  {label:LABEL_WIDTH$}"), " ".repeat(LABEL_WIDTH + 2));
     // A path or a test's name stays whole, so that it can be copied and searched for.
-    let options =
-        textwrap::Options::new(WIDTH).break_words(false).word_separator(textwrap::WordSeparator::AsciiSpace);
-    textwrap::fill(
-        text,
-        options
-            .word_splitter(textwrap::WordSplitter::NoHyphenation)
-            .initial_indent(&first)
-            .subsequent_indent(&rest),
-    )
+    let options = textwrap::Options::new(WIDTH)
+        .break_words(false)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(text, options.initial_indent(&first).subsequent_indent(&rest))
 }

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Capabilities {
-    /// Whether it speaks the kitty keyboard protocol.
+    /// Whether the terminal supports the kitty keyboard protocol.
     pub kitty_keys: bool,
-    /// Its default text colour, as red, green and blue.
+    /// The default text colour, as red, green and blue.
     pub foreground: Option<[u8; 3]>,
-    /// Its default background, from which agents choose a light or a dark theme.
+    /// The default background, from which agents choose a light or a dark theme.
     pub background: Option<[u8; 3]>,
 }

@@ -1,7 +1,7 @@
 //! What the host sends a dashboard to bring its copy of the agent's screen up to date.
 //!
-//! A row is runs of text without positions. That works because every character fills exactly the columns
-//! that `unicode-width` gives it, which the emulator sees to before it sends one.
+//! A row is pieces of styled text without positions. That works because the emulator makes sure that every
+//! character fills exactly the columns that `unicode-width` gives it.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +19,10 @@ pub struct Size {
 pub struct Frame {
     pub(super) header: Header,
     /// The rows that changed, each with its distance from the top.
-    pub(super) rows: Vec<(u16, Row)>,
+    pub(super) rows: Vec<(u16, StyledRow)>,
 }
 
-/// All but the text. It is small, so each frame repeats it.
+/// Everything about the screen except its text. The header is small, so each frame repeats it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Header {
     pub size: Size,
@@ -53,13 +53,13 @@ pub(super) enum CursorShape {
 }
 
 /// A row from its first column, without the unstyled blanks at its end.
-pub(super) type Row = Vec<Run>;
+pub(super) type StyledRow = Vec<StyledText>;
 
 /// Neighbouring cells of one style.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Run(pub String, pub Pen);
+pub(super) struct StyledText(pub String, pub Pen);
 
-/// A cell's style. A colour of `None` is the user's terminal's own.
+/// A cell's style. A colour of `None` is the default colour of the user's terminal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Pen {

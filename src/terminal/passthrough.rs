@@ -1,10 +1,11 @@
-//! The agent's requests that only the user's real terminal can grant.
+//! The agent's requests that only the user's real terminal can perform.
 //!
 //! Each is rebuilt from its text, so nothing in the text can end its sequence or begin another.
 
-use crate::text::plain_line;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
+
+use crate::text::plain_line;
 
 /// Something to forward to the real terminal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

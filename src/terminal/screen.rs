@@ -12,7 +12,7 @@ use ratatui::widgets::Widget;
 use unicode_width::UnicodeWidthChar;
 
 use super::Modes;
-use super::frame::{Colour, Cursor, CursorShape, Frame, Header, Pen, Row, Run};
+use super::frame::{Colour, Cursor, CursorShape, Frame, Header, Pen, StyledRow, StyledText};
 
 const MODIFIERS: [(u8, Modifier); 7] = [
     (Pen::BOLD, Modifier::BOLD),
@@ -28,14 +28,14 @@ const MODIFIERS: [(u8, Modifier); 7] = [
 #[derive(Debug, Default)]
 pub struct Screen {
     header: Option<Header>,
-    rows: Vec<Row>,
+    rows: Vec<StyledRow>,
 }
 
 /// What a frame has changed, besides the cursor and the modes.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Damage {
     Rows(Vec<u16>),
-    /// The screen's size, or its place in the history.
+    /// The screen's size, or its scroll position.
     Everything,
 }
 
@@ -43,11 +43,10 @@ impl Screen {
     pub fn apply(&mut self, frame: Frame) -> Damage {
         let Frame { header, rows } = frame;
         let stays_live = |old: Header| old.size == header.size && old.scrolled == 0 && header.scrolled == 0;
-        let damage = match self.header.replace(header).is_some_and(stays_live) {
-            true => Damage::Rows(rows.iter().map(|(index, _)| *index).collect()),
-            false => Damage::Everything,
-        };
-        self.rows.resize(header.size.rows.into(), Row::new());
+        let is_partial = self.header.replace(header).is_some_and(stays_live);
+        let indexes = rows.iter().map(|(index, _)| *index);
+        let damage = if is_partial { Damage::Rows(indexes.collect()) } else { Damage::Everything };
+        self.rows.resize(header.size.rows.into(), StyledRow::new());
         for (index, row) in rows {
             if let Some(slot) = self.rows.get_mut(usize::from(index)) {
                 *slot = row;
@@ -59,7 +58,9 @@ impl Screen {
     /// One row, drawn into a buffer for the one-line area `line`.
     pub fn row(&self, index: u16, line: Rect) -> Buffer {
         let mut buffer = Buffer::empty(line);
-        self.rows.get(usize::from(index)).inspect(|row| draw_row(row, line, &mut buffer));
+        if let Some(row) = self.rows.get(usize::from(index)) {
+            draw_row(row, line, &mut buffer);
+        }
         buffer
     }
 
@@ -118,9 +119,9 @@ impl Widget for &Screen {
     }
 }
 
-fn draw_row(row: &Row, line: Rect, buffer: &mut Buffer) {
+fn draw_row(row: &StyledRow, line: Rect, buffer: &mut Buffer) {
     let mut x = line.x;
-    for Run(text, pen) in row {
+    for StyledText(text, pen) in row {
         let style = style(*pen);
         for (symbol, width) in cells(text) {
             let room = line.right() - x;

@@ -14,14 +14,14 @@ pub(super) const FULL_SCREEN: &[u8] =
     include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/codex/0.177.3/tui-alt-screen.raw"));
 
 /// An emulator with one dashboard.
-struct Link {
+struct Fixture {
     emulator: Emulator,
     view: View,
     screen: Screen,
     area: Rect,
 }
 
-impl Link {
+impl Fixture {
     fn new(columns: u16, rows: u16) -> Self {
         Self {
             emulator: Emulator::new(Size { columns, rows }, Capabilities::default()),
@@ -75,19 +75,19 @@ fn lines(buffer: &Buffer) -> Vec<String> {
     rows.map(|row| row.iter().map(Cell::symbol).collect::<String>().trim_end().to_owned()).collect()
 }
 
-fn witness(columns: u16, rows: u16) -> vt100::Parser {
+fn reference(columns: u16, rows: u16) -> vt100::Parser {
     vt100::Parser::new(rows.try_into().unwrap(), columns.try_into().unwrap(), 0)
 }
 
-fn assert_matches_witness(link: &mut Link, witness: &vt100::Screen) {
+fn assert_matches_reference(fixture: &mut Fixture, reference: &vt100::Screen) {
     let colour = |colour| match colour {
         vt100::Color::Default => Color::Reset,
         vt100::Color::Idx(index) => Color::Indexed(index),
         vt100::Color::Rgb(red, green, blue) => Color::Rgb(red, green, blue),
     };
-    let buffer = link.draw();
+    let buffer = fixture.draw();
     for at in buffer.area.positions() {
-        let (ours, theirs) = (&buffer[at], witness.cell(at.y, at.x).unwrap());
+        let (ours, theirs) = (&buffer[at], reference.cell(at.y, at.x).unwrap());
         let symbol = if theirs.has_contents() { theirs.contents() } else { " " };
         assert_eq!((ours.symbol(), ours.bg), (symbol, colour(theirs.bgcolor())), "{at}");
         if symbol != " " {
@@ -99,22 +99,22 @@ fn assert_matches_witness(link: &mut Link, witness: &vt100::Screen) {
             }
         }
     }
-    let (row, column) = witness.cursor_position();
-    assert_eq!(link.screen.cursor(), (!witness.hide_cursor()).then_some((column, row)));
-    assert_eq!(link.screen.modes().is_alternate_screen(), witness.alternate_screen());
+    let (row, column) = reference.cursor_position();
+    assert_eq!(fixture.screen.cursor(), (!reference.hide_cursor()).then_some((column, row)));
+    assert_eq!(fixture.screen.modes().is_alternate_screen(), reference.alternate_screen());
 }
 
 #[test]
-fn every_update_of_the_captures_matches_the_witness() {
+fn every_update_of_the_captures_matches_the_reference() {
     for capture in [INLINE, FULL_SCREEN] {
-        let mut link = Link::new(100, 30);
-        let mut witness = witness(100, 30);
+        let mut fixture = Fixture::new(100, 30);
+        let mut reference = reference(100, 30);
         let mut compared = 0;
         for end in 1..=capture.len() {
-            link.feed(&capture[end - 1..end]);
-            witness.process(&capture[end - 1..end]);
+            fixture.feed(&capture[end - 1..end]);
+            reference.process(&capture[end - 1..end]);
             if capture[..end].ends_with(b"\x1b[?2026l") || end == capture.len() {
-                assert_matches_witness(&mut link, witness.screen());
+                assert_matches_reference(&mut fixture, reference.screen());
                 compared += 1;
             }
         }
@@ -124,30 +124,31 @@ fn every_update_of_the_captures_matches_the_witness() {
 
 #[test]
 fn a_frame_holds_only_the_rows_that_changed() {
-    let mut link = Link::new(20, 3);
-    link.feed("one\r\ntwo").receive();
-    assert_eq!(link.emulator.frame(&mut link.view), None);
+    let mut fixture = Fixture::new(20, 3);
+    fixture.feed("one\r\ntwo").receive();
+    assert_eq!(fixture.emulator.frame(&mut fixture.view), None);
 
-    let frame = link.feed(" \x1b[1;31mred").emulator.frame(&mut View::default()).unwrap();
+    let frame = fixture.feed(" \x1b[1;31mred").emulator.frame(&mut View::default()).unwrap();
     assert_eq!(frame.rows.len(), 3, "a new viewer gets everything");
-    let frame = link.emulator.frame(&mut link.view).unwrap();
+    let frame = fixture.emulator.frame(&mut fixture.view).unwrap();
     assert_eq!(serde_json::to_string(&frame.rows).unwrap(), r#"[[1,[["two ",{}],["red",{"f":1,"a":1}]]]]"#);
 
-    link.feed("\x1b[?1003h");
-    let frame = link.emulator.frame(&mut link.view).unwrap();
+    fixture.feed("\x1b[?1003h");
+    let frame = fixture.emulator.frame(&mut fixture.view).unwrap();
     assert!(frame.rows.is_empty() && frame.header.modes.wants_mouse_motion());
 }
 
 #[test]
 fn colours_and_attributes_arrive_and_defaults_stay_the_terminals_own() {
-    let mut link = Link::new(10, 2);
-    link.feed("a\x1b[91;48;5;200mb\x1b[0;38;2;1;2;3;58;5;9;4:3mc\x1b[0;1;2;3;7;8;9md\x1b[0;44m\x1b[K");
-    let buffer = link.draw();
+    let mut fixture = Fixture::new(10, 2);
+    fixture.feed("a\x1b[91;48;5;200mb\x1b[0;38;2;1;2;3;58;5;9;4:3mc\x1b[0;1;2;3;7;8;9md\x1b[0;44m\x1b[K");
+    let buffer = fixture.draw();
     let look = |x| {
         let cell: &Cell = &buffer[(x, 0)];
         (cell.fg, cell.bg, cell.underline_color, cell.modifier)
     };
-    let (own, plain) = (Color::Reset, Modifier::empty());
+    let own = Color::Reset;
+    let plain = Modifier::empty();
     assert_eq!(look(0), (own, own, own, plain));
     assert_eq!(look(1), (Color::Indexed(9), Color::Indexed(200), own, plain));
     assert_eq!(look(2), (Color::Rgb(1, 2, 3), own, Color::Indexed(9), Modifier::UNDERLINED));
@@ -157,25 +158,25 @@ fn colours_and_attributes_arrive_and_defaults_stay_the_terminals_own() {
 }
 
 #[test]
-fn wide_and_combining_characters_match_the_witness_at_the_right_edge() {
+fn wide_and_combining_characters_match_the_reference_at_the_right_edge() {
     let output = "12345678界\r\n123456789界e\u{301}x\r\na\tb";
-    let mut witness = witness(10, 4);
-    witness.process(output.as_bytes());
-    let mut link = Link::new(10, 4);
-    assert_matches_witness(link.feed(output), witness.screen());
-    assert_eq!(link.lines(), ["12345678界", "123456789", "界 e\u{301}x", "a       b"]);
+    let mut reference = reference(10, 4);
+    reference.process(output.as_bytes());
+    let mut fixture = Fixture::new(10, 4);
+    assert_matches_reference(fixture.feed(output), reference.screen());
+    assert_eq!(fixture.lines(), ["12345678界", "123456789", "界 e\u{301}x", "a       b"]);
 }
 
 #[test]
 fn characters_of_disputed_width_do_not_shift_the_row() {
-    let buffer = Link::new(12, 2).feed("⚠\u{fe0f}a👩\u{200d}💻b").draw();
+    let buffer = Fixture::new(12, 2).feed("⚠\u{fe0f}a👩\u{200d}💻b").draw();
     let symbols: Vec<_> = buffer.content[..7].iter().map(Cell::symbol).collect();
     assert_eq!(symbols, ["⚠", "a", "👩\u{200d}", " ", "💻", " ", "b"]);
 }
 
 #[test]
 fn the_cell_after_a_half_width_sound_mark_is_drawn() {
-    let buffer = Link::new(10, 2).feed("ｶﾞx").draw();
+    let buffer = Fixture::new(10, 2).feed("ｶﾞx").draw();
     let drawn = Buffer::empty(buffer.area).diff(&buffer);
     let drawn: Vec<_> = drawn.iter().map(|(x, _, cell)| (*x, cell.symbol())).collect();
     assert_eq!(drawn, [(0, "ｶ"), (1, "ﾞ"), (2, "x")]);
@@ -183,13 +184,13 @@ fn the_cell_after_a_half_width_sound_mark_is_drawn() {
 
 #[test]
 fn half_a_wide_character_is_a_blank() {
-    assert_eq!(Link::new(10, 2).feed("界ab\x1b[2G\x1b[P\r\n界ab\r\x1b[P").lines(), [" ab", " ab"]);
+    assert_eq!(Fixture::new(10, 2).feed("界ab\x1b[2G\x1b[P\r\n界ab\r\x1b[P").lines(), [" ab", " ab"]);
 }
 
 #[test]
 fn drawing_fills_its_area_and_nothing_else() {
-    let mut link = Link::new(10, 3);
-    let screen = link.feed("ab界cd\r\nx\r\nhidden").receive();
+    let mut fixture = Fixture::new(10, 3);
+    let screen = fixture.feed("ab界cd\r\nx\r\nhidden").receive();
     let mut buffer = Buffer::filled(Rect::new(0, 0, 6, 4), Cell::new("."));
     screen.render(Rect::new(1, 1, 3, 2), &mut buffer);
     assert_eq!(lines(&buffer), ["......", ".ab ..", ".x  ..", "......"]);
@@ -202,66 +203,66 @@ fn drawing_fills_its_area_and_nothing_else() {
 fn a_malformed_frame_draws_no_control_character() {
     let header = r#"{"size":{"columns":10,"rows":1},"cursor":null,"modes":{},"scrolled":0,"history":0}"#;
     let frame = format!(r#"{{"header":{header},"rows":[[0,[["\u001b[2J",{{}}]]],[7,[]]]}}"#);
-    let mut link = Link::new(10, 1);
-    link.screen.apply(serde_json::from_str(&frame).unwrap());
-    let mut buffer = Buffer::empty(link.area);
-    link.screen.render(link.area, &mut buffer);
+    let mut fixture = Fixture::new(10, 1);
+    fixture.screen.apply(serde_json::from_str(&frame).unwrap());
+    let mut buffer = Buffer::empty(fixture.area);
+    fixture.screen.render(fixture.area, &mut buffer);
     assert_eq!(lines(&buffer), ["[2J"]);
 }
 
 #[test]
 fn the_cursor_keeps_the_users_shape_until_the_agent_chooses_one() {
-    let mut link = Link::new(10, 2);
-    assert_eq!(link.feed("ab\x1b[?12l").receive().cursor_style(), SetCursorStyle::DefaultUserShape);
-    assert_eq!(link.screen.cursor(), Some((2, 0)));
+    let mut fixture = Fixture::new(10, 2);
+    assert_eq!(fixture.feed("ab\x1b[?12l").receive().cursor_style(), SetCursorStyle::DefaultUserShape);
+    assert_eq!(fixture.screen.cursor(), Some((2, 0)));
     for number in [1, 2, 3, 4, 5, 6, 0] {
         let request = format!("\x1b[{number} q");
-        assert_eq!(link.feed(&request).receive().cursor_style().to_string(), request);
+        assert_eq!(fixture.feed(&request).receive().cursor_style().to_string(), request);
     }
-    assert_eq!(link.feed("\x1b[?25l").receive().cursor(), None);
+    assert_eq!(fixture.feed("\x1b[?25l").receive().cursor(), None);
 }
 
 #[test]
 fn scrolling_stops_at_both_ends() {
-    let mut link = Link::new(10, 3);
-    assert_eq!(link.count(0..10).scroll(2).lines(), ["6", "7", "8"]);
-    assert_eq!((link.screen.scrolled(), link.screen.history(), link.screen.cursor()), (2, 8, None));
-    assert_eq!(link.scroll(i32::MAX).lines(), ["0", "1", "2"]);
-    assert_eq!(link.scroll(-1).lines(), ["1", "2", "3"]);
-    assert_eq!(link.scroll(i32::MIN).lines(), ["8", "9", ""]);
-    assert_eq!(link.count(10..11).lines(), ["9", "10", ""], "at the bottom it follows again");
+    let mut fixture = Fixture::new(10, 3);
+    assert_eq!(fixture.count(0..10).scroll(2).lines(), ["6", "7", "8"]);
+    assert_eq!((fixture.screen.scrolled(), fixture.screen.history(), fixture.screen.cursor()), (2, 8, None));
+    assert_eq!(fixture.scroll(i32::MAX).lines(), ["0", "1", "2"]);
+    assert_eq!(fixture.scroll(-1).lines(), ["1", "2", "3"]);
+    assert_eq!(fixture.scroll(i32::MIN).lines(), ["8", "9", ""]);
+    assert_eq!(fixture.count(10..11).lines(), ["9", "10", ""], "at the bottom it follows again");
 
-    link.scroll(4).receive();
-    link.view.scroll_to_bottom();
-    assert_eq!(link.receive().cursor(), Some((0, 2)));
+    fixture.scroll(4).receive();
+    fixture.view.scroll_to_bottom();
+    assert_eq!(fixture.receive().cursor(), Some((0, 2)));
 }
 
 #[test]
 fn a_scrolled_view_stays_on_its_text_even_when_the_history_is_full() {
-    let mut link = Link::new(10, 3);
-    assert_eq!(link.count(0..6000).scroll(8).lines(), ["5990", "5991", "5992"]);
-    assert_eq!(link.count(6000..9000).lines(), ["5990", "5991", "5992"]);
-    assert_eq!(link.feed("\x1b[2;3r\x1b[5S\x1b[r\x1b[3H").lines(), ["5990", "5991", "5992"]);
-    assert_eq!((link.screen.scrolled(), link.screen.history()), (3008, 5000));
-    assert_eq!(link.count(9000..12_000).lines(), ["6998", "6999", "7000"], "its text is gone");
+    let mut fixture = Fixture::new(10, 3);
+    assert_eq!(fixture.count(0..6000).scroll(8).lines(), ["5990", "5991", "5992"]);
+    assert_eq!(fixture.count(6000..9000).lines(), ["5990", "5991", "5992"]);
+    assert_eq!(fixture.feed("\x1b[2;3r\x1b[5S\x1b[r\x1b[3H").lines(), ["5990", "5991", "5992"]);
+    assert_eq!((fixture.screen.scrolled(), fixture.screen.history()), (3008, 5000));
+    assert_eq!(fixture.count(9000..12_000).lines(), ["6998", "6999", "7000"], "its text is gone");
 }
 
 #[test]
 fn a_scrolled_view_returns_when_the_history_vanishes() {
     for output in ["\x1b[3J", "\x1b[?1049h", "\x1bc"] {
-        let mut link = Link::new(10, 3);
-        link.count(0..10).scroll(5).receive();
-        assert_eq!(link.feed(output).receive().scrolled(), 0, "{output:?}");
+        let mut fixture = Fixture::new(10, 3);
+        fixture.count(0..10).scroll(5).receive();
+        assert_eq!(fixture.feed(output).receive().scrolled(), 0, "{output:?}");
     }
 }
 
 #[test]
 fn a_resize_rewraps_the_text() {
-    let mut link = Link::new(20, 4);
-    assert_eq!(link.feed("123456789界abc\r\n>").lines(), ["123456789界 abc", ">", "", ""]);
-    assert_eq!(link.resize(10, 2).lines(), ["界 abc", ">"]);
-    assert_eq!(link.emulator.text(9), "123456789界abc\n>");
-    assert_eq!(link.resize(30, 3).lines(), ["123456789界 abc", ">", ""]);
+    let mut fixture = Fixture::new(20, 4);
+    assert_eq!(fixture.feed("123456789界abc\r\n>").lines(), ["123456789界 abc", ">", "", ""]);
+    assert_eq!(fixture.resize(10, 2).lines(), ["界 abc", ">"]);
+    assert_eq!(fixture.emulator.text(9), "123456789界abc\n>");
+    assert_eq!(fixture.resize(30, 3).lines(), ["123456789界 abc", ">", ""]);
 }
 
 #[test]
@@ -272,18 +273,18 @@ fn random_output_never_panics_and_frames_add_up_to_the_screen() {
         .collect();
     for seed in 0..40 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut link = Link::new(12, 4);
+        let mut fixture = Fixture::new(12, 4);
         for _ in 0..1500 {
             match random.u8(..100) {
-                0 => link.resize(random.u16(10..30), random.u16(2..8)),
-                1 => link.scroll(random.i32(-5..5)),
-                2..20 => link.feed([random.u8(..)]),
-                _ => link.feed(pieces[random.usize(..pieces.len())]),
+                0 => fixture.resize(random.u16(10..30), random.u16(2..8)),
+                1 => fixture.scroll(random.i32(-5..5)),
+                2..20 => fixture.feed([random.u8(..)]),
+                _ => fixture.feed(pieces[random.usize(..pieces.len())]),
             };
             if random.u8(..20) == 0 {
-                link.emulator.end_sync();
-                link.emulator.text(5);
-                let buffer = link.draw();
+                fixture.emulator.end_sync();
+                fixture.emulator.text(5);
+                let buffer = fixture.draw();
                 for at in buffer.area.positions() {
                     assert!(
                         at.x + buffer[at].cell_width() <= buffer.area.width,
@@ -293,9 +294,9 @@ fn random_output_never_panics_and_frames_add_up_to_the_screen() {
                 }
             }
         }
-        link.view.scroll_to_bottom();
-        let built_up = link.draw();
-        (link.view, link.screen) = Default::default();
-        assert_eq!(built_up, link.draw(), "seed {seed}");
+        fixture.view.scroll_to_bottom();
+        let built_up = fixture.draw();
+        (fixture.view, fixture.screen) = Default::default();
+        assert_eq!(built_up, fixture.draw(), "seed {seed}");
     }
 }

@@ -1,5 +1,6 @@
-//! The two lines that are always ours: gauges above the agent, and news and keys below it.
+//! The header, with the gauges, and the footer, with the latest message and the keys.
 
+use itertools::Itertools;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
@@ -11,8 +12,8 @@ use crate::facts::{Activity, Counter, Enforcement};
 use crate::report::{Gauge, hold};
 use crate::text::plural;
 
-/// For this long, a warning comes before any other news.
-const STEPS_IN_THE_NEWS: u64 = 5;
+/// For this many steps, a new warning has priority over a recurring failure.
+const WARNING_PRIORITY_STEPS: u64 = 5;
 const ALWAYS_SHOWN: [Counter; 5] =
     [Counter::Steps, Counter::Files, Counter::Retries, Counter::TestRounds, Counter::Time];
 
@@ -44,24 +45,22 @@ pub fn header(scene: &Scene, has_sidebar: bool, width: usize) -> Line<'static> {
     spread(left, vec![Span::raw(right)], width).style(theme.bar)
 }
 
-/// The main gauges, and any other that is near its limit. The calmest give way when room is short.
+/// The main gauges, and any other that is near its limit. Those furthest from a limit are dropped to fit.
 fn gauges(scene: &Scene, room: usize) -> Vec<Span<'static>> {
     let mut gauges: Vec<Gauge> =
         scene.gauges().filter(|gauge| ALWAYS_SHOWN.contains(&gauge.counter) || gauge.is_near()).collect();
     loop {
         let span = |gauge: &Gauge| {
-            let name =
-                if gauge.counter == Counter::Time { String::new() } else { format!("{} ", gauge.name()) };
+            let text = format!("{} {}{:1}", gauge.name_if_needed(), gauge.figures(), gauge.mark());
             Span::styled(
-                format!(" {name}{}{:1}", gauge.figures(), gauge.mark()),
-                gauge.alarm(scene.theme).unwrap_or_default(),
+                format!(" {}", text.trim_start()),
+                gauge.warning_style(scene.theme).unwrap_or_default(),
             )
         };
         let spans: Vec<Span> = gauges.iter().map(span).collect();
-        let calmest = (0..gauges.len()).min_by(|a, b| gauges[*a].share().total_cmp(&gauges[*b].share()));
-        match calmest.filter(|_| width_of(&spans) > room) {
-            Some(index) => drop(gauges.remove(index)),
-            None => return spans,
+        match gauges.iter().position_min_by(|a, b| a.share().total_cmp(&b.share())) {
+            Some(lowest) if width_of(&spans) > room => drop(gauges.remove(lowest)),
+            _ => return spans,
         }
     }
 }
@@ -69,15 +68,12 @@ fn gauges(scene: &Scene, room: usize) -> Vec<Span<'static>> {
 pub fn footer(scene: &Scene, dashboard: &Dashboard, width: usize) -> Line<'static> {
     let Scene { state, theme, .. } = *scene;
     let menu_key = menu_key_name(scene.menu_key);
+    let scrolled = dashboard.screen.scrolled();
     let plain = |text: String| (text, Style::new());
-    let (news, style) = match (dashboard.question, &dashboard.notice, dashboard.focus, &dashboard.form) {
+    let (message, style) = match (dashboard.question, &dashboard.notice, dashboard.focus, &dashboard.form) {
         (Some(Question::Menu), ..) => {
-            let entries =
-                BINDINGS.iter().filter_map(|binding| Some(format!("{} {}", binding.key, binding.word?)));
-            return Line::styled(
-                format!(" {:width$}", entries.collect::<Vec<_>>().join("  ")),
-                theme.selected,
-            );
+            let mut entries = BINDINGS.iter().filter_map(|it| Some(format!("{} {}", it.key, it.menu_label?)));
+            return Line::styled(format!(" {:width$}", entries.join("  ")), theme.selected);
         }
         (Some(question), ..) => {
             let text = match question {
@@ -88,52 +84,45 @@ pub fn footer(scene: &Scene, dashboard: &Dashboard, width: usize) -> Line<'stati
         }
         (None, Some(notice), ..) => (notice.clone(), theme.warn),
         (None, None, Focus::Form, Some(form)) => plain(form.key_hints().to_owned()),
-        (None, None, Focus::Panel(Panel::Ledger), _) => plain(format!(
-            "tab next  {}",
-            CORRECTIONS.map(|(key, _, word)| format!("{key} {word}")).join("  ")
-        )),
+        (None, None, Focus::Panel(Panel::Ledger), _) => {
+            let keys = CORRECTIONS.map(|(key, _, label)| format!("{key} {label}"));
+            plain(format!("tab next  {}", keys.join("  ")))
+        }
         (None, None, Focus::Panel(_), _) => {
             plain("↑↓ scroll  1-4 panels  z zoom  d diff  esc back".to_owned())
         }
-        (None, None, Focus::Scrollback, _) => plain(format!(
-            "↑↓ scroll  esc back  {} of {} lines up",
-            dashboard.screen.scrolled(),
-            dashboard.screen.history()
-        )),
-        (None, None, _, Some(_)) => (format!("! Paused: {menu_key} p returns to the form"), theme.warn),
-        _ if dashboard.screen.scrolled() > 0 => {
-            plain(format!("Scrolled back {} lines; any key returns", dashboard.screen.scrolled()))
+        (None, None, Focus::Scrollback, _) => {
+            plain(format!("↑↓ scroll  esc back  {scrolled} of {} lines up", dashboard.screen.history()))
         }
-        _ => news(scene).map_or_else(|| plain(String::new()), |news| (format!("! {news}"), theme.warn)),
+        (None, None, _, Some(_)) => (format!("! Paused: {menu_key} p returns to the form"), theme.warn),
+        _ if scrolled > 0 => plain(format!("Scrolled back {scrolled} lines; any key returns")),
+        _ => status_message(scene)
+            .map_or_else(|| plain(String::new()), |message| (format!("! {message}"), theme.warn)),
     };
     let hold_style = if state.enforcement == Enforcement::Gate { Style::new() } else { theme.warn };
     let right =
         vec![Span::styled(hold(state.enforcement), hold_style), Span::raw(format!("  {menu_key} menu "))];
-    if dashboard.notice.is_some() && news.len() + width_of(&right) >= width {
-        return spread(
-            vec![Span::styled(format!(" {}", fit(&news, width.saturating_sub(1))), style)],
-            Vec::new(),
-            width,
-        )
-        .style(theme.bar);
+    if dashboard.notice.is_some() && message.len() + width_of(&right) >= width {
+        let notice = Span::styled(format!(" {}", fit(&message, width.saturating_sub(1))), style);
+        return spread(vec![notice], Vec::new(), width).style(theme.bar);
     }
-    let news = fit(&news, width.saturating_sub(width_of(&right) + 3));
-    spread(vec![Span::styled(format!(" {news}"), style)], right, width).style(theme.bar)
+    let message = fit(&message, width.saturating_sub(width_of(&right) + 3));
+    spread(vec![Span::styled(format!(" {message}"), style)], right, width).style(theme.bar)
 }
 
-/// What most deserves a glance.
-fn news(scene: &Scene) -> Option<String> {
+/// The most important thing to say about the run now.
+fn status_message(scene: &Scene) -> Option<String> {
     let state = scene.state;
     if state.asking.is_some() {
-        return Some("A pause is due. Asking the agent for its account…".to_owned());
+        return Some("A pause is due. Asking the agent for a self-report…".to_owned());
     }
     if let Some(command) = &state.verifying {
         return Some(format!("Checking the work with `{command}`…"));
     }
     let warning =
         state.warnings.last().filter(|warning| warning.task == state.tasks_started || warning.task == 0);
-    if let Some(warning) =
-        warning.filter(|warning| state.total(Counter::Steps) < warning.step + STEPS_IN_THE_NEWS)
+    if let Some(warning) = warning
+        && state.total(Counter::Steps) < warning.step + WARNING_PRIORITY_STEPS
     {
         return Some(warning.message.clone());
     }

@@ -1,6 +1,6 @@
-//! Puts the dashboard on the user's terminal: whole, or only the rows of the agent's that have changed.
+//! Paints on the user's terminal: either the whole screen, or only the agent's rows that have changed.
 //!
-//! The second is what a key's echo waits for, and takes a small part of the time.
+//! Painting rows is much faster, which matters because the echo of each key waits for it.
 
 use std::io::{self, BufWriter, Stdout, Write};
 
@@ -17,8 +17,8 @@ use crate::terminal::Screen;
 pub struct Canvas {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     shown: Buffer,
-    /// Rows have been painted that `terminal` does not know of.
-    is_retouched: bool,
+    /// Whether rows have been painted behind the back of `terminal`, so that its previous buffer is stale.
+    is_buffer_stale: bool,
 }
 
 impl Canvas {
@@ -27,7 +27,7 @@ impl Canvas {
         Ok(Self {
             terminal: Terminal::new(CrosstermBackend::new(output))?,
             shown: Buffer::default(),
-            is_retouched: false,
+            is_buffer_stale: false,
         })
     }
 
@@ -35,15 +35,15 @@ impl Canvas {
         self.terminal.backend_mut()
     }
 
-    /// Ratatui's own clearing asks for the cursor's place, and the answer would pass for keys.
+    /// Ratatui's own `clear` queries the cursor's position, and the reply would be read as keys.
     pub fn clear(&mut self) -> io::Result<()> {
         self.shown.reset();
-        self.is_retouched = true;
+        self.is_buffer_stale = true;
         execute!(self.output(), Clear(ClearType::All))
     }
 
     pub fn paint(&mut self, cursor_style: SetCursorStyle, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
-        if std::mem::take(&mut self.is_retouched) {
+        if std::mem::take(&mut self.is_buffer_stale) {
             self.terminal.current_buffer_mut().clone_from(&self.shown);
             self.terminal.swap_buffers();
         }
@@ -57,9 +57,9 @@ impl Canvas {
         self.shown.area == area
     }
 
-    /// Brings these rows of `screen` and its cursor up to date. It was last painted in `area`, and has the focus.
-    pub fn retouch(&mut self, screen: &Screen, area: Rect, rows: &[u16]) -> io::Result<()> {
-        self.is_retouched = true;
+    /// Repaints these rows of `screen`, and its cursor. `screen` must have the focus, and still be in `area`.
+    pub fn repaint_rows(&mut self, screen: &Screen, area: Rect, rows: &[u16]) -> io::Result<()> {
+        self.is_buffer_stale = true;
         queue!(self.output(), BeginSynchronizedUpdate)?;
         for &index in rows.iter().filter(|index| **index < area.height && !area.is_empty()) {
             let line = Rect { y: area.y + index, height: 1, ..area };

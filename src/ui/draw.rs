@@ -1,4 +1,4 @@
-//! Puts the pieces on the screen.
+//! Draws the dashboard: header, agent's screen, sidebar, form and footer.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -10,18 +10,19 @@ use super::dashboard::{Dashboard, Focus};
 use super::layout::Layout;
 use super::panels::{Panel, Scene};
 use super::typeset::fit;
-use super::{bars, cramped};
+use super::{bars, too_small};
 use crate::state::State;
 
 const SIDEBAR_BORDER: border::Set = border::Set { top_left: "├", ..border::PLAIN };
 
 pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, clock_lag: u64) {
-    if cramped::says_so(frame, cramped::SCREEN, frame.area()) {
+    if too_small::draw_if_needed(frame, too_small::SCREEN, frame.area()) {
         return;
     }
     let layout = Layout::of(frame.area());
     let is_covered = dashboard.is_covered(&layout);
-    let (theme, focus) = (&dashboard.preferences.theme, dashboard.focus);
+    let theme = &dashboard.preferences.theme;
+    let focus = dashboard.focus;
     let scene = Scene {
         state,
         theme,
@@ -30,10 +31,8 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, clock_l
         menu_key: dashboard.preferences.menu_key,
         hypothesis: dashboard.hypothesis,
     };
-    frame.render_widget(
-        bars::header(&scene, !layout.sidebar.is_empty(), layout.header.width.into()),
-        layout.header,
-    );
+    let has_sidebar = !layout.sidebar.is_empty();
+    frame.render_widget(bars::header(&scene, has_sidebar, layout.header.width.into()), layout.header);
     frame.render_widget(bars::footer(&scene, dashboard, layout.footer.width.into()), layout.footer);
 
     if state.has_screen() {
@@ -53,7 +52,9 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, clock_l
             draw_panel(frame, &scene, panel, Block::bordered(), layout.body, Some(&mut dashboard.scroll));
         }
         (Focus::Agent, _) if dashboard.question.is_none() && state.has_screen() => {
-            dashboard.screen.cursor_within(layout.agent).inspect(|cursor| frame.set_cursor_position(*cursor));
+            if let Some(cursor) = dashboard.screen.cursor_within(layout.agent) {
+                frame.set_cursor_position(cursor);
+            }
         }
         _ => {}
     }
@@ -62,22 +63,19 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, clock_l
 /// For an agent whose own screen is in another terminal.
 fn draw_in_place_of_screen(frame: &mut Frame, scene: &Scene, area: Rect) {
     let launch = &scene.state.launch;
+    let attached;
     let remarks = match launch.attached {
-        Some(attached) => {
-            let process = attached.pid.map_or("by its log".to_owned(), |pid| format!("process {pid}"));
-            [
-                format!(" Attached to {}, {process}.", launch.agent),
-                " p pause  d diff  q leave the dashboard  l let it go  x stop it  ? help".to_owned(),
-            ]
+        Some(target) => {
+            let process = target.pid.map_or("by its log".to_owned(), |pid| format!("process {pid}"));
+            attached = format!(" Attached to {}, {process}.", launch.agent);
+            [&attached, " p pause  d diff  q leave the dashboard  l let it go  x stop it  ? help"]
         }
         None if launch.part_of.is_some() => [
             " A task of a plan. What its agent prints is in the run's folder.",
             " Keys need no menu key here, and q goes back.",
-        ]
-        .map(str::to_owned),
+        ],
         None => {
             [" The agent's own screen is in the terminal that started it.", " Keys need no menu key here."]
-                .map(str::to_owned)
         }
     };
     let mut lines: Vec<Line> =
@@ -98,10 +96,8 @@ fn draw_panel(
     scroll: Option<&mut usize>,
 ) {
     let theme = scene.theme;
-    let title = Line::styled(
-        format!(" {} ", panel.title(scene)),
-        if scroll.is_some() { theme.selected } else { theme.accent },
-    );
+    let style = if scroll.is_some() { theme.selected } else { theme.accent };
+    let title = Line::styled(format!(" {} ", panel.title(scene)), style);
     let block = block.border_style(theme.border).title(title).padding(Padding::horizontal(1));
     let inner = block.inner(area);
     let (width, height) = (inner.width.into(), inner.height.into());

@@ -1,22 +1,19 @@
-//! The user's terminal, as the list and a plan's dashboard hold it: drawn whole, and read a key at a time.
+//! The user's terminal for the list and for a plan's dashboard: whole frames out, one key at a time in.
 
-use std::io::{self, BufWriter, Stdout, Write};
+use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use crossterm::event::{self, Event, KeyEvent, KeyEventKind};
-use crossterm::terminal::{BeginSynchronizedUpdate, EndSynchronizedUpdate};
-use crossterm::{execute, queue};
-use ratatui::backend::CrosstermBackend;
-use ratatui::{Frame, Terminal};
+use crossterm::cursor::SetCursorStyle;
+use crossterm::event::{self, KeyEvent, KeyEventKind};
+use ratatui::Frame;
 
+use super::canvas::Canvas;
 use crate::terminal::{Capabilities, Session};
 
-type Canvas = Terminal<CrosstermBackend<BufWriter<Stdout>>>;
-
-/// Dropping it gives the terminal back.
+/// Dropping this restores the terminal.
 pub struct FullScreen {
-    // It must be dropped first, since it writes as it goes.
+    // The canvas must be dropped before the session, since it writes to the terminal when dropped.
     canvas: Canvas,
     session: Session,
 }
@@ -24,26 +21,24 @@ pub struct FullScreen {
 impl FullScreen {
     pub fn enter() -> Result<Self> {
         let session = Session::enter(Capabilities::default(), false)?;
-        Ok(Self { canvas: blank_canvas()?, session })
+        Ok(Self { canvas: Canvas::new()?, session })
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
-        queue!(self.canvas.backend_mut(), BeginSynchronizedUpdate)?;
-        self.canvas.draw(draw)?;
-        execute!(self.canvas.backend_mut(), EndSynchronizedUpdate)
+        self.canvas.paint(SetCursorStyle::DefaultUserShape, draw)
     }
 
-    /// They go out with the next frame.
+    /// The bytes are written with the next frame.
     pub fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.canvas.backend_mut().write_all(bytes)
+        self.canvas.output().write_all(bytes)
     }
 
-    /// `None` once `patience` has run out, or after any other event, such as a resize.
-    pub fn next_key(&self, patience: Duration) -> io::Result<Option<KeyEvent>> {
-        Ok(match event::poll(patience)?.then(event::read).transpose()? {
-            Some(Event::Key(key)) if key.kind != KeyEventKind::Release => Some(key),
-            _ => None,
-        })
+    /// `None` after `timeout`, or after any other event, such as a resize.
+    pub fn next_key(&self, timeout: Duration) -> io::Result<Option<KeyEvent>> {
+        if !event::poll(timeout)? {
+            return Ok(None);
+        }
+        Ok(event::read()?.as_key_event().filter(|key| key.kind != KeyEventKind::Release))
     }
 
     /// Keys that were meant for this screen must not reach an agent.
@@ -54,14 +49,10 @@ impl FullScreen {
         Ok(())
     }
 
-    /// Returns when the shell has brought us back.
+    /// Stops this job as Ctrl-Z would, and returns after `fg`.
     pub fn suspend(&mut self) -> Result<()> {
         self.session.suspend()?;
-        self.canvas = blank_canvas()?;
+        self.canvas = Canvas::new()?;
         Ok(())
     }
-}
-
-fn blank_canvas() -> io::Result<Canvas> {
-    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))
 }

@@ -21,13 +21,13 @@ pub enum Command {
 pub struct Binding {
     pub key: char,
     pub command: Command,
-    /// For the menu, which has room for the main ones only.
-    pub word: Option<&'static str>,
+    /// The menu has room only for the main keys, so the others have no label.
+    pub menu_label: Option<&'static str>,
     pub help: &'static str,
 }
 
-const fn bind(key: char, command: Command, word: Option<&'static str>, help: &'static str) -> Binding {
-    Binding { key, command, word, help }
+const fn bind(key: char, command: Command, menu_label: Option<&'static str>, help: &'static str) -> Binding {
+    Binding { key, command, menu_label, help }
 }
 
 pub const BINDINGS: [Binding; 14] = [
@@ -57,7 +57,7 @@ pub const BINDINGS: [Binding; 14] = [
     bind('?', Command::Open(Panel::Help), Some("help"), "Show this help"),
 ];
 
-/// In the ledger, for its first hypothesis. Capitals, so that none is taken for an answer to the form.
+/// The ledger's keys, for the selected hypothesis. They are capitals, to differ from the form's keys.
 pub const CORRECTIONS: [(char, Correction, &str); 4] = [
     ('N', Correction::NotARetry, "not a retry"),
     ('R', Correction::RuledOut, "rule out"),
@@ -71,7 +71,11 @@ pub fn command(key: &KeyEvent) -> Option<Command> {
 }
 
 pub fn plain_character(key: &KeyEvent) -> Option<char> {
-    key.code.as_char().filter(|_| key.modifiers.difference(KeyModifiers::SHIFT).is_empty())
+    if key.modifiers.difference(KeyModifiers::SHIFT).is_empty() { key.code.as_char() } else { None }
+}
+
+pub fn is_control(key: &KeyEvent, letter: char) -> bool {
+    key.code == KeyCode::Char(letter) && key.modifiers == KeyModifiers::CONTROL
 }
 
 pub fn is_menu_key(key: &KeyEvent, menu_key: char) -> bool {

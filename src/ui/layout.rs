@@ -1,14 +1,15 @@
-//! Where things go. Only the terminal's size decides the agent's, so no overlay ever resizes it.
+//! The dashboard's layout. The agent's size depends only on the terminal's size, so no overlay resizes it.
 
 use ratatui::layout::{Constraint, Layout as Split, Rect};
 
 use super::panels::Panel;
+use crate::facts::Counter;
 use crate::terminal::Size;
 
 const SIDEBAR_FROM_COLUMNS: u16 = 120;
 const SIDEBAR_WIDTH: u16 = 40;
-/// The gauges and their heading.
-const BUDGET_HEIGHT: u16 = 11;
+/// A line for each gauge, the title, the effective rate, and one warning.
+const BUDGET_HEIGHT: u16 = Counter::ALL.len() as u16 + 3;
 
 pub struct Layout {
     pub header: Rect,

@@ -16,14 +16,14 @@ use crate::facts::{Correction, Decision, FieldName};
 use crate::terminal::{Emulator, View};
 use crate::text::plain_text;
 
-struct Desk {
+struct Fixture {
     run: Run,
     dashboard: Dashboard,
     now: Instant,
 }
 
 /// A run that has failed `1 + retries` times.
-fn struggling(settings: &[&str], retries: u32) -> Run {
+fn failing_run(settings: &[&str], retries: u32) -> Run {
     let mut run = Run::new(
         &[
             &["limits.steps=15", "scope.allow=['orders/']", "signals.drift=off", "signals.stall=off"],
@@ -43,7 +43,7 @@ fn struggling(settings: &[&str], retries: u32) -> Run {
     run
 }
 
-impl Desk {
+impl Fixture {
     fn new(run: Run, (columns, rows): (u16, u16), no_color: bool) -> Self {
         let theme =
             load_theme(&Dirs { state: "/none".into(), config: "/none".into() }, None, no_color).unwrap();
@@ -59,12 +59,12 @@ impl Desk {
     }
 
     fn paused(settings: &[&str]) -> Self {
-        Self::new(struggling(settings, 3), (80, 24), false)
+        Self::new(failing_run(settings, 3), (80, 24), false)
     }
 
     /// Types a key every 100 ms, and returns any answer that this gives.
     fn type_keys(&mut self, keys: &str) -> Option<Answer> {
-        let wishes = keys.chars().flat_map(|key| {
+        let actions = keys.chars().flat_map(|key| {
             let key = match key {
                 '\r' => KeyCode::Enter.into(),
                 '\t' => KeyCode::Tab.into(),
@@ -76,10 +76,10 @@ impl Desk {
             self.now += Duration::from_millis(100);
             self.dashboard.handle(&Event::Key(key), self.run.state(), self.now)
         });
-        wishes
-            .filter_map(
-                |wish| if let Wish::Control(Control::Answer(answer)) = wish { Some(answer) } else { None },
-            )
+        actions
+            .filter_map(|action| {
+                if let UiAction::Control(Control::Answer(answer)) = action { Some(answer) } else { None }
+            })
             .last()
     }
 
@@ -94,21 +94,21 @@ impl Desk {
 
 #[test]
 fn screens() {
-    insta::assert_snapshot!("running_80x24", Desk::new(struggling(&[], 2), (80, 24), false).draw());
-    insta::assert_snapshot!("running_140x40", Desk::new(struggling(&[], 2), (140, 40), false).draw());
-    let mut desk = Desk::paused(&[]);
-    insta::assert_snapshot!("form_80x24", desk.draw());
-    desk.type_keys(
+    insta::assert_snapshot!("running_80x24", Fixture::new(failing_run(&[], 2), (80, 24), false).draw());
+    insta::assert_snapshot!("running_140x40", Fixture::new(failing_run(&[], 2), (140, 40), false).draw());
+    let mut fixture = Fixture::paused(&[]);
+    insta::assert_snapshot!("form_80x24", fixture.draw());
+    fixture.type_keys(
         "rThe transaction theory failed three times. Check how outbox.id is generated before editing again.",
     );
-    insta::assert_snapshot!("replan_80x24", desk.draw());
-    desk.type_keys("\x1c?");
-    insta::assert_snapshot!("help_80x24", desk.draw());
+    insta::assert_snapshot!("replan_80x24", fixture.draw());
+    fixture.type_keys("\x1c?");
+    insta::assert_snapshot!("help_80x24", fixture.draw());
 }
 
 #[test]
 fn no_color_means_none() {
-    let screen = Desk::new(struggling(&[], 3), (140, 40), true).draw();
+    let screen = Fixture::new(failing_run(&[], 3), (140, 40), true).draw();
     assert!(screen.buffer().content().iter().all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset)));
 }
 
@@ -126,25 +126,30 @@ pub fn assert_drawn(screen: &TestBackend, least: ratatui::layout::Size) {
     let area = screen.buffer().area;
     let text: String = screen.buffer().content().iter().map(ratatui::buffer::Cell::symbol).collect();
     assert_eq!(plain_text(&text), text);
-    let is_cramped = area.width < least.width || area.height < least.height;
-    assert!(area.width < 11 || area.height == 0 || text.contains("Too small") == is_cramped, "{screen}");
+    let is_too_small = area.width < least.width || area.height < least.height;
+    assert!(area.width < 11 || area.height == 0 || text.contains("Too small") == is_too_small, "{screen}");
 }
 
 #[test]
 fn every_view_fits_every_size_or_says_that_it_does_not() {
     for keys in ["0", "1", "2", "3", "4", "d", "?", "", "rnote", "\t", "f", "b"] {
-        let mut run = struggling(&[], 3);
+        let mut run = failing_run(&[], 3);
         run.write("a\x1b[2J\u{9b}2J\u{202e}\n.py", 1, "\x1b]0;title\x07");
-        let mut desk = Desk::new(run, (80, 24), false);
-        desk.type_keys(keys);
-        let mut trail = RestorePoints::default();
-        desk.run.journal.iter().for_each(|entry| trail.add(entry));
-        desk.dashboard.form.as_mut().unwrap().preview =
-            Preview::new(&crate::journal::RunDir::named("/none".as_ref(), "none"), &trail, desk.run.state());
-        let least = if desk.dashboard.focus == Focus::Form { cramped::FORM } else { cramped::SCREEN };
+        let mut fixture = Fixture::new(run, (80, 24), false);
+        fixture.type_keys(keys);
+        let mut points = RestorePoints::default();
+        for entry in &fixture.run.journal {
+            points.add(entry);
+        }
+        fixture.dashboard.form.as_mut().unwrap().preview = Preview::new(
+            &crate::journal::RunDir::named("/none".as_ref(), "none"),
+            &points,
+            fixture.run.state(),
+        );
+        let least = if fixture.dashboard.focus == Focus::Form { too_small::FORM } else { too_small::SCREEN };
         for (columns, rows) in sizes() {
-            desk.dashboard.area = Rect::new(0, 0, columns, rows);
-            assert_drawn(&desk.draw(), least);
+            fixture.dashboard.area = Rect::new(0, 0, columns, rows);
+            assert_drawn(&fixture.draw(), least);
         }
     }
 }
@@ -153,11 +158,11 @@ fn every_view_fits_every_size_or_says_that_it_does_not() {
 fn a_long_panel_scrolls_to_either_end() {
     let mut run = Run::new(&["limits.steps=off", "limits.files=off", "signals.scope_jump=off"]);
     (0..40).for_each(|number| _ = run.edit(&format!("file-{number:02}"), 1, "x"));
-    let mut desk = Desk::new(run, (80, 24), false);
+    let mut fixture = Fixture::new(run, (80, 24), false);
     for (keys, shown, hidden) in [("\x1c3", 19, 20), ("j", 20, 0), ("G", 20, 19), ("4", 39, 19), ("g", 0, 20)]
     {
-        desk.type_keys(keys);
-        let screen = desk.draw().to_string();
+        fixture.type_keys(keys);
+        let screen = fixture.draw().to_string();
         assert_eq!(
             [shown, hidden].map(|number| screen.contains(&format!("file-{number:02}"))),
             [true, false],
@@ -174,25 +179,25 @@ fn the_usual_answer_is_a_letter_and_enter() {
         ("t\r", Decision::TakeOver),
         ("s\r", Decision::Stop),
     ] {
-        let answer = Desk::paused(&[]).type_keys(keys).unwrap();
+        let answer = Fixture::paused(&[]).type_keys(keys).unwrap();
         assert_eq!((answer.decision, answer.pause, answer.edits.len()), (decision, 1, 0));
     }
 }
 
 #[test]
 fn typing_that_was_meant_for_the_agent_never_answers() {
-    let mut desk = Desk::paused(&[]);
-    assert!(desk.type_keys("\r\x1b\r").is_none());
-    assert!(desk.type_keys("and fix the tests\r").is_none());
-    desk.now -= Duration::from_secs(3);
-    desk.dashboard.form = None;
-    desk.dashboard.follow(desk.run.state(), desk.now);
-    assert!(desk.type_keys("s\rc\rs\rc\rs\rc\r").is_none());
+    let mut fixture = Fixture::paused(&[]);
+    assert!(fixture.type_keys("\r\x1b\r").is_none());
+    assert!(fixture.type_keys("and fix the tests\r").is_none());
+    fixture.now -= Duration::from_secs(3);
+    fixture.dashboard.form = None;
+    fixture.dashboard.follow(fixture.run.state(), fixture.now);
+    assert!(fixture.type_keys("s\rc\rs\rc\rs\rc\r").is_none());
 }
 
 #[test]
 fn any_field_can_be_edited_and_only_edits_are_sent() {
-    let answer = Desk::paused(&[]).type_keys("c\t only\t\t\x15None\r").unwrap();
+    let answer = Fixture::paused(&[]).type_keys("c\t only\t\t\x15None\r").unwrap();
     let expected =
         [(FieldName::Goal, "Fix the order test only".to_owned()), (FieldName::Evidence, "None".to_owned())];
     assert_eq!(answer.edits, expected.into());
@@ -200,28 +205,29 @@ fn any_field_can_be_edited_and_only_edits_are_sent() {
 
 #[test]
 fn a_required_reason_must_be_typed() {
-    let mut desk = Desk::paused(&["checkpoint.require_reason=true"]);
-    assert!(desk.type_keys("c\r").is_none());
-    assert_eq!(desk.type_keys("one more idea\r").unwrap().text, "one more idea");
+    let mut fixture = Fixture::paused(&["checkpoint.require_reason=true"]);
+    assert!(fixture.type_keys("c\r").is_none());
+    assert_eq!(fixture.type_keys("one more idea\r").unwrap().text, "one more idea");
 }
 
 #[test]
 fn files_are_sorted_on_the_forms_second_page() {
-    let mut desk = Desk::paused(&[]);
-    desk.type_keys("fob");
-    insta::assert_snapshot!("sorting_80x24", desk.draw());
-    let sorted = desk.type_keys("\rc\r").unwrap().sorted;
+    let mut fixture = Fixture::paused(&[]);
+    fixture.type_keys("fob");
+    insta::assert_snapshot!("sorting_80x24", fixture.draw());
+    let sorted = fixture.type_keys("\rc\r").unwrap().sorted;
     let sorted: Vec<_> = sorted.iter().map(|sorted| (sorted.item.text(), sorted.bearing.label())).collect();
     assert_eq!(sorted, [("billing/税率.py", "opportunistic"), ("orders/db.py", "blocking")]);
 }
 
 #[test]
 fn the_ledger_shows_each_diff_and_takes_corrections() {
-    let mut desk = Desk::paused(&[]);
-    desk.type_keys("2");
-    insta::assert_snapshot!("ledger_80x24", desk.draw());
-    let wishes = desk.dashboard.handle(&Event::Key(KeyCode::Char('N').into()), desk.run.state(), desk.now);
-    assert!(matches!(wishes[..], [Wish::Control(Control::Correct(1, Correction::NotARetry))]));
-    desk.type_keys("1");
-    insta::assert_snapshot!("budget_80x24", desk.draw());
+    let mut fixture = Fixture::paused(&[]);
+    fixture.type_keys("2");
+    insta::assert_snapshot!("ledger_80x24", fixture.draw());
+    let actions =
+        fixture.dashboard.handle(&Event::Key(KeyCode::Char('N').into()), fixture.run.state(), fixture.now);
+    assert!(matches!(actions[..], [UiAction::Control(Control::Correct(1, Correction::NotARetry))]));
+    fixture.type_keys("1");
+    insta::assert_snapshot!("budget_80x24", fixture.draw());
 }

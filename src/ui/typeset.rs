@@ -1,4 +1,4 @@
-//! Fits text into cells. All outside text passes through here, and comes out with no control characters.
+//! Fits text into terminal cells. All untrusted text passes through here, and loses its control characters.
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
@@ -20,7 +20,7 @@ pub fn fit(text: &str, width: usize) -> String {
     line.chars().take_while(fits).chain((width > 0).then_some('…')).collect()
 }
 
-/// Like [`fit`], but keeps the end, which is what tells paths apart.
+/// Like [`fit`], but keeps the end, where paths differ most.
 pub fn fit_end(text: &str, width: usize) -> String {
     let reversed = |text: &str| text.chars().rev().collect::<String>();
     let text = plain_text(text);
@@ -38,7 +38,7 @@ pub fn wrap(text: &str, width: usize, max_lines: usize) -> Vec<String> {
     lines
 }
 
-/// `text` wrapped beside `label`, which the later lines are indented past.
+/// `text` wrapped beside `label`, with a hanging indent.
 pub fn hanging(
     label: Span<'static>,
     text: &str,

@@ -11,7 +11,7 @@ pub struct TypingGuard {
 }
 
 impl TypingGuard {
-    /// Shown in place of the key hints, so that an ignored key is no surprise.
+    /// Shown in place of the key hints, so that the person knows why a key was ignored.
     pub const HINT: &str = "keys count once you stop typing";
 
     pub fn start(&mut self, now: Instant) {

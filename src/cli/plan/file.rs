@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::agents::Catalog;
 use crate::cli::options::BudgetChoice;
-use crate::config::plan::{Objection, Plan, Reader};
+use crate::config::plan::{Plan, PlanReader, Rejection};
 use crate::config::{ConfigError, Dirs};
 use crate::facts::{Budget, Counter};
 use crate::plan::Repository;
@@ -17,9 +17,9 @@ use crate::workspace::find_root;
 
 /// What the plan is being read for.
 pub enum Purpose {
-    /// Its agents need not be installed here.
+    /// The plan's agents need not be installed here.
     Check,
-    /// From this commit.
+    /// The plan starts from this commit.
     Run(String),
     Resume {
         branch: String,
@@ -47,19 +47,20 @@ impl<'a> Checker<'a> {
         self.read(|reader| reader.text("draft", text))
     }
 
-    fn read(&self, read: impl FnOnce(&mut Reader) -> Result<Plan, ConfigError>) -> Result<Plan, ConfigError> {
+    fn read(
+        &self,
+        read: impl FnOnce(&mut PlanReader) -> Result<Plan, ConfigError>,
+    ) -> Result<Plan, ConfigError> {
         let none = HashSet::new();
         let ceiling_of = |plan: &Plan| {
             let own = Budget { ceiling: plan.ceiling.clone(), ..Budget::default() };
             own.with_overrides(&self.budget.set).map(|budget| budget.ceiling)
         };
-        let mut plan = read(&mut Reader {
+        let mut plan = read(&mut PlanReader {
             budget: &mut |choice| self.budget.load_in_place_of(choice, self.dirs, &self.root),
             check_agent: &|command, plan| {
-                self.check_agent(
-                    command,
-                    ceiling_of(plan).is_ok_and(|ceiling| ceiling.get(Counter::Cost).is_some()),
-                )
+                let limits_cost = ceiling_of(plan).is_ok_and(|ceiling| ceiling.get(Counter::Cost).is_some());
+                self.check_agent(command, limits_cost)
             },
             check_branch: &|branch| self.check_branch(branch),
             finished: if let Purpose::Resume { finished, .. } = &self.purpose { finished } else { &none },
@@ -81,7 +82,7 @@ impl<'a> Checker<'a> {
         if limits_cost && agent.features().hides_tokens {
             return Err("reports no cost, which the plan's ceiling limits".to_owned());
         }
-        // A relative path is one within the task's worktree.
+        // A relative path is in the task's worktree, which does not exist yet.
         let is_looked_up = !matches!(self.purpose, Purpose::Check)
             && (!command[0].contains('/') || command[0].starts_with('/'));
         if is_looked_up && which::which(&command[0]).is_err() {
@@ -90,7 +91,7 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn check_branch(&self, branch: &str) -> Result<(), Objection> {
+    fn check_branch(&self, branch: &str) -> Result<(), Rejection> {
         let refusal = |problem: &str, help: &str| Err((problem.to_owned(), help.to_owned()));
         let repository = Repository::at(&self.root);
         match &self.purpose {

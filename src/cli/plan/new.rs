@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{IsTerminal, Write, stdout};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::file::Checker;
 use crate::cli::error::Hinted;
@@ -22,7 +22,7 @@ use crate::report::tell;
 pub struct Arguments {
     /// What the whole plan is for
     goal: String,
-    /// Write it there [default: a new plan.toml, or stdout if that is no terminal]
+    /// Write the plan to this file [default: a new plan.toml, or stdout if stdout is not a terminal]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The budget for drafting
@@ -38,34 +38,26 @@ pub struct Arguments {
 
 pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     if arguments.goal.trim().is_empty() {
-        return Err(
-            Hinted::new("the goal is empty", "supervise plan new 'Add user login' -- codex exec").into()
-        );
+        bail!(Hinted::new("the goal is empty", "supervise plan new 'Add user login' -- codex exec"));
     }
     let mut agent = arguments.agent.clone();
-    agent.extend((!has_placeholder(&agent)).then(|| "{prompt}".to_owned()));
-    // Drafted tasks that name no budget get the usual one only when the plan runs.
+    if !has_placeholder(&agent) {
+        agent.push("{prompt}".to_owned());
+    }
+    // A drafted task that names no budget gets the user's usual budget only when the plan runs.
     let for_tasks = BudgetChoice { budget: Some("default".to_owned()), set: Vec::new() };
     let checker = Checker::offline(dirs, &for_tasks)?;
     check_runnable(agent[0].as_ref())?;
-    let unfit = |problem| {
+    checker.check_agent(&agent, false).map_err(|problem| {
         Hinted::new(format!("the agent {problem}"), "give it as in `-- codex exec` or `-- claude -p`")
-    };
-    checker.check_agent(&agent, false).map_err(unfit)?;
-    let unused = || {
-        (1..)
-            .map(|number| {
-                PathBuf::from(if number == 1 {
-                    "plan.toml".to_owned()
-                } else {
-                    format!("plan-{number}.toml")
-                })
-            })
-            .find(|path| !path.exists())
-    };
-    let output = arguments.output.clone().or_else(|| stdout().is_terminal().then(unused)?);
+    })?;
+    let mut output = arguments.output.clone();
+    if output.is_none() && stdout().is_terminal() {
+        let numbered = (2..).map(|number| PathBuf::from(format!("plan-{number}.toml")));
+        output = [PathBuf::from("plan.toml")].into_iter().chain(numbered).find(|path| !path.exists());
+    }
     if let Some(taken) = output.as_ref().filter(|path| path.exists()) {
-        return Err(Hinted::new(format!("{} exists already", taken.display()), "name another file").into());
+        bail!(Hinted::new(format!("{} exists already", taken.display()), "name another file"));
     }
 
     let budget = BudgetChoice { budget: Some(arguments.budget.clone()), set: arguments.set.clone() }
@@ -77,23 +69,18 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         is_attended: false,
         shares_ceiling: false,
     };
-    let drafting = Drafting {
-        goal: arguments.goal.trim(),
-        agent: &agent,
-        budget: &budget,
-        folder: &checker.root,
-        runner: &runner,
-    };
+    let goal = arguments.goal.trim();
+    let drafting = Drafting { goal, agent: &agent, budget: &budget, folder: &checker.root, runner: &runner };
     let (text, plan) = drafting.draft(|text| checker.draft(text))?.map_err(|stop| {
         Hinted::new(stop.message, "try again, or write the plan by hand: see docs/plans.md")
             .exiting(stop.exit_code)
     })?;
     tell(&format!("\n{}\n", crate::plan::report::drawing(&plan)));
     let Some(path) = output else { return print(text.trim_end()) };
-    File::create_new(&path)
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .inspect_err(|_| drop(print(&text)))
-        .with_context(|| format!("cannot write {}, so the plan has been printed", path.display()))?;
+    if let Err(error) = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())) {
+        let _ = print(&text);
+        return Err(error).context(format!("cannot write {}, so the plan has been printed", path.display()));
+    }
     tell(&format!(
         "Wrote {0}. Read it first, since its `verify` commands will run as you. Then: supervise plan run {0}",
         path.display()

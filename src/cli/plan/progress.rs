@@ -1,4 +1,4 @@
-//! The display of a plan in the foreground: a line for each event, and in a terminal, one for each task at work.
+//! A plan's progress in the foreground: a line for each event, and in a terminal, a line for each active task.
 
 use std::collections::HashSet;
 use std::thread;
@@ -16,46 +16,42 @@ const INTERVAL: Duration = Duration::from_millis(10);
 const INTERVALS_PER_REFRESH: u32 = 10;
 const TASKS_SHOWN: usize = 8;
 
-/// Returns once `has_ended`, and all has been told.
+/// Returns once `has_ended` is true and every event has been printed.
 pub fn display(plan: &mut StoredPlan, has_ended: impl Fn() -> bool) -> Result<()> {
     let style = ProgressStyle::with_template("{bar:24} {prefix}  {elapsed}{msg}")?;
     let bar = ProgressBar::new(0).with_style(style);
-    let mut told_pauses = HashSet::new();
+    let mut announced_pauses = HashSet::new();
     loop {
         let is_last = has_ended();
         let mut news: Vec<String> = plan.refresh()?.iter().filter_map(announcement).collect();
         let rows = rows(plan);
         for (row, run) in rows.iter().filter_map(|row| Some((row, row.run.as_ref()?))) {
-            if run.standing == RunStanding::Paused && told_pauses.insert((run.id.clone(), run.doing.clone()))
-            {
-                news.push(format!(
-                    "supervise: {}: paused. {} `supervise open {}` has its form.",
-                    row.outline.id, run.doing, run.id
-                ));
+            let pause = (run.id.clone(), run.doing.clone());
+            if run.standing == RunStanding::Paused && announced_pauses.insert(pause) {
+                let form = format!("`supervise open {}` has its form.", run.id);
+                news.push(format!("supervise: {}: paused. {} {form}", row.outline.id, run.doing));
             }
         }
-        bar.suspend(|| news.iter().for_each(|line| tell(line)));
+        if !news.is_empty() {
+            bar.suspend(|| tell(&news.join("\n")));
+        }
         if is_last {
             bar.finish_and_clear();
             return Ok(());
         }
-        let busy = rows
-            .iter()
-            .filter(|row| matches!(row.standing, TaskStanding::Active(_)))
-            .take(TASKS_SHOWN)
-            .map(|row| {
-                let gauge = row.run.as_ref().and_then(|run| run.tightest_gauge());
-                let gauge =
-                    gauge.map(|gauge| format!("{} {}", gauge.name(), gauge.figures())).unwrap_or_default();
-                format!(
-                    "\n  {}",
-                    one_line(&format!("{}: {} {gauge} {}", row.outline.id, row.label, row.doing), 76)
-                )
-            });
+        let active = rows.iter().filter(|row| matches!(row.standing, TaskStanding::Active(_)));
+        let busy = active.take(TASKS_SHOWN).map(|row| {
+            let gauge = row.run.as_ref().and_then(|run| run.gauge_nearest_limit());
+            let gauge = gauge.map(|it| format!("{} {}", it.name(), it.figures())).unwrap_or_default();
+            let line = format!("{}: {} {gauge} {}", row.outline.id, row.label, row.doing);
+            format!("\n  {}", one_line(&line, 76))
+        });
         bar.set_length(rows.len() as u64);
         bar.set_position(rows.iter().filter(|row| row.standing == TaskStanding::Merged).count() as u64);
         bar.set_prefix(tally(&rows));
         bar.set_message(busy.collect::<String>());
-        (0..INTERVALS_PER_REFRESH).take_while(|_| !has_ended()).for_each(|_| thread::sleep(INTERVAL));
+        for _ in (0..INTERVALS_PER_REFRESH).take_while(|_| !has_ended()) {
+            thread::sleep(INTERVAL);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Reads JSON into TOML's tree, with the same places, so that one reader serves both and points at both.
+//! Parses JSON into TOML's syntax tree, with spans, so that one reader and its errors serve both formats.
 
 use std::fmt;
 
@@ -13,7 +13,7 @@ use crate::config::source::Source;
 const HELP: &str = "JSON has double quotes, no comments, and no comma before a closing bracket";
 
 pub fn table(source: &Source) -> Result<DeTable<'_>, ConfigError> {
-    // This also bounds the depth.
+    // This first parse also limits the nesting depth.
     serde_json::from_str::<serde_json::Value>(&source.text).map_err(|error| {
         let line: usize =
             source.text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
@@ -26,12 +26,12 @@ pub fn table(source: &Source) -> Result<DeTable<'_>, ConfigError> {
 fn object<'a>(source: &'a Source, text: &'a str) -> Result<DeTable<'a>, ConfigError> {
     let pairs = serde_json::Deserializer::from_str(text)
         .deserialize_map(Pairs)
-        .map_err(|error| unfit(source, text, &error))?;
+        .map_err(|error| invalid_part(source, text, &error))?;
     let mut table = DeTable::new();
     for (key, written) in pairs.into_iter().filter(|(_, written)| written.get() != "null") {
         let name = spanned(source, key.get(), string(source, key.get())?.into());
         if table.insert(name, value(source, written.get())?).is_some() {
-            return Err(unfit(source, key.get(), &"this key is given twice"));
+            return Err(invalid_part(source, key.get(), &"this key is given twice"));
         }
     }
     Ok(table)
@@ -43,18 +43,20 @@ fn value<'a>(source: &'a Source, text: &'a str) -> Result<Spanned<DeValue<'a>>, 
         b'"' => DeValue::String(string(source, text)?.into()),
         b'[' => {
             let items: Vec<&RawValue> =
-                serde_json::from_str(text).map_err(|error| unfit(source, text, &error))?;
+                serde_json::from_str(text).map_err(|error| invalid_part(source, text, &error))?;
             DeValue::Array(
                 items.into_iter().map(|item| value(source, item.get())).collect::<Result<DeArray, _>>()?,
             )
         }
-        _ => DeValue::parse(text).map_err(|_| unfit(source, text, &"a list cannot hold null"))?.into_inner(),
+        _ => DeValue::parse(text)
+            .map_err(|_| invalid_part(source, text, &"a list cannot hold null"))?
+            .into_inner(),
     };
     Ok(spanned(source, text, value))
 }
 
 fn string(source: &Source, text: &str) -> Result<String, ConfigError> {
-    serde_json::from_str(text).map_err(|error| unfit(source, text, &error))
+    serde_json::from_str(text).map_err(|error| invalid_part(source, text, &error))
 }
 
 /// `part` is a slice of the source's text.
@@ -63,14 +65,12 @@ fn spanned<T>(source: &Source, part: &str, value: T) -> Spanned<T> {
     Spanned::new(start..start + part.len(), value)
 }
 
-fn unfit(source: &Source, part: &str, problem: &dyn fmt::Display) -> ConfigError {
-    source.locate(
-        spanned(source, part, ()).span(),
-        ConfigError::new(problem.to_string(), "a plan in JSON has the shape of one in TOML"),
-    )
+fn invalid_part(source: &Source, part: &str, problem: &dyn fmt::Display) -> ConfigError {
+    let error = ConfigError::new(problem.to_string(), "a plan in JSON has the shape of one in TOML");
+    source.locate(spanned(source, part, ()).span(), error)
 }
 
-/// An object's keys and values as they are written.
+/// Collects an object's keys and values as slices of the source.
 struct Pairs;
 
 impl<'de> Visitor<'de> for Pairs {

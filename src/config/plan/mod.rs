@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::read::{Objection, Reader};
+pub use self::read::{PlanReader, Rejection};
 use crate::facts::{Budget, Limits};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -19,19 +19,19 @@ pub struct Plan {
     pub goal: String,
     pub parallel: usize,
     pub branch: Option<String>,
-    /// Run in each new worktree.
+    /// A command to run in each new worktree.
     pub setup: Option<String>,
-    /// Run after every merge, beside the task's own.
+    /// Commands to run after every merge, in addition to the task's own `verify`.
     pub verify: Vec<String>,
-    /// For one command of `setup` or `verify`.
+    /// The time limit for one command of `setup` or `verify`.
     pub timeout: Duration,
     pub ceiling: Limits,
     pub tasks: Vec<Task>,
-    /// Each that a task names, as it was when the file was read.
+    /// Every budget that a task names, as it was when the plan was read.
     pub budgets: BTreeMap<String, Budget>,
 }
 
-/// With the plan's defaults filled in.
+/// A task, with the plan's defaults filled in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     pub id: String,

@@ -1,10 +1,12 @@
-//! Reads a plan in full, or refuses it at the place that is wrong.
+//! Reads a whole plan, or returns an error that points at what is wrong.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::needs::{Written, check_for_cycles, check_names};
+use itertools::Itertools;
+
+use super::needs::{TaskEntries, check_for_cycles, check_names};
 use super::{Plan, Task, json};
 use crate::config::catalog::is_path;
 use crate::config::entry::Entry;
@@ -14,7 +16,7 @@ use crate::facts::Budget;
 use crate::text::pattern;
 
 const MAX_BYTES: u64 = 16 << 20;
-/// Words, values, marks and spaces. Each takes some hundred bytes in the tree, however short it is.
+/// TOML tokens, spaces included. Each costs some hundred bytes in the syntax tree, however short it is.
 const MAX_TOKENS: usize = 1_500_000;
 const MAX_TASKS: usize = 10_000;
 const MAX_BUDGETS: usize = 256;
@@ -22,33 +24,33 @@ const MAX_PARALLEL: u64 = 256;
 const MAX_ATTEMPTS: u64 = 100;
 const PLAN_KEYS: [&str; 8] = ["goal", "parallel", "branch", "setup", "verify", "timeout", "ceiling", "task"];
 const TASK_KEYS: [&str; 7] = ["id", "prompt", "needs", "verify", "optional", "fallback_prompt", "estimate"];
-/// A task's own, or at the top of the file, every task's.
+/// Keys that a task may have. At the top of the file, they set the default for every task.
 const SHARED_KEYS: [&str; 7] =
     ["agent", "budget", "attempts", "reviewer", "review_budget", "resolver", "resolve_budget"];
 
-/// Why a value cannot be used, and the way out.
-pub type Objection = (String, String);
+/// Why a value cannot be used, and a hint.
+pub type Rejection = (String, String);
 type AgentCheck<'a> = dyn Fn(&[String], &Plan) -> Result<(), String> + 'a;
 
 /// What reading a plan needs from outside the file.
-pub struct Reader<'a> {
-    /// Loads a budget by its name or path, or with `None`, the one that any run would get.
+pub struct PlanReader<'a> {
+    /// Loads a budget by name or path. With `None`, loads the budget that any run would get.
     pub budget: &'a mut dyn FnMut(Option<&str>) -> Result<Budget, ConfigError>,
     /// Says why a command cannot run a task.
     pub check_agent: &'a AgentCheck<'a>,
-    pub check_branch: &'a dyn Fn(&str) -> Result<(), Objection>,
-    /// Tasks that are merged already, which others may need though the file has dropped them.
+    pub check_branch: &'a dyn Fn(&str) -> Result<(), Rejection>,
+    /// Tasks that are already merged. Other tasks may need them even if they are no longer in the file.
     pub finished: &'a HashSet<String>,
 }
 
-struct Reading<'a, 'r> {
-    reader: &'a mut Reader<'r>,
+struct PlanBuilder<'a, 'r> {
+    reader: &'a mut PlanReader<'r>,
     folder: PathBuf,
     plan: Plan,
     checked_agents: HashSet<Vec<String>>,
 }
 
-impl Reader<'_> {
+impl PlanReader<'_> {
     pub fn file(&mut self, path: &Path) -> Result<Plan, ConfigError> {
         self.read(&Source::read_up_to(path, MAX_BYTES)?)
     }
@@ -67,23 +69,19 @@ impl Reader<'_> {
             if is_json { Entry::all_in(source, "", &json::table(source)?) } else { source.entries()? };
         let folder = source.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
         let plan = Plan { parallel: 1, timeout: Duration::from_mins(30), ..Plan::default() };
-        let mut reading = Reading { reader: self, folder, plan, checked_agents: HashSet::new() };
+        let mut builder = PlanBuilder { reader: self, folder, plan, checked_agents: HashSet::new() };
 
         let (shared, own): (Vec<&Entry>, Vec<&Entry>) =
             entries.iter().partition(|entry| SHARED_KEYS.contains(&entry.name()));
-        own.iter().try_for_each(|entry| reading.plan_key(entry))?;
+        own.iter().try_for_each(|entry| builder.plan_key(entry))?;
         let mut defaults = Task { attempts: 3, review_budget: "explore".to_owned(), ..Task::default() };
-        shared.iter().try_for_each(|entry| reading.task_key(&mut defaults, entry))?;
+        shared.iter().try_for_each(|entry| builder.task_key(&mut defaults, entry))?;
 
         let missing =
             |what: &str, help: &str| ConfigError::new(format!("{} has no {what}", source.label), help);
-        let tables = entries
-            .iter()
-            .find(|entry| entry.key == "task")
-            .map(task_tables)
-            .transpose()?
-            .unwrap_or_default();
-        if reading.plan.goal.is_empty() {
+        let tasks = entries.iter().find(|entry| entry.key == "task");
+        let tables = tasks.map(task_tables).transpose()?.unwrap_or_default();
+        if builder.plan.goal.is_empty() {
             return Err(missing("goal", r#"start it with goal = "What the whole plan is for""#));
         }
         if tables.is_empty() {
@@ -91,15 +89,15 @@ impl Reader<'_> {
         }
         check_copies(&shared, tables.len())?;
         let written =
-            tables.iter().map(|table| reading.task(table, &defaults)).collect::<Result<Vec<_>, _>>()?;
-        check_names(&written, reading.reader.finished)?;
+            tables.iter().map(|table| builder.task(table, &defaults)).collect::<Result<Vec<_>, _>>()?;
+        check_names(&written, builder.reader.finished)?;
         check_for_cycles(&written)?;
-        reading.plan.tasks = written.into_iter().map(|written| written.task).collect();
-        Ok(reading.plan)
+        builder.plan.tasks = written.into_iter().map(|written| written.task).collect();
+        Ok(builder.plan)
     }
 }
 
-impl Reading<'_, '_> {
+impl PlanBuilder<'_, '_> {
     fn plan_key(&mut self, entry: &Entry) -> Result<(), ConfigError> {
         let plan = &mut self.plan;
         match entry.key.as_str() {
@@ -115,9 +113,8 @@ impl Reading<'_, '_> {
             "timeout" => plan.timeout = amount::duration(entry)?,
             "ceiling" => {
                 let mut budget = Budget::default();
-                let limits = entry
-                    .table()
-                    .ok_or_else(|| entry.wrong_type("a table", "write [ceiling], and its keys below"))?;
+                let help = "write [ceiling], and its keys below";
+                let limits = entry.table().ok_or_else(|| entry.wrong_type("a table", help))?;
                 limits.iter().try_for_each(|limit| keys::apply(&mut budget, limit))?;
                 plan.ceiling = budget.ceiling;
             }
@@ -127,7 +124,7 @@ impl Reading<'_, '_> {
         Ok(())
     }
 
-    fn task<'e>(&mut self, table: &Entry<'e>, defaults: &Task) -> Result<Written<'e>, ConfigError> {
+    fn task<'e>(&mut self, table: &Entry<'e>, defaults: &Task) -> Result<TaskEntries<'e>, ConfigError> {
         let entries =
             table.table().ok_or_else(|| table.wrong_type("a table", "start each task with [[task]]"))?;
         let mut task = defaults.clone();
@@ -142,27 +139,22 @@ impl Reading<'_, '_> {
             return Err(lacks("prompt", r#"add prompt = "What to do""#));
         }
         if task.agent.is_empty() {
-            return Err(lacks(
-                "agent",
-                r#"add agent = ["codex", "exec", "{prompt}"], here or at the top of the file"#,
-            ));
+            let help = r#"add agent = ["codex", "exec", "{prompt}"], here or at the top of the file"#;
+            return Err(lacks("agent", help));
         }
-        let reviews = (!task.reviewer.is_empty()).then_some(&task.review_budget);
-        for name in [&task.budget].into_iter().chain(reviews) {
-            self.load_budget(name)?;
+        self.load_budget(&task.budget)?;
+        if !task.reviewer.is_empty() {
+            self.load_budget(&task.review_budget)?;
         }
         let needs = find("needs").map(Entry::list).transpose()?.unwrap_or_default();
-        Ok(Written { task, id, needs })
+        Ok(TaskEntries { task, id, needs })
     }
 
     fn task_key(&mut self, task: &mut Task, entry: &Entry) -> Result<(), ConfigError> {
         match entry.name() {
             "id" => task.id = safe_id(entry)?,
             "prompt" => entry.text()?.trim().clone_into(&mut task.prompt),
-            "needs" => {
-                let mut seen = HashSet::new();
-                task.needs = texts(entry)?.into_iter().filter(|need| seen.insert(need.clone())).collect();
-            }
+            "needs" => task.needs = texts(entry)?.into_iter().unique().collect(),
             "verify" => task.verify = texts(entry)?,
             "optional" => task.optional = entry.boolean()?,
             "fallback_prompt" => task.fallback_prompt = Some(entry.text()?.trim().to_owned()),
@@ -186,13 +178,10 @@ impl Reading<'_, '_> {
             word.check_visible()?;
             word.value.as_str().map(str::to_owned).ok_or_else(|| word.wrong_type("text", HELP))
         };
-        let words =
-            entry.value.is_array().then(|| entry.list()).transpose()?.filter(|words| !words.is_empty());
-        let command: Vec<String> = words
-            .ok_or_else(|| entry.invalid("is no command", HELP))?
-            .iter()
-            .map(word)
-            .collect::<Result<_, _>>()?;
+        if entry.value.as_array().is_none_or(|words| words.is_empty()) {
+            return Err(entry.invalid("is no command", HELP));
+        }
+        let command: Vec<String> = entry.list()?.iter().map(word).try_collect()?;
         if self.checked_agents.insert(command.clone()) {
             (self.reader.check_agent)(&command, &self.plan)
                 .map_err(|problem| entry.invalid(problem, HELP))?;
@@ -212,12 +201,9 @@ impl Reading<'_, '_> {
                 let message = format!("the plan names more than {MAX_BUDGETS} budgets");
                 return Err(ConfigError::new(message, "let tasks share one"));
             }
-            let choice = if is_path(name) {
-                self.folder.join(name).to_string_lossy().into_owned()
-            } else {
-                name.to_owned()
-            };
-            let budget = (self.reader.budget)(Some(choice.as_str()).filter(|choice| !choice.is_empty()))?;
+            let path = self.folder.join(name);
+            let choice = if is_path(name) { path.to_string_lossy() } else { name.into() };
+            let budget = (self.reader.budget)(if name.is_empty() { None } else { Some(&choice) })?;
             self.plan.budgets.insert(name.to_owned(), budget);
         }
         Ok(())
@@ -225,20 +211,21 @@ impl Reading<'_, '_> {
 }
 
 fn task_tables<'a>(entry: &Entry<'a>) -> Result<Vec<Entry<'a>>, ConfigError> {
-    if !entry.value.is_array() {
-        return Err(
-            entry.refused("`task` is no list of tasks", "start each task with [[task]], in double brackets")
-        );
+    match entry.value.as_array() {
+        None => Err(entry
+            .key_error("`task` is no list of tasks", "start each task with [[task]], in double brackets")),
+        Some(tasks) if tasks.len() > MAX_TASKS => {
+            Err(entry.key_error(format!("there are more than {MAX_TASKS} tasks"), "split the plan"))
+        }
+        Some(_) => entry.list(),
     }
-    let too_many = || entry.refused(format!("there are more than {MAX_TASKS} tasks"), "split the plan");
-    Some(entry.list()?).filter(|tables| tables.len() <= MAX_TASKS).ok_or_else(too_many)
 }
 
-/// Each task gets a copy of the keys that all share, so a small file could still make a huge plan.
+/// Each task gets a copy of the top-level defaults, so a small file could still make a huge plan.
 fn check_copies(shared: &[&Entry], tasks: usize) -> Result<(), ConfigError> {
     match shared.iter().find(|entry| entry.written().len() as u64 * tasks as u64 > MAX_BYTES) {
         None => Ok(()),
-        Some(entry) => Err(entry.refused(
+        Some(entry) => Err(entry.key_error(
             format!("`{}`, repeated for {tasks} tasks, is more than {} MiB", entry.key, MAX_BYTES >> 20),
             "move the long text to a file that the agent reads",
         )),
@@ -250,9 +237,10 @@ fn texts(entry: &Entry) -> Result<Vec<String>, ConfigError> {
 }
 
 fn at_least_one(entry: &Entry, max: u64) -> Result<u64, ConfigError> {
-    Some(amount::count(entry, max)?)
-        .filter(|count| *count > 0)
-        .ok_or_else(|| entry.invalid("is zero", "write 1 or more"))
+    match amount::count(entry, max)? {
+        0 => Err(entry.invalid("is zero", "write 1 or more")),
+        count => Ok(count),
+    }
 }
 
 fn safe_id(entry: &Entry) -> Result<String, ConfigError> {

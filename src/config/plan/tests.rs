@@ -25,7 +25,7 @@ attempts = 1
 
 fn read(text: &str) -> Result<Plan, String> {
     let dirs = Dirs { state: "/none".into(), config: "/none".into() };
-    let mut reader = Reader {
+    let mut reader = PlanReader {
         budget: &mut |choice| load_budget(&dirs, &dirs.state, choice, &[], &mut |_, _| None),
         check_agent: &|_, _| Ok(()),
         check_branch: &|_| Ok(()),

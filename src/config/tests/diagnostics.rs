@@ -134,7 +134,7 @@ fn control_characters_never_reach_the_terminal() {
     }
 }
 
-fn scrap() -> impl Strategy<Value = String> {
+fn toml_fragment() -> impl Strategy<Value = String> {
     let pieces = &[
         "[limits]",
         "steps",
@@ -181,7 +181,7 @@ proptest! {
     #[test]
     fn any_text_is_read_or_refused_with_help(
         key in prop::sample::select(keys::accepted_keys()),
-        text in scrap(),
+        text in toml_fragment(),
     ) {
         let assignment = format!("{key}={text}");
         let stored: Override = serde_json::from_value(assignment.clone().into()).unwrap();

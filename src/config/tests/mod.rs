@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::plan::Reader;
+use super::plan::PlanReader;
 use super::{ConfigError, Dirs, FileKind, Override, Prices, Profile, Settings, load_budget, load_theme};
 use crate::facts::Budget;
 
@@ -59,7 +59,7 @@ impl Home {
     /// Has the parser of this kind of file read a text.
     fn read_as(&self, kind: FileKind, text: &str) -> Result<(), String> {
         let path = self.write(&format!("config/{kind:?}.toml").to_lowercase(), text);
-        let mut plans = Reader {
+        let mut plans = PlanReader {
             budget: &mut |choice| self.load(choice),
             check_agent: &|_, _| Ok(()),
             check_branch: &|_| Ok(()),

@@ -18,7 +18,8 @@ fn schema(kind: FileKind) -> Value {
 }
 
 fn validate(kind: FileKind, toml: &str) -> Result<(), String> {
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    let mut compiler = boon::Compiler::new();
+    let mut schemas = boon::Schemas::new();
     compiler.add_resource("file:///schema.json", schema(kind)).unwrap();
     let index = compiler.compile("file:///schema.json", &mut schemas).unwrap();
     let document = serde_json::to_value(toml.parse::<toml::Table>().unwrap()).unwrap();

@@ -10,10 +10,10 @@ const BUILT_IN: [&str; 3] = ["dark", "light", "high-contrast"];
 #[test]
 fn built_in_themes_keep_the_terminals_background() {
     let home = Home::new();
-    assert_eq!(load_theme(&home.dirs, None, false).unwrap(), Theme::default());
+    assert_eq!(load_theme(&home.dirs, None, false).unwrap(), Theme::dark());
     for name in BUILT_IN {
         let mut theme = load_theme(&home.dirs, Some(name), false).unwrap();
-        assert_eq!(theme == Theme::default(), name == "dark");
+        assert_eq!(theme == Theme::dark(), name == "dark");
         assert_eq!(theme.text, Style::new());
         for (role, style) in theme.roles() {
             assert!(style.bg.is_none() || style.fg.is_some(), "{name}: {role} may be illegible");
@@ -119,7 +119,7 @@ fn bad_settings_are_refused() {
 #[test]
 fn the_manual_names_every_role_and_its_examples_load() {
     let manual = include_str!("../../../docs/themes.md");
-    for (role, _) in Theme::default().roles() {
+    for (role, _) in Theme::dark().roles() {
         assert_mentions(manual, &[&format!("`{role}`")]);
     }
     let home = Home::new();
@@ -128,5 +128,5 @@ fn the_manual_names_every_role_and_its_examples_load() {
         home.write(file, example);
     }
     let choice = Settings::load(&home.dirs).unwrap().theme;
-    assert_ne!(load_theme(&home.dirs, choice.as_deref(), false).unwrap(), Theme::default());
+    assert_ne!(load_theme(&home.dirs, choice.as_deref(), false).unwrap(), Theme::dark());
 }

@@ -1,18 +1,18 @@
-//! A plan as others read it: a row for each task, told as text, Markdown, a page or JSON.
+//! Reports on a plan, with a row for each task: text, Markdown, an HTML page and JSON.
 
-mod listed;
+mod list;
 mod markdown;
 mod page;
 mod summary;
 mod text;
 
-pub use self::listed::Plans;
+pub use self::list::PlanIndex;
 pub use self::summary::summary;
-pub use self::text::{account, announcement, drawing, facts, headline};
+pub use self::text::{announcement, details, drawing, facts, headline};
 pub use markdown::markdown;
 pub use page::page;
 
-use super::{Outline, Progress, Stage, Status, StoredPlan, TaskStanding};
+use super::{Outline, Progress, Stage, StoredPlan, TaskStanding, TaskStatus};
 use crate::facts::Counter;
 use crate::report::{Gauge, Row, RunStanding};
 use crate::state::StoredRun;
@@ -24,13 +24,13 @@ pub struct TaskRow<'a> {
     pub outline: &'a Outline,
     pub progress: &'a Progress,
     pub standing: TaskStanding,
-    /// Its part of the graph's drawing.
+    /// This task's line of the graph's drawing.
     pub lanes: String,
-    /// Its state in a word. One that needs a person is in capitals.
+    /// The task's state in a word or two, in capitals if the task needs a person.
     pub label: &'static str,
-    /// What it is doing, why it waits, or how it ended.
+    /// What the task is doing, why it waits, or how it ended.
     pub doing: String,
-    /// The run of its present stage.
+    /// The live run of the task's current stage.
     pub run: Option<Row>,
 }
 
@@ -40,29 +40,32 @@ impl TaskRow<'_> {
             || self.run.as_ref().is_some_and(|run| run.standing.needs_a_person())
     }
 
-    /// All of a question or a failure, which a person can answer.
-    pub fn trouble(&self) -> Option<&str> {
-        let (Status::Asking(text) | Status::Failed(text)) = &self.progress.status else { return None };
+    /// The full text of the task's question or failure.
+    pub fn problem(&self) -> Option<&str> {
+        let (TaskStatus::Asking(text) | TaskStatus::Failed(text)) = &self.progress.status else {
+            return None;
+        };
         Some(text)
     }
 
     pub fn doing_in_full(&self) -> &str {
-        self.trouble().unwrap_or(&self.doing)
+        self.problem().unwrap_or(&self.doing)
     }
 
-    /// The commands that answer its trouble.
-    fn ways_on(&self, plan: &str) -> String {
+    /// The commands that answer the task's question or failure.
+    fn answer_commands(&self, plan: &str) -> String {
         let task = &self.outline.id;
         let accept =
             format!("`supervise plan accept {task} --plan {plan}` takes the worktree as it is, and ");
-        let accept = if self.progress.strays.is_some() { accept.as_str() } else { "" };
+        let accept = if self.progress.untracked_setup_files.is_some() { accept.as_str() } else { "" };
         format!("{accept}`supervise plan retry {task} --plan {plan} --note TEXT` sends it back")
     }
 }
 
-/// In the graph's order.
+/// The rows are in the graph's order.
 pub fn rows(plan: &StoredPlan) -> Vec<TaskRow<'_>> {
-    let (state, standings) = (&plan.state, plan.state.standings());
+    let state = &plan.state;
+    let standings = plan.state.standings();
     let mark = |task: usize| match standings[task] {
         TaskStanding::Merged => '●',
         TaskStanding::Active(_) => '◐',
@@ -71,8 +74,10 @@ pub fn rows(plan: &StoredPlan) -> Vec<TaskRow<'_>> {
         TaskStanding::Waiting | TaskStanding::Ready | TaskStanding::Blocked(_) | TaskStanding::Skipped => '○',
     };
     let row = |(&task, lanes): (&usize, String)| {
-        let (outline, standing) = (&state.tasks[task], standings[task]);
-        let (progress, run) = (state.of(&outline.id), plan.open_runs.get(&outline.id).map(StoredRun::row));
+        let outline = &state.tasks[task];
+        let standing = standings[task];
+        let progress = state.of(&outline.id);
+        let run = plan.open_runs.get(&outline.id).map(StoredRun::row);
         let run = run.filter(|run| run.standing.is_live());
         let unmet = state.graph.needs(task).filter(|need| standings[*need] != TaskStanding::Merged);
         let unmet = list_first(unmet.map(|need| &state.tasks[need].id), 4);
@@ -83,12 +88,12 @@ pub fn rows(plan: &StoredPlan) -> Vec<TaskRow<'_>> {
             }
             (TaskStanding::Active(stage), ..) if plan.is_live => (stage.label(), attempt(outline, progress)),
             (TaskStanding::Active(stage), ..) => ("cut short", format!("It was {}.", stage.label())),
-            (TaskStanding::Asking, Status::Asking(question), _) => ("ASKING", question.clone()),
-            (_, Status::Failed(reason), _) => (standing.key(), reason.clone()),
-            (_, Status::Merged { files, .. }, _) if files.is_empty() => {
+            (TaskStanding::Asking, TaskStatus::Asking(question), _) => ("ASKING", question.clone()),
+            (_, TaskStatus::Failed(reason), _) => (standing.key(), reason.clone()),
+            (_, TaskStatus::Merged { files, .. }, _) if files.is_empty() => {
                 ("merged", "No file changed.".to_owned())
             }
-            (_, Status::Merged { files, .. }, _) => ("merged", list_first(files, 4)),
+            (_, TaskStatus::Merged { files, .. }, _) => ("merged", list_first(files, 4)),
             (TaskStanding::Blocked(by), ..) => {
                 ("blocked", format!("It depends on {}, which failed.", state.tasks[by].id))
             }
@@ -111,7 +116,7 @@ fn attempt(outline: &Outline, progress: &Progress) -> String {
     }
 }
 
-/// Over all of its runs, beside the ceiling.
+/// The totals of all the plan's runs, against the plan's ceiling.
 pub fn gauges(plan: &StoredPlan) -> Vec<Gauge> {
     let gauge = |counter| {
         Some(Gauge { counter, used: plan.state.total(counter)?, limit: plan.state.ceiling.get(counter) })
@@ -130,9 +135,10 @@ pub fn standing(plan: &StoredPlan, rows: &[TaskRow]) -> RunStanding {
 
 /// "3 of 9 merged".
 pub fn tally(rows: &[TaskRow]) -> String {
-    format!(
-        "{} of {} merged",
-        rows.iter().filter(|row| row.standing == TaskStanding::Merged).count(),
-        rows.len()
-    )
+    let merged = rows.iter().filter(|row| row.standing == TaskStanding::Merged).count();
+    format!("{merged} of {} merged", rows.len())
+}
+
+pub fn id_width(rows: &[TaskRow]) -> usize {
+    rows.iter().map(|row| row.outline.id.len()).max().unwrap_or(0)
 }

@@ -1,40 +1,33 @@
 //! A plan as one HTML page.
 
-use super::{TaskRow, headline, rows};
-use crate::plan::StoredPlan;
+use super::{TaskRow, headline, id_width, rows};
+use crate::plan::{Stage, StoredPlan};
 use crate::report::page::document;
-use crate::report::page::markup::{card, facts, moment, remark, text};
+use crate::report::page::markup::{card, dim_paragraph, facts, local_time, text};
 
 pub fn page(stored: &StoredPlan) -> String {
-    let (state, rows) = (&stored.state, rows(stored));
-    let width = rows.iter().map(|row| row.outline.id.len()).max().unwrap_or(0);
+    let state = &stored.state;
+    let rows = rows(stored);
+    let width = id_width(&rows);
     let graph: Vec<String> =
         rows.iter().map(|row| format!("{}  {:width$}  {}", row.lanes, row.outline.id, row.label)).collect();
     let task = |row: &TaskRow| {
-        let runs = row
-            .progress
-            .runs
-            .iter()
-            .map(|(run, stage)| ("Run", format!("{run}, {}: supervise report {run}", stage.label())));
-        let told = [
+        let run =
+            |(run, stage): &(String, Stage)| format!("{run}, {}: supervise report {run}", stage.label());
+        let runs = row.progress.runs.iter().map(|it| ("Run", run(it)));
+        let facts = [
             ("Task", row.outline.summary.clone()),
             ("Outcome", row.doing_in_full().to_owned()),
             ("Its agent said", row.progress.message.clone()),
         ];
-        card(
-            &format!("{}: {}", row.outline.id, row.label),
-            told.into_iter().filter(|(_, text)| !text.is_empty()).chain(runs),
-        )
+        let facts = facts.into_iter().filter(|(_, text)| !text.is_empty());
+        card(&format!("{}: {}", row.outline.id, row.label), facts.chain(runs))
     };
     let sections = vec![
         ("Graph", format!("<pre>{}</pre>", text(&graph.join("\n")))),
         ("Tasks", rows.iter().map(task).collect()),
     ];
-    let about = remark(&format!(
-        "{} to {} · {}",
-        moment(state.started_at),
-        moment(state.updated_at),
-        state.file.display()
-    ));
+    let period = format!("{} to {}", local_time(state.started_at), local_time(state.updated_at));
+    let about = dim_paragraph(&format!("{period} · {}", state.file.display()));
     document(&headline(stored), &about, &facts(super::facts(stored)), sections)
 }

@@ -3,18 +3,21 @@
 use serde_json::{Value, json};
 
 use super::{TaskRow, rows};
-use crate::plan::{Status, StoredPlan, TaskStanding};
+use crate::plan::{StoredPlan, TaskStanding, TaskStatus};
 use crate::report::clock::rfc_3339;
 use crate::report::json::{SCHEMA, amounts, exported};
 use crate::text::path_text;
 
 pub fn summary(plan: &StoredPlan) -> Value {
-    let (state, ending, rows) = (&plan.state, plan.state.ending.as_ref(), rows(plan));
+    let state = &plan.state;
+    let ending = plan.state.ending.as_ref();
+    let rows = rows(plan);
     let task = |row: &TaskRow| {
-        let (outline, progress) = (row.outline, row.progress);
+        let outline = row.outline;
+        let progress = row.progress;
         let (commit, files, reason) = match (&progress.status, row.standing) {
-            (Status::Merged { commit, files }, _) => (Some(commit), &files[..], None),
-            (Status::Asking(reason) | Status::Failed(reason), _) => (None, &[][..], Some(reason)),
+            (TaskStatus::Merged { commit, files }, _) => (Some(commit), &files[..], None),
+            (TaskStatus::Asking(reason) | TaskStatus::Failed(reason), _) => (None, &[][..], Some(reason)),
             (_, TaskStanding::Blocked(_) | TaskStanding::Skipped) => (None, &[][..], Some(&row.doing)),
             _ => (None, &[][..], None),
         };

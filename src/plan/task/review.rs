@@ -1,62 +1,57 @@
-//! A review by an agent. It is often wrong, so the author answers it once, and then a person decides.
+//! A review by an agent. Reviews are often wrong, so the author answers once, and then a person decides.
 
 use anyhow::Result;
 
 use super::Worker;
-use super::runs::shortfall;
-use crate::plan::runner::last_words;
-use crate::plan::{Event, Stage, prompt};
+use super::runs::run_failure;
+use crate::plan::runner::last_message;
+use crate::plan::{Stage, TaskEvent, prompt};
 
 impl Worker<'_> {
-    pub(super) fn review(&self) -> Result<Event> {
-        let (task, progress) = (self.task, &self.progress);
+    pub(super) fn review(&self) -> Result<TaskEvent> {
+        let task = self.task;
+        let progress = &self.progress;
         if task.reviewer.is_empty() {
-            return Ok(Event::Entered { stage: Stage::Merge });
+            return Ok(TaskEvent::Entered { stage: Stage::Merge });
         }
         let exchange = progress.objection.as_deref().zip(progress.answer.as_deref());
-        let is_taken_up = progress.open_run.is_some();
-        let reviewed = if is_taken_up { progress.submitted.clone() } else { self.worktree.head()? };
-        self.shared.record_of(&task.id, Event::Submitted { commit: reviewed.clone() })?;
+        let is_resumed = progress.open_run.is_some();
+        let reviewed = if is_resumed { progress.submitted.clone() } else { self.worktree.head()? };
+        self.shared.record_of(&task.id, TaskEvent::Submitted { commit: reviewed.clone() })?;
         let run = self.run_agent(&task.reviewer, &task.review_budget, || {
-            Ok(prompt::review(
-                &self.shared.plan.goal,
-                self.own_prompt(),
-                &self.worktree.diff_from(&self.tip()?)?,
-                exchange,
-            ))
+            let diff = self.worktree.diff_from(&self.tip()?)?;
+            Ok(prompt::review(&self.shared.plan.goal, self.own_prompt(), &diff, exchange))
         })?;
-        // Whatever the reviewer has changed is in its run's snapshots, but not what a person did during a break.
-        if is_taken_up {
+        // The reviewer's edits are in its run's snapshots. A person's edits during a break are not, so save them.
+        if is_resumed {
             self.set_aside_down_to(&reviewed)?;
         } else {
             self.worktree.reset_to(&reviewed)?;
         }
-        let review = last_words(&run);
-        let question = match (shortfall(&run), prompt::verdict(&review), exchange) {
-            (_, Some(true), _) => return Ok(Event::Entered { stage: Stage::Merge }),
-            (_, Some(false), None) => return Ok(Event::Objected { objection: review }),
+        let review = last_message(&run);
+        let question = match (run_failure(&run), prompt::verdict(&review), exchange) {
+            (_, Some(true), _) => return Ok(TaskEvent::Entered { stage: Stage::Merge }),
+            (_, Some(false), None) => return Ok(TaskEvent::Objected { objection: review }),
             (_, Some(false), Some((_, answer))) => {
                 format!("The reviewer still objects: {review}\nThe author had answered: {answer}")
             }
-            (Some(shortfall), None, _) => format!("The review did not finish. {}", shortfall.reason()),
+            (Some(failure), None, _) => format!("The review did not finish. {}", failure.reason()),
             (None, None, _) => format!("The reviewer gave no verdict: {review}"),
         };
-        Ok(Event::Asked { question })
+        Ok(TaskEvent::Asked { question })
     }
 
-    pub(super) fn answer(&self) -> Result<Event> {
-        let (task, objection) = (self.task, self.progress.objection.as_deref().unwrap_or_default());
+    pub(super) fn answer(&self) -> Result<TaskEvent> {
+        let task = self.task;
+        let objection = self.progress.objection.as_deref().unwrap_or_default();
         let run = self.run_agent(&task.agent, &task.budget, || {
             Ok(prompt::answer(&self.shared.plan.goal, self.own_prompt(), objection))
         })?;
-        Ok(match shortfall(&run) {
-            Some(shortfall) => Event::Asked {
-                question: format!(
-                    "The reviewer objects: {objection}\nThe author could not answer. {}",
-                    shortfall.reason()
-                ),
-            },
-            None => Event::Worked { message: last_words(&run) },
-        })
+        let Some(failure) = run_failure(&run) else {
+            return Ok(TaskEvent::Worked { message: last_message(&run) });
+        };
+        let reason = failure.reason();
+        let question = format!("The reviewer objects: {objection}\nThe author could not answer. {reason}");
+        Ok(TaskEvent::Asked { question })
     }
 }

@@ -1,9 +1,11 @@
 //! Every decision of a run, with its reason: pauses and their answers, corrections, rollbacks and resumes.
 
-use super::markup::{card, moment};
-use crate::facts::{Conversation, Correction, Counter, Decided, Entry, Limits, Record};
+use itertools::Itertools;
+
+use super::markup::{card, local_time};
+use crate::facts::{Conversation, Correction, Decided, Entry, Limits, Record};
+use crate::report::changed_limits;
 use crate::state::State;
-use crate::text::list_first;
 
 /// `before` is the run as it was before `entry`.
 pub fn html(entry: &Entry, before: &State) -> Option<String> {
@@ -14,8 +16,7 @@ pub fn html(entry: &Entry, before: &State) -> Option<String> {
             (format!("Pause {} at step {}", pause.number, pause.step), rows)
         }
         Record::Decided(decided) => {
-            let title = format!("Pause {} {}", decided.pause, decided.describe());
-            (title, answer(decided, before))
+            (format!("Pause {} {}", decided.pause, decided.describe()), answer(decided, before))
         }
         Record::Corrected { hypothesis, correction } => {
             let verdict = match correction {
@@ -52,7 +53,7 @@ pub fn html(entry: &Entry, before: &State) -> Option<String> {
         }
         _ => return None,
     };
-    rows.push(("When", moment(entry.at)));
+    rows.push(("When", local_time(entry.at)));
     Some(card(&title, rows))
 }
 
@@ -77,11 +78,7 @@ fn answer(decided: &Decided, before: &State) -> Vec<(&'static str, String)> {
 }
 
 fn changes(old: &Limits, new: &Limits) -> String {
-    let changed = Counter::ALL.into_iter().filter(|counter| old.get(*counter) != new.get(*counter));
-    let describe = |counter: Counter| {
-        let [old, new] = [old, new]
-            .map(|limits| limits.get(counter).map_or("off".to_owned(), |limit| counter.format(limit)));
-        format!("{} {old} → {new}", counter.label())
-    };
-    list_first(changed.map(describe), Counter::ALL.len())
+    changed_limits(old, new)
+        .map(|(counter, old, new)| format!("{} {old} → {new}", counter.label()))
+        .join(", ")
 }

@@ -1,20 +1,16 @@
-//! The one way by which outside text enters the page.
+//! HTML helpers. All untrusted text enters the page through [`text`].
 
 use crate::report::clock;
 use crate::text::masked;
 
-/// Plain, without secrets, and inert in an element or a quoted attribute.
-pub fn text(outside: &str) -> String {
-    masked(outside)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
-        .replace('\'', "&#39;")
+/// Masks secrets, drops control characters, and escapes the text for an element or a quoted attribute.
+pub fn text(untrusted: &str) -> String {
+    let text = masked(untrusted).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    text.replace('"', "&quot;").replace('\'', "&#39;")
 }
 
-pub fn remark(outside: &str) -> String {
-    format!("<p class=dim>{}</p>\n", text(outside))
+pub fn dim_paragraph(untrusted: &str) -> String {
+    format!("<p class=dim>{}</p>\n", text(untrusted))
 }
 
 /// Labels beside their texts.
@@ -28,6 +24,6 @@ pub fn card<'a>(title: &str, rows: impl IntoIterator<Item = (&'a str, String)>) 
 }
 
 /// Milliseconds since the epoch, in the local zone.
-pub fn moment(at: u64) -> String {
+pub fn local_time(at: u64) -> String {
     clock::local(at, "%b %d %H:%M:%S")
 }

@@ -1,6 +1,6 @@
 //! A run as an OpenTelemetry trace: the JSON body of an OTLP request to `/v1/traces`.
 //!
-//! It is made from the journal alone, so a run gives the same ids however often it is exported.
+//! The trace is made from the journal alone, so every export of a run has the same ids.
 
 mod origin;
 mod span;
@@ -30,7 +30,8 @@ pub fn trace(run: &StoredRun, origin: &Origin) -> Result<Value> {
         None => id("trace, high") + &id("trace, low"),
     };
     let (root, children) = tracer.finish();
-    let (root_id, parent_id) = (id("root"), origin.parent.as_ref().map(|parent| parent.span_id.as_str()));
+    let root_id = id("root");
+    let parent_id = origin.parent.as_ref().map(|parent| parent.span_id.as_str());
     let mut spans = vec![root.to_json(&trace_id, &root_id, parent_id)];
     for (position, child) in children.iter().enumerate() {
         spans.push(child.to_json(&trace_id, &id(&position.to_string()), Some(&root_id)));

@@ -1,4 +1,4 @@
-//! What OpenTelemetry's environment variables say of a trace: whose it is, and which span it hangs from.
+//! A trace's resource attributes and parent span, from OpenTelemetry's environment variables.
 
 use std::collections::BTreeMap;
 

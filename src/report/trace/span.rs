@@ -6,9 +6,9 @@ use crate::text::masked;
 
 const STATUS_ERROR: u8 = 2;
 
-/// OTLP's own numbers, since its JSON takes no names for them.
+/// OTLP's own numbers, since its JSON does not accept the names.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum SpanKind {
     Internal = 1,
     Client = 3,
 }
@@ -16,7 +16,7 @@ pub enum Kind {
 /// Times are milliseconds since the epoch.
 pub struct Span {
     name: String,
-    kind: Kind,
+    kind: SpanKind,
     pub start: u64,
     pub end: u64,
     attributes: Map<String, Value>,
@@ -25,9 +25,9 @@ pub struct Span {
 }
 
 impl Span {
-    pub fn new(name: impl Into<String>, kind: Kind, start: u64) -> Self {
-        let (attributes, events) = (Map::new(), Vec::new());
-        Self { name: name.into(), kind, start, end: start, attributes, events, error: None }
+    pub fn new(name: impl Into<String>, kind: SpanKind, start: u64) -> Self {
+        let attributes = Map::new();
+        Self { name: name.into(), kind, start, end: start, attributes, events: Vec::new(), error: None }
     }
 
     /// A null, which is what `None` becomes, is left out.
@@ -53,7 +53,6 @@ impl Span {
             "name": masked(&self.name),
             "kind": self.kind as u8,
             "startTimeUnixNano": nanoseconds(self.start),
-
             "endTimeUnixNano": nanoseconds(self.end),
             "attributes": attributes.collect::<Vec<_>>(),
         });

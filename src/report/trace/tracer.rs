@@ -1,13 +1,14 @@
 //! Turns a journal's entries into spans, named as OpenTelemetry's GenAI conventions name them.
 //!
-//! What those have no name for is under `supervise.`. Outputs and the agent's messages are left out.
+//! Attributes with no conventional name start with `supervise.`. Outputs and the agent's messages are left out.
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use serde_json::json;
 
-use super::span::{Kind, Span};
-use super::waits::Waits;
+use super::span::{Span, SpanKind};
+use super::waits::ModelWaits;
 use crate::agents::provider;
 use crate::evidence::Script;
 use crate::facts::{
@@ -20,12 +21,12 @@ use crate::text::plural;
 pub struct Tracer<'a> {
     state: &'a State,
     root: Span,
-    /// In the order in which they were journaled, which a longer journal never changes.
+    /// In journal order, so a span keeps its position, and its id, as the journal grows.
     children: Vec<Span>,
-    positions: HashMap<Subject, usize>,
-    /// Those that have not ended, with the thread that waits for each.
-    open: HashMap<Subject, ThreadId>,
-    waits: HashMap<ThreadId, Waits>,
+    positions: HashMap<SpanKey, usize>,
+    /// The spans that have not ended, each with the thread that waits for it.
+    open: HashMap<SpanKey, ThreadId>,
+    waits: HashMap<ThreadId, ModelWaits>,
     previous_entry_at: u64,
     previously_worked: u64,
     /// By how much the wall clock has been set back since the run began.
@@ -33,9 +34,9 @@ pub struct Tracer<'a> {
     steps: u64,
 }
 
-/// What a later entry can name a span by.
+/// How a later entry refers to a span.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Subject {
+enum SpanKey {
     Response(String),
     Call(CallId),
     Pause(u32),
@@ -59,7 +60,7 @@ impl<'a> Tracer<'a> {
     }
 
     pub fn follow(&mut self, entry: &Entry) {
-        let at = self.steadied(entry);
+        let at = self.monotonic_time(entry);
         match &entry.record {
             Record::TaskStarted { .. } | Record::ActivityChanged { activity: Activity::Working } => {
                 self.waits(&ThreadId::MAIN).begin(at);
@@ -69,18 +70,18 @@ impl<'a> Tracer<'a> {
             }
             Record::CallAdmitted { call, steps } => {
                 self.steps = self.steps.saturating_add(*steps);
-                self.begin(Subject::Call(call.id.clone()), &call.thread, execution(call, self.steps, at));
+                self.begin(SpanKey::Call(call.id.clone()), &call.thread, execution(call, self.steps, at));
             }
-            // Closed with no result, perhaps by a resume hours later, so its length is not known.
+            // The call was closed with no result, perhaps by a resume hours later, so its duration is unknown.
             Record::CallFinished { call_id, succeeded: None, exit_code: None, output }
                 if output.is_empty() =>
             {
-                if let Some(span) = self.end(&Subject::Call(call_id.clone()), at) {
+                if let Some(span) = self.end(&SpanKey::Call(call_id.clone()), at) {
                     span.set("supervise.unfinished", true).end = span.start;
                 }
             }
             Record::CallFinished { call_id, succeeded, exit_code, .. } => {
-                if let Some(span) = self.end(&Subject::Call(call_id.clone()), at) {
+                if let Some(span) = self.end(&SpanKey::Call(call_id.clone()), at) {
                     span.set("process.exit.code", *exit_code);
                     if *succeeded == Some(false) {
                         span.fail("tool_error", "The call failed.");
@@ -88,41 +89,40 @@ impl<'a> Tracer<'a> {
                 }
             }
             Record::CheckFailed { call_id, position, .. } => {
-                if let Some(span) = self.span(&Subject::Call(call_id.clone())) {
+                if let Some(span) = self.span(&SpanKey::Call(call_id.clone())) {
                     span.set("supervise.retries", position.retries).fail("check_failed", "The check failed.");
                 }
             }
             Record::CallWasted { call_id, waste } => {
-                if let Some(span) = self.span(&Subject::Call(call_id.clone())) {
+                if let Some(span) = self.span(&SpanKey::Call(call_id.clone())) {
                     span.set("supervise.waste", json!(waste));
                 }
             }
             Record::Paused(paused) => {
-                self.begin(Subject::Pause(paused.number), &ThreadId::MAIN, pause(paused, at));
+                self.begin(SpanKey::Pause(paused.number), &ThreadId::MAIN, pause(paused, at));
             }
             Record::Decided(decided) => self.decide(decided, at),
             Record::VerificationStarted { command, .. } => {
-                let mut span = Span::new("verify", Kind::Internal, at);
+                let mut span = Span::new("verify", SpanKind::Internal, at);
                 span.set("supervise.subject", program_of(command));
-                self.begin(Subject::Verification, &ThreadId::MAIN, span);
+                self.begin(SpanKey::Verification, &ThreadId::MAIN, span);
             }
             Record::VerificationFinished { has_passed, .. } => {
-                if let Some(span) = self.end(&Subject::Verification, at).filter(|_| !has_passed) {
+                if let Some(span) = self.end(&SpanKey::Verification, at)
+                    && !has_passed
+                {
                     span.fail("check_failed", "The command failed.");
                 }
             }
             Record::RunEnded(ending) => {
-                self.break_off(at);
+                self.end_open_spans(at);
                 self.root.add_event("supervise.ended", at, ending.outcome.key());
             }
             Record::Resumed(resumption) => {
-                self.break_off(self.previous_entry_at);
+                self.end_open_spans(self.previous_entry_at);
                 self.waits.clear();
-                self.root.add_event(
-                    "supervise.resumed",
-                    at,
-                    &plural(resumption.findings.len() as u64, "finding"),
-                );
+                let findings = plural(resumption.findings.len() as u64, "finding");
+                self.root.add_event("supervise.resumed", at, &findings);
             }
             Record::AgentBroke { .. } => {
                 self.root.add_event("supervise.agent_broke", at, "The agent crashed or hung.");
@@ -139,10 +139,10 @@ impl<'a> Tracer<'a> {
         self.previous_entry_at = at;
     }
 
-    /// An entry's time on a clock that was never set back. Across such a jump, only the working time is known.
-    fn steadied(&mut self, entry: &Entry) -> u64 {
-        let worked =
-            entry.worked.saturating_sub(std::mem::replace(&mut self.previously_worked, entry.worked));
+    /// An entry's time, corrected for a clock that was set back. Across such a jump, the working time is used.
+    fn monotonic_time(&mut self, entry: &Entry) -> u64 {
+        let worked = entry.worked.saturating_sub(self.previously_worked);
+        self.previously_worked = entry.worked;
         if entry.at.saturating_add(self.set_back) < self.previous_entry_at {
             self.set_back = self.previous_entry_at.saturating_add(worked) - entry.at;
         }
@@ -151,26 +151,26 @@ impl<'a> Tracer<'a> {
 
     /// The root, and its children.
     pub fn finish(mut self) -> (Span, Vec<Span>) {
-        self.break_off(self.previous_entry_at);
+        self.end_open_spans(self.previous_entry_at);
         self.root.end = self.previous_entry_at;
         (self.root, self.children)
     }
 
     fn respond(&mut self, thread: &ThreadId, response: &str, usage: Usage, cost: Option<u64>, at: u64) {
-        let subject = Subject::Response(response.to_owned());
-        if !self.positions.contains_key(&subject) {
+        let key = SpanKey::Response(response.to_owned());
+        if !self.positions.contains_key(&key) {
             let wait = self.waits(thread).claim(at);
-            let mut span = Span::new("chat", Kind::Client, wait.start);
+            let mut span = Span::new("chat", SpanKind::Client, wait.start);
             span.set("gen_ai.operation.name", "chat")
                 .set("gen_ai.provider.name", provider(&self.state.launch.agent))
                 .set("gen_ai.conversation.id", self.state.session.as_deref())
                 .set("gen_ai.response.id", response)
                 .set("supervise.thread", sub_agent(thread))
                 .end = wait.end;
-            self.add(subject.clone(), span);
+            self.add(key.clone(), span);
         }
         // A later record for the same response replaces its usage.
-        if let Some(span) = self.span(&subject) {
+        if let Some(span) = self.span(&key) {
             let cache_written = usage.cache_written.saturating_add(usage.cache_written_long);
             span.set("gen_ai.usage.input_tokens", usage.input)
                 .set("gen_ai.usage.output_tokens", usage.output)
@@ -181,43 +181,43 @@ impl<'a> Tracer<'a> {
     }
 
     fn decide(&mut self, decided: &Decided, at: u64) {
-        if let Some(span) = self.end(&Subject::Pause(decided.pause), at) {
+        if let Some(span) = self.end(&SpanKey::Pause(decided.pause), at) {
             span.set("supervise.decision", json!(decided.decision))
                 .set("supervise.decision.automatic", decided.automatic);
         }
     }
 
-    fn add(&mut self, subject: Subject, span: Span) {
-        self.positions.insert(subject, self.children.len());
+    fn add(&mut self, key: SpanKey, span: Span) {
+        self.positions.insert(key, self.children.len());
         self.children.push(span);
     }
 
-    fn begin(&mut self, subject: Subject, thread: &ThreadId, span: Span) {
+    fn begin(&mut self, key: SpanKey, thread: &ThreadId, span: Span) {
         self.waits(thread).end(span.start);
-        self.open.insert(subject.clone(), thread.clone());
-        self.add(subject, span);
+        self.open.insert(key.clone(), thread.clone());
+        self.add(key, span);
     }
 
-    fn waits(&mut self, thread: &ThreadId) -> &mut Waits {
+    fn waits(&mut self, thread: &ThreadId) -> &mut ModelWaits {
         self.waits.entry(thread.clone()).or_default()
     }
 
-    fn span(&mut self, subject: &Subject) -> Option<&mut Span> {
-        self.children.get_mut(*self.positions.get(subject)?)
+    fn span(&mut self, key: &SpanKey) -> Option<&mut Span> {
+        self.children.get_mut(*self.positions.get(key)?)
     }
 
-    fn end(&mut self, subject: &Subject, at: u64) -> Option<&mut Span> {
-        let thread = self.open.remove(subject)?;
+    fn end(&mut self, key: &SpanKey, at: u64) -> Option<&mut Span> {
+        let thread = self.open.remove(key)?;
         self.waits(&thread).begin(at);
-        let span = self.span(subject)?;
+        let span = self.span(key)?;
         span.end = at;
         Some(span)
     }
 
-    /// Ends all that is open, with nobody knowing how it went.
-    fn break_off(&mut self, at: u64) {
-        for subject in std::mem::take(&mut self.open).keys() {
-            if let Some(span) = self.span(subject) {
+    /// Ends every open span, and marks it as unfinished.
+    fn end_open_spans(&mut self, at: u64) {
+        for key in std::mem::take(&mut self.open).keys() {
+            if let Some(span) = self.span(key) {
                 span.set("supervise.unfinished", true).end = at;
             }
         }
@@ -225,9 +225,10 @@ impl<'a> Tracer<'a> {
 }
 
 fn invocation(state: &State, status: Status) -> Span {
-    let (agent, standing) = (state.launch.agent.as_str(), RunStanding::of(state, status));
+    let agent = state.launch.agent.as_str();
+    let standing = RunStanding::of(state, status);
     let tokens = |amount: u64| state.counted.contains(&Counter::Tokens).then_some(amount);
-    let mut span = Span::new(format!("invoke_agent {agent}"), Kind::Internal, state.started_at);
+    let mut span = Span::new(format!("invoke_agent {agent}"), SpanKind::Internal, state.started_at);
     span.set("gen_ai.operation.name", "invoke_agent")
         .set("gen_ai.provider.name", provider(agent))
         .set("gen_ai.agent.name", agent)
@@ -256,7 +257,7 @@ fn invocation(state: &State, status: Status) -> Span {
 
 fn execution(call: &Call, step: u64, at: u64) -> Span {
     let tool = if call.is_shell { "shell" } else { call.verb() };
-    let mut span = Span::new(format!("execute_tool {tool}"), Kind::Internal, at);
+    let mut span = Span::new(format!("execute_tool {tool}"), SpanKind::Internal, at);
     span.set("gen_ai.operation.name", "execute_tool")
         .set("gen_ai.tool.name", tool)
         .set("gen_ai.tool.call.id", call.id.0.as_str())
@@ -268,7 +269,7 @@ fn execution(call: &Call, step: u64, at: u64) -> Span {
 }
 
 fn pause(pause: &Pause, at: u64) -> Span {
-    let mut span = Span::new("pause", Kind::Internal, at);
+    let mut span = Span::new("pause", SpanKind::Internal, at);
     span.set("supervise.reasons", pause.cause_keys()).set("supervise.step", pause.step);
     span
 }
@@ -279,10 +280,10 @@ fn sub_agent(thread: &ThreadId) -> Option<&str> {
 
 /// A trace leaves the machine, so it names what ran or what was edited, and has no arguments or queries.
 fn subject_of(call: &Call) -> Option<String> {
-    if call.is_shell { Some(program_of(&call.subject)) } else { call.writes.first().cloned() }
+    if call.is_shell { Some(program_of(&call.key)) } else { call.writes.first().cloned() }
 }
 
-/// The last program that a command line runs for its own sake, with its subcommand: `cargo test`.
+/// The main program of a command line, with its subcommand: `cargo test`. It is the last one that is not brief.
 fn program_of(command: &str) -> String {
     let steps = Script::parse(command, &[]).outline.steps;
     let main = steps.iter().rfind(|step| step.pace > Pace::Brief).or(steps.first());
@@ -290,5 +291,5 @@ fn program_of(command: &str) -> String {
     let has_subcommands =
         |program: &String| ["git", "cargo", "go", "npm", "make", "docker"].contains(&program.as_str());
     let count = if words.first().is_some_and(has_subcommands) { 2 } else { 1 };
-    words.iter().take(count).take_while(|word| !word.starts_with('-')).cloned().collect::<Vec<_>>().join(" ")
+    words.iter().take(count).take_while(|word| !word.starts_with('-')).join(" ")
 }

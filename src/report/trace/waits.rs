@@ -2,17 +2,17 @@
 //!
 //! A thread waits for the model from a prompt or a call's result to its next call. A response's usage can
 //! reach the journal before its calls or after them, and there are short waits between the calls of one
-//! response. So a response is given the longest wait since the one before it.
+//! response. So a response is given the longest wait since the previous response.
 
 use std::ops::Range;
 
 #[derive(Default)]
-pub struct Waits {
+pub struct ModelWaits {
     current_since: Option<u64>,
     longest_past: Option<Range<u64>>,
 }
 
-impl Waits {
+impl ModelWaits {
     pub fn begin(&mut self, at: u64) {
         self.current_since = Some(at);
     }
@@ -26,10 +26,13 @@ impl Waits {
     /// The time of a response whose usage was journaled `at` this moment.
     pub fn claim(&mut self, at: u64) -> Range<u64> {
         let current = self.current_since.unwrap_or(at)..at;
-        self.longest_past.take().filter(|past| length(past) >= length(&current)).unwrap_or_else(|| {
-            self.begin(at);
-            current
-        })
+        if let Some(past) = self.longest_past.take()
+            && length(&past) >= length(&current)
+        {
+            return past;
+        }
+        self.begin(at);
+        current
     }
 }
 
@@ -43,7 +46,7 @@ mod tests {
 
     #[test]
     fn usage_that_comes_after_a_call_belongs_to_the_wait_before_it() {
-        let mut waits = Waits::default();
+        let mut waits = ModelWaits::default();
         waits.begin(0);
         waits.end(900);
         waits.begin(950);
@@ -52,7 +55,7 @@ mod tests {
 
     #[test]
     fn a_gap_between_two_calls_is_no_response() {
-        let mut waits = Waits::default();
+        let mut waits = ModelWaits::default();
         waits.begin(0);
         waits.end(5);
         waits.begin(50);

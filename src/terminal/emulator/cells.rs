@@ -10,7 +10,7 @@ use alacritty_terminal::vte::ansi::{Color, NamedColor};
 use ratatui::buffer::CellWidth;
 use unicode_width::UnicodeWidthChar;
 
-use crate::terminal::frame::{Colour, Pen, Row, Run};
+use crate::terminal::frame::{Colour, Pen, StyledRow, StyledText};
 
 /// More combining marks than any script puts on one character.
 const MAX_MARKS: usize = 16;
@@ -26,15 +26,15 @@ const ATTRIBUTES: [(Flags, u8); 7] = [
 ];
 
 /// A screenful, starting `scrolled` lines above the live screen.
-pub(super) fn rows(grid: &Grid<Cell>, scrolled: usize) -> Vec<Row> {
+pub(super) fn rows(grid: &Grid<Cell>, scrolled: usize) -> Vec<StyledRow> {
     (0..grid.screen_lines()).map(|index| row_at(grid, index, scrolled)).collect()
 }
 
-pub(super) fn row_at(grid: &Grid<Cell>, index: usize, scrolled: usize) -> Row {
+pub(super) fn row_at(grid: &Grid<Cell>, index: usize, scrolled: usize) -> StyledRow {
     row(&grid[Line::from(index) - scrolled][..])
 }
 
-/// The grid keeps every mark that it is sent, on the character before the cursor.
+/// Limits the combining marks near the cursor. Otherwise the grid would store any number of them.
 pub(super) fn drop_excess_marks(grid: &mut Grid<Cell>) {
     let Point { line, column } = grid.cursor.point;
     for cell in &mut grid[line][Column(column.saturating_sub(2))..column + 1] {
@@ -42,7 +42,9 @@ pub(super) fn drop_excess_marks(grid: &mut Grid<Cell>) {
             let (kept, underline): (Vec<char>, _) = (marks(cell).collect(), cell.underline_color());
             cell.extra = None;
             cell.set_underline_color(underline);
-            kept.into_iter().for_each(|mark| cell.push_zerowidth(mark));
+            for mark in kept {
+                cell.push_zerowidth(mark);
+            }
         }
     }
 }
@@ -81,15 +83,15 @@ fn plain<'a>(cells: impl Iterator<Item = &'a Cell>) -> String {
     text.trim_end_matches(' ').to_owned()
 }
 
-fn row(cells: &[Cell]) -> Row {
-    let mut runs = Row::new();
+fn row(cells: &[Cell]) -> StyledRow {
+    let mut runs = StyledRow::new();
     let mut cells = cells.iter().peekable();
     while let Some(cell) = cells.next() {
         let pen = pen(cell);
-        if runs.last().is_none_or(|Run(_, last)| *last != pen) {
-            runs.push(Run(String::new(), pen));
+        if runs.last().is_none_or(|StyledText(_, last)| *last != pen) {
+            runs.push(StyledText(String::new(), pen));
         }
-        let Run(text, _) = runs.last_mut().expect("a run was just ensured");
+        let StyledText(text, _) = runs.last_mut().expect("a run was just ensured");
         match cell.c.width() {
             Some(1) => push_symbol(text, cell, 1),
             Some(2) if cells.next_if(|next| next.flags.contains(Flags::WIDE_CHAR_SPACER)).is_some() => {
@@ -99,12 +101,12 @@ fn row(cells: &[Cell]) -> Row {
             _ => text.push(' '),
         }
     }
-    if let Some(Run(text, pen)) = runs.last_mut()
+    if let Some(StyledText(text, pen)) = runs.last_mut()
         && *pen == Pen::default()
     {
         text.truncate(text.trim_end_matches(' ').len());
     }
-    runs.pop_if(|Run(text, _)| text.is_empty());
+    runs.pop_if(|StyledText(text, _)| text.is_empty());
     runs
 }
 

@@ -1,14 +1,14 @@
 //! Bounds the scrollback, and numbers its lines so that a view can stay on one.
 //!
-//! A full grid drops its oldest line without telling. So the grid gets more room than it may keep, and the
-//! dropping is done here, where it can be counted.
+//! A full grid drops its oldest line without reporting that. So the grid gets spare room, and lines are
+//! dropped here, where they can be counted.
 
 use std::ops::Range;
 
 use alacritty_terminal::grid::{Dimensions, Grid};
 use alacritty_terminal::term::cell::Cell;
 
-/// Every line costs its full width, so a wide terminal keeps fewer.
+/// Every line takes memory for its full width, so a wide terminal keeps fewer lines.
 const MEMORY_BYTES: usize = 14_000_000;
 const MIN_LINES: usize = 500;
 const MAX_LINES: usize = 5000;

@@ -1,15 +1,15 @@
-//! The live screen as styled rows, of which only those that the terminal has touched are read again.
+//! The live screen as styled rows. Only the rows that have changed are read again.
 
 use alacritty_terminal::term::{Term, TermDamage};
 
 use super::cells;
-use crate::terminal::frame::Row;
+use crate::terminal::frame::StyledRow;
 
 #[derive(Default)]
-pub(super) struct LiveRows(Vec<Row>);
+pub(super) struct LiveRows(Vec<StyledRow>);
 
 impl LiveRows {
-    pub fn of<Listener>(&mut self, term: &mut Term<Listener>) -> &[Row] {
+    pub fn of<Listener>(&mut self, term: &mut Term<Listener>) -> &[StyledRow] {
         let touched: Option<Vec<usize>> = match term.damage() {
             TermDamage::Full => None,
             TermDamage::Partial(lines) => Some(lines.map(|damage| damage.line).collect()),

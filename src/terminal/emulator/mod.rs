@@ -1,7 +1,7 @@
 //! The terminal that the agent runs in.
 //!
-//! It answers the agent's queries whether or not a dashboard is open. No output may take the host down, and
-//! what waits here to be collected is bounded.
+//! The emulator answers the agent's queries whether or not a dashboard is open. No output may crash the
+//! host, and every buffer here has a size limit.
 
 mod cells;
 mod history;
@@ -36,7 +36,7 @@ const LARGEST: Size = Size { columns: 1000, rows: 500 };
 /// How much is parsed between two trims of the history.
 const SLICE_BYTES: usize = 512;
 
-/// The parser stores an OSC string until it ends, so one that has not ended by now is cancelled.
+/// The parser buffers an OSC string until its end, so a longer string is cancelled.
 const MAX_STRING_BYTES: usize = 1 << 20;
 const CANCEL: u8 = 0x18;
 const ESCAPE: u8 = 0x1b;
@@ -86,14 +86,14 @@ impl Emulator {
             capabilities,
             bytes_since_escape: 0,
         };
-        emulator.settle();
+        emulator.finish_update();
         emulator
     }
 
     /// Takes the agent's output, which may be cut anywhere.
     pub fn feed(&mut self, bytes: &[u8]) {
         for slice in bytes.chunks(SLICE_BYTES) {
-            // vte 0.15 can lose the character after one that was cut in two, unless the tail comes alone.
+            // vte 0.15 can lose the character after a split UTF-8 sequence, unless the sequence's tail comes alone.
             let tail = slice.iter().take_while(|&&byte| is_utf8_continuation(byte)).count();
             self.parse(&slice[..tail]);
             if slice.contains(&ESCAPE) {
@@ -122,7 +122,7 @@ impl Emulator {
         self.processor.sync_timeout().sync_timeout()
     }
 
-    /// Shows what an open synchronized update holds back. Call it too when the agent exits.
+    /// Shows the output that an open synchronized update holds back. Call this too when the agent exits.
     pub fn end_sync(&mut self) {
         self.update(Processor::stop_sync);
     }
@@ -131,7 +131,7 @@ impl Emulator {
         self.update(|_, term| term.resize(GridSize::clamped(size)));
     }
 
-    /// Follows the user to another terminal.
+    /// Call this when a dashboard opens on another terminal.
     pub fn set_capabilities(&mut self, capabilities: Capabilities) {
         self.capabilities = capabilities;
     }
@@ -160,10 +160,10 @@ impl Emulator {
         }
     }
 
-    /// What differs from all that this viewer was sent before; `None` when nothing does.
+    /// The changes since this viewer's last frame, or `None` if there are none.
     pub fn frame(&mut self, view: &mut View) -> Option<Frame> {
         let grid = self.term.grid();
-        let scrolled = view.place(self.history.lines(grid));
+        let scrolled = view.apply_scroll(self.history.lines(grid));
         let header = Header {
             size: self.size(),
             cursor: self.cursor(scrolled),
@@ -214,10 +214,11 @@ impl Emulator {
             self.processor = Processor::new();
             self.term.reset_state();
         }
-        self.settle();
+        self.finish_update();
     }
 
-    fn settle(&mut self) {
+    /// Limits the grid's memory after a change, and handles the events that the change caused.
+    fn finish_update(&mut self) {
         if !self.term.mode().contains(TermMode::ALT_SCREEN) {
             self.history.trim(self.term.grid_mut());
         }

@@ -1,6 +1,6 @@
 //! Reads the agent's output a second time, for the OSC strings that the terminal's own parser discards.
 //!
-//! Most output holds none, and is skipped unparsed.
+//! Most output has no OSC string, and is skipped without parsing.
 
 use alacritty_terminal::vte::{Parser, Perform};
 use memchr::memmem::Finder;
@@ -12,7 +12,7 @@ const OPENER: &[u8] = b"\x1b]";
 pub(super) struct OscReader {
     parser: Parser,
     opener: Finder<'static>,
-    /// The latest escape began a string, or may yet.
+    /// Whether the latest escape began an OSC string, or was the last byte and so may still begin one.
     may_be_open: bool,
 }
 

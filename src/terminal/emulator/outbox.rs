@@ -1,6 +1,6 @@
 //! What the agent's output produces besides a screen: replies, and requests to forward.
 //!
-//! All of it is bounded, since nobody may come to collect it.
+//! Each buffer has a size limit, since the host may not collect it for a long time.
 
 use std::mem;
 
@@ -36,11 +36,11 @@ impl Outbox {
 
     pub fn handle(&mut self, event: Event, size: Size, capabilities: Capabilities) {
         match event {
-            // Silence is how a terminal says that it lacks the protocol.
+            // A terminal that lacks the protocol does not reply.
             Event::PtyWrite(reply) if is_kitty_report(&reply) && !capabilities.kitty_keys => {}
             Event::PtyWrite(reply) => self.reply(&reply),
             Event::ColorRequest(index, format) => {
-                // A guess could give the agent a dark theme on a light terminal, so only facts are told.
+                // A guess could give the agent a dark theme on a light terminal, so an unknown colour gets no reply.
                 let colour = match index {
                     FOREGROUND => capabilities.foreground,
                     BACKGROUND => capabilities.background,
@@ -50,7 +50,7 @@ impl Outbox {
                     self.reply(&format(Rgb { r, g, b }));
                 }
             }
-            // There are no pixels here; a usual cell size serves better than a zero to divide by.
+            // The emulator has no pixels. A typical cell size is safer than zero, which a program may divide by.
             Event::TextAreaSizeRequest(format) => self.reply(&format(WindowSize {
                 num_lines: size.rows,
                 num_cols: size.columns,
@@ -88,10 +88,8 @@ impl Outbox {
         let parts: Vec<_> = [title, &body].into_iter().filter(|part| !part.is_empty()).collect();
         if !parts.is_empty() {
             let text = parts.join(b": ".as_slice());
-            self.forward(Passthrough::Notification(one_line(
-                &String::from_utf8_lossy(&text),
-                MAX_LABEL_CHARS,
-            )));
+            let text = one_line(&String::from_utf8_lossy(&text), MAX_LABEL_CHARS);
+            self.forward(Passthrough::Notification(text));
         }
     }
 }

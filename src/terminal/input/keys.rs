@@ -51,7 +51,7 @@ pub(super) fn encode(event: KeyEvent, modes: Modes) -> Option<Vec<u8>> {
     sequence.map(String::into_bytes)
 }
 
-/// Evens out the ways in which crossterm reports one key, which depend on the real terminal's protocol.
+/// Normalizes a key, since crossterm reports it differently under each terminal protocol.
 fn classify(event: KeyEvent) -> Option<(Key, KeyModifiers)> {
     let mut modifiers = event.modifiers;
     let key = match event.code {
@@ -88,7 +88,7 @@ fn classify(event: KeyEvent) -> Option<(Key, KeyModifiers)> {
 }
 
 fn legacy(key: Key, modifiers: KeyModifiers, application_cursor: bool) -> Option<String> {
-    // These cannot be written, and without them a shortcut would be typed as text.
+    // The legacy protocol cannot encode these modifiers, and without them a shortcut would be typed as text.
     if modifiers.intersects(KeyModifiers::SUPER | KeyModifiers::HYPER | KeyModifiers::META) {
         return None;
     }
@@ -139,7 +139,7 @@ fn kitty(key: Key, modifiers: KeyModifiers, kind: KeyEventKind, flags: KittyFlag
         Key::Control(c) => format!("\x1b[{}{parameter}u", u32::from(c)),
         Key::Cursor(letter) => lettered(letter, &parameter),
         Key::Numbered(number) => format!("\x1b[{number}{parameter}~"),
-        // Its letter would make it look like a report of the cursor's position.
+        // With its usual letter, R, F3 would look like a report of the cursor's position.
         Key::Function(3) => format!("\x1b[13{parameter}~"),
         Key::Function(number @ 13..) => format!("\x1b[{}{parameter}u", KITTY_F13 + u32::from(number - 13)),
         Key::Function(number) => function_key(number, &parameter),
@@ -170,7 +170,7 @@ fn function_letter(number: u8) -> char {
     char::from(b'P' + number - 1)
 }
 
-/// What Ctrl makes of a character. Those without a control code are sent as they are.
+/// The control code for Ctrl and `c`. A character without a control code is sent as it is.
 fn with_control(c: char) -> char {
     match c {
         '@'..='_' | 'a'..='z' => char::from(c as u8 & 0x1f),

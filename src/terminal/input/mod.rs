@@ -27,8 +27,8 @@ pub fn encode(event: &Event, modes: Modes, area: Rect) -> Option<Vec<u8>> {
     }
 }
 
-/// Pastes `text` as one bracketed block, which it cannot end early because its control characters are
-/// dropped. For a program that has not asked for brackets, the text is typed, with Enter for each line end.
+/// Pastes `text` as one bracketed block. Control characters are dropped, so the text cannot end the block
+/// early. For a program that has not asked for brackets, the text is typed, with Enter for each line end.
 pub fn encode_paste(text: &str, modes: Modes) -> Vec<u8> {
     let text = pastable(text);
     if modes.bracketed_paste {

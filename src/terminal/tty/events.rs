@@ -1,6 +1,6 @@
 //! Waits for the user's keys, clicks and resizes.
 //!
-//! crossterm's own stream waits on a second thread, which makes every key wake two.
+//! crossterm's own event stream uses a second thread, so each key would have to wake two threads.
 
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
@@ -14,7 +14,7 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub struct Events {
-    /// Only waited on. crossterm does the reading.
+    /// Used only to wait for input. crossterm does the reading.
     keyboard: Receiver,
     resizes: Signal,
 }
@@ -25,7 +25,7 @@ impl Events {
         Ok(Self { keyboard, resizes: signal(SignalKind::window_change())? })
     }
 
-    /// Loses nothing if it is cancelled.
+    /// Cancel safe: no event is lost if the future is dropped.
     pub async fn next(&mut self) -> io::Result<Event> {
         loop {
             let ready = tokio::select! {

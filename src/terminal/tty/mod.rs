@@ -1,4 +1,4 @@
-//! The user's real terminal: asking what it can do, taking it over, and always giving it back.
+//! The user's real terminal: asking what it can do, setting it up, and always restoring it.
 
 mod events;
 mod probe;
@@ -23,8 +23,8 @@ const PLAIN_LOOK: &str = "\x1b[?2026l\x1b[0m\x1b[0 q\x1b[?25h";
 
 /// Opens the controlling terminal, wherever stdout points.
 ///
-/// A job in the background gets `None`: the terminal's settings are another program's then, and touching
-/// them would stop this one.
+/// A background job gets `None`: the terminal's settings then belong to another program, and changing them
+/// would stop this process.
 fn foreground_terminal() -> Option<File> {
     let terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
     (termios::tcgetpgrp(&terminal).ok()? == process::getpgrp()).then_some(terminal)

@@ -1,7 +1,7 @@
 //! Asks the real terminal what it can do.
 //!
-//! Terminals answer in order and skip what they do not know. The last query is one that all of them know, so
-//! its answer ends the wait, and the timeout is only for something that is hardly a terminal.
+//! Terminals answer in order, and skip queries that they do not know. Every terminal knows the last query,
+//! so its answer ends the wait. The timeout is for a device that answers nothing.
 
 use std::env;
 use std::fs::File;
@@ -21,9 +21,9 @@ const QUERIES: &[u8] = b"\x1b[?u\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b[c";
 const TIMEOUT_DECISECONDS: u8 = 5;
 const TIMEOUT: Duration = Duration::from_millis(100 * TIMEOUT_DECISECONDS as u64);
 
-/// Asks the user's terminal, and leaves its settings as found. What goes unanswered counts as missing.
+/// Queries the user's terminal, and leaves its settings unchanged. No answer means no support.
 ///
-/// Call it before any event reader exists, which would take the answers. Keys typed earlier are dropped.
+/// Call this before any event reader exists, since a reader would take the answers. Earlier keys are dropped.
 pub fn probe() -> Capabilities {
     if env::var_os("TERM").is_some_and(|name| name == "dumb") {
         return Capabilities::default();

@@ -1,7 +1,6 @@
 //! Repairs the user's terminal after a program that ran directly on it was killed.
 //!
-//! A program that left the settings alone, or put them back, is taken to have cleaned up, and nothing is
-//! written after it.
+//! If the settings are unchanged, the program is assumed to have cleaned up, and nothing is written.
 
 use std::io::Write;
 
@@ -30,7 +29,7 @@ impl SavedTerminal {
 
     /// If the settings were left changed, puts them back and switches off the modes of a full-screen program.
     ///
-    /// It writes to the terminal, never to stdout, and only while this process is in the foreground.
+    /// This writes to the terminal, never to stdout, and only while this process is in the foreground.
     pub fn restore(&self) {
         let Some(mut terminal) = foreground_terminal() else { return };
         if termios::tcgetattr(&terminal).is_ok_and(|now| differ(&now, &self.settings)) {
@@ -41,19 +40,11 @@ impl SavedTerminal {
     }
 }
 
-/// What switches off the modes of a full-screen program.
+/// The escape sequences that switch off the modes of a full-screen program.
 pub fn plain_modes() -> String {
-    [
-        KITTY_OFF,
-        PRIMARY_SCREEN,
-        KITTY_OFF,
-        NO_SCROLL_REGION,
-        PLAIN_KEYS,
-        MOUSE_OFF,
-        PASTE_AND_FOCUS_OFF,
-        PLAIN_LOOK,
-    ]
-    .concat()
+    let screen = [KITTY_OFF, PRIMARY_SCREEN, KITTY_OFF, NO_SCROLL_REGION].concat();
+    let input = [PLAIN_KEYS, MOUSE_OFF, PASTE_AND_FOCUS_OFF].concat();
+    screen + &input + PLAIN_LOOK
 }
 
 fn differ(a: &Termios, b: &Termios) -> bool {

@@ -1,4 +1,4 @@
-//! Holds the user's terminal while the dashboard is up.
+//! Sets the user's terminal up for a full-screen view, and restores it.
 //!
 //! Each setup is undone exactly once, by a drop, a suspension or a panic. Undoing it twice would move the
 //! cursor back over a panic's message, and pop a keyboard mode that is the shell's.
@@ -84,7 +84,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // It fails only if the terminal has gone, and then there is nobody to tell.
+        // This fails only if the terminal has gone, and then the error cannot be shown.
         let _ = restore();
     }
 }
@@ -95,7 +95,7 @@ fn stop_job() -> io::Result<()> {
     continued.set_read_timeout(Some(STOP_TIMEOUT))?;
     let handler = low_level::pipe::register(SIGCONT, on_signal)?;
     let sent = process::kill_current_process_group(Signal::TSTP);
-    // Another thread may take the signal, and this one would run on far enough to undo the restoring.
+    // Another thread may take the signal. Without this wait, this thread could set the terminal up again first.
     let _ = continued.read_exact(&mut [0]);
     low_level::unregister(handler);
     Ok(sent?)
@@ -125,7 +125,7 @@ fn tracking(capture: bool, motion: bool) -> MouseTracking {
     }
 }
 
-/// Names the lower levels too, for terminals that lack the higher ones.
+/// Also enables the lower levels, for terminals that lack the higher levels.
 fn mouse_on(tracking: MouseTracking) -> &'static str {
     match tracking {
         MouseTracking::Off => "",

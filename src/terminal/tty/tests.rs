@@ -15,12 +15,12 @@ use crate::terminal::{Capabilities, Emulator, Modes, Passthrough, Size, View};
 
 /// Set for the run on the PTY.
 const INSIDE: &str = "SUPERVISE_TEST_ON_PTY";
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const MODERN: Capabilities =
     Capabilities { kitty_keys: true, foreground: Some([250, 240, 230]), background: Some([1, 2, 3]) };
 
-/// Plays the user's terminal.
-struct Witness {
+/// Stands in for the user's terminal.
+struct FakeTerminal {
     pty: Pty,
     child: Child,
     emulator: Emulator,
@@ -29,7 +29,7 @@ struct Witness {
     settings_at_start: String,
 }
 
-impl Witness {
+impl FakeTerminal {
     /// Outside, starts the current test on a PTY. There, runs `inside` and returns `None`.
     fn of(inside: impl FnOnce()) -> Option<Self> {
         Self::through_shell(r#"exec "$@""#, inside)
@@ -57,8 +57,8 @@ impl Witness {
 
     /// Returns false at the end of the output.
     fn read(&mut self) -> bool {
-        let patience = Timespec::try_from(PATIENCE).unwrap();
-        let ready = poll(&mut [PollFd::new(&self.pty, PollFlags::IN)], Some(&patience)).unwrap();
+        let timeout = Timespec::try_from(TIMEOUT).unwrap();
+        let ready = poll(&mut [PollFd::new(&self.pty, PollFlags::IN)], Some(&timeout)).unwrap();
         assert_eq!(ready, 1, "no more output after:\n{}", self.text());
         let mut buffer = [0; 4096];
         let Ok(length @ 1..) = self.pty.read(&mut buffer) else { return false };
@@ -122,7 +122,7 @@ fn show_and_wait(text: &str) {
 
 #[test]
 fn a_session_takes_the_terminal_and_gives_it_all_back() {
-    let Some(mut witness) = Witness::of(|| {
+    let Some(mut terminal) = FakeTerminal::of(|| {
         show("\x1b]0;the shell's\x07");
         let mut session = Session::enter(MODERN, true).unwrap();
         session.set_mouse(true, false).unwrap();
@@ -135,40 +135,40 @@ fn a_session_takes_the_terminal_and_gives_it_all_back() {
     }) else {
         return;
     };
-    witness.wait_for("entered");
-    assert_eq!(witness.times_written("\x1b[?1000h"), 1);
+    terminal.wait_for("entered");
+    assert_eq!(terminal.times_written("\x1b[?1000h"), 1);
     for (step, mouse) in [
         ("entered", MouseTracking::Drags),
         ("motion", MouseTracking::Motion),
         ("drags", MouseTracking::Drags),
         ("free", MouseTracking::Off),
     ] {
-        witness.wait_for(step);
-        witness.assert_taken_over(mouse);
-        witness.press_enter();
+        terminal.wait_for(step);
+        terminal.assert_taken_over(mouse);
+        terminal.press_enter();
     }
-    witness.finish(0);
-    assert_eq!(witness.emulator.take_passthrough(), [Passthrough::Title("the shell's".into())]);
+    terminal.finish(0);
+    assert_eq!(terminal.emulator.take_passthrough(), [Passthrough::Title("the shell's".into())]);
 }
 
 #[test]
 fn a_panic_restores_the_terminal_once_and_before_its_message() {
-    let Some(mut witness) = Witness::of(|| {
+    let Some(mut terminal) = FakeTerminal::of(|| {
         let _session = Session::enter(MODERN, true).unwrap();
         show("\x1b[?25l");
         panic!("first line\nsecond line");
     }) else {
         return;
     };
-    witness.finish(101);
-    assert!(witness.text().contains("\nfirst line\nsecond line\n"), "{}", witness.text());
-    assert_eq!(witness.times_written("\x1b[?1049l"), 1);
+    terminal.finish(101);
+    assert!(terminal.text().contains("\nfirst line\nsecond line\n"), "{}", terminal.text());
+    assert_eq!(terminal.times_written("\x1b[?1049l"), 1);
 }
 
 #[test]
 fn suspending_gives_the_terminal_to_the_shell_until_fg() {
     let script = r#"set -m; "$@"; echo at the prompt; read line; fg"#;
-    let Some(mut witness) = Witness::through_shell(script, || {
+    let Some(mut terminal) = FakeTerminal::through_shell(script, || {
         let mut session = Session::enter(MODERN, false).unwrap();
         session.set_mouse(true, true).unwrap();
         session.suspend().unwrap();
@@ -176,33 +176,33 @@ fn suspending_gives_the_terminal_to_the_shell_until_fg() {
     }) else {
         return;
     };
-    witness.wait_for("at the prompt");
-    witness.assert_restored();
-    witness.press_enter();
-    witness.wait_for("resumed");
-    witness.assert_taken_over(MouseTracking::Motion);
-    witness.press_enter();
-    witness.finish(0);
+    terminal.wait_for("at the prompt");
+    terminal.assert_restored();
+    terminal.press_enter();
+    terminal.wait_for("resumed");
+    terminal.assert_taken_over(MouseTracking::Motion);
+    terminal.press_enter();
+    terminal.finish(0);
 }
 
 #[test]
 fn suspending_without_a_shell_carries_on() {
-    let Some(mut witness) = Witness::of(|| {
+    let Some(mut terminal) = FakeTerminal::of(|| {
         let mut session = Session::enter(MODERN, true).unwrap();
         session.suspend().unwrap();
         show_and_wait("still here");
     }) else {
         return;
     };
-    witness.wait_for("still here");
-    witness.assert_taken_over(MouseTracking::Drags);
-    witness.press_enter();
-    witness.finish(0);
+    terminal.wait_for("still here");
+    terminal.assert_taken_over(MouseTracking::Drags);
+    terminal.press_enter();
+    terminal.finish(0);
 }
 
 #[test]
 fn a_session_ends_quietly_when_the_terminal_is_gone() {
-    let Some(mut witness) = Witness::through_shell(r#"trap '' HUP; exec "$@""#, || {
+    let Some(mut terminal) = FakeTerminal::through_shell(r#"trap '' HUP; exec "$@""#, || {
         let session = Session::enter(MODERN, true).unwrap();
         show("entered");
         let _ = io::stdin().read(&mut [0]);
@@ -212,36 +212,36 @@ fn a_session_ends_quietly_when_the_terminal_is_gone() {
     }) else {
         return;
     };
-    witness.wait_for("entered");
-    drop(witness.pty);
-    assert_eq!(witness.child.wait().unwrap().code(), Some(0));
+    terminal.wait_for("entered");
+    drop(terminal.pty);
+    assert_eq!(terminal.child.wait().unwrap().code(), Some(0));
 }
 
 #[test]
 fn the_probe_reads_the_terminals_answers() {
-    if let Some(mut witness) = Witness::of(|| assert_eq!(probe(), MODERN)) {
-        witness.finish(0);
+    if let Some(mut terminal) = FakeTerminal::of(|| assert_eq!(probe(), MODERN)) {
+        terminal.finish(0);
     }
 }
 
 #[test]
 fn the_probe_gives_up_on_a_silent_terminal() {
-    if let Some(mut witness) = Witness::of(|| assert_eq!(probe(), Capabilities::default())) {
-        witness.answers_queries = false;
-        witness.finish(0);
+    if let Some(mut terminal) = FakeTerminal::of(|| assert_eq!(probe(), Capabilities::default())) {
+        terminal.answers_queries = false;
+        terminal.finish(0);
     }
 }
 
 #[test]
 fn a_background_job_leaves_the_terminal_alone() {
-    let Some(mut witness) = Witness::through_shell(r#"set -m; "$@" & wait $!"#, || {
+    let Some(mut terminal) = FakeTerminal::through_shell(r#"set -m; "$@" & wait $!"#, || {
         assert_eq!(probe(), Capabilities::default());
         assert!(SavedTerminal::save().is_none());
     }) else {
         return;
     };
-    witness.finish(0);
-    assert_eq!(witness.times_written("\x1b"), 0);
+    terminal.finish(0);
+    assert_eq!(terminal.times_written("\x1b"), 0);
 }
 
 /// Leaves the terminal as a program that was killed after writing `output` would.
@@ -257,21 +257,21 @@ fn abandon_after(output: &str) {
 fn a_killed_programs_modes_are_switched_off_but_not_through_stdout() {
     let redirected = tempfile::NamedTempFile::new().unwrap();
     let script = format!(r#"exec "$@" > '{}'"#, redirected.path().display());
-    let Some(mut witness) = Witness::through_shell(&script, || {
+    let Some(mut terminal) = FakeTerminal::through_shell(&script, || {
         let saved = SavedTerminal::save().unwrap();
         abandon_after("\x1b[>7u\x1b[?1049h\x1b[>7u\x1b[?1;1003;1006;1004;2004h\x1b[?25l\x1b[5 q\x1b[?2026h");
         saved.restore();
     }) else {
         return;
     };
-    witness.finish(0);
+    terminal.finish(0);
     let stdout = fs::read_to_string(redirected.path()).unwrap();
     assert!(stdout.contains("1 passed") && !stdout.contains('\x1b'), "{stdout:?}");
 }
 
 #[test]
 fn repairing_after_an_inline_program_keeps_the_cursor_in_place() {
-    let Some(mut witness) = Witness::of(|| {
+    let Some(mut terminal) = FakeTerminal::of(|| {
         let saved = SavedTerminal::save().unwrap();
         abandon_after("\x1b[1;5r\x1b[9Hbefore ");
         saved.restore();
@@ -279,14 +279,14 @@ fn repairing_after_an_inline_program_keeps_the_cursor_in_place() {
     }) else {
         return;
     };
-    witness.finish(0);
-    assert!(witness.text().contains("\nbefore after\n"), "{}", witness.text());
+    terminal.finish(0);
+    assert!(terminal.text().contains("\nbefore after\n"), "{}", terminal.text());
 }
 
 #[test]
 fn nothing_is_written_after_a_program_that_cleaned_up() {
-    if let Some(mut witness) = Witness::of(|| SavedTerminal::save().unwrap().restore()) {
-        witness.finish(0);
-        assert_eq!(witness.times_written("\x1b"), 0);
+    if let Some(mut terminal) = FakeTerminal::of(|| SavedTerminal::save().unwrap().restore()) {
+        terminal.finish(0);
+        assert_eq!(terminal.times_written("\x1b"), 0);
     }
 }

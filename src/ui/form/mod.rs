@@ -1,7 +1,7 @@
 //! The checkpoint form: its fields, its choices, and what keys do to them.
 //!
-//! It opens unasked, perhaps in the middle of a sentence meant for the agent. So nothing is preselected,
-//! and keys count only after the typing has stopped.
+//! The form can open while the person is typing to the agent. So no choice is preselected, and keys are
+//! ignored until the typing has stopped.
 
 mod preview;
 mod sorting;
@@ -10,7 +10,7 @@ mod view;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent};
 use ratatui_textarea::{CursorMove, TextArea, WrapMode};
 
 pub use self::preview::Preview;
@@ -23,7 +23,7 @@ use crate::facts::{Decision, FieldName, Pause, Source};
 use crate::state::{State, fill_checkpoint};
 use crate::text::plain_text;
 
-pub enum Response {
+pub enum FormAction {
     Nothing,
     Notice(&'static str),
     Command(Command),
@@ -35,7 +35,7 @@ pub enum Response {
 
 /// Where typing goes.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Place {
+enum FormFocus {
     Choices,
     Field(FieldName),
     Note,
@@ -51,7 +51,7 @@ pub struct Form {
     sorting: Sorting,
     pub preview: Preview,
     choice: Option<Decision>,
-    place: Place,
+    focus: FormFocus,
     pub typing_guard: TypingGuard,
 }
 
@@ -89,19 +89,18 @@ impl Form {
             sorting: Sorting::new(state),
             preview: Preview::default(),
             choice: None,
-            place: Place::Choices,
+            focus: FormFocus::Choices,
             typing_guard,
         }
     }
 
-    /// A recheck or a rollback changes what has been seen. What the agent or the person wrote stays.
+    /// Updates the observed fields after a recheck or a rollback. Text from the agent or the person stays.
     pub fn refresh(&mut self, state: &State) {
         let mut fresh = fill_checkpoint(state, None, None);
         for name in [FieldName::Evidence, FieldName::Remaining, FieldName::Scope] {
-            let is_ours = self.source(name) == Source::Seen && self.place != Place::Field(name);
-            if let Some(field) =
-                fresh.remove(&name).filter(|field| is_ours && self.pause.checkpoint.get(&name) != Some(field))
-            {
+            let is_observed = self.source(name) == Source::Seen && self.focus != FormFocus::Field(name);
+            let Some(field) = fresh.remove(&name) else { continue };
+            if is_observed && self.pause.checkpoint.get(&name) != Some(&field) {
                 self.fields.insert(name, editor(&field.text));
                 self.pause.checkpoint.insert(name, field);
             }
@@ -112,11 +111,11 @@ impl Form {
         if self.typing_guard.ends_at().is_some() {
             return TypingGuard::HINT;
         }
-        match (self.place, self.choice) {
-            (Place::Preview, _) => "enter roll back  space choose  → other point  tab note",
-            (Place::Sorting, _) => "b blocking  r related  o opportunistic  enter done",
-            (Place::Choices, None) => "a letter chooses  tab edit  f sort  d diff  0 see agent",
-            (Place::Choices, Some(_)) => "enter confirm  tab edit  f sort  d diff  0 see agent",
+        match (self.focus, self.choice) {
+            (FormFocus::Preview, _) => "enter roll back  space choose  → other point  tab note",
+            (FormFocus::Sorting, _) => "b blocking  r related  o opportunistic  enter done",
+            (FormFocus::Choices, None) => "a letter chooses  tab edit  f sort  d diff  0 see agent",
+            (FormFocus::Choices, Some(_)) => "enter confirm  tab edit  f sort  d diff  0 see agent",
             (_, None) => "enter done  tab next field  ^U clear",
             (_, Some(_)) => "enter confirm  tab next field  ^U clear  esc leave field",
         }
@@ -127,49 +126,57 @@ impl Form {
         editor.insert_str(plain_text(&text.replace("\r\n", "\n").replace('\r', "\n")));
     }
 
-    pub fn press(&mut self, key: &KeyEvent, now: Instant) -> Response {
+    pub fn press(&mut self, key: &KeyEvent, now: Instant) -> FormAction {
         if self.typing_guard.ignores_key(now) {
-            return Response::Nothing;
+            return FormAction::Nothing;
         }
-        let is_control = |letter| key.code == KeyCode::Char(letter) && key.modifiers == KeyModifiers::CONTROL;
-        match (key.code, self.place) {
-            (KeyCode::Enter | KeyCode::Esc, Place::Sorting) => self.place = Place::Choices,
-            (_, Place::Sorting) => self.sorting.press(key),
-            (KeyCode::Char('f'), Place::Choices) if self.sorting.is_empty() => {
-                return Response::Notice("No file has changed, and the agent has raised no issue.");
+        match (key.code, self.focus) {
+            (KeyCode::Enter | KeyCode::Esc, FormFocus::Sorting) => self.focus = FormFocus::Choices,
+            (_, FormFocus::Sorting) => self.sorting.press(key),
+            (KeyCode::Char('f'), FormFocus::Choices) if self.sorting.is_empty() => {
+                return FormAction::Notice("No file has changed, and the agent has raised no issue.");
             }
-            (KeyCode::Char('f'), Place::Choices) => (self.place, self.choice) = (Place::Sorting, None),
-            (KeyCode::Char('v'), Place::Choices) => return Response::Recheck,
-            (KeyCode::Esc, Place::Preview) => (self.place, self.choice) = (Place::Choices, None),
-            (KeyCode::Tab, Place::Preview) => self.place = Place::Note,
-            (KeyCode::Tab | KeyCode::Esc, Place::Note) if self.choice == Some(Decision::Rollback) => {
-                self.place = Place::Preview;
+            (KeyCode::Char('f'), FormFocus::Choices) => {
+                self.focus = FormFocus::Sorting;
+                self.choice = None;
+            }
+            (KeyCode::Char('v'), FormFocus::Choices) => return FormAction::Recheck,
+            (KeyCode::Esc, FormFocus::Preview) => {
+                self.focus = FormFocus::Choices;
+                self.choice = None;
+            }
+            (KeyCode::Tab, FormFocus::Preview) => self.focus = FormFocus::Note,
+            (KeyCode::Tab | KeyCode::Esc, FormFocus::Note) if self.choice == Some(Decision::Rollback) => {
+                self.focus = FormFocus::Preview;
             }
             (KeyCode::Enter, _) => return self.confirm(),
-            (_, Place::Preview) => self.preview.press(key),
-            (KeyCode::Tab, _) | (KeyCode::Down, Place::Field(_) | Place::Note) => self.step_through_places(1),
-            (KeyCode::BackTab, _) | (KeyCode::Up, Place::Field(_) | Place::Note) => {
-                self.step_through_places(-1);
+            (_, FormFocus::Preview) => self.preview.press(key),
+            (KeyCode::Tab, _) | (KeyCode::Down, FormFocus::Field(_) | FormFocus::Note) => self.move_focus(1),
+            (KeyCode::BackTab, _) | (KeyCode::Up, FormFocus::Field(_) | FormFocus::Note) => {
+                self.move_focus(-1);
             }
-            (KeyCode::Down, Place::Choices) => self.step_through_choices(1),
-            (KeyCode::Up, Place::Choices) => self.step_through_choices(-1),
-            (KeyCode::Esc, Place::Choices) => self.choice = None,
-            (KeyCode::Esc, _) => self.place = Place::Choices,
-            _ if is_control('c') => self.choose(Decision::Stop),
-            (_, Place::Choices) => return self.press_letter(key, now),
-            _ if is_control('u') => self.focused_editor().into_iter().for_each(|field| *field = editor("")),
-            _ => self.focused_editor().into_iter().for_each(|field| _ = field.input(*key)),
+            (KeyCode::Down, FormFocus::Choices) => self.step_through_choices(1),
+            (KeyCode::Up, FormFocus::Choices) => self.step_through_choices(-1),
+            (KeyCode::Esc, FormFocus::Choices) => self.choice = None,
+            (KeyCode::Esc, _) => self.focus = FormFocus::Choices,
+            _ if keys::is_control(key, 'c') => self.choose(Decision::Stop),
+            (_, FormFocus::Choices) => return self.press_letter(key, now),
+            _ => match self.focused_editor() {
+                Some(field) if keys::is_control(key, 'u') => *field = editor(""),
+                Some(field) => _ = field.input(*key),
+                None => {}
+            },
         }
-        Response::Nothing
+        FormAction::Nothing
     }
 
-    fn press_letter(&mut self, key: &KeyEvent, now: Instant) -> Response {
+    fn press_letter(&mut self, key: &KeyEvent, now: Instant) -> FormAction {
         let chosen = self.pause.choices.iter().find(|choice| Some(letter(**choice)) == plain_character(key));
         match (chosen, keys::command(key)) {
             (Some(Decision::Rollback), _) => return self.open_preview(),
             (Some(choice), _) => self.choose(*choice),
             (None, Some(command @ (Command::Agent | Command::Open(_)))) => {
-                return Response::Command(command);
+                return FormAction::Command(command);
             }
             // Any other key is a sign that the person has not seen the form yet.
             _ => {
@@ -177,49 +184,51 @@ impl Form {
                 self.typing_guard.start(now);
             }
         }
-        Response::Nothing
+        FormAction::Nothing
     }
 
-    fn open_preview(&mut self) -> Response {
-        (self.choice, self.place, self.preview) =
-            (Some(Decision::Rollback), Place::Preview, Preview::default());
-        Response::Preview
+    fn open_preview(&mut self) -> FormAction {
+        self.choice = Some(Decision::Rollback);
+        self.focus = FormFocus::Preview;
+        self.preview = Preview::default();
+        FormAction::Preview
     }
 
     fn choose(&mut self, decision: Decision) {
         self.choice = Some(decision);
-        self.place = match decision {
-            Decision::Replan => Place::Note,
+        self.focus = match decision {
+            Decision::Replan => FormFocus::Note,
             Decision::Continue if self.lacks_reason() => {
                 self.fields.insert(FieldName::ReasonToContinue, editor(""));
-                Place::Field(FieldName::ReasonToContinue)
+                FormFocus::Field(FieldName::ReasonToContinue)
             }
-            _ => Place::Choices,
+            _ => FormFocus::Choices,
         };
     }
 
-    fn confirm(&mut self) -> Response {
+    fn confirm(&mut self) -> FormAction {
         let Some(decision) = self.choice else {
-            let was_editing = std::mem::replace(&mut self.place, Place::Choices) != Place::Choices;
-            return if was_editing {
-                Response::Nothing
-            } else {
-                Response::Notice("Choose with a letter first.")
-            };
+            if self.focus == FormFocus::Choices {
+                return FormAction::Notice("Choose with a letter first.");
+            }
+            self.focus = FormFocus::Choices;
+            return FormAction::Nothing;
         };
         if decision == Decision::Continue && self.lacks_reason() {
             self.choose(decision);
-            return Response::Notice("This budget asks for a reason to continue.");
+            return FormAction::Notice("This budget asks for a reason to continue.");
         }
-        let rollback = self.preview.rollback().filter(|_| decision == Decision::Rollback);
-        match (decision, self.place, &rollback) {
-            (Decision::Rollback, Place::Choices | Place::Field(_), _) => return self.open_preview(),
-            (Decision::Rollback, _, None) => {
-                return Response::Notice(
+        let mut rollback = None;
+        if decision == Decision::Rollback {
+            if matches!(self.focus, FormFocus::Choices | FormFocus::Field(_)) {
+                return self.open_preview();
+            }
+            rollback = self.preview.rollback();
+            if rollback.is_none() {
+                return FormAction::Notice(
                     "There is nothing to restore. Try another point, or Esc and replan.",
                 );
             }
-            _ => {}
         }
         let text = match decision {
             Decision::Continue => self.reason(),
@@ -227,22 +236,19 @@ impl Form {
             Decision::TakeOver | Decision::Stop => String::new(),
         };
         let edited = self.fields.iter().filter(|(name, _)| self.source(**name) == Source::Person);
-        let edits = edited
-            .map(|(name, editor)| (*name, text_of(editor)))
-            .filter(|(_, text)| !text.is_empty())
-            .collect();
-        Response::Answer(Answer {
-            edits,
-            rollback,
-            sorted: self.sorting.changes(),
-            ..Answer::new(self.pause.number, decision, text)
-        })
+        let texts = edited.map(|(name, editor)| (*name, text_of(editor)));
+        let edits = texts.filter(|(_, text)| !text.is_empty()).collect();
+        let answer = Answer::new(self.pause.number, decision, text);
+        FormAction::Answer(Answer { edits, rollback, sorted: self.sorting.changes(), ..answer })
     }
 
-    /// The person's or the agent's. What we merely saw is nobody's reason.
+    /// The reason to continue, if the person or the agent gave one. Text that we filled in does not count.
     fn reason(&self) -> String {
         let name = FieldName::ReasonToContinue;
-        self.fields.get(&name).filter(|_| self.source(name) != Source::Seen).map(text_of).unwrap_or_default()
+        match self.fields.get(&name) {
+            Some(field) if self.source(name) != Source::Seen => text_of(field),
+            _ => String::new(),
+        }
     }
 
     fn lacks_reason(&self) -> bool {
@@ -259,18 +265,23 @@ impl Form {
     }
 
     fn focused_editor(&mut self) -> Option<&mut TextArea<'static>> {
-        match self.place {
-            Place::Choices | Place::Sorting | Place::Preview => None,
-            Place::Field(name) => self.fields.get_mut(&name),
-            Place::Note => Some(&mut self.note),
+        match self.focus {
+            FormFocus::Choices | FormFocus::Sorting | FormFocus::Preview => None,
+            FormFocus::Field(name) => self.fields.get_mut(&name),
+            FormFocus::Note => Some(&mut self.note),
         }
     }
 
-    fn step_through_places(&mut self, by: isize) {
-        let note = (self.choice == Some(Decision::Replan)).then_some(Place::Note);
-        let places: Vec<Place> =
-            self.fields.keys().map(|name| Place::Field(*name)).chain([Place::Choices]).chain(note).collect();
-        self.place = neighbour(&places, Some(self.place), by);
+    fn move_focus(&mut self, by: isize) {
+        let note = (self.choice == Some(Decision::Replan)).then_some(FormFocus::Note);
+        let places: Vec<FormFocus> = self
+            .fields
+            .keys()
+            .map(|name| FormFocus::Field(*name))
+            .chain([FormFocus::Choices])
+            .chain(note)
+            .collect();
+        self.focus = neighbour(&places, Some(self.focus), by);
     }
 
     fn step_through_choices(&mut self, by: isize) {
@@ -278,7 +289,7 @@ impl Form {
     }
 }
 
-/// The item `by` places on, round the ends. From nowhere, it is the first or the last.
+/// The item `by` positions after `from`, wrapping at the ends. With no `from`, the first or the last item.
 fn neighbour<T: Copy + PartialEq>(items: &[T], from: Option<T>, by: isize) -> T {
     let index =
         items.iter().position(|item| Some(*item) == from).map_or(by.min(0), |index| index as isize + by);

@@ -15,22 +15,19 @@ const MIN_FILE_ROWS: usize = 6;
 
 #[derive(Default)]
 pub struct Preview {
-    /// One for each place that can be gone back to. The first is on show.
+    /// One proposal for each point that the files can go back to. The first is shown.
     proposals: Vec<Proposal>,
     chosen: usize,
 }
 
 impl Preview {
-    /// It leads with the files as they were before the first try on the failure at hand.
-    pub fn new(dir: &RunDir, trail: &RestorePoints, state: &State) -> Self {
-        let before_tries = state
-            .ledger
-            .current()
-            .and_then(|hypothesis| hypothesis.counted_steps().first().copied())
-            .map(Target::Step);
+    /// The first target is the step before the agent's first try at the current failure.
+    pub fn new(dir: &RunDir, points: &RestorePoints, state: &State) -> Self {
+        let first_try = state.ledger.current().and_then(|failure| failure.counted_steps().first().copied());
+        let before_tries = first_try.map(Target::Step);
         let targets = before_tries.into_iter().chain([Target::Green, Target::Start]);
         let mut proposals: Vec<Proposal> =
-            targets.filter_map(|target| propose(dir, trail, target, state).ok()).collect();
+            targets.filter_map(|target| propose(dir, points, target, state).ok()).collect();
         proposals.sort_by_key(|proposal| proposal.files.is_empty());
         Self { proposals, chosen: 0 }
     }
@@ -78,13 +75,12 @@ impl Preview {
                 plural(left as u64, "file")
             ),
         });
-        // Notes give way to the files, which are what the person decides on.
+        // The files get their rows first, since the person decides on the files. Notes get what is left.
         let note_rows = height.saturating_sub(lines.len() + proposal.files.len().min(MIN_FILE_ROWS));
-        let notes = doubtful
-            .iter()
-            .chain(&proposal.notes)
-            .flat_map(|note| hanging(Span::raw(""), note, theme.warn, width, 3));
-        lines.extend(notes.take(note_rows));
+        let notes = doubtful.iter().chain(&proposal.notes);
+        lines.extend(
+            notes.flat_map(|note| hanging(Span::raw(""), note, theme.warn, width, 3)).take(note_rows),
+        );
 
         let room = height.saturating_sub(lines.len()).max(1);
         let room = if proposal.files.len() > room { (room - 1).max(1) } else { room };
@@ -99,7 +95,9 @@ impl Preview {
             }
         }));
         let below = proposal.files.len().saturating_sub(first + room);
-        lines.extend((below > 0).then(|| Line::styled(format!("  ↓ {below} more"), theme.text)));
+        if below > 0 {
+            lines.push(Line::styled(format!("  ↓ {below} more"), theme.text));
+        }
         lines.truncate(height);
         lines
     }

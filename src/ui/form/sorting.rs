@@ -1,4 +1,4 @@
-//! The form's second page, on which changed files and raised issues are sorted by how they bear on the goal.
+//! The form's page for sorting changed files and raised issues by their relevance to the goal.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::text::{Line, Span};
@@ -11,7 +11,7 @@ use crate::ui::typeset::{fit, hanging};
 const EXPLANATION: &str = "Blocking stays in the task. Related and opportunistic leave the write scope, and are kept as follow-ups.";
 
 pub struct Sorting {
-    /// Each item, with how it stood when the form opened and how it stands now.
+    /// Each item, with its relevance when the form opened and its relevance now.
     rows: Vec<(Item, Option<Relevance>, Option<Relevance>)>,
     chosen: usize,
 }
@@ -19,8 +19,8 @@ pub struct Sorting {
 impl Sorting {
     pub fn new(state: &State) -> Self {
         let row = |item: Item| {
-            let bearing = state.sorted.get(&item).copied();
-            (item, bearing, bearing)
+            let relevance = state.sorted.get(&item).copied();
+            (item, relevance, relevance)
         };
         Self { rows: state.items().map(row).collect(), chosen: 0 }
     }
@@ -30,7 +30,7 @@ impl Sorting {
     }
 
     pub fn press(&mut self, key: &KeyEvent) {
-        let bearing = match key.code {
+        let relevance = match key.code {
             KeyCode::Up | KeyCode::Char('k') => return self.chosen = self.chosen.saturating_sub(1),
             KeyCode::Down | KeyCode::Char('j') => None,
             KeyCode::Char('b') => Some(Relevance::Blocking),
@@ -39,7 +39,7 @@ impl Sorting {
             _ => return,
         };
         if let Some((_, _, now)) = self.rows.get_mut(self.chosen) {
-            *now = bearing.or(*now);
+            *now = relevance.or(*now);
         }
         self.chosen = (self.chosen + 1).min(self.rows.len().saturating_sub(1));
     }
@@ -54,10 +54,10 @@ impl Sorting {
         let mut lines = hanging(Span::raw(""), EXPLANATION, theme.dim, width, 2);
         let room = height.saturating_sub(lines.len()).max(1);
         let shown = self.rows.iter().enumerate().skip((self.chosen + 1).saturating_sub(room)).take(room);
-        lines.extend(shown.map(|(index, (item, _, bearing))| {
+        lines.extend(shown.map(|(index, (item, _, relevance))| {
             let kind = if matches!(item, Item::File(_)) { "file" } else { "issue" };
             let mark = if index == self.chosen { '>' } else { ' ' };
-            let row = format!("{mark} {:14}{kind:6}{}", bearing.map_or("-", Relevance::label), item.text());
+            let row = format!("{mark} {:14}{kind:6}{}", relevance.map_or("-", Relevance::label), item.text());
             Line::styled(fit(&row, width), if index == self.chosen { theme.selected } else { theme.text })
         }));
         lines

@@ -2,15 +2,16 @@
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Clear, Padding, Paragraph};
 
-use super::{Form, Place, letter, text_of};
+use super::{Form, FormFocus, letter, text_of};
 use crate::facts::{Cause, Counter, Decision, FieldName, Signal, Source, WarningKind};
 use crate::state::{Warning, raises};
 use crate::text::list_first;
-use crate::ui::cramped;
 use crate::ui::panels::{Scene, tries};
+use crate::ui::too_small;
 use crate::ui::typeset::{fit, hanging, spread};
 
 const MAX_WIDTH: u16 = 120;
@@ -18,9 +19,9 @@ const LABEL_WIDTH: usize = 19;
 const SHORT_LABEL_WIDTH: usize = 6;
 const SOURCE_WIDTH: usize = 8;
 
-/// Who gets spare lines first.
+/// The order in which parts get lines when there is not room for all.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum Priority {
     Choice,
     Editing,
     Why,
@@ -31,21 +32,26 @@ enum Rank {
 
 /// A part of the form, which can be cut to any number of lines.
 struct Part<'a> {
-    rank: Rank,
+    priority: Priority,
     lines: Box<dyn Fn(usize) -> Vec<Line<'static>> + 'a>,
-    /// Where the focused editor is drawn over it: from this column, and this wide.
+    /// The column and the width of the focused editor, if it is drawn over this part.
     editor: Option<(usize, usize)>,
 }
 
 impl<'a> Part<'a> {
-    fn new(rank: Rank, lines: impl Fn(usize) -> Vec<Line<'static>> + 'a) -> Self {
-        Self { rank, lines: Box::new(lines), editor: None }
+    fn new(priority: Priority, lines: impl Fn(usize) -> Vec<Line<'static>> + 'a) -> Self {
+        Self { priority, lines: Box::new(lines), editor: None }
+    }
+
+    /// Wrapped text beside a short label.
+    fn labelled(priority: Priority, label: Span<'static>, text: String, style: Style, width: usize) -> Self {
+        Self::new(priority, move |height| hanging(label.clone(), &text, style, width, height))
     }
 }
 
 impl Form {
     pub fn draw(&mut self, frame: &mut Frame, scene: &Scene, room: Rect) {
-        if cramped::says_so(frame, cramped::FORM, room) {
+        if too_small::draw_if_needed(frame, too_small::FORM, room) {
             return;
         }
         let theme = scene.theme;
@@ -54,14 +60,15 @@ impl Form {
         let room = Rect { width: room.width.min(MAX_WIDTH), ..room };
         let inner = block.inner(room);
         let parts = self.parts(scene, inner.width.into());
-        let heights = share_out(&parts, inner.height.into());
+        let heights = allocate_heights(&parts, inner.height.into());
 
-        let (mut lines, mut editing) = (Vec::new(), None);
+        let mut lines = Vec::new();
+        let mut editing = None;
         for (part, height) in parts.into_iter().zip(heights).filter(|(_, height)| *height > 0) {
             editing = editing.or(part.editor.map(|(column, width)| (column, lines.len(), width, height)));
             lines.extend((part.lines)(height));
         }
-        // At the bottom, it covers the agent's prompt and leaves as much of the story as it can.
+        // The form is at the bottom, where it covers the agent's prompt and hides the least of its output.
         let height = (lines.len() as u16 + 2).min(room.height);
         let area = Rect { y: room.bottom() - height, height, ..room };
         let inner = block.inner(area);
@@ -77,40 +84,34 @@ impl Form {
 
     fn parts<'a>(&'a self, scene: &'a Scene, width: usize) -> Vec<Part<'a>> {
         let theme = scene.theme;
-        if self.place == Place::Sorting {
-            return vec![Part::new(Rank::Choice, move |height| self.sorting.lines(scene, width, height))];
+        if self.focus == FormFocus::Sorting {
+            return vec![Part::new(Priority::Choice, move |height| self.sorting.lines(scene, width, height))];
         }
         let short_label = move |text: &str| Span::styled(format!("{text:SHORT_LABEL_WIDTH$}"), theme.accent);
+        let labelled =
+            |priority, label, text, style| Part::labelled(priority, short_label(label), text, style, width);
         let note = || {
-            let note = text_of(&self.note);
-            let shown = if self.place == Place::Note { format!("{note} _") } else { note };
-            let mut part = Part::new(Rank::Editing, move |height| {
-                hanging(short_label("Note"), &shown, theme.text, width, height)
-            });
-            part.editor = (self.place == Place::Note)
-                .then_some((SHORT_LABEL_WIDTH, width.saturating_sub(SHORT_LABEL_WIDTH)));
-            part
+            let is_focused = self.focus == FormFocus::Note;
+            let text = text_of(&self.note) + if is_focused { " _" } else { "" };
+            let editor = is_focused.then_some((SHORT_LABEL_WIDTH, width.saturating_sub(SHORT_LABEL_WIDTH)));
+            Part { editor, ..labelled(Priority::Editing, "Note", text, theme.text) }
         };
-        if self.choice == Some(Decision::Rollback) && matches!(self.place, Place::Preview | Place::Note) {
-            return vec![
-                Part::new(Rank::Why, move |height| self.preview.lines(scene, width, height)),
-                note(),
-            ];
+        if self.choice == Some(Decision::Rollback)
+            && matches!(self.focus, FormFocus::Preview | FormFocus::Note)
+        {
+            let preview = Part::new(Priority::Why, move |height| self.preview.lines(scene, width, height));
+            return vec![preview, note()];
         }
-        let gap = || Part::new(Rank::Gap, |_| vec![Line::default()]);
-        let why = self.pause.why();
+        let gap = || Part::new(Priority::Gap, |_| vec![Line::default()]);
         let mut parts = vec![
-            Part::new(Rank::Why, move |height| hanging(short_label("Why"), &why, theme.warn, width, height)),
-            Part::new(Rank::Why, move |height| {
-                hanging(short_label("Held"), &self.pause.held, theme.text, width, height)
-            }),
+            labelled(Priority::Why, "Why", self.pause.why(), theme.warn),
+            labelled(Priority::Why, "Held", self.pause.held.clone(), theme.text),
         ];
         let is_stuck =
             self.pause.reasons.iter().any(|reason| reason.cause.counter() == Some(Counter::Retries));
-        if let Some(tried) =
-            scene.state.ledger.current().filter(|_| is_stuck).map(tries).filter(|tried| !tried.is_empty())
-        {
-            parts.push(Part::new(Rank::Tried, move |height| {
+        let tried = scene.state.ledger.current().map(tries).unwrap_or_default();
+        if is_stuck && !tried.is_empty() {
+            parts.push(Part::new(Priority::Tried, move |height| {
                 let labels = std::iter::once("Tried").chain(std::iter::repeat(""));
                 let latest = tried[tried.len().saturating_sub(height)..].iter().zip(labels);
                 latest
@@ -119,34 +120,30 @@ impl Form {
             }));
         }
         let since = scene.state.pauses.iter().rev().nth(1).map_or(0, |(earlier, _)| earlier.step);
-        let is_telling = |warning: &&Warning| {
+        let is_relevant = |warning: &&Warning| {
             warning.step >= since
                 && warning.task == scene.state.tasks_started
                 && warning.kind != WarningKind::Signal(Signal::NoHypothesis)
         };
-        if let Some(warning) = scene.state.warnings.iter().rfind(is_telling) {
-            parts.push(Part::new(Rank::Field, move |height| {
-                hanging(short_label("Also"), &warning.message, theme.warn, width, height)
-            }));
+        if let Some(warning) = scene.state.warnings.iter().rfind(is_relevant) {
+            parts.push(labelled(Priority::Field, "Also", warning.message.clone(), theme.warn));
         }
         if let Some(check) = self.state_of_recheck(scene) {
-            parts.push(Part::new(Rank::Field, move |height| {
-                hanging(short_label("Test"), &check, theme.text, width, height)
-            }));
+            parts.push(labelled(Priority::Field, "Test", check, theme.text));
         }
         parts.push(gap());
         parts.extend(self.fields.keys().map(|name| self.field(scene, *name, width)));
         parts.push(gap());
-        parts.extend(
-            self.pause.choices.iter().map(|choice| {
-                Part::new(Rank::Choice, move |_| vec![self.choice_line(scene, *choice, width)])
-            }),
-        );
-        parts.extend((self.choice == Some(Decision::Replan)).then(note));
+        for choice in &self.pause.choices {
+            parts.push(Part::new(Priority::Choice, move |_| vec![self.choice_line(scene, *choice, width)]));
+        }
+        if self.choice == Some(Decision::Replan) {
+            parts.push(note());
+        }
         parts
     }
 
-    /// At a resume: the offer to run a stale test again, and then what came of that.
+    /// At a resume: the offer to run a stale test again, and then the test's result.
     fn state_of_recheck(&self, scene: &Scene) -> Option<String> {
         let state = scene.state;
         self.pause.reasons.iter().find(|reason| reason.cause == Cause::Resume)?;
@@ -155,44 +152,40 @@ impl Form {
             (None, Some(command)) => {
                 Some(format!("Press v to run `{command}` again, outside the agent's sandbox."))
             }
-            (None, None) => state
-                .proof
-                .latest_test_or_check()
-                .map(|seen| format!("{} ({}).", seen.describe(), seen.support(state.tree.as_ref()).label())),
+            (None, None) => {
+                let check = state.proof.latest_test_or_check()?;
+                Some(format!("{} ({}).", check.describe(), check.support(state.tree.as_ref()).label()))
+            }
         }
     }
 
     fn field<'a>(&'a self, scene: &'a Scene, name: FieldName, width: usize) -> Part<'a> {
         let theme = scene.theme;
-        let is_focused = self.place == Place::Field(name);
+        let is_focused = self.focus == FormFocus::Field(name);
         let text_width = width.saturating_sub(SOURCE_WIDTH);
-        // The mark stands for the cursor, which may need a line of its own.
+        // The `_` reserves room for the cursor, which may need a line of its own.
         let text = format!("{}{}", text_of(&self.fields[&name]), if is_focused { " _" } else { "" });
-        let mut part = Part::new(if is_focused { Rank::Editing } else { Rank::Field }, move |height| {
-            let label = Span::styled(
-                format!("{:LABEL_WIDTH$}", name.label()),
-                if is_focused { theme.selected } else { theme.accent },
-            );
-            let source = match self.source(name) {
-                Source::Seen => Span::styled("[seen]", theme.dim),
-                Source::Agent => Span::styled("[agent]", theme.warn),
-                Source::Person => Span::styled("[you]", theme.good),
-            };
-            let mut lines = hanging(label, &text, theme.text, text_width, height);
-            lines[0] = spread(lines[0].spans.clone(), vec![source], width);
-            lines
-        });
+        let mut part =
+            Part::new(if is_focused { Priority::Editing } else { Priority::Field }, move |height| {
+                let style = if is_focused { theme.selected } else { theme.accent };
+                let label = Span::styled(format!("{:LABEL_WIDTH$}", name.label()), style);
+                let source = match self.source(name) {
+                    Source::Seen => Span::styled("[seen]", theme.dim),
+                    Source::Agent => Span::styled("[agent]", theme.warn),
+                    Source::Person => Span::styled("[you]", theme.good),
+                };
+                let mut lines = hanging(label, &text, theme.text, text_width, height);
+                lines[0] = spread(lines[0].spans.clone(), vec![source], width);
+                lines
+            });
         part.editor = is_focused.then_some((LABEL_WIDTH, text_width.saturating_sub(LABEL_WIDTH)));
         part
     }
 
     fn choice_line(&self, scene: &Scene, decision: Decision, width: usize) -> Line<'static> {
-        let raised = list_first(raises(scene.state, &self.pause.reasons), 3);
-        let accepts = self
-            .pause
-            .reasons
-            .iter()
-            .any(|reason| reason.cause == Cause::Confirm || !reason.paths.is_empty());
+        let reasons = &self.pause.reasons;
+        let raised = list_first(raises(scene.state, reasons), 3);
+        let accepts = reasons.iter().any(|reason| reason.cause == Cause::Confirm || !reason.paths.is_empty());
         let (name, effect) = match decision {
             Decision::Continue if !raised.is_empty() => ("Continue", format!("raise {raised}")),
             Decision::Continue if accepts => ("Continue", "allow it, and go on".to_owned()),
@@ -212,20 +205,22 @@ impl Form {
     }
 }
 
-/// How many lines each part gets: one each by rank, the urgent ones their fill, then the rest in turns.
-fn share_out(parts: &[Part], mut room: usize) -> Vec<usize> {
+/// How many lines each part gets. Lines are handed out in rounds, by priority, until none is left:
+/// one line for the main parts, several for the urgent parts, one for the rest, several for the tries, and
+/// then one more for every part in each round.
+fn allocate_heights(parts: &[Part], mut room: usize) -> Vec<usize> {
     const URGENT_LINES: usize = 4;
     let wanted: Vec<usize> = parts.iter().map(|part| (part.lines)(room).len()).collect();
     let mut heights = vec![0; parts.len()];
     let mut order: Vec<usize> = (0..parts.len()).collect();
-    order.sort_by_key(|index| parts[*index].rank);
-    let first_claims = [(Rank::Field, 1), (Rank::Why, URGENT_LINES), (Rank::Tried, 1)];
-    let claims = first_claims.into_iter().map(|(up_to, lines)| (Rank::Choice..=up_to, lines));
+    order.sort_by_key(|index| parts[*index].priority);
+    let first_claims = [(Priority::Field, 1), (Priority::Why, URGENT_LINES), (Priority::Tried, 1)];
+    let claims = first_claims.into_iter().map(|(up_to, lines)| (Priority::Choice..=up_to, lines));
     let claims = claims
-        .chain([(Rank::Tried..=Rank::Tried, URGENT_LINES)])
-        .chain((2..=room).map(|lines| (Rank::Choice..=Rank::Tried, lines)));
-    for (ranks, lines) in claims {
-        for &index in order.iter().filter(|index| ranks.contains(&parts[**index].rank)) {
+        .chain([(Priority::Tried..=Priority::Tried, URGENT_LINES)])
+        .chain((2..=room).map(|lines| (Priority::Choice..=Priority::Tried, lines)));
+    for (priorities, lines) in claims {
+        for &index in order.iter().filter(|index| priorities.contains(&parts[**index].priority)) {
             let more = lines.min(wanted[index]).saturating_sub(heights[index]).min(room);
             heights[index] += more;
             room -= more;

@@ -17,7 +17,7 @@ enum Column {
     State,
     Agent,
     Folder,
-    Tightest,
+    NearestLimit,
     Count(Counter),
     Spend,
     Started,
@@ -25,13 +25,13 @@ enum Column {
     Doing,
 }
 
-/// Each with its title, its width, and the narrowest screen that shows it. Those of no width share the rest.
+/// Each column with its title, its width, and the narrowest screen that shows it. Width 0 shares what is left.
 const COLUMNS: [(Column, &str, usize, usize); 12] = [
     (Column::Run, "RUN", 5, 0),
     (Column::State, "STATE", 10, 0),
     (Column::Agent, "AGENT", 7, 96),
     (Column::Folder, "FOLDER", 11, 44),
-    (Column::Tightest, "NEAREST LIMIT", 20, 66),
+    (Column::NearestLimit, "NEAREST LIMIT", 20, 66),
     (Column::Count(Counter::Steps), "STEPS", 9, 116),
     (Column::Count(Counter::Files), "FILES", 7, 116),
     (Column::Count(Counter::Time), "TIME", 14, 180),
@@ -62,7 +62,7 @@ impl<'a> Table<'a> {
     pub fn row(&self, row: &Row, is_selected: bool, shares_tree: bool) -> Line<'static> {
         let marker = if is_selected { ">" } else { " " };
         let line = self.line(marker, |column, _, width| self.cell(column, row, shares_tree, width));
-        // Colours would turn into a patchwork of backgrounds under a reversed selection.
+        // In a reversed selection, each text colour would become a different background.
         if is_selected { Line::styled(line.to_string(), self.theme.selected) } else { line }
     }
 
@@ -77,12 +77,13 @@ impl<'a> Table<'a> {
     }
 
     fn cell(&self, column: Column, row: &Row, shares_tree: bool, width: usize) -> Vec<Span<'static>> {
-        let (theme, is_live) = (self.theme, row.standing.is_live());
+        let theme = self.theme;
+        let is_live = row.standing.is_live();
         let plain = |text: String| (text, if is_live { theme.text } else { theme.dim });
         let unknown = || ("-".to_owned(), theme.dim);
         let figures = |gauge: &Gauge| {
-            let (text, calm) = plain(format!("{}{}", gauge.figures(), gauge.mark()));
-            (text, gauge.alarm(theme).filter(|_| is_live).unwrap_or(calm))
+            let (text, style) = plain(format!("{}{}", gauge.figures(), gauge.mark()));
+            (text, if is_live { gauge.warning_style(theme).unwrap_or(style) } else { style })
         };
         let has_goal_column = self.columns.iter().any(|(column, ..)| *column == Column::Goal);
         let (text, style) = match column {
@@ -91,29 +92,22 @@ impl<'a> Table<'a> {
             Column::Agent => plain(row.agent.clone()),
             Column::Folder if shares_tree => (format!("!{}", row.folder()), theme.warn),
             Column::Folder => plain(row.folder()),
-            Column::Tightest => match row.tightest_gauge() {
-                Some(gauge) => {
-                    let (text, style) = figures(gauge);
-                    let filled = (gauge.share().min(1.0) * BAR_WIDTH as f64).round() as usize;
-                    let fill = if is_live { gauge.alarm(theme).unwrap_or(theme.good) } else { theme.dim };
-                    // A time needs no name, and has no room for one.
-                    let name = if gauge.counter == Counter::Time { "" } else { gauge.name() };
-                    return vec![
-                        Span::styled("█".repeat(filled), fill),
-                        Span::styled("░".repeat(BAR_WIDTH - filled) + " ", theme.dim),
-                        Span::styled(
-                            fit(format!("{name} {text}").trim_start(), width - BAR_WIDTH - 1),
-                            style,
-                        ),
-                    ];
-                }
-                None => unknown(),
-            },
+            Column::NearestLimit => {
+                let Some(gauge) = row.gauge_nearest_limit() else {
+                    return vec![Span::styled("-", theme.dim)];
+                };
+                let (text, style) = figures(gauge);
+                let text =
+                    fit(format!("{} {text}", gauge.name_if_needed()).trim_start(), width - BAR_WIDTH - 1);
+                let [filled, empty] = gauge.bar(theme, BAR_WIDTH);
+                let filled = if is_live { filled } else { filled.style(theme.dim) };
+                return vec![filled, empty, Span::styled(" ", theme.dim), Span::styled(text, style)];
+            }
             Column::Count(counter) => row.gauge(counter).map_or_else(unknown, figures),
             Column::Spend => row.spend().map_or_else(unknown, plain),
             Column::Started => plain(row.started()),
             Column::Goal => plain(row.goal.clone()),
-            // Runs that are over end in much the same words, so their goals tell them apart better.
+            // Finished runs have similar end messages, so the goal identifies a run better.
             Column::Doing if !is_live && !has_goal_column => plain(row.goal.clone()),
             Column::Doing => plain(row.doing.clone()),
         };
@@ -121,7 +115,7 @@ impl<'a> Table<'a> {
     }
 }
 
-/// Those that need a person are in capitals, for those who cannot see the colour.
+/// A state that needs a person is in capitals, for people who cannot see the colour.
 fn state(standing: RunStanding, theme: &Theme) -> (String, Style) {
     let style = match standing {
         RunStanding::Paused | RunStanding::Asking => return (standing.key().to_uppercase(), theme.paused),

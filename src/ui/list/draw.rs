@@ -1,18 +1,19 @@
 //! Puts the list on the screen: totals, warnings, the rows, the selected run and the keys.
 
+use itertools::Itertools;
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph};
 
-use super::account::Account;
 use super::columns::Table;
 use super::model::List;
 use crate::config::Theme;
 use crate::facts::Counter;
-use crate::report::{Gauge, NO_RUNS, Row, RunStanding, SharedTree};
+use crate::report::{NO_RUNS, Row, RunStanding, SharedTree};
 use crate::text::plural;
-use crate::ui::cramped;
+use crate::ui::too_small;
 use crate::ui::typeset::{fit, fit_end, hanging, spread, width_of};
 use crate::ui::typing_guard::TypingGuard;
 
@@ -22,35 +23,25 @@ const DETAILS_HEIGHT: u16 = 6;
 const MIN_HEIGHT_FOR_DETAILS: u16 = 14;
 
 pub fn draw(frame: &mut Frame, list: &mut List, theme: &Theme) {
-    if cramped::says_so(frame, cramped::SCREEN, frame.area()) {
+    if too_small::draw_if_needed(frame, too_small::SCREEN, frame.area()) {
         return;
     }
-    let heights = [
-        Constraint::Length(1),
-        Constraint::Fill(1),
-        Constraint::Length(list.notice.is_some().into()),
-        Constraint::Length(1),
-    ];
-    let [top, body, news, bottom] = Layout::vertical(heights).areas(frame.area());
+    let notice_height = u16::from(list.notice.is_some());
+    let heights = [Length(1), Fill(1), Length(notice_height), Length(1)];
+    let [top, body, message, bottom] = Layout::vertical(heights).areas(frame.area());
     let width = usize::from(body.width);
-    if let Some(account) = &mut list.account {
+    if let Some(details) = &mut list.details {
         list.page = body.height;
-        frame.render_widget(Line::styled(fit(&format!(" {}", account.title), width), theme.bar), top);
-        draw_account(frame, account, theme, body);
+        frame.render_widget(Line::styled(fit(&format!(" {}", details.title), width), theme.bar), top);
+        frame.render_widget(details.scrolled(details.lines(theme, width), body.height), body);
     } else {
         frame.render_widget(totals(list, theme, width), top);
         draw_runs(frame, list, theme, body);
     }
     if let Some(notice) = &list.notice {
-        frame.render_widget(Line::styled(fit(&format!(" {notice}"), width), theme.warn), news);
+        frame.render_widget(Line::styled(fit(&format!(" {notice}"), width), theme.warn), message);
     }
     frame.render_widget(key_bar(list, theme, width), bottom);
-}
-
-fn draw_account(frame: &mut Frame, account: &mut Account, theme: &Theme, area: Rect) {
-    let lines = account.lines(theme, area.width.into());
-    account.scroll = account.scroll.min(lines.len().saturating_sub(area.height.into()));
-    frame.render_widget(Paragraph::new(lines[account.scroll..].to_vec()), area);
 }
 
 fn draw_runs(frame: &mut Frame, list: &mut List, theme: &Theme, area: Rect) {
@@ -63,13 +54,13 @@ fn draw_runs(frame: &mut Frame, list: &mut List, theme: &Theme, area: Rect) {
         return frame.render_widget(Paragraph::new(lines), area);
     }
     let details_height = if area.height >= MIN_HEIGHT_FOR_DETAILS { DETAILS_HEIGHT } else { 0 };
-    let [upper, lower] =
-        Layout::vertical([Constraint::Fill(1), Constraint::Length(details_height)]).areas(area);
+    let [upper, lower] = Layout::vertical([Fill(1), Length(details_height)]).areas(area);
     let table = Table::new(theme, width);
     lines.push(table.titles());
-    // However small the screen, it shows the row that Enter would open.
+    // However small the screen is, leave room for the selected row, which Enter would open.
     lines.truncate(usize::from(upper.height).saturating_sub(1));
-    let (page, position) = (usize::from(upper.height) - lines.len(), list.position());
+    let page = usize::from(upper.height) - lines.len();
+    let position = list.position();
     let scroll = list.scroll.min(list.rows.len().saturating_sub(page));
     list.scroll =
         position.map_or(scroll, |position| scroll.max((position + 1).saturating_sub(page)).min(position));
@@ -80,7 +71,7 @@ fn draw_runs(frame: &mut Frame, list: &mut List, theme: &Theme, area: Rect) {
     }));
     frame.render_widget(Paragraph::new(lines).style(theme.text), upper);
     if let Some(row) = list.selected() {
-        frame.render_widget(details(row, theme, width), lower);
+        frame.render_widget(selection_details(row, theme, width), lower);
     }
 }
 
@@ -92,10 +83,12 @@ fn totals(list: &List, theme: &Theme, width: usize) -> Line<'static> {
         waiting => vec![Span::styled(format!(" {waiting} NEED YOU "), theme.paused)],
     };
     left.push(Span::raw(format!(" {}, {} live", plural(list.rows.len() as u64, "run"), live.len())));
-    left.extend((list.unread > 0).then(|| Span::raw(format!(", reading {} more…", list.unread))));
+    if list.unread > 0 {
+        left.push(Span::raw(format!(", reading {} more…", list.unread)));
+    }
     let spent = |counter: Counter, amount: fn(&Row) -> Option<u64>| {
         let sum = live.iter().filter_map(|row| amount(row)).reduce(u64::saturating_add)?;
-        // Part of a sum must not pass for the whole.
+        // The `+` shows that some runs are missing from the sum.
         let more = if live.iter().all(|row| amount(row).is_some()) { "" } else { "+" };
         Some(format!("{}{more}", counter.format(sum)))
     };
@@ -115,31 +108,26 @@ fn warnings(
 ) -> Vec<Line<'static>> {
     let mut texts: Vec<String> = shared.iter().map(SharedTree::warning).collect();
     if unreadable > 0 {
-        texts
-            .push(format!("{} cannot be read; `supervise list` says why.", plural(unreadable as u64, "run")));
+        let runs = plural(unreadable as u64, "run");
+        texts.push(format!("{runs} cannot be read; `supervise list` says why."));
     }
     let lines_each = max_lines / texts.len().max(1);
-    let lines = texts
-        .iter()
-        .flat_map(|text| hanging(Span::styled("! ", theme.warn), text, theme.warn, width, lines_each));
-    lines.take(max_lines).collect()
+    let wrap = |text: &String| hanging(Span::styled("! ", theme.warn), text, theme.warn, width, lines_each);
+    texts.iter().flat_map(wrap).take(max_lines).collect()
 }
 
-fn details(row: &Row, theme: &Theme, width: usize) -> Paragraph<'static> {
+fn selection_details(row: &Row, theme: &Theme, width: usize) -> Paragraph<'static> {
     let name = fit(&format!(" {} {} in ", row.id, row.agent), width);
     let root = fit_end(&row.root.to_string_lossy(), width.saturating_sub(name.len() + 2));
     let title = Line::styled(format!("{name}{root} "), theme.accent);
-    let unbroken = |gauge: &Gauge| {
-        format!("{} {}{}", gauge.name(), gauge.figures(), gauge.mark()).replace(' ', NO_BREAK_SPACE)
-    };
-    let gauges = row.gauges.iter().map(unbroken);
+    let gauges = row.gauges.iter().map(|gauge| gauge.text().replace(' ', NO_BREAK_SPACE)).join(", ");
     let fact = |label: &str, text: &str, max_lines| {
         hanging(Span::styled(format!("  {label:6}"), theme.dim), text, theme.text, width, max_lines)
     };
     let lines = [
         fact("Goal", &row.goal, 1),
         fact(if row.standing.is_live() { "Now" } else { "End" }, &row.doing, 2),
-        fact("Used", &gauges.collect::<Vec<_>>().join(", "), 2),
+        fact("Used", &gauges, 2),
     ];
     Paragraph::new(lines.concat())
         .block(Block::new().borders(Borders::TOP).border_style(theme.border).title(title))
@@ -149,7 +137,7 @@ fn key_bar(list: &List, theme: &Theme, width: usize) -> Line<'static> {
     if list.typing_guard.ends_at().is_some() {
         return Line::styled(fit(&format!(" {}", TypingGuard::HINT), width), theme.bar);
     }
-    if list.account.is_some() {
+    if list.details.is_some() {
         return Line::styled(fit(" esc back  ↑↓ scroll", width), theme.bar);
     }
     let enter = list.selected().map(|row| match row.standing {
@@ -164,10 +152,7 @@ fn key_bar(list: &List, theme: &Theme, width: usize) -> Line<'static> {
         list.rows.iter().any(is_another_waiting).then_some("tab next that needs you"),
         Some("q quit"),
     ];
-    let left = vec![Span::raw(fit(
-        &format!(" {}", keys.into_iter().flatten().collect::<Vec<_>>().join("  ")),
-        width,
-    ))];
+    let left = vec![Span::raw(fit(&format!(" {}", keys.into_iter().flatten().join("  ")), width))];
     let place = list.position().map(|position| format!("{}/{} ", position + 1, list.rows.len()));
     let place = place.filter(|place| width_of(&left) + place.len() < width);
     spread(left, place.into_iter().map(Span::raw).collect(), width).style(theme.bar)

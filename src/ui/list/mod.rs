@@ -1,10 +1,10 @@
 //! The list of all runs, from which a person opens one.
 //!
-//! `List` turns keys into wishes, with no I/O. This file connects it to the user's terminal and the stored
+//! `List` turns keys into actions, with no I/O. This file connects it to the user's terminal and the stored
 //! runs. The list itself never changes a run: a pause is answered on that run's own form.
 
-mod account;
 mod columns;
+mod details;
 mod draw;
 mod model;
 #[cfg(test)]
@@ -15,31 +15,31 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-pub use self::account::Account;
-use self::model::{List, Wish};
+pub use self::details::RunDetails;
+use self::model::{List, ListAction};
 use super::Preferences;
 use super::full_screen::FullScreen;
 use crate::facts::ExitCode;
 use crate::journal::RunDir;
 use crate::os::Interruption;
-use crate::plan::report::Plans;
+use crate::plan::report::PlanIndex;
 use crate::plan::{PlanDir, StoredPlan};
-use crate::report::Index;
+use crate::report::RunIndex;
 use crate::state::StoredRun;
 use crate::terminal::{self, Passthrough};
 
 const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
-/// How long the screen waits for journals that have no digest. The rest follow, between keys.
-const PATIENCE: Duration = Duration::from_millis(80);
+/// How long one refresh may spend on journals that have no digest. Later refreshes read the rest.
+const READ_TIME_LIMIT: Duration = Duration::from_millis(80);
 
 /// Shows the runs in the `state` folder until the person leaves, and returns our exit code.
 pub fn browse(state: &Path, preferences: &Preferences) -> Result<ExitCode> {
     let mut browser = Browser {
         state,
         preferences,
-        index: Index::default(),
+        index: RunIndex::default(),
         list: List::default(),
-        plans: Plans::default(),
+        plans: PlanIndex::default(),
         interruption: Interruption::catch()?,
     };
     while let Some(chosen) = browser.choose()? {
@@ -62,14 +62,14 @@ enum Chosen {
 struct Browser<'a> {
     state: &'a Path,
     preferences: &'a Preferences,
-    index: Index,
+    index: RunIndex,
     list: List,
-    plans: Plans,
+    plans: PlanIndex,
     interruption: Interruption,
 }
 
 impl Browser<'_> {
-    /// Holds the terminal until the person chooses a live run, or leaves.
+    /// Shows the list until the person chooses a live run or a plan, or leaves.
     fn choose(&mut self) -> Result<Option<Chosen>> {
         let mut screen = FullScreen::enter()?;
         let mut next_refresh = Instant::now();
@@ -85,29 +85,29 @@ impl Browser<'_> {
                 self.list.typing_guard.ends_at().map_or(next_refresh, |end| end.min(next_refresh));
             let key = screen.next_key(next_draw.saturating_duration_since(Instant::now()))?;
             match key.and_then(|key| self.list.press(&key, Instant::now())) {
-                Some(Wish::Open(id)) if id.starts_with(PlanDir::PREFIX) => {
+                Some(ListAction::Open(id)) if id.starts_with(PlanDir::PREFIX) => {
                     match StoredPlan::open(PlanDir::named(self.state, &id)) {
                         Ok(plan) => return Ok(Some(Chosen::Plan(plan.into()))),
                         Err(error) => self.list.notice = Some(format!("{error:#}")),
                     }
                 }
-                Some(Wish::Open(id)) => match StoredRun::open(RunDir::named(self.state, &id)) {
+                Some(ListAction::Open(id)) => match StoredRun::open(RunDir::named(self.state, &id)) {
                     Ok(run) if run.status.is_live() => {
                         screen.discard_typed_keys()?;
                         return Ok(Some(Chosen::Run(run.into())));
                     }
-                    Ok(run) => self.list.account = Some(Account::of(&run)),
+                    Ok(run) => self.list.details = Some(RunDetails::of(&run)),
                     Err(error) => self.list.notice = Some(format!("{error:#}")),
                 },
-                Some(Wish::Suspend) => screen.suspend()?,
-                Some(Wish::Quit) => break,
+                Some(ListAction::Suspend) => screen.suspend()?,
+                Some(ListAction::Quit) => break,
                 None => {}
             }
         }
         Ok(None)
     }
 
-    /// Shows a run's dashboard. Whatever goes wrong there is news for the list.
+    /// Shows a run's dashboard. An error there becomes a notice in the list.
     fn visit(&mut self, run: &mut StoredRun) {
         let shown =
             super::show(run, self.preferences.clone(), terminal::probe()).and_then(|()| run.refresh());
@@ -123,9 +123,10 @@ impl Browser<'_> {
     }
 
     fn refresh(&mut self, screen: &mut FullScreen) -> Result<()> {
-        self.index.refresh(RunDir::all(self.state)?, PATIENCE);
-        (self.list.unread, self.list.unreadable) = (self.index.unread(), self.index.problems().count());
-        if self.list.update(self.plans.among(self.index.rows(), self.state)?, Instant::now()) {
+        self.index.refresh(RunDir::all(self.state)?, READ_TIME_LIMIT);
+        self.list.unread = self.index.unread();
+        self.list.unreadable = self.index.problems().count();
+        if self.list.update(self.plans.add_rows(self.index.rows(), self.state)?, Instant::now()) {
             screen.send(&Passthrough::Bell.to_bytes())?;
         }
         Ok(())

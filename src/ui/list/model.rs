@@ -1,24 +1,24 @@
 //! What the list is showing, and what each key does to it.
 //!
-//! A key must reach the run that the person meant. So the selection is a run and never a position, rows
-//! keep their places under a moving selection, and keys that were meant for an agent are ignored.
+//! A key must reach the run that the person meant. So the selection is a run's id and not a position, rows
+//! are not reordered while the selection moves, and keys that were meant for an agent are ignored.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent};
 
-use super::account::Account;
+use super::details::RunDetails;
 use crate::report::Row;
-use crate::ui::keys::{plain_character, scroll_distance};
+use crate::ui::keys::{is_control, plain_character, scroll_distance};
 use crate::ui::typing_guard::TypingGuard;
 
-/// How long rows keep their places after the selection has moved.
+/// How long the rows keep their order after the selection has moved.
 const STEADY_TIME: Duration = Duration::from_secs(1);
 
-/// Something that the list wants done.
+/// An action that the list asks its caller to perform.
 #[derive(Debug, PartialEq)]
-pub enum Wish {
+pub enum ListAction {
     Open(String),
     Suspend,
     Quit,
@@ -27,16 +27,16 @@ pub enum Wish {
 #[derive(Default)]
 pub struct List {
     pub rows: Vec<Row>,
-    /// It may name a run that has since been removed, and then nothing is selected.
+    /// A run's id. If that run has been removed, nothing is selected.
     selected: Option<String>,
     /// The first row on the screen, and how many fit. Drawing keeps them up to date.
     pub scroll: usize,
     pub page: u16,
     /// Shown in place of the rows.
-    pub account: Option<Account>,
+    pub details: Option<RunDetails>,
     /// Shown until the next key.
     pub notice: Option<String>,
-    /// Runs with no row: not yet, and not at all.
+    /// How many runs have no row because they are not read yet, and because they cannot be read.
     pub unread: usize,
     pub unreadable: usize,
     steady_until: Option<Instant>,
@@ -45,17 +45,17 @@ pub struct List {
 }
 
 impl List {
-    /// Takes the rows, newest first. Returns whether another run has come to need a person.
+    /// Replaces the rows, given newest first. Returns whether another run now needs a person.
     pub fn update(&mut self, mut rows: Vec<Row>, now: Instant) -> bool {
         rows.sort_by_key(|row| row.standing.rank());
         if self.steady_until.is_some_and(|until| now < until) {
             let places: HashMap<&String, usize> = self.rows.iter().map(|row| &row.id).zip(0..).collect();
             rows.sort_by_key(|row| places.get(&row.id).copied().unwrap_or(usize::MAX));
         }
-        let has_news = self.selected.is_some() && !waiting(&rows).is_subset(&waiting(&self.rows));
+        let has_new_request = self.selected.is_some() && !waiting(&rows).is_subset(&waiting(&self.rows));
         self.rows = rows;
         self.selected = self.selected.take().or_else(|| Some(self.rows.first()?.id.clone()));
-        has_news
+        has_new_request
     }
 
     pub fn position(&self) -> Option<usize> {
@@ -66,20 +66,20 @@ impl List {
         self.rows.get(self.position()?)
     }
 
-    pub fn press(&mut self, key: &KeyEvent, now: Instant) -> Option<Wish> {
+    pub fn press(&mut self, key: &KeyEvent, now: Instant) -> Option<ListAction> {
         if self.typing_guard.ignores_key(now) {
             return None;
         }
         self.notice = None;
         let is_back = key.code == KeyCode::Esc || plain_character(key) == Some('q');
         let distance = scroll_distance(key, self.page).unwrap_or(0) as isize;
-        match (key.code, &mut self.account) {
-            (KeyCode::Char('c'), _) if key.modifiers == KeyModifiers::CONTROL => return Some(Wish::Quit),
-            (KeyCode::Char('z'), _) if key.modifiers == KeyModifiers::CONTROL => return Some(Wish::Suspend),
-            (code, Some(_)) if is_back || code == KeyCode::Enter => self.account = None,
-            (_, Some(account)) => account.scroll = account.scroll.saturating_add_signed(distance),
-            (_, None) if is_back => return Some(Wish::Quit),
-            (KeyCode::Enter, None) => return self.selected().map(|row| Wish::Open(row.id.clone())),
+        match (key.code, &mut self.details) {
+            _ if is_control(key, 'c') => return Some(ListAction::Quit),
+            _ if is_control(key, 'z') => return Some(ListAction::Suspend),
+            (code, Some(_)) if is_back || code == KeyCode::Enter => self.details = None,
+            (_, Some(details)) => details.scroll = details.scroll.saturating_add_signed(distance),
+            (_, None) if is_back => return Some(ListAction::Quit),
+            (KeyCode::Enter, None) => return self.selected().map(|row| ListAction::Open(row.id.clone())),
             (KeyCode::Tab, None) => self.select_next_waiting(now),
             (_, None) if distance != 0 => {
                 let moved = self.position().map(|position| position.saturating_add_signed(distance));

@@ -7,17 +7,17 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::style::Color;
 
-use super::account::Account;
+use super::details::RunDetails;
 use super::draw::draw;
-use super::model::{List, Wish};
+use super::model::{List, ListAction};
 use crate::config::{Dirs, Theme, load_theme};
 use crate::engine::tests::{Run, failing};
 use crate::facts::Decision;
 use crate::journal::{RunDir, Writer};
 use crate::report::{Row, RunStanding};
 use crate::state::{Status, StoredRun};
-use crate::ui::cramped::SCREEN;
 use crate::ui::tests::{assert_drawn, sizes};
+use crate::ui::too_small::SCREEN;
 
 fn stuck() -> Run {
     let mut run = Run::new(&[]);
@@ -67,12 +67,12 @@ fn drawn(list: &mut List, theme: &Theme, (columns, rows): (u16, u16)) -> Termina
 }
 
 fn screen(list: &mut List, size: (u16, u16)) -> String {
-    let screen = drawn(list, &Theme::default(), size).backend().to_string();
+    let screen = drawn(list, &Theme::dark(), size).backend().to_string();
     // A start is shown in the local zone.
     list.rows.iter().fold(screen, |screen, row| screen.replace(&row.started(), "Mon DD hh:mm"))
 }
 
-fn press(list: &mut List, key: KeyCode, now: Instant) -> Option<Wish> {
+fn press(list: &mut List, key: KeyCode, now: Instant) -> Option<ListAction> {
     list.press(&key.into(), now)
 }
 
@@ -89,18 +89,20 @@ fn screens() {
 }
 
 #[test]
-fn a_run_that_is_over_shows_its_account() {
+fn a_run_that_is_over_shows_its_details() {
     let mut run = stuck();
     run.decide(Decision::Stop, "");
     let folder = tempfile::tempdir().unwrap();
     let dir = RunDir { id: "k3f9".into(), path: folder.path().into() };
     Writer::create(&dir.journal()).unwrap().append(&run.journal).unwrap();
     let mut list = list_of(rows());
-    list.account = Some(Account::of(&StoredRun::open(dir).unwrap()));
-    insta::assert_snapshot!("account_80x24", screen(&mut list, (80, 24)));
-    sizes().for_each(|size| assert_drawn(drawn(&mut list, &Theme::default(), size).backend(), SCREEN));
+    list.details = Some(RunDetails::of(&StoredRun::open(dir).unwrap()));
+    insta::assert_snapshot!("details_80x24", screen(&mut list, (80, 24)));
+    for size in sizes() {
+        assert_drawn(drawn(&mut list, &Theme::dark(), size).backend(), SCREEN);
+    }
     assert_eq!(press(&mut list, KeyCode::Esc, Instant::now()), None);
-    assert!(list.account.is_none());
+    assert!(list.details.is_none());
 }
 
 #[test]
@@ -129,7 +131,8 @@ fn the_selection_is_in_sight_at_any_size_and_without_colour() {
 
 #[test]
 fn rows_stay_put_under_a_moving_selection_which_then_follows_its_run() {
-    let (mut list, now) = (list_of(rows()), Instant::now());
+    let mut list = list_of(rows());
+    let now = Instant::now();
     press(&mut list, KeyCode::Down, now);
     let mut changed = rows();
     changed[1].standing = RunStanding::Asking;
@@ -137,21 +140,23 @@ fn rows_stay_put_under_a_moving_selection_which_then_follows_its_run() {
     assert_eq!(ids(&list), ["k3f9", "work", "idle", "lost"]);
     assert!(!list.update(changed, now + Duration::from_secs(2)));
     assert_eq!(ids(&list), ["idle", "k3f9", "work", "lost"]);
-    assert_eq!(press(&mut list, KeyCode::Enter, now), Some(Wish::Open("work".into())));
+    assert_eq!(press(&mut list, KeyCode::Enter, now), Some(ListAction::Open("work".into())));
 }
 
 #[test]
 fn no_other_run_takes_the_place_of_one_that_is_removed() {
-    let (mut list, now) = (list_of(rows()), Instant::now());
+    let mut list = list_of(rows());
+    let now = Instant::now();
     list.update(rows()[..3].to_vec(), now);
     assert_eq!(press(&mut list, KeyCode::Enter, now), None);
     press(&mut list, KeyCode::Down, now);
-    assert_eq!(press(&mut list, KeyCode::Enter, now), Some(Wish::Open("work".into())));
+    assert_eq!(press(&mut list, KeyCode::Enter, now), Some(ListAction::Open("work".into())));
 }
 
 #[test]
 fn typing_to_an_agent_that_has_gone_opens_nothing() {
-    let (mut list, mut now) = (list_of(rows()), Instant::now());
+    let mut list = list_of(rows());
+    let mut now = Instant::now();
     list.typing_guard.start(now);
     for key in "just quit".chars().map(KeyCode::Char).chain([KeyCode::Enter]) {
         now += Duration::from_millis(200);
@@ -159,6 +164,6 @@ fn typing_to_an_agent_that_has_gone_opens_nothing() {
     }
     assert_eq!(
         press(&mut list, KeyCode::Enter, now + Duration::from_secs(1)),
-        Some(Wish::Open("k3f9".into()))
+        Some(ListAction::Open("k3f9".into()))
     );
 }

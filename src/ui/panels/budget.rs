@@ -14,13 +14,9 @@ const FIGURES_WIDTH: usize = 14;
 const MAX_BAR_WIDTH: usize = 40;
 
 impl Scene<'_> {
-    /// One for each counter that can be seen.
+    /// A gauge for each counter that this run can count.
     pub fn gauges(&self) -> impl Iterator<Item = Gauge> {
-        self.state.counted.iter().map(|&counter| Gauge {
-            counter,
-            used: self.state.used(counter) + self.lag(counter),
-            limit: self.state.limits.get(counter),
-        })
+        Gauge::all(self.state).map(|gauge| Gauge { used: gauge.used + self.lag(gauge.counter), ..gauge })
     }
 
     fn lag(&self, counter: Counter) -> u64 {
@@ -29,8 +25,20 @@ impl Scene<'_> {
 }
 
 impl Gauge {
-    pub fn alarm(&self, theme: &Theme) -> Option<Style> {
+    pub fn warning_style(&self, theme: &Theme) -> Option<Style> {
         self.is_near().then_some(if self.share() >= 1.0 { theme.bad } else { theme.warn })
+    }
+
+    /// Empty for a time, whose figures show what they are.
+    pub fn name_if_needed(&self) -> &'static str {
+        if self.counter == Counter::Time { "" } else { self.name() }
+    }
+
+    /// The filled part of a bar, and its empty part.
+    pub fn bar(&self, theme: &Theme, width: usize) -> [Span<'static>; 2] {
+        let filled = (self.share().min(1.0) * width as f64).round() as usize;
+        let style = self.warning_style(theme).unwrap_or(theme.good);
+        [Span::styled("█".repeat(filled), style), Span::styled("░".repeat(width - filled), theme.dim)]
     }
 
     fn line(&self, theme: &Theme, width: usize) -> Line<'static> {
@@ -39,15 +47,13 @@ impl Gauge {
             return Line::from(vec![name, Span::raw(self.figures()), Span::styled(", no limit", theme.dim)]);
         }
         let bar_width = width.saturating_sub(NAME_WIDTH + FIGURES_WIDTH + 2).min(MAX_BAR_WIDTH);
-        let filled = (self.share().min(1.0) * bar_width as f64).round() as usize;
+        let [filled, empty] = self.bar(theme, bar_width);
+        let figures = format!("{:>FIGURES_WIDTH$}{}", self.figures(), self.mark());
         Line::from(vec![
             name,
-            Span::styled("█".repeat(filled), self.alarm(theme).unwrap_or(theme.good)),
-            Span::styled("░".repeat(bar_width - filled), theme.dim),
-            Span::styled(
-                format!("{:>FIGURES_WIDTH$}{}", self.figures(), self.mark()),
-                self.alarm(theme).unwrap_or_default(),
-            ),
+            filled,
+            empty,
+            Span::styled(figures, self.warning_style(theme).unwrap_or_default()),
         ])
     }
 }
@@ -57,33 +63,24 @@ pub fn lines(scene: &Scene, width: usize, enough: usize, has_focus: bool) -> Vec
     let mut lines: Vec<Line> = scene.gauges().map(|gauge| gauge.line(theme, width)).collect();
     let timeline = &state.timeline;
     if let Some(rate) = timeline.effective_rate() {
-        lines.push(Line::raw(format!(
-            "effective {} of {} actions ({:.0}%)",
-            timeline.effective_actions(),
-            timeline.actions,
-            rate * 100.0
-        )));
+        let actions = format!("{} of {} actions", timeline.effective_actions(), timeline.actions);
+        lines.push(Line::raw(format!("effective {actions} ({:.0}%)", rate * 100.0)));
     }
     for (counter, ceiling) in state.ceiling.iter().filter(|(counter, _)| state.counted.contains(counter)) {
         let gauge = Gauge { counter, used: state.total(counter) + scene.lag(counter), limit: Some(ceiling) };
         lines.push(Line::styled(
-            format!("ceiling {} {}{}", gauge.name(), gauge.figures(), gauge.mark()),
-            gauge.alarm(theme).unwrap_or_default(),
+            format!("ceiling {}", gauge.text()),
+            gauge.warning_style(theme).unwrap_or_default(),
         ));
     }
     // The sidebar has room for the latest warnings only.
-    let figures = has_focus.then(|| report::findings_in_brief(state)).into_iter().flatten();
-    let figures = figures.filter(|(label, _)| !["Effective", "Warning"].contains(label));
+    let mut figures = if has_focus { report::findings_in_brief(state) } else { Vec::new() };
+    figures.retain(|(label, _)| !["Effective", "Warning"].contains(label));
     let warnings = state.warnings.iter().rev().take(enough.saturating_sub(lines.len()));
-    for (label, text) in figures.chain(warnings.map(|warning| ("Warning", warning.message.clone()))) {
+    for (label, text) in figures.into_iter().chain(warnings.map(|it| ("Warning", it.message.clone()))) {
         let style = if label == "Warning" { theme.warn } else { theme.text };
-        lines.extend(hanging(
-            Span::styled(format!("{label}: "), theme.accent),
-            &text,
-            style,
-            width,
-            usize::MAX,
-        ));
+        let label = Span::styled(format!("{label}: "), theme.accent);
+        lines.extend(hanging(label, &text, style, width, usize::MAX));
     }
     lines
 }

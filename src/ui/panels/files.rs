@@ -16,7 +16,9 @@ pub fn first_lines(scene: &Scene, width: usize, height: usize) -> Vec<Line<'stat
     let shown = if length(scene) > height { height.saturating_sub(1) } else { height };
     let mut lines = lines(scene, width, 0..shown);
     let hidden = length(scene) - lines.len();
-    lines.extend((hidden > 0).then(|| Line::styled(format!("and {hidden} more"), scene.theme.dim)));
+    if hidden > 0 {
+        lines.push(Line::styled(format!("and {hidden} more"), scene.theme.dim));
+    }
     lines
 }
 
@@ -24,19 +26,19 @@ pub fn lines(scene: &Scene, width: usize, shown: Range<usize>) -> Vec<Line<'stat
     let Scene { state, theme, .. } = *scene;
     let mut lines = Vec::new();
     for (path, file) in state.task.spent.files.iter().take(shown.end).skip(shown.start) {
-        let scope = match (state.is_follow_up(path), state.is_out_of_scope(path)) {
-            (true, _) => " follow-up",
-            (false, true) => " out of scope",
-            (false, false) if file.is_doubtful => " may be yours",
-            (false, false) => "",
+        let scope = if state.is_follow_up(path) {
+            " follow-up"
+        } else if state.is_out_of_scope(path) {
+            " out of scope"
+        } else if file.is_doubtful {
+            " may be yours"
+        } else {
+            ""
         };
         let right = [vec![Span::styled(scope, theme.warn)], counts(scene, file.added, file.removed)].concat();
         let path = fit_end(path, width.saturating_sub(width_of(&right) + 2));
-        lines.push(spread(
-            vec![Span::styled(format!("{} ", file.status()), theme.accent), Span::raw(path)],
-            right,
-            width,
-        ));
+        let status = Span::styled(format!("{} ", file.status()), theme.accent);
+        lines.push(spread(vec![status, Span::raw(path)], right, width));
     }
     lines
 }
@@ -53,13 +55,8 @@ pub fn diff(scene: &Scene, width: usize, enough: usize) -> Vec<Line<'static>> {
         if lines.len() >= enough {
             break;
         }
-        lines.push(Line::from(
-            [
-                vec![Span::styled(fit_end(&file.path, width), theme.accent)],
-                counts(scene, file.added, file.removed),
-            ]
-            .concat(),
-        ));
+        let path = Span::styled(fit_end(&file.path, width), theme.accent);
+        lines.push([path].into_iter().chain(counts(scene, file.added, file.removed)).collect());
         lines.extend(file.lines.iter().take(enough).map(|line| {
             let style = match line.chars().next() {
                 Some('+') => theme.added,
@@ -76,9 +73,6 @@ pub fn diff(scene: &Scene, width: usize, enough: usize) -> Vec<Line<'static>> {
 
 fn counts(scene: &Scene, added: u32, removed: u32) -> Vec<Span<'static>> {
     let counts = [('+', added, scene.theme.added), ('-', removed, scene.theme.removed)];
-    counts
-        .into_iter()
-        .filter(|(_, count, _)| *count > 0)
-        .map(|(sign, count, style)| Span::styled(format!(" {sign}{count}"), style))
-        .collect()
+    let shown = counts.into_iter().filter(|(_, count, _)| *count > 0);
+    shown.map(|(sign, count, style)| Span::styled(format!(" {sign}{count}"), style)).collect()
 }

@@ -1,4 +1,4 @@
-//! The ledger: what has failed, what was tried against it, and what came of that.
+//! The ledger: what has failed, what the agent tried, and the result of each try.
 
 use ratatui::text::{Line, Span};
 
@@ -8,7 +8,7 @@ use crate::ui::typeset::{fit, hanging};
 
 const DIFF_LINES: usize = 6;
 
-/// With the focus, it starts at the chosen hypothesis, and shows each try's diff.
+/// With the focus, the panel starts at the selected hypothesis, and shows each try's diff.
 pub fn lines(scene: &Scene, width: usize, enough: usize, has_focus: bool) -> Vec<Line<'static>> {
     let theme = scene.theme;
     let wrapped = if has_focus { usize::MAX } else { 2 };
@@ -21,10 +21,8 @@ pub fn lines(scene: &Scene, width: usize, enough: usize, has_focus: bool) -> Vec
         if lines.len() >= enough {
             break;
         }
-        let label = Span::styled(
-            format!("H{} ", hypothesis.number),
-            if has_focus && index == 0 { theme.selected } else { theme.accent },
-        );
+        let style = if has_focus && index == 0 { theme.selected } else { theme.accent };
+        let label = Span::styled(format!("H{} ", hypothesis.number), style);
         let indent = || Span::raw(" ".repeat(label.width()));
         let heading = format!("{}: {}", hypothesis.standing.label(), hypothesis.subject());
         if hypothesis.is_solved() {
@@ -33,26 +31,27 @@ pub fn lines(scene: &Scene, width: usize, enough: usize, has_focus: bool) -> Vec
         }
         lines.extend(hanging(label.clone(), &heading, theme.text, width, 1));
         lines.extend(hanging(indent(), &hypothesis.latest().failure.headline, theme.bad, width, wrapped));
-        let mut told = None;
+        let mut shown_theory = None;
         let room = width.saturating_sub(label.width());
         for attempt in hypothesis.attempts.iter().filter(|attempt| is_a_try(hypothesis, attempt)) {
-            if let Some(theory) =
-                attempt.theory.as_ref().filter(|theory| told.replace(*theory) != Some(*theory))
+            if let Some(theory) = &attempt.theory
+                && shown_theory != Some(theory)
             {
+                shown_theory = Some(theory);
                 lines.extend(hanging(indent(), &format!("“{theory}”"), theme.dim, width, wrapped));
             }
             lines.push(Line::from(vec![indent(), Span::raw(fit(&try_in_brief(attempt), room))]));
-            let hunks = attempt.edits.iter().flat_map(|edit| &edit.hunks).filter(|_| has_focus);
-            let signed = |sign, text: &str, style| {
-                text.lines()
-                    .map(|line| Span::styled(fit(&format!("  {sign}{line}"), room), style))
-                    .collect::<Vec<_>>()
-            };
-            let diff = hunks.flat_map(|hunk| {
-                [signed('-', &hunk.old_text, theme.removed), signed('+', &hunk.new_text, theme.added)]
-                    .concat()
+            if !has_focus {
+                continue;
+            }
+            let diff = attempt.edits.iter().flat_map(|edit| &edit.hunks).flat_map(|hunk| {
+                let removed = hunk.old_text.lines().map(|line| ('-', line, theme.removed));
+                removed.chain(hunk.new_text.lines().map(|line| ('+', line, theme.added)))
             });
-            lines.extend(diff.take(DIFF_LINES).map(|line| Line::from(vec![indent(), line])));
+            for (sign, line, style) in diff.take(DIFF_LINES) {
+                let line = Span::styled(fit(&format!("  {sign}{line}"), room), style);
+                lines.push(Line::from(vec![indent(), line]));
+            }
         }
     }
     lines
@@ -63,7 +62,7 @@ pub fn tries(hypothesis: &Hypothesis) -> Vec<String> {
     hypothesis.attempts.iter().filter(|attempt| is_a_try(hypothesis, attempt)).map(try_in_brief).collect()
 }
 
-/// A failure's first sighting is none, unless an edit led to it.
+/// The first occurrence of a failure is not a try, unless an edit led to it.
 fn is_a_try(hypothesis: &Hypothesis, attempt: &Attempt) -> bool {
     !attempt.edits.is_empty() || !std::ptr::eq(attempt, &hypothesis.attempts[0])
 }

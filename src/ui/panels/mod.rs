@@ -1,4 +1,4 @@
-//! The panels. Each makes only the lines that are on show, so a frame costs the same in a run of any length.
+//! The panels. Each builds only the visible lines, so a frame costs the same in a run of any length.
 
 mod budget;
 mod files;
@@ -21,11 +21,11 @@ use crate::state::State;
 pub struct Scene<'a> {
     pub state: &'a State,
     pub theme: &'a Theme,
-    /// Milliseconds that the agent has worked since the journal's last word.
+    /// Milliseconds that the agent has worked since the journal's last entry.
     pub clock_lag: u64,
     pub diff: Option<&'a Diff>,
     pub menu_key: char,
-    /// The one that a correction would apply to.
+    /// The selected hypothesis, which a correction would apply to.
     pub hypothesis: Option<u32>,
 }
 
@@ -55,7 +55,7 @@ impl Panel {
         }
     }
 
-    /// Its content without the focus: the `height` lines that matter most.
+    /// The panel's content without the focus: the `height` lines that matter most.
     pub fn lines(self, scene: &Scene, width: usize, height: usize) -> Vec<Line<'static>> {
         let mut lines = match self {
             Self::Budget => budget::lines(scene, width, height, false),
@@ -67,10 +67,10 @@ impl Panel {
             Self::Diff | Self::Help => self.page(scene, width, height, &mut 0),
         };
         lines.truncate(height);
-        self.or_remark(lines, scene)
+        self.or_placeholder(lines, scene)
     }
 
-    /// Its content with the focus: `height` lines from `scroll`, which is kept in range.
+    /// The panel's content with the focus: `height` lines from `scroll`, which is kept in range.
     pub fn page(self, scene: &Scene, width: usize, height: usize, scroll: &mut usize) -> Vec<Line<'static>> {
         let enough = scroll.saturating_add(height);
         let mut from_top = |mut lines: Vec<Line<'static>>| {
@@ -85,10 +85,10 @@ impl Panel {
             Self::Files => files::lines(scene, width, window(scroll, height, files::length(scene))),
             Self::Timeline => timeline::lines(scene, width, window(scroll, height, timeline::length(scene))),
         };
-        self.or_remark(lines, scene)
+        self.or_placeholder(lines, scene)
     }
 
-    fn or_remark(self, lines: Vec<Line<'static>>, scene: &Scene) -> Vec<Line<'static>> {
+    fn or_placeholder(self, lines: Vec<Line<'static>>, scene: &Scene) -> Vec<Line<'static>> {
         let remark = match self {
             _ if !lines.is_empty() => return lines,
             Self::Ledger => "Nothing has failed.",
@@ -100,7 +100,7 @@ impl Panel {
     }
 }
 
-/// Which of `length` lines are on show.
+/// Which of `length` lines are visible. Keeps `scroll` in range.
 fn window(scroll: &mut usize, height: usize, length: usize) -> Range<usize> {
     *scroll = (*scroll).min(length.saturating_sub(height));
     *scroll..length.min(*scroll + height)

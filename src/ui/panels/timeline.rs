@@ -16,10 +16,11 @@ pub fn length(scene: &Scene) -> usize {
 }
 
 pub fn lines(scene: &Scene, width: usize, shown: Range<usize>) -> Vec<Line<'static>> {
-    let (earlier, moments) = (&scene.state.timeline.earlier_calls, &scene.state.timeline.moments);
+    let earlier = &scene.state.timeline.earlier_calls;
+    let moments = &scene.state.timeline.moments;
     let mark = |text: &str| Line::styled(fit(&format!("    ── {text} ──"), width), scene.theme.accent);
-    let line = |moment: &TimelineItem| match moment {
-        TimelineItem::Call(made) => call(scene, made, width),
+    let line = |item: &TimelineItem| match item {
+        TimelineItem::Call(record) => call(scene, record, width),
         TimelineItem::Refused(title) => {
             Line::styled(fit(&format!("    not run: {title}"), width), scene.theme.dim)
         }
@@ -33,25 +34,23 @@ pub fn lines(scene: &Scene, width: usize, shown: Range<usize>) -> Vec<Line<'stat
     shown.map(line_at).collect()
 }
 
-fn call(scene: &Scene, made: &CallRecord, width: usize) -> Line<'static> {
+fn call(scene: &Scene, record: &CallRecord, width: usize) -> Line<'static> {
     let theme = scene.theme;
-    let style = match (made.finding, made.waste) {
+    let style = match (record.finding, record.waste) {
         (Some(Finding::Failed { .. }), _) => theme.bad,
         (Some(Finding::Passed), None) => theme.good,
         _ => theme.warn,
     };
-    let result = match made.finished_at.map(|end| end.saturating_sub(made.started_at)) {
-        Some(time @ NOTABLE_MILLISECONDS..) => Span::styled(
-            format!(" {} {}", Counter::Time.format(time), made.outcome()).trim_end().to_owned(),
-            style,
-        ),
-        Some(_) => Span::styled(format!(" {}", made.outcome()).trim_end().to_owned(), style),
+    let result = |text: String| Span::styled(text.trim_end().to_owned(), style);
+    let result = match record.finished_at.map(|end| end.saturating_sub(record.started_at)) {
+        Some(time @ NOTABLE_MILLISECONDS..) => {
+            result(format!(" {} {}", Counter::Time.format(time), record.outcome()))
+        }
+        Some(_) => result(format!(" {}", record.outcome())),
         None => Span::styled(" …", theme.dim),
     };
-    let mut left = vec![
-        Span::styled(format!("{:>3} ", made.step), theme.dim),
-        Span::raw(format!("{:6}", made.call.verb())),
-    ];
-    left.push(Span::raw(fit(&made.call.title(), width.saturating_sub(width_of(&left) + result.width()))));
+    let step = Span::styled(format!("{:>3} ", record.step), theme.dim);
+    let mut left = vec![step, Span::raw(format!("{:6}", record.call.verb()))];
+    left.push(Span::raw(fit(&record.call.title(), width.saturating_sub(width_of(&left) + result.width()))));
     spread(left, vec![result], width)
 }

@@ -1,74 +1,62 @@
 //! Puts a plan on the screen: its totals, a row for each task, and the chosen task in full.
 
+use itertools::Itertools;
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph};
 
-use super::model::Board;
+use super::model::PlanView;
 use crate::config::Theme;
 use crate::facts::Counter;
-use crate::plan::report::{TaskRow, gauges, standing, tally};
-use crate::plan::{Request, StoredPlan, TaskStanding};
+use crate::plan::report::{TaskRow, gauges, id_width, standing, tally};
+use crate::plan::{PlanRequest, StoredPlan, TaskStanding};
 use crate::report::Gauge;
-use crate::ui::cramped;
+use crate::ui::too_small;
 use crate::ui::typeset::{fit, fit_end, hanging, spread, width_of};
 
 const MAX_ID_WIDTH: usize = 20;
 const MIN_DETAIL_HEIGHT: u16 = 7;
-/// From this width, a run has room for more than its tightest gauge.
+/// From this width, a row shows the main gauges, and not only the gauge nearest its limit.
 const WIDE: usize = 120;
 
-pub fn draw(frame: &mut Frame, plan: &StoredPlan, rows: &[TaskRow], board: &mut Board, theme: &Theme) {
-    if cramped::says_so(frame, cramped::SCREEN, frame.area()) {
+pub fn draw(frame: &mut Frame, plan: &StoredPlan, rows: &[TaskRow], view: &mut PlanView, theme: &Theme) {
+    if too_small::draw_if_needed(frame, too_small::SCREEN, frame.area()) {
         return;
     }
-    let [header, body, footer] =
-        Layout::vertical([Constraint::Length(2), Constraint::Fill(1), Constraint::Length(1)])
-            .areas(frame.area());
+    let [header, body, footer] = Layout::vertical([Length(2), Fill(1), Length(1)]).areas(frame.area());
     let width = usize::from(body.width);
-    frame.render_widget(Paragraph::new(head(plan, rows, theme, width)), header);
-    frame.render_widget(foot(board, rows, plan.is_live, theme, width), footer);
-    if let Some(account) = &mut board.account {
-        let lines = [
-            vec![Line::styled(fit(&format!(" {}", account.title), width), theme.accent)],
-            account.lines(theme, width),
-        ]
-        .concat();
-        account.scroll = account.scroll.min(lines.len().saturating_sub(body.height.into()));
-        return frame.render_widget(Paragraph::new(lines[account.scroll..].to_vec()).style(theme.text), body);
+    frame.render_widget(Paragraph::new(header_lines(plan, rows, theme, width)), header);
+    frame.render_widget(footer_line(view, rows, plan.is_live, theme, width), footer);
+    if let Some(details) = &mut view.details {
+        let mut lines = details.lines(theme, width);
+        lines.insert(0, Line::styled(fit(&format!(" {}", details.title), width), theme.accent));
+        return frame.render_widget(details.scrolled(lines, body.height).style(theme.text), body);
     }
     let room = body.height.saturating_sub(MIN_DETAIL_HEIGHT).max(body.height / 2);
     let height = u16::try_from(rows.len()).unwrap_or(u16::MAX).min(room);
-    let [graph, detail] = Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(body);
-    draw_graph(frame, rows, board, theme, graph);
-    if let Some(row) = rows.get(board.selected) {
+    let [graph, detail] = Layout::vertical([Length(height), Fill(1)]).areas(body);
+    draw_graph(frame, rows, view, theme, graph);
+    if let Some(row) = rows.get(view.selected) {
         let title = Line::styled(format!(" {} ", row.outline.id), theme.accent);
         let block = Block::new().borders(Borders::TOP).border_style(theme.border).title(title);
-        frame.render_widget(Paragraph::new(details(plan, row, theme, width)).block(block), detail);
+        frame.render_widget(Paragraph::new(selection_details(plan, row, theme, width)).block(block), detail);
     }
 }
 
-fn head(plan: &StoredPlan, rows: &[TaskRow], theme: &Theme, width: usize) -> Vec<Line<'static>> {
+fn header_lines(plan: &StoredPlan, rows: &[TaskRow], theme: &Theme, width: usize) -> Vec<Line<'static>> {
     let standing = standing(plan, rows);
-    let style = if standing.needs_a_person() {
-        theme.paused
-    } else if standing.is_live() {
-        theme.running
-    } else {
-        theme.selected
+    let (label, style) = match standing {
+        _ if standing.needs_a_person() => ("needs you", theme.paused),
+        _ if standing.is_live() => (standing.key(), theme.running),
+        _ => (standing.key(), theme.selected),
     };
-    let label = if standing.needs_a_person() { "needs you" } else { standing.key() };
     let mut left = vec![Span::styled(format!(" {} ", label.to_uppercase()), style)];
-    let right = vec![Span::raw(fit(
-        &format!("{}  {} ", tally(rows), plan.dir.id),
-        width.saturating_sub(width_of(&left)),
-    ))];
-    left.push(Span::raw(fit(
-        &format!(" {}", plan.state.goal),
-        width.saturating_sub(width_of(&left) + width_of(&right) + 2),
-    )));
+    let room = width.saturating_sub(width_of(&left));
+    let right = vec![Span::raw(fit(&format!("{}  {} ", tally(rows), plan.dir.id), room))];
+    left.push(Span::raw(fit(&format!(" {}", plan.state.goal), room.saturating_sub(width_of(&right) + 2))));
     let is_shown = |gauge: &Gauge| {
         gauge.limit.is_some()
             || matches!(gauge.counter, Counter::Steps | Counter::Tokens | Counter::Time | Counter::Cost)
@@ -79,41 +67,33 @@ fn head(plan: &StoredPlan, rows: &[TaskRow], theme: &Theme, width: usize) -> Vec
 }
 
 fn span(gauge: &Gauge, theme: &Theme) -> Span<'static> {
-    Span::styled(
-        format!(" {} {}{} ", gauge.name(), gauge.figures(), gauge.mark()),
-        gauge.alarm(theme).unwrap_or(theme.text),
-    )
+    Span::styled(format!(" {} ", gauge.text()), gauge.warning_style(theme).unwrap_or(theme.text))
 }
 
-fn draw_graph(frame: &mut Frame, rows: &[TaskRow], board: &mut Board, theme: &Theme, area: Rect) {
+fn draw_graph(frame: &mut Frame, rows: &[TaskRow], view: &mut PlanView, theme: &Theme, area: Rect) {
     let (width, height) = (usize::from(area.width), usize::from(area.height));
-    board.page = area.height;
-    board.scroll = board.scroll.clamp((board.selected + 1).saturating_sub(height.max(1)), board.selected);
-    let id_width = rows.iter().map(|row| row.outline.id.len()).max().unwrap_or(0).min(MAX_ID_WIDTH);
+    view.page = area.height;
+    view.scroll = view.scroll.clamp((view.selected + 1).saturating_sub(height.max(1)), view.selected);
+    let id_width = id_width(rows).min(MAX_ID_WIDTH);
     let line = |(place, row): (usize, &TaskRow)| {
-        let is_selected = place == board.selected;
+        let (marker, style) = if place == view.selected { (">", theme.selected) } else { (" ", theme.text) };
         let mut spans = vec![
-            Span::raw(format!("{}{} ", if is_selected { ">" } else { " " }, row.lanes)),
-            Span::styled(
-                format!("{:id_width$}", fit(&row.outline.id, id_width)),
-                if is_selected { theme.selected } else { theme.text },
-            ),
+            Span::raw(format!("{marker}{} ", row.lanes)),
+            Span::styled(format!("{:id_width$}", fit(&row.outline.id, id_width)), style),
             Span::raw(" "),
             Span::styled(format!("{:9}", row.label), style_of(row, theme)),
         ];
         if let Some(run) = &row.run {
             let main = [Counter::Steps, Counter::Files, Counter::Retries, Counter::Time]
                 .map(|counter| run.gauge(counter));
-            let shown = if width >= WIDE { main.to_vec() } else { vec![run.tightest_gauge()] };
+            let shown = if width >= WIDE { main.to_vec() } else { vec![run.gauge_nearest_limit()] };
             spans.extend(shown.into_iter().flatten().map(|gauge| span(gauge, theme)));
         }
-        spans.push(Span::styled(
-            fit(&format!(" {}", row.doing), width.saturating_sub(width_of(&spans))),
-            theme.dim,
-        ));
+        let room = width.saturating_sub(width_of(&spans));
+        spans.push(Span::styled(fit(&format!(" {}", row.doing), room), theme.dim));
         Line::from(spans)
     };
-    let lines: Vec<Line> = rows.iter().enumerate().skip(board.scroll).take(height).map(line).collect();
+    let lines: Vec<Line> = rows.iter().enumerate().skip(view.scroll).take(height).map(line).collect();
     frame.render_widget(Paragraph::new(lines).style(theme.text), area);
 }
 
@@ -128,18 +108,13 @@ fn style_of(row: &TaskRow, theme: &Theme) -> Style {
     }
 }
 
-fn details(plan: &StoredPlan, row: &TaskRow, theme: &Theme, width: usize) -> Vec<Line<'static>> {
-    let runs: Vec<String> =
-        row.progress.runs.iter().map(|(run, stage)| format!("{run} ({stage:?})").to_lowercase()).collect();
-    let used = row
-        .run
-        .iter()
-        .flat_map(|run| &run.gauges)
-        .map(|gauge| format!("{} {}", gauge.name(), gauge.figures()));
+fn selection_details(plan: &StoredPlan, row: &TaskRow, theme: &Theme, width: usize) -> Vec<Line<'static>> {
+    let mut runs = row.progress.runs.iter().map(|(run, stage)| format!("{run} ({stage:?})").to_lowercase());
+    let gauges = row.run.iter().flat_map(|run| &run.gauges);
     let worktree = Some(plan.dir.worktree(&row.outline.id)).filter(|folder| folder.exists());
     let facts = [
         ("Now", row.doing_in_full().to_owned()),
-        ("Used", used.collect::<Vec<_>>().join(", ")),
+        ("Used", gauges.map(|gauge| format!("{} {}", gauge.name(), gauge.figures())).join(", ")),
         ("Task", row.outline.summary.clone()),
         ("Needs", row.outline.needs.join(", ")),
         ("Runs", runs.join(", ")),
@@ -151,30 +126,31 @@ fn details(plan: &StoredPlan, row: &TaskRow, theme: &Theme, width: usize) -> Vec
     facts.iter().filter(|(_, text)| !text.is_empty()).flat_map(fact).collect()
 }
 
-fn foot(board: &Board, rows: &[TaskRow], is_live: bool, theme: &Theme, width: usize) -> Line<'static> {
-    let (text, style) = match (&board.pending, &board.notice) {
-        (Some(Request::Stop), _) => {
+fn footer_line(
+    view: &PlanView,
+    rows: &[TaskRow],
+    is_live: bool,
+    theme: &Theme,
+    width: usize,
+) -> Line<'static> {
+    let (text, style) = match (&view.pending, &view.notice) {
+        (Some(PlanRequest::Stop), _) => {
             ("Stop the plan and its runs? It can be resumed.  y yes  n no".to_owned(), theme.paused)
         }
-        (Some(Request::Accept { task }), _) => {
+        (Some(PlanRequest::Accept { task }), _) => {
             (format!("Verify and merge {task} as its worktree now is?  y yes  n no"), theme.paused)
         }
-        (Some(Request::Retry { task, note }), _) => (
+        (Some(PlanRequest::Retry { task, note }), _) => (
             fit_end(&format!("Enter sends {task} back, with this note: {note}_"), width.saturating_sub(2)),
             theme.paused,
         ),
         (None, Some(notice)) => (notice.clone(), theme.warn),
-        (None, None) if board.account.is_some() => ("↑↓ scroll  esc back".to_owned(), theme.bar),
+        (None, None) if view.details.is_some() => ("↑↓ scroll  esc back".to_owned(), theme.bar),
         (None, None) => {
-            let answers =
-                rows.get(board.selected).and_then(TaskRow::trouble).map_or("", |_| "a accept  r retry  ");
-            (
-                format!(
-                    "↑↓ choose  enter open  {answers}tab next for you  {}",
-                    if is_live { "x stop  q detach" } else { "q leave" }
-                ),
-                theme.bar,
-            )
+            let can_answer = rows.get(view.selected).and_then(TaskRow::problem).is_some();
+            let answers = if can_answer { "a accept  r retry  " } else { "" };
+            let exits = if is_live { "x stop  q detach" } else { "q leave" };
+            (format!("↑↓ choose  enter open  {answers}tab next for you  {exits}"), theme.bar)
         }
     };
     spread(vec![Span::raw(fit(&format!(" {text}"), width))], Vec::new(), width).style(style)

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use self::model::{Board, Wish};
+use self::model::{PlanAction, PlanView};
+use super::Preferences;
 use super::full_screen::FullScreen;
-use super::list::Account;
-use super::{Preferences, notification};
+use super::list::RunDetails;
 use crate::os::Interruption;
 use crate::plan::StoredPlan;
 use crate::plan::report::rows;
@@ -23,18 +23,19 @@ const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Returns when the person leaves, or when a plan that was live ends.
 pub fn show(plan: &mut StoredPlan, preferences: &Preferences, interruption: &Interruption) -> Result<()> {
-    let (mut board, was_live) = (Board::default(), plan.is_live);
-    while let Some(mut run) = attend(plan, &mut board, preferences, interruption, was_live)? {
+    let mut view = PlanView::default();
+    let was_live = plan.is_live;
+    while let Some(mut run) = show_graph(plan, &mut view, preferences, interruption, was_live)? {
         let shown = super::show(&mut run, preferences.clone(), terminal::probe());
-        board.notice = shown.err().map(|error| format!("Run {}: {error:#}", run.dir.id));
+        view.notice = shown.err().map(|error| format!("Run {}: {error:#}", run.dir.id));
     }
     Ok(())
 }
 
-/// Holds the terminal until the person chooses a live run, or it is time to leave.
-fn attend(
+/// Shows the plan until the person chooses a live run or leaves, or the plan ends.
+fn show_graph(
     plan: &mut StoredPlan,
-    board: &mut Board,
+    view: &mut PlanView,
     preferences: &Preferences,
     interruption: &Interruption,
     was_live: bool,
@@ -46,29 +47,30 @@ fn attend(
             break;
         }
         let rows = rows(plan);
-        if let Some(news) = board.follow(&rows).filter(|_| plan.is_live) {
-            let told =
-                if preferences.notifies { notification(format!("supervise: {news}")) } else { Vec::new() };
-            screen.send(&[Passthrough::Bell.to_bytes(), told].concat())?;
+        if let Some(message) = view.follow(&rows)
+            && plan.is_live
+        {
+            screen.send(&Passthrough::Bell.to_bytes())?;
+            screen.send(&preferences.notification(format!("supervise: {message}")))?;
         }
-        screen.draw(|frame| draw::draw(frame, plan, &rows, board, &preferences.theme))?;
-        match screen.next_key(REFRESH_INTERVAL)?.and_then(|key| board.press(&key, &rows)) {
-            Some(Wish::Open(id)) => match StoredRun::open(plan.dir.run(&id)) {
+        screen.draw(|frame| draw::draw(frame, plan, &rows, view, &preferences.theme))?;
+        match screen.next_key(REFRESH_INTERVAL)?.and_then(|key| view.press(&key, &rows)) {
+            Some(PlanAction::Open(id)) => match StoredRun::open(plan.dir.run(&id)) {
                 Ok(run) if run.status.is_live() => {
                     screen.discard_typed_keys()?;
                     return Ok(Some(run));
                 }
-                Ok(run) => board.account = Some(Account::of(&run)),
-                Err(error) => board.notice = Some(format!("{error:#}")),
+                Ok(run) => view.details = Some(RunDetails::of(&run)),
+                Err(error) => view.notice = Some(format!("{error:#}")),
             },
-            Some(Wish::Request(request)) => {
+            Some(PlanAction::PlanRequest(request)) => {
                 let sent = request.check(&plan.state).and_then(|()| request.send(&plan.dir));
                 let waits = (!plan.is_live)
                     .then(|| format!("Noted. `supervise plan resume {}` goes on from there.", plan.dir.id));
-                board.notice = sent.err().map(|error| format!("{error:#}")).or(waits);
+                view.notice = sent.err().map(|error| format!("{error:#}")).or(waits);
             }
-            Some(Wish::Suspend) => screen.suspend()?,
-            Some(Wish::Leave) => break,
+            Some(PlanAction::Suspend) => screen.suspend()?,
+            Some(PlanAction::Leave) => break,
             None => {}
         }
     }

@@ -1,38 +1,38 @@
-//! What a plan's dashboard is showing, and what each key does to it. It has no I/O.
+//! What a plan's dashboard is showing, and what each key does to it. There is no I/O here.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent};
 
-use crate::plan::Request;
+use crate::plan::PlanRequest;
 use crate::plan::report::TaskRow;
-use crate::ui::keys::{plain_character, scroll_distance};
-use crate::ui::list::Account;
+use crate::ui::keys::{is_control, plain_character, scroll_distance};
+use crate::ui::list::RunDetails;
 
-pub enum Wish {
+pub enum PlanAction {
     /// The run with this id.
     Open(String),
-    Request(Request),
+    PlanRequest(PlanRequest),
     Suspend,
     Leave,
 }
 
 #[derive(Default)]
-pub struct Board {
-    /// The tasks keep their places for as long as one scheduler lives.
+pub struct PlanView {
+    /// A row's index. The tasks keep their order for as long as one scheduler runs.
     pub selected: usize,
     /// The first row on the screen, and how many fit. Drawing keeps them up to date.
     pub scroll: usize,
     pub page: u16,
     /// Shown in place of the graph.
-    pub account: Option<Account>,
+    pub details: Option<RunDetails>,
     /// Shown until the next key.
     pub notice: Option<String>,
-    /// It is sent once the person confirms it, or has typed its note.
-    pub pending: Option<Request>,
+    /// A request that is sent once the person confirms it, or has typed its note.
+    pub pending: Option<PlanRequest>,
     waiting: Vec<String>,
 }
 
-impl Board {
-    /// Returns the news, if another task has come to need a person.
+impl PlanView {
+    /// Returns the text of a notification, if another task now needs a person.
     pub fn follow(&mut self, rows: &[TaskRow]) -> Option<String> {
         self.selected = self.selected.min(rows.len().saturating_sub(1));
         let waiting = rows.iter().filter(|row| row.needs_a_person());
@@ -42,56 +42,65 @@ impl Board {
         new.next().map(|row| format!("task {} needs you. {}", row.outline.id, row.doing))
     }
 
-    pub fn press(&mut self, key: &KeyEvent, rows: &[TaskRow]) -> Option<Wish> {
+    pub fn press(&mut self, key: &KeyEvent, rows: &[TaskRow]) -> Option<PlanAction> {
         self.notice = None;
-        match (key.code, key.modifiers == KeyModifiers::CONTROL) {
-            (KeyCode::Char('c'), true) => return Some(Wish::Leave),
-            (KeyCode::Char('z'), true) => return Some(Wish::Suspend),
-            _ if self.pending.is_some() => return self.complete(key),
-            _ => {}
+        if is_control(key, 'c') {
+            return Some(PlanAction::Leave);
         }
-        let (typed, distance) = (plain_character(key), scroll_distance(key, self.page).unwrap_or(0) as isize);
+        if is_control(key, 'z') {
+            return Some(PlanAction::Suspend);
+        }
+        if self.pending.is_some() {
+            return self.complete(key);
+        }
+        let typed = plain_character(key);
+        let distance = scroll_distance(key, self.page).unwrap_or(0) as isize;
         let is_back = key.code == KeyCode::Esc || typed == Some('q');
-        if let Some(account) = &mut self.account {
-            account.scroll = account.scroll.saturating_add_signed(distance);
-            self.account.take_if(|_| is_back || key.code == KeyCode::Enter);
+        if let Some(details) = &mut self.details {
+            details.scroll = details.scroll.saturating_add_signed(distance);
+            if is_back || key.code == KeyCode::Enter {
+                self.details = None;
+            }
             return None;
         }
         let row = rows.get(self.selected)?;
         let task = row.outline.id.clone();
         match (key.code, typed) {
-            _ if is_back => return Some(Wish::Leave),
+            _ if is_back => return Some(PlanAction::Leave),
             (KeyCode::Enter, _) => match row.progress.runs.last() {
-                Some((run, _)) => return Some(Wish::Open(run.clone())),
+                Some((run, _)) => return Some(PlanAction::Open(run.clone())),
                 None => self.notice = Some(format!("Task {task} has had no run yet.")),
             },
-            (KeyCode::Tab, _) => match (self.selected + 1..rows.len())
-                .chain(0..=self.selected)
-                .find(|at| rows[*at].needs_a_person())
-            {
-                Some(next) => self.selected = next,
-                None => self.notice = Some("No task needs you.".to_owned()),
-            },
-            (_, Some('x')) => self.pending = Some(Request::Stop),
-            (_, Some('a')) if row.trouble().is_some() => self.pending = Some(Request::Accept { task }),
-            (_, Some('r')) if row.trouble().is_some() => {
-                self.pending = Some(Request::Retry { task, note: String::new() });
+            (KeyCode::Tab, _) => {
+                let mut around = (self.selected + 1..rows.len()).chain(0..=self.selected);
+                match around.find(|index| rows[*index].needs_a_person()) {
+                    Some(next) => self.selected = next,
+                    None => self.notice = Some("No task needs you.".to_owned()),
+                }
+            }
+            (_, Some('x')) => self.pending = Some(PlanRequest::Stop),
+            (_, Some('a')) if row.problem().is_some() => self.pending = Some(PlanRequest::Accept { task }),
+            (_, Some('r')) if row.problem().is_some() => {
+                self.pending = Some(PlanRequest::Retry { task, note: String::new() });
             }
             _ => self.selected = self.selected.saturating_add_signed(distance).min(rows.len() - 1),
         }
         None
     }
 
-    fn complete(&mut self, key: &KeyEvent) -> Option<Wish> {
+    fn complete(&mut self, key: &KeyEvent) -> Option<PlanAction> {
         let is_confirmed = match (&mut self.pending, key.code, plain_character(key)) {
-            (Some(Request::Retry { .. }), KeyCode::Enter | KeyCode::Esc, _) => key.code == KeyCode::Enter,
-            (Some(Request::Retry { note, .. }), code, typed) => {
+            (Some(PlanRequest::Retry { .. }), KeyCode::Enter | KeyCode::Esc, _) => key.code == KeyCode::Enter,
+            (Some(PlanRequest::Retry { note, .. }), code, typed) => {
                 note.extend(typed);
-                (code == KeyCode::Backspace).then(|| note.pop());
+                if code == KeyCode::Backspace {
+                    note.pop();
+                }
                 return None;
             }
             (.., typed) => typed == Some('y'),
         };
-        self.pending.take().filter(|_| is_confirmed).map(Wish::Request)
+        let request = self.pending.take()?;
+        is_confirmed.then_some(PlanAction::PlanRequest(request))
     }
 }

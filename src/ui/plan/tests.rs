@@ -5,12 +5,12 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
 use super::draw::draw;
-use super::model::Board;
+use super::model::PlanView;
 use crate::config::Theme;
 use crate::plan::report::rows;
 use crate::plan::{PlanDir, StoredPlan};
-use crate::ui::cramped::SCREEN;
 use crate::ui::tests::{assert_drawn, sizes};
+use crate::ui::too_small::SCREEN;
 
 #[test]
 fn a_failed_task_with_hostile_text_fits_every_size_or_says_that_it_does_not() {
@@ -24,14 +24,15 @@ fn a_failed_task_with_hostile_text_fits_every_size_or_says_that_it_does_not() {
         });
     std::fs::write(dir.journal(), journal).unwrap();
     let plan = StoredPlan::open(dir).unwrap();
-    let (rows, mut board) = (rows(&plan), Board::default());
+    let rows = rows(&plan);
+    let mut view = PlanView::default();
     for key in [KeyCode::Down, KeyCode::Char('r')] {
-        board.press(&key.into(), &rows);
+        view.press(&key.into(), &rows);
         for (width, height) in sizes() {
             let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-            terminal.draw(|frame| draw(frame, &plan, &rows, &mut board, &Theme::default())).unwrap();
+            terminal.draw(|frame| draw(frame, &plan, &rows, &mut view, &Theme::dark())).unwrap();
             assert_drawn(terminal.backend(), SCREEN);
         }
     }
-    assert!(board.pending.is_some());
+    assert!(view.pending.is_some());
 }

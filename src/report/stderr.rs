@@ -10,12 +10,12 @@ use crate::text::plain_text;
 
 const NOTICEABLE_DELAY: Duration = Duration::from_secs(1);
 
-/// Says something of ours on stderr.
+/// Prints one of our own messages on stderr.
 pub fn tell(text: &str) {
     let text = format!("{}\n", plain_text(text));
     // The agent may have the terminal in raw mode.
     let text = if stderr().is_terminal() { text.replace('\n', "\r\n") } else { text };
-    // With stderr closed, there is nobody to tell.
+    // If stderr is closed, the error cannot be reported either.
     let _ = stderr().write_all(text.as_bytes());
 }
 
@@ -24,7 +24,9 @@ pub fn explaining_delay<T>(root: &Path, work: impl FnOnce() -> T) -> T {
     let (done, waiting) = mpsc::channel::<()>();
     let message = format!("supervise: taking a first snapshot of {}…", root.display());
     thread::spawn(move || {
-        (waiting.recv_timeout(NOTICEABLE_DELAY) == Err(RecvTimeoutError::Timeout)).then(|| tell(&message))
+        if waiting.recv_timeout(NOTICEABLE_DELAY) == Err(RecvTimeoutError::Timeout) {
+            tell(&message);
+        }
     });
     let outcome = work();
     drop(done);

@@ -1,6 +1,7 @@
-//! The page on a run that is over: what it did, and how to go on with it.
+//! The details page of a finished run: what the run did, and how to resume it.
 
 use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
 
 use crate::config::Theme;
 use crate::facts::Source;
@@ -10,15 +11,15 @@ use crate::ui::typeset::hanging;
 
 const LABEL_WIDTH: usize = 19;
 
-pub struct Account {
+pub struct RunDetails {
     pub title: String,
-    /// Each under its label, in paragraphs.
+    /// Three paragraphs of labelled facts.
     facts: [Vec<(&'static str, String)>; 3],
-    /// Its first line on the screen. Drawing keeps it in range.
+    /// The first line on the screen. Drawing keeps it in range.
     pub scroll: usize,
 }
 
-impl Account {
+impl RunDetails {
     pub fn of(run: &StoredRun) -> Self {
         let command = |verb: &str| format!("supervise {verb} {}", run.dir.id);
         let commands = vec![("To resume", command("resume")), ("To see more", command("show"))];
@@ -27,6 +28,12 @@ impl Account {
             (name.label(), format!("{}{mark}", field.text))
         });
         Self { title: headline(run), facts: [brief_facts(run), commands, checkpoint.collect()], scroll: 0 }
+    }
+
+    /// The part of `lines` that fits in `height` from the scroll position.
+    pub fn scrolled(&mut self, mut lines: Vec<Line<'static>>, height: u16) -> Paragraph<'static> {
+        self.scroll = self.scroll.min(lines.len().saturating_sub(height.into()));
+        Paragraph::new(lines.split_off(self.scroll))
     }
 
     pub fn lines(&self, theme: &Theme, width: usize) -> Vec<Line<'static>> {

@@ -4,24 +4,25 @@ use anyhow::{Context, Result};
 
 use super::Worker;
 use crate::host::wall_clock;
-use crate::plan::state::Status;
+use crate::plan::state::TaskStatus;
 use crate::plan::worktree::Worktree;
-use crate::plan::{Entry, Event, PlanDir, Record, Repository, scheduler};
+use crate::plan::{Entry, PlanDir, PlanRecord, Repository, TaskEvent, scheduler};
 
 impl Worker<'_> {
     pub(super) fn commit(&self, message: &str) -> Result<()> {
         if let Some(branch) = self.worktree.return_to_branch()? {
-            self.shared.record_of(&self.task.id, Event::SetAside { branch })?;
+            self.shared.record_of(&self.task.id, TaskEvent::SetAside { branch })?;
         }
         self.worktree.commit(message)
     }
 
-    /// Resets the worktree, after giving what it has beyond that commit a branch of its own.
+    /// Resets the worktree to `commit`. Any later work is first saved on a branch of its own.
     pub(super) fn set_aside_down_to(&self, commit: &str) -> Result<()> {
         self.commit(&self.commit_message())?;
         let head = self.worktree.head()?;
         if !self.shared.repository.contains(commit, &head) {
-            self.shared.record_of(&self.task.id, Event::SetAside { branch: self.worktree.keep(&head)? })?;
+            self.shared
+                .record_of(&self.task.id, TaskEvent::SetAside { branch: self.worktree.keep(&head)? })?;
         }
         self.worktree.reset_to(commit)
     }
@@ -35,13 +36,14 @@ pub fn clean_up(dir: &PlanDir) -> Result<Vec<String>> {
     let repository = Repository::at(&state.start.root);
     let mut kept = Vec::new();
     for (task, progress) in state.progress.iter().filter(|(_, progress)| !progress.is_cleaned) {
-        let worktree = Worktree::of(&repository, dir, task, progress.strays.as_deref());
+        let worktree = Worktree::of(&repository, dir, task, progress.untracked_setup_files.as_deref());
         match &progress.status {
-            Status::Merged { commit, .. } if worktree.remove_if_within(commit)? => {
-                let record = Record::Task { task: task.clone(), event: Event::Cleaned };
+            TaskStatus::Merged { commit, .. } if worktree.remove_if_within(commit)? => {
+                let record = PlanRecord::Task { task: task.clone(), event: TaskEvent::Cleaned };
                 journal.append_as(&[Entry { at: wall_clock(), record }], false)?;
             }
-            _ => kept.extend(worktree.exists().then(|| task.clone())),
+            _ if worktree.exists() => kept.push(task.clone()),
+            _ => {}
         }
     }
     Ok(kept)

@@ -1,4 +1,4 @@
-//! Plans among the runs of a list.
+//! The rows of plans, for the list of runs.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -12,24 +12,23 @@ use crate::plan::{PlanDir, StoredPlan, TaskStanding};
 use crate::report::Row;
 use crate::text::{excerpt, list_first};
 
-/// Each is read once, and then as it grows.
+/// Each plan's journal is read once, and then followed as it grows.
 #[derive(Default)]
-pub struct Plans(HashMap<String, (StoredPlan, Row)>);
+pub struct PlanIndex(HashMap<String, (StoredPlan, Row)>);
 
-impl Plans {
-    /// The runs' rows and the plans', newest first. A damaged plan does not hide the rest.
-    pub fn among(&mut self, mut rows: Vec<Row>, state: &Path) -> Result<Vec<Row>> {
+impl PlanIndex {
+    /// Adds the plans' rows to the runs' `rows`, newest first. A damaged plan does not hide the others.
+    pub fn add_rows(&mut self, mut rows: Vec<Row>, state: &Path) -> Result<Vec<Row>> {
         let mut before = std::mem::take(&mut self.0);
-        let current = |dir: PlanDir| match before.remove(&dir.id) {
-            Some((mut plan, known)) => {
-                let is_still = plan.refresh().ok()?.is_empty() && !plan.is_live && !known.standing.is_live();
-                let row = if is_still { known } else { row(&plan) };
-                Some((dir.id.clone(), (plan, row)))
-            }
-            None => StoredPlan::open(dir)
-                .ok()
-                .map(|plan| (row(&plan), plan))
-                .map(|(row, plan)| (row.id.clone(), (plan, row))),
+        let current = |dir: PlanDir| {
+            let Some((mut plan, known)) = before.remove(&dir.id) else {
+                let plan = StoredPlan::open(dir).ok()?;
+                let row = row(&plan);
+                return Some((row.id.clone(), (plan, row)));
+            };
+            let is_unchanged = plan.refresh().ok()?.is_empty() && !plan.is_live && !known.standing.is_live();
+            let row = if is_unchanged { known } else { row(&plan) };
+            Some((dir.id.clone(), (plan, row)))
         };
         self.0 = PlanDir::all(state)?.into_iter().filter_map(current).collect();
         rows.extend(self.0.values().map(|(_, row)| row.clone()));
@@ -39,24 +38,22 @@ impl Plans {
 }
 
 fn row(plan: &StoredPlan) -> Row {
-    let (state, rows) = (&plan.state, rows(plan));
+    let state = &plan.state;
+    let rows = rows(plan);
     let busy =
         rows.iter().filter(|row| row.needs_a_person() || matches!(row.standing, TaskStanding::Active(_)));
+    let busy = list_first(busy.map(|row| format!("{} {}", row.outline.id, row.label)), 4);
     let doing = match &state.ending {
         Some(ending) => ending.message.clone(),
         None if !plan.is_live => "Its scheduler died before the plan ended.".to_owned(),
-        None => format!(
-            "{}; {}",
-            tally(&rows),
-            list_first(busy.map(|row| format!("{} {}", row.outline.id, row.label)), 4)
-        ),
+        None => format!("{}; {busy}", tally(&rows)),
     };
     Row {
         id: plan.dir.id.clone(),
         standing: standing(plan, &rows),
         agent: "plan".to_owned(),
         started_at: state.started_at,
-        // It works in no checkout of the person's, so it shares none with a run.
+        // A plan works in its own worktrees, so it must not count as sharing the person's checkout with a run.
         root: plan.dir.path.join(state.start.root.file_name().unwrap_or_default()),
         launch_root: state.start.root.clone(),
         goal: state.goal.clone(),

@@ -1,8 +1,8 @@
-//! The budget's burn: a chart for each counter, against the time that the agent has worked.
+//! A chart for each counter: its use against the time that the agent has worked.
 
 use std::collections::BTreeMap;
 
-use super::markup::remark;
+use super::markup::dim_paragraph;
 use crate::facts::{Counter, Entry, Record};
 use crate::state::State;
 
@@ -16,15 +16,15 @@ struct Sample {
 }
 
 #[derive(Default)]
-pub struct Burn {
+pub struct Charts {
     samples: BTreeMap<Counter, Vec<Sample>>,
-    /// The number of each pause, when it came, and the counters that caused it.
+    /// Each pause's number, the working time at which it came, and the counters that caused it.
     pauses: Vec<(u32, u64, Vec<Counter>)>,
 }
 
-impl Burn {
-    /// `state` has had `entry` applied.
-    pub fn note(&mut self, entry: &Entry, state: &State) {
+impl Charts {
+    /// `state` must already include `entry`.
+    pub fn add(&mut self, entry: &Entry, state: &State) {
         for counter in Counter::ALL {
             let (used, limit) = (state.used(counter), state.limits.get(counter));
             let samples = self.samples.entry(counter).or_default();
@@ -43,7 +43,7 @@ impl Burn {
         let charts: String = counted.map(|(counter, samples)| self.chart(*counter, samples, state)).collect();
         let legend = "Each task's use, over working time. A dashed line is the limit. An upright line is a \
                       pause, numbered on the counter that caused it.";
-        format!("{}<div class=charts>{charts}</div>", remark(legend))
+        format!("{}<div class=charts>{charts}</div>", dim_paragraph(legend))
     }
 
     fn chart(&self, counter: Counter, samples: &[Sample], state: &State) -> String {
@@ -51,8 +51,8 @@ impl Burn {
         let top = samples.iter().map(|sample| sample.used.max(sample.limit.unwrap_or(0))).max().unwrap_or(0);
         let x = |worked: u64| (worked.min(end) as f64 / end as f64 * WIDTH).round();
         let y = |amount: u64| (HEIGHT - amount as f64 / top.max(1) as f64 * HEIGHT).round();
-        let used = stairs(samples.iter().map(|sample| (x(sample.worked), Some(y(sample.used)))));
-        let limit = stairs(samples.iter().map(|sample| (x(sample.worked), sample.limit.map(y))));
+        let used = step_line(samples.iter().map(|sample| (x(sample.worked), Some(y(sample.used)))));
+        let limit = step_line(samples.iter().map(|sample| (x(sample.worked), sample.limit.map(y))));
         let pause = |(number, worked, causes): &(u32, u64, Vec<Counter>)| {
             let x = x(*worked);
             let label = format!(r#"<text class="cause" x="{x}" y="-6" text-anchor="middle">{number}</text>"#);
@@ -65,7 +65,8 @@ impl Burn {
         let peak = peak.map(|peak| format!(", peak {}", counter.format(*peak))).unwrap_or_default();
         let amount = format!("{}{}{peak}", counter.format(state.used(counter)), of.unwrap_or_default());
         let end = if end < 1_000 { format!("{end}ms") } else { Counter::Time.format(end) };
-        let (name, below) = (counter.label(), HEIGHT + 15.0);
+        let name = counter.label();
+        let below = HEIGHT + 15.0;
         format!(
             r#"<figure><figcaption><b>{name}</b> {amount}</figcaption>
 <svg viewBox="-6 -18 312 118" role="img" aria-label="{name}: {amount}">
@@ -76,9 +77,10 @@ impl Burn {
     }
 }
 
-/// A path that holds each height until the next, and has a gap where there is none.
-fn stairs(points: impl Iterator<Item = (f64, Option<f64>)>) -> String {
-    let (mut path, mut height) = (String::new(), None);
+/// An SVG step line: each height lasts until the next point. A height of `None` leaves a gap.
+fn step_line(points: impl Iterator<Item = (f64, Option<f64>)>) -> String {
+    let mut path = String::new();
+    let mut height = None;
     for (x, y) in points.chain([(WIDTH, None)]) {
         path += &match (height, y) {
             _ if height == y => continue,

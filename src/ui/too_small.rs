@@ -7,7 +7,7 @@ use ratatui::widgets::{Clear, Paragraph};
 
 use super::typeset::wrap;
 
-/// The smallest terminals that are of use.
+/// The smallest usable terminal sizes.
 pub const SCREEN: Size = Size::new(20, 5);
 pub const FORM: Size = Size::new(40, 10);
 
@@ -16,13 +16,13 @@ pub fn has_room(terminal: Rect, least: Size) -> bool {
 }
 
 /// If the terminal is smaller than `least`, says so in `area` and returns true.
-pub fn says_so(frame: &mut Frame, least: Size, area: Rect) -> bool {
-    let is_cramped = !has_room(frame.area(), least);
-    if is_cramped {
+pub fn draw_if_needed(frame: &mut Frame, least: Size, area: Rect) -> bool {
+    let is_too_small = !has_room(frame.area(), least);
+    if is_too_small {
         let text = format!("Too small: this needs {}x{}.", least.width, least.height);
         let lines = wrap(&text, area.width.into(), area.height.into());
         frame.render_widget(Clear, area);
         frame.render_widget(Paragraph::new(lines.into_iter().map(Line::raw).collect::<Vec<_>>()), area);
     }
-    is_cramped
+    is_too_small
 }
