@@ -57,11 +57,13 @@ fn keys(state: &PlanState) -> String {
     state.standings().iter().map(|standing| standing.key()).collect::<Vec<_>>().join(" ")
 }
 
-/// The tasks that run in each unit of time, if all take one.
+/// The tasks that run in each unit of time, if every task takes one unit.
 fn rounds(mut state: PlanState, parallel: usize) -> Vec<Vec<String>> {
     let round = || {
         let started: Vec<String> = state.ready().iter().take(parallel).map(|task| task.id.clone()).collect();
-        started.iter().for_each(|task| apply_event(&mut state, task, merged()));
+        for task in &started {
+            apply_event(&mut state, task, merged());
+        }
         Some(started).filter(|started| !started.is_empty())
     };
     std::iter::from_fn(round).collect()
@@ -147,7 +149,9 @@ proptest! {
     #[test]
     fn every_task_runs_once_after_its_needs(edges in prop::collection::vec((0..12_usize, 0..12_usize), 0..30), parallel in 1..13_usize) {
         let mut tasks = outline("0 1 2 3 4 5 6 7 8 9 10 11");
-        edges.iter().filter(|(a, b)| a < b).for_each(|(a, b)| tasks[*a].needs.push(b.to_string()));
+        for (task, need) in edges.iter().filter(|(task, need)| task < need) {
+            tasks[*task].needs.push(need.to_string());
+        }
         let mut state = PlanState::default();
         schedule(&mut state, tasks.clone());
         let critical = state.graph.critical_path().len();

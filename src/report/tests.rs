@@ -1,4 +1,4 @@
-//! A wall clock that jumps changes no counted time, and trips no report.
+//! A wall clock that jumps changes no counted time, and breaks no report.
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::state::StoredRun;
 
 const NOON: u64 = 1_800_000_000_000;
 
-/// Three calls of ten seconds each. The clock is set in the midst of each.
+/// Three calls of ten seconds each. The wall clock is set in the middle of each call.
 fn run_with_clock(clock: [u64; 3]) -> (tempfile::TempDir, StoredRun) {
     let mut run = Run::unattended(&[]);
     for (number, wall) in clock.into_iter().enumerate() {

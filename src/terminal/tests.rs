@@ -1,4 +1,4 @@
-//! From the agent's bytes to the dashboard's cells, by way of JSON, with vt100 as an independent witness.
+//! From the agent's bytes, through JSON, to the dashboard's cells. vt100 is the independent reference.
 
 use crossterm::cursor::SetCursorStyle;
 use ratatui::buffer::{Buffer, Cell, CellWidth};
@@ -296,7 +296,8 @@ fn random_output_never_panics_and_frames_add_up_to_the_screen() {
         }
         fixture.view.scroll_to_bottom();
         let built_up = fixture.draw();
-        (fixture.view, fixture.screen) = Default::default();
+        fixture.view = View::default();
+        fixture.screen = Screen::default();
         assert_eq!(built_up, fixture.draw(), "seed {seed}");
     }
 }

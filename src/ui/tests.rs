@@ -112,7 +112,7 @@ fn no_color_means_none() {
     assert!(screen.buffer().content().iter().all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset)));
 }
 
-/// Every size up to just past the smallest that is of use, and those around the sidebar's coming.
+/// Every size up to just above the minimum, and the sizes around the width at which the sidebar appears.
 pub fn sizes() -> impl Iterator<Item = (u16, u16)> {
     (0..=42)
         .chain([80, 119, 120])
@@ -120,7 +120,7 @@ pub fn sizes() -> impl Iterator<Item = (u16, u16)> {
         .chain([(250, 70)])
 }
 
-/// A screen holds only plain text, and says that it is too small when it is, if the words fit.
+/// A screen holds only plain text. Below the minimum size it says "Too small", if those words fit.
 #[track_caller]
 pub fn assert_drawn(screen: &TestBackend, least: ratatui::layout::Size) {
     let area = screen.buffer().area;
@@ -157,7 +157,9 @@ fn every_view_fits_every_size_or_says_that_it_does_not() {
 #[test]
 fn a_long_panel_scrolls_to_either_end() {
     let mut run = Run::new(&["limits.steps=off", "limits.files=off", "signals.scope_jump=off"]);
-    (0..40).for_each(|number| _ = run.edit(&format!("file-{number:02}"), 1, "x"));
+    for number in 0..40 {
+        run.edit(&format!("file-{number:02}"), 1, "x");
+    }
     let mut fixture = Fixture::new(run, (80, 24), false);
     for (keys, shown, hidden) in [("\x1c3", 19, 20), ("j", 20, 0), ("G", 20, 19), ("4", 39, 19), ("g", 0, 20)]
     {

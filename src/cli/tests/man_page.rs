@@ -10,12 +10,15 @@ use crate::cli::{Cli, EXAMPLES};
 const DESCRIPTION: &str = "supervise runs COMMAND, a coding agent, and counts its steps, changed files, retries \
     on one failure, test rounds, tool calls, tokens, time and cost. At a limit it holds the agent before its next \
     action, and asks you whether to continue, replan, roll back or stop. With no arguments it lists every run, \
-    those that need a person first.";
+        starting with the runs that need you.";
 
 const EXIT_CODES: &[(&str, &str)] = &[
     ("0", "The agent succeeded, or you detached from it or released it."),
     ("123", "The agent finished, but done_when fails, or passes only after a failing test was weakened."),
-    ("124", "A person or the unattended policy stopped the run, or a plan stopped short. It can be resumed."),
+    (
+        "124",
+        "A person or the unattended policy stopped the run, or a plan did not finish. It can be resumed.",
+    ),
     ("125", "supervise itself failed, or was called wrongly."),
     ("126, 127", "COMMAND cannot be run, or was not found."),
     ("129, 130, 143", "supervise got SIGHUP, SIGINT or SIGTERM. The run can be resumed."),
@@ -30,13 +33,13 @@ const ENVIRONMENT: &[(&str, &str)] = &[
 
 const FILES: &[(&str, &str)] = &[
     ("supervise.toml", "The repository's budget, which is used once you have agreed to its content."),
-    ("CONFIG/budget.toml", "Your default budget. Its [ceiling] holds under any other."),
+    ("CONFIG/budget.toml", "Your default budget. Its [ceiling] applies under every budget."),
     (
         "CONFIG/budgets, CONFIG/themes, CONFIG/agents",
         "Files that --budget, --theme and --agent find by name.",
     ),
     ("CONFIG/settings.toml", "The theme, the menu key, the mouse and notifications."),
-    ("CONFIG/prices.toml", "Prices of models, over the built-in ones."),
+    ("CONFIG/prices.toml", "Prices of models, which override the built-in prices."),
     ("STATE/runs, STATE/plans", "Journals, snapshots and worktrees."),
 ];
 
@@ -96,7 +99,7 @@ fn definitions<'a>(heading: &str, terms: impl Iterator<Item = (&'a str, &'a str)
     roff.to_roff()
 }
 
-/// `UPDATE_EXPECT=1 cargo test --lib man_page` rewrites it, as a failure says too.
+/// `UPDATE_EXPECT=1 cargo test --lib man_page` rewrites the page.
 #[test]
 fn is_current() {
     expect_test::expect_file![concat!(env!("CARGO_MANIFEST_DIR"), "/man/supervise.1")].assert_eq(&page());

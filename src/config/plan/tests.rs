@@ -74,7 +74,7 @@ fn each_fault_is_pointed_at_in_either_form() {
 }
 
 #[test]
-fn a_task_may_need_one_that_is_merged_and_gone_from_the_file() {
+fn a_task_may_need_a_merged_task_that_is_gone_from_the_file() {
     assert!(read(&PLAN.replace(r#"["schema"]"#, r#"["merged"]"#)).is_ok());
 }
 

@@ -1,4 +1,4 @@
-//! Bad input is refused with its place and a way out.
+//! Bad input is refused with its location and a hint.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -223,7 +223,7 @@ fn an_invisible_character_is_refused_where_it_would_change_the_meaning() {
 }
 
 #[test]
-fn a_rule_that_could_never_tell_a_call_is_refused() {
+fn a_rule_that_could_never_match_a_call_is_refused() {
     let read = |regex| {
         let log = "programs = []\n[[log]]\npath = 'log'\nformat = 'text'\n[[log.rule]]\nevent = 'call'\n";
         Home::new().read_as(crate::config::FileKind::Profile, &format!("{log}match = '{regex}'"))

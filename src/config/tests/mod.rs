@@ -1,4 +1,4 @@
-//! Tests through the module's public face, on real files.
+//! Tests through the module's public interface, on real files.
 
 mod diagnostics;
 mod loading;
@@ -56,7 +56,7 @@ impl Home {
         (load_budget(&self.dirs, &self.repo, None, &[], &mut agree), shown)
     }
 
-    /// Has the parser of this kind of file read a text.
+    /// Parses `text` as this kind of file.
     fn read_as(&self, kind: FileKind, text: &str) -> Result<(), String> {
         let path = self.write(&format!("config/{kind:?}.toml").to_lowercase(), text);
         let mut plans = PlanReader {

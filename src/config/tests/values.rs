@@ -171,11 +171,12 @@ fn globs_match_as_in_gitignore() {
     for (patterns, covered, left) in cases {
         let globs: Globs = serde_json::from_value(json!(patterns)).unwrap();
         assert!(patterns.iter().all(|pattern| Globs::check(pattern).is_ok()), "{patterns:?}");
-        covered
-            .iter()
-            .for_each(|path| assert!(globs.covers(&super::in_project(path)), "{patterns:?} misses {path}"));
-        left.iter()
-            .for_each(|path| assert!(!globs.covers(&super::in_project(path)), "{patterns:?} covers {path}"));
+        for path in *covered {
+            assert!(globs.covers(&super::in_project(path)), "{patterns:?} misses {path}");
+        }
+        for path in *left {
+            assert!(!globs.covers(&super::in_project(path)), "{patterns:?} covers {path}");
+        }
     }
 }
 

@@ -104,7 +104,7 @@ fn application_cursor_mode_changes_only_unmodified_cursor_keys() {
 }
 
 #[test]
-fn releases_and_repeats_are_told_only_when_asked_for() {
+fn releases_and_repeats_are_reported_only_when_asked_for() {
     let event = |code, kind| Event::Key(KeyEvent::new_with_kind(code, NONE, kind));
     assert_eq!(sent(event(Char('a'), KeyEventKind::Release), ""), "");
     assert_eq!(sent(event(Char('a'), KeyEventKind::Release), "\x1b[>1u"), "");
@@ -141,7 +141,7 @@ fn a_paste_is_typed_for_a_program_that_asked_for_no_brackets() {
 }
 
 #[test]
-fn focus_is_told_only_when_asked_for() {
+fn focus_is_reported_only_when_asked_for() {
     assert_eq!(sent(Event::FocusGained, ""), "");
     assert_eq!(sent(Event::FocusGained, "\x1b[?1004h"), "\x1b[I");
     assert_eq!(sent(Event::FocusLost, "\x1b[?1004h"), "\x1b[O");

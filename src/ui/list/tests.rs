@@ -29,7 +29,7 @@ fn stuck() -> Run {
     run
 }
 
-/// Newest first: one at work, one idle, one lost, and one that has been paused all the while.
+/// Newest first: a working run, an idle run, a lost run and a paused run.
 fn rows() -> Vec<Row> {
     let mut working = Run::new(&["limits.steps=5", "task.goal='Round the tax'"]);
     for file in ["a", "b", "c"] {
@@ -68,7 +68,7 @@ fn drawn(list: &mut List, theme: &Theme, (columns, rows): (u16, u16)) -> Termina
 
 fn screen(list: &mut List, size: (u16, u16)) -> String {
     let screen = drawn(list, &Theme::dark(), size).backend().to_string();
-    // A start is shown in the local zone.
+    // The start time depends on the local zone.
     list.rows.iter().fold(screen, |screen, row| screen.replace(&row.started(), "Mon DD hh:mm"))
 }
 
