@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::print;
 use crate::config::{Dirs, budget_source, list_budgets};
 use crate::facts::{Counter, ExitCode};
-use crate::report::{Gauge, limit_text, tell};
+use crate::report::{limit_text, tell};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,7 +26,7 @@ pub fn budgets(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         let cells: String = counters().map(|counter| format!("{:>8}", cell(counter))).collect();
         format!("{name:name_width$}{cells}  {description}")
     };
-    let mut rows = vec![row("NAME", &|counter| Gauge::name_of(counter).to_uppercase(), "FOR")];
+    let mut rows = vec![row("NAME", &|counter| counter.short_label().to_uppercase(), "FOR")];
     for (name, budget) in budgets {
         match budget {
             Ok(budget) => {

@@ -16,7 +16,7 @@ pub struct Arguments {
 }
 
 pub fn completions(command_line: &Command, arguments: &Arguments) -> Result<ExitCode> {
-    // With the agent's command among the arguments, zsh would take a subcommand's name for it.
+    // With the agent's command among the arguments, zsh would take a subcommand's name for that command.
     let options = command_line.get_arguments().filter(|argument| !argument.is_positional());
     let offered = Command::new("supervise")
         .version(env!("CARGO_PKG_VERSION"))

@@ -70,10 +70,8 @@ pub fn show_dashboard(
         if run.status == Status::Lost {
             let host_errors = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
             let message = format!("the host of run {id} has died, and its agent with it. {host_errors}");
-            bail!(Hinted::new(
-                message.trim_end(),
-                format!("`supervise resume {id}` goes on from where it was")
-            ));
+            let hint = format!("`supervise resume {id}` goes on from where it was");
+            bail!(Hinted::new(message.trim_end(), hint));
         }
         tell(&format!("supervise: run {id} goes on under its budget. Return with `supervise open {id}`."));
         return Ok(ExitCode::SUCCESS);

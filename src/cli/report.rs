@@ -22,7 +22,7 @@ pub struct Arguments {
     /// Also write an HTML page with the timeline, budget charts, ledger, diffs and decisions
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Also write the run as OpenTelemetry spans, in OTLP/JSON; with `-`, print only those
+    /// Also write the run as OpenTelemetry spans, in OTLP/JSON; with `-`, print only the spans
     #[arg(long, value_name = "FILE")]
     otlp: Option<PathBuf>,
     /// Print Markdown, as for a CI job's summary

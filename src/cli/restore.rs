@@ -57,7 +57,7 @@ pub fn restore(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         }
         if files.is_empty() { Ok(None) } else { confirm_preview(&dir, points, state, &files, arguments) }
     })?;
-    // These go last, since the folder of a nested repository may only just have come back.
+    // Repositories are restored last, since the folder of a nested repository may only just have come back.
     for (top, manifests) in repositories {
         let snapshots = StoredSnapshots::open(&dir.snapshots())?;
         let mut lines = Vec::new();

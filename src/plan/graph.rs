@@ -9,7 +9,7 @@ use petgraph::graphmap::DiGraphMap;
 
 use super::Outline;
 
-/// For a task with no estimate, in milliseconds.
+/// The time assumed for a task with no estimate, in milliseconds.
 const DEFAULT_ESTIMATE: u64 = 5 * 60_000;
 /// A wider drawing is too hard to read.
 const MAX_LANES: usize = 8;

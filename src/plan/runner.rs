@@ -57,7 +57,7 @@ impl Runner {
     pub fn start(
         &self,
         dir: RunDir,
-        given: AgentCommand,
+        command: AgentCommand,
         budget: Budget,
         folder: &Path,
         part_of: PartOf,
@@ -70,7 +70,7 @@ impl Runner {
             budget: Box::new(budget),
             target: None,
         };
-        self.host(dir, given, beginning, &folder, part_of)
+        self.host(dir, command, beginning, &folder, part_of)
     }
 
     /// Follows a run that is still alive, or resumes a run that was interrupted.
@@ -85,7 +85,7 @@ impl Runner {
     fn host(
         &self,
         dir: RunDir,
-        given: AgentCommand,
+        command: AgentCommand,
         beginning: Beginning,
         folder: &Path,
         part_of: PartOf,
@@ -93,7 +93,7 @@ impl Runner {
         let spec = Spec {
             state: self.dirs.state.clone(),
             run: dir.id.clone(),
-            given,
+            given: command,
             beginning,
             prices: self.prices.clone(),
             summary: None,

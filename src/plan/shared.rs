@@ -47,8 +47,8 @@ impl Shared {
         }
     }
 
-    pub fn with_state<T>(&self, at: impl FnOnce(&PlanState) -> T) -> T {
-        at(&self.lock().1)
+    pub fn with_state<T>(&self, read: impl FnOnce(&PlanState) -> T) -> T {
+        read(&self.lock().1)
     }
 
     pub fn record(&self, record: PlanRecord) -> Result<()> {

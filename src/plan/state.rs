@@ -145,16 +145,16 @@ impl PlanState {
         self.tasks.iter().all(|task| task.optional || self.of(&task.id).is_merged())
     }
 
-    /// The total of all runs. `None` if no run could count this counter.
+    /// The sum over all runs, or for a level, the highest. `None` if no run could count this counter.
     pub fn total(&self, counter: Counter) -> Option<u64> {
         let each = self.spent.values().filter_map(|spent| spent.get(&counter).copied());
-        each.reduce(if counter == Counter::Retries { u64::max } else { u64::saturating_add })
+        each.reduce(if counter.is_level() { u64::max } else { u64::saturating_add })
     }
 
     /// What the plan's ceiling allows a run that has already spent `own`.
     pub fn allowance(&self, own: &Spent) -> Limits {
         let mut allowance = self.ceiling.clone();
-        for (counter, ceiling) in self.ceiling.iter().filter(|(counter, _)| *counter != Counter::Retries) {
+        for (counter, ceiling) in self.ceiling.iter().filter(|(counter, _)| !counter.is_level()) {
             let others =
                 self.total(counter).unwrap_or(0).saturating_sub(own.get(&counter).copied().unwrap_or(0));
             allowance.set(counter, Some(ceiling.saturating_sub(others)));
@@ -169,7 +169,9 @@ impl PlanState {
 
     /// A counter that has crossed its ceiling, or has reached it and is one that every run spends.
     pub fn exhausted_ceiling(&self) -> Option<Counter> {
-        let is_needed = |counter| !matches!(counter, Counter::Files | Counter::TestRounds | Counter::Retries);
+        let is_needed = |counter: Counter| {
+            !counter.is_level() && !matches!(counter, Counter::Files | Counter::TestRounds)
+        };
         let is_used_up = |(counter, ceiling): &(Counter, u64)| {
             is_needed(*counter) && self.total(*counter).unwrap_or(0) >= *ceiling
         };

@@ -22,19 +22,6 @@ impl Gauge {
         Counter::ALL.into_iter().filter(|counter| state.counted.contains(counter)).map(gauge)
     }
 
-    pub fn name(&self) -> &'static str {
-        Self::name_of(self.counter)
-    }
-
-    /// A counter's name in one short word.
-    pub fn name_of(counter: Counter) -> &'static str {
-        match counter {
-            Counter::TestRounds => "tests",
-            Counter::ToolCalls => "calls",
-            other => other.key(),
-        }
-    }
-
     pub fn share(&self) -> f64 {
         match self.limit {
             Some(limit) if self.used > 0 => self.used as f64 / limit as f64,
@@ -42,9 +29,10 @@ impl Gauge {
         }
     }
 
+    /// A level with a small limit, such as 3 retries, is also near when one more would reach the limit.
     pub fn is_near(&self) -> bool {
         self.share() >= NEAR
-            || (self.counter == Counter::Retries && self.used > 0 && self.limit == Some(self.used + 1))
+            || (self.counter.is_level() && self.used > 0 && self.limit == Some(self.used + 1))
     }
 
     /// "9/100", or "9" without a limit.
@@ -63,7 +51,7 @@ impl Gauge {
 
     /// "steps 9/10!".
     pub fn text(&self) -> String {
-        format!("{} {}{}", self.name(), self.figures(), self.mark())
+        format!("{} {}{}", self.counter.short_label(), self.figures(), self.mark())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The agent's requests that only the user's real terminal can perform.
 //!
-//! Each is rebuilt from its text, so nothing in the text can end its sequence or begin another.
+//! Each request is rebuilt from its text, so nothing in the text can end its sequence or begin another.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};

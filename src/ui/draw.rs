@@ -60,7 +60,7 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, clock_l
     }
 }
 
-/// For an agent whose own screen is in another terminal.
+/// Draws a note and the timeline, for an agent whose own screen is in another terminal.
 fn draw_in_place_of_screen(frame: &mut Frame, scene: &Scene, area: Rect) {
     let launch = &scene.state.launch;
     let attached;

@@ -59,7 +59,7 @@ pub struct Preferences {
 }
 
 impl Preferences {
-    /// The escape sequence for a desktop notification. Empty if the user has turned those off.
+    /// The escape sequence for a desktop notification. Empty if the user has turned notifications off.
     fn notification(&self, text: String) -> Vec<u8> {
         if !self.notifies {
             return Vec::new();

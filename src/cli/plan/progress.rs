@@ -23,17 +23,17 @@ pub fn display(plan: &mut StoredPlan, has_ended: impl Fn() -> bool) -> Result<()
     let mut announced_pauses = HashSet::new();
     loop {
         let is_last = has_ended();
-        let mut news: Vec<String> = plan.refresh()?.iter().filter_map(announcement).collect();
+        let mut lines: Vec<String> = plan.refresh()?.iter().filter_map(announcement).collect();
         let rows = rows(plan);
         for (row, run) in rows.iter().filter_map(|row| Some((row, row.run.as_ref()?))) {
             let pause = (run.id.clone(), run.doing.clone());
             if run.standing == RunStanding::Paused && announced_pauses.insert(pause) {
                 let form = format!("`supervise open {}` has its form.", run.id);
-                news.push(format!("supervise: {}: paused. {} {form}", row.outline.id, run.doing));
+                lines.push(format!("supervise: {}: paused. {} {form}", row.outline.id, run.doing));
             }
         }
-        if !news.is_empty() {
-            bar.suspend(|| tell(&news.join("\n")));
+        if !lines.is_empty() {
+            bar.suspend(|| tell(&lines.join("\n")));
         }
         if is_last {
             bar.finish_and_clear();
@@ -42,7 +42,8 @@ pub fn display(plan: &mut StoredPlan, has_ended: impl Fn() -> bool) -> Result<()
         let active = rows.iter().filter(|row| matches!(row.standing, TaskStanding::Active(_)));
         let busy = active.take(TASKS_SHOWN).map(|row| {
             let gauge = row.run.as_ref().and_then(|run| run.gauge_nearest_limit());
-            let gauge = gauge.map(|it| format!("{} {}", it.name(), it.figures())).unwrap_or_default();
+            let gauge =
+                gauge.map(|it| format!("{} {}", it.counter.short_label(), it.figures())).unwrap_or_default();
             let line = format!("{}: {} {gauge} {}", row.outline.id, row.label, row.doing);
             format!("\n  {}", one_line(&line, 76))
         });

@@ -109,7 +109,7 @@ pub fn details(plan: &StoredPlan) -> String {
 /// What a plan in the foreground says about an entry, if anything.
 pub fn announcement(entry: &Entry) -> Option<String> {
     let PlanRecord::Task { task, event } = &entry.record else { return None };
-    let news = match event {
+    let message = match event {
         TaskEvent::RunStarted { run } => format!("started run {run}"),
         TaskEvent::Entered { stage: Stage::Review } => "in review".to_owned(),
         TaskEvent::AttemptFailed { feedback } => format!("an attempt failed. {}", before_handoff(feedback)),
@@ -122,5 +122,5 @@ pub fn announcement(entry: &Entry) -> Option<String> {
         TaskEvent::Failed { reason } => format!("failed. {reason}"),
         _ => return None,
     };
-    Some(format!("supervise: {task}: {}", excerpt(&news, 200)))
+    Some(format!("supervise: {task}: {}", excerpt(&message, 200)))
 }

@@ -83,7 +83,7 @@ fn hypothesis(hypothesis: &Hypothesis) -> String {
 }
 
 fn timeline(state: &State) -> String {
-    let mark = |words: &str| format!("<tr class=mark><td><td><td colspan=2>{}\n", text(words));
+    let mark = |label: &str| format!("<tr class=mark><td><td><td colspan=2>{}\n", text(label));
     let row = |item: &TimelineItem| match item {
         TimelineItem::Call(record) => format!(
             "<tr><td>{}<td>{}<td><code>{}</code><td class={}>{}\n",
@@ -95,7 +95,7 @@ fn timeline(state: &State) -> String {
         ),
         TimelineItem::Refused(title) => mark(&format!("refused: {title}")),
         TimelineItem::Decided(pause, decision) => mark(&format!("pause {pause} {}", decision.past_tense())),
-        TimelineItem::Mark(words) => mark(words),
+        TimelineItem::Mark(label) => mark(label),
     };
     let rows: String = state.timeline.moments.iter().map(row).collect();
     if rows.is_empty() {

@@ -283,7 +283,7 @@ fn subject_of(call: &Call) -> Option<String> {
     if call.is_shell { Some(program_of(&call.key)) } else { call.writes.first().cloned() }
 }
 
-/// The main program of a command line, with its subcommand: `cargo test`. It is the last one that is not brief.
+/// The last program of a command line that is not a brief command, with its subcommand: `cargo test`.
 fn program_of(command: &str) -> String {
     let steps = Script::parse(command, &[]).outline.steps;
     let main = steps.iter().rfind(|step| step.pace > Pace::Brief).or(steps.first());

@@ -111,7 +111,7 @@ fn row(cells: &[Cell]) -> StyledRow {
 }
 
 /// Appends the cell's character with its marks, except those that would change its width, as the emoji
-/// selector does in "⚠️". Terminals disagree about those, and the grid has given them no room.
+/// selector does in "⚠️". Terminals disagree about such marks, and the grid has given them no room.
 fn push_symbol(text: &mut String, cell: &Cell, width: u16) {
     let start = text.len();
     text.push(cell.c);

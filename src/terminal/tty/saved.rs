@@ -33,7 +33,7 @@ impl SavedTerminal {
     pub fn restore(&self) {
         let Some(mut terminal) = foreground_terminal() else { return };
         if termios::tcgetattr(&terminal).is_ok_and(|now| differ(&now, &self.settings)) {
-            // These fail only if the terminal has gone, and then there is nothing to repair.
+            // These calls fail only if the terminal has gone, and then there is nothing to repair.
             let _ = terminal.write_all(plain_modes().as_bytes());
             let _ = termios::tcsetattr(&terminal, OptionalActions::Now, &self.settings);
         }

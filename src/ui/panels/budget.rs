@@ -31,7 +31,7 @@ impl Gauge {
 
     /// Empty for a time, whose figures show what they are.
     pub fn name_if_needed(&self) -> &'static str {
-        if self.counter == Counter::Time { "" } else { self.name() }
+        if self.counter == Counter::Time { "" } else { self.counter.short_label() }
     }
 
     /// The filled part of a bar, and its empty part.
@@ -42,7 +42,7 @@ impl Gauge {
     }
 
     fn line(&self, theme: &Theme, width: usize) -> Line<'static> {
-        let name = Span::raw(format!("{:NAME_WIDTH$}", self.name()));
+        let name = Span::raw(format!("{:NAME_WIDTH$}", self.counter.short_label()));
         if self.limit.is_none() {
             return Line::from(vec![name, Span::raw(self.figures()), Span::styled(", no limit", theme.dim)]);
         }

@@ -114,7 +114,10 @@ fn selection_details(plan: &StoredPlan, row: &TaskRow, theme: &Theme, width: usi
     let worktree = Some(plan.dir.worktree(&row.outline.id)).filter(|folder| folder.exists());
     let facts = [
         ("Now", row.doing_in_full().to_owned()),
-        ("Used", gauges.map(|gauge| format!("{} {}", gauge.name(), gauge.figures())).join(", ")),
+        (
+            "Used",
+            gauges.map(|gauge| format!("{} {}", gauge.counter.short_label(), gauge.figures())).join(", "),
+        ),
         ("Task", row.outline.summary.clone()),
         ("Needs", row.outline.needs.join(", ")),
         ("Runs", runs.join(", ")),

@@ -63,7 +63,7 @@ fn show_graph(
                 Ok(run) => view.details = Some(RunDetails::of(&run)),
                 Err(error) => view.notice = Some(format!("{error:#}")),
             },
-            Some(PlanAction::PlanRequest(request)) => {
+            Some(PlanAction::Send(request)) => {
                 let sent = request.check(&plan.state).and_then(|()| request.send(&plan.dir));
                 let waits = (!plan.is_live)
                     .then(|| format!("Noted. `supervise plan resume {}` goes on from there.", plan.dir.id));

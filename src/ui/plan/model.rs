@@ -10,7 +10,7 @@ use crate::ui::list::RunDetails;
 pub enum PlanAction {
     /// The run with this id.
     Open(String),
-    PlanRequest(PlanRequest),
+    Send(PlanRequest),
     Suspend,
     Leave,
 }
@@ -101,6 +101,6 @@ impl PlanView {
             (.., typed) => typed == Some('y'),
         };
         let request = self.pending.take()?;
-        is_confirmed.then_some(PlanAction::PlanRequest(request))
+        is_confirmed.then_some(PlanAction::Send(request))
     }
 }
