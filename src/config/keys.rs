@@ -29,8 +29,7 @@ type Setter = fn(&mut Budget, &Entry) -> Result<(), ConfigError>;
 macro_rules! set {
     ($($field:ident).+, $parse:expr) => {
         |budget, entry| {
-            let parse: fn(&Entry) -> Result<_, ConfigError> = $parse;
-            budget.$($field).+ = parse(entry)?;
+            budget.$($field).+ = $parse(entry)?;
             Ok(())
         }
     };
@@ -38,15 +37,18 @@ macro_rules! set {
 
 /// Every key that is not a counter's or a signal's name.
 const SINGLE_KEYS: &[(&str, Setter)] = &[
-    ("description", set!(description, |entry| entry.text().map(plain_line))),
-    ("task.goal", set!(task.goal, |entry| entry.text().map(unless_empty))),
-    ("task.done_when", set!(task.done_when, |entry| entry.literal().map(unless_empty))),
-    ("scope.allow", set!(scope.allow, |entry| entry.unless("off", |it| globs(it, Globs::check)))),
+    ("description", set!(description, |entry: &Entry| entry.text().map(plain_line))),
+    ("task.goal", set!(task.goal, |entry: &Entry| entry.text().map(unless_empty))),
+    ("task.done_when", set!(task.done_when, |entry: &Entry| entry.literal().map(unless_empty))),
+    ("scope.allow", set!(scope.allow, |entry: &Entry| entry.unless("off", |it| globs(it, Globs::check)))),
     ("scope.confirm", set!(scope.confirm, |entry| globs(entry, Globs::check_guard))),
     ("scope.ignore", set!(scope.ignore, |entry| globs(entry, Globs::check))),
     ("checkpoint.every", set!(checkpoint.every, interval)),
     ("checkpoint.pause", set!(checkpoint.pause, Entry::boolean)),
-    ("checkpoint.ask_agent", set!(checkpoint.ask_agent, |entry| entry.unless("auto", Entry::boolean))),
+    (
+        "checkpoint.ask_agent",
+        set!(checkpoint.ask_agent, |entry| Entry::unless(entry, "auto", Entry::boolean)),
+    ),
     ("checkpoint.require_reason", set!(checkpoint.require_reason, Entry::boolean)),
     ("signals.stall_after", set!(signals.stall_after, amount::duration)),
     ("commands.test", set!(commands.test, patterns)),
@@ -55,9 +57,9 @@ const SINGLE_KEYS: &[(&str, Setter)] = &[
     ("recovery.resumes", set!(recovery.resumes, |entry| small_count(entry, MAX_RESUMES))),
     ("recovery.backoff", set!(recovery.backoff, amount::duration)),
     ("recovery.fallback", set!(recovery.fallback, words)),
-    ("unattended.action", set!(unattended.action, |entry| entry.one_of(ACTIONS))),
+    ("unattended.action", set!(unattended.action, |entry: &Entry| entry.one_of(ACTIONS))),
     ("unattended.extensions", set!(unattended.extensions, |entry| small_count(entry, MAX_EXTENSIONS))),
-    ("unattended.after", set!(unattended.after, |entry| entry.unless("off", amount::duration))),
+    ("unattended.after", set!(unattended.after, |entry: &Entry| entry.unless("off", amount::duration))),
 ];
 
 const ACTIONS: &[(&str, Option<UnattendedAction>)] = &[
