@@ -41,7 +41,7 @@ fn run_workflow(project: &Project, agent: &str) -> Vec<i32> {
     scripts.filter(|script| !script.contains("cargo install")).map(run).collect()
 }
 
-/// Starts the Job's container. The project's home stands for the volume.
+/// Starts the Job's container. The project's home takes the place of the volume.
 fn start_pod(project: &Project, agent: &str) -> Job {
     let job = YamlLoader::load_from_str(JOB).unwrap().remove(1);
     let container = &job["spec"]["template"]["spec"]["containers"][0];

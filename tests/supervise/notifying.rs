@@ -1,4 +1,4 @@
-//! Being told of a pause or an end: `notify_command`, and the terminal's notifications.
+//! Notifications of a pause or an end: `notify_command`, and the terminal's notifications.
 
 use serde_json::Value;
 

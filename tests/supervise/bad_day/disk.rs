@@ -9,7 +9,7 @@ const SMALL_TREE: &str = "mount -t tmpfs -o size=4m disk $PWD";
 const FILL: &str = "cat /dev/zero >~/.local/filler || true";
 const HELD: &str = "The agent is held until there is room";
 
-/// It fills the disk, then writes 20 files: more than the journal's last block has room to tell of.
+/// This script fills the disk, then writes 20 files. Their records do not fit in the journal's last block.
 fn filling_agent(project: &Project) -> String {
     project.agent(&format!(
         "echo $$ >~/pid; [ -e ~/filled ] || call 'touch ~/filled; {FILL}'; for n in $(seq 20); do call \"echo $n >f$n\"; done"

@@ -1,4 +1,4 @@
-//! More changes than the kernel will tell of, or no watches to be had.
+//! More changes than the kernel reports, or no free watches.
 
 use std::fs;
 

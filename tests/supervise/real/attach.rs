@@ -37,7 +37,7 @@ fn repeating(agent: Agent, command: &str) -> Rig {
     let mut step = run(&[command]);
     step["delay"] = json!(0.5);
     let rig = Rig::new(agent, &json!({ "repeat_from": 0, "steps": [step] }));
-    // As it is for users, Codex's interface is to work on the daemon.
+    // Codex's interface must use the daemon, as it does for users.
     rig.run("sed -i '/^daemon_auto_start/d' ~/.codex/config.toml");
     rig
 }
@@ -69,7 +69,7 @@ fn start<'a>(rig: &'a Rig, shell: Option<&str>, command: &str, is_interactive: b
     (tmux, pid)
 }
 
-/// Returns the summary at the pause, once the agent has been seen to stand still.
+/// Returns the summary at the pause, once the agent has been seen to make no more calls.
 #[track_caller]
 fn held(rig: &Rig, overshoot: usize) -> Value {
     rig.wait_until("/schema", 1);

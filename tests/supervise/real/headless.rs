@@ -219,7 +219,7 @@ fn without_hooks_the_agent_is_frozen_and_we_say_so(agent: Agent) {
     assert_eq!(counts(&summary)[1..4], [1, 3, 4]);
 }
 
-/// Its hooks then cannot start, which some agents take for consent.
+/// The agent's hooks then cannot start, and some agents run a call whose hook has failed.
 fn with_our_binary_removed_the_agent_still_cannot_run_on(agent: Agent) {
     let mut steps = vec![run(&["rm bin/supervise"])];
     steps.extend((0..20).map(|_| json!({ "do": [{ "run": "echo {n} >>ran; ./{n}" }], "delay": 0.5 })));

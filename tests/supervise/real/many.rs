@@ -36,7 +36,7 @@ fn twenty_runs_at_once_are_each_counted_exactly() {
     let rigs: Vec<Rig> =
         (1..=RUNS).zip(agents).map(|(number, agent)| Rig::new(agent, &scenario(number))).collect();
 
-    // Each is held before its first command, so all are alive together, and then all work at once.
+    // Each agent is held before its first command, so that all agents are alive together and then work at once.
     let held = r#"--set 'commands.confirm=["touch 0"]' --set unattended.action=wait --set checkpoint.ask_agent=false"#;
     let start =
         |rig: &Rig| rig.start(&format!("{state} exec supervise {held} -- {}", rig.agent.headless("")));

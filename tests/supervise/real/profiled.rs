@@ -96,7 +96,7 @@ fn a_replan_is_typed_at_its_prompt(agent: Agent) {
     rig.shell("supervise replan --note 'Look at the sign' --set limits.files=99");
     rig.model_reads("Look at the sign");
     if agent == Agent::Openhands {
-        // It would take the note without being interrupted too, but only later.
+        // The agent would read the note without being interrupted too, but only later.
         rig.shell("grep -rq PauseEvent ~/.openhands/conversations");
     }
 }

@@ -21,7 +21,7 @@ pub enum Agent {
     Mini,
 }
 
-/// Each with its program, and the arguments before the prompt in a headless command.
+/// Each agent with its program, and the arguments before the prompt in a headless command.
 const AGENTS: [(Agent, &str, &str); 8] = [
     (Agent::Codex, "codex", "exec FLAGS"),
     (Agent::Claude, "claude", "FLAGS -p"),

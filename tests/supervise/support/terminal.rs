@@ -96,7 +96,7 @@ impl Terminal {
         self.resize_unseen((columns, rows));
     }
 
-    /// The witness keeps its size, since it cannot take the smallest.
+    /// The reference emulator keeps its size, since it does not support the smallest sizes.
     pub fn resize_unseen(&self, (columns, rows): (u16, u16)) {
         self.pty.resize(Size::new(rows, columns)).unwrap();
     }

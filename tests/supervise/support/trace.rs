@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 pub struct Trace {
     pub resource: Value,
-    /// As they were exported, but with their attributes as one object.
+    /// The exported spans, with the attributes of each as one object.
     pub spans: Vec<Value>,
 }
 

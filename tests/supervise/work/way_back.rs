@@ -1,4 +1,4 @@
-//! Undo, restore, and the things that must not stand in their way.
+//! Undo, restore, and the faults that must not prevent them.
 
 use super::*;
 
