@@ -11,7 +11,7 @@ use std::{env, fs, io};
 use nix::sys::ptrace;
 use procfs::FromRead;
 use procfs::net::TcpState;
-use procfs::process::{Process, Stat, StatFlags, Task};
+use procfs::process::{Process, Schedstat, Stat, StatFlags};
 use rustix::process::{self, Pid, Signal};
 pub use rustix::thread::set_name as set_process_name;
 
@@ -37,8 +37,13 @@ fn process(pid: Pid) -> Option<Process> {
     Process::new(pid.as_raw_pid()).ok()
 }
 
-fn threads(pid: Pid) -> impl Iterator<Item = Task> {
-    process(pid).and_then(|process| process.tasks().ok()).into_iter().flatten().flatten()
+fn entries(pid: Pid, folder: &str) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(path(pid, folder)).into_iter().flatten().flatten()
+}
+
+/// One file of each thread. `Process::tasks` would open each thread's folder too, which slows every tick.
+fn thread_files(pid: Pid, name: &str) -> impl Iterator<Item = PathBuf> {
+    entries(pid, "task").map(move |thread| thread.path().join(name))
 }
 
 pub fn all_pids() -> impl Iterator<Item = Pid> {
@@ -51,8 +56,9 @@ pub fn children(parent: Pid) -> Vec<Pid> {
             .filter(|pid| stat(*pid).is_some_and(|it| it.ppid == parent.as_raw_pid()))
             .collect();
     }
-    let children = threads(parent).flat_map(|thread| thread.children().unwrap_or_default());
-    children.filter_map(|child| Pid::from_raw(child.cast_signed())).collect()
+    // Each list ends with a space.
+    let lists: String = thread_files(parent, "children").flat_map(fs::read_to_string).collect();
+    lists.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)).collect()
 }
 
 pub fn status(pid: Pid) -> Option<Status> {
@@ -69,7 +75,7 @@ pub fn status(pid: Pid) -> Option<Status> {
 }
 
 pub fn thread_states(pid: Pid) -> impl Iterator<Item = ThreadState> {
-    threads(pid).filter_map(|thread| thread.stat().ok()).map(|stat| match stat.state {
+    thread_files(pid, "stat").flat_map(Stat::from_file).map(|stat| match stat.state {
         'D' => ThreadState::Uninterruptible,
         'T' => ThreadState::Stopped,
         't' => ThreadState::StoppedByTracer,
@@ -80,7 +86,7 @@ pub fn thread_states(pid: Pid) -> impl Iterator<Item = ThreadState> {
 
 /// In nanoseconds. From `schedstat`, since `stat` counts in ticks and would miss a short burst of work.
 pub fn cpu_time(pid: Pid) -> Option<u64> {
-    let times = threads(pid).filter_map(|thread| Some(thread.schedstat().ok()?.sum_exec_runtime));
+    let times = thread_files(pid, "schedstat").flat_map(Schedstat::from_file).map(|it| it.sum_exec_runtime);
     times.reduce(u64::saturating_add)
 }
 
@@ -109,18 +115,14 @@ pub fn environment(pid: Pid) -> Vec<(OsString, OsString)> {
     process(pid).and_then(|process| process.environ().ok()).into_iter().flatten().collect()
 }
 
-fn descriptor_links(pid: Pid) -> impl Iterator<Item = fs::DirEntry> {
-    fs::read_dir(path(pid, "fd")).into_iter().flatten().flatten()
-}
-
 pub fn open_files(pid: Pid) -> Vec<PathBuf> {
-    descriptor_links(pid).filter_map(|link| fs::read_link(link.path()).ok()).collect()
+    entries(pid, "fd").filter_map(|link| fs::read_link(link.path()).ok()).collect()
 }
 
 pub fn files_being_written(pid: Pid) -> impl Iterator<Item = PathBuf> {
     // The mode of the link itself says how the file was opened.
     let writable =
-        descriptor_links(pid).filter(|link| link.metadata().is_ok_and(|it| !it.permissions().readonly()));
+        entries(pid, "fd").filter(|link| link.metadata().is_ok_and(|it| !it.permissions().readonly()));
     writable.filter_map(|link| fs::read_link(link.path()).ok()).filter(|path| path.is_absolute())
 }
 
@@ -187,7 +189,8 @@ pub fn trace(pid: Pid) -> bool {
 /// Traces and stops each thread of the process, and returns whether that worked for any thread.
 pub fn trace_and_stop(pid: Pid) -> bool {
     let mut has_stopped_any = false;
-    for thread in threads(pid).map(|thread| nix::unistd::Pid::from_raw(thread.tid)) {
+    let ids = entries(pid, "task").filter_map(|thread| thread.file_name().to_str()?.parse().ok());
+    for thread in ids.map(nix::unistd::Pid::from_raw) {
         // This fails for a thread that we trace already, which can still be interrupted.
         let _ = ptrace::seize(thread, ptrace::Options::empty());
         has_stopped_any |= ptrace::interrupt(thread).is_ok();
