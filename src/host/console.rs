@@ -184,7 +184,9 @@ impl Terminal {
                     self.unsent.drain(..written.unwrap_or(self.unsent.len()));
                 }
                 () = sleep_until(sync_deadline.unwrap_or(self.next_frame)), if sync_deadline.is_some() => {
-                    self.emulator.iter_mut().for_each(Emulator::end_sync);
+                    if let Some(emulator) = &mut self.emulator {
+                        emulator.end_sync();
+                    }
                     self.feed(&[]);
                 }
                 () = sleep_until(self.next_frame), if self.is_stale => {}
@@ -219,7 +221,9 @@ impl Terminal {
                     has_new_entries: true,
                     alert: None,
                 });
-                self.emulator.iter_mut().for_each(|emulator| emulator.set_capabilities(capabilities));
+                if let Some(emulator) = &mut self.emulator {
+                    emulator.set_capabilities(capabilities);
+                }
                 self.resize(size);
                 self.report(Event::Viewers(self.viewers.len()));
                 self.report(Event::Link(LinkEvent::ViewerReturned));
@@ -239,7 +243,7 @@ impl Terminal {
                 self.views(id).for_each(|view| view.scroll(lines));
             }
             Command::FromViewer(id, FromViewer::ScrollToBottom) => {
-                self.views(id).for_each(View::scroll_to_bottom)
+                self.views(id).for_each(View::scroll_to_bottom);
             }
             Command::Press(keystroke) => {
                 let modes = self.emulator.as_ref().map(Emulator::modes).unwrap_or_default();

@@ -130,7 +130,9 @@ impl Tree {
             };
             let is_running = |pid: &Pid| !platform::thread_states(*pid).all(is_halted);
             let running: Vec<Pid> = members.iter().copied().filter(is_running).collect();
-            running.iter().copied().for_each(&stop);
+            for pid in &running {
+                stop(*pid);
+            }
             let is_settled = running.is_empty() && members == frozen;
             frozen = if running.is_empty() { members } else { Vec::new() };
             is_settled
@@ -167,9 +169,13 @@ impl Tree {
         }
         thaw();
         wait_until(AGENT_GRACE, || self.members().is_empty());
-        members.iter().for_each(|member| member.signal(Signal::TERM));
+        for member in &members {
+            member.signal(Signal::TERM);
+        }
         wait_until(COMMAND_GRACE, || !members.iter().any(Identity::is_alive));
-        members.iter().for_each(|member| member.signal(Signal::KILL));
+        for member in &members {
+            member.signal(Signal::KILL);
+        }
     }
 
     /// Ends every member at once, running or frozen.

@@ -154,7 +154,7 @@ impl AgentLink for LaunchedAgent {
             // We have adopted the keeper's orphans.
             LinkEvent::KeeperLost => self.processes = Tree::under(rustix::process::getpid()),
             LinkEvent::ViewerReturned if state.activity == Activity::Suspended && !self.is_frozen => {
-                self.thaw()
+                self.thaw();
             }
             LinkEvent::Keeper(_) | LinkEvent::ViewerReturned => {}
         }

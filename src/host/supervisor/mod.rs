@@ -339,10 +339,12 @@ impl Supervisor {
         for entry in &output.entries {
             match &entry.record {
                 Record::CallAdmitted { call, .. } => {
-                    tools::used_by(call).for_each(|program| self.ask_version(program));
+                    for program in tools::used_by(call) {
+                        self.ask_version(program);
+                    }
                 }
                 Record::ContextChanged { is_full: true } => {
-                    self.side_files.write_handoff(self.engine.state())
+                    self.side_files.write_handoff(self.engine.state());
                 }
                 _ => {}
             }
