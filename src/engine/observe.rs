@@ -409,8 +409,10 @@ fn needs_calls(counter: Counter) -> bool {
     matches!(counter.needs(), Needs::Calls | Needs::CallsAndResults)
 }
 
-fn for_journal(call: &Call) -> Box<Call> {
-    let mut call = Call { steps: Vec::new(), losses: Vec::new(), ..call.clone() };
+/// The live state must equal the state that is read back, so this clears what the journal does not store.
+fn for_journal(original: &Call) -> Box<Call> {
+    let mut call =
+        Call { steps: Vec::new(), losses: Vec::new(), stashes: false, sleeps: false, ..original.clone() };
     // After a crash, the targets show which changes were the call's. An edit tool's paths show that already.
     call.targets.retain(|target| {
         call.is_shell && target.certainty < Certainty::Guess && target.effect != Effect::Generate
@@ -423,5 +425,6 @@ fn for_journal(call: &Call) -> Box<Call> {
     for text in call.commands.iter_mut().chain([&mut call.subject]).chain(plan) {
         *text = redact_and_clip(text, SUBJECT_BYTES);
     }
+    call.is_subject_altered = call.subject != original.subject.trim();
     Box::new(call)
 }

@@ -23,5 +23,5 @@ pub use edits::{defines_a_test, is_debugging, is_renaming, reworks, weakening};
 pub use patch::patch_paths;
 pub use prose::{claim_in, first_sentence, is_nothing, issues_in, theory_in};
 pub use result::{digest, is_invalid};
-pub use shell::{Script, opaque_check};
+pub use shell::{Script, is_known_tool, opaque_check};
 pub use verdict::{Verdict, judge};

@@ -71,6 +71,18 @@ pub struct Call {
     pub check: Option<Check>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub leaves_job: bool,
+    /// One of the call's own commands is `git commit`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commits: bool,
+    /// The journal has clipped or masked the subject, so the subject cannot be run again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_subject_altered: bool,
+    /// One of the call's own commands is `git stash`.
+    #[serde(skip)]
+    pub stashes: bool,
+    /// One of the call's own commands is `sleep`.
+    #[serde(skip)]
+    pub sleeps: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan: Vec<PlanItem>,
     /// The commands that match `commands.once`.

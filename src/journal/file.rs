@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::exact_commands;
 use crate::evidence::Script;
+use crate::facts::Call;
 use crate::facts::{Entry, FORMAT, Record};
 
 /// Several times the size of the entry for a snapshot in which every watched file has changed.
@@ -119,6 +120,7 @@ pub struct Reader {
     length: u64,
     valid_length: u64,
     has_gap: bool,
+    format: u32,
 }
 
 impl Reader {
@@ -133,20 +135,18 @@ impl Reader {
             length: 0,
             valid_length: 0,
             has_gap: false,
+            format: FORMAT,
         })
     }
 
     /// The next complete entry, if one has been written.
     pub fn next_entry(&mut self) -> Result<Option<Entry>> {
         let mut entry: Option<Entry> = self.next_as()?;
-        if let Some(entry) = &mut entry
+        if self.format == 1
+            && let Some(entry) = &mut entry
             && let Record::CallAdmitted { call, .. } | Record::CallRefused { call } = &mut entry.record
         {
-            // Format 1 stores a side effect's command without its words.
-            for effect in call.side_effects.iter_mut().filter(|effect| effect.words.is_empty()) {
-                effect.words =
-                    Script::parse(&effect.command, &[]).outline.steps.pop().unwrap_or_default().words;
-            }
+            upgrade_call_of_format_1(call);
         }
         Ok(entry)
     }
@@ -177,7 +177,7 @@ impl Reader {
                     line = copy;
                     self.damaged_lines += 1;
                 }
-                self.check_format(&line)?;
+                self.format = self.check_format(&line)?;
             }
             match serde_json::from_slice(&line) {
                 Ok(entry) => {
@@ -205,9 +205,9 @@ impl Reader {
         self.damaged_lines
     }
 
-    fn check_format(&self, first_line: &[u8]) -> Result<()> {
+    fn check_format(&self, first_line: &[u8]) -> Result<u32> {
         match format_in(first_line) {
-            Ok(format) if format <= FORMAT => Ok(()),
+            Ok(format) if format <= FORMAT => Ok(format),
             Ok(format) => bail!(
                 "the journal {} has format {format}, and this version reads up to {FORMAT}; upgrade supervise",
                 self.path.display()
@@ -215,6 +215,15 @@ impl Reader {
             Err(error) => bail!("the first line of the journal {} is damaged: {error}", self.path.display()),
         }
     }
+}
+
+/// Adds what format 1 does not store. A run of format 1 that was resumed has later calls that lack nothing.
+fn upgrade_call_of_format_1(call: &mut Call) {
+    for effect in call.side_effects.iter_mut().filter(|effect| effect.words.is_empty()) {
+        effect.words = Script::parse(&effect.command, &[]).outline.steps.pop().unwrap_or_default().words;
+    }
+    call.commits |= call.commands.iter().any(|command| command.split(' ').take(2).eq(["git", "commit"]));
+    call.is_subject_altered |= call.subject.contains('…');
 }
 
 fn format_in(first_line: &[u8]) -> serde_json::Result<u32> {

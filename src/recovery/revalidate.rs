@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::proposal::short_commit;
 use super::tools;
+use crate::evidence::is_known_tool;
 use crate::facts::{Author, Place, Record, is_lockfile};
 use crate::state::{Fate, State};
 use crate::text::{list_first, one_line};
@@ -56,7 +57,7 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
     for (name, version) in &changed_tools {
         findings.push(format!("{name} was {}, and is now {version}.", state.history.tools[name]));
     }
-    let voids_evidence = changed_tools.iter().any(|(name, _)| tools::is_known_tool(name));
+    let voids_evidence = changed_tools.iter().any(|(name, _)| is_known_tool(name));
     for past in
         state.history.side_effects.iter().filter(|past| past.fate == Fate::Running && !past.has_new_work)
     {

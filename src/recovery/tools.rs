@@ -4,12 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 
+use crate::evidence::is_known_tool;
 use crate::facts::Call;
-use crate::text::is_among;
-
-/// Programs that are safe to run with a version flag.
-const KNOWN_TOOLS: &str =
-    "python python3 pytest uv node npm deno bun cargo rustc go java ruby php dotnet gcc clang make cmake";
 
 /// The known tools that a check runs by their bare name. `call` may come from a journal, and then has no steps.
 pub fn used_by(call: &Call) -> impl Iterator<Item = &str> {
@@ -33,8 +29,4 @@ fn size_and_date(program: &str) -> Option<String> {
     let file = fs::metadata(which::which(program).ok()?).ok()?;
     let date = jiff::Timestamp::from_second(file.mtime()).unwrap_or_default();
     Some(format!("a file of {} bytes from {date}", file.len()))
-}
-
-pub fn is_known_tool(program: &str) -> bool {
-    is_among(program, KNOWN_TOOLS)
 }

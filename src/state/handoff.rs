@@ -3,6 +3,7 @@
 //! Each section has its share of bytes, so the whole stays under 2,000 tokens however long the run.
 
 use super::{Fate, State, Support, TimelineItem, checkpoint};
+use crate::evidence::is_known_tool;
 use crate::facts::{Action, Counter, FieldName, Source};
 use crate::text::{excerpt, one_line, plural, redact_and_clip};
 
@@ -146,7 +147,7 @@ fn environment(state: &State) -> impl Iterator<Item = String> {
     let tools = history
         .tools
         .iter()
-        .filter(|(_, version)| !version.starts_with("a file"))
+        .filter(|(name, _)| is_known_tool(name))
         .map(|(_, version)| one_line(version, 40));
     let tools = Some(tools.collect::<Vec<_>>().join(", ")).filter(|tools| !tools.is_empty());
     let files = state

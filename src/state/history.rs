@@ -131,8 +131,7 @@ impl History {
         self.latest_key.clone_from(&call.key);
         self.side_effects.note_call(call, step.saturating_add(steps));
         let is_build = call.check.as_ref().is_some_and(|check| check.kind == CheckKind::Build);
-        let delivers = !call.side_effects.is_empty()
-            || call.commands.iter().any(|command| command.starts_with("git commit"));
+        let delivers = !call.side_effects.is_empty() || call.commits;
         match call.action {
             _ if delivers => self.enter(Phase::Output, step),
             Action::Edit | Action::EditAndTest if !call.writes.is_empty() => self.enter(Phase::Fix, step),

@@ -158,7 +158,7 @@ impl Timeline {
     /// A call's command, if the command only runs a test and was stored whole.
     pub fn command_of(&mut self, id: &CallId) -> Option<String> {
         let call = &self.call_mut(id)?.call;
-        (call.action == Action::Test && call.side_effects.is_empty() && !call.subject.contains('…'))
+        (call.action == Action::Test && call.side_effects.is_empty() && !call.is_subject_altered)
             .then(|| call.subject.clone())
     }
 

@@ -52,11 +52,10 @@ impl CycleDetector {
     pub fn on_result(&mut self, finished: &FinishedCall, running: &Calls) -> Vec<Finding> {
         let &FinishedCall { call, output, verdict, is_invalid } = finished;
         let is_read = call.action == Action::Read;
-        let sleeps = call.commands.iter().any(|command| command.starts_with("sleep "));
-        if call.action == Action::Poll || sleeps {
+        if call.action == Action::Poll || call.sleeps {
             self.reads_left_in_wait = READS_PER_WAIT + 1;
         }
-        let is_waiting = self.reads_left_in_wait > 0 && (sleeps || is_read);
+        let is_waiting = self.reads_left_in_wait > 0 && (call.sleeps || is_read);
         self.reads_left_in_wait = self.reads_left_in_wait.saturating_sub(1);
         if !call.is_action() {
             return Vec::new();
@@ -154,8 +153,7 @@ impl CycleDetector {
             findings.push(wasted(&call.id, Waste::UnrelatedChange));
         }
         // An agent that investigates will stash, and add and remove prints or a temporary file.
-        let stashes =
-            call.is_some_and(|call| call.commands.iter().any(|command| command.starts_with("git stash")));
+        let stashes = call.is_some_and(|call| call.stashes);
         if stashes
             || changes
                 .iter()

@@ -181,3 +181,13 @@ fn a_recheck_that_passes_is_not_taken_for_done_when() {
 
     assert_eq!((run.exit(), run.effects.pop()), (None, Some(Effect::Verify("./deploy-check".into()))));
 }
+
+#[test]
+fn a_test_whose_command_was_masked_is_not_offered_to_run_again() {
+    for (command, is_offered) in [("pytest -q", true), ("API_TOKEN=Kq1abcdefgh2 pytest -q", false)] {
+        let mut run = Run::new(&[]);
+        run.step(command, &[], PASSING, 0);
+        run.edit("a.py", 1, "new");
+        assert_eq!(run.state().stale_test().is_some(), is_offered, "{command}");
+    }
+}

@@ -23,6 +23,9 @@ impl Call {
             is_test_round: script.is_test_round,
             check: script.check,
             leaves_job: script.leaves_job,
+            commits: steps.iter().any(|step| step.is_git("commit")),
+            stashes: steps.iter().any(|step| step.is_git("stash")),
+            sleeps: steps.iter().any(|step| step.runs("sleep")),
             ..Self::new(id, thread, script.action, command)
         };
         Self { steps, targets, ..call.writing(cwd, script.writes, script.moves) }

@@ -26,6 +26,7 @@ pub use self::outcome::opaque_check;
 use self::role::Role;
 pub use self::steps::Outline;
 use self::syntax::{Command, Joint, Parsed};
+pub use self::tools::is_known_tool;
 use crate::facts::{Action, Check, CheckKind};
 
 /// The analysis of one shell call.

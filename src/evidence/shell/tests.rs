@@ -225,6 +225,8 @@ fn a_high_character_after_a_brace_is_part_of_a_word() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
     #[test]
     fn any_mix_of_shell_words_gives_a_plain_label_or_none(
         pieces in prop::collection::vec(prop::sample::select(&[

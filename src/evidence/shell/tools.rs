@@ -25,6 +25,14 @@ const MAVEN: RunnerSyntax = syntax(Operands::Goals, "-Dtest -Dit.test", "-pl --p
 const GRADLE: RunnerSyntax = syntax(Operands::Goals, "--tests", "-p");
 const PLAIN: RunnerSyntax = syntax(Operands::Paths, "", "");
 
+/// Whether a test's result may depend on this program's version. Each is safe to run with a version flag.
+pub fn is_known_tool(program: &str) -> bool {
+    is_among(
+        program,
+        "python python3 pytest uv node npm deno bun cargo rustc go java ruby php dotnet gcc clang make cmake",
+    )
+}
+
 /// Each test runner: the words that start it, and how it is told what to run.
 const RUNNERS: &[(&str, RunnerSyntax)] = &[
     ("ava", JAVASCRIPT),

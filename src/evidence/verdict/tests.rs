@@ -136,6 +136,8 @@ fn a_huge_failure_is_stored_small() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
     #[test]
     fn any_mix_of_runners_words_gives_a_plain_headline_or_none(
         pieces in prop::collection::vec(prop::sample::select(&[
