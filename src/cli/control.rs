@@ -1,5 +1,6 @@
 //! `supervise pause`, `continue`, `replan`, `stop` and `release`: deciding from another terminal.
 
+use std::iter::repeat;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -68,10 +69,8 @@ impl Changes {
             let is_file = state.task.spent.files.get(path).is_some() || state.root.join(path).is_file();
             if is_file { Item::File(path.to_owned()) } else { Item::Issue(text.clone()) }
         };
-        lists
-            .into_iter()
-            .flat_map(|(texts, bearing)| texts.iter().map(move |text| Triaged { item: item(text), bearing }))
-            .collect()
+        let texts = lists.into_iter().flat_map(|(texts, relevance)| texts.iter().zip(repeat(relevance)));
+        texts.map(|(text, relevance)| Triaged { item: item(text), bearing: relevance }).collect()
     }
 }
 

@@ -59,10 +59,9 @@ pub fn run(spec: SchedulerSpec, on_start: impl FnOnce()) -> Result<ExitCode> {
     }
     let tasks = Outline::all_in(&shared.plan);
     stop_outdated_runs(&shared, &tasks)?;
-    apply_requests(
-        &shared,
-        PlanRequest::take_all(&shared.dir).into_iter().filter(|request| *request != PlanRequest::Stop),
-    )?;
+    // A request to stop was meant for an earlier scheduler.
+    let waiting = PlanRequest::take_all(&shared.dir).into_iter();
+    apply_requests(&shared, waiting.filter(|request| *request != PlanRequest::Stop))?;
     let goal = summary_of(&shared.plan.goal);
     let ceiling = shared.plan.ceiling.clone();
     shared.record(PlanRecord::Scheduled { file: spec.file, goal, ceiling, tasks, choice: spec.choice })?;

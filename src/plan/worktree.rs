@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::{PlanDir, Repository};
+use super::{PlanDir, Progress, Repository};
 use crate::text::{decode, pattern};
 use crate::workspace::{git_internal_path, is_remade_by_tools};
 
@@ -22,13 +22,8 @@ pub struct Worktree<'a> {
 }
 
 impl<'a> Worktree<'a> {
-    pub fn of(
-        repository: &'a Repository,
-        dir: &PlanDir,
-        task: &str,
-        untracked_setup_files: Option<&[String]>,
-    ) -> Self {
-        let untracked_setup_files = untracked_setup_files.unwrap_or_default().to_vec();
+    pub fn of(repository: &'a Repository, dir: &PlanDir, task: &str, progress: &Progress) -> Self {
+        let untracked_setup_files = progress.untracked_setup_files.clone().unwrap_or_default();
         Self { repository, folder: dir.worktree(task), branch: dir.branch(task), untracked_setup_files }
     }
 

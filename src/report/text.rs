@@ -98,10 +98,7 @@ pub fn account(run: &StoredRun) -> String {
         row("Command", &one_line(&state.launch.command.join(" "), 2 * WIDTH)),
         row("Folder", &state.root.to_string_lossy()),
         row("Budget", &format!("{}, held by {}", state.budget.name, hold(state.enforcement))),
-        row(
-            "Used",
-            &Gauge::all(state).map(|it| format!("{} {}", it.counter.label(), it.figures())).join(", "),
-        ),
+        row("Used", &gauges_in_brief(Gauge::all(state))),
     ];
     lines.extend(state.ending.iter().map(|ending| row("End", &ending.message)));
     lines.extend(findings(state));
@@ -141,8 +138,12 @@ pub fn totals(state: &State) -> String {
 
 /// "steps 9, files 2", for the whole run.
 pub(super) fn totals_in_brief(state: &State) -> String {
-    let total = |counter: Counter| format!("{} {}", counter.label(), counter.format(state.total(counter)));
-    Gauge::all(state).map(|gauge| total(gauge.counter)).join(", ")
+    gauges_in_brief(Gauge::all(state).map(|it| Gauge { used: state.total(it.counter), limit: None, ..it }))
+}
+
+/// "steps 9/100, files 2".
+pub fn gauges_in_brief(gauges: impl IntoIterator<Item = Gauge>) -> String {
+    gauges.into_iter().map(|gauge| format!("{} {}", gauge.counter.label(), gauge.figures())).join(", ")
 }
 
 pub fn findings(state: &State) -> Vec<String> {
@@ -195,7 +196,7 @@ fn fields(checkpoint: &Checkpoint) -> Vec<String> {
     let mark = |source| if source == Source::Agent { " [the agent's claim]" } else { "" };
     checkpoint
         .iter()
-        .map(|(name, field)| row(name.label(), &format!("{}{}", field.text, mark(field.source))))
+        .map(|(name, field)| row(name.label(), &(field.text.clone() + mark(field.source))))
         .collect()
 }
 

@@ -52,10 +52,8 @@ fn gauges(scene: &Scene, room: usize) -> Vec<Span<'static>> {
     loop {
         let span = |gauge: &Gauge| {
             let text = format!("{} {}{:1}", gauge.name_if_needed(), gauge.figures(), gauge.mark());
-            Span::styled(
-                format!(" {}", text.trim_start()),
-                gauge.warning_style(scene.theme).unwrap_or_default(),
-            )
+            let style = gauge.warning_style(scene.theme).unwrap_or_default();
+            Span::styled(format!(" {}", text.trim_start()), style)
         };
         let spans: Vec<Span> = gauges.iter().map(span).collect();
         match gauges.iter().position_min_by(|a, b| a.share().total_cmp(&b.share())) {

@@ -89,10 +89,10 @@ pub fn plan(dirs: &Dirs, command: Command) -> Result<ExitCode> {
         Command::Accept(TaskChoice { task, plan }) => {
             answer(&PlanChoice { plan }.open(dirs)?, &PlanRequest::Accept { task })
         }
-        Command::Retry { task: TaskChoice { task, plan }, note } => answer(
-            &PlanChoice { plan }.open(dirs)?,
-            &PlanRequest::Retry { task, note: note.unwrap_or_default() },
-        ),
+        Command::Retry { task: TaskChoice { task, plan }, note } => {
+            let note = note.unwrap_or_default();
+            answer(&PlanChoice { plan }.open(dirs)?, &PlanRequest::Retry { task, note })
+        }
         Command::Clean(choice) => clean(&choice.open(dirs)?),
     }
 }

@@ -8,7 +8,7 @@ use super::{gauges, id_width, rows, standing, tally};
 use crate::config::plan::Plan;
 use crate::facts::Counter;
 use crate::plan::{Entry, Graph, Outline, PlanRecord, Stage, StoredPlan, TaskEvent, TaskStanding};
-use crate::report::text::row;
+use crate::report::text::{gauges_in_brief, row};
 use crate::state::before_handoff;
 use crate::text::{excerpt, list_first, masked, one_line, plural};
 
@@ -51,7 +51,7 @@ pub fn headline(plan: &StoredPlan) -> String {
 pub fn facts(plan: &StoredPlan) -> Vec<(&'static str, String)> {
     let state = &plan.state;
     let id = &plan.dir.id;
-    let spent = gauges(plan).iter().map(|it| format!("{} {}", it.counter.label(), it.figures())).join(", ");
+    let spent = gauges_in_brief(gauges(plan));
     let runs = plural(state.spent.len() as u64, "run");
     let mut facts = vec![
         ("Goal", state.goal.clone()),
@@ -68,10 +68,8 @@ pub fn facts(plan: &StoredPlan) -> Vec<(&'static str, String)> {
                 TaskStanding::Skipped => "Skipped",
                 _ => "Failed",
             };
-            facts.push((
-                label,
-                format!("{}: {} ({})", row.outline.id, excerpt(text, 700), row.answer_commands(id)),
-            ));
+            let commands = row.answer_commands(id);
+            facts.push((label, format!("{}: {} ({commands})", row.outline.id, excerpt(text, 700))));
         }
     }
     for (task, progress) in &state.progress {

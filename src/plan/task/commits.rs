@@ -36,7 +36,7 @@ pub fn clean_up(dir: &PlanDir) -> Result<Vec<String>> {
     let repository = Repository::at(&state.start.root);
     let mut kept = Vec::new();
     for (task, progress) in state.progress.iter().filter(|(_, progress)| !progress.is_cleaned) {
-        let worktree = Worktree::of(&repository, dir, task, progress.untracked_setup_files.as_deref());
+        let worktree = Worktree::of(&repository, dir, task, progress);
         match &progress.status {
             TaskStatus::Merged { commit, .. } if worktree.remove_if_within(commit)? => {
                 let record = PlanRecord::Task { task: task.clone(), event: TaskEvent::Cleaned };

@@ -84,10 +84,8 @@ impl Worker<'_> {
             || (!self.progress.is_resolved_by_person && !self.unresolved()?.is_empty())
         {
             let command = if task.resolver.is_empty() { &task.agent } else { &task.resolver };
-            let others: Vec<String> = other_tasks
-                .iter()
-                .map(|other| format!("- {}: {}", other.id, summary_of(&other.prompt)))
-                .collect();
+            let describe = |other: &&Task| format!("- {}: {}", other.id, summary_of(&other.prompt));
+            let others: Vec<String> = other_tasks.iter().map(describe).collect();
             let budget = task.resolve_budget.as_ref().unwrap_or(&task.budget);
             let run = self.run_agent(command, budget, || {
                 Ok(prompt::resolve(&self.shared.plan.goal, self.own_prompt(), &conflict.files, &others))
@@ -111,12 +109,10 @@ impl Worker<'_> {
                 }
             }
         };
-        let (branch, files, own, folder) = (
-            self.branch(),
-            list_first(&conflict.files, 5),
-            &self.worktree.branch,
-            self.worktree.folder.display(),
-        );
+        let branch = self.branch();
+        let files = list_first(&conflict.files, 5);
+        let own = &self.worktree.branch;
+        let folder = self.worktree.folder.display();
         let question = format!(
             "It conflicts with {branch} in {files}. {problem}\nBoth sides are kept, on {branch} and {own}. Resolve it in {folder}"
         );

@@ -54,12 +54,7 @@ fn go_through_stages(shared: &Shared, task: &Task) -> Result<()> {
     let clean_checkout = &CleanCheckout::of(&shared.repository, &shared.dir, &task.id);
     loop {
         let progress = shared.with_state(|state| state.of(&task.id).clone());
-        let worktree = Worktree::of(
-            &shared.repository,
-            &shared.dir,
-            &task.id,
-            progress.untracked_setup_files.as_deref(),
-        );
+        let worktree = Worktree::of(&shared.repository, &shared.dir, &task.id, &progress);
         let mut worker = Worker { shared, task, progress, worktree, clean_checkout };
         worker.check_for_halt()?;
         let event = match worker.progress.stage {

@@ -141,10 +141,10 @@ impl RunFailure {
 
 pub fn run_failure(run: &StoredRun) -> Option<RunFailure> {
     let state = &run.state;
-    let (outcome, message) = state
-        .ending
-        .as_ref()
-        .map_or((Outcome::Failed, "The run's host died."), |ending| (ending.outcome, &ending.message));
+    let (outcome, message) = match &state.ending {
+        Some(ending) => (ending.outcome, ending.message.as_str()),
+        None => (Outcome::Failed, "The run's host died."),
+    };
     if matches!(outcome, Outcome::Done | Outcome::Verified) {
         return None;
     }

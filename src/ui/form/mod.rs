@@ -273,14 +273,11 @@ impl Form {
     }
 
     fn move_focus(&mut self, by: isize) {
-        let note = (self.choice == Some(Decision::Replan)).then_some(FormFocus::Note);
-        let places: Vec<FormFocus> = self
-            .fields
-            .keys()
-            .map(|name| FormFocus::Field(*name))
-            .chain([FormFocus::Choices])
-            .chain(note)
-            .collect();
+        let mut places: Vec<_> = self.fields.keys().map(|name| FormFocus::Field(*name)).collect();
+        places.push(FormFocus::Choices);
+        if self.choice == Some(Decision::Replan) {
+            places.push(FormFocus::Note);
+        }
         self.focus = neighbour(&places, Some(self.focus), by);
     }
 

@@ -68,10 +68,8 @@ pub fn lines(scene: &Scene, width: usize, enough: usize, has_focus: bool) -> Vec
     }
     for (counter, ceiling) in state.ceiling.iter().filter(|(counter, _)| state.counted.contains(counter)) {
         let gauge = Gauge { counter, used: state.total(counter) + scene.lag(counter), limit: Some(ceiling) };
-        lines.push(Line::styled(
-            format!("ceiling {}", gauge.text()),
-            gauge.warning_style(theme).unwrap_or_default(),
-        ));
+        let style = gauge.warning_style(theme).unwrap_or_default();
+        lines.push(Line::styled(format!("ceiling {}", gauge.text()), style));
     }
     // The sidebar has room for the latest warnings only.
     let mut figures = if has_focus { report::findings_in_brief(state) } else { Vec::new() };
