@@ -30,7 +30,7 @@ pub fn budgets(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     for (name, budget) in budgets {
         match budget {
             Ok(budget) => {
-                rows.push(row(&name, &|counter| limit_text(&budget.limits, counter), &budget.description))
+                rows.push(row(&name, &|counter| limit_text(&budget.limits, counter), &budget.description));
             }
             Err(error) => tell(&error.to_string()),
         }

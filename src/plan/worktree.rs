@@ -266,7 +266,7 @@ impl<'a> Worktree<'a> {
     /// Runs git with one more argument for each untracked setup file.
     fn git_with_setup_files(&self, arguments: &[&str], argument: impl Fn(&str) -> String) -> Result<String> {
         let files = self.untracked_setup_files.iter().map(|file| argument(file));
-        let arguments: Vec<String> = arguments.iter().map(|word| word.to_string()).chain(files).collect();
+        let arguments: Vec<String> = arguments.iter().map(ToString::to_string).chain(files).collect();
         self.repository.git(&self.folder, &arguments)
     }
 
