@@ -114,7 +114,7 @@ pub fn run(spec: Spec, on_start: impl FnOnce()) -> Result<ExitCode> {
 }
 
 async fn serve(spec: Spec, on_start: impl FnOnce()) -> Result<ExitCode> {
-    adopt_orphans().context("cannot adopt the agent's orphaned processes")?;
+    adopt_orphans();
     let inbox = Inbox::new();
     let events = inbox.sender.clone();
     forward_signals(&events)?;

@@ -73,7 +73,7 @@ pub fn main() -> ExitCode {
 }
 
 fn keep() -> Result<()> {
-    platform::adopt_orphans()?;
+    platform::adopt_orphans();
     platform::set_process_name(c"agent-keeper")?;
     let host = UnixStream::connect(env::var_os(SOCKET_VARIABLE).context("no socket was named")?)?;
     let (agents, started) = mpsc::channel();

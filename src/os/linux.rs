@@ -17,8 +17,7 @@ pub use rustix::thread::set_name as set_process_name;
 
 use super::table::{Status, ThreadState};
 
-/// What this platform cannot do for an agent that we launch. Each run journals it as a warning.
-pub const LIMITATION: Option<&str> = None;
+pub const IS_MACOS: bool = false;
 
 static BOOT_ID: LazyLock<String> =
     LazyLock::new(|| procfs::sys::kernel::random::boot_id().unwrap_or_default());
@@ -152,9 +151,13 @@ pub fn is_ignoring(signal: Signal) -> bool {
     status.is_ok_and(|status| status.sigign >> (signal.as_raw() - 1) & 1 == 1)
 }
 
-/// Makes orphans our children, so that a daemon cannot leave the tree.
-pub fn adopt_orphans() -> io::Result<()> {
-    Ok(process::set_child_subreaper(Some(process::getpid()))?)
+/// Makes orphans our children, so that a daemon cannot leave the tree. An emulator such as QEMU may refuse that.
+pub fn adopt_orphans() {
+    let _ = process::set_child_subreaper(Some(process::getpid()));
+}
+
+pub fn is_adopting_orphans() -> bool {
+    process::child_subreaper().is_ok_and(|subreaper| subreaper.is_some())
 }
 
 pub fn die_with_parent() {

@@ -21,8 +21,7 @@ use sysinfo::{ProcessRefreshKind as Wanted, ProcessesToUpdate, System};
 
 use super::table::{Status, ThreadState};
 
-pub const LIMITATION: Option<&str> =
-    Some("On macOS, a command whose parent has exited is not frozen or ended with the agent.");
+pub const IS_MACOS: bool = true;
 
 // From <sys/proc.h>, <sys/fcntl.h> and <sys/proc_info.h>.
 const SSTOP: i32 = 4;
@@ -171,8 +170,10 @@ pub fn is_ignoring(signal: Signal) -> bool {
         .is_ok_and(|us| us.kp_proc.p_sigignore >> (signal.as_raw() - 1) & 1 == 1)
 }
 
-pub fn adopt_orphans() -> io::Result<()> {
-    Ok(())
+pub fn adopt_orphans() {}
+
+pub fn is_adopting_orphans() -> bool {
+    false
 }
 
 pub fn set_process_name(_name: &CStr) -> io::Result<()> {

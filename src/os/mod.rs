@@ -26,8 +26,8 @@ pub use self::freezer::{Freezer, Stopped};
 pub use self::identity::Identity;
 pub use self::interruption::Interruption;
 pub use self::platform::{
-    LIMITATION, adopt_orphans, descriptor, environment, installed_binary, is_ignoring, listening_ports,
-    may_trace_others, open_files, running_binary,
+    IS_MACOS, adopt_orphans, descriptor, environment, installed_binary, is_adopting_orphans, is_ignoring,
+    listening_ports, may_trace_others, open_files, running_binary,
 };
 pub use self::table::{Process, ancestors, is_in_foreground, is_stopped, output_files};
 pub use self::tree::{Job, Tree};

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use regex::{Captures, Regex};
 use walkdir::WalkDir;
 
 use crate::text::pattern;
@@ -69,6 +70,55 @@ fn a_module_imports_only_from_lower_layers() {
         for import in source.imports().filter(|import| *import != source.module()) {
             if layer_of(import).is_none_or(|imported| imported >= layer) {
                 faults.push(format!("{} imports `{import}`", source.path));
+            }
+        }
+    }
+    assert_eq!(faults, [""; 0]);
+}
+
+/// The files for which `is_subject` holds, and whose code matches `forbidden`.
+fn files_with(forbidden: &Regex, is_subject: impl Fn(&Source) -> bool) -> Vec<String> {
+    let sources = sources().into_iter().filter(is_subject);
+    sources
+        .filter_map(|source| Some(format!("{}: {}", source.path, forbidden.find(&source.code)?.as_str())))
+        .collect()
+}
+
+#[test]
+fn the_rules_use_no_file_process_or_clock() {
+    let outside_world = pattern!(
+        r"\b(fs|net|thread|env)::|std::process::(Command|id)|Instant|SystemTime|::now\(\)|crate::(os|journal|workspace|terminal)\b"
+    );
+    let is_pure = |source: &Source| {
+        ["text", "facts", "evidence", "engine", "state"].contains(&source.module())
+            && source.path != "state/stored.rs"
+    };
+    assert_eq!(files_with(outside_world, is_pure), [""; 0]);
+}
+
+#[test]
+fn only_os_knows_the_operating_system() {
+    let particular = pattern!(r#""/proc/|target_os|procfs|libproc|Command::new\("ps"\)"#);
+    assert_eq!(files_with(particular, |source| source.module() != "os"), [""; 0]);
+}
+
+#[test]
+fn only_the_workspace_uses_libgit2() {
+    assert_eq!(files_with(pattern!("git2"), |source| source.module() != "workspace"), [""; 0]);
+}
+
+#[test]
+fn only_its_own_folder_names_an_agent() {
+    let string = pattern!(r##"(?s)r#".*?"#|'"'|"(?:[^"\\]|\\.)*""##);
+    let mut faults = Vec::new();
+    for source in sources().into_iter().filter(|source| source.path != "agents/mod.rs") {
+        // A message may give an agent as an example. A string that is only the name would be a rule about it.
+        let code = string.replace_all(&source.code, |found: &Captures| {
+            if found[0].contains(' ') { String::new() } else { found[0].to_owned() }
+        });
+        for name in ["claude", "codex", "gemini", "opencode"] {
+            if !source.path.starts_with(&format!("agents/{name}/")) && code.to_lowercase().contains(name) {
+                faults.push(format!("{} names {name}", source.path));
             }
         }
     }

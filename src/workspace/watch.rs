@@ -24,7 +24,7 @@ use super::notices::Notices;
 const MAX_HINTS: usize = 50_000;
 const COOKIE_TIMEOUT: Duration = Duration::from_secs(5);
 /// inotify needs a watch on each folder, which lets us skip ignored ones. Other systems watch a tree whole.
-const WATCHES_EACH_FOLDER: bool = cfg!(target_os = "linux");
+const WATCHES_EACH_FOLDER: bool = !crate::os::IS_MACOS;
 
 pub struct Hints {
     pub paths: HashSet<PathBuf>,

@@ -76,7 +76,9 @@ impl AgentLink for LaunchedAgent {
     }
 
     fn limitation(&self) -> Option<Input> {
-        os::LIMITATION.map(warning)
+        let message =
+            "On this system, a command whose parent has exited is not frozen or ended with the agent.";
+        (!os::is_adopting_orphans()).then(|| warning(message))
     }
 
     fn start(&mut self) -> Result<()> {
