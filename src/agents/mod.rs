@@ -81,6 +81,8 @@ struct AgentInfo {
     /// The variable that moves that state.
     state_variable: Option<&'static str>,
     tools: Toolset,
+    /// Whether a `cd` in the agent's shell lasts beyond its call.
+    keeps_shell_folder: bool,
     /// The formats that replay and `attach --log` recognise.
     log_formats: &'static [LogFormat],
     /// The hook events that end a turn.

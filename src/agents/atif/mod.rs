@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::tools::ANY_TOOLS;
+use super::INFOS;
 use super::amount::millionths;
 use super::catalog::log_formats;
 use super::hook::is_context;
@@ -19,8 +20,8 @@ use super::tools::ToolResult;
 use crate::facts::{Observation, ResponseUsage, ThreadId, Usage};
 
 const MAX_DEPTH: u8 = 8;
-/// The agents whose shell keeps its folder from one call to the next, by the first word of their names.
-const KEEP_SHELL_FOLDER: [&str; 3] = ["claude", "openhands", "terminus"];
+/// The agents without an adapter whose shell keeps its folder between calls, by the first word of their names.
+const KEEP_SHELL_FOLDER: [&str; 2] = ["openhands", "terminus"];
 
 pub const FORMAT: LogFormat = LogFormat {
     agent: super::other::NAME,
@@ -163,7 +164,8 @@ impl Trajectory {
         let name = text(&agent["name"]);
         let first_word = name.split(['-', '_', ' ']).next().unwrap_or_default().to_lowercase();
         let is_known = first_word != FORMAT.agent && log_formats().any(|format| format.agent == first_word);
-        recorder.caller.follows_cd = KEEP_SHELL_FOLDER.contains(&first_word.as_str());
+        recorder.caller.follows_cd = KEEP_SHELL_FOLDER.contains(&first_word.as_str())
+            || INFOS.iter().any(|info| info.name == first_word && info.keeps_shell_folder);
         self.agent = if is_known { first_word } else { name.to_owned() };
         recorder.set_model(text(&agent["model_name"]));
         let extra = &agent["extra"];

@@ -32,6 +32,7 @@ pub(super) const INFO: AgentInfo = AgentInfo {
     state_paths: &[".claude", ".claude.json"],
     state_variable: Some(HOME_VARIABLE),
     tools: TOOLS,
+    keeps_shell_folder: true,
     log_formats: &transcript::FORMATS,
     turn_end_events: &["Stop", "SubagentStop"],
 };

@@ -41,6 +41,7 @@ pub(super) const INFO: AgentInfo = AgentInfo {
     state_paths: &[".codex"],
     state_variable: Some(HOME_VARIABLE),
     tools: TOOLS,
+    keeps_shell_folder: false,
     log_formats: &[rollout::FORMAT, exec::FORMAT],
     turn_end_events: &["Stop", "SubagentStop"],
 };

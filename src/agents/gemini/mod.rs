@@ -37,6 +37,7 @@ pub(super) const INFO: AgentInfo = AgentInfo {
     state_paths: &[".gemini"],
     state_variable: None,
     tools: TOOLS,
+    keeps_shell_folder: false,
     log_formats: &[chat::ROWS, chat::DOCUMENT, stream::FORMAT],
     turn_end_events: &["AfterAgent"],
 };

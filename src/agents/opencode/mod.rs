@@ -33,6 +33,7 @@ pub(super) const INFO: AgentInfo = AgentInfo {
     state_paths: &[".config/opencode", ".local/share/opencode"],
     state_variable: None,
     tools: TOOLS,
+    keeps_shell_folder: false,
     log_formats: &[parts::FORMAT],
     turn_end_events: &["Stop"],
 };
