@@ -89,15 +89,15 @@ impl Exec {
                 result = item.command_result();
             }
             "file_change" => {
-                recorder.add_entry(&id, vec![file_change(&id, items(&item.changes.0), recorder)])
+                recorder.add_entry(&id, vec![file_change(&id, items(&item.changes.0), recorder)]);
             }
             "mcp_tool_call" => recorder.call(&TOOLS, &id, &item.mcp_tool(), &item.arguments.0),
             "collab_tool_call" => {
-                recorder.call(&TOOLS, &id, item.tool.text(), &json!({ "id": item.id.text() }))
+                recorder.call(&TOOLS, &id, item.tool.text(), &json!({ "id": item.id.text() }));
             }
             // The query is known only at the end.
             "web_search" if is_complete => {
-                recorder.call(&TOOLS, &id, "web_search", &json!({ "query": item.query.as_str() }))
+                recorder.call(&TOOLS, &id, "web_search", &json!({ "query": item.query.as_str() }));
             }
             _ => return,
         }

@@ -169,7 +169,7 @@ impl Rollout {
                 recorder.set_model(payload.model.text());
             }
             "token_usage_record" if payload.response_id.is_absent() && recorder.is_live() => {
-                recorder.skip_unknown_row()
+                recorder.skip_unknown_row();
             }
             "token_usage_record" => {
                 self.has_usage_records = true;

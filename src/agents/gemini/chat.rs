@@ -174,7 +174,7 @@ impl Chat {
             "user" => self.read_input(row, recorder),
             // History that a compression keeps is written again under new ids, with no model.
             "gemini" if recorder.is_live() && row.model.is_absent() && row.tokens.is_absent() => {
-                self.end_turn(recorder)
+                self.end_turn(recorder);
             }
             "gemini" => self.read_response(row, recorder),
             _ if !recorder.is_live() => {}

@@ -97,7 +97,7 @@ impl Reader for RunOutput {
             "text" => recorder.say(part.text.text()),
             // Some providers number their calls from the start in each response.
             "tool_use" | "step_finish" => {
-                part.record(part.id.as_str().unwrap_or(part.call_id.text()), "", recorder)
+                part.record(part.id.as_str().unwrap_or(part.call_id.text()), "", recorder);
             }
             "" => recorder.observe(Observation::Unreadable),
             _ => {}

@@ -128,7 +128,7 @@ impl Recorder<'_> {
                 // A hook reports the same call under another id, so the call would be counted twice.
                 Destination::Live(_) if parsed.has_made_up_id && self.caller.has_hooks => continue,
                 Destination::Live(observations) => {
-                    observations.push(Observation::Call(Box::new(parsed.call.clone())))
+                    observations.push(Observation::Call(Box::new(parsed.call.clone())));
                 }
                 Destination::Replay(replay) => replay.call(parsed),
             }

@@ -251,7 +251,7 @@ impl<'a> Recorder<'a> {
     pub fn read_subagent(&mut self, thread: ThreadId, path: &Path, reader: &mut dyn Reader) {
         match self.replay().map(|replay| replay.open(path)) {
             Some(Some(log)) => {
-                self.as_thread(thread, |recorder| read_all(BufReader::new(log), reader, recorder))
+                self.as_thread(thread, |recorder| read_all(BufReader::new(log), reader, recorder));
             }
             Some(None) => self.observe(Observation::Unreadable),
             None => {}
