@@ -58,7 +58,7 @@ struct Changes {
 }
 
 impl Changes {
-    fn sorted(&self, state: &State) -> Vec<Triaged> {
+    fn triaged(&self, state: &State) -> Vec<Triaged> {
         let lists = [
             (&self.blocking, Relevance::Blocking),
             (&self.related, Relevance::Related),
@@ -70,7 +70,7 @@ impl Changes {
             if is_file { Item::File(path.to_owned()) } else { Item::Issue(text.clone()) }
         };
         let texts = lists.into_iter().flat_map(|(texts, relevance)| texts.iter().zip(repeat(relevance)));
-        texts.map(|(text, relevance)| Triaged { item: item(text), bearing: relevance }).collect()
+        texts.map(|(text, relevance)| Triaged { item: item(text), relevance }).collect()
     }
 }
 
@@ -128,8 +128,8 @@ fn answer(mut run: StoredRun, decision: Decision, text: String, changes: Changes
     let Some(pause) = run.state.open_pause() else {
         bail!(Hinted::new(format!("run {id} is not paused"), format!("`supervise pause {id}` holds it")));
     };
-    let sorted = changes.sorted(&run.state);
-    let answer = Answer { sorted, overrides: changes.set, ..Answer::new(pause.number, decision, text) };
+    let triaged = changes.triaged(&run.state);
+    let answer = Answer { triaged, overrides: changes.set, ..Answer::new(pause.number, decision, text) };
     control(&run.state.launch.socket, Control::Answer(answer))?;
     let limits = run.state.limits.clone();
     let ceiling = run.state.ceiling.clone();

@@ -25,7 +25,7 @@ pub fn demo(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
             set: demo::BUDGET.iter().map(|setting| setting.parse()).collect::<Result<_, _>>()?,
         },
         agent: Some(demo::NAME.to_owned()),
-        output: arguments.output.anchored()?,
+        output: arguments.output.with_absolute_paths()?,
         ..Options::default()
     };
     let project = tempfile::Builder::new().prefix("supervise-demo-").tempdir();

@@ -91,7 +91,7 @@ impl Output {
     }
 
     /// Makes the paths absolute, for a command that changes the current folder.
-    pub fn anchored(self) -> Result<Self> {
+    pub fn with_absolute_paths(self) -> Result<Self> {
         let absolute = |theme: String| match fs::canonicalize(&theme) {
             Ok(path) if path.is_file() => path.display().to_string(),
             _ => theme,

@@ -8,7 +8,7 @@ use crate::host::client::control;
 use crate::host::protocol::Control;
 use crate::host::{wall_clock, workspace_settings};
 use crate::recovery::{
-    Agreed, Leftovers, Proposal, Reopened, RestorePoints, catch_up, reopen_workspace, roll_back,
+    ConfirmedRollback, Leftovers, Proposal, Reopened, RestorePoints, catch_up, reopen_workspace, roll_back,
 };
 use crate::report::tell;
 use crate::state::{State, StoredRun};
@@ -75,13 +75,13 @@ fn restore_directly(dirs: &Dirs, run: &StoredRun, choose: Choose) -> Result<Done
 
     // The person may have edited a file while the question waited.
     workspace.rescan()?;
-    let agreed = Agreed::new(rollback.clone(), &workspace);
+    let agreed = ConfirmedRollback::new(rollback.clone(), &workspace);
     if !rollback.is_restore && !leftovers.descriptions().is_empty() {
         leftovers.end();
         workspace.rescan()?;
     }
     let mut caught_up = catch_up(&run.dir, &reopened, &mut workspace)?;
-    let rollback = agreed.brought_up_to(&mut workspace)?;
+    let rollback = agreed.updated_for(&mut workspace)?;
     let Reopened { state, journal, .. } = &mut reopened;
     let append =
         |record: Record| journal.append(&caught_up.drain(..).chain([record]).map(entry).collect::<Vec<_>>());

@@ -45,16 +45,16 @@ pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
         let hint = format!("return to it with `supervise open {id}`");
         bail!(Hinted::new(format!("run {id} is still alive"), hint));
     }
-    let given = match arguments.command.as_slice() {
+    let agent_command = match arguments.command.as_slice() {
         [] => AgentCommand::load(&run.dir)?,
         command => {
             let agent = run::agent_for(dirs, arguments.agent.as_deref(), command)?;
             AgentCommand::of(&agent, command.to_vec(), true)
         }
     };
-    let agent = given.kind()?;
-    agent.inspect(&agent.command_line(&given.command))?;
-    let output = arguments.output.anchored()?;
+    let agent = agent_command.agent()?;
+    agent.inspect(&agent.command_line(&agent_command.command))?;
+    let output = arguments.output.with_absolute_paths()?;
     if !arguments.yes && !output.has_dashboard() {
         let message = "with no dashboard, there is no form on which to confirm a resume";
         bail!(Hinted::new(message, format!("supervise resume {id} --yes")));
@@ -67,7 +67,7 @@ pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
         is_confirmed: arguments.yes,
         rechecks: arguments.recheck,
     };
-    run::host(dirs, Some(run.dir.clone()), given, beginning, &output)
+    run::host(dirs, Some(run.dir.clone()), agent_command, beginning, &output)
 }
 
 pub fn handoff(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {

@@ -15,7 +15,7 @@ use crate::config::{Dirs, Prices, Settings};
 use crate::facts::ExitCode;
 use crate::host::{self, AgentCommand, Beginning, Spec};
 use crate::journal::RunDir;
-use crate::report::{end_summary, explaining_delay, tell};
+use crate::report::{end_summary, tell, with_slow_snapshot_notice};
 use crate::state::StoredRun;
 use crate::terminal::{self, SavedTerminal};
 use crate::text::list_first;
@@ -53,7 +53,7 @@ pub fn agent_named(dirs: &Dirs, name: &str) -> Result<AgentRef> {
 pub fn host(
     dirs: &Dirs,
     dir: Option<RunDir>,
-    given: AgentCommand,
+    agent_command: AgentCommand,
     beginning: Beginning,
     output: &Output,
 ) -> Result<ExitCode> {
@@ -62,7 +62,7 @@ pub fn host(
     let preferences = open::preferences(dirs, &settings, output.theme.as_deref())?;
     let summary = output.writable_summary()?;
     if !matches!(beginning, Beginning::New { target: Some(_), .. }) {
-        check_runnable(&given.command[0])?;
+        check_runnable(&agent_command.command[0])?;
     }
     mention_live_runs(dirs);
     super::prune::mention_if_due(dirs);
@@ -72,7 +72,7 @@ pub fn host(
     let spec = Spec {
         state: dirs.state.clone(),
         run: dir.id.clone(),
-        given,
+        agent_command,
         beginning,
         prices,
         summary,
@@ -93,7 +93,9 @@ pub fn host(
         tell(&end_summary(&StoredRun::open(dir)?.state));
         return Ok(exit_code);
     };
-    explaining_delay(&env::current_dir()?, || host::client::start_detached("host", &spec, &dir.host_log()))?;
+    with_slow_snapshot_notice(&env::current_dir()?, || {
+        host::client::start_detached("host", &spec, &dir.host_log())
+    })?;
     open::show_dashboard(StoredRun::open(dir)?, preferences, capabilities)
 }
 

@@ -118,7 +118,7 @@ impl Engine {
         match decision {
             Decision::Continue => self.go_on(*held, answer),
             Decision::Replan | Decision::Rollback => {
-                self.replan(&held, decision, notes::replan(self.state(), &pause, answer))
+                self.replan(&held, decision, notes::replan(self.state(), &pause, answer));
             }
             Decision::TakeOver => self.take_over(&held),
             Decision::Stop => {
@@ -267,7 +267,7 @@ fn decided(answer: &Answer, decider: Decider, (limits, ceiling): (Limits, Limits
             .iter()
             .map(|(name, text)| (*name, redact_and_clip(text, MESSAGE_BYTES)))
             .collect(),
-        sorted: answer.sorted.clone(),
+        triaged: answer.triaged.clone(),
         limits,
         ceiling,
     })

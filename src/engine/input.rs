@@ -160,7 +160,8 @@ pub struct Answer {
     /// The reason to continue, or the note of a replan.
     pub text: String,
     pub edits: BTreeMap<FieldName, String>,
-    pub sorted: Vec<Triaged>,
+    #[serde(rename = "sorted")]
+    pub triaged: Vec<Triaged>,
     /// What the host restores before the engine takes the answer.
     pub rollback: Option<Rollback>,
     pub overrides: Vec<Override>,
@@ -173,7 +174,7 @@ impl Answer {
             decision,
             text: text.into(),
             edits: BTreeMap::new(),
-            sorted: Vec::new(),
+            triaged: Vec::new(),
             rollback: None,
             overrides: Vec::new(),
         }

@@ -98,7 +98,7 @@ impl Engine {
                 }
                 Observation::Usage(used) => _ = tokens.insert(used.response, used.usage.charged()),
                 Observation::TurnEnded(thread) if thread.as_ref().is_none_or(ThreadId::is_main) => {
-                    is_busy = false
+                    is_busy = false;
                 }
                 Observation::Interrupted => is_busy = false,
                 Observation::LogFound
@@ -252,10 +252,10 @@ impl Engine {
                 self.await_restart(Duration::ZERO, Start::new(Conversation::Existing, Some(note)));
             }
             Life::Ending(EndReason::Hung) => {
-                self.on_break("The agent hung.", &Exit { code: exit.code.max(1), ..exit })
+                self.on_break("The agent hung.", &Exit { code: exit.code.max(1), ..exit });
             }
             _ if exit.code != 0 => {
-                self.on_break(&format!("The agent exited with code {}.", exit.code), &exit)
+                self.on_break(&format!("The agent exited with code {}.", exit.code), &exit);
             }
             _ => self.on_clean_exit(exit),
         }

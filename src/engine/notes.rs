@@ -48,7 +48,7 @@ pub fn self_report_request(reasons: &[Reason]) -> String {
          Noticed: other problems that you saw, with \";\" between them, or \"none\"\n\
          Next: the one thing that you would do next\n\
          Hypothesis: what that step would test, or \"none\"",
-        Reason::in_words(reasons)
+        Reason::join_messages(reasons)
     )
 }
 
@@ -170,7 +170,7 @@ fn corrections(answer: &Answer) -> impl Iterator<Item = String> {
         .edits
         .iter()
         .map(|(name, text)| format!("The user corrected the checkpoint. {}: {text}", name.label()));
-    edits.chain(answer.sorted.iter().map(|sorted| match (&sorted.item, sorted.bearing) {
+    edits.chain(answer.triaged.iter().map(|triaged| match (&triaged.item, triaged.relevance) {
         (item, Relevance::Blocking) => {
             format!("This blocks the goal, and is part of the task: {}", item.text())
         }

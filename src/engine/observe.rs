@@ -29,7 +29,7 @@ impl Engine {
                 self.find_counters(|counter| counter == Counter::Tokens);
             }
             Observation::Prompt(prompt) if self.agent.hook_contact == HookContact::None => {
-                self.on_prompt(&ThreadId::MAIN, &prompt)
+                self.on_prompt(&ThreadId::MAIN, &prompt);
             }
             // A hook has reported this prompt already.
             Observation::Prompt(_) => {}
@@ -332,9 +332,9 @@ impl Engine {
                 let earlier = state.proof.latest_of(&check);
                 let is_first_pass =
                     earlier.is_none_or(|earlier| !earlier.has_passed || earlier.tests < tests);
-                let is_news = !solves.is_empty() || (is_test && is_first_pass);
-                self.detectors.on_pass(is_news, is_test);
-                self.run.record(Record::CheckPassed { call_id, check, tests, solves, is_news });
+                let is_new_evidence = !solves.is_empty() || (is_test && is_first_pass);
+                self.detectors.on_pass(is_new_evidence, is_test);
+                self.run.record(Record::CheckPassed { call_id, check, tests, solves, is_new_evidence });
             }
             Verdict::Failed(failure) => {
                 let position = state.ledger.place(&failure);
@@ -345,8 +345,8 @@ impl Engine {
                     let findings = self.detectors.on_failure(state, &check, &failure, is_new);
                     self.act_on(findings);
                 }
-                let is_news = is_new && !is_invalid;
-                self.run.record(Record::CheckFailed { call_id, check, failure, position, is_news });
+                let is_new_evidence = is_new && !is_invalid;
+                self.run.record(Record::CheckFailed { call_id, check, failure, position, is_new_evidence });
                 if is_try {
                     let reasons = limits::exhausted_retries(self.run.state(), position.hypothesis);
                     limits::merge(&mut self.pending_pause_reasons, reasons);
@@ -368,7 +368,13 @@ impl Engine {
                 let hypothesis = ledger.place(&failure).hypothesis;
                 let retries = ledger.get(hypothesis).map_or(0, |known| known.retries);
                 let position = LedgerPosition { hypothesis, retries, is_investigation: true };
-                self.run.record(Record::CheckFailed { call_id, check, failure, position, is_news: false });
+                self.run.record(Record::CheckFailed {
+                    call_id,
+                    check,
+                    failure,
+                    position,
+                    is_new_evidence: false,
+                });
             }
             verdict => self.on_verdict(call_id, check, verdict, false),
         }

@@ -100,7 +100,7 @@ impl Engine {
         let reply = pausing.ask_through(hook, self.agent.features)?;
         if let Some(request) = pausing.request.as_mut().filter(|request| request.since.is_none()) {
             request.since = Some(self.run.now());
-            self.run.record(Record::AccountAsked { reasons: pausing.reasons.clone() });
+            self.run.record(Record::SelfReportRequested { reasons: pausing.reasons.clone() });
         }
         Some(reply)
     }

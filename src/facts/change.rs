@@ -220,7 +220,7 @@ pub struct Hunk {
 
 /// Two versions of one file, to be shown as a diff.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Compared {
+pub struct FileVersions {
     pub path: String,
     pub renamed_from: Option<String>,
     pub before: Option<BlobId>,

@@ -22,8 +22,8 @@ mod warning;
 pub use budget::{Budget, Counter, Globs, Limits, Patterns, Response, ScopePath, Signal, UnattendedAction};
 pub use call::{Call, CallId, PlanItem, ThreadId};
 pub use change::{
-    BlobId, Change, Clues, Compared, FileDiff, GitEvent, GitEventKind, Hunk, Origin, Snapshot, Strictness,
-    TreeId, repository_name,
+    BlobId, Change, Clues, FileDiff, FileVersions, GitEvent, GitEventKind, Hunk, Origin, Snapshot,
+    Strictness, TreeId, repository_name,
 };
 pub use check::{Check, CheckKind, Failure};
 pub use exit_code::ExitCode;

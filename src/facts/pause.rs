@@ -61,7 +61,7 @@ impl Reason {
         Self { cause, message: message.into(), needed: 0, paths: Vec::new() }
     }
 
-    pub fn in_words(reasons: &[Self]) -> String {
+    pub fn join_messages(reasons: &[Self]) -> String {
         reasons.iter().map(|reason| reason.message.as_str()).collect::<Vec<_>>().join(" ")
     }
 }
@@ -127,7 +127,7 @@ impl Pause {
     }
 
     pub fn why(&self) -> String {
-        Reason::in_words(&self.reasons)
+        Reason::join_messages(&self.reasons)
     }
 }
 
@@ -155,8 +155,8 @@ pub struct Decided {
     pub text: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub edits: BTreeMap<FieldName, String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub sorted: Vec<Triaged>,
+    #[serde(default, skip_serializing_if = "is_default", rename = "sorted")]
+    pub triaged: Vec<Triaged>,
     /// The limits and the ceiling in force from here on.
     pub limits: Limits,
     pub ceiling: Limits,
@@ -222,5 +222,6 @@ impl Relevance {
 pub struct Triaged {
     #[serde(flatten)]
     pub item: Item,
-    pub bearing: Relevance,
+    #[serde(rename = "bearing")]
+    pub relevance: Relevance,
 }

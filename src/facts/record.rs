@@ -89,7 +89,8 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "is_default")]
         solves: Vec<u32>,
         /// Whether something was learned.
-        is_news: bool,
+        #[serde(rename = "is_news")]
+        is_new_evidence: bool,
     },
     CheckFailed {
         call_id: CallId,
@@ -97,7 +98,8 @@ pub enum Record {
         failure: Failure,
         #[serde(flatten)]
         position: LedgerPosition,
-        is_news: bool,
+        #[serde(rename = "is_news")]
+        is_new_evidence: bool,
     },
     CallWasted {
         call_id: CallId,
@@ -175,7 +177,8 @@ pub enum Record {
         checkpoint: Checkpoint,
     },
     /// A pause is due, and the agent is being asked for its self-report.
-    AccountAsked {
+    #[serde(rename = "account_asked")]
+    SelfReportRequested {
         reasons: Vec<Reason>,
     },
     Paused(Pause),

@@ -45,11 +45,12 @@ impl InputCollector {
     /// Takes the baseline of the working tree at `root`, through `open`.
     pub fn open(spec: &Spec, root: &Path, open: impl FnOnce(Settings) -> Result<Workspace>) -> Result<Self> {
         let mut off_limits = Vec::from_iter(spec.summary.clone());
-        off_limits.extend(spec.given.kind()?.own_files().iter().map(|file| root.join(file)));
+        off_limits.extend(spec.agent_command.agent()?.own_files().iter().map(|file| root.join(file)));
         off_limits.extend(spec.target().into_iter().flat_map(Target::own_files));
         let open = || open(workspace_settings(root, &spec.state, off_limits));
         // For a detached host, the process that started it explains the delay.
-        let workspace = if spec.terminal.is_none() { report::explaining_delay(root, open) } else { open() }?;
+        let workspace =
+            if spec.terminal.is_none() { report::with_slow_snapshot_notice(root, open) } else { open() }?;
         let files = Files::new(workspace, &spec.dir());
         Ok(Self { files, has_changes_at_prompt: false, jobs: JobWatch::default(), cpu: CpuWatch::default() })
     }

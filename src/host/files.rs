@@ -66,7 +66,7 @@ impl Files {
             head: Head::of(workspace.root()),
             persons_worktrees: workspace::worktrees(workspace.root()),
             workspace,
-            other_runs: OtherRuns::beside(dir),
+            other_runs: OtherRuns::new(dir),
             open_files: HashSet::new(),
             open_files_seen_at: Instant::now(),
             next_snapshot: Instant::now(),
@@ -216,7 +216,7 @@ impl Files {
                 changed_files
                     .measure(&mut snapshot.changes, |old, new| self.workspace.lines_between(old, new));
                 self.gather_evidence(&mut snapshot.changes, engine, processes, since);
-                self.mark_wipes(&mut snapshot.changes, engine);
+                self.mark_lost_work(&mut snapshot.changes, engine);
                 inputs.push(Input::TreeChanged(snapshot));
             }
             Err(error) => inputs.push(warning(format!("Changed files are not being counted: {error:#}"))),
@@ -243,14 +243,14 @@ impl Files {
         self.other_runs.mark(self.workspace.root(), changes, since);
     }
 
-    fn mark_wipes(&self, changes: &mut [Change], engine: &Engine) {
+    fn mark_lost_work(&self, changes: &mut [Change], engine: &Engine) {
         let state = engine.state();
         let strictness = engine.strictness_for(changes);
         let suspects = changes.iter_mut().zip(strictness).filter_map(|(change, strictness)| {
             let persons = state.writes.persons_version(&change.path, change.before.as_ref())?.clone();
             Some((change, persons, strictness?))
         });
-        self.workspace.mark_wipes(suspects, state.history.head.as_deref());
+        self.workspace.mark_lost_work(suspects, state.history.head.as_deref());
     }
 }
 

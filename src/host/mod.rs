@@ -47,7 +47,7 @@ const PARENT_POLL: Duration = Duration::from_millis(100);
 pub struct Spec {
     pub state: PathBuf,
     pub run: String,
-    pub given: AgentCommand,
+    pub agent_command: AgentCommand,
     pub beginning: Beginning,
     pub prices: Prices,
     pub summary: Option<PathBuf>,

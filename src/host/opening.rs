@@ -74,7 +74,7 @@ async fn open_new(
     let dir = spec.dir();
     let lock = dir.lock()?;
     let server = Server::bind(&dir)?;
-    let agent = spec.given.kind()?;
+    let agent = spec.agent_command.agent()?;
     let collector =
         InputCollector::open(spec, root, |settings| Workspace::open(root, &dir.snapshots(), settings))?;
     let services = Services::start(spec, lock, server, events).await?;
@@ -84,7 +84,7 @@ async fn open_new(
         version: env!("CARGO_PKG_VERSION").to_owned(),
         run: spec.run.clone(),
         agent: agent.name().to_owned(),
-        command: spec.given.masked(),
+        command: spec.agent_command.masked(),
         cwd: env::current_dir()?,
         root: root.to_owned(),
         socket: services.server.path().to_owned(),

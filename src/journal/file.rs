@@ -192,7 +192,7 @@ impl Reader {
     }
 
     /// Where the last complete entry ends.
-    pub fn sound_length(&self) -> u64 {
+    pub fn valid_length(&self) -> u64 {
         self.valid_length
     }
 

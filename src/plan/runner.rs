@@ -93,7 +93,7 @@ impl Runner {
         let spec = Spec {
             state: self.dirs.state.clone(),
             run: dir.id.clone(),
-            given: command,
+            agent_command: command,
             beginning,
             prices: self.prices.clone(),
             summary: None,

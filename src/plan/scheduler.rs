@@ -143,7 +143,7 @@ impl Scheduler<'_, '_> {
 /// The caller holds the plan's lock.
 pub(super) fn reopen(dir: &PlanDir) -> Result<(Writer, PlanState)> {
     let stored = StoredPlan::open(dir.clone())?;
-    let Some(length) = stored.sound_length() else {
+    let Some(length) = stored.valid_length() else {
         bail!("the journal {} is damaged, so the finished tasks are not known", dir.journal().display());
     };
     Ok((Writer::reopen(&dir.journal(), length)?, stored.state))

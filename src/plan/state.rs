@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::record::{BudgetOptions, Conflict, PlanEnding, Spent};
 use super::{Entry, Graph, Outline, PlanRecord, PlanStart, Stage, TaskEvent};
+use crate::facts::budget::Unit;
 use crate::facts::{Counter, Limits};
 
 #[derive(Debug, Clone, Default)]
@@ -170,7 +171,7 @@ impl PlanState {
     /// A counter that has crossed its ceiling, or has reached it and is one that every run spends.
     pub fn exhausted_ceiling(&self) -> Option<Counter> {
         let is_needed = |counter: Counter| {
-            !counter.is_level() && !matches!(counter, Counter::Files | Counter::TestRounds)
+            counter.unit() != Unit::Count || matches!(counter, Counter::Steps | Counter::ToolCalls)
         };
         let is_used_up = |(counter, ceiling): &(Counter, u64)| {
             is_needed(*counter) && self.total(*counter).unwrap_or(0) >= *ceiling

@@ -109,7 +109,7 @@ impl StoredPlan {
         Ok(entries)
     }
 
-    pub fn sound_length(&self) -> Option<u64> {
-        (!self.reader.has_gap()).then(|| self.reader.sound_length())
+    pub fn valid_length(&self) -> Option<u64> {
+        (!self.reader.has_gap()).then(|| self.reader.valid_length())
     }
 }

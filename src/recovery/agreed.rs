@@ -8,12 +8,12 @@ use anyhow::Result;
 use crate::facts::{Restoration, Rollback};
 use crate::workspace::Workspace;
 
-pub struct Agreed {
+pub struct ConfirmedRollback {
     rollback: Rollback,
     are_as_previewed: Vec<bool>,
 }
 
-impl Agreed {
+impl ConfirmedRollback {
     /// `workspace` must have been scanned just before the commands are ended.
     pub fn new(rollback: Rollback, workspace: &Workspace) -> Self {
         // A merged content was computed from the previewed bytes, so it is valid only for those bytes.
@@ -26,7 +26,7 @@ impl Agreed {
     }
 
     /// `workspace` must have been scanned after the commands have ended.
-    pub fn brought_up_to(mut self, workspace: &mut Workspace) -> Result<Rollback> {
+    pub fn updated_for(mut self, workspace: &mut Workspace) -> Result<Rollback> {
         workspace.keep_present_contents(&self.rollback.restorations)?;
         for (file, is_as_previewed) in self.rollback.restorations.iter_mut().zip(self.are_as_previewed) {
             if is_as_previewed {

@@ -31,7 +31,7 @@ impl Reopened {
             format!("run {} is still alive; return to it with `supervise open {0}`", dir.id)
         })?;
         let run = StoredRun::open(dir.clone())?;
-        let length = run.reader().sound_length();
+        let length = run.reader().valid_length();
         let has_gap = run.reader().has_gap();
         let root = existing_root(&run.state);
         let latest = run.state.manifest.as_ref().or(run.state.tree.as_ref());
@@ -121,7 +121,7 @@ pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) ->
     };
     if let Some(tree) = &state.tree {
         let mut snapshot = workspace.changes_since(tree, state.manifest.as_ref())?;
-        OtherRuns::beside(dir).mark(&root, &mut snapshot.changes, state.updated_at);
+        OtherRuns::new(dir).mark(&root, &mut snapshot.changes, state.updated_at);
         for event in &snapshot.git_events {
             if was_killed && may_have_written && event.kind == GitEventKind::HistoryLost {
                 records.push(Record::RepositoryDamaged {

@@ -22,7 +22,7 @@ impl ProcessList {
         Self { path: dir.path.join("processes.json"), written_at: None, listed: None }
     }
 
-    pub fn keep_up(&mut self, processes: &Tree) {
+    pub fn write_if_due(&mut self, processes: &Tree) {
         if self.written_at.is_none_or(|at| at.elapsed() >= INTERVAL) {
             self.write(processes);
         }

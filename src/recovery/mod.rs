@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-pub use self::agreed::Agreed;
+pub use self::agreed::ConfirmedRollback;
 pub use self::catch_up::{Reopened, catch_up, reopen_workspace};
 pub use self::leftovers::{Leftovers, ProcessList};
 pub use self::other_runs::OtherRuns;
@@ -39,7 +39,7 @@ pub fn propose(dir: &RunDir, points: &RestorePoints, target: Target, state: &Sta
         return Ok(proposal);
     }
     let since = points.first_change_at(target, state);
-    let later = since.map(|since| OtherRuns::beside(dir).that_wrote(&state.root, since)).unwrap_or_default();
+    let later = since.map(|since| OtherRuns::new(dir).that_wrote(&state.root, since)).unwrap_or_default();
     if !later.is_empty() {
         let runs = list_first(later, 3);
         let note = format!("Run {runs} has changed this project since, and may have built on these changes.");

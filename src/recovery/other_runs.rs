@@ -25,7 +25,7 @@ struct OtherRun {
 }
 
 impl OtherRuns {
-    pub fn beside(own: &RunDir) -> Self {
+    pub fn new(own: &RunDir) -> Self {
         Self { own: own.clone(), followed: HashMap::new() }
     }
 

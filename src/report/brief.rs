@@ -88,7 +88,7 @@ fn evidence(state: &State, wanted: Support) -> String {
         (check.has_passed && support == wanted).then(|| "done_when passed".to_owned())
     });
     // A failed check goes under "Needs you", so that nobody mistakes it for a success here.
-    let seen = proof.sightings.iter().rev().filter(|seen| seen.has_passed && seen.support(tree) == wanted);
+    let seen = proof.results.iter().rev().filter(|seen| seen.has_passed && seen.support(tree) == wanted);
     let claim = if proof.support_for_claim(tree) == wanted { proof.claim.as_ref() } else { None };
     let claim = claim.map(|claim| format!("“{}”", excerpt(claim, ITEM_CHARS)));
     let seen = seen.map(|seen| excerpt(&seen.describe(), 2 * ITEM_CHARS));

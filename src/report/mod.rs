@@ -30,7 +30,7 @@ pub use markdown::markdown;
 pub use page::page;
 pub use row::{Row, RunStanding};
 pub use stats::Stats;
-pub use stderr::{explaining_delay, tell};
+pub use stderr::{tell, with_slow_snapshot_notice};
 pub use summary::{summary, write_summary};
 pub use text::{account, announcement, end_summary, findings_in_brief, hold};
 pub use trace::{Origin, trace};

@@ -20,7 +20,7 @@ pub fn tell(text: &str) {
 }
 
 /// Runs `work`, which takes the first snapshot of `root`, and says so if that is slow.
-pub fn explaining_delay<T>(root: &Path, work: impl FnOnce() -> T) -> T {
+pub fn with_slow_snapshot_notice<T>(root: &Path, work: impl FnOnce() -> T) -> T {
     let (done, waiting) = mpsc::channel::<()>();
     let message = format!("supervise: taking a first snapshot of {}…", root.display());
     thread::spawn(move || {

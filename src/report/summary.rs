@@ -57,7 +57,7 @@ pub fn summary(state: &State, status: Status) -> Value {
         "evidence": evidence(state),
         "ledger": state.ledger.hypotheses.iter().map(hypothesis).collect::<Vec<_>>(),
         "issues": state.task.issues,
-        "follow_ups": state.follow_ups().map(|(item, bearing)| Triaged { item: item.clone(), bearing }).collect::<Vec<_>>(),
+        "follow_ups": state.follow_ups().map(|(item, relevance)| Triaged { item: item.clone(), relevance }).collect::<Vec<_>>(),
         "files": state.run.files.iter().map(|(path, _)| path).collect::<Vec<_>>(),
         "warnings": state.warnings.iter().map(|warning| json!({ "kind": warning.kind, "message": warning.message })).collect::<Vec<_>>(),
         "checkpoint": state.checkpoint.as_ref().map(|_| fields().map(|(name, field)| (name, &field.text)).collect::<BTreeMap<_, _>>()),
@@ -90,7 +90,7 @@ fn pause(pause: &Pause, decided: Option<&Decided>) -> Value {
 fn evidence(state: &State) -> Vec<Value> {
     let proof = &state.proof;
     let tree = state.tree.as_ref();
-    let seen = proof.sightings.iter().map(|seen| {
+    let seen = proof.results.iter().map(|seen| {
         json!({ "source": "seen", "text": seen.check.label, "passed": seen.has_passed, "step": seen.step, "status": seen.support(tree) })
     });
     let claimed = proof.claim.iter().map(|claim| {

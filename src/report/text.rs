@@ -174,7 +174,7 @@ pub fn findings_in_brief(state: &State) -> Vec<(&'static str, String)> {
         ("Claim", claim),
     ];
     let mut findings: Vec<_> = figures.into_iter().filter_map(|(label, text)| Some((label, text?))).collect();
-    for check in state.proof.sightings.iter().rev().take(CHECKS_SHOWN) {
+    for check in state.proof.results.iter().rev().take(CHECKS_SHOWN) {
         findings.push(("Seen", format!("{} ({})", check.describe(), check.support(tree).label())));
     }
     for (item, relevance) in state.follow_ups() {

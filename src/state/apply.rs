@@ -2,7 +2,7 @@
 
 use super::proof::CheckResult;
 use super::task::{DoneCheck, Task};
-use super::{ChangedFiles, Finding, State, TimelineItem};
+use super::{ChangedFiles, CheckOutcome, State, TimelineItem};
 use crate::facts::{
     Action, Activity, Author, Call, CallId, Change, Check, Checkpoint, Conversation, Counter, Decided,
     Decision, Enforcement, Entry, Field, FieldName, Folder, Item, Record, Relevance, Restart, Resumption,
@@ -46,18 +46,18 @@ impl State {
                 self.timeline.finish(call_id, *succeeded, entry.worked);
             }
             Record::CallWasted { call_id, waste } => self.timeline.note_waste(call_id, *waste),
-            Record::CheckPassed { call_id, check, tests, solves, is_news } => {
-                let step = self.add_check_result(call_id, check, Finding::Passed, *tests);
+            Record::CheckPassed { call_id, check, tests, solves, is_new_evidence } => {
+                let step = self.add_check_result(call_id, check, CheckOutcome::Passed, *tests);
                 self.ledger.note_solved(solves);
-                if *is_news {
+                if *is_new_evidence {
                     self.task.new_evidence = Some(format!("`{}` passed at step {step}", check.label));
                 }
             }
-            Record::CheckFailed { call_id, check, failure, position, is_news } => {
+            Record::CheckFailed { call_id, check, failure, position, is_new_evidence } => {
                 let retries = if position.is_investigation { 0 } else { position.retries };
-                let step = self.add_check_result(call_id, check, Finding::Failed { retries }, None);
+                let step = self.add_check_result(call_id, check, CheckOutcome::Failed { retries }, None);
                 self.ledger.note_failure(*position, step, check, failure);
-                self.task.new_evidence = is_news.then(|| format!("a new failure at step {step}"));
+                self.task.new_evidence = is_new_evidence.then(|| format!("a new failure at step {step}"));
             }
             Record::Corrected { hypothesis, correction } => self.ledger.correct(*hypothesis, *correction),
             Record::TestWeakened(weakening) => self.task.weakened.push(weakening.clone()),
@@ -102,7 +102,7 @@ impl State {
                 }
             }
             Record::CheckpointSaved { checkpoint } => self.save_checkpoint(checkpoint),
-            Record::AccountAsked { reasons } => self.asking = Some(reasons.clone()),
+            Record::SelfReportRequested { reasons } => self.asking = Some(reasons.clone()),
             Record::Paused(pause) => {
                 self.asking = None;
                 self.save_checkpoint(&pause.checkpoint);
@@ -154,7 +154,7 @@ impl State {
         self.activity = Activity::Idle;
         self.resumed_pauses = self.pauses.len();
         if resumption.voids_evidence {
-            for result in &mut self.proof.sightings {
+            for result in &mut self.proof.results {
                 result.tree = None;
             }
         }
@@ -188,7 +188,7 @@ impl State {
         &mut self,
         call: &CallId,
         check: &Check,
-        finding: Finding,
+        finding: CheckOutcome,
         tests: Option<u32>,
     ) -> u64 {
         let step = self.timeline.find(call, finding).unwrap_or(self.total(Counter::Steps));
@@ -196,7 +196,7 @@ impl State {
         self.proof.note(CheckResult {
             command,
             check: check.clone(),
-            has_passed: finding == Finding::Passed,
+            has_passed: finding == CheckOutcome::Passed,
             tests,
             step,
             tree: self.tree.clone(),
@@ -345,10 +345,10 @@ impl State {
             }
             Decision::TakeOver | Decision::Stop => {}
         }
-        for sorted in &decided.sorted {
-            self.sorted.insert(sorted.item.clone(), sorted.bearing);
-            if let Item::File(path) = &sorted.item {
-                if sorted.bearing == Relevance::Blocking {
+        for triaged in &decided.triaged {
+            self.triaged.insert(triaged.item.clone(), triaged.relevance);
+            if let Item::File(path) = &triaged.item {
+                if triaged.relevance == Relevance::Blocking {
                     self.task.follow_up_paths.remove(path);
                     self.task.accepted_paths.insert(path.clone());
                 } else {
@@ -357,7 +357,7 @@ impl State {
                 }
             }
         }
-        if !decided.sorted.is_empty() {
+        if !decided.triaged.is_empty() {
             self.review_scope();
         }
         if let Some(goal) = edits.get(&FieldName::Goal) {

@@ -150,7 +150,7 @@ fn remaining(state: &State) -> String {
         .map(|failure| format!("{} fails", failure.subject()));
     let weakened = state.task.weakenings();
     let planned = state.task.plan.iter().filter(|item| !item.done).map(|item| item.text.clone());
-    let blocking = state.sorted.iter().filter_map(|(item, bearing)| match (item, bearing) {
+    let blocking = state.triaged.iter().filter_map(|(item, relevance)| match (item, relevance) {
         (Item::Issue(issue), Relevance::Blocking) => Some(issue.clone()),
         _ => None,
     });

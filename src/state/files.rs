@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::facts::{BlobId, Change, Compared, Place, Recent};
+use crate::facts::{BlobId, Change, FileVersions, Place, Recent};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ChangedFile {
@@ -175,8 +175,8 @@ impl ChangedFiles {
     }
 
     /// Each file as it was before the agent changed it, and as the agent left it.
-    pub fn compared(&self) -> Vec<Compared> {
-        let compared = |(path, file): (&String, &ChangedFile)| Compared {
+    pub fn compared(&self) -> Vec<FileVersions> {
+        let compared = |(path, file): (&String, &ChangedFile)| FileVersions {
             path: path.clone(),
             renamed_from: file.renamed_from.clone(),
             before: file.original.clone(),

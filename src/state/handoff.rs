@@ -31,7 +31,7 @@ pub fn handoff(state: &State) -> String {
         .into_iter()
         .chain(ending);
     let follow_ups =
-        state.follow_ups().map(|(item, bearing)| format!("{} ({})", item.text(), bearing.label()));
+        state.follow_ups().map(|(item, relevance)| format!("{} ({})", item.text(), relevance.label()));
     let sections = [
         section("Goal", 900, [redact_and_clip(&goal, 750)].into_iter().chain(done_when)),
         section("Phase", 250, phase),
@@ -49,7 +49,7 @@ pub fn handoff(state: &State) -> String {
                     .task
                     .issues
                     .iter()
-                    .filter(|issue| !state.sorted.keys().any(|item| item.text() == *issue))
+                    .filter(|issue| !state.triaged.keys().any(|item| item.text() == *issue))
                     .cloned(),
             ),
         ),
@@ -106,7 +106,7 @@ fn evidence(state: &State) -> impl Iterator<Item = String> {
     let claim = state.proof.claim.iter().map(move |claim| {
         format!("The agent said “{claim}” ({})", state.proof.support_for_claim(tree).label())
     });
-    let seen = state.proof.sightings.iter().rev().map(move |seen| {
+    let seen = state.proof.results.iter().rev().map(move |seen| {
         let failure = if seen.has_passed { None } else { state.ledger.current_of(&seen.check) };
         let why = failure
             .map(|failure| {

@@ -30,7 +30,7 @@ pub use self::side_effects::Fate;
 pub use self::stored::{LOSS, Status, StoredRun};
 use self::task::{Spent, Task};
 use self::timeline::Timeline;
-pub use self::timeline::{CallRecord, Finding, TimelineItem};
+pub use self::timeline::{CallRecord, CheckOutcome, TimelineItem};
 use self::writes::Writes;
 use crate::facts::budget::Needs;
 use crate::facts::{
@@ -86,7 +86,7 @@ pub struct State {
     pub peaks: BTreeMap<Counter, u64>,
     pub proof: Proof,
     pub history: History,
-    pub sorted: BTreeMap<Item, Relevance>,
+    pub triaged: BTreeMap<Item, Relevance>,
     /// The command that we are running ourselves.
     pub verifying: Option<String>,
     is_rechecking: bool,
@@ -133,7 +133,7 @@ impl State {
             peaks: BTreeMap::new(),
             proof: Proof::default(),
             history: History::default(),
-            sorted: BTreeMap::new(),
+            triaged: BTreeMap::new(),
             verifying: None,
             is_rechecking: false,
             ledger: Ledger::default(),
@@ -271,10 +271,10 @@ impl State {
 
     /// What a person has taken out of the task, to be done later.
     pub fn follow_ups(&self) -> impl Iterator<Item = (&Item, Relevance)> {
-        self.sorted
+        self.triaged
             .iter()
-            .map(|(item, bearing)| (item, *bearing))
-            .filter(|(_, bearing)| *bearing != Relevance::Blocking)
+            .map(|(item, relevance)| (item, *relevance))
+            .filter(|(_, relevance)| *relevance != Relevance::Blocking)
     }
 
     /// The files and issues that a person can triage.

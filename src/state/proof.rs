@@ -60,19 +60,19 @@ impl CheckResult {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Proof {
     /// Oldest first.
-    pub sightings: Vec<CheckResult>,
+    pub results: Vec<CheckResult>,
     /// The sentence of the agent's latest message that says that the tests pass.
     pub claim: Option<String>,
 }
 
 impl Proof {
     pub fn latest_of(&self, check: &Check) -> Option<&CheckResult> {
-        self.sightings.iter().find(|result| result.check.is_same(check))
+        self.results.iter().find(|result| result.check.is_same(check))
     }
 
     /// The latest test, or if there is no test, the latest check of any kind.
     pub fn latest_test_or_check(&self) -> Option<&CheckResult> {
-        self.sightings.iter().rfind(|result| result.check.kind == CheckKind::Test).or(self.sightings.last())
+        self.results.iter().rfind(|result| result.check.kind == CheckKind::Test).or(self.results.last())
     }
 
     /// How well the results support a claim that the tests pass.
@@ -84,7 +84,7 @@ impl Proof {
         let has_current_pass = |seen: &CheckResult| {
             seen.has_passed && seen.check.kind == CheckKind::Test && seen.support(tree) == Support::Verified
         };
-        if !is_about_all_tests && self.sightings.iter().any(has_current_pass) {
+        if !is_about_all_tests && self.results.iter().any(has_current_pass) {
             return Support::Verified;
         }
         self.latest_test_or_check()
@@ -93,7 +93,7 @@ impl Proof {
     }
 
     pub fn note(&mut self, result: CheckResult) {
-        self.sightings.retain(|earlier| !earlier.check.is_same(&result.check));
-        push_bounded(&mut self.sightings, result, KEPT_RESULTS);
+        self.results.retain(|earlier| !earlier.check.is_same(&result.check));
+        push_bounded(&mut self.results, result, KEPT_RESULTS);
     }
 }

@@ -28,13 +28,13 @@ pub struct CallRecord {
     pub started_at: u64,
     pub finished_at: Option<u64>,
     pub succeeded: Option<bool>,
-    pub finding: Option<Finding>,
+    pub finding: Option<CheckOutcome>,
     pub waste: Option<Waste>,
 }
 
 /// What a check showed.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Finding {
+pub enum CheckOutcome {
     Passed,
     Failed { retries: u64 },
 }
@@ -59,13 +59,13 @@ impl CallRecord {
     /// The outcome of the call, in a word or two.
     pub fn outcome(&self) -> &'static str {
         match (self.finding, self.waste, self.succeeded) {
-            (Some(Finding::Failed { retries: 0 }), None, _) => "failed",
-            (Some(Finding::Failed { retries: 1.. }), ..) => "failed again",
+            (Some(CheckOutcome::Failed { retries: 0 }), None, _) => "failed",
+            (Some(CheckOutcome::Failed { retries: 1.. }), ..) => "failed again",
             (_, Some(Waste::RepeatedSearch | Waste::RepeatedTest), _) => "repeat",
             (_, Some(Waste::InvalidAttempt), Some(true)) if self.call.action == Action::Edit => "undone",
             (_, Some(Waste::InvalidAttempt), _) => "invalid",
             (_, Some(Waste::UnrelatedChange), _) => "unrelated",
-            (Some(Finding::Passed), ..) => "passed",
+            (Some(CheckOutcome::Passed), ..) => "passed",
             (None, None, Some(false)) if self.call.action != Action::Read => "error",
             (None, None, _) => "",
         }
@@ -149,7 +149,7 @@ impl Timeline {
     }
 
     /// Notes what a call found, and returns its step.
-    pub fn find(&mut self, id: &CallId, finding: Finding) -> Option<u64> {
+    pub fn find(&mut self, id: &CallId, finding: CheckOutcome) -> Option<u64> {
         let record = self.call_mut(id)?;
         record.finding = Some(finding);
         Some(record.step)

@@ -217,9 +217,10 @@ fn files_are_sorted_on_the_forms_second_page() {
     let mut fixture = Fixture::paused(&[]);
     fixture.type_keys("fob");
     insta::assert_snapshot!("sorting_80x24", fixture.draw());
-    let sorted = fixture.type_keys("\rc\r").unwrap().sorted;
-    let sorted: Vec<_> = sorted.iter().map(|sorted| (sorted.item.text(), sorted.bearing.label())).collect();
-    assert_eq!(sorted, [("billing/税率.py", "opportunistic"), ("orders/db.py", "blocking")]);
+    let triaged = fixture.type_keys("\rc\r").unwrap().triaged;
+    let triaged: Vec<_> =
+        triaged.iter().map(|triaged| (triaged.item.text(), triaged.relevance.label())).collect();
+    assert_eq!(triaged, [("billing/税率.py", "opportunistic"), ("orders/db.py", "blocking")]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::merge;
 use super::store::Store;
 use super::tree::{self, Difference, EntryKind, TreeEntry};
 use super::{lines, object_db};
-use crate::facts::{BlobId, Compared, FileDiff, Reverted, Snapshot, TreeId, places};
+use crate::facts::{BlobId, FileDiff, FileVersions, Reverted, Snapshot, TreeId, places};
 use crate::text::path_text;
 
 /// A larger file is not compared line by line.
@@ -35,8 +35,8 @@ impl StoredSnapshots {
     }
 
     /// A unified diff of each file whose two versions differ.
-    pub fn diff(&self, files: &[Compared]) -> Result<Vec<FileDiff>> {
-        let difference = |file: &Compared| {
+    pub fn diff(&self, files: &[FileVersions]) -> Result<Vec<FileDiff>> {
+        let difference = |file: &FileVersions| {
             let [before, after] =
                 [&file.before, &file.after].map(|side| side.as_ref().and_then(TreeEntry::of));
             let unnamed = Difference::new(path_text::unescape(&file.path), before, after);

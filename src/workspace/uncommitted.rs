@@ -25,7 +25,11 @@ impl Workspace {
     ///
     /// A file whose last version by the person is committed has lost nothing, and ids are enough to see that.
     /// For the other files, that version is compared line by line with every version that git has.
-    pub fn mark_wipes<'a>(&self, candidates: impl Iterator<Item = Candidate<'a>>, old_head: Option<&str>) {
+    pub fn mark_lost_work<'a>(
+        &self,
+        candidates: impl Iterator<Item = Candidate<'a>>,
+        old_head: Option<&str>,
+    ) {
         for (top, candidates) in self.by_repository(candidates, |(change, ..)| &change.path) {
             let name = |commit: &str, change: &Change| self.name_for_git(&top, commit, change);
             let old_head = if top == self.root { old_head.unwrap_or("HEAD") } else { "HEAD" };

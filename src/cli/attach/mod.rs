@@ -69,7 +69,7 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     let cwd = running.as_ref().map_or_else(env::current_dir, |running| Ok(running.cwd.clone()))?;
     let folder = invocation.folder_from(&cwd);
     let root = workspace::find_root(&folder);
-    let given = AgentCommand::of(&agent, command, false);
+    let agent_command = AgentCommand::of(&agent, command, false);
     let mut target = Target {
         process: running.as_ref().map(|running| running.identity.clone()),
         started_at: running.as_ref().map_or(0, |running| running.started_at),
@@ -80,14 +80,15 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     };
     if let Some(running) = &running
         && target.session.is_none()
-        && let Some(possible) = agent.possible_sessions(&target.origin(&given, &folder)?, &target.tree())
+        && let Some(possible) =
+            agent.possible_sessions(&target.origin(&agent_command, &folder)?, &target.tree())
     {
         target.session =
             choose_session(possible, session.as_deref(), running, finder.has_neighbour(running))?;
     }
     let budget = options.load_budget(dirs, &root, agent.features().hides_tokens || target.hides_tokens())?;
 
-    let output = options.output.anchored()?;
+    let output = options.output.with_absolute_paths()?;
     env::set_current_dir(&cwd)
         .with_context(|| format!("cannot enter the agent's folder {}", cwd.display()))?;
     let interactive = invocation.interactive
@@ -100,7 +101,7 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
         budget: Box::new(budget),
         target: Some(Box::new(target)),
     };
-    run::host(dirs, None, given, beginning, &output)
+    run::host(dirs, None, agent_command, beginning, &output)
 }
 
 fn readable_path(log: PathBuf) -> Result<PathBuf> {

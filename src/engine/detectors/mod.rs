@@ -68,8 +68,8 @@ impl Detectors {
         self.cycle.forget_results();
     }
 
-    pub fn on_pass(&mut self, is_news: bool, is_test: bool) {
-        if is_news || is_test {
+    pub fn on_pass(&mut self, is_new_evidence: bool, is_test: bool) {
+        if is_new_evidence || is_test {
             self.no_new_evidence = NoNewEvidenceDetector::default();
         }
         if is_test {

@@ -75,7 +75,7 @@ fn a_note_whose_refusal_may_be_lost_is_sent_again() {
 }
 
 #[test]
-fn the_agents_account_is_marked_as_its_claim_and_cannot_hide_a_failure() {
+fn the_agents_self_report_is_marked_as_its_claim_and_cannot_hide_a_failure() {
     let mut run = Run::new(&["limits.retries=1", "checkpoint.ask_agent=auto"]);
     run.test(&failing(&["test_a"], "assert False"));
     run.test(&failing(&["test_a"], "assert False"));
@@ -88,7 +88,7 @@ fn the_agents_account_is_marked_as_its_claim_and_cannot_hide_a_failure() {
 }
 
 #[test]
-fn no_account_is_asked_for_at_a_confirm_or_when_tokens_or_time_ran_out() {
+fn no_self_report_is_asked_for_at_a_confirm_or_when_tokens_or_time_ran_out() {
     for (setting, reason) in [
         ("commands.confirm=['^git push']", "confirm"),
         ("limits.tokens=5", "tokens"),

@@ -158,8 +158,9 @@ fn what_is_left_for_later_leaves_the_write_scope_and_the_agent_is_told() {
     run.say("I also noticed that the README is stale.");
     run.feed(Input::PauseRequested);
     let bearings = [Relevance::Related, Relevance::Blocking, Relevance::Opportunistic];
-    let sorted = run.state().items().zip(bearings).map(|(item, bearing)| Triaged { item, bearing }).collect();
-    run.answer(Answer { sorted, ..Answer::new(1, Decision::Continue, "") }).unwrap();
+    let triaged =
+        run.state().items().zip(bearings).map(|(item, relevance)| Triaged { item, relevance }).collect();
+    run.answer(Answer { triaged, ..Answer::new(1, Decision::Continue, "") }).unwrap();
     assert_tells(run.hook(HookPoint::BeforeModelRequest), "change it no further: style.py");
     assert!(run.edit("a.py", 1, "y") && !run.edit("style.py", 1, "y"));
     assert_eq!(run.reasons(), ["drift"]);

@@ -46,8 +46,8 @@ impl Target {
         self.process.as_ref().and_then(Identity::tree).unwrap_or_default().excluding(agents::is_daemon)
     }
 
-    pub fn origin(&self, given: &AgentCommand, folder: &Path) -> Result<Origin> {
-        let agent = given.kind()?;
+    pub fn origin(&self, agent_command: &AgentCommand, folder: &Path) -> Result<Origin> {
+        let agent = agent_command.agent()?;
         let pid = self.process.as_ref().and_then(Identity::living);
         Ok(Origin {
             since: self.started_at,
@@ -56,8 +56,8 @@ impl Target {
             session: self.session.clone(),
             is_attached: true,
             is_on_daemon: pid.is_some()
-                && agent.works_in_daemon(&agent.command_line(&given.command), &self.tree()),
-            command: given.command.clone(),
+                && agent.works_in_daemon(&agent.command_line(&agent_command.command), &self.tree()),
+            command: agent_command.command.clone(),
         })
     }
 
@@ -99,8 +99,8 @@ impl AttachedAgent {
             target.process.as_ref().map(Subject::Process).or(target.log.as_deref().map(Subject::Log));
         let holder = Holder { run: spec.run.clone(), socket: services.server.path().to_owned() };
         let claims = Claims::new(&spec.state, holder, subject)?;
-        let agent = spec.given.kind()?;
-        let origin = target.origin(&spec.given, folder)?;
+        let agent = spec.agent_command.agent()?;
+        let origin = target.origin(&spec.agent_command, folder)?;
         let pane = pid.and_then(|pid| Pane::of(pid, &origin.environment));
         let is_on_daemon = origin.is_on_daemon;
         let mut adapter = match &target.stream {

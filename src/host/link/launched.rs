@@ -36,7 +36,7 @@ impl LaunchedAgent {
             pid: None,
             is_frozen: false,
             console: services.console.clone(),
-            keyboard: Keyboard::new(spec.given.kind()?.keys()),
+            keyboard: Keyboard::new(spec.agent_command.agent()?.keys()),
         })
     }
 

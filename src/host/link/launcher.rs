@@ -60,7 +60,7 @@ impl AgentCommand {
         write_atomically(&path, &line(self), Durability::Synced).context("cannot store the run's command")
     }
 
-    pub fn kind(&self) -> Result<AgentRef> {
+    pub fn agent(&self) -> Result<AgentRef> {
         Catalog::restore(&self.agent, self.profile.as_deref())?
             .with_context(|| format!("this version does not know the agent `{}`", self.agent))
     }
@@ -79,7 +79,7 @@ pub struct Restarted {
 }
 
 pub struct Launcher {
-    given: AgentCommand,
+    agent_command: AgentCommand,
     dir: RunDir,
     gate: Gate,
     keeper: Orders,
@@ -90,7 +90,7 @@ impl Launcher {
     pub fn new(spec: &Spec, services: &Services) -> Result<Self> {
         let socket = services.server.path();
         Ok(Self {
-            given: spec.given.clone(),
+            agent_command: spec.agent_command.clone(),
             dir: spec.dir(),
             gate: Gate { command: gate::command(socket)?, socket: socket.to_owned() },
             keeper: services.keeper.orders()?,
@@ -99,16 +99,17 @@ impl Launcher {
     }
 
     pub fn start(&self) -> Result<Box<dyn Adapter>> {
-        self.launch(self.given.kind()?.command_line(&self.given.command), None, false)
+        self.launch(self.agent_command.agent()?.command_line(&self.agent_command.command), None, false)
     }
 
     /// Starts the agent in its existing conversation if possible, and otherwise in a new one with the handoff.
     pub fn restart(&mut self, start: &Start, state: &State) -> Result<(Box<dyn Adapter>, Restarted)> {
         if start.is_fallback {
             let command: Vec<OsString> = state.budget.recovery.fallback.iter().map(Into::into).collect();
-            self.given = AgentCommand::of(&Catalog(&Dirs::from_env()?).started_by(&command)?, command, true);
+            self.agent_command =
+                AgentCommand::of(&Catalog(&Dirs::from_env()?).started_by(&command)?, command, true);
         }
-        let agent = self.given.kind()?;
+        let agent = self.agent_command.agent()?;
         let can_resume = agent.features().can_resume;
         let keeps_conversation = can_resume
             && start.conversation == Conversation::Existing
@@ -121,14 +122,17 @@ impl Launcher {
         if session.is_none() {
             paragraphs.push(handoff(state));
         }
-        let mut command = agent.command_line(&self.given.command);
+        let mut command = agent.command_line(&self.agent_command.command);
         // An agent whose output is not a terminal has no prompt.
         let interactive =
             agent.inspect(&command)?.interactive && (!self.is_foreground || stdout().is_terminal());
         let mut unsent_prompt = None;
-        if can_resume && command.takes_flags && (self.given.is_unused || state.first_prompt.is_some()) {
+        if can_resume && command.takes_flags && (self.agent_command.is_unused || state.first_prompt.is_some())
+        {
             match &state.first_prompt {
-                Some(first_prompt) if !self.given.is_unused => command = command.without_prompt(first_prompt),
+                Some(first_prompt) if !self.agent_command.is_unused => {
+                    command = command.without_prompt(first_prompt);
+                }
                 _ => paragraphs.extend(command.take_prompt().filter(|own| !own.trim().is_empty())),
             }
             let prompt = Some(paragraphs.join("\n\n")).filter(|prompt| !prompt.is_empty());
@@ -140,12 +144,12 @@ impl Launcher {
             // The agent died before it read its prompt, or we know no way to give it a prompt.
             command = command.with_placeholder_filled(&paragraphs.join("\n\n"));
         }
-        self.given.save(&self.dir)?;
+        self.agent_command.save(&self.dir)?;
         let closes_stdin = self.is_foreground && !interactive && can_resume && state.first_prompt.is_some();
         let adapter = self.launch(command, Some(handoff_path), closes_stdin)?;
         let restart = Restart {
             agent: agent.name().to_owned(),
-            command: self.given.masked(),
+            command: self.agent_command.masked(),
             interactive,
             enforcement: agent.enforcement(),
             conversation: if session.is_some() { Conversation::Existing } else { Conversation::New },
@@ -159,7 +163,7 @@ impl Launcher {
         handoff: Option<PathBuf>,
         closes_stdin: bool,
     ) -> Result<Box<dyn Adapter>> {
-        let agent = self.given.kind()?;
+        let agent = self.agent_command.agent()?;
         let mut adapter = agent.adapter(Origin {
             since: wall_clock(),
             folder: agent.inspect(&command)?.folder_from(&std::env::current_dir()?),

@@ -124,8 +124,8 @@ impl Supervisor {
             waits_for_disk: false,
         };
         match spec.beginning {
-            Beginning::New { .. } => supervisor.begin(&spec.given, output)?,
-            Beginning::Resume { .. } => supervisor.resume(&spec.given, output)?,
+            Beginning::New { .. } => supervisor.begin(&spec.agent_command, output)?,
+            Beginning::Resume { .. } => supervisor.resume(&spec.agent_command, output)?,
         }
         Ok(supervisor)
     }
@@ -178,7 +178,7 @@ impl Supervisor {
             }
             let state = self.engine.state();
             if state.is_working() {
-                self.side_files.processes.keep_up(&self.link.processes());
+                self.side_files.processes.write_if_due(&self.link.processes());
             }
             if let Some(ending) = &state.ending {
                 self.side_files.write_at_end(state)?;
@@ -281,7 +281,7 @@ impl Supervisor {
 
     /// Watches the extra folders that the agent's command line names.
     fn add_folders_of(&mut self, command: &AgentCommand) -> Result<()> {
-        let agent = command.kind()?;
+        let agent = command.agent()?;
         let cwd = &self.engine.state().launch.cwd;
         let folders = agent.added_folders(&agent.command_line(&command.command));
         let folders = folders.into_iter().map(|folder| cwd.join(folder)).filter(|folder| folder.is_dir());

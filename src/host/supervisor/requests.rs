@@ -8,7 +8,7 @@ use crate::engine::{Answer, Input, Output, Stop};
 use crate::facts::Rollback;
 use crate::host::collector::ScanDepth;
 use crate::host::protocol::{Control, Response};
-use crate::recovery::{self, Agreed};
+use crate::recovery::{self, ConfirmedRollback};
 
 impl Supervisor {
     /// Replies before acting, since a stop is slow and its client waits for the run's lock anyway.
@@ -72,13 +72,13 @@ impl Supervisor {
 
     pub(super) fn roll_back(&mut self, rollback: &Rollback) -> Result<()> {
         self.scan(ScanDepth::Everything)?;
-        let agreed = Agreed::new(rollback.clone(), &self.collector.files.workspace);
+        let agreed = ConfirmedRollback::new(rollback.clone(), &self.collector.files.workspace);
         // A restore is like the person's own edit, and may come while the agent works.
         if !rollback.is_restore {
             self.end_commands();
         }
         self.scan(ScanDepth::Everything)?;
-        let rollback = agreed.brought_up_to(&mut self.collector.files.workspace)?;
+        let rollback = agreed.updated_for(&mut self.collector.files.workspace)?;
         let files = self.engine.state().task.spent.files.clone();
         let outcome = recovery::roll_back(&mut self.collector.files.workspace, &files, &rollback, |record| {
             self.journal.append(&self.engine.note(record).entries)

@@ -128,7 +128,7 @@ impl Host {
         let spec = Spec {
             state,
             run: dir.id.clone(),
-            given: AgentCommand {
+            agent_command: AgentCommand {
                 agent: "other".into(),
                 profile: None,
                 command: vec!["true".into()],
@@ -149,7 +149,7 @@ impl Host {
             is_attended: true,
             ends_with: None,
         };
-        let agent = spec.given.kind().unwrap();
+        let agent = spec.agent_command.agent().unwrap();
         let (engine, output) = Engine::start(launch, agent.features(), spec.prices.clone(), Now::default());
         let open = |settings| Workspace::open(&root, &dir.snapshots(), settings);
         let collector = InputCollector::open(&spec, &root, open).unwrap();

@@ -65,9 +65,9 @@ impl Worker<'_> {
         own.task.goal = Some(format!("{}: {}", self.task.id, summary_of(&prompt.own)));
         let runner = &self.shared.runner;
         let dir = RunDir::create(&self.shared.dir.state)?;
-        let given = runner.agent_command(command, prompt)?;
+        let agent_command = runner.agent_command(command, prompt)?;
         self.shared.record_of(&self.task.id, TaskEvent::RunStarted { run: dir.id.clone() })?;
-        self.follow(runner.start(dir, given, own, &self.worktree.folder, self.part_of())?, budget)
+        self.follow(runner.start(dir, agent_command, own, &self.worktree.folder, self.part_of())?, budget)
     }
 
     fn resume(&self, run: &StoredRun, budget: &Budget) -> Result<StoredRun> {

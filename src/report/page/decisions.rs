@@ -69,9 +69,9 @@ fn answer(decided: &Decided, before: &State) -> Vec<(&'static str, String)> {
         ("Ceiling", changes(&before.ceiling, &decided.ceiling)),
     ];
     rows.extend(decided.edits.iter().map(|(name, text)| (name.label(), text.clone())));
-    let sorted = decided.sorted.iter();
+    let sorted = decided.triaged.iter();
     rows.extend(
-        sorted.map(|sorted| ("Sorted", format!("{} ({})", sorted.item.text(), sorted.bearing.label()))),
+        sorted.map(|triaged| ("Sorted", format!("{} ({})", triaged.item.text(), triaged.relevance.label()))),
     );
     rows.retain(|(_, text)| !text.is_empty());
     rows

@@ -12,7 +12,7 @@ use self::markup::{card, dim_paragraph, facts, local_time, text};
 use super::{brief, findings_in_brief};
 use crate::facts::{Counter, Record};
 use crate::journal::Reader;
-use crate::state::{Finding, Hypothesis, State, StoredRun, TimelineItem};
+use crate::state::{CheckOutcome, Hypothesis, State, StoredRun, TimelineItem};
 
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
@@ -90,7 +90,7 @@ fn timeline(state: &State) -> String {
             record.step,
             Counter::Time.format(record.started_at),
             text(&record.call.description()),
-            if record.finding == Some(Finding::Passed) { "good" } else { "bad" },
+            if record.finding == Some(CheckOutcome::Passed) { "good" } else { "bad" },
             record.outcome()
         ),
         TimelineItem::Refused(title) => mark(&format!("refused: {title}")),

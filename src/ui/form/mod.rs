@@ -239,7 +239,7 @@ impl Form {
         let texts = edited.map(|(name, editor)| (*name, text_of(editor)));
         let edits = texts.filter(|(_, text)| !text.is_empty()).collect();
         let answer = Answer::new(self.pause.number, decision, text);
-        FormAction::Answer(Answer { edits, rollback, sorted: self.sorting.changes(), ..answer })
+        FormAction::Answer(Answer { edits, rollback, triaged: self.sorting.changes(), ..answer })
     }
 
     /// The reason to continue, if the person or the agent gave one. Text that we filled in does not count.

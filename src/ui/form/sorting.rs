@@ -19,7 +19,7 @@ pub struct Sorting {
 impl Sorting {
     pub fn new(state: &State) -> Self {
         let row = |item: Item| {
-            let relevance = state.sorted.get(&item).copied();
+            let relevance = state.triaged.get(&item).copied();
             (item, relevance, relevance)
         };
         Self { rows: state.items().map(row).collect(), chosen: 0 }
@@ -46,7 +46,9 @@ impl Sorting {
 
     pub fn changes(&self) -> Vec<Triaged> {
         let changed = self.rows.iter().filter(|(_, before, now)| before != now);
-        changed.filter_map(|(item, _, now)| Some(Triaged { item: item.clone(), bearing: (*now)? })).collect()
+        changed
+            .filter_map(|(item, _, now)| Some(Triaged { item: item.clone(), relevance: (*now)? }))
+            .collect()
     }
 
     pub fn lines(&self, scene: &Scene, width: usize, height: usize) -> Vec<Line<'static>> {

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::Scene;
 use crate::facts::Counter;
-use crate::state::{CallRecord, Finding, TimelineItem};
+use crate::state::{CallRecord, CheckOutcome, TimelineItem};
 use crate::ui::typeset::{fit, spread, width_of};
 
 const NOTABLE_MILLISECONDS: u64 = 5_000;
@@ -37,8 +37,8 @@ pub fn lines(scene: &Scene, width: usize, shown: Range<usize>) -> Vec<Line<'stat
 fn call(scene: &Scene, record: &CallRecord, width: usize) -> Line<'static> {
     let theme = scene.theme;
     let style = match (record.finding, record.waste) {
-        (Some(Finding::Failed { .. }), _) => theme.bad,
-        (Some(Finding::Passed), None) => theme.good,
+        (Some(CheckOutcome::Failed { .. }), _) => theme.bad,
+        (Some(CheckOutcome::Passed), None) => theme.good,
         _ => theme.warn,
     };
     let result = |text: String| Span::styled(text.trim_end().to_owned(), style);

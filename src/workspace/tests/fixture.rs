@@ -12,7 +12,7 @@ use std::process::Command;
 use git2::Oid;
 use tempfile::TempDir;
 
-use crate::facts::{Change, Compared, FileDiff, Place, Snapshot, TreeId};
+use crate::facts::{Change, FileDiff, FileVersions, Place, Snapshot, TreeId};
 use crate::workspace::store::Store;
 use crate::workspace::tree::{self, EntryKind};
 use crate::workspace::{Limits, Reach, Settings, StoredSnapshots, Workspace};
@@ -143,7 +143,7 @@ impl Project {
     pub fn diff(&self, changes: &[Change]) -> anyhow::Result<Vec<FileDiff>> {
         let compared = |change: &Change| {
             let Change { path, renamed_from, before, after, place, .. } = change.clone();
-            Compared { path, renamed_from, before, after, place }
+            FileVersions { path, renamed_from, before, after, place }
         };
         StoredSnapshots::open(&self.store)?.diff(&changes.iter().map(compared).collect::<Vec<_>>())
     }
