@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::agents::Environment;
+use crate::os::IS_MACOS;
 
-const MANAGED: &str = if cfg!(target_os = "macos") {
+const MANAGED: &str = if IS_MACOS {
     "/Library/Application Support/ClaudeCode/managed-settings.json"
 } else {
     "/etc/claude-code/managed-settings.json"

@@ -6,13 +6,14 @@ use anyhow::{Result, bail};
 
 use super::extension;
 use crate::agents::{CommandLine, Invocation};
+use crate::os::IS_MACOS;
 
 const HEADLESS_FLAGS: [&str; 2] = ["-p", "--prompt"];
 
 pub fn inspect(command: &CommandLine) -> Result<Invocation> {
     // macOS's sandbox keeps the process where it is.
     if let Some(flag) = command.flag(&["-s", "--sandbox"])
-        && !cfg!(target_os = "macos")
+        && !IS_MACOS
         && command.value(&[flag]).as_deref() != Some("false")
     {
         bail!("with `{flag}`, Gemini CLI works in a container, where no budget can hold it");
