@@ -133,11 +133,16 @@ pub trait Agent: Send + Sync {
 
     /// Turns a command with no prompt into one that goes on with a session, or starts one, and sends a prompt.
     /// Only an agent whose features say that it can resume needs this method.
-    fn converse(&self, command: CommandLine, _session: Option<&str>, _prompt: Option<&str>) -> CommandLine {
+    fn resume_command(
+        &self,
+        command: CommandLine,
+        _session: Option<&str>,
+        _prompt: Option<&str>,
+    ) -> CommandLine {
         command
     }
 
-    /// Whether `converse` can send a prompt with this command. If not, the prompt must be typed.
+    /// Whether `resume_command` can send a prompt with this command. If not, the prompt must be typed.
     fn takes_prompt(&self, _command: &CommandLine) -> bool {
         true
     }
@@ -220,7 +225,7 @@ pub struct Gate {
 
 /// The user's command, with our hooks added.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Prepared {
+pub struct PreparedCommand {
     pub command: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
 }
@@ -234,8 +239,8 @@ pub struct Context<'a> {
 /// Translates between one process of an agent and the engine.
 pub trait Adapter: Send {
     /// Makes the agent's hooks call the gate, for this run alone. The adapter may write files in `scratch`.
-    fn prepare(&mut self, command: CommandLine, _gate: &Gate, _scratch: &Path) -> Result<Prepared> {
-        Ok(Prepared { command: command.with_flags([]), env: Vec::new() })
+    fn prepare(&mut self, command: CommandLine, _gate: &Gate, _scratch: &Path) -> Result<PreparedCommand> {
+        Ok(PreparedCommand { command: command.with_flags([]), env: Vec::new() })
     }
 
     fn read_hook(&mut self, _payload: &Payload, _context: &Context) -> Hook {

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::print;
 use crate::config::{Dirs, budget_source, list_budgets};
 use crate::facts::{Counter, ExitCode};
-use crate::report::{limit_text, tell};
+use crate::report::{limit_text, print_message};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,7 +32,7 @@ pub fn budgets(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
             Ok(budget) => {
                 rows.push(row(&name, &|counter| limit_text(&budget.limits, counter), &budget.description));
             }
-            Err(error) => tell(&error.to_string()),
+            Err(error) => print_message(&error.to_string()),
         }
     }
     print(rows.join("\n"))

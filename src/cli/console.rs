@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::Result;
 
 use crate::facts::ExitCode;
-use crate::report::tell;
+use crate::report::print_message;
 
 /// Writes a command's result.
 pub fn print(text: impl std::fmt::Display) -> Result<ExitCode> {
@@ -36,7 +36,7 @@ pub fn choose(question: &str, lines: &[String]) -> Result<Option<usize>> {
         return Ok(None);
     }
     for (index, line) in lines.iter().enumerate() {
-        tell(&format!("{:>3}) {line}", index + 1));
+        print_message(&format!("{:>3}) {line}", index + 1));
     }
     let keys = if lines.len() == 1 { "Enter".to_owned() } else { format!("1-{}", lines.len()) };
     loop {

@@ -13,7 +13,7 @@ use crate::engine::{Answer, Refusal};
 use crate::facts::{Decision, ExitCode, Item, Relevance, Triaged};
 use crate::host::client::control;
 use crate::host::protocol::Control;
-use crate::report::{changed_limits, tell};
+use crate::report::{changed_limits, print_message};
 use crate::state::{State, Status, StoredRun};
 
 /// A pause that takes longer than this is waiting for the agent's self-report.
@@ -85,7 +85,7 @@ pub fn pause(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     }
     let standing =
         if run.status == Status::Running { "pausing: no more calls will run" } else { run.status.key() };
-    tell(&format!("Run {} is {standing}.", run.dir.id));
+    print_message(&format!("Run {} is {standing}.", run.dir.id));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -111,7 +111,7 @@ pub fn stop(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     let run = choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Stop)?;
     run.dir.wait_for_host();
-    tell(&format!("Run {} is stopped.", run.dir.id));
+    print_message(&format!("Run {} is stopped.", run.dir.id));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -119,7 +119,7 @@ pub fn release(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     let run = choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Release)?;
     run.dir.wait_for_host();
-    tell(&format!("Run {} has ended. Its agent goes on with no budget.", run.dir.id));
+    print_message(&format!("Run {} has ended. Its agent goes on with no budget.", run.dir.id));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -134,12 +134,12 @@ fn answer(mut run: StoredRun, decision: Decision, text: String, changes: Changes
     let limits = run.state.limits.clone();
     let ceiling = run.state.ceiling.clone();
     run.refresh()?;
-    tell(&format!("Run {id} {}.", decision.past_tense()));
+    print_message(&format!("Run {id} {}.", decision.past_tense()));
     for (table, old, new) in
         [("limits", &limits, &run.state.limits), ("ceiling", &ceiling, &run.state.ceiling)]
     {
         for (counter, old, new) in changed_limits(old, new) {
-            tell(&format!("  {table}.{} {old} -> {new}", counter.key()));
+            print_message(&format!("  {table}.{} {old} -> {new}", counter.key()));
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -7,7 +7,7 @@ use crate::config::Dirs;
 use crate::facts::{Correction, Counter, ExitCode};
 use crate::host::client::control;
 use crate::host::protocol::Control;
-use crate::report::tell;
+use crate::report::print_message;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,6 +29,6 @@ pub fn correct(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let mut run = arguments.choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Correct(arguments.hypothesis, arguments.correction))?;
     run.refresh()?;
-    tell(&format!("Run {} now has retries at {}.", run.dir.id, run.state.used(Counter::Retries)));
+    print_message(&format!("Run {} now has retries at {}.", run.dir.id, run.state.used(Counter::Retries)));
     Ok(ExitCode::SUCCESS)
 }

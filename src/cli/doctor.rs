@@ -10,7 +10,7 @@ use crate::agents::{Catalog, Checkup, check_up};
 use crate::config::{Dirs, Settings};
 use crate::facts::{Counter, Enforcement, ExitCode};
 use crate::os::may_trace_others;
-use crate::report::hold;
+use crate::report::enforcement_label;
 use crate::text::plain_text;
 
 pub fn doctor(dirs: &Dirs) -> Result<ExitCode> {
@@ -24,7 +24,7 @@ pub fn doctor(dirs: &Dirs) -> Result<ExitCode> {
     }
     parts.push(format!(
         "Any other command\n  Held by {}. Only files and time are counted, unless you write it a profile.",
-        hold(Enforcement::Freeze)
+        enforcement_label(Enforcement::Freeze)
     ));
     parts.push(attaching(Settings::load(dirs)?.ptrace && may_trace_others()));
     print(plain_text(&parts.join("\n")))
@@ -35,10 +35,13 @@ fn describe(checkup: &Checkup) -> String {
     let program = program.clone().unwrap_or_default();
     let title = version.as_ref().map_or(name.clone(), |version| format!("{name} {version}"));
     let mut lines = vec![format!("{title} ({})", program.display())];
-    let frozen = format!("Held by {}, so it may get a call or two past a limit.", hold(Enforcement::Freeze));
+    let frozen = format!(
+        "Held by {}, so it may get a call or two past a limit.",
+        enforcement_label(Enforcement::Freeze)
+    );
     match (enforcement, hook_switch) {
         (Enforcement::Gate, None) => {
-            lines.push(format!("Held by {}, exactly at the limit.", hold(Enforcement::Gate)));
+            lines.push(format!("Held by {}, exactly at the limit.", enforcement_label(Enforcement::Gate)));
         }
         (_, None) => lines.extend([frozen, "It has no gate, so leave some room in your limits.".to_owned()]),
         (_, Some((setting, file))) => {

@@ -2,7 +2,7 @@
 
 use crate::config::ConfigError;
 use crate::facts::ExitCode;
-use crate::report::tell;
+use crate::report::print_message;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
@@ -25,18 +25,18 @@ impl Hinted {
 /// Prints an error as a warning, for a command that can continue without the value.
 pub fn ok_or_warn<T>(result: anyhow::Result<T>) -> Option<T> {
     if let Err(error) = &result {
-        tell(&format!("warning: {error:#}"));
+        print_message(&format!("warning: {error:#}"));
     }
     result.ok()
 }
 
 pub fn report(error: &anyhow::Error) -> ExitCode {
     if let Some(diagnostic) = error.downcast_ref::<ConfigError>() {
-        tell(&diagnostic.to_string());
+        print_message(&diagnostic.to_string());
         return ExitCode::OUR_FAILURE;
     }
-    tell(&format!("error: {error:#}"));
+    print_message(&format!("error: {error:#}"));
     let Some(hinted) = error.downcast_ref::<Hinted>() else { return ExitCode::OUR_FAILURE };
-    tell(&format!("hint: {}", hinted.hint));
+    print_message(&format!("hint: {}", hinted.hint));
     hinted.exit_code
 }

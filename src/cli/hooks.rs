@@ -8,7 +8,7 @@ use crate::agents::installed::HookSettings;
 use crate::config::Dirs;
 use crate::facts::ExitCode;
 use crate::host::{claim, gate};
-use crate::report::tell;
+use crate::report::print_message;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -43,6 +43,6 @@ pub fn hooks(dirs: &Dirs, action: &Action) -> Result<ExitCode> {
             format!("Our hooks are not in {}.", agent.set_hooks(None, &environment)?.display())
         }
     };
-    tell(&done);
+    print_message(&done);
     Ok(ExitCode::SUCCESS)
 }

@@ -40,7 +40,7 @@ pub fn list(dirs: &Dirs, arguments: &ListArguments) -> Result<ExitCode> {
     let all = RunDir::all(&dirs.state)?;
     let rows = if arguments.json { print_summaries(all)? } else { print_table(dirs, all)? };
     for tree in SharedTree::among(&rows) {
-        report::tell(&format!("warning: {}", tree.warning()));
+        report::print_message(&format!("warning: {}", tree.warning()));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -49,7 +49,7 @@ fn print_table(dirs: &Dirs, all: Vec<RunDir>) -> Result<Vec<Row>> {
     let mut rows = PlanIndex::default().add_rows(report::rows_of(all), &dirs.state)?;
     rows.sort_by_key(|row| row.standing.rank());
     if rows.is_empty() {
-        report::tell(report::NO_RUNS);
+        report::print_message(report::NO_RUNS);
     } else {
         print(report::listing(&rows))?;
     }
@@ -72,6 +72,6 @@ pub fn show(dirs: &Dirs, arguments: &ShowArguments) -> Result<ExitCode> {
     if arguments.json {
         print_json(&report::summary(&run.state, run.status))
     } else {
-        print(report::account(&run))
+        print(report::run_details(&run))
     }
 }

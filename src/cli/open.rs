@@ -9,7 +9,7 @@ use super::print;
 use super::select::RunChoice;
 use crate::config::{Dirs, Settings, load_theme};
 use crate::facts::ExitCode;
-use crate::report::{end_summary, tell};
+use crate::report::{end_summary, print_message};
 use crate::state::{Status, StoredRun};
 use crate::terminal::{self, Capabilities};
 use crate::text::plain_text;
@@ -73,7 +73,9 @@ pub fn show_dashboard(
             let hint = format!("`supervise resume {id}` goes on from where it was");
             bail!(Hinted::new(message.trim_end(), hint));
         }
-        tell(&format!("supervise: run {id} goes on under its budget. Return with `supervise open {id}`."));
+        print_message(&format!(
+            "supervise: run {id} goes on under its budget. Return with `supervise open {id}`."
+        ));
         return Ok(ExitCode::SUCCESS);
     };
     // The last screen may already show the agent's last message, wrapped differently.
@@ -83,12 +85,12 @@ pub fn show_dashboard(
     for text in message.chain([&ending.last_output]).filter(|text| !text.is_empty()) {
         print(format_args!("{}\n", plain_text(text)))?;
     }
-    tell(&end_summary(&run.state));
+    print_message(&end_summary(&run.state));
     run.dir.wait_for_host();
     // If the host failed after the run's end, for example to write the summary, only its log says so.
     let host_errors = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
     if !host_errors.is_empty() {
-        tell(host_errors.trim_end());
+        print_message(host_errors.trim_end());
         return Ok(ExitCode::OUR_FAILURE);
     }
     Ok(ending.exit_code)

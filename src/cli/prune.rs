@@ -13,7 +13,7 @@ use super::print;
 use crate::config::Dirs;
 use crate::facts::ExitCode;
 use crate::journal::RunDir;
-use crate::report::{DiskUsage, save_size, saved_size, tell};
+use crate::report::{DiskUsage, print_message, save_size, saved_size};
 use crate::text::plural;
 use crate::workspace::Pool;
 
@@ -61,9 +61,9 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
                 let why = if is_old { format!("last used {days} ago") } else { "over the size limit".into() };
                 print(format_args!("{verb} {} ({}): {why}", run.id, format_size(bytes)))?;
             }
-            Ok(false) => tell(&format!("supervise: kept run {}, which is in use", run.id)),
+            Ok(false) => print_message(&format!("supervise: kept run {}, which is in use", run.id)),
             Err(error) => {
-                tell(&format!("error: cannot remove {}: {error}", run.path.display()));
+                print_message(&format!("error: cannot remove {}: {error}", run.path.display()));
                 exit_code = ExitCode::OUR_FAILURE;
             }
         }
@@ -86,11 +86,13 @@ pub(super) fn mention_if_due(dirs: &Dirs) {
     if let Some(bytes) = size_to_mention(&dirs.state) {
         let size = format_size(bytes);
         let folder = dirs.state.display();
-        tell(&format!(
+        print_message(&format!(
             "supervise: past runs take {size} in {folder}; `supervise prune --dry-run` shows what could go"
         ));
     } else if is_mention_due(&dirs.state) {
-        tell(&format!("supervise: some runs are over {KEPT_DAYS} days old; `supervise prune` removes them"));
+        print_message(&format!(
+            "supervise: some runs are over {KEPT_DAYS} days old; `supervise prune` removes them"
+        ));
     }
 }
 

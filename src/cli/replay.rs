@@ -16,7 +16,7 @@ use crate::config::{Dirs, Prices};
 use crate::facts::{Budget, Counter, ExitCode};
 use crate::journal::RunDir;
 use crate::replay::{self, Demand, Replayed};
-use crate::report::tell;
+use crate::report::print_message;
 use crate::text::plural;
 use crate::workspace::find_root;
 
@@ -76,7 +76,7 @@ pub fn replay(dirs: &Dirs, arguments: &ReplayArguments) -> Result<ExitCode> {
             print(text).map(drop)
         })?;
     if replayed_count > 1 {
-        tell(&format!(
+        print_message(&format!(
             "The budget {} would have paused {paused_count} of {}.",
             budget.name,
             plural(replayed_count, "run")
@@ -117,7 +117,7 @@ pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<ExitCode
         .into());
     }
     if demands.len() < FEW_RUNS {
-        tell(&format!(
+        print_message(&format!(
             "warning: with only {} to go by, this budget may be too tight",
             plural(demands.len() as u64, "run")
         ));
@@ -128,7 +128,7 @@ pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<ExitCode
             let file = OpenOptions::new().write(true).create_new(true).open(path);
             file.and_then(|mut file| file.write_all(toml.as_bytes()))
                 .with_context(|| format!("cannot create {}", path.display()))?;
-            tell(&format!("Wrote {0}. Use it with `supervise -b {0}`.", path.display()));
+            print_message(&format!("Wrote {0}. Use it with `supervise -b {0}`.", path.display()));
         }
         None => drop(print(toml.trim_end())?),
     }
@@ -160,13 +160,13 @@ fn replay_each<T: Send>(
         progress.suspend(|| match result {
             Ok((gaps, digested)) => {
                 for gap in gaps {
-                    tell(&format!("warning: {gap}"));
+                    print_message(&format!("warning: {gap}"));
                 }
                 take(digested)
             }
             Err(error) => {
                 failures += 1;
-                tell(&format!("error: cannot replay {}: {error:#}", log.display()));
+                print_message(&format!("error: cannot replay {}: {error:#}", log.display()));
                 Ok(())
             }
         })

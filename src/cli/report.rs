@@ -13,7 +13,7 @@ use super::select::RunChoice;
 use crate::config::Dirs;
 use crate::facts::ExitCode;
 use crate::plan::{self, StoredPlan};
-use crate::report::{Origin, brief, markdown, page, tell, trace};
+use crate::report::{Origin, brief, markdown, page, print_message, trace};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -71,6 +71,6 @@ fn write_private(path: &Path, what: &str, content: &str) -> Result<()> {
     let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
     file.and_then(|mut file| file.write_all(content.as_bytes()))
         .with_context(|| format!("cannot write the {what} to {}", path.display()))?;
-    tell(&format!("supervise: wrote {}", path.display()));
+    print_message(&format!("supervise: wrote {}", path.display()));
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::host::{wall_clock, workspace_settings};
 use crate::recovery::{
     ConfirmedRollback, Leftovers, Proposal, Reopened, RestorePoints, catch_up, reopen_workspace, roll_back,
 };
-use crate::report::tell;
+use crate::report::print_message;
 use crate::state::{State, StoredRun};
 use crate::text::plural;
 
@@ -26,12 +26,14 @@ pub fn carry_out(dirs: &Dirs, run: StoredRun, choose: Choose) -> Result<ExitCode
     };
     if let Some((rollback, left)) = outcome? {
         for warning in &left {
-            tell(&format!("warning: {warning}"));
+            print_message(&format!("warning: {warning}"));
         }
         let restored = plural(rollback.files().count().saturating_sub(left.len()) as u64, "file");
         match rollback.undoes {
-            None => tell(&format!("Restored {restored}. `supervise rollback {id} --undo` takes that back.")),
-            Some(_) => tell(&format!("Restored {restored}.")),
+            None => print_message(&format!(
+                "Restored {restored}. `supervise rollback {id} --undo` takes that back."
+            )),
+            Some(_) => print_message(&format!("Restored {restored}.")),
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -56,7 +58,7 @@ fn restore_through_host(mut run: StoredRun, choose: Choose) -> Result<Done> {
 fn restore_directly(dirs: &Dirs, run: &StoredRun, choose: Choose) -> Result<Done> {
     let mut reopened = Reopened::of(&run.dir)?;
     if reopened.has_gap {
-        tell(
+        print_message(
             "warning: the journal has a damaged line, so a change that it held is listed as one that may be yours",
         );
     }

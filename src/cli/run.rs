@@ -15,7 +15,7 @@ use crate::config::{Dirs, Prices, Settings};
 use crate::facts::ExitCode;
 use crate::host::{self, AgentCommand, Beginning, Spec};
 use crate::journal::RunDir;
-use crate::report::{end_summary, tell, with_slow_snapshot_notice};
+use crate::report::{end_summary, print_message, with_slow_snapshot_notice};
 use crate::state::StoredRun;
 use crate::terminal::{self, SavedTerminal};
 use crate::text::list_first;
@@ -90,7 +90,7 @@ pub fn host(
         }
         let exit_code = outcome?;
         // Printed earlier, the summary would vanish with the agent's alternate screen.
-        tell(&end_summary(&StoredRun::open(dir)?.state));
+        print_message(&end_summary(&StoredRun::open(dir)?.state));
         return Ok(exit_code);
     };
     with_slow_snapshot_notice(&env::current_dir()?, || {
@@ -116,6 +116,6 @@ fn mention_live_runs(dirs: &Dirs) {
     let runs = RunDir::all(&dirs.state).unwrap_or_default();
     let live = list_first(runs.iter().filter(|run| run.is_alive()).map(|run| &run.id), 5);
     if !live.is_empty() {
-        tell(&format!("supervise: also live: {live} (see `supervise list`)"));
+        print_message(&format!("supervise: also live: {live} (see `supervise list`)"));
     }
 }

@@ -6,14 +6,14 @@ use clap::Command;
 use clap::error::{ContextKind, ErrorKind};
 
 use crate::facts::ExitCode;
-use crate::report::tell;
+use crate::report::print_message;
 
 /// Prints the error, or the help or version that was asked for, and returns the exit code.
 pub fn report(error: &clap::Error, command_line: &Command, arguments: &[OsString]) -> ExitCode {
     // If the output is closed, that error cannot be reported either.
     let _ = error.print();
     if let Some(hint) = hint(error, command_line, arguments) {
-        tell(&format!("hint: {hint}"));
+        print_message(&format!("hint: {hint}"));
     }
     if error.use_stderr() { ExitCode::OUR_FAILURE } else { ExitCode::SUCCESS }
 }

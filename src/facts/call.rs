@@ -125,11 +125,14 @@ impl Call {
             ["path", "file_path", "filePath", "relative_path"].iter().filter_map(|key| input[key].as_str());
         let target = |path| Target { certainty: Certainty::Possible, ..Target::new(path, Effect::Edit) };
         let call = Self::new(id, thread, if reads { Action::Read } else { Action::Run }, subject.trim_end());
-        Self { targets: if writes { paths.map(target).collect() } else { Vec::new() }, ..call.given(input) }
+        Self {
+            targets: if writes { paths.map(target).collect() } else { Vec::new() },
+            ..call.keyed_by_input(input)
+        }
     }
 
     /// Computes the call's key from its whole input, of which the subject is only a part.
-    pub fn given(self, input: &serde_json::Value) -> Self {
+    pub fn keyed_by_input(self, input: &serde_json::Value) -> Self {
         Self { key: short_hash([self.subject.as_str(), &input.to_string()]), ..self }
     }
 

@@ -72,7 +72,7 @@ impl CpuWatch {
             return None;
         }
         self.sampled_at = Some(Instant::now());
-        let before = mem::replace(&mut self.cpu_time, processes.run_time().map(Duration::from_nanos));
+        let before = mem::replace(&mut self.cpu_time, processes.cpu_time().map(Duration::from_nanos));
         match before.zip(self.cpu_time) {
             Some((before, now)) if now == before => None,
             Some((before, now)) if now.saturating_sub(before) > elapsed / IDLE_SHARE => Some(CpuUsage::Busy),

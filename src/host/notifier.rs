@@ -49,7 +49,7 @@ impl Notifier {
         let deadline = Instant::now() + WAIT_AT_END;
         for command in &self.running {
             if let Ok(failure) = command.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-                report::tell(&format!("supervise: warning: {failure}"));
+                report::print_message(&format!("supervise: warning: {failure}"));
             }
         }
     }

@@ -60,7 +60,7 @@ fn a_tree_is_frozen_and_thawed_with_all_its_members() {
     let tree = Identity::of(shell.pid()).unwrap().tree().unwrap();
     let stopped = || tree.members().into_iter().map(is_stopped).collect::<Vec<_>>();
     assert_eq!(tree.members()[0], shell.pid());
-    assert!(tree.freeze() && tree.run_time().is_some());
+    assert!(tree.freeze() && tree.cpu_time().is_some());
     assert_eq!(stopped(), [true, true]);
     tree.thaw();
     assert!(wait_until(DEADLINE, || stopped() == [false, false]));

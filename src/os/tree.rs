@@ -109,7 +109,7 @@ impl Tree {
     }
 
     /// The sum of the members' CPU times in nanoseconds, if any can be read.
-    pub fn run_time(&self) -> Option<u64> {
+    pub fn cpu_time(&self) -> Option<u64> {
         self.members().into_iter().filter_map(platform::cpu_time).reduce(u64::saturating_add)
     }
 

@@ -13,7 +13,7 @@ use crate::config::plan::Plan;
 use crate::facts::{Budget, ExitCode, PartOf};
 use crate::journal::RunDir;
 use crate::os::Interruption;
-use crate::report::tell;
+use crate::report::print_message;
 use crate::state::StoredRun;
 use crate::text::{clip, decode, pattern, plain_text};
 
@@ -54,7 +54,10 @@ impl Drafting<'_> {
         let mut objection = String::new();
         for number in 1..=DRAFTS {
             let dir = RunDir::create(&self.runner.dirs.state)?;
-            tell(&format!("supervise: drafting, as run {} under the budget {}", dir.id, self.budget.name));
+            print_message(&format!(
+                "supervise: drafting, as run {} under the budget {}",
+                dir.id, self.budget.name
+            ));
             let prompt = Prompt::plain(format!("{}{objection}", request(self.goal)));
             let command = self.runner.agent_command(self.agent, &prompt)?;
             let mut budget = self.budget.clone();
@@ -78,7 +81,7 @@ impl Drafting<'_> {
                 Ok((Err(error), _)) => error.to_string(),
                 Err(problem) => problem,
             };
-            tell(&format!("supervise: draft {number} is malformed:\n{problem}"));
+            print_message(&format!("supervise: draft {number} is malformed:\n{problem}"));
             objection = format!(
                 "\n\nYour last draft was:\n{}\n\nIt was refused:\n{problem}\n\nGive the whole plan again, corrected.",
                 clip(draft, QUOTED_DRAFT_BYTES)

@@ -205,6 +205,6 @@ fn ending(state: &PlanState, halt: Option<&Stop>) -> PlanEnding {
 fn run_notify_command(shared: &Shared, event: &'static str, summary: &serde_json::Value) {
     let Some(command) = &shared.runner.notify_command else { return };
     if let Some(error) = notify(command, event, summary) {
-        report::tell(&format!("supervise: warning: {error}"));
+        report::print_message(&format!("supervise: warning: {error}"));
     }
 }

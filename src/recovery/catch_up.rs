@@ -90,7 +90,7 @@ pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) ->
         was_killed && changed.is_some_and(|changed| changed <= last_alive + EXIT_DELAY)
     };
     let since_resume =
-        state.timeline.moments.iter().rev().take_while(|moment| !matches!(moment, TimelineItem::Mark(_)));
+        state.timeline.items.iter().rev().take_while(|moment| !matches!(moment, TimelineItem::Mark(_)));
     let unfinished: Vec<_> = since_resume
         .filter_map(|moment| if let TimelineItem::Call(record) = moment { Some(record) } else { None })
         .filter(|record| record.finished_at.is_none())

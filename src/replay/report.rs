@@ -54,7 +54,7 @@ pub fn timeline(log: &Path, replayed: &Replayed) -> String {
     if state.timeline.is_partial() {
         lines.push("     … earlier calls are not shown".to_owned());
     }
-    for item in &state.timeline.moments {
+    for item in &state.timeline.items {
         match item {
             TimelineItem::Call(made) => {
                 let line = format!(

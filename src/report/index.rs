@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::digest::{self, JournalStamp};
-use super::{Row, tell};
+use super::{Row, print_message};
 use crate::journal::RunDir;
 use crate::state::StoredRun;
 
@@ -29,7 +29,7 @@ pub fn rows_of(dirs: Vec<RunDir>) -> Vec<Row> {
     let mut index = RunIndex::default();
     index.refresh(dirs, Duration::MAX);
     for problem in index.problems() {
-        tell(&format!("warning: {problem}"));
+        print_message(&format!("warning: {problem}"));
     }
     index.rows()
 }

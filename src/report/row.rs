@@ -151,7 +151,7 @@ fn work(state: &State) -> String {
     if let Some(command) = &state.verifying {
         return format!("verify {command}");
     }
-    let latest_call = state.timeline.moments.iter().rev().find_map(|item| match item {
+    let latest_call = state.timeline.items.iter().rev().find_map(|item| match item {
         TimelineItem::Call(record) => Some(record),
         _ => None,
     });

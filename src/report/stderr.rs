@@ -11,7 +11,7 @@ use crate::text::plain_text;
 const NOTICEABLE_DELAY: Duration = Duration::from_secs(1);
 
 /// Prints one of our own messages on stderr.
-pub fn tell(text: &str) {
+pub fn print_message(text: &str) {
     let text = format!("{}\n", plain_text(text));
     // The agent may have the terminal in raw mode.
     let text = if stderr().is_terminal() { text.replace('\n', "\r\n") } else { text };
@@ -25,7 +25,7 @@ pub fn with_slow_snapshot_notice<T>(root: &Path, work: impl FnOnce() -> T) -> T 
     let message = format!("supervise: taking a first snapshot of {}…", root.display());
     thread::spawn(move || {
         if waiting.recv_timeout(NOTICEABLE_DELAY) == Err(RecvTimeoutError::Timeout) {
-            tell(&message);
+            print_message(&message);
         }
     });
     let outcome = work();

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::clock::rfc_3339;
 use super::json::{SCHEMA, amounts, exported, write_json};
-use crate::facts::{Activity, Counter, Decided, Pause, Source, Triaged, Waste};
+use crate::facts::{Activity, Counter, Decided, Pause, Source, Triaged, Usage, Waste};
 use crate::state::{Attempt, Hypothesis, State, Status};
 use crate::text::path_text;
 
@@ -23,7 +23,11 @@ pub(super) fn waiting_for(state: &State, status: Status) -> Option<&'static str>
 }
 
 pub fn summary(state: &State, status: Status) -> Value {
-    let counted = |counter: Counter, amount: u64| state.counted.contains(&counter).then_some(amount);
+    // Each call comes from a response, so calls without any usage mean that the log does not show tokens.
+    let lacks_usage = state.total(Counter::ToolCalls) > 0 && state.usage == Usage::default();
+    let counted = |counter: Counter, amount: u64| {
+        (state.counted.contains(&counter) && !(counter == Counter::Tokens && lacks_usage)).then_some(amount)
+    };
     let tokens = |amount: u64| counted(Counter::Tokens, amount);
     let fields = || state.checkpoint.iter().flatten();
     let ending = state.ending.as_ref();

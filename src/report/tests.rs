@@ -38,7 +38,7 @@ fn counted_time_is_the_same_whatever_the_wall_clock_does() {
             (&30.0.into(), &10.0.into())
         );
         let reports =
-            [brief(&run), account(&run), markdown(&run), page(&run).unwrap(), listing(&[run.row()])];
+            [brief(&run), run_details(&run), markdown(&run), page(&run).unwrap(), listing(&[run.row()])];
         assert!(reports.iter().all(|text| text.contains("30s")), "{reports:#?}");
     }
 }

@@ -16,7 +16,7 @@ const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 20;
 
 /// How the agent is held, in a word or two.
-pub fn hold(enforcement: Enforcement) -> &'static str {
+pub fn enforcement_label(enforcement: Enforcement) -> &'static str {
     match enforcement {
         Enforcement::Gate => "hook gate",
         Enforcement::Interrupt => "interrupt",
@@ -30,7 +30,11 @@ pub fn announcement(record: &Record, state: &State) -> Option<String> {
     let run = &state.launch.run;
     let text = match record {
         Record::RunStarted(launch) => {
-            format!("run {run}, budget {}, held by {}", launch.budget.name, hold(launch.enforcement))
+            format!(
+                "run {run}, budget {}, held by {}",
+                launch.budget.name,
+                enforcement_label(launch.enforcement)
+            )
         }
         Record::Warned { message, .. } => format!("warning: {message}"),
         Record::Paused(pause) => {
@@ -91,13 +95,13 @@ pub fn end_summary(state: &State) -> String {
 }
 
 /// The whole output of `supervise show`.
-pub fn account(run: &StoredRun) -> String {
+pub fn run_details(run: &StoredRun) -> String {
     let state = &run.state;
     let mut lines = vec![
         format!("Run {}: {}", state.launch.run, RunStanding::of(state, run.status).key()),
         row("Command", &one_line(&state.launch.command.join(" "), 2 * WIDTH)),
         row("Folder", &state.root.to_string_lossy()),
-        row("Budget", &format!("{}, held by {}", state.budget.name, hold(state.enforcement))),
+        row("Budget", &format!("{}, held by {}", state.budget.name, enforcement_label(state.enforcement))),
         row("Used", &gauges_in_brief(Gauge::all(state))),
     ];
     lines.extend(state.ending.iter().map(|ending| row("End", &ending.message)));

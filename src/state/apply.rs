@@ -229,7 +229,7 @@ impl State {
         }
         self.task = Task { goal, ..Task::default() };
         self.limits = self.budget.limits.clone();
-        if !self.timeline.moments.is_empty() {
+        if !self.timeline.items.is_empty() {
             self.timeline.push(TimelineItem::Mark("new task".to_owned()));
         }
     }

@@ -85,7 +85,7 @@ fn section(title: &str, bytes: usize, items: impl IntoIterator<Item = String>) -
 }
 
 fn finished_steps(state: &State) -> impl Iterator<Item = String> {
-    state.timeline.moments.iter().rev().filter_map(|item| match item {
+    state.timeline.items.iter().rev().filter_map(|item| match item {
         TimelineItem::Call(made)
             if made.call.is_action() && made.call.action != Action::Read && made.succeeded.is_some() =>
         {

@@ -43,7 +43,7 @@ pub enum CheckOutcome {
 pub struct Timeline {
     /// The latest calls from before we attached.
     pub earlier_calls: Vec<String>,
-    pub moments: Vec<TimelineItem>,
+    pub items: Vec<TimelineItem>,
     /// Calls other than plans and polls.
     pub actions: u64,
     pub waste: BTreeMap<Waste, u64>,
@@ -75,7 +75,7 @@ impl CallRecord {
 impl Timeline {
     /// The calls that were recently repeated with the same result, each once.
     pub fn repeated_calls(&self) -> BTreeSet<String> {
-        let repeated = self.moments.iter().rev().take(RECENT_ITEMS).filter_map(|item| match item {
+        let repeated = self.items.iter().rev().take(RECENT_ITEMS).filter_map(|item| match item {
             TimelineItem::Call(record)
                 if matches!(record.waste, Some(Waste::RepeatedSearch | Waste::RepeatedTest)) =>
             {
@@ -88,7 +88,7 @@ impl Timeline {
 
     /// Whether the earliest items have been dropped.
     pub fn is_partial(&self) -> bool {
-        self.items_pushed > self.moments.len()
+        self.items_pushed > self.items.len()
     }
 
     pub fn effective_actions(&self) -> u64 {
@@ -174,11 +174,11 @@ impl Timeline {
 
     pub fn push(&mut self, item: TimelineItem) {
         self.items_pushed += 1;
-        push_bounded(&mut self.moments, item, KEPT_ITEMS);
+        push_bounded(&mut self.items, item, KEPT_ITEMS);
     }
 
     fn call_mut(&mut self, id: &CallId) -> Option<&mut CallRecord> {
-        self.moments.iter_mut().rev().find_map(|item| match item {
+        self.items.iter_mut().rev().find_map(|item| match item {
             TimelineItem::Call(record) if record.call.id == *id => Some(&mut **record),
             _ => None,
         })

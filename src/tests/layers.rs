@@ -111,7 +111,9 @@ fn only_the_workspace_uses_libgit2() {
 fn only_its_own_folder_names_an_agent() {
     let string = pattern!(r##"(?s)r#".*?"#|'"'|"(?:[^"\\]|\\.)*""##);
     let mut faults = Vec::new();
-    for source in sources().into_iter().filter(|source| source.path != "agents/mod.rs") {
+    // The first file has the list of agents. The second names models, and Claude is a model's name too.
+    let is_exempt = |source: &Source| ["agents/mod.rs", "config/prices.rs"].contains(&source.path.as_str());
+    for source in sources().into_iter().filter(|source| !is_exempt(source)) {
         // A message may give an agent as an example. A string that is only the name would be a rule about it.
         let code = string.replace_all(&source.code, |found: &Captures| {
             if found[0].contains(' ') { String::new() } else { found[0].to_owned() }

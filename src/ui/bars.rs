@@ -9,7 +9,7 @@ use super::keys::{BINDINGS, CORRECTIONS, menu_key_name};
 use super::panels::{Panel, Scene};
 use super::typeset::{fit, spread, width_of};
 use crate::facts::{Activity, Counter, Enforcement};
-use crate::report::{Gauge, hold};
+use crate::report::{Gauge, enforcement_label};
 use crate::text::plural;
 
 /// For this many steps, a new warning has priority over a recurring failure.
@@ -98,8 +98,10 @@ pub fn footer(scene: &Scene, dashboard: &Dashboard, width: usize) -> Line<'stati
             .map_or_else(|| plain(String::new()), |message| (format!("! {message}"), theme.warn)),
     };
     let hold_style = if state.enforcement == Enforcement::Gate { Style::new() } else { theme.warn };
-    let right =
-        vec![Span::styled(hold(state.enforcement), hold_style), Span::raw(format!("  {menu_key} menu "))];
+    let right = vec![
+        Span::styled(enforcement_label(state.enforcement), hold_style),
+        Span::raw(format!("  {menu_key} menu ")),
+    ];
     if dashboard.notice.is_some() && message.len() + width_of(&right) >= width {
         let notice = Span::styled(format!(" {}", fit(&message, width.saturating_sub(1))), style);
         return spread(vec![notice], Vec::new(), width).style(theme.bar);

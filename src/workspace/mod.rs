@@ -72,6 +72,7 @@ use self::repositories::Repositories;
 pub use self::root::find_root;
 use self::scan::Scanner;
 use self::store::Store;
+pub use self::store::create_repository;
 pub use self::stored::StoredSnapshots;
 use self::tree::Difference;
 use crate::facts::{BlobId, Change, Place, Seen, Snapshot, Surroundings, Target, TreeId, hash, places};

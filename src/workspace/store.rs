@@ -302,6 +302,12 @@ pub fn hash_and_copy(source: impl Read, size: u64, destination: &mut impl Write)
     Ok(Oid::from_bytes(&digest.finalize()).expect("a SHA-1 digest has the length of an id"))
 }
 
+/// Works even where the `git` program is not installed.
+pub fn create_repository(folder: &Path) -> anyhow::Result<()> {
+    Repository::init(folder)?;
+    Ok(())
+}
+
 /// The id that git gives these bytes. libgit2's own hashing is several times slower.
 pub fn object_id(kind: ObjectType, bytes: &[u8]) -> Oid {
     let digest = Sha1::new().chain_update(format!("{kind} {}\0", bytes.len())).chain_update(bytes).finalize();

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Map, json};
 
 use crate::agents::hook::TIMEOUT_SECONDS;
-use crate::agents::{CommandLine, Invocation, Prepared};
+use crate::agents::{CommandLine, Invocation, PreparedCommand};
 
 pub const EVENTS: [&str; 8] = [
     "SessionStart",
@@ -45,7 +45,7 @@ pub fn resume_command(command: CommandLine, session: Option<&str>, prompt: Optio
         .followed_by(resume.chain(prompt))
 }
 
-pub fn with_hooks(command: CommandLine, gate: &str, scratch: &Path) -> Result<Prepared> {
+pub fn with_hooks(command: CommandLine, gate: &str, scratch: &Path) -> Result<PreparedCommand> {
     let plugin = scratch.join("plugin");
     write_plugin(&plugin, gate).with_context(|| format!("cannot write our hooks to {}", plugin.display()))?;
     let mut env = Vec::new();
@@ -54,7 +54,7 @@ pub fn with_hooks(command: CommandLine, gate: &str, scratch: &Path) -> Result<Pr
         let folders = own.iter().flat_map(env::split_paths).chain([plugin.clone()]);
         env.push((PLUGINS_VARIABLE.into(), env::join_paths(folders)?));
     }
-    Ok(Prepared { command: command.with_flags(["--plugin-dir".into(), plugin.into()]), env })
+    Ok(PreparedCommand { command: command.with_flags(["--plugin-dir".into(), plugin.into()]), env })
 }
 
 fn write_plugin(plugin: &Path, gate: &str) -> std::io::Result<()> {

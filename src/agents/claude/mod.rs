@@ -18,7 +18,7 @@ use super::installed::HookSettings;
 use super::log::{Logs, logs_under};
 use super::{
     Adapter, Agent, AgentInfo, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation,
-    Origin, Payload, Prepared, items, joined_text, text,
+    Origin, Payload, PreparedCommand, items, joined_text, text,
 };
 use crate::facts::{AgentFeatures, CallId, CallResult, Finality, HookPoint, Observation};
 
@@ -77,7 +77,12 @@ impl Agent for Claude {
         launch::inspect(command)
     }
 
-    fn converse(&self, command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+    fn resume_command(
+        &self,
+        command: CommandLine,
+        session: Option<&str>,
+        prompt: Option<&str>,
+    ) -> CommandLine {
         launch::resume_command(command, session, prompt)
     }
 
@@ -109,7 +114,7 @@ struct ClaudeAdapter {
 }
 
 impl Adapter for ClaudeAdapter {
-    fn prepare(&mut self, command: CommandLine, gate: &Gate, scratch: &Path) -> Result<Prepared> {
+    fn prepare(&mut self, command: CommandLine, gate: &Gate, scratch: &Path) -> Result<PreparedCommand> {
         launch::with_hooks(command, &gate.command, scratch)
     }
 

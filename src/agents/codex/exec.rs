@@ -120,6 +120,6 @@ fn file_change(id: &str, changes: &[Value], recorder: &Recorder) -> ParsedCall {
     let call =
         Call::new(CallId(id.to_owned()), recorder.caller.thread.clone(), Action::Edit, paths.join(", "));
     // Two edits of one file look alike here, so the id keeps them apart.
-    let call = call.given(&id.into()).writing(&recorder.caller.cwd, paths, Vec::new());
+    let call = call.keyed_by_input(&id.into()).writing(&recorder.caller.cwd, paths, Vec::new());
     ParsedCall::new(call, changes.iter().map(edit).collect())
 }

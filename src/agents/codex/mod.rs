@@ -26,7 +26,7 @@ use super::log::{Logs, Search};
 use super::tools::Caller;
 use super::{
     Adapter, Agent, AgentInfo, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation,
-    Origin, Payload, Prepared, Remote, Session, joined_text,
+    Origin, Payload, PreparedCommand, Remote, Session, joined_text,
 };
 use crate::facts::{AgentFeatures, CallResult, Finality, HookPoint, Observation};
 use crate::os::{self, Tree};
@@ -88,7 +88,12 @@ impl Agent for Codex {
         launch::inspect(command)
     }
 
-    fn converse(&self, command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+    fn resume_command(
+        &self,
+        command: CommandLine,
+        session: Option<&str>,
+        prompt: Option<&str>,
+    ) -> CommandLine {
         launch::resume_command(command, session, prompt)
     }
 
@@ -144,8 +149,8 @@ struct CodexAdapter {
 }
 
 impl Adapter for CodexAdapter {
-    fn prepare(&mut self, command: CommandLine, gate: &Gate, _scratch: &Path) -> Result<Prepared> {
-        Ok(Prepared { command: launch::with_hooks(command, &gate.command), env: Vec::new() })
+    fn prepare(&mut self, command: CommandLine, gate: &Gate, _scratch: &Path) -> Result<PreparedCommand> {
+        Ok(PreparedCommand { command: launch::with_hooks(command, &gate.command), env: Vec::new() })
     }
 
     fn read_hook(&mut self, payload: &Payload, context: &Context) -> Hook {

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 pub use self::actor::act;
 pub use self::project::{BUDGET, create_project};
-use super::{Adapter, Agent, CommandLine, Context, Gate, Hook, Origin, Payload, Prepared};
+use super::{Adapter, Agent, CommandLine, Context, Gate, Hook, Origin, Payload, PreparedCommand};
 use crate::facts::{AgentFeatures, Call, CallResult, HookPoint, Observation};
 
 pub const NAME: &str = "demo";
@@ -37,8 +37,8 @@ impl Agent for Demo {
 }
 
 impl Adapter for Demo {
-    fn prepare(&mut self, command: CommandLine, gate: &Gate, _scratch: &Path) -> Result<Prepared> {
-        Ok(Prepared {
+    fn prepare(&mut self, command: CommandLine, gate: &Gate, _scratch: &Path) -> Result<PreparedCommand> {
+        Ok(PreparedCommand {
             command: command.with_flags([]),
             env: vec![(GATE_VARIABLE.into(), gate.command.clone().into())],
         })

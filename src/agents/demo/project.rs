@@ -6,6 +6,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::workspace::create_repository;
+
 /// The changes to the default budget, as `--set` would give them.
 pub const BUDGET: [&str; 5] = [
     "limits.steps=20",
@@ -29,7 +31,7 @@ const FILES: [(&str, &str); 4] = [
 ];
 
 pub fn create_project(folder: &Path) -> Result<()> {
-    git2::Repository::init(folder)?;
+    create_repository(folder)?;
     for (name, content) in FILES {
         fs::write(folder.join(name), content)?;
     }

@@ -22,7 +22,7 @@ use super::log::Logs;
 use super::session_finder::SessionFinder;
 use super::{
     Adapter, Agent, AgentInfo, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation,
-    Origin, Payload, Prepared, Session, joined_text,
+    Origin, Payload, PreparedCommand, Session, joined_text,
 };
 use crate::facts::{AgentFeatures, Call, CallId, HookPoint, Observation, Reply, ThreadId, push_bounded};
 use crate::os::Tree;
@@ -66,7 +66,12 @@ impl Agent for Gemini {
         launch::inspect(command)
     }
 
-    fn converse(&self, command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+    fn resume_command(
+        &self,
+        command: CommandLine,
+        session: Option<&str>,
+        prompt: Option<&str>,
+    ) -> CommandLine {
         launch::resume_command(command, session, prompt)
     }
 
@@ -117,10 +122,10 @@ struct GeminiAdapter {
 }
 
 impl Adapter for GeminiAdapter {
-    fn prepare(&mut self, command: CommandLine, gate: &Gate, _scratch: &Path) -> Result<Prepared> {
+    fn prepare(&mut self, command: CommandLine, gate: &Gate, _scratch: &Path) -> Result<PreparedCommand> {
         // If the extension cannot be written, the handshake fails, and the run says so.
         self.extension = home(&self.origin.environment).and_then(|home| Extension::install(&home).ok());
-        Ok(Prepared {
+        Ok(PreparedCommand {
             command: launch::with_extension(command),
             env: vec![(extension::GATE_VARIABLE.into(), gate.command.clone().into())],
         })

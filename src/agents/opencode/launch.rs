@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use crate::agents::{CommandLine, Environment, Gate, Invocation, Prepared};
+use crate::agents::{CommandLine, Environment, Gate, Invocation, PreparedCommand};
 
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 /// `plugin.js` reads this variable.
@@ -45,13 +45,13 @@ pub fn with_plugin(
     gate: &Gate,
     scratch: &Path,
     environment: &Environment,
-) -> Result<Prepared> {
+) -> Result<PreparedCommand> {
     let plugin = scratch.join("plugin.js");
     fs::write(&plugin, include_str!("plugin.js"))
         .with_context(|| format!("cannot write our hooks to {}", plugin.display()))?;
     let own = environment.get(CONFIG_VARIABLE).map(|own| own.to_string_lossy());
     let config = config_with(own.as_deref(), &plugin)?;
-    Ok(Prepared {
+    Ok(PreparedCommand {
         command: command.with_flags([]),
         env: vec![
             (CONFIG_VARIABLE.into(), config.into()),

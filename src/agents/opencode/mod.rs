@@ -19,7 +19,7 @@ use super::log::Recorder;
 use super::tools::Caller;
 use super::{
     Adapter, Agent, AgentInfo, CheckupSpec, CommandLine, Context, ESCAPE, Environment, Gate, Hook,
-    Invocation, Keys, Origin, Payload, Prepared, Session, json,
+    Invocation, Keys, Origin, Payload, PreparedCommand, Session, json,
 };
 use crate::facts::{AgentFeatures, HookPoint, Observation, Reply, ThreadId};
 use crate::os::Tree;
@@ -67,7 +67,12 @@ impl Agent for Opencode {
         launch::inspect(command)
     }
 
-    fn converse(&self, command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+    fn resume_command(
+        &self,
+        command: CommandLine,
+        session: Option<&str>,
+        prompt: Option<&str>,
+    ) -> CommandLine {
         launch::resume_command(command, session, prompt)
     }
 
@@ -103,7 +108,7 @@ struct OpencodeAdapter {
 }
 
 impl Adapter for OpencodeAdapter {
-    fn prepare(&mut self, command: CommandLine, gate: &Gate, scratch: &Path) -> Result<Prepared> {
+    fn prepare(&mut self, command: CommandLine, gate: &Gate, scratch: &Path) -> Result<PreparedCommand> {
         self.is_headless = !launch::inspect(&command)?.interactive;
         launch::with_plugin(command, gate, scratch, &self.environment)
     }

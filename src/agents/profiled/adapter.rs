@@ -10,7 +10,7 @@ use super::rows::Rows;
 use super::rules::Translator;
 use super::{places, sessions, words};
 use crate::agents::session_finder::SessionFinder;
-use crate::agents::{Adapter, CommandLine, Context, Gate, Origin, Prepared};
+use crate::agents::{Adapter, CommandLine, Context, Gate, Origin, PreparedCommand};
 use crate::config::profile::{Event, Log, Profile};
 use crate::facts::Observation;
 
@@ -84,7 +84,7 @@ impl ProfiledAdapter {
         if is_silent && self.silence.is_some_and(|(since, _)| since.elapsed() < IDLE_TIME) {
             return false;
         }
-        let worked = context.processes.run_time().unwrap_or(0);
+        let worked = context.processes.cpu_time().unwrap_or(0);
         let before = self.silence.replace((Instant::now(), worked));
         let runs_command = self.translator.awaits_result() && context.processes.members().len() > 1;
         is_silent
@@ -96,7 +96,7 @@ impl ProfiledAdapter {
 }
 
 impl Adapter for ProfiledAdapter {
-    fn prepare(&mut self, mut command: CommandLine, _gate: &Gate, scratch: &Path) -> Result<Prepared> {
+    fn prepare(&mut self, mut command: CommandLine, _gate: &Gate, scratch: &Path) -> Result<PreparedCommand> {
         for (index, log) in self.profile.logs.iter().map(AsRef::as_ref).enumerate() {
             if log.private && command.takes_flags && command.flag(&words(&log.path_flags)).is_none() {
                 let path: PathBuf = scratch.join(format!("agent-log-{}-{index}", self.origin.since));
@@ -106,7 +106,7 @@ impl Adapter for ProfiledAdapter {
         let in_run = |value: &str| value.replace("{run}", &scratch.to_string_lossy());
         let env: Vec<_> =
             self.profile.env.iter().map(|(name, value)| (name.into(), in_run(value).into())).collect();
-        let prepared = Prepared { command: command.with_flags([]), env };
+        let prepared = PreparedCommand { command: command.with_flags([]), env };
         self.origin.environment.add(&prepared.env);
         self.origin.command.clone_from(&prepared.command);
         if self.profile.sessions.is_none() {

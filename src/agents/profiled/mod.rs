@@ -79,7 +79,12 @@ impl Agent for Profiled {
         Ok(Invocation { interactive: self.is_interactive(command), folder: None })
     }
 
-    fn converse(&self, command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
+    fn resume_command(
+        &self,
+        command: CommandLine,
+        session: Option<&str>,
+        prompt: Option<&str>,
+    ) -> CommandLine {
         let Some(resume) = &self.0.resume else { return command };
         let filled = |template: &[String], placeholder: &str, value: Option<&str>| -> Vec<String> {
             value

@@ -53,7 +53,7 @@ fn what_a_profile_cannot_count_follows_from_its_rules() {
 fn a_resume_replaces_the_prompt_and_the_session() {
     let hermes = agent("hermes");
     let command = hermes.command_line(&["hermes", "--yolo", "-r", "old", "-z", "Fix it"].map(Into::into));
-    let resumed = hermes.converse(command, Some("s1"), Some("Go on")).with_flags([]);
+    let resumed = hermes.resume_command(command, Some("s1"), Some("Go on")).with_flags([]);
     assert_eq!(resumed, ["hermes", "chat", "--yolo", "--resume", "s1", "--query", "Go on"]);
 }
 

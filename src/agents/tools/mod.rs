@@ -165,7 +165,8 @@ impl<'a> Caller<'a> {
                 let fields = ["input", "patch", "patchText", "command"];
                 let patch = input.as_str().or_else(|| first_of(input, &fields)).unwrap_or_default();
                 let (writes, moves) = patch_paths(patch);
-                let call = Call::new(id, thread, Action::Edit, writes.join(", ")).given(&patch.into());
+                let call =
+                    Call::new(id, thread, Action::Edit, writes.join(", ")).keyed_by_input(&patch.into());
                 let edits = if self.finds_edits { edit::of_patch(patch, &self.cwd) } else { Vec::new() };
                 return ParsedCall::new(call.writing(&self.cwd, writes, moves), edits);
             }
@@ -183,7 +184,7 @@ impl<'a> Caller<'a> {
             }
             Tool::Delegate => {
                 Call::new(id, thread, Action::Delegate, input["description"].as_str().unwrap_or(name))
-                    .given(input)
+                    .keyed_by_input(input)
             }
             Tool::Other(action, subject) => Call::new(id, thread, action, subject),
             Tool::Script(_) if input.is_string() => {
@@ -236,7 +237,7 @@ impl<'a> Caller<'a> {
                 if matches!(tool, Tool::WriteFile) { call.overwriting() } else { call }
             }
         };
-        let mut parsed = ParsedCall::new(call.given(input), Vec::new());
+        let mut parsed = ParsedCall::new(call.keyed_by_input(input), Vec::new());
         if self.finds_edits
             && let Some(path) = path
         {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::edit::{self, Edit, EditKind, MAX_EDITS, MAX_HUNKS, MAX_PATH_BYTES, hunks, normalized};
 use super::literal::LiteralParser;
 use crate::evidence::shell::inline;
-use crate::evidence::shell::syntax::{Command, Joint, Parsed};
+use crate::evidence::shell::syntax::{Command, Operator, Parsed};
 use crate::evidence::shell::word::Word;
 use crate::facts::Hunk;
 use crate::text::pattern;
@@ -49,7 +49,8 @@ impl Effects {
                 }
                 effects.edits.extend(edits_of(command, input, &folder));
             }
-            piped = if command.joint == Joint::Pipe && command.outputs.is_empty() { printed } else { None };
+            piped =
+                if command.operator == Operator::Pipe && command.outputs.is_empty() { printed } else { None };
         }
         if let Some(folder) = &parsed.folder {
             effects.enter(&cwd.join(folder));

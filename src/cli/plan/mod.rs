@@ -18,7 +18,7 @@ use crate::config::Dirs;
 use crate::facts::ExitCode;
 use crate::os::{self, keeper};
 use crate::plan::{self, PlanDir, PlanRequest, StoredPlan};
-use crate::report::tell;
+use crate::report::print_message;
 use crate::text::list_first;
 use crate::workspace::find_root;
 
@@ -108,7 +108,7 @@ pub fn stop(plan: &StoredPlan) -> Result<ExitCode> {
     }
     PlanRequest::Stop.send(&plan.dir)?;
     plan.dir.wait_for_host();
-    tell(&format!("{} is stopped.", plan.dir.id));
+    print_message(&format!("{} is stopped.", plan.dir.id));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -126,7 +126,7 @@ fn stop_survivors(plan: &StoredPlan) -> Result<ExitCode> {
     for run in &survivors {
         run.dir.wait_for_host();
     }
-    tell(&format!("{id} is stopped."));
+    print_message(&format!("{id} is stopped."));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -137,7 +137,7 @@ fn answer(plan: &StoredPlan, request: &PlanRequest) -> Result<ExitCode> {
         .map_err(|error| Hinted::new(error.to_string(), "`supervise plan show` lists its tasks"))?;
     request.send(&plan.dir)?;
     let id = &plan.dir.id;
-    tell(&if plan.is_live {
+    print_message(&if plan.is_live {
         format!("{id} goes on.")
     } else {
         format!("Noted. `supervise plan resume {id}` goes on from there.")

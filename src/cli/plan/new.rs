@@ -16,7 +16,7 @@ use crate::facts::ExitCode;
 use crate::plan::draft::Drafting;
 use crate::plan::has_placeholder;
 use crate::plan::scheduler::Runner;
-use crate::report::tell;
+use crate::report::print_message;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -75,13 +75,13 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         Hinted::new(stop.message, "try again, or write the plan by hand: see docs/plans.md")
             .exiting(stop.exit_code)
     })?;
-    tell(&format!("\n{}\n", crate::plan::report::drawing(&plan)));
+    print_message(&format!("\n{}\n", crate::plan::report::drawing(&plan)));
     let Some(path) = output else { return print(text.trim_end()) };
     if let Err(error) = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())) {
         let _ = print(&text);
         return Err(error).context(format!("cannot write {}, so the plan has been printed", path.display()));
     }
-    tell(&format!(
+    print_message(&format!(
         "Wrote {0}. Read it first, since its `verify` commands will run as you. Then: supervise plan run {0}",
         path.display()
     ));

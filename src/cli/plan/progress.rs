@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::plan::report::{announcement, rows, tally};
 use crate::plan::{StoredPlan, TaskStanding};
-use crate::report::{RunStanding, tell};
+use crate::report::{RunStanding, print_message};
 use crate::text::one_line;
 
 const INTERVAL: Duration = Duration::from_millis(10);
@@ -33,7 +33,7 @@ pub fn display(plan: &mut StoredPlan, has_ended: impl Fn() -> bool) -> Result<()
             }
         }
         if !lines.is_empty() {
-            bar.suspend(|| tell(&lines.join("\n")));
+            bar.suspend(|| print_message(&lines.join("\n")));
         }
         if is_last {
             bar.finish_and_clear();

@@ -18,7 +18,7 @@ use crate::host::client;
 use crate::os::Interruption;
 use crate::plan::scheduler::{self, Runner, SchedulerSpec};
 use crate::plan::{self, PlanDir, PlanRequest, PlanStart, Repository, StoredPlan};
-use crate::report::tell;
+use crate::report::print_message;
 use crate::ui::{self, Preferences};
 use crate::workspace::find_root;
 
@@ -59,7 +59,7 @@ impl Options {
         let mut kept = earlier.overrides;
         kept.retain(|old| set.iter().all(|new| new.key() != old.key()));
         for old in &kept {
-            tell(&format!("supervise: --set {old} still applies; give the key again to change it"));
+            print_message(&format!("supervise: --set {old} still applies; give the key again to change it"));
         }
         set.splice(..0, kept);
         *budget = budget.take().or(earlier.budget);
@@ -78,7 +78,7 @@ pub fn run(dirs: &Dirs, RunArguments { file, options }: RunArguments) -> Result<
     let plan = Checker { dirs, budget: &options.budget, root: root.clone(), purpose }.file(&file)?;
     let launch = PlanLaunch::prepare(dirs, &file, plan, &options)?;
     if repository.has_uncommitted_changes() {
-        tell(
+        print_message(
             "supervise: warning: the tasks start from your last commit, and will not see what you have changed since",
         );
     }
@@ -168,12 +168,15 @@ impl PlanLaunch {
         let shown = has_started.recv().ok().map(|()| {
             let mut plan = StoredPlan::open(dir)?;
             drop(opened);
-            tell(&format!("supervise: {}, onto the branch {}", plan.dir.id, plan.state.start.branch));
+            print_message(&format!(
+                "supervise: {}, onto the branch {}",
+                plan.dir.id, plan.state.start.branch
+            ));
             progress::display(&mut plan, || scheduling.is_finished()).map(|()| plan)
         });
         let exit_code = scheduling.join().map_err(|_| anyhow!("the scheduler failed"))??;
         if let Some(plan) = shown.transpose()? {
-            tell(&plan::report::details(&plan));
+            print_message(&plan::report::details(&plan));
         }
         Ok(exit_code)
     }
@@ -200,10 +203,10 @@ pub fn show_dashboard(mut plan: StoredPlan, preferences: &Preferences) -> Result
     }
     plan.refresh()?;
     if plan.is_live {
-        tell(&format!("supervise: {id} goes on. Return with `supervise open {id}`."));
+        print_message(&format!("supervise: {id} goes on. Return with `supervise open {id}`."));
         return Ok(ExitCode::SUCCESS);
     }
-    tell(&plan::report::details(&plan));
+    print_message(&plan::report::details(&plan));
     let Some(ending) = &plan.state.ending else {
         let host_errors = fs::read_to_string(plan.dir.host_log()).unwrap_or_default();
         let message = format!(

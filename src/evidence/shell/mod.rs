@@ -25,7 +25,7 @@ use self::launchers::ResolvedCommand;
 pub use self::outcome::opaque_check;
 use self::role::Role;
 pub use self::steps::Outline;
-use self::syntax::{Command, Joint, Parsed};
+use self::syntax::{Command, Operator, Parsed};
 pub use self::tools::is_known_tool;
 use crate::facts::{Action, Check, CheckKind};
 
@@ -131,7 +131,7 @@ fn is_edit(part: &Part, earlier: &[Part]) -> bool {
 
 /// Whether the command that follows `earlier` is downstream of a check.
 fn is_fed_by_check(earlier: &[Part]) -> bool {
-    let mut pipeline = earlier.iter().rev().take_while(|part| part.command.joint == Joint::Pipe);
+    let mut pipeline = earlier.iter().rev().take_while(|part| part.command.operator == Operator::Pipe);
     pipeline.any(|part| part.role.check_kind().is_some())
 }
 

@@ -3,7 +3,7 @@
 use super::Part;
 use super::launchers::has_short_flag;
 use super::role::{Role, script_invocation};
-use super::syntax::Joint;
+use super::syntax::Operator;
 use super::word::texts;
 use crate::facts::check::{ExitCodeProves, Invocation};
 use crate::facts::{Check, CheckKind};
@@ -57,7 +57,7 @@ fn label(command: &str) -> String {
 /// A job in the background reports nothing, unless the call goes on to wait for it.
 fn is_reported(parts: &[Part], index: usize) -> bool {
     let is_in_background = parts[index].command.is_detached
-        && parts[index..].iter().any(|part| part.command.joint == Joint::Background);
+        && parts[index..].iter().any(|part| part.command.operator == Operator::Background);
     !is_in_background || parts[index..].iter().any(|part| matches!(part.role, Role::Wait))
 }
 
@@ -70,9 +70,11 @@ fn exit_code_proves(parts: &[Part], checks: &[usize], lead: usize) -> ExitCodePr
     let cannot_fail =
         |part: &Part| is_among(part.resolved.program(), "echo printf true tail tee cat sleep rm");
     let is_search = |part: &Part| is_among(part.resolved.program(), "grep rg egrep diff cmp test");
-    let mut guards =
-        parts[..last].iter().rev().take_while(|part| matches!(part.command.joint, Joint::And | Joint::Pipe));
-    let is_guarded_by_search = guards.any(|part| part.command.joint == Joint::And && is_search(part));
+    let mut guards = parts[..last]
+        .iter()
+        .rev()
+        .take_while(|part| matches!(part.command.operator, Operator::And | Operator::Pipe));
+    let is_guarded_by_search = guards.any(|part| part.command.operator == Operator::And && is_search(part));
     let other_is_failure = options.failure_ends_call(&parts[last..])
         && parts[last + 1..].iter().all(cannot_fail)
         && !is_guarded_by_search;
@@ -110,21 +112,21 @@ impl ShellOptions {
             return false;
         }
         let rest = std::iter::once(first).chain(later.iter().filter(|part| !part.command.is_substituted));
-        let mut joints: Vec<_> = rest.map(|part| part.command.joint).collect();
-        if joints.last() == Some(&Joint::Then) {
+        let mut joints: Vec<_> = rest.map(|part| part.command.operator).collect();
+        if joints.last() == Some(&Operator::Then) {
             joints.pop();
         }
-        let own_pipes = joints.iter().take_while(|&&joint| joint == Joint::Pipe).count();
+        let own_pipes = joints.iter().take_while(|&&operator| operator == Operator::Pipe).count();
         let after_pipeline = &joints[own_pipes..];
         (own_pipes == 0 || self.pipefail)
-            && ((self.errexit && after_pipeline.first() == Some(&Joint::Then))
-                || after_pipeline.iter().all(|joint| matches!(joint, Joint::And | Joint::Pipe)))
+            && ((self.errexit && after_pipeline.first() == Some(&Operator::Then))
+                || after_pipeline.iter().all(|operator| matches!(operator, Operator::And | Operator::Pipe)))
     }
 }
 
 /// The commands that the first of `parts` is piped into.
 fn downstream(parts: &[Part]) -> impl Iterator<Item = &Part> {
-    parts.windows(2).take_while(|pair| pair[0].command.joint == Joint::Pipe).map(|pair| &pair[1])
+    parts.windows(2).take_while(|pair| pair[0].command.operator == Operator::Pipe).map(|pair| &pair[1])
 }
 
 /// The limit of a `head` in the pipeline that starts `parts`.

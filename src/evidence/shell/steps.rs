@@ -7,7 +7,7 @@ use std::path::Path;
 use super::launchers::{has_short_flag, is_python, is_shell};
 use super::paths::ShellState;
 use super::role::Role;
-use super::syntax::Joint;
+use super::syntax::Operator;
 use super::word::{Word, file_name, join, texts};
 use super::{Part, Script, targets};
 use crate::evidence::patch::MAX_PATHS;
@@ -34,12 +34,12 @@ impl Outline {
         };
         let exits_on_error = sets(&|flag| has_short_flag(flag, 'e') || flag == "errexit");
         let has_pipefail = sets(&|flag| flag == "pipefail");
-        let passes_failure_on = |index: usize| match parts[index].command.joint {
-            Joint::And => true,
-            Joint::Then => exits_on_error || index + 1 == parts.len(),
-            Joint::Pipe => has_pipefail,
-            Joint::Or => parts.get(index + 1).is_some_and(|next| next.resolved.program() == "exit"),
-            Joint::Background => false,
+        let passes_failure_on = |index: usize| match parts[index].command.operator {
+            Operator::And => true,
+            Operator::Then => exits_on_error || index + 1 == parts.len(),
+            Operator::Pipe => has_pipefail,
+            Operator::Or => parts.get(index + 1).is_some_and(|next| next.resolved.program() == "exit"),
+            Operator::Background => false,
         };
         // The call's success proves a command's success only if no later operator hides a failure. The call's
         // failure proves a command's failure only if no later command can fail.

@@ -20,7 +20,7 @@ const MAX_FOLDER_BYTES: usize = 4096;
 
 /// The operator after a command.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Joint {
+pub enum Operator {
     /// `;`, a newline, or the end.
     #[default]
     Then,
@@ -41,7 +41,7 @@ pub struct Command {
     pub input: Option<String>,
     /// Where the command runs, relative to the call's folder. Unknown after a `cd "$dir"`.
     pub folder: Option<String>,
-    pub joint: Joint,
+    pub operator: Operator,
     /// Whether the command may not run although everything before it succeeds.
     pub is_conditional: bool,
     pub is_repeated: bool,
@@ -176,11 +176,11 @@ impl Parsed {
         let mut statement_start = self.commands.len();
         let mut is_fallback = false;
         for &node in nodes {
-            let joint = match node.kind() {
-                "&&" => Joint::And,
-                "||" => Joint::Or,
-                "|" | "|&" => Joint::Pipe,
-                "&" => Joint::Background,
+            let operator = match node.kind() {
+                "&&" => Operator::And,
+                "||" => Operator::Or,
+                "|" | "|&" => Operator::Pipe,
+                "&" => Operator::Background,
                 _ if node.is_named() => {
                     statement_start = self.commands.len();
                     let is_conditional = context.is_conditional || std::mem::take(&mut is_fallback);
@@ -189,14 +189,14 @@ impl Parsed {
                 }
                 _ => continue,
             };
-            is_fallback = joint == Joint::Or;
-            if joint == Joint::Background {
+            is_fallback = operator == Operator::Or;
+            if operator == Operator::Background {
                 for command in &mut self.commands[statement_start..] {
                     command.is_detached = true;
                 }
             }
             if let Some(last) = self.commands.last_mut() {
-                last.joint = joint;
+                last.operator = operator;
             }
         }
     }

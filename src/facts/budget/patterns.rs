@@ -1,6 +1,6 @@
 //! Regular expressions for shell commands, compiled once and stored as their text.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
@@ -41,13 +41,14 @@ pub fn compile(pattern: &str, count: usize) -> Result<Regex, String> {
 #[serde(transparent)]
 pub struct Patterns {
     sources: Vec<String>,
+    /// Shared, since a cloned regex starts with empty caches, and replay clones the budget for each log.
     #[serde(skip)]
-    compiled: OnceLock<Vec<Regex>>,
+    compiled: Arc<OnceLock<Vec<Regex>>>,
 }
 
 impl Patterns {
     pub fn new(regexes: Vec<Regex>) -> Self {
-        Self { sources: regexes.iter().map(Regex::to_string).collect(), compiled: regexes.into() }
+        Self { sources: regexes.iter().map(Regex::to_string).collect(), compiled: Arc::new(regexes.into()) }
     }
 
     pub fn regexes(&self) -> &[Regex] {

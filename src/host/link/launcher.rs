@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::agents::{Adapter, AgentRef, Catalog, CommandLine, Environment, Gate, Origin, Prepared};
+use crate::agents::{Adapter, AgentRef, Catalog, CommandLine, Environment, Gate, Origin, PreparedCommand};
 use crate::config::Dirs;
 use crate::engine::Start;
 use crate::facts::{Conversation, Restart};
@@ -139,7 +139,7 @@ impl Launcher {
             if !agent.takes_prompt(&command) {
                 unsent_prompt = prompt.clone();
             }
-            command = agent.converse(command, session, prompt.as_deref());
+            command = agent.resume_command(command, session, prompt.as_deref());
         } else {
             // The agent died before it read its prompt, or we know no way to give it a prompt.
             command = command.with_placeholder_filled(&paragraphs.join("\n\n"));
@@ -171,7 +171,7 @@ impl Launcher {
             command: command.clone().with_flags([]),
             ..Origin::default()
         });
-        let Prepared { command, mut env } = adapter.prepare(command, &self.gate, &self.dir.path)?;
+        let PreparedCommand { command, mut env } = adapter.prepare(command, &self.gate, &self.dir.path)?;
         env.extend(handoff.map(|path| (HANDOFF_VARIABLE.into(), path.into())));
         self.keeper.start_agent(keeper::Start {
             command,

@@ -40,7 +40,7 @@ impl Supervisor {
             if can_hold { "The agent is held until there is room" } else { "Nothing is being counted" };
         let alert = format!("{outcome}: cannot write to {}: {cause}", self.side_files.dir.path.display());
         if is_foreground {
-            report::tell(&alert);
+            report::print_message(&alert);
         }
         self.console.alert(Some(alert.clone()));
 

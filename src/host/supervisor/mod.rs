@@ -351,7 +351,7 @@ impl Supervisor {
             if self.engine.state().launch.foreground
                 && let Some(text) = report::announcement(&entry.record, self.engine.state())
             {
-                report::tell(&text);
+                report::print_message(&text);
             }
         }
         Ok(())

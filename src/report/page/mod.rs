@@ -97,7 +97,7 @@ fn timeline(state: &State) -> String {
         TimelineItem::Decided(pause, decision) => mark(&format!("pause {pause} {}", decision.past_tense())),
         TimelineItem::Mark(label) => mark(label),
     };
-    let rows: String = state.timeline.moments.iter().map(row).collect();
+    let rows: String = state.timeline.items.iter().map(row).collect();
     if rows.is_empty() {
         return rows;
     }

@@ -302,7 +302,12 @@ fn journals() {
         fs::write(dir.journal(), [valid.concat().into(), mutated_log(rng, &rest.concat())].concat()).unwrap();
         if let Ok(stored) = StoredRun::open(dir) {
             assert_eq!(report::summary(&stored.state, stored.status)["schema"], 1);
-            drop((report::account(&stored), report::markdown(&stored), handoff(&stored.state), stored.row()));
+            drop((
+                report::run_details(&stored),
+                report::markdown(&stored),
+                handoff(&stored.state),
+                stored.row(),
+            ));
             drop((report::page(&stored), report::trace(&stored, &report::Origin::from_env().unwrap())));
         }
     });

@@ -12,12 +12,12 @@ use crate::ui::typeset::{fit, spread, width_of};
 const NOTABLE_MILLISECONDS: u64 = 5_000;
 
 pub fn length(scene: &Scene) -> usize {
-    scene.state.timeline.earlier_calls.len() + scene.state.timeline.moments.len()
+    scene.state.timeline.earlier_calls.len() + scene.state.timeline.items.len()
 }
 
 pub fn lines(scene: &Scene, width: usize, shown: Range<usize>) -> Vec<Line<'static>> {
     let earlier = &scene.state.timeline.earlier_calls;
-    let moments = &scene.state.timeline.moments;
+    let moments = &scene.state.timeline.items;
     let mark = |text: &str| Line::styled(fit(&format!("    ── {text} ──"), width), scene.theme.accent);
     let line = |item: &TimelineItem| match item {
         TimelineItem::Call(record) => call(scene, record, width),
