@@ -204,7 +204,7 @@ impl Tree {
 
 fn signal(processes: &[Pid], signal: Signal) {
     for pid in processes {
-        // It may have ended since the walk.
+        // The process may have ended since the walk.
         let _ = kill_process(*pid, signal);
     }
 }

@@ -12,7 +12,7 @@ pub struct Writes(HashMap<String, Written>);
 struct Written {
     /// The person's version. `None` if the agent made the file, or the loss of that version has been reported.
     persons: Option<BlobId>,
-    /// That version came from a doubtful change.
+    /// The person's version came from a doubtful change.
     is_doubtful: bool,
     is_agent_last: bool,
 }

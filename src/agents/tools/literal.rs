@@ -74,9 +74,10 @@ impl<'a, 'v> LiteralParser<'a, 'v> {
     }
 
     fn variable(&mut self, name: &str) -> Value {
-        let Some(value) = self.variables.get(name).filter(|_| self.copied_bytes <= MAX_COPIED_BYTES) else {
+        if self.copied_bytes > MAX_COPIED_BYTES {
             return Value::Null;
-        };
+        }
+        let Some(value) = self.variables.get(name) else { return Value::Null };
         // A small value takes far more memory than its text.
         self.copied_bytes += value.as_str().map_or_else(|| 16 * value.to_string().len(), str::len);
         value.clone()

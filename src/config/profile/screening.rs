@@ -24,7 +24,7 @@ fn check_entry(entry: &Entry, rules: &mut usize) -> Result<(), ConfigError> {
         Some(("log" | "sessions", name)) => matches!(name, "rows" | "id" | "folder" | "subject"),
         _ => false,
     };
-    if let Some(path) = entry.value.as_str().filter(|_| is_path) {
+    if is_path && let Some(path) = entry.value.as_str() {
         let too_large = |cause: String| entry.invalid(format!("is too large a JSONPath: {cause}"), HELP);
         patterns::check_length(path).map_err(too_large)?;
         if depth(path) > MAX_PATH_DEPTH {

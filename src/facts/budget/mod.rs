@@ -58,7 +58,7 @@ pub struct Scope {
     pub allow: Option<Globs>,
     /// A write here pauses.
     pub confirm: Globs,
-    /// These do not count as files.
+    /// These paths do not count as files.
     pub ignore: Globs,
 }
 
