@@ -3,6 +3,8 @@
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 
+use serde_json::{Value, json};
+
 use super::*;
 use crate::config::Dirs;
 use crate::facts::{HookPoint, Reply, ResponseUsage, Usage};
@@ -60,6 +62,62 @@ fn a_codex_rollout_gives_calls_exit_codes_and_tokens() {
     assert_eq!(usage(&seen), Usage { input: 16_200, cached: 13_600, output: 370, ..Usage::default() });
     let direct = read_log("codex", &fixture("codex/0.177.3/exec-rollout-direct-tools.jsonl"), 0);
     assert_eq!(calls(&direct), "plan read read 0 0 edit test 1 edit edit test 0 plan");
+}
+
+fn read_rows(agent: &str, rows: &[Value]) -> Vec<Observation> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("log.jsonl");
+    fs::write(&path, rows.iter().map(|row| format!("{row}\n")).collect::<String>()).unwrap();
+    read_log(agent, &path, 0)
+}
+
+/// The two rows of a Claude Code call. `details` is the structured result.
+fn claude_call(tool: &str, input: &Value, shown: &str, is_error: bool, details: &Value) -> [Value; 2] {
+    let call = json!({ "type": "tool_use", "id": tool, "name": tool, "input": input });
+    let result =
+        json!({ "type": "tool_result", "tool_use_id": tool, "content": shown, "is_error": is_error });
+    [
+        json!({ "type": "assistant", "message": { "content": [call] } }),
+        json!({ "type": "user", "message": { "content": [result] }, "toolUseResult": details }),
+    ]
+}
+
+#[test]
+fn a_failed_poll_does_not_end_its_job() {
+    let job = json!({ "backgroundTaskId": "b1" });
+    let started = claude_call("Bash", &json!({ "command": "cargo test" }), "", false, &job);
+    let polled = claude_call("TaskOutput", &json!({ "task_id": "b1" }), "Error", true, &Value::Null);
+    let report = "<status>failed</status><exit_code>101</exit_code>";
+    let ended = claude_call("BashOutput", &json!({ "bash_id": "b1" }), report, false, &Value::Null);
+    assert_eq!(calls(&read_rows("claude", &[started, polled, ended].concat())), "test wait wait 101");
+}
+
+#[test]
+fn a_large_output_is_read_beyond_the_preview_that_the_model_was_shown() {
+    let shown = "<persisted-output>\nOutput too large\n\nPreview (first 2KB):\nok\n</persisted-output>";
+    let details = json!({ "stdout": "ok\nFAILED", "stderr": "" });
+    let seen =
+        read_rows("claude", &claude_call("Bash", &json!({ "command": "make" }), shown, false, &details));
+    assert!(seen.iter().any(|seen| matches!(seen, Observation::Result(it) if it.output.contains("FAILED"))));
+}
+
+#[test]
+fn a_scripts_command_that_never_ran_is_not_counted() {
+    let script = r#"const r = await tools.exec_command({cmd: "cargo test"});
+        if (r.exit_code === 0) await tools.exec_command({cmd: "git push"});"#;
+    let item = json!({ "type": "CommandExecution", "id": "i", "command": ["bash", "-lc", "cargo test"], "exit_code": 1 });
+    let rows = [
+        ("session_meta", json!({ "id": "thread", "history_mode": "paginated" })),
+        (
+            "response_item",
+            json!({ "type": "custom_tool_call", "call_id": "c", "name": "exec", "input": script }),
+        ),
+        ("event_msg", json!({ "type": "item_completed", "item": item })),
+        ("response_item", json!({ "type": "custom_tool_call_output", "call_id": "c", "output": "" })),
+        ("event_msg", json!({ "type": "task_complete" })),
+    ];
+    let rows = rows.map(|(kind, payload)| json!({ "type": kind, "payload": payload }));
+    assert_eq!(calls(&read_rows("codex", &rows)), "test 1");
 }
 
 #[test]

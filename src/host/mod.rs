@@ -47,6 +47,7 @@ const PARENT_POLL: Duration = Duration::from_millis(100);
 pub struct Spec {
     pub state: PathBuf,
     pub run: String,
+    #[serde(rename = "given")]
     pub agent_command: AgentCommand,
     pub beginning: Beginning,
     pub prices: Prices,

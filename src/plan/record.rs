@@ -84,7 +84,7 @@ pub enum TaskEvent {
     Entered {
         stage: Stage,
     },
-    PreparedCommand {
+    Prepared {
         /// Files that the setup command made and git does not ignore. They are never committed.
         #[serde(rename = "strays")]
         untracked_setup_files: Vec<String>,

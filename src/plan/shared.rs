@@ -57,7 +57,7 @@ impl Shared {
         // If a crash loses a stage's record, the stage is repeated. A lost run would never be counted.
         let must_be_durable = !matches!(
             entry.record,
-            PlanRecord::Task { event: TaskEvent::Entered { .. } | TaskEvent::PreparedCommand { .. }, .. }
+            PlanRecord::Task { event: TaskEvent::Entered { .. } | TaskEvent::Prepared { .. }, .. }
         );
         journal.append_as(std::slice::from_ref(&entry), must_be_durable)?;
         state.apply(&entry);

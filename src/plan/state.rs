@@ -275,7 +275,7 @@ impl Progress {
                 self.stage = Stage::Resolve;
                 self.is_resolved_by_person = false;
             }
-            TaskEvent::PreparedCommand { untracked_setup_files } => {
+            TaskEvent::Prepared { untracked_setup_files } => {
                 self.untracked_setup_files = Some(untracked_setup_files);
                 self.stage = Stage::Work;
                 self.is_cleaned = false;

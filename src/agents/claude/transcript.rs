@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::tools::{self, TOOLS};
 use super::{NAME, background};
@@ -112,6 +113,16 @@ struct ResultDetails<'a> {
     agent_id: Field<'a>,
     background_task_id: Field<'a>,
     interrupted: Field<'a>,
+    /// These two are large, and are decoded only when the model was shown no more than a preview.
+    stdout: Option<&'a RawValue>,
+    stderr: Option<&'a RawValue>,
+}
+
+impl ResultDetails<'_> {
+    fn whole_output(&self) -> Option<String> {
+        let text = |stream: Option<&RawValue>| json::from_str::<String>(stream?.get());
+        Some(format!("{}\n{}", text(self.stdout)?, text(self.stderr).unwrap_or_default()))
+    }
 }
 
 /// The API reports the three kinds of input separately.
@@ -263,7 +274,13 @@ impl Transcript {
             self.read_subagent(agent, recorder);
         }
         for block in results {
-            let mut result = tools::result(&block.content.joined_text(), block.is_error.is_true());
+            let shown = block.content.joined_text();
+            let mut result = tools::result(&shown, block.is_error.is_true());
+            if shown.starts_with("<persisted-output>")
+                && let Some(output) = details.whole_output()
+            {
+                result.output = output;
+            }
             result.is_interrupted |= details.interrupted.is_true();
             if let Some(task) = details.background_task_id.as_str() {
                 result.job = Some(format!("task {task}"));

@@ -114,7 +114,7 @@ impl Worker<'_> {
             bail!("The set-up failed, so no attempt was made. {failure}");
         }
         self.worktree.mark_set_up()?;
-        Ok(TaskEvent::PreparedCommand { untracked_setup_files: self.worktree.untracked()? })
+        Ok(TaskEvent::Prepared { untracked_setup_files: self.worktree.untracked()? })
     }
 
     /// Returns a description of the failure, if the setup command fails.

@@ -124,9 +124,11 @@ impl Recorder<'_> {
         }
         entry.has_begun = true;
         for parsed in entry.calls.iter_mut().take(count).filter(|parsed| !parsed.is_announced) {
+            let is_reported =
+                self.caller.has_hooks || (self.caller.logs_script_calls && parsed.call.is_shell);
             match &mut self.destination {
-                // A hook reports the same call under another id, so the call would be counted twice.
-                Destination::Live(_) if parsed.has_made_up_id && self.caller.has_hooks => continue,
+                // We have only guessed this call from a script. If it runs, it is reported under its own id.
+                Destination::Live(_) if parsed.has_made_up_id && is_reported => continue,
                 Destination::Live(observations) => {
                     observations.push(Observation::Call(Box::new(parsed.call.clone())));
                 }
@@ -186,9 +188,13 @@ impl Recorder<'_> {
     fn finish_call(&mut self, parsed: ParsedCall, mut result: ToolResult) {
         let ParsedCall { call, edits, polled_job, .. } = parsed;
         if call.action == Action::Poll && !call.is_shell {
-            if let Some(job) = self.take_entry(|entry| entry.job.is_some() && entry.job == polled_job) {
-                // A poll that fails without an exit code has lost its job.
-                result.is_interrupted |= result.succeeded == Some(false) && result.exit_code.is_none();
+            // A poll that fails without an exit code does not show that its job has ended. A live job waits for
+            // its own report. A replay cannot see running processes, so it takes the job as interrupted.
+            let has_failed = result.succeeded == Some(false) && result.exit_code.is_none();
+            if !(has_failed && self.is_live())
+                && let Some(job) = self.take_entry(|entry| entry.job.is_some() && entry.job == polled_job)
+            {
+                result.is_interrupted |= has_failed;
                 // Not every report of a running job repeats the job's name.
                 result.job =
                     result.job.and_then(|name| if name.is_empty() { polled_job } else { Some(name) });
