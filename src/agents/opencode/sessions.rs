@@ -12,6 +12,7 @@ use crate::agents::session_finder::SessionFinder;
 use crate::agents::tools::Caller;
 use crate::agents::{Context, Origin, Session, json, text};
 use crate::facts::{Observation, Seen, ThreadId};
+use crate::os::{self, Tree};
 
 const SESSIONS: &str =
     "SELECT id, title FROM session WHERE directory = ?1 AND parent_id IS NULL AND time_updated >= ?2";
@@ -48,6 +49,18 @@ pub fn active(origin: &Origin) -> Vec<Session> {
         Some(rows.iter().map(session).collect())
     };
     listed().unwrap_or_default()
+}
+
+/// While opencode opens its database, a reader's lock makes it exit with "database is locked". Once it has the
+/// write-ahead log open, readers do not block it.
+fn is_opening_database(origin: &Origin, processes: &Tree) -> bool {
+    let Some(log) =
+        database_path(origin).and_then(|path| Some(format!("{}-wal", path.file_name()?.display())))
+    else {
+        return false;
+    };
+    let members = processes.members();
+    !members.is_empty() && !members.into_iter().flat_map(os::open_files).any(|file| file.ends_with(&log))
 }
 
 #[derive(Default)]
@@ -104,10 +117,46 @@ impl Follower {
     }
 
     fn find_session(&mut self, context: &Context) -> Vec<Observation> {
-        let found = self.finder.next(&self.origin, INFO.programs, context.processes, || active(&self.origin));
+        let may_read = self.followed.is_some() || self.origin.session.is_some();
+        let list = || {
+            if may_read || !is_opening_database(&self.origin, context.processes) {
+                active(&self.origin)
+            } else {
+                Vec::new()
+            }
+        };
+        let found = self.finder.next(&self.origin, INFO.programs, context.processes, list);
         let Some(session) = found else { return Vec::new() };
         let Some(database) = Database::open(&session.log) else { return Vec::new() };
         self.followed = Some((session.id.clone(), database));
         vec![Observation::LogFound, Observation::SessionLogged(session.id)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_database_is_left_alone_until_the_agent_has_its_write_ahead_log_open() {
+        let folder = tempfile::tempdir().unwrap();
+        let origin = Origin {
+            environment: crate::agents::Environment::of(vec![("HOME".into(), folder.path().into())]),
+            ..Origin::default()
+        };
+        let start = |file: &str| {
+            let output = std::fs::File::create(folder.path().join(file)).unwrap();
+            std::process::Command::new("cat")
+                .stdin(std::process::Stdio::piped())
+                .stdout(output)
+                .spawn()
+                .unwrap()
+        };
+        for (file, is_opening) in [("opencode.db", true), ("opencode.db-wal", false)] {
+            let mut agent = start(file);
+            let processes = os::Identity::of(os::Pid::from_child(&agent)).unwrap().tree().unwrap();
+            assert_eq!(is_opening_database(&origin, &processes), is_opening, "{file}");
+            agent.wait().unwrap();
+        }
     }
 }
