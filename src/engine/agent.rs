@@ -9,7 +9,6 @@ use super::detectors::TelemetryCheck;
 use super::notes::Note;
 use super::recorder::Recorder;
 use crate::facts::{AgentFeatures, Counter, HookPoint, ThreadId};
-use crate::state::LimitKind;
 
 /// How long a headless agent may take to start before its silence means anything.
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
@@ -109,8 +108,7 @@ impl AgentProcess {
         let Some(thread) = self.threads.get(&hook.thread) else { return false };
         let state = run.state();
         let is_near_limit = |counter: Counter, largest: Option<u64>| {
-            let mut standings = LimitKind::BOTH.into_iter().filter_map(|kind| kind.standing(state, counter));
-            standings.any(|(used, limit)| {
+            state.standings(counter).any(|(used, limit)| {
                 largest.is_none_or(|largest| {
                     used.saturating_add(largest.saturating_mul(2).max(limit / 4)) > limit
                 })

@@ -85,7 +85,7 @@ impl Engine {
         {
             let number = pause.number;
             if self.on_answer(&Answer::new(number, decision, text), Decider::UnattendedPolicy).is_err() {
-                // An agent that cannot be replanned is stopped. Every pause offers that.
+                // An agent that cannot be replanned is stopped. Every pause offers Stop.
                 let _ = self.on_answer(&Answer::new(number, Decision::Stop, ""), Decider::UnattendedPolicy);
             }
         }
@@ -205,7 +205,8 @@ impl Engine {
         if !is_gated && self.can_restart_with_note() {
             return self.end_agent(EndReason::RestartWithNote(text));
         }
-        // A command that hangs would keep the agent from ever reading the note. A rollback has ended it already.
+        // A command that hangs would keep the agent from ever reading the note. A rollback has
+        // ended the commands already.
         if held.is_frozen && is_gated && decision == Decision::Replan {
             self.run.act(Effect::EndCommands);
         }

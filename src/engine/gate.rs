@@ -5,7 +5,6 @@ use super::notes::{self, Note};
 use super::verification::{Purpose, Verification};
 use super::{Effect, Engine, HookId, once, outcome};
 use crate::facts::{Call, Counter, HookPoint, Reason, Record, Reply, ThreadId, WarningKind};
-use crate::state::LimitKind;
 
 /// Ends the loop for an agent whose every failure is a new one, under a budget with no other limit.
 const MAX_HAND_BACKS: u32 = 20;
@@ -193,12 +192,7 @@ impl Engine {
     fn hand_back(&mut self, command: &str) -> Option<String> {
         let state = self.state();
         let failed = state.task.done_check.as_ref().filter(|check| !check.has_passed)?;
-        let has_room = |counter| {
-            LimitKind::BOTH
-                .into_iter()
-                .filter_map(|kind| kind.standing(state, counter))
-                .all(|(used, limit)| used < limit)
-        };
+        let has_room = |counter| state.standings(counter).all(|(used, limit)| used < limit);
         let has_budget =
             self.standing_reasons().is_empty() && has_room(Counter::Steps) && has_room(Counter::ToolCalls);
         if !has_budget || state.task.hand_backs >= MAX_HAND_BACKS {

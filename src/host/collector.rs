@@ -149,7 +149,7 @@ impl InputCollector {
             self.has_changes_at_prompt = self.files.workspace.is_dirty();
             return had_changes_at_prompt;
         }
-        let has_hooks = engine.state().enforcement == Enforcement::Gate && engine.state().session.is_some();
+        let has_hooks = engine.state().is_gated() && engine.state().session.is_some();
         let gap = if has_hooks { LONGEST_SNAPSHOT_GAP } else { Duration::ZERO };
         (Instant::now() >= self.files.next_snapshot + gap && self.files.workspace.is_dirty()) || are_jobs_due
     }

@@ -11,9 +11,7 @@ use anyhow::Result;
 use super::wall_clock;
 use crate::agents;
 use crate::engine::{Engine, Input};
-use crate::facts::{
-    Call, Change, Effect, Enforcement, Folder, Place, Record, Step, Surroundings, Target, WarningKind,
-};
+use crate::facts::{Call, Change, Effect, Folder, Place, Record, Step, Surroundings, Target, WarningKind};
 use crate::journal::RunDir;
 use crate::os::{self, Tree};
 use crate::recovery::OtherRuns;
@@ -188,7 +186,7 @@ impl Files {
     fn record_open_files(&mut self, engine: &Engine, processes: &Tree) {
         let may_write = engine.has_jobs()
             || engine.open_calls().any(Call::may_write_anywhere)
-            || (engine.state().is_working() && engine.state().enforcement != Enforcement::Gate);
+            || (engine.state().is_working() && !engine.state().is_gated());
         if may_write {
             self.open_files.extend(
                 processes.files_being_written(|path| self.workspace.place_of(path) == Place::Project),

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{OtherRuns, ProcessList, attributed};
 use crate::evidence::Suspect;
-use crate::facts::{Author, Change, Enforcement, GitEventKind, Record, Rollback};
+use crate::facts::{Author, Change, GitEventKind, Record, Rollback};
 use crate::journal::{RunDir, RunLock, Writer};
 use crate::state::{State, StoredRun, TimelineItem};
 use crate::workspace::{Head, Settings, StoredSnapshots, Workspace};
@@ -95,7 +95,7 @@ pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) ->
         .filter_map(|moment| if let TimelineItem::Call(record) = moment { Some(record) } else { None })
         .filter(|record| record.finished_at.is_none())
         .collect();
-    let may_have_written = (state.is_working() && state.enforcement != Enforcement::Gate)
+    let may_have_written = (state.is_working() && !state.is_gated())
         || unfinished.iter().any(|record| record.call.may_write_anywhere());
     let is_restored = state.history.rollback.as_ref().map(Rollback::recognizer);
     let suspects: Vec<Suspect> =

@@ -1,4 +1,4 @@
-//! How a run stands against its limits and its ceiling, and how far continuing raises them.
+//! How much of its limits and its ceiling a run has used, and how far continuing raises them.
 
 use super::State;
 use crate::facts::{Cause, Counter, Reason};
@@ -67,7 +67,8 @@ impl std::fmt::Display for Raise {
     }
 }
 
-/// The raises for going on. Each allows half the original limit more than is used, and at least the held call.
+/// The limits that continuing raises. Each new limit is what is used plus half the original limit, or more if the
+/// held call needs more.
 pub fn raises(state: &State, reasons: &[Reason]) -> Vec<Raise> {
     let crossed_any = reasons.iter().any(|reason| reason.cause.counter().is_some());
     let raise = |kind: LimitKind, counter: Counter| {

@@ -2,16 +2,16 @@
 
 mod apply;
 pub mod checkpoint;
-pub mod files;
-pub mod handoff;
-pub mod history;
+mod files;
+mod handoff;
+mod history;
 pub mod ledger;
 mod limits;
-pub mod proof;
+mod proof;
 pub mod side_effects;
 mod stored;
 mod task;
-pub mod timeline;
+mod timeline;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -163,6 +163,11 @@ impl State {
     /// The command of the latest test, if the test's result is stale and the command can be run again.
     pub fn stale_test(&self) -> Option<&str> {
         self.proof.latest_test_or_check().filter(|seen| seen.tree != self.tree)?.command.as_deref()
+    }
+
+    /// What is used and what is allowed, for the counter's limit and its ceiling, if each is set.
+    pub fn standings(&self, counter: Counter) -> impl Iterator<Item = (u64, u64)> {
+        LimitKind::BOTH.into_iter().filter_map(move |kind| kind.standing(self, counter))
     }
 
     pub fn is_limited(&self, counter: Counter) -> bool {

@@ -8,7 +8,7 @@ use super::dashboard::{Dashboard, Focus, Question};
 use super::keys::{BINDINGS, CORRECTIONS, menu_key_name};
 use super::panels::{Panel, Scene};
 use super::typeset::{fit, spread, width_of};
-use crate::facts::{Activity, Counter, Enforcement};
+use crate::facts::{Activity, Counter};
 use crate::report::{Gauge, enforcement_label};
 use crate::text::plural;
 
@@ -97,7 +97,7 @@ pub fn footer(scene: &Scene, dashboard: &Dashboard, width: usize) -> Line<'stati
         _ => status_message(scene)
             .map_or_else(|| plain(String::new()), |message| (format!("! {message}"), theme.warn)),
     };
-    let hold_style = if state.enforcement == Enforcement::Gate { Style::new() } else { theme.warn };
+    let hold_style = if state.is_gated() { Style::new() } else { theme.warn };
     let right = vec![
         Span::styled(enforcement_label(state.enforcement), hold_style),
         Span::raw(format!("  {menu_key} menu ")),

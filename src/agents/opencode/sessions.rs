@@ -1,4 +1,4 @@
-//! Follows a session in opencode's database. Nothing there ties a session to a process.
+//! Follows a session in opencode's database. Nothing in that database ties a session to a process.
 
 use std::path::PathBuf;
 
@@ -51,8 +51,8 @@ pub fn active(origin: &Origin) -> Vec<Session> {
     listed().unwrap_or_default()
 }
 
-/// While opencode opens its database, a reader's lock makes it exit with "database is locked". Once it has the
-/// write-ahead log open, readers do not block it.
+/// While opencode opens its database, a reader's lock can make opencode exit with "database is locked".
+/// Once the write-ahead log is open, readers do not block opencode.
 fn is_opening_database(origin: &Origin, processes: &Tree) -> bool {
     let Some(log) =
         database_path(origin).and_then(|path| Some(format!("{}-wal", path.file_name()?.display())))
@@ -117,9 +117,9 @@ impl Follower {
     }
 
     fn find_session(&mut self, context: &Context) -> Vec<Observation> {
-        let may_read = self.followed.is_some() || self.origin.session.is_some();
+        let knows_session = self.followed.is_some() || self.origin.session.is_some();
         let list = || {
-            if may_read || !is_opening_database(&self.origin, context.processes) {
+            if knows_session || !is_opening_database(&self.origin, context.processes) {
                 active(&self.origin)
             } else {
                 Vec::new()

@@ -40,7 +40,7 @@ pub fn already_supervised(what: &str, run: Option<&str>) -> Hinted {
     Hinted::new(format!("{what} is supervised already"), hint)
 }
 
-fn masked_line(command: &[OsString]) -> String {
+fn masked_command_line(command: &[OsString]) -> String {
     mask_secrets(&command.join(" ".as_ref()).to_string_lossy()).into_owned()
 }
 
@@ -67,7 +67,10 @@ impl Finder {
                 "{LIST_HINT}; --agent names a profile, and `--agent other` limits only files and time"
             );
             return refusal(
-                &format!("is no agent that we know: {}", one_line(&masked_line(&process.command), 80)),
+                &format!(
+                    "is no agent that we know: {}",
+                    one_line(&masked_command_line(&process.command), 80)
+                ),
                 &hint,
             );
         };
@@ -109,7 +112,7 @@ impl Finder {
         let mut free: Vec<RunningAgent> =
             self.agents().filter_map(|process| self.agent_at(process.identity.pid()).ok()).collect();
         let line = |running: &RunningAgent| {
-            let arguments = masked_line(&running.agent.command_line(&running.command).arguments);
+            let arguments = masked_command_line(&running.agent.command_line(&running.command).arguments);
             let pid = running.identity.pid();
             let name = running.agent.name();
             format!("{pid:<7} {name:9} {}  {}", running.cwd.display(), one_line(&arguments, 50))

@@ -5,7 +5,7 @@ use crate::facts::{Activity, Attached};
 
 fn attached(settings: &[&str], enforcement: Enforcement, history: Vec<Observation>) -> Run {
     let attached = Some(Attached { pid: Some(7), is_steerable: true });
-    let mut run = Run::unheard_of(Launch { attached, enforcement, ..launch(settings) }, speaking_barrier());
+    let mut run = Run::unheard_of(Launch { attached, enforcement, ..launch(settings) }, full_hook_features());
     let output = run.engine.join(history);
     run.absorb(output);
     run

@@ -40,7 +40,7 @@ pub fn store(run: &Run) -> (tempfile::TempDir, RunDir) {
     (state, dir)
 }
 
-pub fn speaking_barrier() -> AgentFeatures {
+pub fn full_hook_features() -> AgentFeatures {
     AgentFeatures { can_add_context_before_request: true, hooks_end_turns: true, ..AgentFeatures::default() }
 }
 
@@ -78,18 +78,18 @@ pub const PASSING: &str = "=== 4 passed in 0.10s ===\n";
 
 impl Run {
     pub fn new(settings: &[&str]) -> Self {
-        Self::of(launch(settings), speaking_barrier())
+        Self::of(launch(settings), full_hook_features())
     }
 
     pub fn unattended(settings: &[&str]) -> Self {
         let launch = Launch { interactive: false, foreground: true, ..launch(settings) };
-        Self::of(launch, speaking_barrier())
+        Self::of(launch, full_hook_features())
     }
 
     /// A frozen agent, of which we know only what its log says.
     pub fn unhooked(settings: &[&str]) -> Self {
         let launch = Launch { enforcement: Enforcement::Freeze, ..launch(settings) };
-        let mut run = Self::unheard_of(launch, speaking_barrier());
+        let mut run = Self::unheard_of(launch, full_hook_features());
         run.observe(Observation::LogFound);
         run.observe(Observation::Prompt(Prompt { text: "Fix the order test".into(), from_person: true }));
         run

@@ -15,7 +15,7 @@ impl Run {
             self.wait(1);
             seconds += 1;
         }
-        (seconds, self.start_again(speaking_barrier()))
+        (seconds, self.start_again(full_hook_features()))
     }
 }
 
@@ -93,7 +93,7 @@ fn a_hung_agent_is_ended_and_started_again_and_what_that_kills_is_no_evidence() 
     run.finish(call, &failing(&["a"], "killed"), 1);
     assert_eq!(run.exit(), None);
     run.wait(10);
-    assert_eq!(run.start_again(speaking_barrier()).conversation, Existing);
+    assert_eq!(run.start_again(full_hook_features()).conversation, Existing);
     assert!(run.state().ledger.hypotheses.is_empty());
 }
 
@@ -115,7 +115,7 @@ fn a_pause_during_the_wait_holds_the_start_and_continuing_starts_at_once() {
     run.wait(30);
     assert_eq!((run.reasons(), run.effects.len()), (vec!["manual"], 0));
     run.decide(Decision::Continue, "");
-    assert_eq!(run.start_again(speaking_barrier()).conversation, Existing);
+    assert_eq!(run.start_again(full_hook_features()).conversation, Existing);
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn a_resume_raises_the_limit_that_stopped_the_run_and_goes_on_in_the_same_conver
     assert!(run.run("make a") && run.run("make b") && !run.run("make c"));
     run.exit();
     run.resume(false);
-    assert_eq!(run.start_again(speaking_barrier()).conversation, Existing);
+    assert_eq!(run.start_again(full_hook_features()).conversation, Existing);
     assert!(run.run("make c"));
     assert_eq!(run.state().limits.get(Counter::Steps), Some(3));
 }
@@ -157,5 +157,5 @@ fn an_idle_interactive_agent_is_resumed_without_a_prompt() {
     run.end_turn("Done.");
     run.exit();
     run.resume(false);
-    assert_eq!(run.start_again(speaking_barrier()).note, None);
+    assert_eq!(run.start_again(full_hook_features()).note, None);
 }

@@ -29,7 +29,7 @@ use super::verifier::Verifier;
 use super::{Beginning, Spec, wall_clock};
 use crate::agents::Payload;
 use crate::engine::{Engine, HookId, Input, Now, Output, Stop};
-use crate::facts::{Counter, Enforcement, ExitCode, Observation, Record, Reply, WarningKind};
+use crate::facts::{Counter, ExitCode, Observation, Record, Reply, WarningKind};
 use crate::journal::Writer;
 use crate::recovery::tools;
 use crate::report;
@@ -191,7 +191,7 @@ impl Supervisor {
 
     fn tick_interval(&self) -> Duration {
         let state = self.engine.state();
-        let is_ungated = state.enforcement != Enforcement::Gate && state.counted.contains(&Counter::Steps);
+        let is_ungated = !state.is_gated() && state.counted.contains(&Counter::Steps);
         if self.engine.is_waiting_for_log() {
             URGENT_TICK
         } else if state.is_working() && is_ungated {

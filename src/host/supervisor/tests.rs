@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::agents::{Adapter, AgentRef};
 use crate::engine::{Answer, Effect, Exit, Start};
+use crate::facts::Enforcement;
 use crate::facts::{Conversation, Decision, Restart};
 use crate::host::link::{Restarted, Unsent};
 use crate::journal::RunDir;
