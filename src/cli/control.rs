@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use jiff::tz::TimeZone;
 
 use super::error::Hinted;
 use super::select::RunChoice;
@@ -13,8 +14,10 @@ use crate::engine::{Answer, Refusal};
 use crate::facts::{Decision, ExitCode, Item, Relevance, Triaged};
 use crate::host::client::control;
 use crate::host::protocol::Control;
+use crate::host::wall_clock;
 use crate::report::{changed_limits, print_message};
 use crate::state::{State, Status, StoredRun};
+use crate::text::moment;
 
 /// A pause that takes longer than this is waiting for the agent's self-report.
 const PAUSE_WAIT: Duration = Duration::from_secs(3);
@@ -26,6 +29,9 @@ pub struct ContinueArguments {
     /// Why the run should continue. The reason is stored with the run
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    /// Wait until the quota or the daily cap is reset, and continue then
+    #[arg(long, conflicts_with_all = ["reason", "Changes"])]
+    after_reset: bool,
     #[command(flatten)]
     changes: Changes,
 }
@@ -91,6 +97,9 @@ pub fn pause(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
 
 pub fn continue_run(dirs: &Dirs, arguments: ContinueArguments) -> Result<ExitCode> {
     let run = arguments.choice.live(dirs)?;
+    if arguments.after_reset {
+        return answer(run, Decision::Wait, String::new(), arguments.changes);
+    }
     let reason = arguments.reason.unwrap_or_default();
     if run.status == Status::Paused && run.state.budget.checkpoint.require_reason && reason.trim().is_empty()
     {
@@ -134,7 +143,13 @@ fn answer(mut run: StoredRun, decision: Decision, text: String, changes: Changes
     let limits = run.state.limits.clone();
     let ceiling = run.state.ceiling.clone();
     run.refresh()?;
-    print_message(&format!("Run {id} {}.", decision.past_tense()));
+    match run.state.wait() {
+        Some(wait) => {
+            let until = moment(wait.until, wall_clock(), &TimeZone::system());
+            print_message(&format!("Run {id} waits until {until}, and then goes on."));
+        }
+        None => print_message(&format!("Run {id} {}.", decision.past_tense())),
+    }
     for (table, old, new) in
         [("limits", &limits, &run.state.limits), ("ceiling", &ceiling, &run.state.ceiling)]
     {

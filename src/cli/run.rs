@@ -79,6 +79,7 @@ pub fn host(
         notify_command: settings.notify_command,
         terminal,
         part_of: None,
+        plan_ceiling: None,
         is_attended: terminal.is_some(),
         ends_with: None,
     };

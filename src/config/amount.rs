@@ -11,9 +11,9 @@ use toml::de::DeValue;
 
 use super::ConfigError;
 use super::entry::Entry;
-use crate::facts::Counter;
 use crate::facts::budget::MICROS_PER_DOLLAR;
 use crate::facts::budget::Unit;
+use crate::facts::{Counter, POINT};
 
 pub(super) const MAX_COUNT: u64 = 1_000_000;
 const MAX_TOKENS: u64 = 100_000_000_000;
@@ -27,6 +27,7 @@ pub(super) fn limit(entry: &Entry, counter: Counter) -> Result<Option<u64>, Conf
         Unit::Tokens => count(entry, MAX_TOKENS),
         Unit::Milliseconds => duration(entry).map(|time| time.as_millis() as u64),
         Unit::Microdollars => cost(entry),
+        Unit::Points => points(entry),
     });
     amount.map_err(|mut error| {
         error.help.push_str(r#"; "off" means no limit"#);
@@ -89,6 +90,23 @@ fn cost(entry: &Entry) -> Result<u64, ConfigError> {
         return Err(entry.invalid(format!("is too large: the most is {MAX_DOLLARS}"), HELP));
     }
     Ok((dollars * MICROS_PER_DOLLAR as f64).round() as u64)
+}
+
+/// A share of a quota's window, in hundredths of a percent.
+fn points(entry: &Entry) -> Result<u64, ConfigError> {
+    const HELP: &str = "write a percentage of the window, such as 80";
+    let text = spelling(entry).ok_or_else(|| entry.wrong_type("a number", HELP))?;
+    let digits = text.strip_suffix(['%', '％']);
+    let percent = number(entry, digits.unwrap_or(&text), HELP)?;
+    if percent > 100.0 {
+        return Err(entry.invalid("is too large: the most is 100", HELP));
+    }
+    if digits.is_none() && 0.0 < percent && percent < 1.0 {
+        let help =
+            format!(r#"write {} for that share of the window, or "{text}%""#, (percent * 100.0).round());
+        return Err(entry.invalid("could be a fraction or a percentage", help));
+    }
+    Ok((percent * POINT as f64).round() as u64)
 }
 
 /// A number or a string in lower case, so that quotes around a number change nothing.

@@ -12,11 +12,24 @@ use super::entry::Entry;
 use super::error::{closest, suggest};
 use super::source::Source;
 use crate::facts::budget::patterns::{self, MAX_REGEXES};
-use crate::facts::{Budget, Counter, Globs, Patterns, Response, Signal, UnattendedAction};
+use crate::facts::{
+    AtUsageLimit, Budget, Counter, Globs, Patterns, Response, Signal, UnattendedAction, Window,
+};
 use crate::text::plain_line;
 
-const TABLES: &[&str] =
-    &["task", "limits", "ceiling", "scope", "checkpoint", "signals", "commands", "unattended", "recovery"];
+const TABLES: &[&str] = &[
+    "task",
+    "limits",
+    "ceiling",
+    "daily",
+    "quota",
+    "scope",
+    "checkpoint",
+    "signals",
+    "commands",
+    "unattended",
+    "recovery",
+];
 
 const MAX_RESUMES: u64 = 20;
 const MAX_EXTENSIONS: u64 = 1000;
@@ -60,6 +73,10 @@ const SINGLE_KEYS: &[(&str, Setter)] = &[
     ("unattended.action", set!(unattended.action, |entry: &Entry| entry.one_of(ACTIONS))),
     ("unattended.extensions", set!(unattended.extensions, |entry| small_count(entry, MAX_EXTENSIONS))),
     ("unattended.after", set!(unattended.after, |entry: &Entry| entry.unless("off", amount::duration))),
+    (
+        "unattended.at_usage_limit",
+        set!(unattended.at_usage_limit, |entry: &Entry| entry.one_of(AT_USAGE_LIMIT)),
+    ),
 ];
 
 const ACTIONS: &[(&str, Option<UnattendedAction>)] = &[
@@ -69,12 +86,16 @@ const ACTIONS: &[(&str, Option<UnattendedAction>)] = &[
     ("auto", None),
 ];
 
+const AT_USAGE_LIMIT: &[(&str, AtUsageLimit)] = &[("stop", AtUsageLimit::Stop), ("wait", AtUsageLimit::Wait)];
+
 const RESPONSES: &[(&str, Response)] =
     &[("pause", Response::Pause), ("warn", Response::Warn), ("off", Response::Off)];
 
 enum Key {
     Limit(Counter),
     Ceiling(Counter),
+    Daily(Counter),
+    Quota(Window),
     Signal(Signal),
     Single(Setter),
 }
@@ -83,9 +104,11 @@ enum Key {
 fn all_keys() -> impl Iterator<Item = (String, Key)> {
     let limits = Counter::ALL.map(|counter| (format!("limits.{}", counter.key()), Key::Limit(counter)));
     let ceilings = Counter::ALL.map(|counter| (format!("ceiling.{}", counter.key()), Key::Ceiling(counter)));
+    let daily = Counter::DAILY.map(|counter| (format!("daily.{}", counter.key()), Key::Daily(counter)));
+    let quota = Window::ALL.map(|window| (format!("quota.{}", window.key()), Key::Quota(window)));
     let signals = Signal::all().map(|signal| (format!("signals.{}", signal.key()), Key::Signal(signal)));
     let singles = SINGLE_KEYS.iter().map(|&(name, set)| (name.to_owned(), Key::Single(set)));
-    limits.into_iter().chain(ceilings).chain(signals).chain(singles)
+    limits.into_iter().chain(ceilings).chain(daily).chain(quota).chain(signals).chain(singles)
 }
 
 /// The dotted names of the keys that this version accepts.
@@ -113,6 +136,11 @@ pub(super) fn apply(budget: &mut Budget, entry: &Entry) -> Result<(), ConfigErro
     match key {
         Key::Limit(counter) => budget.limits.set(counter, amount::limit(entry, counter)?),
         Key::Ceiling(counter) => budget.ceiling.set(counter, amount::limit(entry, counter)?),
+        Key::Daily(counter) => budget.daily.set(counter, amount::limit(entry, counter)?),
+        Key::Quota(window) => match amount::limit(entry, Counter::Quota)? {
+            Some(level) => _ = budget.quota.insert(window, level),
+            None => _ = budget.quota.remove(&window),
+        },
         Key::Signal(signal) => budget.signals.set(signal, entry.one_of(RESPONSES)?),
         Key::Single(set) => set(budget, entry)?,
     }

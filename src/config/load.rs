@@ -1,6 +1,7 @@
 //! Which budget applies, and the presets.
 //!
-//! No file can raise the user's own ceiling. Only an override can, because a person types it.
+//! No file can raise the user's own ceiling, daily caps or quota levels. Only an override can, because a person
+//! types it.
 
 use std::path::Path;
 
@@ -45,7 +46,7 @@ pub fn load_budget(
     let users_default = Source::read_if_present(&dirs.config.join(USER_FILE))?
         .map(|source| resolve(&catalog.chain(source)?))
         .transpose()?;
-    let users_ceiling = users_default.as_ref().map(|budget| budget.ceiling.clone()).unwrap_or_default();
+    let users_own = users_default.clone().unwrap_or_default();
 
     let repository_file = root.join(REPOSITORY_FILE);
     let mut budget = if let Some(choice) = choice {
@@ -61,7 +62,11 @@ pub fn load_budget(
     } else {
         chosen(&catalog, catalog.base_name())?
     };
-    budget.ceiling.lower_to(&users_ceiling);
+    budget.ceiling.lower_to(&users_own.ceiling);
+    budget.daily.lower_to(&users_own.daily);
+    for (window, level) in users_own.quota {
+        budget.quota.entry(window).and_modify(|own| *own = level.min(*own)).or_insert(level);
+    }
     budget.with_overrides(overrides)
 }
 

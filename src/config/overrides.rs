@@ -9,7 +9,7 @@ use super::entry::Entry;
 use super::source::Source;
 use super::{ConfigError, keys};
 use crate::facts::budget::Unit;
-use crate::facts::{Budget, Counter, Limits, Signal};
+use crate::facts::{Budget, Counter, Limits, Signal, WHOLE_WINDOW};
 
 /// One `KEY=VALUE`, kept as it was typed.
 ///
@@ -23,6 +23,7 @@ impl Override {
     pub fn of_ceiling(ceiling: &Limits) -> Vec<Self> {
         let written = |counter: Counter, amount: u64| match counter.unit() {
             Unit::Milliseconds => format!("{amount}ms"),
+            Unit::Points => format!("{}%", counter.to_json(amount.min(WHOLE_WINDOW))),
             _ => counter.to_json(amount).to_string(),
         };
         let value =

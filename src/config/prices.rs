@@ -24,6 +24,14 @@ const ABOVE: &str = "above";
 const MILLION: u64 = 1_000_000;
 const MAX_CONTEXT_TOKENS: u64 = 1_000_000_000;
 
+const UPPER_ESTIMATE: Rates = Rates {
+    input: 10_000_000,
+    output: 50_000_000,
+    cached: 1_000_000,
+    cache_write: 12_500_000,
+    cache_write_1h: 20_000_000,
+};
+
 /// What Amazon Bedrock puts before a name, as in `us.anthropic.`.
 const DOTTED_PREFIXES: [&str; 9] =
     ["global", "us", "us-gov", "eu", "apac", "au", "jp", "anthropic", "openai"];
@@ -75,9 +83,9 @@ impl Prices {
         Self::read(&Source::inline("prices.toml", text)).unwrap_or_else(|error| panic!("{error}"))
     }
 
-    /// Whether [`cost`](Self::cost) has an answer for this model.
-    pub fn knows(&self, model: &str) -> bool {
-        self.find(model).is_some()
+    /// What `usage` costs at most, on a model that has no price.
+    pub fn upper_estimate(&self, usage: Usage) -> u64 {
+        UPPER_ESTIMATE.cost(usage)
     }
 
     /// What `usage` costs, to the nearest millionth of a dollar.

@@ -25,6 +25,10 @@ pub struct AgentProcess {
     pub threads: BTreeMap<ThreadId, Thread>,
     pub waiting: Vec<WaitingHook>,
     pub calls: Calls,
+    /// See [`Input::JobsListed`](super::Input::JobsListed).
+    pub listed_jobs: Vec<String>,
+    pub has_nested_agents: bool,
+    pub is_near_shared_cap: bool,
     /// The session that the log has named, until it is journaled.
     pub logged_session: Option<String>,
     /// The agent was told to go on with a conversation, and has not yet shown that it found that conversation.
@@ -53,6 +57,8 @@ pub struct WaitingHook {
     pub thread: ThreadId,
     pub point: HookPoint,
     pub since: Duration,
+    /// The hook ends a turn that no prompt started, so something keeps sending the agent on.
+    pub was_sent_on: bool,
 }
 
 #[derive(Debug, Default)]
@@ -85,6 +91,7 @@ impl AgentProcess {
         self.threads.clear();
         self.waiting.clear();
         self.calls = Calls::default();
+        self.has_nested_agents = false;
     }
 
     pub fn thread(&mut self, id: &ThreadId) -> &mut Thread {
@@ -103,6 +110,28 @@ impl AgentProcess {
         run.worked() >= self.started_at + HANDSHAKE_TIME
     }
 
+    /// Whether letting this hook pass sends a request to the model.
+    pub fn starts_request(&self, point: &HookPoint) -> bool {
+        match point {
+            HookPoint::BeforeModelRequest => true,
+            // An agent that cannot add context has a hook before every request, so only that hook starts one.
+            HookPoint::Prompt(_) | HookPoint::TurnEnd { .. } => self.features.can_add_context_before_request,
+            HookPoint::BeforeCall(_) => false,
+        }
+    }
+
+    /// How many requests have been sent whose usage is still to come.
+    pub fn unanswered_requests(&self, run: &Recorder) -> u64 {
+        // A thread that has reached a hook has its response. If no usage has come in time, none will.
+        let has_given_up =
+            |id: &ThreadId| self.waiting.iter().any(|hook| hook.thread == *id && !self.awaits_log(hook, run));
+        let unanswered = self
+            .threads
+            .iter()
+            .filter(|(id, thread)| thread.is_busy && thread.awaits_usage && !has_given_up(id));
+        unanswered.count() as u64
+    }
+
     /// Whether this hook should wait a moment, because the log may be about to give a reason to hold it.
     pub fn awaits_log(&self, hook: &WaitingHook, run: &Recorder) -> bool {
         let Some(thread) = self.threads.get(&hook.thread) else { return false };
@@ -118,11 +147,16 @@ impl AgentProcess {
         // No hook comes before a sub-agent's first request, but a call shows that there was a request.
         let is_first_call =
             thread.largest_response.is_none() && matches!(hook.point, HookPoint::BeforeCall(_));
+        let is_last_request = !matches!(hook.point, HookPoint::BeforeCall(_))
+            && state.standings(Counter::Requests).any(|(used, limit)| used + 1 >= limit);
         let awaits_usage = (thread.awaits_usage || is_first_call)
             && !self.features.usage_follows_calls
             && run.since(hook.since) < USAGE_WAIT
             && state.counted.contains(&Counter::Tokens)
-            && (is_near_limit(Counter::Tokens, most_tokens) || is_near_limit(Counter::Cost, highest_cost));
+            && (self.is_near_shared_cap
+                || is_last_request
+                || is_near_limit(Counter::Tokens, most_tokens)
+                || is_near_limit(Counter::Cost, highest_cost));
         awaits_usage || self.calls.has_provisional_results()
     }
 }

@@ -27,6 +27,8 @@ pub struct Calls {
 
 struct Running {
     call: Call,
+    /// How many steps the call was charged.
+    steps: u64,
     since: Duration,
     phase: Phase,
     /// The call was charged from the log, without a hook.
@@ -59,11 +61,15 @@ pub struct Writer<'a> {
 }
 
 impl Calls {
-    pub fn start(&mut self, call: Call, now: Duration, is_late: bool) {
+    pub fn start(&mut self, call: Call, steps: u64, now: Duration, is_late: bool) {
         if call.leaves_job {
             self.jobs = Jobs::Active;
         }
-        self.running.push(Running { call, since: now, phase: Phase::Active, is_late });
+        self.running.push(Running { call, steps, since: now, phase: Phase::Active, is_late });
+    }
+
+    pub fn steps_charged_for(&self, id: &CallId) -> u64 {
+        self.running.iter().find(|running| running.call.id == *id).map_or(0, |running| running.steps)
     }
 
     /// Returns the call if this result is its last.
@@ -76,7 +82,7 @@ impl Calls {
             }
             Finality::Backgrounded => self.detach(|running| running.call.id == result.id),
             Finality::Substitute if !self.running[index].is_active() => {}
-            Finality::Final | Finality::Substitute | Finality::Interrupted => {
+            Finality::Final | Finality::Substitute | Finality::Interrupted | Finality::Declined => {
                 return Some(self.running.remove(index).call);
             }
         }

@@ -2,10 +2,13 @@
 
 use super::hold::{Held, Hold};
 use super::life::{EndReason, Life};
+use super::limits::Next;
 use super::notes::{self, Note};
 use super::{Answer, Effect, Engine, Now, Output, Stop, limits, policy};
 use crate::config::Override;
-use crate::facts::{Budget, Correction, Decided, Decision, HookPoint, Limits, Reason, Record, ThreadId};
+use crate::facts::{
+    Budget, Correction, Decided, Decision, HookPoint, Limits, Reason, Record, ThreadId, Wait,
+};
 use crate::state::raises;
 use crate::text::{MESSAGE_BYTES, plain_text, redact_and_clip};
 
@@ -18,6 +21,16 @@ pub enum Refusal {
     NeedsReason,
     #[error("this agent cannot be {}: it has no prompt or hook that we can reach", .0.past_tense())]
     NotOffered(Decision),
+    #[error("nothing that paused this run has a reset to wait for")]
+    NoReset,
+    #[error(
+        "the service refuses requests, so the agent could read no note; wait for the reset, continue or stop"
+    )]
+    AtUsageLimit,
+    #[error("the plan is at its ceiling; raise that in the plan's file, and resume the plan")]
+    AtPlanCeiling,
+    #[error("the run is not paused with background jobs running")]
+    NothingToFreeze,
     #[error("{key} = {value} would pause again at once; it needs at least {least}")]
     TooLow { key: String, value: String, least: String },
     #[error("the ledger has no hypothesis {0}")]
@@ -65,6 +78,21 @@ impl Engine {
         }
     }
 
+    /// Stops the background jobs of a paused agent, until the decision.
+    pub fn freeze_jobs(&mut self, now: Now) -> Result<Output, Refusal> {
+        self.run.advance(now);
+        let state = self.run.state();
+        let has_jobs =
+            state.open_pause().is_some_and(|pause| !pause.jobs.is_empty()) && !state.are_jobs_frozen;
+        match &mut self.hold {
+            Hold::Held(held) if has_jobs => held.has_frozen_jobs = true,
+            _ => return Err(Refusal::NothingToFreeze),
+        }
+        self.run.record(Record::JobsFrozen);
+        self.run.act(Effect::Freeze);
+        Ok(self.settle())
+    }
+
     /// Ends the run from outside, whether or not it is paused.
     pub(super) fn stop(&mut self, stop: Stop) {
         if matches!(self.life, Life::Ending(EndReason::Stop(_)) | Life::Ended) {
@@ -79,8 +107,13 @@ impl Engine {
 
     pub(super) fn apply_unattended_policy(&mut self) {
         let state = self.run.state();
-        if let (Some(pause), Hold::Held(held)) = (state.open_pause(), &self.hold)
-            && policy::wait_for_person(state).is_some_and(|wait| self.run.since(held.since) >= wait)
+        let (Some(pause), Hold::Held(held)) = (state.open_pause(), &self.hold) else { return };
+        if held.is_left_to_person || state.wait().is_some() {
+            return;
+        }
+        if policy::waits_for_reset(state, pause) {
+            self.start_wait(Decider::UnattendedPolicy);
+        } else if policy::wait_for_person(state).is_some_and(|wait| self.run.since(held.since) >= wait)
             && let Some((decision, text)) = policy::unattended_decision(state, &pause.reasons)
         {
             let number = pause.number;
@@ -91,12 +124,85 @@ impl Engine {
         }
     }
 
+    fn start_wait(&mut self, decider: Decider) {
+        if let (Some(pause), Hold::Held(held)) = (self.state().open_pause(), &self.hold) {
+            let until = policy::end_of_wait(pause, held.opened_at);
+            self.run
+                .record(Record::WaitStarted(Wait { until, automatic: decider == Decider::UnattendedPolicy }));
+        }
+    }
+
+    /// The wall clock decides, so a wait ends on time although the machine has slept.
+    pub(super) fn end_wait_when_due(&mut self) {
+        if self.state().wait().is_none_or(|wait| self.run.wall() < wait.until) {
+            return;
+        }
+        let was_refused = self.state().quota.usage_limit.is_some();
+        let Some((held, answer)) = self.close_pause_by_itself(Decider::UnattendedPolicy) else { return };
+        if !was_refused {
+            return self.go_on(held, &answer);
+        }
+        self.thaw(&held);
+        if self.life.is_down() {
+            self.start_now(Some(notes::after_reset()));
+        } else if !self.agent.thread(&ThreadId::MAIN).is_busy {
+            self.submit(&notes::after_reset());
+        }
+    }
+
+    /// A prompt has come while the run is paused at the usage limit. The agent's own prompts wait for the reset.
+    pub(super) fn leave_usage_limit(&mut self, is_from_person: bool) {
+        let now = self.run.wall();
+        let may_leave = self.state().open_pause().is_some_and(|pause| {
+            pause.is_at_usage_limit()
+                && (is_from_person || pause.resets_at().is_none_or(|reset| reset <= now))
+        });
+        if !may_leave {
+            return;
+        }
+        if is_from_person && self.state().wait().is_some() {
+            self.run.record(Record::WaitCancelled);
+        }
+        let decider = if is_from_person { Decider::Person } else { Decider::UnattendedPolicy };
+        if let Some((held, _)) = self.close_pause_by_itself(decider) {
+            self.thaw(&held);
+        }
+    }
+
+    /// Closes the open pause with no limit raised. If a wait was chosen, that choice is the pause's decision.
+    fn close_pause_by_itself(&mut self, decider: Decider) -> Option<(Held, Answer)> {
+        let number = self.state().open_pause()?.number;
+        let (decision, decider) = match self.state().wait() {
+            Some(Wait { automatic: true, .. }) => (Decision::Wait, Decider::UnattendedPolicy),
+            Some(Wait { automatic: false, .. }) => (Decision::Wait, Decider::Person),
+            None => (Decision::Continue, decider),
+        };
+        let answer = Answer::new(number, decision, "");
+        let held = self.close_pause(decided(&answer, decider, self.limits_in_force()));
+        Some((held, answer))
+    }
+
+    fn close_pause(&mut self, decided: Record) -> Held {
+        self.run.record(decided);
+        let Hold::Held(held) = std::mem::take(&mut self.hold) else {
+            unreachable!("an open pause holds the agent")
+        };
+        self.quota.on_gap();
+        self.start_next_task();
+        *held
+    }
+
     fn on_answer(&mut self, answer: &Answer, decider: Decider) -> Result<(), Refusal> {
         let open = self.state().open_pause().filter(|pause| pause.number == answer.pause);
         let pause = open.ok_or(Refusal::Stale(answer.pause))?.clone();
         let decision = answer.decision;
         if !pause.choices.contains(&decision) {
-            return Err(Refusal::NotOffered(decision));
+            return Err(match decision {
+                _ if pause.choices == [Decision::Stop] => Refusal::AtPlanCeiling,
+                Decision::Wait if !pause.is_at_usage_limit() => Refusal::NoReset,
+                Decision::Replan | Decision::Rollback if pause.is_at_usage_limit() => Refusal::AtUsageLimit,
+                _ => Refusal::NotOffered(decision),
+            });
         }
         if decision == Decision::Continue
             && self.state().budget.checkpoint.require_reason
@@ -106,28 +212,44 @@ impl Engine {
         }
         let limits = match decision {
             Decision::Continue | Decision::Replan | Decision::Rollback => {
-                self.grant(&pause.reasons, &answer.overrides)?
+                let limits = self.grant(&pause.reasons, &answer.overrides)?;
+                if decider == Decider::Person {
+                    self.raise_until_reset(&pause.reasons);
+                }
+                limits
+            }
+            Decision::Wait => {
+                self.start_wait(decider);
+                return Ok(());
             }
             Decision::TakeOver | Decision::Stop => self.limits_in_force(),
         };
-        self.run.record(decided(answer, decider, limits));
-        let Hold::Held(held) = std::mem::take(&mut self.hold) else {
-            unreachable!("an open pause holds the agent")
-        };
-        self.start_next_task();
+        let held = self.close_pause(decided(answer, decider, limits));
         match decision {
-            Decision::Continue => self.go_on(*held, answer),
+            Decision::Continue | Decision::Wait => self.go_on(held, answer),
             Decision::Replan | Decision::Rollback => {
                 self.replan(&held, decision, notes::replan(self.state(), &pause, answer));
             }
             Decision::TakeOver => self.take_over(&held),
             Decision::Stop => {
                 let who = if decider == Decider::Person { "A person" } else { "The unattended policy" };
-                let stop = Stop::because(format!("{who} stopped the run at pause {}.", pause.number));
+                let why = if pause.is_at_usage_limit() { format!("{} ", pause.why()) } else { String::new() };
+                let stop = Stop::because(format!("{why}{who} stopped the run at pause {}.", pause.number));
                 self.end_agent(EndReason::Stop(stop));
             }
         }
         Ok(())
+    }
+
+    /// Raises the daily caps and the quota levels that paused the run, unless an override or another run has.
+    fn raise_until_reset(&mut self, shown: &[Reason]) {
+        for reason in self.reasons_before(Next::Request) {
+            if let Some(to) = reason.raise_to
+                && shown.iter().any(|shown| shown.cause == reason.cause)
+            {
+                self.run.record(Record::Raised { cause: reason.cause, to, until: reason.resets_at });
+            }
+        }
     }
 
     fn limits_in_force(&self) -> (Limits, Limits) {
@@ -244,7 +366,7 @@ impl Engine {
     }
 
     fn thaw(&mut self, held: &Held) {
-        if held.is_frozen {
+        if held.is_frozen || held.has_frozen_jobs {
             self.run.act(Effect::Thaw);
         }
     }

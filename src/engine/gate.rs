@@ -1,6 +1,7 @@
 //! Replies to the agent's hooks. A hook that has no reply yet is what holds the agent.
 
 use super::agent::{HookContact, WaitingHook};
+use super::limits::Next;
 use super::notes::{self, Note};
 use super::verification::{Purpose, Verification};
 use super::{Effect, Engine, HookId, once, outcome};
@@ -14,6 +15,9 @@ impl Engine {
         self.attribution.on_hook();
         let is_call = matches!(point, HookPoint::BeforeCall(_));
         self.on_hook_contact(if is_call { HookContact::GatedCall } else { HookContact::Handshake });
+        let was_sent_on = matches!(point, HookPoint::TurnEnd { .. })
+            && thread.is_main()
+            && !self.agent.thread(&thread).is_busy;
         match &mut point {
             HookPoint::Prompt(prompt) => self.on_prompt(&thread, prompt),
             HookPoint::BeforeCall(call) => {
@@ -32,7 +36,7 @@ impl Engine {
             }
         }
         self.agent.thread(&thread).is_busy = true;
-        self.agent.waiting.push(WaitingHook { id, thread, point, since: self.run.now() });
+        self.agent.waiting.push(WaitingHook { id, thread, point, since: self.run.now(), was_sent_on });
     }
 
     /// The agent kills a hook only when its turn is interrupted.
@@ -98,15 +102,27 @@ impl Engine {
         }
         let is_done =
             matches!(hook.point, HookPoint::TurnEnd { .. }) && !self.agent.has_note_for(&hook.thread);
-        let reasons = self.reasons_at_hook(call, is_done);
+        let reasons = self.reasons_at_hook(call, is_done && !hook.was_sent_on);
         if !reasons.is_empty() {
             self.begin_pause(reasons, Some(&hook.thread), call);
             self.reply_while_pausing(hook)
         } else if is_done && hook.thread.is_main() {
             self.reply_to_finished_turn(hook)
+        } else if !is_done && self.must_wait_for_room(hook) {
+            None
         } else {
             Some(self.pass(hook))
         }
+    }
+
+    fn must_wait_for_room(&self, hook: &WaitingHook) -> bool {
+        if !self.agent.starts_request(&hook.point) {
+            return false;
+        }
+        // The hook is out of the list, so its own thread would count as one that still awaits a response.
+        let own_thread = self.agent.threads.get(&hook.thread).is_some_and(|thread| thread.awaits_usage);
+        let other_threads = self.agent.unanswered_requests(&self.run).saturating_sub(own_thread.into());
+        !self.other_runs.has_room(&self.run, other_threads)
     }
 
     fn reasons_at_hook(&mut self, call: Option<&Call>, is_done: bool) -> Vec<Reason> {
@@ -119,7 +135,7 @@ impl Engine {
                 .cloned()
                 .collect();
         }
-        let mut reasons = self.reasons_before(call);
+        let mut reasons = self.reasons_before(call.map_or(Next::Request, Next::Call));
         if call.is_some_and(|call| self.state().steps_for(call) > 0) {
             let may_save = reasons.is_empty();
             self.check_periodic_checkpoint(&mut reasons, may_save);
@@ -193,8 +209,9 @@ impl Engine {
         let state = self.state();
         let failed = state.task.done_check.as_ref().filter(|check| !check.has_passed)?;
         let has_room = |counter| state.standings(counter).all(|(used, limit)| used < limit);
-        let has_budget =
-            self.standing_reasons().is_empty() && has_room(Counter::Steps) && has_room(Counter::ToolCalls);
+        let has_budget = self.reasons_before(Next::Request).is_empty()
+            && has_room(Counter::Steps)
+            && has_room(Counter::ToolCalls);
         if !has_budget || state.task.hand_backs >= MAX_HAND_BACKS {
             let message = format!(
                 "The agent has ended its turn, but `{command}` fails, and the budget has no room for another try."
@@ -224,9 +241,8 @@ impl Engine {
             (HookPoint::BeforeCall(call), _) => self.refuse(call),
             (HookPoint::TurnEnd { .. }, Reply::Pass) => self.end_turn(Some(&hook.thread)),
             _ => {
-                // An agent that cannot add context has a hook before every request, so only that hook starts one.
-                let starts_request = self.agent.features.can_add_context_before_request
-                    || hook.point == HookPoint::BeforeModelRequest;
+                let starts_request = self.agent.starts_request(&hook.point);
+                self.quota.on_request(&self.run);
                 let thread = self.agent.thread(&hook.thread);
                 thread.has_refusals = false;
                 thread.awaits_usage |= starts_request;

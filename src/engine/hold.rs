@@ -49,6 +49,12 @@ pub struct Held {
     /// We ended a turn, so a decision to go on must start a new one.
     pub was_interrupted: bool,
     pub since: Duration,
+    /// `since`, on the wall clock.
+    pub opened_at: u64,
+    /// The agent was frozen later, in order to stop its background jobs.
+    pub has_frozen_jobs: bool,
+    /// A person has cancelled a wait, so the unattended policy must not answer for that person.
+    pub is_left_to_person: bool,
 }
 
 impl Hold {

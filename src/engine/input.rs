@@ -3,13 +3,22 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Override;
+use super::OtherRuns;
+use crate::config::{Override, Prices};
 use crate::facts::{
     Conversation, Decision, Entry, ExitCode, FieldName, Folder, HookPoint, Observation, Reply, Rollback,
     Snapshot, ThreadId, Triaged, WarningKind,
 };
+
+/// What the engine needs to know of the machine that it runs on.
+pub struct Settings {
+    pub prices: Prices,
+    /// For the times in messages.
+    pub zone: TimeZone,
+}
 
 /// The time, as the host read it.
 #[derive(Debug, Clone, Copy, Default)]
@@ -37,6 +46,12 @@ pub enum Jobs {
 pub enum Input {
     /// Sent before the snapshot whose changes these jobs may have made.
     Jobs(Jobs),
+    /// The commands of the background jobs. Sent before `Held`.
+    JobsListed(Vec<String>),
+    /// Whether an agent that our agent has started is running. No hook of ours holds such an agent.
+    HasNestedAgents(bool),
+    /// Sent before any input that may let the agent spend more.
+    OtherRuns(Box<OtherRuns>),
     Hook {
         id: HookId,
         thread: ThreadId,
@@ -188,6 +203,8 @@ pub enum Effect {
     Hold {
         freeze: bool,
     },
+    /// Freeze an agent that is held already, so that its background jobs stop too.
+    Freeze,
     Thaw,
     /// End the agent's turn, as a person would.
     Interrupt,

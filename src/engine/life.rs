@@ -5,10 +5,14 @@ use std::time::Duration;
 
 use super::agent::AgentProcess;
 use super::detectors::hidden_counters;
+use super::hold::Hold;
+use super::limits::Next;
 use super::recorder::milliseconds;
 use super::verification::Purpose;
-use super::{Effect, Engine, Exit, Now, Output, Refusal, Start, Stop, limits, notes, outcome, policy};
-use crate::config::{Override, Prices};
+use super::{
+    Effect, Engine, Exit, Now, Output, Refusal, Settings, Start, Stop, limits, notes, outcome, policy, quota,
+};
+use crate::config::Override;
 use crate::facts::{
     Activity, AgentFeatures, Cause, Conversation, Counter, Launch, Observation, Reason, Record, Response,
     Restart, Resumption, Signal, ThreadId, WarningKind,
@@ -69,13 +73,25 @@ impl Life {
 }
 
 impl Engine {
-    pub fn start(mut launch: Launch, features: AgentFeatures, prices: Prices, now: Now) -> (Self, Output) {
+    pub fn start(
+        mut launch: Launch,
+        features: AgentFeatures,
+        settings: Settings,
+        now: Now,
+    ) -> (Self, Output) {
         launch.budget.task.goal = launch.budget.task.goal.as_deref().map(masked);
-        let mut engine = Self::from_state(State::new(launch.clone(), now.wall), features, prices, now);
+        let mut engine = Self::from_state(State::new(launch.clone(), now.wall), features, settings, now);
         engine.run.record(Record::RunStarted(Box::new(launch)));
-        engine.act_on(hidden_counters(features));
+        engine.report_hidden_counters();
         let output = engine.run.take_output();
         (engine, output)
+    }
+
+    fn report_hidden_counters(&mut self) {
+        self.act_on(hidden_counters(self.agent.features));
+        if !self.agent.features.reports_quota {
+            self.act_on(quota::unreported(self.state()));
+        }
     }
 
     /// Joins an agent that is already at work. Its history is shown, and none of it is charged.
@@ -104,6 +120,7 @@ impl Engine {
                 Observation::LogFound
                 | Observation::SessionLogged(_)
                 | Observation::ContextWindow(_)
+                | Observation::Quota(_)
                 | Observation::PermissionAsked
                 | Observation::PermissionAnswered => self.observe(observation),
                 _ => {}
@@ -132,14 +149,14 @@ impl Engine {
     /// Goes on with a stored run. After a refusal, nothing must be written to its journal.
     pub fn resume(
         state: State,
-        prices: Prices,
+        settings: Settings,
         now: Now,
         resuming: Resuming,
     ) -> Result<(Self, Output), Refusal> {
         let was_idle =
             state.launch.interactive && state.activity == Activity::Idle && state.open_pause().is_none();
         let earlier_reasons = state.stopping_pause().map(|pause| pause.reasons.clone()).unwrap_or_default();
-        let mut engine = Self::from_state(state, AgentFeatures::default(), prices, now);
+        let mut engine = Self::from_state(state, AgentFeatures::default(), settings, now);
         engine.life = Life::AwaitingRestart(AwaitingRestart { was_idle, start: None });
         let findings = match resuming.resumption.findings.as_slice() {
             [] => "nothing has changed since the checkpoint.".to_owned(),
@@ -167,7 +184,8 @@ impl Engine {
             let resume = Reason::new(Cause::Resume, format!("Resume: {findings}"));
             engine.pause_before_start([resume].into_iter().chain(crossed(&engine)).collect());
         }
-        let output = engine.settle();
+        // The agent is started at the next input, with which the host says what other runs have spent.
+        let output = engine.run.take_output();
         Ok((engine, output))
     }
 
@@ -195,11 +213,15 @@ impl Engine {
     }
 
     pub(super) fn start_when_due(&mut self) {
-        if let Life::AwaitingRestart(awaiting) = &mut self.life
-            && self.hold.is_free()
-            && !self.verification.is_running()
-            && let Some((_, start)) = awaiting.start.take_if(|(due, _)| *due <= self.run.now())
-        {
+        let Life::AwaitingRestart(awaiting) = &mut self.life else { return };
+        let is_due = awaiting.start.as_ref().is_some_and(|(due, _)| *due <= self.run.now());
+        if !is_due || !self.hold.is_free() || self.verification.is_running() {
+            return;
+        }
+        let full_caps = self.other_runs.crossed(&self.run, Next::Request);
+        if !full_caps.is_empty() {
+            self.pause_before_start(full_caps);
+        } else if let Some((_, start)) = awaiting.start.take() {
             let note = start.note.map(|note| notes::resumed(self.run.state(), &note));
             self.run.act(Effect::Start(Start { note, ..start }));
         }
@@ -212,7 +234,8 @@ impl Engine {
         self.agent.may_lack_conversation = restart.conversation == Conversation::Existing;
         self.run.record(Record::AgentRestarted(restart));
         self.detectors.stall.on_sign_of_life(self.run.worked());
-        self.act_on(hidden_counters(features));
+        self.report_hidden_counters();
+        self.quota.on_gap();
         self.settle()
     }
 
@@ -254,11 +277,22 @@ impl Engine {
             Life::Ending(EndReason::Hung) => {
                 self.on_break("The agent hung.", &Exit { code: exit.code.max(1), ..exit });
             }
+            _ if self.can_wait_for_reset() => {
+                self.hold = Hold::Free;
+                self.agent.drop_unfinished_work();
+                self.life = Life::AwaitingRestart(AwaitingRestart { was_idle: false, start: None });
+                self.pause_before_start(Vec::from_iter(quota::usage_limit_reason(&self.run)));
+            }
             _ if exit.code != 0 => {
                 self.on_break(&format!("The agent exited with code {}.", exit.code), &exit);
             }
             _ => self.on_clean_exit(exit),
         }
+    }
+
+    /// Whether the agent has exited at the usage limit, and can be started again after the reset.
+    fn can_wait_for_reset(&self) -> bool {
+        self.state().quota.usage_limit.is_some() && self.can_restart_with_note() && !self.hold.is_held()
     }
 
     fn on_break(&mut self, why: &str, exit: &Exit) {
@@ -309,7 +343,7 @@ impl Engine {
         if self.state().stopping_pause().is_none() {
             self.run.save_checkpoint();
         }
-        self.run.record(Record::RunEnded(outcome::ending(self.state(), stop, exit)));
+        self.run.record(Record::RunEnded(outcome::ending(&self.run, stop, exit)));
     }
 
     fn warn_of_missed_pause(&mut self) {

@@ -9,26 +9,40 @@ use crate::facts::{Author, Call, Cause, Counter, Reason, Response, Signal};
 use crate::state::{LimitKind, State};
 use crate::text::{excerpt, list_first, plural};
 
-/// The limits on sums that are crossed, or that `call` would cross. A level is judged when it changes.
-pub fn crossed(state: &State, running: &Calls, call: Option<&Call>) -> Vec<Reason> {
+/// What the agent will do if we let it go on.
+#[derive(Clone, Copy)]
+pub enum Next<'a> {
+    Nothing,
+    Call(&'a Call),
+    Request,
+}
+
+/// The limits on sums that are crossed, or that what comes next would cross. A level is judged when it changes.
+pub fn crossed(state: &State, running: &Calls, next: Next) -> Vec<Reason> {
     let mut reasons = Vec::new();
     for counter in Counter::ALL.into_iter().filter(|counter| !counter.is_level()) {
         for kind in LimitKind::BOTH {
             let Some((used, allowed)) = kind.standing(state, counter) else { continue };
-            let added = match (call, counter) {
-                (None, _) => 0,
+            let added = match (next, counter) {
+                (Next::Request, Counter::Requests) => 1,
+                (Next::Nothing | Next::Request, _) => 0,
                 // A write outside the project is not counted, but a budget of no files allows no write at all.
-                (Some(call), Counter::Files) if !call.outside.is_empty() && (used, allowed) == (0, 0) => 1,
-                (Some(call), Counter::Files) => new_files(state, running, call, kind),
-                (Some(call), Counter::Steps) => state.steps_for(call),
-                (Some(call), _) => counter.per_call(call),
+                (Next::Call(call), Counter::Files)
+                    if !call.outside.is_empty() && (used, allowed) == (0, 0) =>
+                {
+                    1
+                }
+                (Next::Call(call), Counter::Files) => new_files(state, running, call, kind),
+                (Next::Call(call), Counter::Steps) => state.steps_for(call),
+                (Next::Call(call), _) => counter.per_call(call),
             };
             let needed = used + added;
             if needed > allowed {
-                let detail = if used <= allowed {
-                    format!("the next call would make it {needed}")
-                } else {
-                    "over the limit".to_owned()
+                let detail = match counter {
+                    Counter::Quota => "the account's use has risen that much while the agent worked. Other devices move it too".to_owned(),
+                    _ if used > allowed => "over the limit".to_owned(),
+                    Counter::Requests => format!("the next request would make it {needed}"),
+                    _ => format!("the next call would make it {needed}"),
                 };
                 let message = format!("{}: {detail}.", kind.heading(counter, used, allowed));
                 reasons.push(Reason { needed, ..Reason::new(kind.cause(counter), message) });

@@ -26,7 +26,9 @@ mod outcome;
 mod pause;
 mod policy;
 mod pricing;
+mod quota;
 mod recorder;
+mod shared_caps;
 #[cfg(test)]
 pub mod tests;
 mod verification;
@@ -36,13 +38,16 @@ use self::attribution::Attribution;
 pub use self::decision::Refusal;
 use self::detectors::{Detectors, Finding};
 use self::hold::Hold;
-pub use self::input::{Answer, Effect, Exit, HookId, Input, Jobs, Now, Output, Start, Stop, StopCause};
+pub use self::input::{
+    Answer, Effect, Exit, HookId, Input, Jobs, Now, Output, Settings, Start, Stop, StopCause,
+};
 use self::life::Life;
 pub use self::life::Resuming;
 use self::pricing::Pricing;
+use self::quota::QuotaMeter;
 use self::recorder::Recorder;
+pub use self::shared_caps::{OtherRuns, Sum};
 use self::verification::Verification;
-use crate::config::Prices;
 use crate::facts::{
     Activity, AgentFeatures, Call, CallId, Cause, Enforcement, HookPoint, Reason, Record, Response, Seen,
     WarningKind,
@@ -58,6 +63,8 @@ pub struct Engine {
     detectors: Detectors,
     attribution: Attribution,
     pricing: Pricing,
+    quota: QuotaMeter,
+    other_runs: OtherRuns,
     /// The calls that were admitted or refused. A log may report them again, even after a restart.
     known_calls: Seen,
     /// Reasons that detectors have found, until a pause shows them.
@@ -69,8 +76,8 @@ pub struct Engine {
 }
 
 impl Engine {
-    fn from_state(state: State, features: AgentFeatures, prices: Prices, now: Now) -> Self {
-        let run = Recorder::new(state, now);
+    fn from_state(state: State, features: AgentFeatures, settings: Settings, now: Now) -> Self {
+        let run = Recorder::new(state, now, settings.zone);
         Self {
             life: Life::Up,
             hold: Hold::Free,
@@ -78,7 +85,9 @@ impl Engine {
             verification: Verification::Idle,
             detectors: Detectors::default(),
             attribution: Attribution::default(),
-            pricing: Pricing::new(prices),
+            pricing: Pricing::new(settings.prices),
+            quota: QuotaMeter::default(),
+            other_runs: OtherRuns::default(),
             known_calls: Seen::default(),
             pending_pause_reasons: Vec::new(),
             allowed_call: None,
@@ -131,6 +140,15 @@ impl Engine {
         self.agent.calls.has_jobs()
     }
 
+    pub fn has_nested_agents(&self) -> bool {
+        self.agent.has_nested_agents
+    }
+
+    /// Whether a hook will get its reply without a decision, as soon as a shared cap has room or a call has ended.
+    pub fn has_pending_hooks(&self) -> bool {
+        self.hold.is_free() && !self.agent.waiting.is_empty() && !self.verification.is_running()
+    }
+
     /// Whether a hook waits for something that the log will soon report.
     pub fn is_waiting_for_log(&self) -> bool {
         !self.hold.is_held() && self.agent.waiting.iter().any(|hook| self.agent.awaits_log(hook, &self.run))
@@ -148,6 +166,9 @@ impl Engine {
             Input::HookClosed(id) => self.on_hook_closed(id),
             Input::Observed(observation) => self.observe(observation),
             Input::Jobs(jobs) => self.agent.calls.set_jobs(jobs),
+            Input::JobsListed(jobs) => self.agent.listed_jobs = jobs,
+            Input::HasNestedAgents(has_some) => self.agent.has_nested_agents = has_some,
+            Input::OtherRuns(other_runs) => self.other_runs = *other_runs,
             Input::Overtaken => self.agent.calls.detach_all(),
             Input::Suspended(is_suspended) => self.agent.is_suspended = is_suspended,
             Input::SignOfLife { is_strong: true } => self.agent.telemetry.on_busy_processor(self.run.now()),
@@ -172,13 +193,16 @@ impl Engine {
     fn settle(&mut self) -> Output {
         let steps = [
             Self::adopt_logged_session,
+            Self::end_wait_when_due,
             Self::apply_unattended_policy,
             Self::start_when_due,
             Self::check_for_stall,
             Self::answer_hooks,
             Self::update_activity,
             Self::check_between_hooks,
+            Self::update_reservation,
         ];
+        self.agent.is_near_shared_cap = self.other_runs.is_near_cap(&self.run);
         for step in steps {
             if !self.life.is_ending() {
                 step(self);
@@ -203,6 +227,16 @@ impl Engine {
         };
         if activity != state.activity {
             self.run.record(Record::ActivityChanged { activity });
+        }
+    }
+
+    fn update_reservation(&mut self) {
+        // A frozen request may stay unanswered for hours, and other runs must not wait for that.
+        let is_stopped = self.hold.is_frozen() || self.agent.is_suspended;
+        let requests = if is_stopped { 0 } else { self.agent.unanswered_requests(&self.run) };
+        let amounts = self.other_runs.reservation(&self.run, requests);
+        if amounts != self.state().spending.reserved {
+            self.run.record(Record::Reserved { amounts });
         }
     }
 

@@ -124,6 +124,12 @@ pub fn resumed(state: &State, note: &str) -> String {
     lines.join("\n").trim_end().to_owned()
 }
 
+pub fn after_reset() -> String {
+    format!(
+        "{SIGNATURE} The usage limit has been reset. Go on with the task from where the limit stopped you."
+    )
+}
+
 pub fn not_run_again(command: &str, step: u64, output: &str) -> String {
     format!(
         "{SIGNATURE} This call was not run again, in whole or in part: `{command}` already succeeded at step {step}, before the run broke off, \

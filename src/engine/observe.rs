@@ -4,12 +4,13 @@ use super::agent::HookContact;
 use super::detectors::{FinishedCall, TelemetryCheck};
 use super::life::Life;
 use super::verification::Purpose;
-use super::{Engine, limits, notes, once};
+use super::{Engine, limits, notes, once, quota};
 use crate::evidence::{Verdict, claim_in, is_invalid, issues_in, judge, theory_in};
 use crate::facts::budget::Needs;
 use crate::facts::{
-    Action, Call, CallId, CallResult, Certainty, Check, CheckKind, Counter, Effect, Enforcement, Failure,
-    Finality, LedgerPosition, Observation, Prompt, Record, ResponseUsage, ThreadId, Usage, WarningKind,
+    Action, Amounts, Call, CallId, CallResult, Certainty, Charge, Check, CheckKind, Counter, Effect,
+    Enforcement, Failure, Finality, LedgerPosition, Observation, Prompt, Record, ResponseUsage, ThreadId,
+    Usage, UsageLimit, WarningKind,
 };
 use crate::text::{MESSAGE_BYTES, OUTPUT_BYTES, redact_and_clip};
 
@@ -26,26 +27,31 @@ impl Engine {
             Observation::SessionLogged(session) => self.on_session_logged(session),
             Observation::LogFound => {
                 self.find_counters(needs_calls);
-                self.find_counters(|counter| counter == Counter::Tokens);
+                self.find_counters(|counter| matches!(counter, Counter::Requests | Counter::Tokens));
             }
             Observation::Prompt(prompt) if self.agent.hook_contact == HookContact::None => {
                 self.on_prompt(&ThreadId::MAIN, &prompt);
             }
             // A hook has reported this prompt already.
             Observation::Prompt(_) => {}
+            Observation::Call(call) if call.thread.is_nested() => self.on_logged_call(*call),
             Observation::Call(call) => {
                 self.expect_hooks(HookContact::Handshake);
                 self.on_logged_call(*call);
             }
             Observation::Result(result) => self.on_result(&result),
+            Observation::Usage(response) if response.thread.is_nested() => self.charge(response),
             Observation::Usage(response) => {
                 self.expect_hooks(HookContact::Handshake);
                 self.charge(response);
             }
-            Observation::Model(model) => {
-                let finding = self.pricing.on_model(self.run.state(), model);
-                self.act_on(finding);
+            Observation::Model(model) => self.pricing.model = model,
+            Observation::Quota(windows) => {
+                let findings =
+                    self.quota.on_reading(&self.run, windows, self.other_runs.tokens_of_same_agent);
+                self.act_on(findings);
             }
+            Observation::UsageLimit(limit) => self.on_usage_limit(limit),
             Observation::ContextWindow(tokens) => {
                 let findings = self.detectors.context.on_window(self.run.state(), tokens);
                 self.act_on(findings);
@@ -58,6 +64,16 @@ impl Engine {
             Observation::PermissionAnswered => self.agent.calls.on_permission_answered(self.run.now()),
             Observation::Unreadable => self.run.record(Record::LinesSkipped { count: 1 }),
         }
+    }
+
+    /// No hook reports the end of the turn that the service has refused.
+    fn on_usage_limit(&mut self, limit: UsageLimit) {
+        let limit = quota::completed(self.state(), limit);
+        if self.state().quota.usage_limit != Some(limit) {
+            self.run.record(Record::UsageLimitReached(limit));
+        }
+        self.end_turn(Some(&ThreadId::MAIN));
+        self.pause_at_usage_limit();
     }
 
     fn on_session_logged(&mut self, session: String) {
@@ -126,7 +142,17 @@ impl Engine {
             self.pending_pause_reasons.retain(|reason| !limits::is_about_retries(reason));
         }
         let was_idle = !self.agent.thread(thread).is_busy || self.agent.is_taken_over;
-        if prompt.from_person && thread.is_main() && was_idle && !is_our_note {
+        let is_from_person = prompt.from_person && thread.is_main() && !is_our_note;
+        if thread.is_main() {
+            self.leave_usage_limit(is_from_person);
+        }
+        if is_from_person {
+            self.detectors.only_talk.reset();
+        }
+        if !self.agent.is_busy() {
+            self.quota.on_prompt_while_idle(&self.run, is_from_person);
+        }
+        if is_from_person && was_idle {
             self.agent.is_taken_over = false;
             self.next_task = Some(redact_and_clip(&prompt.text, MESSAGE_BYTES));
             if self.hold.is_free() {
@@ -195,9 +221,10 @@ impl Engine {
             let message = "The agent has opened a shell. What it types there is not counted, but for its files and time.";
             self.run.warn(WarningKind::Uncounted, message);
         }
-        self.run
-            .record(Record::CallAdmitted { call: for_journal(&call), steps: self.state().steps_for(&call) });
-        self.agent.calls.start(call, self.run.now(), !is_gated);
+        self.detectors.on_call(&call);
+        let steps = self.state().steps_for(&call);
+        self.run.record(Record::CallAdmitted { call: for_journal(&call), steps });
+        self.agent.calls.start(call, steps, self.run.now(), !is_gated);
     }
 
     pub(super) fn refuse(&mut self, call: &Call) {
@@ -216,7 +243,10 @@ impl Engine {
         if self.known_calls.contains(&call.id.0) {
             return;
         }
-        if self.state().is_gated() {
+        if call.thread.is_nested() {
+            self.admit_late(call);
+        } else if self.state().is_gated() {
+            self.detectors.on_call(&call);
             self.agent.calls.announced.insert(call.id.clone(), call);
         } else {
             self.agent.thread(&call.thread).is_busy = true;
@@ -241,7 +271,9 @@ impl Engine {
         }
         if let Some(call) = self.agent.calls.announced.remove(&result.id) {
             // The agent has cancelled this call before its hook.
-            if result.finality == Finality::Interrupted || self.agent.thread(&call.thread).has_refusals {
+            if matches!(result.finality, Finality::Interrupted | Finality::Declined)
+                || self.agent.thread(&call.thread).has_refusals
+            {
                 return self.remember_call(&call.id);
             }
             // A command has run without a hook. Hooks can be switched off while the agent runs.
@@ -253,7 +285,12 @@ impl Engine {
             }
             self.admit_late(call);
         }
-        if let Some(call) = self.agent.calls.on_result(result, self.run.now()) {
+        let steps = self.agent.calls.steps_charged_for(&result.id);
+        let Some(call) = self.agent.calls.on_result(result, self.run.now()) else { return };
+        if result.finality == Finality::Declined {
+            let refund = Amounts::of_call(&call, steps);
+            self.run.record(Record::CallDeclined { call_id: call.id, thread: call.thread, refund });
+        } else {
             self.finish(&call, result);
         }
     }
@@ -385,7 +422,7 @@ impl Engine {
 
     fn charge(&mut self, mut response: ResponseUsage) {
         // Log lines of one response repeat its usage, or update it.
-        let before = self.state().responses.get(&response.response).map(|(usage, _)| *usage);
+        let before = self.state().spending.usage_of(&response.response);
         response.usage = response.usage.combine(before.unwrap_or_default(), u64::max);
         if before == Some(response.usage) {
             return;
@@ -393,21 +430,23 @@ impl Engine {
         if response.usage == Usage::default() {
             return self.agent.thread(&response.thread).on_usage(0, 0);
         }
+        let charge = self.pricing.charge_for(response);
+        let Charge { thread, usage, is_sum, .. } = charge.clone();
+        self.agent.thread(&thread).on_usage(usage.charged(), charge.cost.unwrap_or(0));
+        let mut findings = Vec::new();
+        if thread.is_main() && !is_sum {
+            findings =
+                self.detectors.context.on_size(self.run.state(), usage.input.saturating_add(usage.output));
+        }
+        self.run.record(Record::TokensUsed(charge));
         if before.is_none() {
             self.agent.telemetry.on_response();
+            findings.extend(self.quota.on_response(&self.run));
+            if !is_sum && !self.agent.features.hides_calls {
+                findings.extend(self.detectors.on_response(&thread, usage.input));
+            }
         }
-        let cost = self.pricing.cost_of(&response);
-        let ResponseUsage { thread, response, usage, is_sum, .. } = response;
-        self.agent.thread(&thread).on_usage(usage.charged(), cost.unwrap_or(0));
-        if cost.is_none() {
-            self.act_on(self.pricing.missing_price(self.state()));
-        }
-        if thread.is_main() && !is_sum {
-            let findings =
-                self.detectors.context.on_size(self.run.state(), usage.input.saturating_add(usage.output));
-            self.act_on(findings);
-        }
-        self.run.record(Record::TokensUsed { thread, response, usage, cost });
+        self.act_on(findings);
     }
 }
 

@@ -1,12 +1,14 @@
 //! Judges how a run has ended, and whether the agent's last claim is supported.
 
 use super::detectors::Finding;
-use super::{Exit, Stop, StopCause};
+use super::recorder::Recorder;
+use super::{Exit, Stop, StopCause, quota};
 use crate::facts::{Ending, ExitCode, Outcome, WarningKind};
 use crate::state::{State, Support};
 use crate::text::{MESSAGE_BYTES, list_first, redact_and_clip};
 
-pub fn ending(state: &State, stop: Option<&Stop>, exit: &Exit) -> Ending {
+pub fn ending(run: &Recorder, stop: Option<&Stop>, exit: &Exit) -> Ending {
+    let state = run.state();
     let done = |message: &str| (Outcome::Done, ExitCode::SUCCESS, message.to_owned());
     let (outcome, exit_code, message) = match (stop, &state.budget.task.done_when) {
         (Some(stop), _) => {
@@ -18,7 +20,8 @@ pub fn ending(state: &State, stop: Option<&Stop>, exit: &Exit) -> Ending {
             done("The agent exited. Only its parent knows with what code.")
         }
         (None, _) if exit.code != 0 => {
-            (Outcome::Failed, ExitCode(exit.code), format!("The agent exited with code {}.", exit.code))
+            let why = quota::usage_limit_reason(run).map(|limit| limit.message + " ").unwrap_or_default();
+            (Outcome::Failed, ExitCode(exit.code), format!("{why}The agent exited with code {}.", exit.code))
         }
         (None, None) => done("The agent finished."),
         (None, Some(command)) => match doubt_about_completion(state, command) {

@@ -5,28 +5,35 @@ use std::time::Duration;
 use super::agent::WaitingHook;
 use super::detectors::Finding;
 use super::hold::{Held, Hold, Holding, Pausing, SelfReportRequest};
-use super::{Effect, Engine, limits, notes, policy};
+use super::life::Life;
+use super::limits::Next;
+use super::{Effect, Engine, Output, limits, notes, policy, quota};
 use crate::facts::budget::Unit;
 use crate::facts::{
     Activity, Call, Cause, Checkpoint, Counter, Decision, Enforcement, HookPoint, Pause, Reason, Record,
     Reply, Signal, ThreadId, WarningKind,
 };
 use crate::state::checkpoint;
-use crate::text::excerpt;
+use crate::text::{excerpt, list_first, redact_and_clip};
 
 /// How long it may take to interrupt an agent and type a note.
 const TYPING_TIME: Duration = Duration::from_secs(4);
+const MAX_LISTED_JOBS: usize = 20;
 
 impl Engine {
     /// Every reason to pause that holds whatever the agent does next.
     pub(super) fn standing_reasons(&self) -> Vec<Reason> {
-        self.reasons_before(None)
+        self.reasons_before(Next::Nothing)
     }
 
-    pub(super) fn reasons_before(&self, call: Option<&Call>) -> Vec<Reason> {
-        let mut reasons = limits::crossed(self.state(), &self.agent.calls, call);
+    pub(super) fn reasons_before(&self, next: Next) -> Vec<Reason> {
+        let mut reasons = limits::crossed(self.state(), &self.agent.calls, next);
+        reasons.extend(self.other_runs.crossed(&self.run, next));
+        reasons.extend(quota::reached_levels(&self.run));
         limits::merge(&mut reasons, self.pending_pause_reasons.clone());
-        if let Some(call) = call.filter(|call| self.allowed_call.as_ref() != Some(&call.id)) {
+        if let Next::Call(call) = next
+            && self.allowed_call.as_ref() != Some(&call.id)
+        {
             limits::merge(&mut reasons, limits::needing_approval(self.state(), call));
         }
         reasons
@@ -56,6 +63,7 @@ impl Engine {
         let by_default = !pausing.is_manual() && policy::form_will_open(state, &pausing.reasons);
         if state.budget.checkpoint.ask_agent.unwrap_or(by_default)
             && state.is_gated()
+            && !self.agent.has_nested_agents
             && !forbids_asking(&pausing.reasons)
         {
             pausing.request = thread.map(SelfReportRequest::to);
@@ -73,6 +81,23 @@ impl Engine {
                     request.is_over = true;
                 }
             }
+            Hold::Held(held) if self.run.state().wait().is_some() => {
+                held.is_left_to_person = true;
+                self.run.record(Record::WaitCancelled);
+            }
+            Hold::Held(_) => {}
+        }
+    }
+
+    /// An agent that stays at its prompt after the usage limit gets its pause now. Any other gets one at its exit.
+    pub(super) fn pause_at_usage_limit(&mut self) {
+        let Some(reason) = quota::usage_limit_reason(&self.run) else { return };
+        if !self.state().launch.interactive || !matches!(self.life, Life::Up) {
+            return;
+        }
+        match &mut self.hold {
+            Hold::Free => self.begin_pause(vec![reason], None, None),
+            Hold::Pausing(pausing) => limits::merge(&mut pausing.reasons, [reason]),
             Hold::Held(_) => {}
         }
     }
@@ -124,7 +149,7 @@ impl Engine {
         if self.hold.is_free()
             && self.state().is_working()
             && !self.agent.is_taken_over
-            && (!is_gated || is_urgent(&standing))
+            && (!is_gated || is_urgent(&standing) || self.agent.has_nested_agents)
         {
             let mut reasons = standing.clone();
             if !is_gated {
@@ -141,23 +166,27 @@ impl Engine {
         let Hold::Pausing(pausing) = &mut self.hold else { return };
         let state = self.run.state();
         let calls = &self.agent.calls;
+        // A nested agent spends until it is frozen, and the call that started it may last for hours.
+        let cannot_wait = is_urgent(standing) || self.agent.has_nested_agents;
         let awaits_self_report = pausing.request.as_ref().is_some_and(|request| {
             request.is_open(self.run.now())
                 && !forbids_asking(standing)
+                && !cannot_wait
                 && self.agent.threads.get(&request.thread).is_some_and(|thread| thread.is_busy)
         });
-        let awaits_calls = state.is_gated()
-            && !pausing.is_manual()
-            && !is_urgent(standing)
-            && calls.has_unfinished(self.run.now());
+        let awaits_calls =
+            state.is_gated() && !pausing.is_manual() && !cannot_wait && calls.has_unfinished(self.run.now());
         if pausing.holding.is_some() || awaits_self_report || awaits_calls {
             return;
         }
         // The gate cannot stop a command that is already running.
-        let must_stop_commands =
-            is_urgent(standing) && (calls.commands().next().is_some() || calls.has_jobs());
-        let freeze =
-            (!state.is_gated() || must_stop_commands) && state.hold_without_hooks() != Enforcement::Watch;
+        let must_stop_commands = self.agent.has_nested_agents
+            || (is_urgent(standing) && (calls.commands().next().is_some() || calls.has_jobs()));
+        // At the usage limit the service holds the agent, and the person may want to type.
+        let is_refused = pausing.reasons.iter().all(|reason| reason.cause == Cause::UsageLimit);
+        let freeze = (!state.is_gated() || must_stop_commands)
+            && !is_refused
+            && state.hold_without_hooks() != Enforcement::Watch;
         pausing.holding = Some(Holding { freezes: freeze, was_working: state.is_working() });
         self.run.act(Effect::Hold { freeze });
     }
@@ -178,7 +207,7 @@ impl Engine {
             );
             self.act_on([Finding::signal(Signal::NoHypothesis, message)]);
         }
-        limits::merge(&mut reasons, self.reasons_before(call.as_ref()));
+        limits::merge(&mut reasons, self.reasons_before(call.as_ref().map_or(Next::Nothing, Next::Call)));
         self.pending_pause_reasons.clear();
         let checkpoint = checkpoint::fill(self.state(), call.as_ref(), self_report);
         let method = self.state().hold_without_hooks();
@@ -189,34 +218,72 @@ impl Engine {
             asked: request.map(|request| request.thread),
             is_frozen,
             was_interrupted: is_frozen && was_working && method == Enforcement::Interrupt,
-            since: self.run.now(),
+            ..Held::default()
         };
+        if is_frozen {
+            self.agent.listed_jobs.clear();
+        }
         self.wait_for_decision(reasons, checkpoint, self.choices(), self.describe(&held), held);
     }
 
-    /// Opens the pause of a resumed run, before its agent is started.
+    /// Opens a pause if a shared cap has no room for the agent's first request. The host starts the agent after it.
+    pub fn check_before_launch(&mut self) -> Output {
+        let reasons = self.other_runs.crossed(&self.run, Next::Request);
+        if !reasons.is_empty() && self.state().launch.attached.is_none() {
+            self.pause_without_agent(reasons, vec![Decision::Continue, Decision::Stop]);
+        }
+        self.settle()
+    }
+
+    /// Opens a pause before the agent is started again.
     pub(super) fn pause_before_start(&mut self, reasons: Vec<Reason>) {
-        let checkpoint = checkpoint::fill(self.state(), None, None);
-        let choices = vec![Decision::Continue, Decision::Replan, Decision::Rollback, Decision::Stop];
-        let held = Held { since: self.run.now(), ..Held::default() };
-        self.wait_for_decision(
+        self.pause_without_agent(
             reasons,
-            checkpoint,
-            choices,
-            "The agent has not been started yet.".to_owned(),
-            held,
+            vec![Decision::Continue, Decision::Replan, Decision::Rollback, Decision::Stop],
         );
+    }
+
+    fn pause_without_agent(&mut self, reasons: Vec<Reason>, choices: Vec<Decision>) {
+        let checkpoint = checkpoint::fill(self.state(), None, None);
+        let description = if self.state().quota.usage_limit.is_some() {
+            "The agent has exited. It can go on in the same conversation."
+        } else {
+            "The agent has not been started yet."
+        };
+        self.agent.listed_jobs.clear();
+        self.wait_for_decision(reasons, checkpoint, choices, description.to_owned(), Held::default());
     }
 
     fn wait_for_decision(
         &mut self,
         reasons: Vec<Reason>,
         checkpoint: Checkpoint,
-        choices: Vec<Decision>,
-        description: String,
+        mut choices: Vec<Decision>,
+        mut description: String,
         held: Held,
     ) {
+        let jobs = std::mem::take(&mut self.agent.listed_jobs);
+        let jobs: Vec<String> =
+            jobs.iter().take(MAX_LISTED_JOBS).map(|job| redact_and_clip(job, 200)).collect();
+        if !jobs.is_empty() {
+            let listed = list_first(jobs.iter().map(|job| format!("`{}`", excerpt(job, 60))), 3);
+            description = format!("Still running in the background: {listed}. {description}");
+        }
         let state = self.state();
+        let has = |is_cause: fn(Cause) -> bool| reasons.iter().any(|reason| is_cause(reason.cause));
+        let is_refused = has(|cause| cause == Cause::UsageLimit);
+        if is_refused {
+            // The model could read no note, and the agent's turn has ended already.
+            choices = vec![Decision::Continue, Decision::Stop];
+        }
+        let can_go_on_later = !is_refused || self.life.is_down() || state.has_keyboard();
+        if can_go_on_later && (is_refused || reasons.iter().any(|reason| reason.resets_at.is_some())) {
+            choices.insert(1, Decision::Wait);
+        }
+        if has(|cause| matches!(cause, Cause::PlanCeiling(_))) {
+            // Only the plan's file raises that ceiling.
+            choices = vec![Decision::Stop];
+        }
         self.run.record(Record::Paused(Pause {
             number: state.pauses.len() as u32 + 1,
             reasons,
@@ -225,8 +292,9 @@ impl Engine {
             tool_call: state.total(Counter::ToolCalls),
             checkpoint,
             choices,
+            jobs,
         }));
-        self.hold = Hold::Held(Box::new(held));
+        self.hold = Hold::Held(Box::new(Held { since: self.run.now(), opened_at: self.run.wall(), ..held }));
     }
 
     /// We can no longer freeze or interrupt an attached agent.
@@ -269,6 +337,9 @@ impl Engine {
         let brief = |text: &str| excerpt(text, 200);
         let running = self.agent.calls.commands().last().map(|call| brief(&call.subject));
         match (&held.call, running) {
+            _ if state.quota.usage_limit.is_some() && !held.is_frozen => {
+                "The agent is at its prompt.".to_owned()
+            }
             _ if state.enforcement == Enforcement::Watch => {
                 "Nothing. We cannot hold this agent, so it works on and spends while you decide.".to_owned()
             }
@@ -287,6 +358,9 @@ impl Engine {
                 format!("Nothing new starts. `{command}` was running, and is left to finish.")
             }
             (None, None) if state.activity == Activity::Idle => "The agent is at its prompt.".to_owned(),
+            (None, None) if !self.agent.listed_jobs.is_empty() => {
+                "The agent makes no request and no call.".to_owned()
+            }
             (None, None) => {
                 "The agent's next move. Nothing runs and nothing is spent while you decide.".to_owned()
             }
@@ -308,7 +382,14 @@ fn is_urgent(reasons: &[Reason]) -> bool {
 fn forbids_asking(reasons: &[Reason]) -> bool {
     reasons.iter().any(|reason| match reason.cause {
         // A self-report would spend more of the tokens, time or money that have run out.
-        Cause::Limit(counter) | Cause::Ceiling(counter) => counter.unit() != Unit::Count,
+        Cause::Limit(counter) | Cause::Ceiling(counter) => {
+            counter.unit() != Unit::Count || counter == Counter::Requests
+        }
+        Cause::PlanCeiling(_)
+        | Cause::Daily(_)
+        | Cause::Quota(_)
+        | Cause::UsageLimit
+        | Cause::Signal(Signal::OnlyTalk) => true,
         // No answer would come, or we could not read it.
         Cause::Signal(Signal::Stall | Signal::Blind) => true,
         // The question is about one call, and not about the agent's reasoning.

@@ -3,16 +3,23 @@
 use std::time::Duration;
 
 use super::Start;
-use crate::facts::{Cause, Conversation, Counter, Decision, Reason, UnattendedAction};
+use super::recorder::milliseconds;
+use crate::facts::{AtUsageLimit, Cause, Conversation, Counter, Decision, Pause, Reason, UnattendedAction};
 use crate::state::State;
 
 const LONGEST_BACKOFF: Duration = Duration::from_hours(1);
+/// Our clock may be a little ahead of the service's.
+const CLOCK_MARGIN: Duration = Duration::from_secs(3);
+const WAIT_AFTER_MISSED_RESET: Duration = Duration::from_mins(1);
+const WAIT_FOR_UNKNOWN_RESET: Duration = Duration::from_mins(15);
 
 /// The unattended policy's decision and its text. `None` if the policy waits for a person.
 pub fn unattended_decision(state: &State, reasons: &[Reason]) -> Option<(Decision, String)> {
     let policy = &state.budget.unattended;
     let task = &state.task;
-    if reasons.iter().any(|reason| reason.cause == Cause::Manual) {
+    let has = |cause| reasons.iter().any(|reason| reason.cause == cause);
+    // An interactive agent spends nothing at the usage limit, and its conversation is the person's.
+    if has(Cause::Manual) || (has(Cause::UsageLimit) && state.launch.interactive) {
         return None;
     }
     if let Some(evidence) = &task.new_evidence
@@ -28,6 +35,25 @@ pub fn unattended_decision(state: &State, reasons: &[Reason]) -> Option<(Decisio
         UnattendedAction::Wait => None,
         UnattendedAction::Replan if may_replan => Some((Decision::Replan, String::new())),
         UnattendedAction::Replan | UnattendedAction::Stop => Some((Decision::Stop, String::new())),
+    }
+}
+
+/// Whether the run waits for the reset by itself. It does not ask first, since a person can still end the wait.
+pub fn waits_for_reset(state: &State, pause: &Pause) -> bool {
+    let has_ladder = state.budget.recovery.resumes > 0 && state.may_start_agent_again();
+    let is_wanted = state.budget.unattended.at_usage_limit == AtUsageLimit::Wait
+        || (has_ladder && pause.is_at_usage_limit());
+    let is_about_quota = |reason: &Reason| matches!(reason.cause, Cause::Quota(_) | Cause::UsageLimit);
+    is_wanted && pause.choices.contains(&Decision::Wait) && pause.reasons.iter().all(is_about_quota)
+}
+
+/// When a wait for the reset ends. Both times are in milliseconds since the epoch.
+pub fn end_of_wait(pause: &Pause, opened_at: u64) -> u64 {
+    match pause.resets_at() {
+        Some(reset) if reset > opened_at => reset.saturating_add(milliseconds(CLOCK_MARGIN)),
+        // The service refused after its own reset time, so one of the two clocks is wrong.
+        Some(_) => opened_at.saturating_add(milliseconds(WAIT_AFTER_MISSED_RESET)),
+        None => opened_at.saturating_add(milliseconds(WAIT_FOR_UNKNOWN_RESET)),
     }
 }
 

@@ -1,14 +1,12 @@
-//! Gives each response its cost, and notices a cost limit that cannot be enforced.
+//! Gives each response its cost.
 
-use super::detectors::Finding;
 use crate::config::Prices;
-use crate::facts::{Counter, ResponseUsage};
-use crate::state::State;
+use crate::facts::{Charge, ResponseUsage};
 
 pub struct Pricing {
     prices: Prices,
     /// The latest model that the agent was seen to use. Some logs do not name it with each response.
-    model: String,
+    pub model: String,
 }
 
 impl Pricing {
@@ -16,28 +14,14 @@ impl Pricing {
         Self { prices, model: String::new() }
     }
 
-    /// Finds a missing price before any of the model's tokens are spent.
-    pub fn on_model(&mut self, state: &State, model: String) -> Option<Finding> {
-        self.model = model;
-        if self.prices.knows(&self.model) { None } else { self.missing_price(state) }
-    }
-
-    pub fn cost_of(&mut self, response: &ResponseUsage) -> Option<u64> {
-        if !response.model.is_empty() {
-            self.model.clone_from(&response.model);
+    pub fn charge_for(&mut self, response: ResponseUsage) -> Charge {
+        let ResponseUsage { thread, response, model, usage, cost, is_sum, .. } = response;
+        if !model.is_empty() && !thread.is_nested() {
+            self.model.clone_from(&model);
         }
-        response.cost.or_else(|| self.prices.cost(&self.model, response.usage, !response.is_sum))
-    }
-
-    pub fn missing_price(&self, state: &State) -> Option<Finding> {
-        if !state.is_limited(Counter::Cost) {
-            return None;
-        }
-        let model =
-            if self.model.is_empty() { "the agent's model".to_owned() } else { format!("`{}`", self.model) };
-        Some(Finding::CannotGoOn(format!(
-            "The budget limits cost, but no price is known for {model}. Add one to prices.toml in supervise's \
-             settings folder, or limit tokens instead."
-        )))
+        let model = if thread.is_nested() { &model } else { &self.model };
+        let known = cost.or_else(|| self.prices.cost(model, usage, !is_sum));
+        let cost = known.unwrap_or_else(|| self.prices.upper_estimate(usage));
+        Charge { thread, response, usage, cost: Some(cost), is_estimate: known.is_none(), is_sum }
     }
 }

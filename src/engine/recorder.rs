@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
+
 use super::{Effect, Now, Output};
 use crate::facts::{Counter, Entry, Record, WarningKind};
 use crate::state::{State, fill_checkpoint};
-use crate::text::{MESSAGE_BYTES, redact_and_clip};
+use crate::text::{MESSAGE_BYTES, moment, redact_and_clip};
 
 /// The host ticks several times a second, so a longer gap means that the machine slept.
 const SLEEP_GAP: Duration = Duration::from_secs(5);
@@ -15,6 +17,7 @@ const CLOCK_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Recorder {
     state: State,
     now: Now,
+    zone: TimeZone,
     worked: Duration,
     /// The working time in the latest entry.
     journaled_work: Duration,
@@ -22,9 +25,9 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(state: State, now: Now) -> Self {
+    pub fn new(state: State, now: Now, zone: TimeZone) -> Self {
         let worked = Duration::from_millis(state.total(Counter::Time));
-        Self { state, now, worked, journaled_work: worked, output: Output::default() }
+        Self { state, now, zone, worked, journaled_work: worked, output: Output::default() }
     }
 
     pub fn state(&self) -> &State {
@@ -38,6 +41,16 @@ impl Recorder {
     /// The time on the steady clock.
     pub fn now(&self) -> Duration {
         self.now.steady
+    }
+
+    /// Milliseconds since the epoch. Unlike the steady clock, this clock runs while the machine sleeps.
+    pub fn wall(&self) -> u64 {
+        self.now.wall
+    }
+
+    /// A time on the wall clock, for a person to read.
+    pub fn moment(&self, at: u64) -> String {
+        moment(at, self.now.wall, &self.zone)
     }
 
     pub fn since(&self, moment: Duration) -> Duration {

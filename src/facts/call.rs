@@ -32,8 +32,19 @@ pub struct ThreadId(pub String);
 impl ThreadId {
     pub const MAIN: Self = Self(String::new());
 
+    const NESTED: &str = "nested:";
+
+    /// The thread of another agent's process, which the agent has started from its shell.
+    pub fn nested(id: &str) -> Self {
+        Self(format!("{}{id}", Self::NESTED))
+    }
+
     pub fn is_main(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn is_nested(&self) -> bool {
+        self.0.starts_with(Self::NESTED)
     }
 }
 

@@ -10,6 +10,7 @@ mod exit_code;
 mod observation;
 mod pause;
 pub mod places;
+mod quota;
 mod recent;
 mod record;
 mod recovery;
@@ -19,7 +20,10 @@ mod target;
 mod verdict;
 mod warning;
 
-pub use budget::{Budget, Counter, Globs, Limits, Patterns, Response, ScopePath, Signal, UnattendedAction};
+pub use budget::{
+    Amounts, AtUsageLimit, Budget, Counter, Globs, Limits, Patterns, Response, ScopePath, Signal,
+    UnattendedAction,
+};
 pub use call::{Call, CallId, PlanItem, ThreadId};
 pub use change::{
     BlobId, Change, Clues, FileDiff, FileVersions, GitEvent, GitEventKind, Hunk, Origin, Snapshot,
@@ -32,12 +36,14 @@ pub use observation::{
 };
 pub use pause::{
     Cause, Checkpoint, Decided, Decision, Field, FieldName, Item, Pause, Reason, Relevance, Source, Triaged,
+    Wait,
 };
 pub use places::{Place, Surroundings, is_lockfile};
+pub use quota::{POINT, QuotaLevels, UsageLimit, WHOLE_WINDOW, Window, WindowUse};
 pub use recent::{Recent, Seen, hash, push_bounded};
 pub use record::{
-    Activity, Attached, Author, Ending, Enforcement, Entry, FORMAT, Folder, Launch, Outcome, PartOf, Record,
-    Usage,
+    Activity, Attached, Author, Charge, Ending, Enforcement, Entry, FORMAT, Folder, Launch, Outcome, PartOf,
+    Record, Usage,
 };
 pub use recovery::{Conversation, Phase, Restart, Restoration, Resumption, Reverted, Rollback};
 pub use side_effect::{SideEffect, Similarity};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::budget::Needs;
-use super::{Call, CallId, Counter, ThreadId, Usage};
+use super::{Call, CallId, Counter, ThreadId, Usage, UsageLimit, WindowUse};
 
 /// What an agent lets us see and do.
 #[derive(Debug, Clone, Copy, Default)]
@@ -20,6 +20,8 @@ pub struct AgentFeatures {
     pub hides_calls: bool,
     pub hides_results: bool,
     pub hides_tokens: bool,
+    /// Under a subscription, the agent reports the account's quota.
+    pub reports_quota: bool,
     /// A call held for longer than this may never tell the model why it was refused.
     pub refusal_lost_after: Option<Duration>,
 }
@@ -32,6 +34,7 @@ impl AgentFeatures {
             Needs::Calls => !self.hides_calls,
             Needs::CallsAndResults => !self.hides_calls && !self.hides_results,
             Needs::Usage => !self.hides_tokens,
+            Needs::Quota => self.reports_quota,
         }
     }
 }
@@ -60,7 +63,7 @@ pub enum Reply {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Prompt {
     pub text: String,
-    /// False for the agent's own notifications.
+    /// False for what the agent sends itself: a notification, a scheduled prompt, or its own continuation.
     pub from_person: bool,
 }
 
@@ -91,6 +94,8 @@ pub enum Finality {
     Substitute,
     /// The call was interrupted, so its output is no evidence.
     Interrupted,
+    /// The person, or a rule or hook of theirs, refused the call. It did not run, so it is not charged.
+    Declined,
 }
 
 /// What one response has used so far.
@@ -105,6 +110,8 @@ pub struct ResponseUsage {
     pub cost: Option<u64>,
     /// The usage of several responses together, which does not show the size of the context.
     pub is_sum: bool,
+    /// The response was served in the provider's fast mode, which costs more.
+    pub is_fast: bool,
 }
 
 /// Something that happened, as a hook or the log reports it. A second report of the same event is harmless.
@@ -125,6 +132,10 @@ pub enum Observation {
     ContextWindow(u64),
     /// What the log says that the whole run has cost, in millionths of a dollar.
     TotalCost(u64),
+    /// The account's quota, as it came with the latest response.
+    Quota(Vec<WindowUse>),
+    /// The service has refused a request, and so the turn has ended.
+    UsageLimit(UsageLimit),
     Said {
         thread: ThreadId,
         text: String,

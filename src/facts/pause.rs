@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{Counter, Limits, Signal, is_default};
+use super::{Counter, Limits, Signal, Window, is_default};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -13,6 +13,13 @@ use super::{Counter, Limits, Signal, is_default};
 pub enum Cause {
     Limit(Counter),
     Ceiling(Counter),
+    /// The ceiling of the plan that the run is part of.
+    PlanCeiling(Counter),
+    Daily(Counter),
+    /// The account's use of this window has reached the budget's level.
+    Quota(Window),
+    /// The service refuses requests.
+    UsageLimit,
     Signal(Signal),
     Checkpoint,
     Confirm,
@@ -25,12 +32,13 @@ impl Cause {
     /// The name in the JSON summary.
     pub fn key(self) -> &'static str {
         match self {
-            Self::Limit(counter) | Self::Ceiling(counter) => counter.key(),
+            Self::Limit(counter) | Self::Ceiling(counter) | Self::PlanCeiling(counter) => counter.key(),
             Self::Signal(signal) => signal.key(),
             _ => self.into(),
         }
     }
 
+    /// The counter, if the cause is one of the run's own limits.
     pub fn counter(self) -> Option<Counter> {
         match self {
             Self::Limit(counter) | Self::Ceiling(counter) => Some(counter),
@@ -40,7 +48,7 @@ impl Cause {
 
     /// Whether only a person may continue the run, and not the unattended policy.
     pub fn needs_a_person(self) -> bool {
-        matches!(self, Self::Ceiling(_) | Self::Confirm | Self::Manual | Self::Resume)
+        !matches!(self, Self::Limit(_) | Self::Signal(_) | Self::Checkpoint)
     }
 }
 
@@ -54,11 +62,17 @@ pub struct Reason {
     /// The paths that continuing accepts.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paths: Vec<String>,
+    /// When the reason ends by itself, in milliseconds since the epoch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resets_at: Option<u64>,
+    /// For a daily cap or a quota level: the value that continuing sets.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub raise_to: Option<u64>,
 }
 
 impl Reason {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, message: message.into(), needed: 0, paths: Vec::new() }
+        Self { cause, message: message.into(), needed: 0, paths: Vec::new(), resets_at: None, raise_to: None }
     }
 
     pub fn join_messages(reasons: &[Self]) -> String {
@@ -117,6 +131,9 @@ pub struct Pause {
     pub checkpoint: Checkpoint,
     /// The decisions that this agent can take in its present state.
     pub choices: Vec<Decision>,
+    /// The commands of the background jobs that the pause does not stop.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub jobs: Vec<String>,
 }
 
 impl Pause {
@@ -129,6 +146,15 @@ impl Pause {
     pub fn why(&self) -> String {
         Reason::join_messages(&self.reasons)
     }
+
+    /// When the last of the reasons that end by themselves will have ended.
+    pub fn resets_at(&self) -> Option<u64> {
+        self.reasons.iter().filter_map(|reason| reason.resets_at).max()
+    }
+
+    pub fn is_at_usage_limit(&self) -> bool {
+        self.reasons.iter().any(|reason| reason.cause == Cause::UsageLimit)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
@@ -136,11 +162,23 @@ impl Pause {
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     Continue,
+    /// Wait for the reset, and then continue. The pause stays open until then.
+    Wait,
     Replan,
     /// Roll back, and then replan.
     Rollback,
     TakeOver,
     Stop,
+}
+
+/// The choice to leave a pause open until a reset, and then to go on.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    /// In milliseconds since the epoch.
+    pub until: u64,
+    /// Chosen by the unattended policy, not by a person.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub automatic: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -179,6 +217,7 @@ impl Decision {
     pub fn past_tense(self) -> &'static str {
         match self {
             Self::Continue => "continued",
+            Self::Wait => "held until the reset",
             Self::Replan => "replanned",
             Self::Rollback => "rolled back",
             Self::TakeOver => "taken over",

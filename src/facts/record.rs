@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Budget, Call, CallId, Change, Check, Checkpoint, Correction, Counter, Decided, Failure, LedgerPosition,
-    Limits, Pause, Reason, Restart, Resumption, Rollback, ThreadId, TreeId, Waste, Weakening, is_default,
+    Amounts, Budget, Call, CallId, Cause, Change, Check, Checkpoint, Correction, Counter, Decided, Failure,
+    LedgerPosition, Limits, Pause, Reason, Restart, Resumption, Rollback, ThreadId, TreeId, UsageLimit, Wait,
+    Waste, Weakening, WindowUse, is_default,
 };
 use crate::facts::{ExitCode, WarningKind};
 
@@ -17,7 +18,7 @@ use crate::facts::{ExitCode, WarningKind};
 /// Readers skip new types of record and new fields. Anything else needs a new version, even a new value
 /// of an enum, since an older reader would treat that line as damaged.
 ///
-/// Format 2 adds manifests, and changes outside the root. A journal of format 1 reads as one without those.
+/// Format 2 adds manifests, changes outside the root, and counters. A journal of format 1 reads as one without those.
 pub const FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -72,6 +73,13 @@ pub enum Record {
     },
     CallRefused {
         call: Box<Call>,
+    },
+    /// An admitted call was refused by the person or by their own rules. So its charge is taken back.
+    CallDeclined {
+        call_id: CallId,
+        #[serde(default, skip_serializing_if = "is_default")]
+        thread: ThreadId,
+        refund: Amounts,
     },
     CallFinished {
         call_id: CallId,
@@ -151,17 +159,23 @@ pub enum Record {
         point: u64,
     },
     /// A response's usage so far. A later record for the same response replaces it.
-    TokensUsed {
-        #[serde(default, skip_serializing_if = "is_default")]
-        thread: ThreadId,
-        response: String,
-        usage: Usage,
-        /// In millionths of a dollar. `None` if the model's price is not known.
-        cost: Option<u64>,
-    },
-    /// The agent's own figure for the whole run, which replaces ours.
+    TokensUsed(Charge),
+    /// The agent's own figure for the whole run, which replaces ours. It leaves out nested agents.
     CostReported {
         cost: u64,
+    },
+    QuotaSeen {
+        windows: Vec<WindowUse>,
+        /// This run's share of the weekly window's rise.
+        #[serde(default, skip_serializing_if = "is_default")]
+        charged: u64,
+    },
+    /// The agent reports no quota, so the limits on quota do nothing.
+    QuotaUnknown,
+    UsageLimitReached(UsageLimit),
+    /// What the run's unanswered requests are expected to spend. Runs that share a cap leave room for it.
+    Reserved {
+        amounts: Amounts,
     },
     AgentSaid {
         text: String,
@@ -182,7 +196,19 @@ pub enum Record {
         reasons: Vec<Reason>,
     },
     Paused(Pause),
+    /// The open pause will end by itself.
+    WaitStarted(Wait),
+    /// A person wants to decide again.
+    WaitCancelled,
+    /// The agent and its background jobs are frozen until the open pause ends.
+    JobsFrozen,
     Decided(Decided),
+    /// A person has raised a daily cap for all runs, or a quota level for this run, until its reset.
+    Raised {
+        cause: Cause,
+        to: u64,
+        until: Option<u64>,
+    },
     /// A resume has set these limits, which are in force from here on.
     LimitsChanged {
         limits: Limits,
@@ -246,6 +272,7 @@ impl Record {
             Self::RunStarted(_)
                 | Self::TreeChanged { .. }
                 | Self::Paused(_)
+                | Self::WaitStarted(_)
                 | Self::Decided(_)
                 | Self::RollbackStarted(_)
                 | Self::RollbackFinished
@@ -342,6 +369,23 @@ pub enum Author {
     /// The person, or anyone else who is not this run's agent.
     Person,
     Rollback,
+}
+
+/// What one response has used so far.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Charge {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub thread: ThreadId,
+    pub response: String,
+    pub usage: Usage,
+    /// `None` only in format 1, for a model with no price.
+    pub cost: Option<u64>,
+    /// The model has no price, so the cost is an upper estimate.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_estimate: bool,
+    /// The usage of several responses together.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_sum: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

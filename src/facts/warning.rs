@@ -23,6 +23,8 @@ pub enum WarningKind {
     Outside,
     /// The agent passed a limit, and ended before it could be held.
     OverBudget,
+    /// The account has nearly used up a window of its quota.
+    Quota,
     Resume,
     /// A rollback has left a file unchanged.
     Rollback,
@@ -49,7 +51,8 @@ impl WarningKind {
     pub fn for_missed_pause(cause: Cause) -> Self {
         match cause {
             Cause::Signal(signal) => Self::Signal(signal),
-            Cause::Limit(_) | Cause::Ceiling(_) => Self::OverBudget,
+            Cause::Limit(_) | Cause::Ceiling(_) | Cause::PlanCeiling(_) | Cause::Daily(_) => Self::OverBudget,
+            Cause::Quota(_) | Cause::UsageLimit => Self::Quota,
             Cause::Confirm | Cause::Checkpoint | Cause::Manual | Cause::Resume => Self::Confirm,
         }
     }

@@ -14,6 +14,7 @@ mod keeper;
 mod link;
 mod notifier;
 mod opening;
+mod other_runs;
 pub mod protocol;
 mod server;
 mod supervisor;
@@ -25,6 +26,7 @@ use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use jiff::tz::TimeZone;
 use rustix::process::{self, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
@@ -33,8 +35,10 @@ pub use self::files::workspace_settings;
 pub use self::link::{AgentCommand, Target};
 use self::notifier::Notifier;
 pub use self::notifier::notify;
+pub use self::other_runs::PlanCeiling;
 use self::supervisor::{Event, Inbox, Supervisor};
 use crate::config::{Override, Prices};
+use crate::engine::Settings;
 use crate::facts::{Budget, ExitCode, PartOf};
 use crate::journal::RunDir;
 use crate::os::{Tree, adopt_orphans, is_ignoring};
@@ -56,6 +60,8 @@ pub struct Spec {
     /// The dashboard's terminal. Without one, the agent keeps our stdin, stdout and stderr.
     pub terminal: Option<(Size, Capabilities)>,
     pub part_of: Option<PartOf>,
+    /// Set if other runs of the plan may be at work beside this run.
+    pub plan_ceiling: Option<PlanCeiling>,
     /// Whether a pause waits for a person at a dashboard. If not, the unattended policy applies at once.
     pub is_attended: bool,
     /// The pid of our parent, if the run must stop when that parent ends.
@@ -85,6 +91,10 @@ pub enum Beginning {
 impl Spec {
     fn dir(&self) -> RunDir {
         RunDir::named(&self.state, &self.run)
+    }
+
+    fn engine_settings(&self) -> Settings {
+        Settings { prices: self.prices.clone(), zone: TimeZone::system() }
     }
 
     pub fn target(&self) -> Option<&Target> {

@@ -105,7 +105,7 @@ async fn open_new(
         launch.has_piped_input = spec.terminal.is_none() && spec.part_of.is_none() && is_stdin_a_pipe();
         Box::new(LaunchedAgent::new(spec, &services)?)
     };
-    let (engine, output) = Engine::start(launch, features, spec.prices.clone(), now());
+    let (engine, output) = Engine::start(launch, features, spec.engine_settings(), now());
     Ok((services, Opening { engine, output, journal: Writer::create(&dir.journal())?, collector, link }))
 }
 
@@ -146,7 +146,7 @@ async fn reopen(
         voids_evidence: revalidation.voids_evidence,
     };
     let resuming = Resuming { caught_up, resumption, overrides: overrides.to_vec(), is_confirmed, rechecks };
-    let (engine, output) = Engine::resume(state, spec.prices.clone(), now(), resuming)?;
+    let (engine, output) = Engine::resume(state, spec.engine_settings(), now(), resuming)?;
     let services = Services::start(spec, lock, server, events).await?;
     let link = Box::new(LaunchedAgent::new(spec, &services)?);
     Ok((services, Opening { engine, output, journal, collector, link }))

@@ -38,6 +38,8 @@ pub enum Control {
     Rollback(Rollback),
     /// Run the latest test again.
     Recheck,
+    /// Stop the background jobs of a paused agent.
+    FreezeJobs,
 }
 
 impl Control {

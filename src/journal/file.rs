@@ -151,7 +151,18 @@ impl Reader {
         Ok(entry)
     }
 
+    /// The next entry that has one of these types. Other lines are not parsed, which saves most of the time.
+    pub fn next_of_types(&mut self, types: &[&str]) -> Result<Option<Entry>> {
+        self.next_where(|line| {
+            type_in(line).is_some_and(|own| types.iter().any(|wanted| wanted.as_bytes() == own))
+        })
+    }
+
     pub fn next_as<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        self.next_where(|_| true)
+    }
+
+    fn next_where<T: DeserializeOwned>(&mut self, is_wanted: impl Fn(&[u8]) -> bool) -> Result<Option<T>> {
         loop {
             (&mut self.file)
                 .take((MAX_LINE_BYTES - self.partial.len()) as u64)
@@ -179,6 +190,9 @@ impl Reader {
                 }
                 self.format = self.check_format(&line)?;
             }
+            if !is_wanted(&line) {
+                continue;
+            }
             match serde_json::from_slice(&line) {
                 Ok(entry) => {
                     self.valid_length = self.length;
@@ -189,6 +203,11 @@ impl Reader {
                 Err(_) => self.damaged_lines += 1,
             }
         }
+    }
+
+    /// How many bytes have been read.
+    pub fn length(&self) -> u64 {
+        self.length + self.partial.len() as u64
     }
 
     /// Where the last complete entry ends.
@@ -224,6 +243,13 @@ fn upgrade_call_of_format_1(call: &mut Call) {
     }
     call.commits |= call.commands.iter().any(|command| command.split(' ').take(2).eq(["git", "commit"]));
     call.is_subject_altered |= call.subject.contains('…');
+}
+
+/// Only two numbers come before an entry's type, so the first such key in a line is the entry's own.
+fn type_in(line: &[u8]) -> Option<&[u8]> {
+    const KEY: &[u8] = br#""type":""#;
+    let rest = &line[memchr::memmem::find(line, KEY)? + KEY.len()..];
+    Some(&rest[..memchr::memchr(b'"', rest)?])
 }
 
 fn format_in(first_line: &[u8]) -> serde_json::Result<u32> {

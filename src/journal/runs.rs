@@ -27,8 +27,13 @@ pub struct RunLock {
 }
 
 impl RunDir {
+    /// The folder that holds all runs.
+    pub fn folder(state: &Path) -> PathBuf {
+        state.join(FOLDER)
+    }
+
     pub fn create(state: &Path) -> Result<Self> {
-        Self::create_in(&state.join(FOLDER), "")
+        Self::create_in(&Self::folder(state), "")
     }
 
     pub fn create_in(runs: &Path, prefix: &str) -> Result<Self> {
@@ -49,7 +54,7 @@ impl RunDir {
     }
 
     pub fn named(state: &Path, id: &str) -> Self {
-        Self::within(&state.join(FOLDER), id)
+        Self::within(&Self::folder(state), id)
     }
 
     pub fn within(runs: &Path, id: &str) -> Self {
@@ -58,7 +63,7 @@ impl RunDir {
 
     /// Every run that has a journal, in no order.
     pub fn all(state: &Path) -> Result<Vec<Self>> {
-        Self::all_in(&state.join(FOLDER))
+        Self::all_in(&Self::folder(state))
     }
 
     pub fn all_in(runs: &Path) -> Result<Vec<Self>> {

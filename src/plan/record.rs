@@ -173,7 +173,8 @@ pub struct PlanEnding {
 }
 
 pub fn spent_by(run: &State) -> Spent {
-    run.counted.iter().map(|&counter| (counter, run.total(counter))).collect()
+    let known = Counter::ALL.into_iter().filter(|counter| run.knows(*counter));
+    known.map(|counter| (counter, run.total(counter))).collect()
 }
 
 pub fn summary_of(text: &str) -> String {

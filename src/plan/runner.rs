@@ -18,7 +18,7 @@ use crate::agents::Catalog;
 use crate::config::{Dirs, Override, Prices};
 use crate::facts::{Budget, Ending, Outcome, PartOf};
 use crate::host::protocol::Control;
-use crate::host::{AgentCommand, Beginning, Spec, client};
+use crate::host::{AgentCommand, Beginning, PlanCeiling, Spec, client};
 use crate::journal::RunDir;
 use crate::os::command::read_end;
 use crate::state::{Status, StoredRun};
@@ -35,8 +35,8 @@ pub struct Runner {
     pub notify_command: Option<String>,
     /// Whether a pause waits for a person.
     pub is_attended: bool,
-    /// Whether parallel runs share one ceiling. Only the scheduler adds them up, so they stop if it dies.
-    pub shares_ceiling: bool,
+    /// The ceiling that parallel runs share. Only the scheduler adds up their time and files, so they stop if it dies.
+    pub shared_ceiling: Option<PlanCeiling>,
 }
 
 /// A run whose host may or may not be our child.
@@ -101,7 +101,8 @@ impl Runner {
             terminal: None,
             part_of: Some(part_of),
             is_attended: self.is_attended,
-            ends_with: self.shares_ceiling.then(std::process::id),
+            plan_ceiling: self.shared_ceiling.clone(),
+            ends_with: self.shared_ceiling.is_some().then(std::process::id),
         };
         Ok(Running { host: Some(client::start_in_background(&spec, folder)?), dir })
     }

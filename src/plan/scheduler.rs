@@ -20,7 +20,7 @@ use super::{
 use crate::config::plan::Plan;
 use crate::engine::Stop;
 use crate::facts::{ExitCode, Outcome};
-use crate::host::notify;
+use crate::host::{notify, wall_clock};
 use crate::journal::Writer;
 use crate::os::Interruption;
 use crate::report;
@@ -47,9 +47,10 @@ pub fn run(spec: SchedulerSpec, on_start: impl FnOnce()) -> Result<ExitCode> {
     let lock = dir.try_lock()?.with_context(|| format!("{} is running already", dir.id))?;
     let interruption = Interruption::catch_with_hang_up()?;
     let (journal, state) = match &spec.start {
-        Some(start) => {
-            (Writer::create(&dir.journal())?, PlanState { start: start.clone(), ..PlanState::default() })
-        }
+        Some(start) => (
+            Writer::create(&dir.journal())?,
+            PlanState { start: start.clone(), started_at: wall_clock(), ..PlanState::default() },
+        ),
         None => reopen(&dir)?,
     };
     let (changed, changes) = mpsc::channel();

@@ -11,7 +11,7 @@ use super::{Entry, PlanDir, PlanRecord, PlanState, Repository, TaskEvent};
 use crate::config::plan::Plan;
 use crate::engine::Stop;
 use crate::facts::Counter;
-use crate::host::wall_clock;
+use crate::host::{PlanCeiling, wall_clock};
 use crate::journal::Writer;
 
 pub struct Shared {
@@ -30,11 +30,15 @@ impl Shared {
     pub fn new(
         plan: Plan,
         dir: PlanDir,
-        runner: Runner,
+        mut runner: Runner,
         journal: Writer,
         state: PlanState,
         changes: Sender<()>,
     ) -> Self {
+        if plan.parallel > 1 && !plan.ceiling.is_empty() {
+            runner.shared_ceiling =
+                Some(PlanCeiling { limits: plan.ceiling.clone(), since: state.started_at });
+        }
         Self {
             plan,
             dir,

@@ -171,7 +171,8 @@ impl PlanState {
     /// A counter that has crossed its ceiling, or has reached it and is one that every run spends.
     pub fn exhausted_ceiling(&self) -> Option<Counter> {
         let is_needed = |counter: Counter| {
-            counter.unit() != Unit::Count || matches!(counter, Counter::Steps | Counter::ToolCalls)
+            counter.unit() != Unit::Count
+                || matches!(counter, Counter::Steps | Counter::ToolCalls | Counter::Requests)
         };
         let is_used_up = |(counter, ceiling): &(Counter, u64)| {
             is_needed(*counter) && self.total(*counter).unwrap_or(0) >= *ceiling

@@ -22,7 +22,7 @@ pub use self::calibrate::{Demand, calibrate};
 use self::read::Event;
 pub use self::read::LogInfo;
 use crate::config::Prices;
-use crate::engine::{Answer, Effect, Engine, Exit, HookId, Input, Now, Output};
+use crate::engine::{Answer, Effect, Engine, Exit, HookId, Input, Now, Output, Settings};
 use crate::facts::{
     AgentFeatures, Budget, Counter, Decision, Enforcement, FORMAT, HookPoint, Launch, Observation, Record,
     ThreadId,
@@ -113,7 +113,8 @@ impl Player {
             budget,
         };
         let features = AgentFeatures { can_add_context_before_request: true, ..AgentFeatures::default() };
-        let (mut engine, _) = Engine::start(launch, features, prices.clone(), Now::default());
+        let settings = Settings { prices: prices.clone(), zone: jiff::tz::TimeZone::system() };
+        let (mut engine, _) = Engine::start(launch, features, settings, Now::default());
         engine.note(Record::TreeOpened {
             root: Default::default(),
             branch: None,

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 use super::clock::rfc_3339;
 use super::json::{SCHEMA, amounts, exported, write_json};
-use crate::facts::{Activity, Counter, Decided, Pause, Source, Triaged, Usage, Waste};
+use crate::facts::{Activity, Counter, Decided, Pause, Source, Triaged, Waste};
 use crate::state::{Attempt, Hypothesis, State, Status};
 use crate::text::path_text;
 
 /// What the run needs from a person before it can continue.
 pub(super) fn waiting_for(state: &State, status: Status) -> Option<&'static str> {
     match (status, state.activity) {
+        (Status::Paused, _) if state.wait().is_some() => Some("reset"),
         (Status::Paused, _) => Some("decision"),
         (Status::Running, Activity::Idle) => Some("prompt"),
         (Status::Running, Activity::AskingPermission) => Some("permission"),
@@ -23,11 +24,7 @@ pub(super) fn waiting_for(state: &State, status: Status) -> Option<&'static str>
 }
 
 pub fn summary(state: &State, status: Status) -> Value {
-    // Each call comes from a response, so calls without any usage mean that the log does not show tokens.
-    let lacks_usage = state.total(Counter::ToolCalls) > 0 && state.usage == Usage::default();
-    let counted = |counter: Counter, amount: u64| {
-        (state.counted.contains(&counter) && !(counter == Counter::Tokens && lacks_usage)).then_some(amount)
-    };
+    let counted = |counter: Counter, amount: u64| state.knows(counter).then_some(amount);
     let tokens = |amount: u64| counted(Counter::Tokens, amount);
     let fields = || state.checkpoint.iter().flatten();
     let ending = state.ending.as_ref();
@@ -52,7 +49,7 @@ pub fn summary(state: &State, status: Status) -> Value {
         "total": amounts(|counter| counted(counter, state.total(counter))),
         "limits": amounts(|counter| state.limits.get(counter)),
         "ceiling": amounts(|counter| state.ceiling.get(counter)),
-        "tokens": { "input": tokens(state.usage.input), "cached": tokens(state.usage.cached), "output": tokens(state.usage.output) },
+        "tokens": { "input": tokens(state.spending.usage.input), "cached": tokens(state.spending.usage.cached), "output": tokens(state.spending.usage.output) },
         "effective_rate": timeline.effective_rate(),
         "actions": counted(Counter::ToolCalls, timeline.actions),
         "waste": state.counted.contains(&Counter::ToolCalls).then(|| BTreeMap::from(Waste::ALL.map(wasted))),

@@ -7,7 +7,7 @@ use crate::facts::{
     Checkpoint, Conversation, Counter, Decided, Decision, Enforcement, Outcome, Pause, Record, Resumption,
     Source,
 };
-use crate::state::{State, StoredRun, raises};
+use crate::state::{State, StoredRun, raises_in_words};
 use crate::text::{list_first, masked, one_line, plural};
 
 const HYPOTHESES_SHOWN: usize = 5;
@@ -206,11 +206,13 @@ fn fields(checkpoint: &Checkpoint) -> Vec<String> {
 
 fn answer_commands(state: &State, pause: &Pause) -> Vec<String> {
     let run = &state.launch.run;
-    let raised = list_first(raises(state, &pause.reasons), 4);
+    let raised = list_first(raises_in_words(state, &pause.reasons), 4);
     let reason = if state.budget.checkpoint.require_reason { " --reason TEXT" } else { "" };
     let commands = pause.choices.iter().filter_map(|choice| match choice {
         Decision::Continue if raised.is_empty() => Some(format!("  supervise continue {run}{reason}")),
         Decision::Continue => Some(format!("  supervise continue {run}{reason}   (raises {raised})")),
+        Decision::Wait if state.wait().is_some() => None,
+        Decision::Wait => Some(format!("  supervise continue {run} --after-reset")),
         Decision::Replan => Some(format!("  supervise replan {run} --note TEXT")),
         Decision::Rollback => {
             Some(format!("  supervise rollback {run} --to start|green|STEP   (then one of these)"))

@@ -4,9 +4,9 @@ use super::proof::CheckResult;
 use super::task::{DoneCheck, Task};
 use super::{ChangedFiles, CheckOutcome, State, TimelineItem};
 use crate::facts::{
-    Action, Activity, Author, Call, CallId, Change, Check, Checkpoint, Conversation, Counter, Decided,
-    Decision, Enforcement, Entry, Field, FieldName, Folder, Item, Record, Relevance, Restart, Resumption,
-    Source, Usage, push_bounded,
+    Action, Activity, Author, Call, CallId, Cause, Change, Charge, Check, Checkpoint, Conversation, Counter,
+    Decided, Decision, Enforcement, Entry, Field, FieldName, Folder, Item, Record, Relevance, Restart,
+    Resumption, Source, Window, push_bounded,
 };
 
 const KEPT_ISSUES: usize = 20;
@@ -17,6 +17,7 @@ impl State {
         self.advance_clock(entry.worked);
         self.history.apply(entry, self.total(Counter::Steps));
         self.point += u64::from(entry.record.is_restore_point());
+        self.count(entry);
         match &entry.record {
             Record::TreeOpened { root, branch, tree, manifest } => {
                 self.root.clone_from(root);
@@ -42,6 +43,11 @@ impl State {
             Record::ActivityChanged { activity } => self.activity = *activity,
             Record::CallAdmitted { call, steps } => self.admit(call, *steps, entry.worked),
             Record::CallRefused { call } => self.timeline.push(TimelineItem::Refused(call.title())),
+            Record::CallDeclined { call_id, thread, .. } => {
+                // The step is taken back, so the thread's next call cannot share it.
+                self.task.last_actions.remove(thread);
+                self.timeline.decline(call_id);
+            }
             Record::CallFinished { call_id, succeeded, .. } => {
                 self.timeline.finish(call_id, *succeeded, entry.worked);
             }
@@ -85,13 +91,27 @@ impl State {
                     self.update_files(|files| files.claim(path));
                 }
             }
-            Record::TokensUsed { response, usage, cost, .. } => self.use_tokens(response, *usage, *cost),
-            Record::CostReported { cost } => {
-                let before_task = self.total(Counter::Cost).saturating_sub(self.used(Counter::Cost));
-                self.task.spent.set(Counter::Cost, cost.saturating_sub(before_task));
-                self.run.set(Counter::Cost, *cost);
-                self.counted.insert(Counter::Cost);
+            Record::TokensUsed(charge) => self.use_tokens(charge),
+            Record::CostReported { .. } => _ = self.counted.insert(Counter::Cost),
+            Record::QuotaSeen { windows, .. } => {
+                for reading in windows {
+                    self.quota.add(*reading, entry.at);
+                }
+                if self.quota.latest(Window::Weekly).is_some() {
+                    self.counted.insert(Counter::Quota);
+                }
             }
+            Record::QuotaUnknown => self.quota.is_unreported = true,
+            Record::UsageLimitReached(limit) => {
+                self.quota.usage_limit = Some(*limit);
+                self.timeline.push(TimelineItem::Mark(format!("reached {}", limit.name())));
+            }
+            Record::Raised { cause: Cause::Quota(window), to, until } => {
+                self.quota.raise_level(*window, *to, *until)
+            }
+            Record::WaitStarted(wait) => self.wait = Some(*wait),
+            Record::WaitCancelled => self.wait = None,
+            Record::JobsFrozen => self.are_jobs_frozen = true,
             Record::AgentSaid { text, theory, claim, issues } => {
                 self.ledger.note_theory(text, theory.as_ref());
                 self.proof.claim.clone_from(claim);
@@ -105,6 +125,8 @@ impl State {
             Record::SelfReportRequested { reasons } => self.asking = Some(reasons.clone()),
             Record::Paused(pause) => {
                 self.asking = None;
+                self.wait = None;
+                self.are_jobs_frozen = false;
                 self.save_checkpoint(&pause.checkpoint);
                 self.pauses.push((pause.clone(), None));
             }
@@ -127,12 +149,14 @@ impl State {
             Record::RollbackStarted(rollback) => {
                 self.timeline.push(TimelineItem::Mark(format!("rolled back to {}", rollback.target)));
             }
-            // `History` has applied these, or only `recovery` reads them.
+            // `History` or `Spending` has applied these, or only `recovery` reads them.
             Record::RepositoryDamaged { .. }
             | Record::HeadMoved { .. }
             | Record::ToolSeen { .. }
             | Record::ContextChanged { .. }
             | Record::RollbackFinished
+            | Record::Raised { .. }
+            | Record::Reserved { .. }
             | Record::RepeatRefused { .. } => {}
             Record::RunStarted(_) | Record::TimePassed | Record::Unknown => {}
         }
@@ -142,7 +166,20 @@ impl State {
         }
     }
 
+    /// Moves the counters that calls and responses add to.
+    fn count(&mut self, entry: &Entry) {
+        let movement = self.spending.apply(entry);
+        for (counter, amount) in movement.added.iter() {
+            self.charge(counter, amount);
+        }
+        for (counter, amount) in movement.removed.iter() {
+            self.task.spent.remove(counter, amount);
+            self.run.remove(counter, amount);
+        }
+    }
+
     fn resume(&mut self, resumption: &Resumption) {
+        self.quota.usage_limit = None;
         self.launch.socket = resumption.socket.clone();
         self.launch.foreground = resumption.foreground;
         self.launch.attached = None;
@@ -235,10 +272,6 @@ impl State {
     }
 
     fn admit(&mut self, call: &Call, steps: u64, at: u64) {
-        self.charge(Counter::Steps, steps);
-        for counter in Counter::ALL {
-            self.charge(counter, counter.per_call(call));
-        }
         match call.action {
             Action::Plan if !call.plan.is_empty() => self.task.plan.clone_from(&call.plan),
             Action::Plan | Action::Poll => {}
@@ -297,14 +330,18 @@ impl State {
         self.task.out_of_scope = paths.filter(|path| self.is_out_of_scope(path)).cloned().collect();
     }
 
-    fn use_tokens(&mut self, response: &str, usage: Usage, cost: Option<u64>) {
-        let (before, cost_before) =
-            self.responses.insert(response.to_owned(), (usage, cost.unwrap_or(0))).unwrap_or_default();
-        self.usage = self.usage.combine(usage.combine(before, u64::saturating_sub), u64::saturating_add);
-        self.charge(Counter::Tokens, usage.charged().saturating_sub(before.charged()));
-        self.charge(Counter::Cost, cost.unwrap_or(0).saturating_sub(cost_before));
+    fn use_tokens(&mut self, charge: &Charge) {
+        if charge.thread.is_main() {
+            self.quota.usage_limit = None;
+        }
+        // A sum does not show how many responses it is made of.
+        if charge.is_sum {
+            self.counted.remove(&Counter::Requests);
+        } else {
+            self.counted.insert(Counter::Requests);
+        }
         // A cost that lacks some tokens would be mistaken for the whole cost.
-        self.has_unpriced_tokens |= cost.is_none();
+        self.has_unpriced_tokens |= charge.cost.is_none();
         if self.has_unpriced_tokens {
             self.counted.remove(&Counter::Cost);
         } else {
@@ -326,11 +363,14 @@ impl State {
         self.limits = decided.limits.clone();
         self.ceiling = decided.ceiling.clone();
         self.task.new_evidence = None;
+        if decided.decision != Decision::Stop {
+            self.quota.usage_limit = None;
+        }
         let mut edits = decided.edits.clone();
         match decided.decision {
             Decision::Continue => {
                 self.task.accepted_paths.extend(pause.reasons.iter().flat_map(|reason| reason.paths.clone()));
-                self.task.extensions += u32::from(decided.automatic);
+                self.task.extensions += u32::from(decided.automatic && !pause.is_at_usage_limit());
                 let is_offered = pause
                     .checkpoint
                     .get(&FieldName::ReasonToContinue)
@@ -343,7 +383,7 @@ impl State {
                 self.task.was_replanned_automatically |= decided.automatic;
                 self.ledger.rule_out_retried();
             }
-            Decision::TakeOver | Decision::Stop => {}
+            Decision::Wait | Decision::TakeOver | Decision::Stop => {}
         }
         for triaged in &decided.triaged {
             self.triaged.insert(triaged.item.clone(), triaged.relevance);

@@ -60,10 +60,11 @@ impl History {
                 self.note_work(entry.at);
                 self.note_call(call, step, *steps);
             }
-            Record::TokensUsed { .. } => self.note_work(entry.at),
+            Record::TokensUsed(_) => self.note_work(entry.at),
             Record::CallFinished { call_id, succeeded, output, .. } => {
                 self.side_effects.note_result(call_id, *succeeded, output);
             }
+            Record::CallDeclined { call_id, .. } => self.side_effects.note_result(call_id, Some(false), ""),
             Record::CheckFailed { .. } if !self.has_edited => self.enter(Phase::FindCause, step),
             Record::CheckPassed { check, .. } if check.kind == CheckKind::Test => self.untested.clear(),
             Record::TreeChanged { author: Author::Agent | Author::Doubtful, changes, .. }

@@ -67,6 +67,20 @@ impl std::fmt::Display for Raise {
     }
 }
 
+/// All that continuing raises, for a person to read.
+pub fn raises_in_words(state: &State, reasons: &[Reason]) -> Vec<String> {
+    let until_reset = reasons.iter().filter_map(|reason| match (reason.cause, reason.raise_to?) {
+        (Cause::Daily(counter), to) => {
+            Some(format!("today's cap on {} to {}", counter.label(), counter.format(to)))
+        }
+        (Cause::Quota(window), to) => {
+            Some(format!("the {} level to {}", window.label(), Counter::Quota.format(to)))
+        }
+        _ => None,
+    });
+    raises(state, reasons).iter().map(Raise::to_string).chain(until_reset).collect()
+}
+
 /// The limits that continuing raises. Each new limit is what is used plus half the original limit, or more if the
 /// held call needs more.
 pub fn raises(state: &State, reasons: &[Reason]) -> Vec<Raise> {
@@ -77,7 +91,9 @@ pub fn raises(state: &State, reasons: &[Reason]) -> Vec<Raise> {
         let crossed = reasons.iter().find(|reason| reason.cause == kind.cause(counter));
         // Besides the limits that paused the run, we raise those that would pause the very next call.
         let is_full = match counter {
-            Counter::Steps | Counter::ToolCalls => crossed_any && !is_ceiling && used >= from,
+            Counter::Steps | Counter::ToolCalls | Counter::Requests => {
+                crossed_any && !is_ceiling && used >= from
+            }
             _ => false,
         };
         let least = match crossed {

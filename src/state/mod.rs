@@ -8,7 +8,9 @@ mod history;
 pub mod ledger;
 mod limits;
 mod proof;
+mod quota;
 pub mod side_effects;
+mod spending;
 mod stored;
 mod task;
 mod timeline;
@@ -23,10 +25,13 @@ pub use self::handoff::{before_handoff, handoff};
 use self::history::History;
 use self::ledger::Ledger;
 pub use self::ledger::{Attempt, Hypothesis};
-pub use self::limits::{LimitKind, is_still_crossed, raises};
+pub use self::limits::{LimitKind, is_still_crossed, raises, raises_in_words};
 use self::proof::Proof;
 pub use self::proof::Support;
+use self::quota::Quota;
+pub use self::quota::WindowStatus;
 pub use self::side_effects::Fate;
+pub use self::spending::{Period, Spending};
 pub use self::stored::{LOSS, Status, StoredRun};
 use self::task::{Spent, Task};
 use self::timeline::Timeline;
@@ -35,7 +40,7 @@ use self::writes::Writes;
 use crate::facts::budget::Needs;
 use crate::facts::{
     Action, Activity, Budget, Call, Checkpoint, Counter, Decided, Decision, Ending, Enforcement, Folder,
-    Item, Launch, Limits, Pause, Reason, Recent, Relevance, ScopePath, Signal, TreeId, Usage, WarningKind,
+    Item, Launch, Limits, Pause, Reason, Relevance, ScopePath, Signal, TreeId, Usage, Wait, WarningKind,
     is_lockfile, push_bounded,
 };
 use crate::text::{path_text, plural};
@@ -72,15 +77,14 @@ pub struct State {
     pub session: Option<String>,
     pub enforcement: Enforcement,
     pub activity: Activity,
-    /// The counters that can be seen. The others are unknown, and must not be shown as zero.
+    /// The counters that have a source. See [`Self::knows`].
     pub counted: BTreeSet<Counter>,
     pub tasks_started: u32,
     pub first_prompt: Option<String>,
     pub task: Task,
     pub run: Spent,
-    pub usage: Usage,
-    /// Each response's usage and cost so far.
-    pub responses: Recent<String, (Usage, u64)>,
+    pub spending: Spending,
+    pub quota: Quota,
     has_unpriced_tokens: bool,
     /// The most that any one task has used at any time.
     pub peaks: BTreeMap<Counter, u64>,
@@ -97,6 +101,9 @@ pub struct State {
     /// Why a pause is due, while the agent is asked for its self-report.
     pub asking: Option<Vec<Reason>>,
     pub pauses: Vec<(Pause, Option<Decided>)>,
+    wait: Option<Wait>,
+    /// The background jobs of the latest pause are frozen.
+    pub are_jobs_frozen: bool,
     /// How many pauses came before the latest resume, which closed any that was open.
     resumed_pauses: usize,
     pub warnings: Vec<Warning>,
@@ -127,8 +134,8 @@ impl State {
             first_prompt: None,
             task: Task { goal: launch.budget.task.goal.clone(), ..Task::default() },
             run: Spent::default(),
-            usage: Usage::default(),
-            responses: Recent::default(),
+            spending: Spending::default(),
+            quota: Quota::default(),
             has_unpriced_tokens: false,
             peaks: BTreeMap::new(),
             proof: Proof::default(),
@@ -142,6 +149,8 @@ impl State {
             checkpoint: None,
             asking: None,
             pauses: Vec::new(),
+            wait: None,
+            are_jobs_frozen: false,
             resumed_pauses: 0,
             warnings: Vec::new(),
             skipped_lines: 0,
@@ -160,6 +169,13 @@ impl State {
         if counter == Counter::Retries { self.ledger.peak_retries() } else { self.run.amount(counter) }
     }
 
+    /// Whether the counter's amount is known. An unknown amount must not be shown as zero.
+    pub fn knows(&self, counter: Counter) -> bool {
+        // Each call comes from a response, so calls without any usage mean that the log does not show usage.
+        let lacks_usage = self.total(Counter::ToolCalls) > 0 && self.spending.usage == Usage::default();
+        self.counted.contains(&counter) && !(counter.needs() == Needs::Usage && lacks_usage)
+    }
+
     /// The command of the latest test, if the test's result is stale and the command can be run again.
     pub fn stale_test(&self) -> Option<&str> {
         self.proof.latest_test_or_check().filter(|seen| seen.tree != self.tree)?.command.as_deref()
@@ -171,7 +187,7 @@ impl State {
     }
 
     pub fn is_limited(&self, counter: Counter) -> bool {
-        self.limits.get(counter).or(self.ceiling.get(counter)).is_some()
+        [&self.limits, &self.ceiling, &self.budget.daily].iter().any(|limits| limits.get(counter).is_some())
     }
 
     pub fn open_pause(&self) -> Option<&Pause> {
@@ -181,6 +197,11 @@ impl State {
             }
             _ => None,
         }
+    }
+
+    /// The wait for a reset, if that was chosen for the open pause. Nobody needs to answer such a pause.
+    pub fn wait(&self) -> Option<Wait> {
+        self.open_pause().and(self.wait)
     }
 
     /// Whether the working clock runs.

@@ -60,10 +60,10 @@ impl Spent {
     }
 
     pub fn add(&mut self, counter: Counter, amount: u64) {
-        self.set(counter, self.amount(counter).saturating_add(amount));
+        self.sums[counter as usize] = self.amount(counter).saturating_add(amount);
     }
 
-    pub fn set(&mut self, counter: Counter, amount: u64) {
-        self.sums[counter as usize] = amount;
+    pub fn remove(&mut self, counter: Counter, amount: u64) {
+        self.sums[counter as usize] = self.amount(counter).saturating_sub(amount);
     }
 }

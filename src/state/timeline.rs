@@ -148,6 +148,19 @@ impl Timeline {
         }
     }
 
+    /// The call did not run after all, so it is shown like a call that we refused.
+    pub fn decline(&mut self, id: &CallId) {
+        for item in self.items.iter_mut().rev() {
+            if let TimelineItem::Call(record) = item
+                && record.call.id == *id
+            {
+                self.actions -= u64::from(record.call.is_action());
+                *item = TimelineItem::Refused(record.call.title());
+                return;
+            }
+        }
+    }
+
     /// Notes what a call found, and returns its step.
     pub fn find(&mut self, id: &CallId, finding: CheckOutcome) -> Option<u64> {
         let record = self.call_mut(id)?;

@@ -6,6 +6,7 @@ mod hash;
 pub mod path_text;
 mod plain;
 mod secrets;
+mod time;
 mod words;
 
 pub use clip::{MESSAGE_BYTES, OUTPUT_BYTES, clip, excerpt, masked, masked_line, one_line, redact_and_clip};
@@ -15,6 +16,7 @@ pub use plain::{is_direction_mark, is_unsafe, plain_line, plain_text, push_words
 #[cfg(test)]
 pub use secrets::secrets_in_env_file;
 pub use secrets::{learn_env_file, learn_variables, mask_secrets, masked_command};
+pub use time::{day_of, moment, timestamp};
 pub use words::{capitalized, is_among, list_first, plural, starts_with_any};
 
 /// A `&'static Regex` that is compiled on first use.

@@ -86,7 +86,8 @@ impl Dashboard {
 
     /// Opens or closes the form to match the run. Returns whether a new form opened.
     pub fn follow(&mut self, state: &State, now: Instant) -> bool {
-        let pause = state.open_pause();
+        // A wait needs no answer, so the agent's screen stays in view.
+        let pause = if state.wait().is_some() { None } else { state.open_pause() };
         if pause.map(|pause| pause.number) == self.form.as_ref().map(|form| form.pause.number) {
             if let Some(form) = &mut self.form {
                 form.refresh(state);
@@ -160,6 +161,7 @@ impl Dashboard {
                 Some(FormAction::Answer(answer)) => vec![UiAction::Control(Control::Answer(answer))],
                 Some(FormAction::Preview) => vec![UiAction::Control(Control::Rescan), UiAction::Preview],
                 Some(FormAction::Recheck) => vec![UiAction::Control(Control::Recheck)],
+                Some(FormAction::FreezeJobs) => vec![UiAction::Control(Control::FreezeJobs)],
                 Some(FormAction::Command(command)) => self.run_command(command),
                 Some(FormAction::Notice(notice)) => {
                     self.notice = Some(notice.to_owned());

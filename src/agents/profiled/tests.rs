@@ -44,9 +44,9 @@ fn what_a_profile_cannot_count_follows_from_its_rules() {
             .map(Counter::key)
             .collect::<Vec<_>>()
     };
-    assert_eq!(hidden("aider"), ["retries", "test_rounds"]);
-    assert_eq!(hidden("openhands"), ["tokens", "cost"]);
-    assert!(hidden("hermes").is_empty());
+    assert_eq!(hidden("aider"), ["retries", "test_rounds", "quota"]);
+    assert_eq!(hidden("openhands"), ["requests", "tokens", "cost", "quota"]);
+    assert_eq!(hidden("hermes"), ["quota"]);
 }
 
 #[test]

@@ -67,7 +67,7 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         prices: Prices::load(dirs)?,
         notify_command: None,
         is_attended: false,
-        shares_ceiling: false,
+        shared_ceiling: None,
     };
     let goal = arguments.goal.trim();
     let drafting = Drafting { goal, agent: &agent, budget: &budget, folder: &checker.root, runner: &runner };

@@ -127,7 +127,6 @@ struct PlanLaunch {
 impl PlanLaunch {
     fn prepare(dirs: &Dirs, file: &Path, plan: Plan, Options { budget, output }: &Options) -> Result<Self> {
         let settings = Settings::load(dirs)?;
-        let shares_ceiling = plan.parallel > 1 && plan.ceiling.iter().next().is_some();
         // A pipe has no real path. A resume then needs `--file`.
         let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
         Ok(Self {
@@ -144,7 +143,7 @@ impl PlanLaunch {
                 prices: Prices::load(dirs)?,
                 notify_command: settings.notify_command,
                 is_attended: output.has_dashboard(),
-                shares_ceiling,
+                shared_ceiling: None,
             },
         })
     }

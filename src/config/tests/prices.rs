@@ -71,7 +71,7 @@ fn a_name_is_found_through_its_provider_and_date() {
         ("openai/gpt-5.5-2026-04-23", 5),
         ("models/gemini-3-pro-preview", 2),
     ] {
-        assert!(prices.knows(name), "{name}");
+        assert!(prices.cost(name, Usage::default(), true).is_some(), "{name}");
         assert_eq!(prices.cost(name, input(1), true), Some(dollars), "{name}");
     }
 }
@@ -94,10 +94,10 @@ fn a_similar_name_has_no_price() {
         "漢字漢字漢字",
         "",
     ] {
-        assert!(!prices.knows(name), "{name}");
+        assert!(prices.cost(name, Usage::default(), true).is_none(), "{name}");
         assert_eq!(prices.cost(name, input(1), true), None, "{name}");
     }
-    assert!(!Prices::default().knows("gpt-5"));
+    assert_eq!(Prices::default().cost("gpt-5", Usage::default(), true), None);
 }
 
 #[test]

@@ -61,7 +61,12 @@ fn every_table_reaches_the_budget() {
     let after = Some(Duration::from_mins(10));
     assert_eq!(
         budget.unattended,
-        Unattended { action: Some(UnattendedAction::Replan), extensions: 2, after }
+        Unattended {
+            at_usage_limit: crate::facts::AtUsageLimit::Stop,
+            action: Some(UnattendedAction::Replan),
+            extensions: 2,
+            after
+        }
     );
 }
 

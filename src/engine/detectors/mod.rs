@@ -4,9 +4,11 @@
 
 mod churn;
 mod context;
+mod costly_wait;
 mod cycle;
 mod losses;
 mod no_new_evidence;
+mod only_talk;
 mod scope_jump;
 mod stall;
 mod telemetry;
@@ -14,15 +16,17 @@ mod weakening;
 
 use self::churn::ChurnDetector;
 use self::context::ContextDetector;
+use self::costly_wait::CostlyWaitDetector;
 use self::cycle::CycleDetector;
 pub use self::cycle::FinishedCall;
 pub use self::losses::LossDetector;
 use self::no_new_evidence::NoNewEvidenceDetector;
+use self::only_talk::OnlyTalkDetector;
 use self::scope_jump::ScopeJumpDetector;
 use self::stall::StallDetector;
 pub use self::telemetry::{AgentSigns, TelemetryCheck, hidden_counters};
 pub use self::weakening::weakened_tests;
-use crate::facts::{Cause, Check, Failure, Reason, Record, Seen, Signal, WarningKind};
+use crate::facts::{Call, Cause, Check, Failure, Reason, Record, Seen, Signal, ThreadId, WarningKind};
 use crate::state::State;
 
 pub enum Finding {
@@ -51,6 +55,8 @@ impl From<Record> for Finding {
 pub struct Detectors {
     pub churn: ChurnDetector,
     pub context: ContextDetector,
+    costly_wait: CostlyWaitDetector,
+    pub only_talk: OnlyTalkDetector,
     pub cycle: CycleDetector,
     pub losses: LossDetector,
     no_new_evidence: NoNewEvidenceDetector,
@@ -65,7 +71,22 @@ impl Detectors {
         self.churn = ChurnDetector::default();
         self.no_new_evidence = NoNewEvidenceDetector::default();
         self.scope_jump = ScopeJumpDetector::default();
+        self.costly_wait = CostlyWaitDetector::default();
         self.cycle.forget_results();
+    }
+
+    pub fn on_call(&mut self, call: &Call) {
+        self.only_talk.reset();
+        self.costly_wait.on_call(call);
+    }
+
+    /// Call this only for an agent whose calls we can see.
+    pub fn on_response(&mut self, thread: &ThreadId, input: u64) -> Vec<Finding> {
+        self.only_talk
+            .on_response(thread)
+            .into_iter()
+            .chain(self.costly_wait.on_response(thread, input))
+            .collect()
     }
 
     pub fn on_pass(&mut self, is_new_evidence: bool, is_test: bool) {

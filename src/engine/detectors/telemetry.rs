@@ -141,13 +141,15 @@ impl TelemetryCheck {
 
 /// The warning about the counters that this agent never shows.
 pub fn hidden_counters(features: AgentFeatures) -> Option<Finding> {
-    let hidden = Counter::ALL.into_iter().filter(|counter| !features.shows(*counter));
+    // Most agents have no subscription, so a missing quota has its own, quieter rule.
+    let hidden =
+        Counter::ALL.into_iter().filter(|counter| *counter != Counter::Quota && !features.shows(*counter));
     let hidden: Vec<&str> = hidden.map(Counter::label).collect();
     let message = if hidden.is_empty() {
         return None;
     } else if features.hides_calls && features.hides_tokens {
         "This command is no known agent, so only its files and time are counted: not its steps, retries, test \
-         rounds, tool calls or tokens."
+         rounds, tool calls, requests or tokens."
             .to_owned()
     } else {
         format!("This agent's log does not show these, so they are not limited: {}.", hidden.join(", "))

@@ -91,7 +91,7 @@ fn a_shell_to_type_into_is_a_warning_and_needs_confirming_where_commands_do() {
 fn lines_that_share_a_response_count_once() {
     let mut run = Run::new(&[]);
     [5, 5, 200].into_iter().for_each(|output| run.spend("", "message", 100, output));
-    assert_eq!(run.state().usage, Usage { input: 100, cached: 0, output: 200, ..Usage::default() });
+    assert_eq!(run.state().spending.usage, Usage { input: 100, cached: 0, output: 200, ..Usage::default() });
     assert_eq!(run.used(Counter::Tokens), 300);
 }
 
@@ -177,12 +177,8 @@ fn a_sleep_a_permission_prompt_a_suspension_and_a_pause_cost_no_time() {
 
 #[test]
 fn an_agent_that_acts_without_hooks_is_frozen_and_we_say_so() {
-    let (mut engine, _) = Engine::start(
-        launch(&["limits.steps=0"]),
-        AgentFeatures::default(),
-        Prices::default(),
-        Now::default(),
-    );
+    let (mut engine, _) =
+        Engine::start(launch(&["limits.steps=0"]), AgentFeatures::default(), settings(), Now::default());
     let call = Call::shell(CallId("1".into()), ThreadId::MAIN, "ls", Path::new(""), &[]);
     let output = engine.decide(Now::default(), Input::Observed(Observation::Call(Box::new(call))));
     assert_eq!(output.effects, [Effect::Hold { freeze: true }]);

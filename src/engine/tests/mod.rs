@@ -6,15 +6,19 @@ mod deciding;
 mod journaling;
 mod lasting;
 mod proving;
+mod quota;
 mod restarting;
 mod retrying;
+mod sharing;
 mod signalling;
+mod spending;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::time::Duration;
 
 use super::*;
+use crate::config::Prices;
 use crate::facts::{
     Budget, CallResult, Change, Correction, Counter, Decision, Enforcement, FORMAT, Hunk, Observation,
     Outcome, Prompt, Reply, ResponseUsage, Restart, Resumption, Snapshot, Usage,
@@ -40,8 +44,17 @@ pub fn store(run: &Run) -> (tempfile::TempDir, RunDir) {
     (state, dir)
 }
 
+pub fn settings() -> Settings {
+    Settings { prices: Prices::from_toml("[model]\ninput = 10\noutput = 100"), zone: jiff::tz::TimeZone::UTC }
+}
+
 pub fn full_hook_features() -> AgentFeatures {
-    AgentFeatures { can_add_context_before_request: true, hooks_end_turns: true, ..AgentFeatures::default() }
+    AgentFeatures {
+        can_add_context_before_request: true,
+        hooks_end_turns: true,
+        reports_quota: true,
+        ..AgentFeatures::default()
+    }
 }
 
 /// A launch with a dashboard, under the default budget with these changes.
@@ -104,12 +117,7 @@ impl Run {
     }
 
     fn unheard_of(launch: Launch, features: AgentFeatures) -> Self {
-        let (engine, opening) = Engine::start(
-            launch,
-            features,
-            Prices::from_toml("[model]\ninput = 10\noutput = 100"),
-            Now::default(),
-        );
+        let (engine, opening) = Engine::start(launch, features, settings(), Now::default());
         let mut run = Self {
             engine,
             journal: opening.entries,
@@ -333,10 +341,10 @@ impl Run {
             is_confirmed: true,
             rechecks,
         };
-        let (engine, output) =
-            Engine::resume(self.state().clone(), Prices::from_toml(""), self.now, resuming).unwrap();
+        let (engine, output) = Engine::resume(self.state().clone(), settings(), self.now, resuming).unwrap();
         self.engine = engine;
         self.absorb(output);
+        self.sleep(0);
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -128,26 +128,13 @@ fn waste_is_sorted_and_plans_and_polls_are_no_actions() {
 }
 
 #[test]
-fn cost_is_limited_and_an_unknown_price_is_an_error_and_never_zero() {
+fn cost_is_limited() {
     let mut run = Run::new(&["limits.cost=0.01"]);
     run.spend("", "first", 500, 50);
     assert!(run.run("ls"));
     run.spend("", "second", 1, 0);
     assert!(!run.run("ls"));
     assert_eq!((run.reasons(), run.used(Counter::Cost)), (vec!["cost"], 10_010));
-
-    let unpriced = ResponseUsage {
-        model: "novel".into(),
-        usage: Usage { input: 1, ..Usage::default() },
-        ..ResponseUsage::default()
-    };
-    let mut run = Run::new(&["ceiling.cost=5"]);
-    run.observe(Observation::Usage(unpriced.clone()));
-    assert_eq!(run.exit(), Some((Outcome::Stopped, 125)));
-    let mut run = Run::new(&[]);
-    run.observe(Observation::Usage(unpriced));
-    run.spend("", "priced", 500, 50);
-    assert!(!run.state().counted.contains(&Counter::Cost));
 }
 
 #[test]

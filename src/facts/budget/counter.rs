@@ -1,13 +1,14 @@
 //! What a budget counts, and a limit for each.
 //!
-//! Every amount is a `u64`, so sums are exact: time is in milliseconds, cost in millionths of a dollar.
+//! Every amount is a `u64`, so sums are exact: time is in milliseconds, cost in millionths of a dollar, and quota
+//! in hundredths of a percent.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::{EnumCount, EnumString, IntoStaticStr, VariantArray};
 
-use crate::facts::Call;
+use crate::facts::{Action, Call, POINT};
 
 const MILLIS_PER_SECOND: u64 = 1000;
 pub const MICROS_PER_DOLLAR: u64 = 1_000_000;
@@ -37,9 +38,12 @@ pub enum Counter {
     Retries,
     TestRounds,
     ToolCalls,
+    Requests,
+    Subagents,
     Tokens,
     Time,
     Cost,
+    Quota,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -49,6 +53,8 @@ pub enum Unit {
     Milliseconds,
     /// Millionths of a dollar.
     Microdollars,
+    /// Hundredths of a percent of a subscription's weekly window.
+    Points,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -67,6 +73,7 @@ pub enum Needs {
     Calls,
     CallsAndResults,
     Usage,
+    Quota,
 }
 
 /// All that the rest of the program knows about one counter.
@@ -84,12 +91,14 @@ struct Row {
 
 impl Counter {
     pub const ALL: [Self; Self::COUNT] = *Self::VARIANTS.first_chunk().expect("COUNT counts the variants");
+    /// The counters that `[daily]` can cap.
+    pub const DAILY: [Self; 2] = [Self::Tokens, Self::Cost];
 
     /// The table of counters.
     fn row(self) -> Row {
         use Kind::{Level, Sum};
-        use Needs::{Calls, CallsAndResults, Nothing, Usage};
-        use Unit::{Count, Microdollars, Milliseconds, Tokens};
+        use Needs::{Calls, CallsAndResults, Nothing, Quota, Usage};
+        use Unit::{Count, Microdollars, Milliseconds, Points, Tokens};
         let row = |label, short_label, unit, kind, needs| Row {
             label,
             short_label,
@@ -107,9 +116,15 @@ impl Counter {
                 ..row("test rounds", "tests", Count, Sum, CallsAndResults)
             },
             Self::ToolCalls => Row { per_call: |_| 1, ..row("tool calls", "calls", Count, Sum, Calls) },
+            Self::Requests => row("requests", "requests", Count, Sum, Usage),
+            Self::Subagents => Row {
+                per_call: |call| (call.action == Action::Delegate).into(),
+                ..row("sub-agents", "agents", Count, Sum, Calls)
+            },
             Self::Tokens => row("tokens", "tokens", Tokens, Sum, Usage),
             Self::Time => row("time", "time", Milliseconds, Sum, Nothing),
             Self::Cost => row("cost", "cost", Microdollars, Sum, Usage),
+            Self::Quota => row("weekly quota", "quota", Points, Sum, Quota),
         }
     }
 
@@ -153,15 +168,18 @@ impl Counter {
             Unit::Tokens => format_tokens(amount),
             Unit::Milliseconds => format_seconds(amount / MILLIS_PER_SECOND),
             Unit::Microdollars => format_cost(amount),
+            Unit::Points => format_points(amount),
         }
     }
 
-    /// The amount as the JSON summary gives it: time in seconds, cost in dollars.
+    /// The amount as the JSON summary gives it: time in seconds, cost in dollars, quota in percent.
     pub fn to_json(self, amount: u64) -> serde_json::Value {
         match self.unit() {
             Unit::Count | Unit::Tokens => amount.into(),
             Unit::Milliseconds => (amount as f64 / MILLIS_PER_SECOND as f64).into(),
             Unit::Microdollars => (amount as f64 / MICROS_PER_DOLLAR as f64).into(),
+            Unit::Points if amount.is_multiple_of(POINT) => (amount / POINT).into(),
+            Unit::Points => (amount as f64 / POINT as f64).into(),
         }
     }
 }
@@ -193,6 +211,70 @@ fn format_cost(micros: u64) -> String {
     format!("${}.{:02}", cents / 100, cents % 100)
 }
 
+fn format_points(amount: u64) -> String {
+    match (amount / POINT, amount % POINT * 10 / POINT) {
+        (whole @ ..10, tenths @ 1..) => format!("{whole}.{tenths}%"),
+        (whole, _) => format!("{whole}%"),
+    }
+}
+
+/// An amount of each counter. A counter that is left out is 0.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Amounts(Limits);
+
+impl Amounts {
+    pub fn get(&self, counter: Counter) -> u64 {
+        self.0.get(counter).unwrap_or(0)
+    }
+
+    pub fn set(&mut self, counter: Counter, amount: u64) {
+        self.0.set(counter, Some(amount).filter(|amount| *amount > 0));
+    }
+
+    pub fn add(&mut self, counter: Counter, amount: u64) {
+        self.set(counter, self.get(counter).saturating_add(amount));
+    }
+
+    pub fn add_all(&mut self, other: &Self) {
+        for (counter, amount) in other.iter() {
+            self.add(counter, amount);
+        }
+    }
+
+    /// Keeps the higher of each pair of amounts.
+    pub fn raise_to(&mut self, other: &Self) {
+        for (counter, amount) in other.iter() {
+            self.set(counter, self.get(counter).max(amount));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The amounts that are not 0.
+    pub fn iter(&self) -> impl Iterator<Item = (Counter, u64)> + '_ {
+        self.0.iter()
+    }
+
+    /// What a call adds when it is admitted.
+    pub fn of_call(call: &Call, steps: u64) -> Self {
+        let per_call = Counter::ALL.map(|counter| (counter, counter.per_call(call)));
+        per_call.into_iter().chain([(Counter::Steps, steps)]).collect()
+    }
+}
+
+impl FromIterator<(Counter, u64)> for Amounts {
+    fn from_iter<I: IntoIterator<Item = (Counter, u64)>>(amounts: I) -> Self {
+        let mut sum = Self::default();
+        for (counter, amount) in amounts {
+            sum.add(counter, amount);
+        }
+        sum
+    }
+}
+
 /// The most that may be spent of each counter. All are off by default.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
@@ -209,6 +291,10 @@ impl Limits {
             Some(limit) => self.0.insert(counter, limit),
             None => self.0.remove(&counter),
         };
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The limits that are on, in the order of [`Counter::ALL`].

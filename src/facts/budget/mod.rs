@@ -12,10 +12,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::counter::{Counter, Limits, MICROS_PER_DOLLAR, Needs, Unit};
+pub use self::counter::{Amounts, Counter, Limits, MICROS_PER_DOLLAR, Needs, Unit};
 pub use self::globs::{Globs, ScopePath};
 pub use self::patterns::Patterns;
 pub use self::signal::{Response, Signal, Signals};
+use super::{POINT, QuotaLevels};
+
+/// `limits.quota` in the preset `default`. Any other value is one that a person has chosen.
+pub const DEFAULT_QUOTA_LIMIT: u64 = 20 * POINT;
 
 /// Everything that decides when a run pauses.
 ///
@@ -32,6 +36,9 @@ pub struct Budget {
     pub limits: Limits,
     /// For the whole run.
     pub ceiling: Limits,
+    /// For all of the person's runs in one local day.
+    pub daily: Limits,
+    pub quota: QuotaLevels,
     pub scope: Scope,
     pub checkpoint: CheckpointPolicy,
     pub signals: Signals,
@@ -98,6 +105,17 @@ pub struct Unattended {
     pub extensions: u32,
     /// How long an open form waits for a person. `None` is for ever.
     pub after: Option<Duration>,
+    pub at_usage_limit: AtUsageLimit,
+}
+
+/// What a run does by itself when the account's quota stops it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AtUsageLimit {
+    #[default]
+    Stop,
+    /// Wait for the reset, then go on.
+    Wait,
 }
 
 /// The decision that is made in a person's absence.

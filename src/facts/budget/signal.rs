@@ -34,6 +34,8 @@ pub enum Signal {
     Context,
     Stall,
     Blind,
+    OnlyTalk,
+    CostlyWait,
 }
 
 impl Signal {
@@ -48,13 +50,14 @@ impl Signal {
 
     fn default_response(self) -> Response {
         match self {
-            Self::Cycle | Self::NoNewEvidence | Self::Drift | Self::Blind => Response::Pause,
+            Self::Cycle | Self::NoNewEvidence | Self::Drift | Self::Blind | Self::OnlyTalk => Response::Pause,
             Self::ScopeJump
             | Self::Churn
             | Self::WeakenedTests
             | Self::NoHypothesis
             | Self::Context
-            | Self::Stall => Response::Warn,
+            | Self::Stall
+            | Self::CostlyWait => Response::Warn,
         }
     }
 }

@@ -41,6 +41,7 @@ impl Supervisor {
                 inputs.extend(failure);
                 inputs.push(Input::Held);
             }
+            Effect::Freeze => inputs.extend(self.link.freeze()),
             Effect::Thaw => self.link.thaw(),
             Effect::Interrupt => {
                 self.link.interrupt();

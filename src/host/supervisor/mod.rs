@@ -24,6 +24,7 @@ use super::console::Console;
 use super::link::{AgentCommand, AgentLink, LinkEvent};
 use super::notifier::Notifier;
 use super::opening::Opening;
+use super::other_runs::{OtherRunsWatch, Turn};
 use super::protocol::{Control, Response};
 use super::verifier::Verifier;
 use super::{Beginning, Spec, wall_clock};
@@ -97,6 +98,9 @@ pub struct Supervisor {
     hooks: HashMap<HookId, OpenHook>,
     verifier: Option<Verifier>,
     watchdog: Watchdog,
+    other_runs: OtherRunsWatch,
+    /// The run began with a pause, so its agent is started after the decision.
+    awaits_launch: bool,
     /// The programs that have been asked for their version.
     asked_tools: HashSet<String>,
     started: Instant,
@@ -119,6 +123,8 @@ impl Supervisor {
             hooks: HashMap::new(),
             verifier: None,
             watchdog: Watchdog::new()?,
+            other_runs: OtherRunsWatch::new(&spec.state, &spec.run, spec.plan_ceiling.clone()),
+            awaits_launch: false,
             asked_tools: HashSet::new(),
             started: Instant::now(),
             waits_for_disk: false,
@@ -134,6 +140,7 @@ impl Supervisor {
         // The command is stored first, so that any run with a journal can be resumed.
         command.save(&self.side_files.dir)?;
         self.apply(output)?;
+        self.other_runs.announce_own_run();
         self.record(self.collector.files.baseline())?;
         self.add_folders_of(command)?;
         if let Some(mut history) = self.link.history(self.engine.state()) {
@@ -144,13 +151,26 @@ impl Supervisor {
         }
         self.feed(self.link.limitation())?;
         self.scan(ScanDepth::Changes)?;
-        self.link.start()?;
+        let output = self.engine.check_before_launch();
+        self.apply(output)?;
+        self.awaits_launch = true;
+        self.launch_when_allowed()?;
         self.ask_version(&command.command[0].to_string_lossy());
+        Ok(())
+    }
+
+    fn launch_when_allowed(&mut self) -> Result<()> {
+        let state = self.engine.state();
+        if self.awaits_launch && state.open_pause().is_none() && state.ending.is_none() {
+            self.awaits_launch = false;
+            self.link.start()?;
+        }
         Ok(())
     }
 
     fn resume(&mut self, command: &AgentCommand, output: Output) -> Result<()> {
         self.write_entries(&output)?;
+        self.other_runs.announce_own_run();
         let history = &self.engine.state().history;
         if history.is_rolling_back
             && let Some(unfinished) = history.rollback.clone()
@@ -173,6 +193,7 @@ impl Supervisor {
                 self.tick()?;
                 ticked_at = Instant::now();
             }
+            self.launch_when_allowed()?;
             if let Some(input) = self.link.poll(self.engine.state()) {
                 self.on_link_input(input)?;
             }
@@ -191,10 +212,11 @@ impl Supervisor {
 
     fn tick_interval(&self) -> Duration {
         let state = self.engine.state();
-        let is_ungated = !state.is_gated() && state.counted.contains(&Counter::Steps);
+        let is_ungated =
+            self.engine.has_nested_agents() || (!state.is_gated() && state.counted.contains(&Counter::Steps));
         if self.engine.is_waiting_for_log() {
             URGENT_TICK
-        } else if state.is_working() && is_ungated {
+        } else if self.engine.has_pending_hooks() || (state.is_working() && is_ungated) {
             UNGATED_TICK
         } else {
             TICK
@@ -312,8 +334,16 @@ impl Supervisor {
     }
 
     fn feed(&mut self, inputs: impl IntoIterator<Item = Input>) -> Result<()> {
+        let mut inputs = Vec::from_iter(inputs);
+        let mut turn_lock = None;
+        if let Some(Turn { input, lock }) = self.other_runs.take_turn(&self.engine, &inputs) {
+            inputs.insert(0, input);
+            turn_lock = lock;
+        }
         let output = self.decide(inputs);
-        self.apply(output)
+        self.write_entries(&output)?;
+        drop(turn_lock);
+        self.run_effects(output.effects)
     }
 
     fn decide(&mut self, inputs: impl IntoIterator<Item = Input>) -> Output {

@@ -37,6 +37,7 @@ impl Supervisor {
         let stop = match control {
             Control::Rescan | Control::Rollback(_) => return Ok(Output::default()),
             Control::Recheck => return Ok(self.engine.recheck(now)?),
+            Control::FreezeJobs => return Ok(self.engine.freeze_jobs(now)?),
             Control::Correct(hypothesis, correction) => {
                 return Ok(self.engine.correct(now, hypothesis, correction)?);
             }

@@ -147,11 +147,13 @@ impl Host {
             notify_command: None,
             terminal: None,
             part_of: None,
+            plan_ceiling: None,
             is_attended: true,
             ends_with: None,
         };
         let agent = spec.agent_command.agent().unwrap();
-        let (engine, output) = Engine::start(launch, agent.features(), spec.prices.clone(), Now::default());
+        let (engine, output) =
+            Engine::start(launch, agent.features(), spec.engine_settings(), Now::default());
         let open = |settings| Workspace::open(&root, &dir.snapshots(), settings);
         let collector = InputCollector::open(&spec, &root, open).unwrap();
         let journal = Writer::create(&dir.journal()).unwrap();

@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::{Halted, Worker};
 use crate::config::Override;
+use crate::engine::Stop;
 use crate::facts::{Budget, Cause, Counter, Decision, Outcome, PartOf};
 use crate::journal::RunDir;
 use crate::plan::prompt::Prompt;
@@ -38,7 +39,8 @@ impl Worker<'_> {
             Some(run)
                 if run.status.is_live()
                     || was_interrupted(&run)
-                    || ceiling_reached_by(&run, budget).is_some() =>
+                    || ceiling_reached_by(&run, budget).is_some()
+                    || account_limit_reached_by(&run).is_some() =>
             {
                 self.resume(&run, budget)?
             }
@@ -89,6 +91,8 @@ impl Worker<'_> {
     fn halt_if_at_ceiling(&self, run: &StoredRun, budget: &Budget) {
         if let Some(counter) = ceiling_reached_by(run, budget) {
             self.shared.halt_at_ceiling(counter);
+        } else if let Some(why) = account_limit_reached_by(run) {
+            self.shared.halt(Stop::because(why));
         }
     }
 
@@ -120,8 +124,17 @@ fn ceiling_reached_by(run: &StoredRun, budget: &Budget) -> Option<Counter> {
     let (pause, _) = if is_held { state.pauses.last()? } else { return None };
     pause.reasons.iter().find_map(|reason| match reason.cause {
         Cause::Ceiling(counter) if state.ceiling.get(counter) != budget.ceiling.get(counter) => Some(counter),
+        Cause::PlanCeiling(counter) => Some(counter),
         _ => None,
     })
+}
+
+/// Why a run was stopped, if by a limit that every other task would meet too. That is no failure of the task.
+fn account_limit_reached_by(run: &StoredRun) -> Option<String> {
+    run.state.ending.as_ref()?;
+    let reasons = &run.state.stopping_pause()?.reasons;
+    let is_shared = |cause| matches!(cause, Cause::Daily(_) | Cause::Quota(_) | Cause::UsageLimit);
+    reasons.iter().find(|reason| is_shared(reason.cause)).map(|reason| reason.message.clone())
 }
 
 /// Why a run did not do its job.

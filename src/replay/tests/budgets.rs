@@ -55,12 +55,6 @@ fn time_is_the_logs_but_for_silences_too_long_to_be_work() {
 }
 
 #[test]
-fn a_cost_limit_with_no_price_is_an_error() {
-    let error = replayed(&["./a"], 1, &["limits.cost=1"]).err().unwrap();
-    assert!(error.to_string().contains("no price is known"), "{error}");
-}
-
-#[test]
 fn a_log_that_pauses_without_end_is_still_counted_whole() {
     let commands: Vec<String> = (0..1_100).map(|number| format!("./run {number}")).collect();
     let run =

@@ -12,7 +12,7 @@ use super::waits::ModelWaits;
 use crate::agents::provider;
 use crate::evidence::Script;
 use crate::facts::{
-    Activity, Call, CallId, Counter, Decided, Entry, Outcome, Pace, Pause, Record, ThreadId, Usage,
+    Activity, Call, CallId, Charge, Counter, Decided, Entry, Outcome, Pace, Pause, Record, ThreadId, Usage,
 };
 use crate::report::RunStanding;
 use crate::state::{LOSS, State, Status};
@@ -65,7 +65,7 @@ impl<'a> Tracer<'a> {
             Record::TaskStarted { .. } | Record::ActivityChanged { activity: Activity::Working } => {
                 self.waits(&ThreadId::MAIN).begin(at);
             }
-            Record::TokensUsed { thread, response, usage, cost, .. } => {
+            Record::TokensUsed(Charge { thread, response, usage, cost, .. }) => {
                 self.respond(thread, response, *usage, *cost, at);
             }
             Record::CallAdmitted { call, steps } => {
@@ -233,8 +233,8 @@ fn invocation(state: &State, status: Status) -> Span {
         .set("gen_ai.provider.name", provider(agent))
         .set("gen_ai.agent.name", agent)
         .set("gen_ai.conversation.id", state.session.as_deref())
-        .set("gen_ai.usage.input_tokens", tokens(state.usage.input))
-        .set("gen_ai.usage.output_tokens", tokens(state.usage.output))
+        .set("gen_ai.usage.input_tokens", tokens(state.spending.usage.input))
+        .set("gen_ai.usage.output_tokens", tokens(state.spending.usage.output))
         .set("supervise.run", state.launch.run.as_str())
         .set("supervise.state", standing.key())
         .set("supervise.budget", state.budget.name.as_str())

@@ -31,6 +31,7 @@ pub enum FormAction {
     /// The form needs a fresh [`Preview`].
     Preview,
     Recheck,
+    FreezeJobs,
 }
 
 /// Where typing goes.
@@ -58,6 +59,7 @@ pub struct Form {
 fn letter(decision: Decision) -> char {
     match decision {
         Decision::Continue => 'c',
+        Decision::Wait => 'w',
         Decision::Replan => 'r',
         Decision::Rollback => 'b',
         Decision::TakeOver => 't',
@@ -141,6 +143,9 @@ impl Form {
                 self.choice = None;
             }
             (KeyCode::Char('v'), FormFocus::Choices) => return FormAction::Recheck,
+            (KeyCode::Char('z'), FormFocus::Choices) if !self.pause.jobs.is_empty() => {
+                return FormAction::FreezeJobs;
+            }
             (KeyCode::Esc, FormFocus::Preview) => {
                 self.focus = FormFocus::Choices;
                 self.choice = None;
@@ -233,7 +238,7 @@ impl Form {
         let text = match decision {
             Decision::Continue => self.reason(),
             Decision::Replan | Decision::Rollback => text_of(&self.note),
-            Decision::TakeOver | Decision::Stop => String::new(),
+            Decision::Wait | Decision::TakeOver | Decision::Stop => String::new(),
         };
         let edited = self.fields.iter().filter(|(name, _)| self.source(**name) == Source::Person);
         let texts = edited.map(|(name, editor)| (*name, text_of(editor)));

@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, Clear, Padding, Paragraph};
 
 use super::{Form, FormFocus, letter, text_of};
 use crate::facts::{Cause, Counter, Decision, FieldName, Signal, Source, WarningKind};
-use crate::state::{Warning, raises};
+use crate::state::{Warning, raises_in_words};
 use crate::text::list_first;
 use crate::ui::panels::{Scene, tries};
 use crate::ui::too_small;
@@ -107,6 +107,14 @@ impl Form {
             labelled(Priority::Why, "Why", self.pause.why(), theme.warn),
             labelled(Priority::Why, "Held", self.pause.held.clone(), theme.text),
         ];
+        if !self.pause.jobs.is_empty() {
+            let offer = if scene.state.are_jobs_frozen {
+                "Frozen until you decide."
+            } else {
+                "Press z to freeze them until you decide."
+            };
+            parts.push(labelled(Priority::Why, "Jobs", offer.to_owned(), theme.text));
+        }
         let is_stuck =
             self.pause.reasons.iter().any(|reason| reason.cause.counter() == Some(Counter::Retries));
         let tried = scene.state.ledger.current().map(tries).unwrap_or_default();
@@ -184,12 +192,17 @@ impl Form {
 
     fn choice_line(&self, scene: &Scene, decision: Decision, width: usize) -> Line<'static> {
         let reasons = &self.pause.reasons;
-        let raised = list_first(raises(scene.state, reasons), 3);
+        let raised = list_first(raises_in_words(scene.state, reasons), 3);
         let accepts = reasons.iter().any(|reason| reason.cause == Cause::Confirm || !reason.paths.is_empty());
         let (name, effect) = match decision {
             Decision::Continue if !raised.is_empty() => ("Continue", format!("raise {raised}")),
+            Decision::Continue if self.pause.is_at_usage_limit() && scene.state.launch.interactive => {
+                ("Continue", "close this form, and go back to the agent".to_owned())
+            }
+            Decision::Continue if self.pause.is_at_usage_limit() => ("Continue", "try again now".to_owned()),
             Decision::Continue if accepts => ("Continue", "allow it, and go on".to_owned()),
             Decision::Continue => ("Continue", "go on under the same limits".to_owned()),
+            Decision::Wait => ("Wait", "wait for the reset, then go on".to_owned()),
             Decision::Replan => ("Replan", "send the goal, what has failed, and your note".to_owned()),
             Decision::Rollback => ("Roll back", "undo the tries, after a preview, and replan".to_owned()),
             Decision::TakeOver => ("Take over", "end this turn, and type to the agent".to_owned()),

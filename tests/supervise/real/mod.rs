@@ -25,14 +25,18 @@ macro_rules! on_each_agent {
 
 mod attach;
 mod beside;
+mod claude_spend;
+mod codex_spend;
 mod doctor;
 mod headless;
 mod interactive;
 mod judging;
 mod kills;
 mod many;
+mod nested;
 mod plan;
 mod profiled;
+mod quota;
 mod resuming;
 mod rig;
 mod tmux;

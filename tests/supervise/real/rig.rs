@@ -108,7 +108,17 @@ pub fn run(commands: &[&str]) -> Value {
 
 impl Rig {
     pub fn new(agent: Agent, scenario: &Value) -> Self {
-        let project = Project::new();
+        Self::in_project(Project::new(), agent, scenario)
+    }
+
+    /// With a made-up subscription login in place of an API key, so that the agent learns a scenario's `quota`.
+    pub fn subscribed(agent: Agent, scenario: &Value) -> Self {
+        let mut project = Project::new();
+        project.env.extend([("SUBSCRIPTION".into(), "1".into())]);
+        Self::in_project(project, agent, scenario)
+    }
+
+    fn in_project(project: Project, agent: Agent, scenario: &Value) -> Self {
         project.shell(&format!(
             "cp {}/example/project/* . && git add . && git commit -qm start",
             kit().display()

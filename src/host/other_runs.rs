@@ -1,0 +1,222 @@
+//! Adds up what the person's other runs have spent, from their journals, for the caps that runs share.
+//!
+//! Hosts take turns under one lock: each reads the others' journals, decides, and writes its own journal. So no
+//! two hosts give away the same room, and there is no total to keep in step with the journals.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use super::wall_clock;
+use crate::engine::{Engine, Input, OtherRuns, Sum};
+use crate::facts::{Amounts, Counter, Launch, Limits, Observation, Record};
+use crate::journal::{Reader, RunDir};
+use crate::state::{Spending, State};
+use crate::text::day_of;
+
+/// How old our figures may be while no hook waits for a decision.
+const REFRESH_INTERVAL: Duration = Duration::from_millis(200);
+/// A host that is suspended during its turn must not stop all others.
+const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(5);
+const LOCK_POLL: Duration = Duration::from_millis(1);
+
+/// The ceiling that the runs of a plan share.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PlanCeiling {
+    pub limits: Limits,
+    /// None of the plan's runs is older than this, in milliseconds since the epoch.
+    pub since: u64,
+}
+
+/// The other runs' figures. No other host decides on a shared cap until this is dropped.
+pub struct Turn {
+    pub input: Input,
+    pub lock: Option<File>,
+}
+
+pub struct OtherRunsWatch {
+    state_folder: PathBuf,
+    own_id: String,
+    plan_ceiling: Option<PlanCeiling>,
+    zone: TimeZone,
+    started_at: u64,
+    runs: HashMap<String, WatchedRun>,
+    /// When the folder of runs had last changed, and how far back we looked, at the latest search for runs.
+    searched: Option<(SystemTime, u64)>,
+    refreshed_at: Option<Instant>,
+}
+
+struct WatchedRun {
+    dir: RunDir,
+    launch: Box<Launch>,
+    spending: Spending,
+    /// The tokens that the run has spent since our host started.
+    recent_tokens: u64,
+    /// `None` once the run's host has ended, so that a day of runs does not keep a day of files open.
+    reader: Option<Reader>,
+    /// The journal's length when its reader was closed.
+    length: u64,
+}
+
+impl OtherRunsWatch {
+    pub fn new(state_folder: &Path, own_id: &str, plan_ceiling: Option<PlanCeiling>) -> Self {
+        Self {
+            state_folder: state_folder.to_owned(),
+            own_id: own_id.to_owned(),
+            plan_ceiling,
+            zone: TimeZone::system(),
+            started_at: wall_clock(),
+            runs: HashMap::new(),
+            searched: None,
+            refreshed_at: None,
+        }
+    }
+
+    /// Makes the other hosts search for runs again. Call this once our journal has its first entries.
+    pub fn announce_own_run(&self) {
+        // We own this folder, so this can only fail if the folder is gone, and the other runs with it.
+        let _ = File::open(RunDir::folder(&self.state_folder))
+            .and_then(|runs| runs.set_modified(SystemTime::now()));
+    }
+
+    /// `None` if the engine can judge these inputs with the figures that it has.
+    pub fn take_turn(&mut self, engine: &Engine, inputs: &[Input]) -> Option<Turn> {
+        let state = engine.state();
+        let has_caps = !state.budget.daily.is_empty() || self.plan_ceiling.is_some();
+        let has_hook =
+            engine.has_pending_hooks() || inputs.iter().any(|input| matches!(input, Input::Hook { .. }));
+        let is_stale = self.refreshed_at.is_none_or(|at| at.elapsed() >= REFRESH_INTERVAL);
+        let has_quota_moved = inputs.iter().any(|input| match input {
+            Input::Observed(Observation::Quota(windows)) => {
+                windows.iter().any(|seen| state.quota.is_news(*seen))
+            }
+            _ => false,
+        });
+        if !(has_quota_moved || (has_caps && (has_hook || is_stale))) {
+            return None;
+        }
+        let day = day_of(wall_clock(), &self.zone);
+        let mut since = self.plan_ceiling.as_ref().map_or(self.started_at, |plan| plan.since);
+        if !state.budget.daily.is_empty() {
+            since = since.min(day.start);
+        }
+        // A first search may read many journals, so it comes before the lock.
+        self.search(since);
+        let lock = if has_caps { self.lock() } else { None };
+        self.search(since);
+        for run in self.runs.values_mut() {
+            run.read(self.started_at, !run.spending.reserved.is_empty());
+        }
+        self.refreshed_at = Some(Instant::now());
+        Some(Turn { input: Input::OtherRuns(Box::new(self.sums(state, day))), lock })
+    }
+
+    fn lock(&self) -> Option<File> {
+        let file = File::create(self.state_folder.join("spending.lock")).ok()?;
+        let deadline = Instant::now() + LONGEST_WAIT_FOR_TURN;
+        while file.try_lock().is_err() {
+            if Instant::now() >= deadline {
+                return None;
+            }
+            thread::sleep(LOCK_POLL);
+        }
+        Some(file)
+    }
+
+    /// Finds the runs that are alive, or have written since `since`.
+    fn search(&mut self, since: u64) {
+        let Ok(changed_at) =
+            fs::metadata(RunDir::folder(&self.state_folder)).and_then(|runs| runs.modified())
+        else {
+            return;
+        };
+        if self.searched.replace((changed_at, since)) == Some((changed_at, since)) {
+            return;
+        }
+        let earliest = SystemTime::UNIX_EPOCH + Duration::from_millis(since);
+        for dir in RunDir::all(&self.state_folder).unwrap_or_default() {
+            let Ok(journal) = fs::metadata(dir.journal()) else { continue };
+            let is_current =
+                |run: &WatchedRun| run.reader.is_some() || (run.length == journal.len() && !dir.is_alive());
+            let is_wanted = match self.runs.get(&dir.id) {
+                Some(known) => !is_current(known),
+                None => {
+                    dir.id != self.own_id
+                        && (journal.modified().is_ok_and(|at| at >= earliest) || dir.is_alive())
+                }
+            };
+            if is_wanted && let Some(run) = WatchedRun::open(dir.clone()) {
+                self.runs.insert(dir.id.clone(), run);
+            }
+            if let Some(run) = self.runs.get_mut(&dir.id) {
+                run.read(self.started_at, true);
+            }
+        }
+    }
+
+    fn sums(&self, own: &State, day: Range<u64>) -> OtherRuns {
+        let plan_of = |launch: &Launch| launch.part_of.as_ref().and_then(|part| part.plan.clone());
+        let mut others = OtherRuns {
+            plan_ceiling: self.plan_ceiling.as_ref().map(|plan| plan.limits.clone()).unwrap_or_default(),
+            ..OtherRuns::default()
+        };
+        let mut raised_caps = Amounts::default();
+        for run in self.runs.values() {
+            run.add_to(&mut others.today, &run.spending.since(day.start));
+            raised_caps.raise_to(&run.spending.raised_daily_caps(day.start));
+            if plan_of(&run.launch) == plan_of(&own.launch) {
+                run.add_to(&mut others.plan, &run.spending.total);
+            }
+            if run.launch.agent == own.launch.agent {
+                others.tokens_of_same_agent = others.tokens_of_same_agent.saturating_add(run.recent_tokens);
+            }
+        }
+        OtherRuns { day, raised_daily_caps: raised_caps, ..others }
+    }
+}
+
+impl WatchedRun {
+    /// `None` if the journal cannot be read, or has no first entry yet.
+    fn open(dir: RunDir) -> Option<Self> {
+        let mut reader = Reader::open(&dir.journal()).ok()?;
+        let Record::RunStarted(launch) = reader.next_entry().ok()??.record else { return None };
+        Some(Self {
+            dir,
+            launch,
+            spending: Spending::default(),
+            recent_tokens: 0,
+            reader: Some(reader),
+            length: 0,
+        })
+    }
+
+    /// Reads the new entries. With `checks_host`, this also notices that the run's host has ended.
+    fn read(&mut self, recent_since: u64, checks_host: bool) {
+        let Some(reader) = &mut self.reader else { return };
+        // Asked before reading, so that the host's last entries are not missed.
+        let has_ended = checks_host && !self.dir.is_alive();
+        while let Ok(Some(entry)) = reader.next_of_types(Spending::RECORD_TYPES) {
+            let tokens = self.spending.apply(&entry).added.get(Counter::Tokens);
+            if entry.at >= recent_since {
+                self.recent_tokens = self.recent_tokens.saturating_add(tokens);
+            }
+        }
+        if has_ended {
+            self.length = reader.length();
+            self.reader = None;
+            self.spending.close();
+        }
+    }
+
+    fn add_to(&self, sum: &mut Sum, used: &Amounts) {
+        sum.used.add_all(used);
+        sum.reserved.add_all(&self.spending.reserved);
+        sum.largest_response.raise_to(&self.spending.largest_response);
+    }
+}

@@ -1,0 +1,1 @@
+//! The daily cap, over several runs.

@@ -1,0 +1,1 @@
+//! What only Claude Code spends, and the modes in which it would escape the budget.

@@ -1,0 +1,1 @@
+//! Agents and jobs that the agent starts from its shell.

@@ -1,0 +1,1 @@
+//! A subscription's quota, the usage limit and the daily cap.
