@@ -1,8 +1,18 @@
 //! Formats a journal's times, which are milliseconds since the epoch.
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::text::timestamp;
+
+pub fn now() -> u64 {
+    Timestamp::now().as_millisecond().try_into().unwrap_or(0)
+}
+
+/// "15:04" on the day of `now`, and otherwise "Tue 5 Jan 15:04", in the local zone.
+pub fn moment(at: u64, now: u64) -> String {
+    crate::text::moment(at, now, &TimeZone::system())
+}
 
 /// `None` for 0, which means that the log gave no time.
 pub fn rfc_3339(at: u64) -> Option<String> {

@@ -6,13 +6,14 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::clock::rfc_3339;
+use super::clock::{now, rfc_3339};
 use super::json::{SCHEMA, amounts, exported, write_json};
+use super::quota::window_json;
 use crate::facts::{Activity, Counter, Decided, Pause, Source, Triaged, Waste};
 use crate::state::{Attempt, Hypothesis, State, Status};
 use crate::text::path_text;
 
-/// What the run needs from a person before it can continue.
+/// What the run needs before it can continue.
 pub(super) fn waiting_for(state: &State, status: Status) -> Option<&'static str> {
     match (status, state.activity) {
         (Status::Paused, _) if state.wait().is_some() => Some("reset"),
@@ -30,7 +31,7 @@ pub fn summary(state: &State, status: Status) -> Value {
     let ending = state.ending.as_ref();
     let timeline = &state.timeline;
     let wasted = |waste: Waste| (waste, timeline.waste.get(&waste).copied().unwrap_or(0));
-    let durations = if state.counted.contains(&Counter::Time) { timeline.step_durations() } else { None };
+    let durations = if state.knows(Counter::Time) { timeline.step_durations() } else { None };
     exported(json!({
         "schema": SCHEMA,
         "run": state.launch.run,
@@ -38,6 +39,7 @@ pub fn summary(state: &State, status: Status) -> Value {
         "budget": state.budget.name,
         "state": status.key(),
         "waiting_for": waiting_for(state, status),
+        "waiting_until": state.wait().filter(|_| status.is_live()).and_then(|wait| rfc_3339(wait.until)),
         "outcome": ending.map(|ending| ending.outcome),
         "exit_code": ending.map(|ending| ending.exit_code),
         "enforcement": state.enforcement,
@@ -50,9 +52,11 @@ pub fn summary(state: &State, status: Status) -> Value {
         "limits": amounts(|counter| state.limits.get(counter)),
         "ceiling": amounts(|counter| state.ceiling.get(counter)),
         "tokens": { "input": tokens(state.spending.usage.input), "cached": tokens(state.spending.usage.cached), "output": tokens(state.spending.usage.output) },
+        "cost_is_estimate": state.knows(Counter::Cost) && state.spending.is_cost_estimated,
+        "quota": state.quota.statuses().map(|status| window_json(status, now())).collect::<Vec<_>>(),
         "effective_rate": timeline.effective_rate(),
         "actions": counted(Counter::ToolCalls, timeline.actions),
-        "waste": state.counted.contains(&Counter::ToolCalls).then(|| BTreeMap::from(Waste::ALL.map(wasted))),
+        "waste": state.knows(Counter::ToolCalls).then(|| BTreeMap::from(Waste::ALL.map(wasted))),
         "tool_success_rate": timeline.success_rate(),
         "step_seconds": durations.map(|(median, longest)| json!({ "median": Counter::Time.to_json(median), "max": Counter::Time.to_json(longest) })),
         "evidence": evidence(state),
@@ -64,7 +68,7 @@ pub fn summary(state: &State, status: Status) -> Value {
         "checkpoint": state.checkpoint.as_ref().map(|_| fields().map(|(name, field)| (name, &field.text)).collect::<BTreeMap<_, _>>()),
         "claimed_fields": fields().filter(|(_, field)| field.source == Source::Agent).map(|(name, _)| name).collect::<Vec<_>>(),
         "pauses": state.pauses.iter().map(|(pause, decided)| self::pause(pause, decided.as_ref())).collect::<Vec<_>>(),
-        "phase": state.counted.contains(&Counter::Steps).then_some(state.history.phase),
+        "phase": state.knows(Counter::Steps).then_some(state.history.phase),
         "breaks": state.history.breaks.len(),
         "reruns": counted(Counter::Steps, state.history.reruns),
         "skipped_lines": state.skipped_lines,

@@ -13,9 +13,11 @@ use super::typeset::fit;
 use super::{bars, too_small};
 use crate::state::State;
 
+/// The journal's clock is at most this far behind.
+const MAX_CLOCK_LAG: u64 = 5_000;
 const SIDEBAR_BORDER: border::Set = border::Set { top_left: "├", ..border::PLAIN };
 
-pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, clock_lag: u64) {
+pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, now: u64) {
     if too_small::draw_if_needed(frame, too_small::SCREEN, frame.area()) {
         return;
     }
@@ -26,7 +28,12 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, clock_l
     let scene = Scene {
         state,
         theme,
-        clock_lag,
+        clock_lag: if state.is_working() {
+            now.saturating_sub(state.updated_at).min(MAX_CLOCK_LAG)
+        } else {
+            0
+        },
+        now,
         diff: dashboard.diff.as_ref(),
         menu_key: dashboard.preferences.menu_key,
         hypothesis: dashboard.hypothesis,

@@ -47,8 +47,6 @@ use crate::terminal::{Capabilities, Damage, Events, Passthrough, Session, Size, 
 use crate::text::one_line;
 
 const CLOCK_TICK: Duration = Duration::from_secs(1);
-/// The journal's clock is at most this far behind.
-const MAX_CLOCK_LAG: u64 = 5_000;
 
 #[derive(Clone)]
 pub struct Preferences {
@@ -279,11 +277,8 @@ impl DashboardSession<'_> {
         let state = &self.run.state;
         let dashboard = &mut self.dashboard;
         dashboard.load_diff(state, || self.run.diff(&state.task.spent.files));
-        let now = wall_clock();
-        let clock_lag =
-            if state.is_working() { now.saturating_sub(state.updated_at).min(MAX_CLOCK_LAG) } else { 0 };
         dashboard.notice = self.alert.clone().or(dashboard.notice.take());
         let cursor_style = dashboard.screen.cursor_style();
-        Ok(self.canvas.paint(cursor_style, |frame| draw::draw(frame, dashboard, state, clock_lag))?)
+        Ok(self.canvas.paint(cursor_style, |frame| draw::draw(frame, dashboard, state, wall_clock()))?)
     }
 }

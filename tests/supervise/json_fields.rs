@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const COUNTERS: &str = "steps files retries test_rounds tool_calls tokens time cost";
+const COUNTERS: &str = "steps files retries test_rounds tool_calls requests subagents tokens time cost quota";
 
 /// `fields` gives the keys of the object at each JSON pointer, all of which `docs` must name.
 #[track_caller]
@@ -39,7 +39,8 @@ fn a_runs_summary_and_the_statistics() {
         &[
             (
                 "",
-                "schema run agent budget state waiting_for outcome exit_code enforcement root started_at plan task \
+                "schema run agent budget state waiting_for waiting_until outcome exit_code enforcement root started_at \
+                 plan task cost_is_estimate quota \
                  used total limits ceiling tokens effective_rate actions waste tool_success_rate step_seconds evidence \
                  ledger issues follow_ups files warnings checkpoint claimed_fields pauses phase breaks reruns \
                  skipped_lines left_running",

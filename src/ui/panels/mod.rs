@@ -23,6 +23,8 @@ pub struct Scene<'a> {
     pub theme: &'a Theme,
     /// Milliseconds that the agent has worked since the journal's last entry.
     pub clock_lag: u64,
+    /// In milliseconds since the epoch.
+    pub now: u64,
     pub diff: Option<&'a Diff>,
     pub menu_key: char,
     /// The selected hypothesis, which a correction would apply to.
