@@ -95,6 +95,8 @@ pub enum TaskEvent {
     RunEnded {
         run: String,
         spent: Spent,
+        #[serde(default, skip_serializing_if = "UsageDetails::is_empty")]
+        usage: UsageDetails,
     },
     /// The task's agent has finished, with this last message.
     Worked {
@@ -164,6 +166,24 @@ pub struct Conflict {
 
 /// A run's totals. A counter that the run cannot count is absent.
 pub type Spent = BTreeMap<Counter, u64>;
+
+/// What reports show beside a run's tokens and cost.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct UsageDetails {
+    /// All input, cached included.
+    pub input: u64,
+    pub is_cost_estimated: bool,
+}
+
+impl UsageDetails {
+    pub fn of(run: &State) -> Self {
+        Self { input: run.spending.usage.input, is_cost_estimated: run.spending.is_cost_estimated }
+    }
+
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PlanEnding {

@@ -156,9 +156,10 @@ fn stop_outdated_runs(shared: &Shared, tasks: &[Outline]) -> Result<()> {
     for (id, progress) in progress {
         let is_current = tasks.iter().any(|task| task.id == id && !progress.is_outdated_by(task));
         if !is_current && let Some(run) = progress.open_run {
-            let spent =
-                Running::adopted(shared.dir.run(&run)).follow(|_| false).map(|run| spent_by(&run.state));
-            shared.record_of(&id, TaskEvent::RunEnded { run, spent: spent.unwrap_or_default() })?;
+            let ended = Running::adopted(shared.dir.run(&run)).follow(|_| false);
+            let (spent, usage) =
+                ended.map(|run| (spent_by(&run.state), UsageDetails::of(&run.state))).unwrap_or_default();
+            shared.record_of(&id, TaskEvent::RunEnded { run, spent, usage })?;
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
-use super::record::{BudgetOptions, Conflict, PlanEnding, Spent};
+use super::record::{BudgetOptions, Conflict, PlanEnding, Spent, UsageDetails};
 use super::{Entry, Graph, Outline, PlanRecord, PlanStart, Stage, TaskEvent};
 use crate::facts::budget::Unit;
 use crate::facts::{Counter, Limits};
@@ -23,6 +23,7 @@ pub struct PlanState {
     /// By task id, including tasks that are no longer in the file.
     pub progress: BTreeMap<String, Progress>,
     pub spent: BTreeMap<String, Spent>,
+    pub usage: BTreeMap<String, UsageDetails>,
     pub ending: Option<PlanEnding>,
 }
 
@@ -196,7 +197,8 @@ impl PlanState {
                 self.schedule(tasks);
             }
             PlanRecord::Task { task, event } => {
-                if let TaskEvent::RunEnded { run, spent, .. } = event {
+                if let TaskEvent::RunEnded { run, spent, usage } = event {
+                    self.usage.insert(run.clone(), *usage);
                     self.spent.insert(run.clone(), spent.clone());
                 }
                 self.progress.entry(task.clone()).or_default().apply(event);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::record::spent_by;
+use super::record::{UsageDetails, spent_by};
 use super::{Entry, PlanState};
 use crate::journal::{Reader, RunDir};
 use crate::state::StoredRun;
@@ -103,6 +103,7 @@ impl StoredPlan {
             // A run that has only just started has no journal yet.
             if let Some(run) = run.or_else(|| StoredRun::open(self.dir.run(id)).ok()) {
                 self.state.spent.insert(id.clone(), spent_by(&run.state));
+                self.state.usage.insert(id.clone(), UsageDetails::of(&run.state));
                 self.open_runs.insert(task.clone(), run);
             }
         }

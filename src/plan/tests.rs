@@ -117,9 +117,10 @@ fn the_ceiling_is_shared_among_runs() {
     let mut ceiling = Limits::default();
     ceiling.set(Counter::Steps, Some(10));
     let mut state = PlanState { ceiling, ..PlanState::default() };
+    let usage = super::record::UsageDetails::default();
     let spent = |steps| [(Counter::Steps, steps)].into();
-    apply_event(&mut state, "a", TaskEvent::RunEnded { run: "one".into(), spent: spent(4) });
-    apply_event(&mut state, "b", TaskEvent::RunEnded { run: "two".into(), spent: spent(6) });
+    apply_event(&mut state, "a", TaskEvent::RunEnded { run: "one".into(), spent: spent(4), usage });
+    apply_event(&mut state, "b", TaskEvent::RunEnded { run: "two".into(), spent: spent(6), usage });
     assert_eq!(state.allowance(&spent(6)).get(Counter::Steps), Some(6));
     assert_eq!((state.exhausted_ceiling(), state.crossed_ceiling()), (Some(Counter::Steps), None));
 }

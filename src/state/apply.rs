@@ -8,8 +8,10 @@ use crate::facts::{
     Decided, Decision, Enforcement, Entry, Field, FieldName, Folder, Item, Record, Relevance, Restart,
     Resumption, Source, Window, push_bounded,
 };
+use crate::text::one_line;
 
 const KEPT_ISSUES: usize = 20;
+const EARLIER_GOAL_CHARS: usize = 100;
 
 impl State {
     pub fn apply(&mut self, entry: &Entry) {
@@ -264,6 +266,7 @@ impl State {
             self.first_prompt = Some(prompt.to_owned());
             return;
         }
+        self.earlier_goals.push(one_line(&self.goal_or_command(), EARLIER_GOAL_CHARS));
         self.task = Task { goal, ..Task::default() };
         self.limits = self.budget.limits.clone();
         if !self.timeline.items.is_empty() {

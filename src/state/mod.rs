@@ -81,6 +81,8 @@ pub struct State {
     pub counted: BTreeSet<Counter>,
     pub tasks_started: u32,
     pub first_prompt: Option<String>,
+    /// The start of the goal of each task before the current one.
+    pub earlier_goals: Vec<String>,
     pub task: Task,
     pub run: Spent,
     pub spending: Spending,
@@ -132,6 +134,7 @@ impl State {
             counted: Counter::ALL.into_iter().filter(|counter| counter.needs() == Needs::Nothing).collect(),
             tasks_started: 0,
             first_prompt: None,
+            earlier_goals: Vec::new(),
             task: Task { goal: launch.budget.task.goal.clone(), ..Task::default() },
             run: Spent::default(),
             spending: Spending::default(),

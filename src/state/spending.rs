@@ -20,6 +20,8 @@ pub struct Period {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Spending {
     pub periods: BTreeMap<Period, Amounts>,
+    /// All input, cached included. No counter has it.
+    pub input: BTreeMap<Period, u64>,
     pub total: Amounts,
     pub usage: Usage,
     /// The most that one response has spent.
@@ -64,7 +66,7 @@ impl Spending {
             Record::TaskStarted { .. } => self.tasks_started += 1,
             Record::CallAdmitted { call, steps } => movement.added = Amounts::of_call(call, *steps),
             Record::CallDeclined { refund, .. } => movement.removed.clone_from(refund),
-            Record::TokensUsed(charge) => movement.added = self.use_tokens(charge),
+            Record::TokensUsed(charge) => movement.added = self.use_tokens(charge, entry.at),
             Record::CostReported { cost } => {
                 let ours = self.total.get(Counter::Cost).saturating_sub(self.nested_cost);
                 movement.added.set(Counter::Cost, cost.saturating_sub(ours));
@@ -108,12 +110,14 @@ impl Spending {
         self.responses = Recent::default();
     }
 
-    fn use_tokens(&mut self, charge: &Charge) -> Amounts {
+    fn use_tokens(&mut self, charge: &Charge, at: u64) -> Amounts {
         let cost = charge.cost.unwrap_or(0);
         let earlier = self.responses.insert(charge.response.clone(), (charge.usage, cost));
         let (usage_before, cost_before) = earlier.unwrap_or_default();
         let more_usage = charge.usage.combine(usage_before, u64::saturating_sub);
         self.usage = self.usage.combine(more_usage, u64::saturating_add);
+        let input = self.input.entry(self.period_at(at)).or_default();
+        *input = input.saturating_add(more_usage.input);
         self.is_cost_estimated |= charge.is_estimate;
         let more_cost = cost.saturating_sub(cost_before);
         if charge.thread.is_nested() {
@@ -131,10 +135,13 @@ impl Spending {
             .collect()
     }
 
+    fn period_at(&self, at: u64) -> Period {
+        Period { starts_at: at - at % PERIOD_MILLISECONDS, task: self.tasks_started.max(1) }
+    }
+
     fn add(&mut self, at: u64, amounts: &Amounts) {
         if !amounts.is_empty() {
-            let period = Period { starts_at: at - at % PERIOD_MILLISECONDS, task: self.tasks_started.max(1) };
-            self.periods.entry(period).or_default().add_all(amounts);
+            self.periods.entry(self.period_at(at)).or_default().add_all(amounts);
             self.total.add_all(amounts);
         }
     }

@@ -50,7 +50,8 @@ impl Worker<'_> {
         for resumes in 0.. {
             let id = run.dir.id.clone();
             let spent = spent_by(&run.state);
-            self.shared.record_of(&self.task.id, TaskEvent::RunEnded { run: id, spent })?;
+            let usage = UsageDetails::of(&run.state);
+            self.shared.record_of(&self.task.id, TaskEvent::RunEnded { run: id, spent, usage })?;
             self.halt_if_at_ceiling(&run, budget);
             self.check_for_halt()?;
             if run.state.ending.is_some() || resumes == RESUMES_OF_A_LOST_RUN {
