@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::config::Dirs;
-use crate::facts::{HookPoint, Reply, ResponseUsage, Usage};
+use crate::facts::{HookPoint, Reply, ResponseUsage, Usage, UsageLimit, Window, WindowUse};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -118,6 +118,56 @@ fn a_scripts_command_that_never_ran_is_not_counted() {
     ];
     let rows = rows.map(|(kind, payload)| json!({ "type": kind, "payload": payload }));
     assert_eq!(calls(&read_rows("codex", &rows)), "test 1");
+}
+
+fn codex_event(payload: &Value) -> Value {
+    json!({ "type": "event_msg", "payload": payload })
+}
+
+/// A row with the figures of one limit. Each window is its minutes, its percent and the second of its reset.
+fn codex_quota(limit: &str, windows: &[(u64, f64, u64)]) -> Value {
+    let mut limits = json!({ "limit_id": limit });
+    for (slot, (minutes, used, resets_at)) in ["primary", "secondary"].into_iter().zip(windows) {
+        limits[slot] = json!({ "window_minutes": minutes, "used_percent": used, "resets_at": resets_at });
+    }
+    codex_event(&json!({ "type": "token_count", "info": null, "rate_limits": limits }))
+}
+
+#[test]
+fn a_codex_quota_window_is_named_by_its_length_and_only_the_accounts_limit_counts() {
+    let rows = [
+        codex_quota("codex", &[(299, 42.5, 1000), (10_080, 7.0, 2000)]),
+        codex_quota("codex_spark", &[(300, 99.0, 1000), (10_080, 99.0, 2000)]),
+        codex_quota("codex", &[(10_080, 8.0, 2000), (43_200, 50.0, 3000)]),
+        codex_quota("codex", &[]),
+    ];
+    let reading = |window, used, at| WindowUse { window, used, resets_at: Some(at) };
+    let both = vec![reading(Window::FiveHour, 4250, 1_000_000), reading(Window::Weekly, 700, 2_000_000)];
+    assert_eq!(
+        read_rows("codex", &rows)[1..],
+        [Observation::Quota(both), Observation::Quota(vec![reading(Window::Weekly, 800, 2_000_000)])]
+    );
+}
+
+#[test]
+fn a_codex_usage_limit_names_the_full_window_that_is_reset_last() {
+    let error = json!({ "message": "You have hit your limit", "codex_error_info": "usage_limit_exceeded" });
+    let refusal = codex_event(&json!({ "type": "task_complete", "error": error }));
+    let limit_after = |earlier: &[Value]| {
+        let seen = read_rows("codex", &[earlier, std::slice::from_ref(&refusal)].concat());
+        assert!(!seen.iter().any(|seen| matches!(seen, Observation::Said { .. })));
+        seen.iter()
+            .find_map(|seen| if let Observation::UsageLimit(limit) = seen { Some(*limit) } else { None })
+    };
+    let limit = |window, at| Some(UsageLimit { window, resets_at: Some(at) });
+    let short = [(300, 100.0, 1000), (10_080, 17.0, 2000)];
+    let both = [(300, 100.0, 1000), (10_080, 100.0, 2000)];
+    assert_eq!(limit_after(&[codex_quota("codex", &short)]), limit(Some(Window::FiveHour), 1_000_000));
+    assert_eq!(limit_after(&[codex_quota("codex", &both)]), limit(Some(Window::Weekly), 2_000_000));
+    assert_eq!(limit_after(&[codex_quota("codex_spark", &short)]), limit(None, 1_000_000));
+    assert_eq!(limit_after(&[]), Some(UsageLimit::default()));
+    let subagent = json!({ "type": "session_meta", "payload": { "id": "a", "source": { "subagent": {} } } });
+    assert_eq!(limit_after(&[subagent]), None);
 }
 
 #[test]

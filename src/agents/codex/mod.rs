@@ -5,6 +5,7 @@ mod daemon;
 mod exec;
 mod items;
 mod launch;
+mod quota;
 mod remote;
 mod rollout;
 mod settings;
@@ -58,6 +59,7 @@ impl Agent for Codex {
         AgentFeatures {
             refusal_lost_after: Some(Duration::from_secs(20)),
             can_resume: true,
+            reports_quota: true,
             ..AgentFeatures::default()
         }
     }

@@ -12,13 +12,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::items::{Item, Tokens};
+use super::quota::RateLimits;
 use super::tools::{self, TOOLS};
 use crate::agents::hook::is_context;
 use crate::agents::json::{self, Content, Field, Json, Object, text};
 use crate::agents::log::lines::Lines;
 use crate::agents::log::{Layout, LogFormat, Reader, Recorder, logs_under};
 use crate::agents::tools::ToolResult;
-use crate::facts::{Action, Call, Observation, ResponseUsage, Seen, ThreadId, Usage};
+use crate::facts::{Action, Call, Observation, ResponseUsage, Seen, ThreadId, Usage, UsageLimit};
 use crate::text::pattern;
 
 const MAX_SUBAGENT_DEPTH: u8 = 4;
@@ -86,6 +87,8 @@ struct Payload<'a> {
     model_context_window: Field<'a>,
     item: Field<'a, Box<Item<'a>>>,
     info: Object<TokenCount<'a>>,
+    rate_limits: Field<'a, Box<RateLimits<'a>>>,
+    error: Object<TurnError<'a>>,
     response_id: Field<'a>,
     usage: Object<Tokens<'a>>,
     call_id: Field<'a>,
@@ -110,6 +113,12 @@ struct TokenCount<'a> {
     model_context_window: Field<'a>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct TurnError<'a> {
+    codex_error_info: Field<'a>,
+}
+
 #[derive(Default)]
 pub struct Rollout {
     path: PathBuf,
@@ -121,6 +130,8 @@ pub struct Rollout {
     first_own_ordinal: u64,
     has_usage_records: bool,
     total: Option<Usage>,
+    /// A refusal names no window and no time. The figures just before the refusal do.
+    full_window: UsageLimit,
     unread_subagents: Vec<String>,
     subagents: Seen,
 }
@@ -211,13 +222,32 @@ impl Rollout {
             ("user_message", _) if !is_context(event.message.text()) => recorder.prompt(event.message.text()),
             ("agent_message", _) => recorder.say(event.message.text()),
             ("task_started", _) => set_context_window(&event.model_context_window, recorder),
-            ("token_count", _) if !self.has_usage_records => self.read_token_count(&event.info, recorder),
+            ("token_count", _) => {
+                if !self.has_usage_records {
+                    self.read_token_count(&event.info, recorder);
+                }
+                if let Some(limits) = event.rate_limits.object() {
+                    self.read_quota(limits, recorder);
+                }
+            }
             ("item_completed", Some(item)) => self.read_item(item, recorder),
             ("task_complete" | "turn_aborted", _) => {
                 self.read_subagents(recorder);
+                let is_refused = event.error.codex_error_info.text() == "usage_limit_exceeded";
+                if is_refused && recorder.caller.thread.is_main() {
+                    recorder.observe(Observation::UsageLimit(self.full_window));
+                }
                 recorder.end_turn();
             }
             _ => {}
+        }
+    }
+
+    fn read_quota(&mut self, limits: &RateLimits, recorder: &mut Recorder) {
+        self.full_window = limits.usage_limit();
+        let windows = limits.windows();
+        if !windows.is_empty() {
+            recorder.observe(Observation::Quota(windows));
         }
     }
 
