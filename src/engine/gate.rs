@@ -242,7 +242,9 @@ impl Engine {
             (HookPoint::TurnEnd { .. }, Reply::Pass) => self.end_turn(Some(&hook.thread)),
             _ => {
                 let starts_request = self.agent.starts_request(&hook.point);
-                self.quota.on_request(&self.run);
+                if starts_request {
+                    self.quota.on_request(&self.run);
+                }
                 let thread = self.agent.thread(&hook.thread);
                 thread.has_refusals = false;
                 thread.awaits_usage |= starts_request;

@@ -34,6 +34,7 @@ impl Engine {
             }
             // A hook has reported this prompt already.
             Observation::Prompt(_) => {}
+            Observation::UnhookedPrompt(prompt) => self.on_prompt(&ThreadId::MAIN, &prompt),
             Observation::Call(call) if call.thread.is_nested() => self.on_logged_call(*call),
             Observation::Call(call) => {
                 self.expect_hooks(HookContact::Handshake);
@@ -439,7 +440,9 @@ impl Engine {
                 self.detectors.context.on_size(self.run.state(), usage.input.saturating_add(usage.output));
         }
         self.run.record(Record::TokensUsed(charge));
-        if before.is_none() {
+        // A compaction or a title is a request too, but it is no step of any conversation.
+        let is_in_conversation = thread.is_main() || thread.is_nested() || self.agent.thread(&thread).is_busy;
+        if before.is_none() && is_in_conversation {
             self.agent.telemetry.on_response();
             findings.extend(self.quota.on_response(&self.run));
             if !is_sum && !self.agent.features.hides_calls {

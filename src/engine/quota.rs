@@ -26,6 +26,8 @@ const RESPONSES_WITHOUT_QUOTA: u64 = 3;
 /// in the gap, and that rise is not charged.
 #[derive(Default)]
 pub struct QuotaMeter {
+    /// A figure may come before its response's usage, and an agent without hooks shows no request. So both are counted.
+    requests_since_gap: u32,
     responses_since_gap: u32,
     latest_response_at: Duration,
     /// The tokens of this run, and of the person's other runs of this agent, at the latest rise.
@@ -35,6 +37,7 @@ pub struct QuotaMeter {
 impl QuotaMeter {
     /// The agent has made no request for a while.
     pub fn on_gap(&mut self) {
+        self.requests_since_gap = 0;
         self.responses_since_gap = 0;
     }
 
@@ -48,6 +51,7 @@ impl QuotaMeter {
         if run.since(self.latest_response_at) >= LONGEST_GAP_BETWEEN_REQUESTS {
             self.on_gap();
         }
+        self.requests_since_gap = self.requests_since_gap.saturating_add(1);
     }
 
     /// Finds that the agent has no subscription, or does not report its quota.
@@ -85,7 +89,7 @@ impl QuotaMeter {
             std::mem::replace(&mut self.tokens_at_rise, (own_tokens, others_tokens));
         let own = u128::from(own_tokens.saturating_sub(own_before));
         let others = u128::from(others_tokens.saturating_sub(others_before));
-        if self.responses_since_gap <= 1 {
+        if self.requests_since_gap.max(self.responses_since_gap) <= 1 {
             0
         } else if others == 0 {
             rise

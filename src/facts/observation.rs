@@ -123,6 +123,8 @@ pub enum Observation {
     SessionLogged(String),
     LogFound,
     Prompt(Prompt),
+    /// A prompt for which the agent runs no hook, such as a goal that the person sets.
+    UnhookedPrompt(Prompt),
     Call(Box<Call>),
     Result(CallResult),
     Usage(ResponseUsage),

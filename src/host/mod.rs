@@ -134,7 +134,12 @@ async fn serve(spec: Spec, on_start: impl FnOnce()) -> Result<ExitCode> {
     }
     let (services, opening) = opening::open(&spec, &events).await?;
     let agent = opening.link.command_processes();
-    let supervisor = Supervisor::start(&spec, opening, services.console.clone(), inbox)?;
+    let console = services.console.clone();
+    // A run may end as it starts, and then asks the console, which needs this thread.
+    let starting =
+        tokio::task::spawn_blocking(move || (Supervisor::start(&spec, opening, console, inbox), spec));
+    let (supervisor, spec) = starting.await.context("the supervisor failed")?;
+    let supervisor = supervisor?;
     let notifier = Notifier::new(spec.notify_command, events.clone());
     on_start();
     std::thread::spawn(move || crate::report::measure_if_due(&spec.state));

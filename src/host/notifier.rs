@@ -30,10 +30,10 @@ impl Notifier {
         Self { command, events, notified_pause: None, running: Vec::new() }
     }
 
-    /// A pause that the unattended policy has already answered needs no notification.
+    /// A pause that the unattended policy has answered, or that only waits for a reset, needs no notification.
     pub fn notify_of_pause(&mut self, state: &State) {
         let open = state.open_pause().map(|pause| pause.number);
-        if open.is_some() && open != self.notified_pause {
+        if open.is_some() && state.wait().is_none() && open != self.notified_pause {
             self.notified_pause = open;
             self.start("pause", state);
         }

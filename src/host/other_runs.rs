@@ -220,3 +220,55 @@ impl WatchedRun {
         sum.largest_response.raise_to(&self.spending.largest_response);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::tests::Run;
+    use crate::facts::HookPoint;
+    use crate::journal::Writer;
+
+    /// Stores a run that has spent these tokens at this time, and has sent another request.
+    fn store(state: &Path, at: u64, tokens: u64) -> RunDir {
+        let mut run = Run::new(&["daily.tokens=1M"]);
+        run.set_wall_clock(at);
+        run.feed(Input::OtherRuns(Box::new(OtherRuns { day: 0..u64::MAX, ..OtherRuns::default() })));
+        run.spend("", "first", tokens, 0);
+        run.hook(HookPoint::BeforeModelRequest);
+        let dir = RunDir::create(state).unwrap();
+        Writer::create(&dir.journal()).unwrap().append(&run.journal).unwrap();
+        OtherRunsWatch::new(state, &dir.id, None).announce_own_run();
+        dir
+    }
+
+    /// Today's tokens, used and reserved.
+    fn today(watch: &mut OtherRunsWatch) -> (u64, u64) {
+        watch.refreshed_at = None;
+        let turn = watch.take_turn(&Run::new(&["daily.tokens=1M"]).engine, &[]).unwrap();
+        let Input::OtherRuns(others) = turn.input else { unreachable!() };
+        (others.today.used.get(Counter::Tokens), others.today.reserved.get(Counter::Tokens))
+    }
+
+    #[test]
+    fn the_day_has_every_other_run_and_only_a_live_run_reserves() {
+        let state = tempfile::tempdir().unwrap();
+        let own = store(state.path(), wall_clock(), 1);
+        store(state.path(), wall_clock() - 48 * 3_600_000, 20);
+        store(state.path(), wall_clock(), 300);
+        let mut watch = OtherRunsWatch::new(state.path(), &own.id, None);
+        assert_eq!(today(&mut watch), (300, 0));
+        let host = store(state.path(), wall_clock(), 4000).lock().unwrap();
+        assert_eq!(today(&mut watch), (4300, 4000));
+        drop(host);
+        // A test that starts a process at this moment holds a copy of the lock until that process has started.
+        while today(&mut watch) != (4300, 0) {
+            assert_eq!(today(&mut watch).0, 4300);
+        }
+    }
+
+    #[test]
+    fn a_run_with_no_shared_cap_reads_nothing_at_its_hooks() {
+        let mut watch = OtherRunsWatch::new(Path::new("/no/such/folder"), "k3f9", None);
+        assert!(watch.take_turn(&Run::new(&[]).engine, &[]).is_none());
+    }
+}

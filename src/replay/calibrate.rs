@@ -8,12 +8,14 @@ use crate::facts::{Cause, Counter, Signal};
 use crate::state::State;
 use crate::text::plural;
 
-const FITTED: [Counter; 7] = [
+const FITTED: [Counter; 9] = [
     Counter::Steps,
     Counter::Files,
     Counter::Retries,
     Counter::TestRounds,
     Counter::ToolCalls,
+    Counter::Requests,
+    Counter::Subagents,
     Counter::Tokens,
     Counter::Time,
 ];
@@ -40,14 +42,13 @@ impl Demand {
         };
         let causes = state.pauses.iter().flat_map(|(pause, _)| &pause.reasons).map(|reason| reason.cause);
         Self {
-            limits: FITTED
-                .into_iter()
-                .filter(|counter| state.counted.contains(counter))
-                .filter_map(limit)
-                .collect(),
+            limits: FITTED.into_iter().filter(|counter| state.knows(*counter)).filter_map(limit).collect(),
             signals: causes
                 .filter_map(|cause| {
-                    if let Cause::Signal(signal @ (Signal::Cycle | Signal::NoNewEvidence)) = cause {
+                    if let Cause::Signal(
+                        signal @ (Signal::Cycle | Signal::NoNewEvidence | Signal::OnlyTalk),
+                    ) = cause
+                    {
                         Some(signal)
                     } else {
                         None

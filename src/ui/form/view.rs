@@ -8,6 +8,7 @@ use ratatui::widgets::{Block, Clear, Padding, Paragraph};
 
 use super::{Form, FormFocus, letter, text_of};
 use crate::facts::{Cause, Counter, Decision, FieldName, Signal, Source, WarningKind};
+use crate::report::quota_in_words;
 use crate::state::{Warning, raises_in_words};
 use crate::text::list_first;
 use crate::ui::panels::{Scene, tries};
@@ -114,6 +115,10 @@ impl Form {
                 "Press z to freeze them until you decide."
             };
             parts.push(labelled(Priority::Why, "Jobs", offer.to_owned(), theme.text));
+        }
+        let quota = quota_in_words(scene.state, scene.now);
+        if !quota.is_empty() {
+            parts.push(labelled(Priority::Field, "Quota", quota.join(". "), theme.text));
         }
         let is_stuck =
             self.pause.reasons.iter().any(|reason| reason.cause.counter() == Some(Counter::Retries));
