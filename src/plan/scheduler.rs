@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::record::{BudgetOptions, PlanEnding, spent_by, summary_of};
+use super::record::{BudgetOptions, PlanEnding, UsageDetails, spent_by, summary_of};
 pub use super::runner::Runner;
 use super::runner::Running;
 use super::shared::Shared;

@@ -9,7 +9,7 @@ use crate::engine::Stop;
 use crate::facts::{Budget, Cause, Counter, Decision, Outcome, PartOf};
 use crate::journal::RunDir;
 use crate::plan::prompt::Prompt;
-use crate::plan::record::{Spent, spent_by, summary_of};
+use crate::plan::record::{Spent, UsageDetails, spent_by, summary_of};
 use crate::plan::runner::{Running, log_tail, was_interrupted};
 use crate::plan::{PlanState, TaskEvent};
 use crate::state::{StoredRun, before_handoff, handoff};
