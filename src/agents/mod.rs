@@ -104,6 +104,11 @@ pub trait Agent: Send + Sync {
         Enforcement::Gate
     }
 
+    /// Why the agent cannot have its usual gate on this machine, in a sentence for the person.
+    fn missing_gate(&self) -> Option<String> {
+        None
+    }
+
     fn features(&self) -> AgentFeatures;
 
     /// The logs of the user's past sessions, without those of sub-agents.
@@ -126,6 +131,11 @@ pub trait Agent: Send + Sync {
         None
     }
 
+    /// Asks the installed agent which of our hooks it would not run in `folder`. `None` if the agent does not tell.
+    fn missing_hooks(&self, _program: &Path, _folder: &Path) -> Option<Vec<&'static str>> {
+        None
+    }
+
     /// Fails if the agent would work where we cannot hold it.
     fn inspect(&self, _command: &CommandLine) -> Result<Invocation> {
         Ok(Invocation::default())
@@ -139,6 +149,11 @@ pub trait Agent: Send + Sync {
         _session: Option<&str>,
         _prompt: Option<&str>,
     ) -> CommandLine {
+        command
+    }
+
+    /// Turns a command that makes a new worktree into one that works in the `worktree` that it made before.
+    fn reuse_worktree(&self, command: CommandLine, _worktree: &Path) -> CommandLine {
         command
     }
 
@@ -260,6 +275,11 @@ pub trait Adapter: Send {
     /// Whether typed text would reach the agent's prompt, and not a dialog.
     fn accepts_text(&self) -> bool {
         true
+    }
+
+    /// Whether the open dialog no longer needs an answer once we have text to type. Escape closes such a dialog.
+    fn shows_stale_dialog(&self) -> bool {
+        false
     }
 
     fn remote(&mut self) -> Option<&mut dyn Remote> {

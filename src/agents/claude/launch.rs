@@ -1,30 +1,22 @@
 //! Reads Claude Code's command line, and adds our hooks as a plugin, which merges with the user's own.
 
+use std::env;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
-use std::{env, fs};
+use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
-use serde_json::{Map, json};
+use anyhow::{Context, Result};
 
+use super::{INFO, elsewhere, plugin, settings};
 use crate::agents::hook::TIMEOUT_SECONDS;
 use crate::agents::{CommandLine, Invocation, PreparedCommand};
 
-pub const EVENTS: [&str; 8] = [
-    "SessionStart",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "PostToolBatch",
-    "SubagentStop",
-    "Stop",
-];
 const PLUGINS_VARIABLE: &str = "CLAUDE_CODE_PLUGIN_DIRS";
+const FIRST_VERSION_WITH_MODULES: [u32; 3] = [2, 1, 287];
 
 pub fn inspect(command: &CommandLine) -> Result<Invocation> {
-    if let Some(flag) = command.flag(&["--cloud", "--remote", "--bg", "--background"]) {
-        bail!("with `{flag}`, Claude Code hands the work to another process, where no budget can hold it");
-    }
+    elsewhere::check_command(command)?;
     // Short flags may be joined, as in `-cp`.
     let is_print = |word: &str| {
         word == "--print"
@@ -45,10 +37,29 @@ pub fn resume_command(command: CommandLine, session: Option<&str>, prompt: Optio
         .followed_by(resume.chain(prompt))
 }
 
-pub fn with_hooks(command: CommandLine, gate: &str, scratch: &Path) -> Result<PreparedCommand> {
+pub fn with_hooks(
+    command: CommandLine,
+    gate: &str,
+    scratch: &Path,
+    folder: &Path,
+) -> Result<PreparedCommand> {
+    let mut env = vec![
+        // `claude -p` gives up on a background sub-agent after ten minutes, and exits as if the work were done.
+        ("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS".into(), "0".into()),
+        // A sub-agent that we hold looks like one that has stalled.
+        (
+            "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS".into(),
+            (u64::from(TIMEOUT_SECONDS) * 1000).to_string().into(),
+        ),
+        // A session that moves to the background outlives the run, with hooks that then deny every call.
+        ("CLAUDE_CODE_DISABLE_AGENT_VIEW".into(), "1".into()),
+    ];
+    if settings::forbids_plugin_flag() {
+        return Ok(PreparedCommand { command: command.with_flags([]), env });
+    }
     let plugin = scratch.join("plugin");
-    write_plugin(&plugin, gate).with_context(|| format!("cannot write our hooks to {}", plugin.display()))?;
-    let mut env = Vec::new();
+    plugin::write(&plugin, gate, loads_modules(&command, folder))
+        .with_context(|| format!("cannot write our hooks to {}", plugin.display()))?;
     if !command.takes_flags {
         let own = env::var_os(PLUGINS_VARIABLE);
         let folders = own.iter().flat_map(env::split_paths).chain([plugin.clone()]);
@@ -57,20 +68,22 @@ pub fn with_hooks(command: CommandLine, gate: &str, scratch: &Path) -> Result<Pr
     Ok(PreparedCommand { command: command.with_flags(["--plugin-dir".into(), plugin.into()]), env })
 }
 
-fn write_plugin(plugin: &Path, gate: &str) -> std::io::Result<()> {
-    let hooks = EVENTS.map(|event| {
-        let mut hook = json!({ "type": "command", "command": gate, "timeout": TIMEOUT_SECONDS });
-        if event == "PreToolUse" {
-            hook["onFailure"] = json!("block");
-        }
-        (event.to_owned(), json!([{ "hooks": [hook] }]))
-    });
-    for (folder, file, content) in [
-        (".claude-plugin", "plugin.json", json!({ "name": "supervise" })),
-        ("hooks", "hooks.json", json!({ "hooks": Map::from_iter(hooks) })),
-    ] {
-        fs::create_dir_all(plugin.join(folder))?;
-        fs::write(plugin.join(folder).join(file), content.to_string())?;
+/// Claude Code prints a complaint about a module that it does not load.
+fn loads_modules(command: &CommandLine, folder: &Path) -> bool {
+    command.flag(&["--bare", "--safe-mode"]).is_none()
+        && settings::hook_switch(folder).is_none()
+        && version(command).is_none_or(|version| version[..] >= FIRST_VERSION_WITH_MODULES[..])
+}
+
+/// `None` for a script, which may do anything when it is run.
+fn version(command: &CommandLine) -> Option<Vec<u32>> {
+    let program = which::which(command.launcher.last()?).ok()?;
+    let mut start = [0; 2];
+    File::open(&program).ok()?.read_exact(&mut start).ok()?;
+    if &start == b"#!" || !INFO.programs.contains(&program.file_name()?.to_str()?) {
+        return None;
     }
-    Ok(())
+    let output = Command::new(program).arg("--version").stdin(Stdio::null()).output().ok()?;
+    let text = String::from_utf8(output.stdout).ok()?;
+    text.split_whitespace().next()?.split('.').map(|number| number.parse().ok()).collect()
 }

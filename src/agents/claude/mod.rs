@@ -1,16 +1,25 @@
 //! Claude Code. Its hooks hold it, its transcripts add tokens, and its registry shows when it waits.
 
 mod background;
+mod elsewhere;
 mod launch;
+mod module;
+mod plugin;
+mod prompts;
 mod registry;
 mod settings;
+#[cfg(test)]
+mod tests;
+mod tokens;
 mod tools;
 mod transcript;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use self::prompts::PromptOrigins;
 use self::registry::Registry;
 use self::tools::TOOLS;
 use self::transcript::{SUBAGENT_PREFIX, Transcript};
@@ -20,7 +29,7 @@ use super::{
     Adapter, Agent, AgentInfo, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation,
     Origin, Payload, PreparedCommand, items, joined_text, text,
 };
-use crate::facts::{AgentFeatures, CallId, CallResult, Finality, HookPoint, Observation};
+use crate::facts::{AgentFeatures, CallId, Enforcement, Finality, HookPoint, Observation, Reply};
 
 const NAME: &str = "claude";
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
@@ -44,11 +53,25 @@ impl Agent for Claude {
         NAME
     }
 
+    fn enforcement(&self) -> Enforcement {
+        if settings::MANAGED_SWITCH.is_some() { Enforcement::Freeze } else { Enforcement::Gate }
+    }
+
+    fn missing_gate(&self) -> Option<String> {
+        let (setting, file) = settings::MANAGED_SWITCH.as_ref()?;
+        Some(format!(
+            "Your organization sets `{setting}` in {}, so Claude Code does not run our hooks. It will be stopped \
+             just after it crosses a limit, not held before.",
+            file.display()
+        ))
+    }
+
     fn features(&self) -> AgentFeatures {
         AgentFeatures {
             can_add_context_before_request: true,
             hooks_end_turns: true,
             can_resume: true,
+            reports_quota: settings::MANAGED_SWITCH.is_none(),
             ..AgentFeatures::default()
         }
     }
@@ -63,7 +86,7 @@ impl Agent for Claude {
         Some(HookSettings {
             home,
             file_name: "settings.json",
-            events: launch::EVENTS.to_vec(),
+            events: plugin::EVENTS.to_vec(),
             after_change: |_, _, _| Ok(()),
             reach: "running agents too",
         })
@@ -95,8 +118,13 @@ impl Agent for Claude {
             logs: Logs::new(origin.since, &origin.folder),
             registry: Registry::new(&origin),
             subagent_folders: Vec::new(),
+            prompts: PromptOrigins::default(),
+            open_calls: HashSet::new(),
+            is_at_usage_limit: false,
+            side_requests: 0,
+            origin,
         };
-        if let Some(session) = &origin.session {
+        if let Some(session) = adapter.origin.session.clone() {
             adapter.follow_session(&session.log);
         }
         Box::new(adapter)
@@ -111,11 +139,18 @@ struct ClaudeAdapter {
     logs: Logs<Transcript>,
     registry: Registry,
     subagent_folders: Vec<PathBuf>,
+    prompts: PromptOrigins,
+    /// The calls that have come to the gate, and for which neither a hook nor the transcript has given a result.
+    open_calls: HashSet<CallId>,
+    /// The service has refused the main thread's latest request.
+    is_at_usage_limit: bool,
+    side_requests: u64,
+    origin: Origin,
 }
 
 impl Adapter for ClaudeAdapter {
     fn prepare(&mut self, command: CommandLine, gate: &Gate, scratch: &Path) -> Result<PreparedCommand> {
-        launch::with_hooks(command, &gate.command, scratch)
+        launch::with_hooks(command, &gate.command, scratch, &self.origin.folder)
     }
 
     fn read_hook(&mut self, payload: &Payload, context: &Context) -> Hook {
@@ -125,8 +160,20 @@ impl Adapter for ClaudeAdapter {
             }
             self.follow_session(&path);
         }
+        self.prompts.read_hook(payload);
         match payload.event.as_str() {
+            "UserPromptSubmit" => {
+                let now = jiff::Timestamp::now().as_millisecond().unsigned_abs();
+                payload.waiting_at(HookPoint::Prompt(self.prompts.prompt_in(payload, now)))
+            }
+            "QuotaMeasured" => module::quota(payload).map(Hook::observing).unwrap_or_default(),
+            "SideRequestEnded" => {
+                self.side_requests += 1;
+                let id = format!("side-{}-{}", self.origin.since, self.side_requests);
+                Hook::observing(module::side_request(payload, &id))
+            }
             "PreToolUse" => {
+                self.open_calls.insert(payload.call_id());
                 let mut hook = payload.before(payload.call(&TOOLS, context));
                 if payload.is_from_main_thread()
                     && let Some(tokens) = payload.fields["context_window"]["context_window_size"].as_u64()
@@ -136,34 +183,30 @@ impl Adapter for ClaudeAdapter {
                 hook
             }
             "PostToolUse" => {
+                self.open_calls.remove(&payload.call_id());
                 let response = &payload.fields["tool_response"];
                 Hook::observing(Observation::Result(tools::result_in_hook(payload.call_id(), response)))
             }
             "PostToolUseFailure" => {
+                self.open_calls.remove(&payload.call_id());
                 let mut result = tools::failure(payload.text("error")).into_call_result(payload.call_id());
                 if payload.fields["is_interrupt"] == true {
                     result.finality = Finality::Interrupted;
                 }
                 Hook::observing(Observation::Result(result))
             }
-            "PostToolBatch" => {
-                // A call that was invalid or denied has had no result of its own.
-                let observations = items(&payload.fields["tool_calls"]).iter().flat_map(|made| {
-                    let call =
-                        payload.call_in(made, CallId(text(&made["tool_use_id"]).to_owned()), &TOOLS, context);
-                    let result = tools::failure(&joined_text(&made["tool_response"]))
-                        .into_call_result(call.id.clone());
-                    [
-                        Observation::Call(Box::new(call)),
-                        Observation::Result(CallResult { finality: Finality::Substitute, ..result }),
-                    ]
-                });
-                Hook {
-                    observations: observations.collect(),
-                    ..payload.waiting_at(HookPoint::BeforeModelRequest)
-                }
-            }
+            "PostToolBatch" => self.read_batch(payload, context),
             _ => payload.read_turn_event(),
+        }
+    }
+
+    fn answer(&mut self, payload: &Payload, reply: &Reply) -> String {
+        match (reply, elsewhere::refusal_of_call(payload)) {
+            (Reply::Pass, Some(refusal)) => payload.output_for(&Reply::Refuse(refusal.to_owned())),
+            (Reply::Inform(note), Some(refusal)) => {
+                payload.output_for(&Reply::Refuse(format!("{refusal}\n\n{note}")))
+            }
+            _ => payload.output_for(reply),
         }
     }
 
@@ -176,16 +219,50 @@ impl Adapter for ClaudeAdapter {
             self.logs.follow_all_in(folder, SUBAGENT_PREFIX);
         }
         let mut observations = self.logs.read(context.test_runners, || Box::new(Transcript::followed()));
+        for observation in &observations {
+            match observation {
+                Observation::Result(result) => {
+                    self.open_calls.remove(&result.id);
+                }
+                Observation::UsageLimit(_) => self.is_at_usage_limit = true,
+                Observation::Usage(response) if response.thread.is_main() => self.is_at_usage_limit = false,
+                _ => {}
+            }
+        }
         observations.extend(changes);
+        if self.registry.take_turn_end(!self.open_calls.is_empty()) {
+            self.open_calls.clear();
+            observations.push(Observation::TurnEnded(None));
+        }
         observations
     }
 
     fn accepts_text(&self) -> bool {
         !self.registry.shows_dialog()
     }
+
+    /// At a limit whose reset is far off, Claude Code opens a menu that offers a more expensive plan.
+    fn shows_stale_dialog(&self) -> bool {
+        self.is_at_usage_limit && self.registry.shows_menu()
+    }
 }
 
 impl ClaudeAdapter {
+    /// A call that was invalid or refused has had no result of its own.
+    fn read_batch(&mut self, payload: &Payload, context: &Context) -> Hook {
+        let mut hook = payload.waiting_at(HookPoint::BeforeModelRequest);
+        for made in items(&payload.fields["tool_calls"]) {
+            let call = payload.call_in(made, CallId(text(&made["tool_use_id"]).to_owned()), &TOOLS, context);
+            let mut result =
+                tools::failure(&joined_text(&made["tool_response"])).into_call_result(call.id.clone());
+            // An invalid call does not come to the gate, and a call that runs has a hook at its end.
+            let was_refused = self.open_calls.remove(&call.id) && result.exit_code.is_none();
+            result.finality = if was_refused { Finality::Declined } else { Finality::Substitute };
+            hook.observations.extend([Observation::Call(Box::new(call)), Observation::Result(result)]);
+        }
+        hook
+    }
+
     fn follow_session(&mut self, transcript: &Path) {
         self.logs.follow(transcript);
         let folder = transcript::subagent_folder(transcript);

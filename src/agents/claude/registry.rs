@@ -4,6 +4,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
@@ -11,12 +12,16 @@ use crate::agents::Origin;
 use crate::facts::Observation;
 use crate::os::Tree;
 
+/// How long the transcript may lag behind this file.
+const RESULT_WAIT: Duration = Duration::from_secs(1);
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     session_id: String,
     started_at: u64,
     status: String,
+    waiting_for: Option<String>,
 }
 
 impl Status {
@@ -33,6 +38,8 @@ pub struct Registry {
     file: Option<PathBuf>,
     latest: Status,
     located_session: String,
+    /// When the turn ended, until we have reported that.
+    idle_since: Option<Instant>,
 }
 
 impl Registry {
@@ -47,6 +54,7 @@ impl Registry {
             file: None,
             latest,
             located_session: String::new(),
+            idle_since: None,
         }
     }
 
@@ -62,10 +70,22 @@ impl Registry {
             (true, false) => changes.push(Observation::PermissionAnswered),
             _ => {}
         }
-        if self.latest.status == "idle" && !matches!(before.status.as_str(), "idle" | "") {
-            changes.push(Observation::TurnEnded(None));
+        if self.latest.status != "idle" {
+            self.idle_since = None;
+        } else if !matches!(before.status.as_str(), "idle" | "") {
+            self.idle_since = Some(Instant::now());
         }
         changes
+    }
+
+    /// Whether a turn has ended. The results that the transcript still owes come first, since one may be a refusal.
+    pub fn take_turn_end(&mut self, awaits_results: bool) -> bool {
+        self.idle_since.take_if(|since| !awaits_results || since.elapsed() >= RESULT_WAIT).is_some()
+    }
+
+    /// Whether the open dialog is a menu or a notice, and not a question about a call.
+    pub fn shows_menu(&self) -> bool {
+        self.latest.is_asking() && self.latest.waiting_for.as_deref() == Some("dialog open")
     }
 
     pub fn shows_dialog(&self) -> bool {

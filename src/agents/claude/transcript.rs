@@ -7,12 +7,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::module::window_named;
+use super::tokens::Tokens;
 use super::tools::{self, TOOLS};
 use super::{NAME, background};
 use crate::agents::hook::prompt;
 use crate::agents::json::{self, Content, Field, Json, Object};
 use crate::agents::log::{Layout, LogFormat, Reader, Recorder, StreamTokens, logs_under};
-use crate::facts::{Observation, ResponseUsage, Seen, ThreadId, Usage};
+use crate::facts::{Observation, Prompt, Seen, ThreadId, Usage, UsageLimit};
 
 /// The kinds of row that hold nothing that we count.
 const BOOKKEEPING: &str = "api-request api-request-blob api-request-route api-request-shape atis-latch attachment \
@@ -73,7 +75,14 @@ struct Row<'a> {
     is_synthetic: Field<'a>,
     is_meta: Field<'a>,
     is_compact_summary: Field<'a>,
+    prompt_source: Field<'a>,
     message: Object<Message<'a>>,
+    #[serde(alias = "api_error")]
+    api_error: Field<'a>,
+    quota_limits: Object<QuotaLimits<'a>>,
+    permission_decision: Object<PermissionDecision<'a>>,
+    tool_denial_kind: Field<'a>,
+    tool_denial_before_run: Field<'a>,
     #[serde(alias = "tool_use_result")]
     tool_use_result: Object<ResultDetails<'a>>,
     operation: Field<'a>,
@@ -82,6 +91,28 @@ struct Row<'a> {
     model_usage: Object<BTreeMap<String, Object<Tokens<'a>>>>,
     #[serde(rename = "total_cost_usd")]
     total_cost_usd: Field<'a>,
+}
+
+impl Row<'_> {
+    /// Whether the call of this result was refused before it ran. A command can print any text, but cannot set these.
+    fn is_refusal(&self) -> bool {
+        self.permission_decision.decision.text() == "reject"
+            || self.tool_denial_before_run.is_true()
+            || self.tool_denial_kind.text() == "permission-rule"
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a", rename_all = "camelCase")]
+struct QuotaLimits<'a> {
+    rate_limit_type: Field<'a>,
+    resets_at: Field<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct PermissionDecision<'a> {
+    decision: Field<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -125,42 +156,6 @@ impl ResultDetails<'_> {
     }
 }
 
-/// The API reports the three kinds of input separately.
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a")]
-struct Tokens<'a> {
-    #[serde(alias = "inputTokens")]
-    input_tokens: Field<'a>,
-    #[serde(alias = "cacheReadInputTokens")]
-    cache_read_input_tokens: Field<'a>,
-    #[serde(alias = "cacheCreationInputTokens")]
-    cache_creation_input_tokens: Field<'a>,
-    cache_creation: Object<CacheCreation<'a>>,
-    #[serde(alias = "outputTokens")]
-    output_tokens: Field<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a")]
-struct CacheCreation<'a> {
-    ephemeral_1h_input_tokens: Field<'a>,
-}
-
-impl Tokens<'_> {
-    fn usage(&self) -> Usage {
-        let cached = self.cache_read_input_tokens.count();
-        let written = self.cache_creation_input_tokens.count();
-        let cache_written_long = self.cache_creation.ephemeral_1h_input_tokens.count().min(written);
-        Usage {
-            input: self.input_tokens.count().saturating_add(written).saturating_add(cached),
-            cached,
-            cache_written: written - cache_written_long,
-            cache_written_long,
-            output: self.output_tokens.count(),
-        }
-    }
-}
-
 #[derive(Default)]
 pub struct Transcript {
     /// The adapter follows this transcript, and learns from hooks and the registry when a turn ends.
@@ -170,7 +165,12 @@ pub struct Transcript {
     unread_subagents: BTreeSet<PathBuf>,
     /// A resumed or compacted conversation repeats rows.
     rows: Seen,
-    has_subagents: bool,
+    /// A sub-agent or a compaction has made requests that the main thread's usage lacks.
+    has_other_requests: bool,
+    /// Claude Code prices the model of another maker as one of its own.
+    has_foreign_model: bool,
+    /// The main thread's model, as a stream's first row names it.
+    model: String,
     /// The sum of the `result` rows.
     reported: Usage,
 }
@@ -215,13 +215,16 @@ impl Transcript {
         recorder.caller.thread = ThreadId(thread.to_owned());
         recorder.set_working_folder(row.cwd.text());
         match kind {
+            "assistant" if row.api_error.text() == "usage_limit_reached" => read_usage_limit(row, recorder),
             "assistant" => self.read_response(&row.message, recorder),
             "user" => self.read_input(row, recorder),
             "result" => self.read_totals(row, recorder),
             "system" if row.subtype.text() == "init" => {
                 recorder.caller.follows_cd = true;
                 recorder.set_model(row.model.text());
+                row.model.text().clone_into(&mut self.model);
             }
+            "system" if row.subtype.text() == "compact_boundary" => self.has_other_requests = true,
             _ if !self.is_followed => {}
             "queue-operation" if row.operation.text() == "enqueue" => {
                 if let Some(result) = background::result_in(row.content.text()) {
@@ -243,19 +246,15 @@ impl Transcript {
             return;
         }
         recorder.set_model(message.model.text());
+        self.has_foreign_model |= message.model.as_str().is_some_and(|model| !model.contains(NAME));
         if let (Some(id), Some(tokens)) = (message.id.as_str(), message.usage.object()) {
-            recorder.spend(ResponseUsage {
-                response: id.to_owned(),
-                model: message.model.text().to_owned(),
-                usage: tokens.usage(),
-                ..ResponseUsage::default()
-            });
+            recorder.spend(tokens.of_response(id, message.model.text()));
         }
         for block in message.content.objects() {
             match block.r#type.text() {
                 "text" => recorder.say(block.text.text()),
                 "tool_use" => {
-                    self.has_subagents |= matches!(block.name.text(), "Agent" | "Task");
+                    self.has_other_requests |= matches!(block.name.text(), "Agent" | "Task");
                     recorder.call(&TOOLS, block.id.text(), block.name.text(), &block.input.0);
                 }
                 _ => {}
@@ -307,19 +306,39 @@ impl Transcript {
         self.reported = self.reported.combine(row.usage.usage(), u64::saturating_add);
         let models = row.model_usage.values().map(|model| model.usage());
         let all_threads = models.fold(Usage::default(), |sum, usage| sum.combine(usage, u64::saturating_add));
-        let is_fuller = self.has_subagents && all_threads.input > self.reported.input;
+        let is_fuller = self.has_other_requests && all_threads.input > self.reported.input;
         recorder.spend_up_to(if is_fuller {
             Usage { cache_written: 0, ..all_threads }
         } else {
             self.reported
         });
-        recorder.set_total_cost(row.total_cost_usd.decimal());
+        // The total of a resumed session includes the earlier runs.
+        let has_earlier_runs = !self.has_other_requests
+            && self.reported.input > 0
+            && row.model_usage.get(&self.model).is_some_and(|own| own.usage().input > self.reported.input);
+        if !self.has_foreign_model && !has_earlier_runs {
+            recorder.set_total_cost(row.total_cost_usd.decimal());
+        }
         recorder.end_turn();
     }
 }
 
+/// No hook reports the end of a turn that the service has refused.
+fn read_usage_limit(row: &Row, recorder: &mut Recorder) {
+    if !recorder.caller.thread.is_main() {
+        return recorder.end_turn();
+    }
+    recorder.observe(Observation::UsageLimit(UsageLimit {
+        window: window_named(row.quota_limits.rate_limit_type.text()),
+        resets_at: row.quota_limits.resets_at.time(),
+    }));
+}
+
 fn read_prompt(row: &Row, recorder: &mut Recorder) {
     let text = row.message.content.joined(|block| block.text.as_str());
+    if row.prompt_source.text() == "system" && recorder.caller.thread.is_main() {
+        return recorder.observe(Observation::Prompt(Prompt { text: text.into_owned(), from_person: false }));
+    }
     let is_bookkeeping = row.is_meta.is_true()
         || row.is_synthetic.is_true()
         || row.is_compact_summary.is_true()

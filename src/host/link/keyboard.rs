@@ -64,6 +64,13 @@ impl Keyboard {
         self.pending.push_back((Keystroke::Pasted(text.to_owned()), false));
     }
 
+    /// Presses Escape ahead of the text that is due, since that text would wait behind the dialog for ever.
+    pub fn close_dialog(&mut self, now: Instant) {
+        if now >= self.next_text && self.pending.front().is_some_and(|(_, is_text)| *is_text) {
+            self.pending.push_front((Keystroke::Escape, false));
+        }
+    }
+
     /// Gives the agent time to react to the last key or signal.
     pub fn delay_next_key(&mut self, now: Instant) {
         self.next = now + KEYSTROKE_GAP;
@@ -132,6 +139,29 @@ mod tests {
         assert_eq!(arrivals(&["\x03"]), [0, 300, 600, 900, 1200]);
         assert_eq!(arrivals(&[ESCAPE]), [0, 1000, 1300, 1600, 1900]);
         assert_eq!(arrivals(&[ESCAPE, ESCAPE]), [0, 300, 1300, 1600, 1900, 2200]);
+    }
+
+    #[test]
+    fn a_stale_dialog_gets_only_escape_and_only_when_text_is_due() {
+        let mut keyboard = Keyboard::new(Keys::default());
+        let start = keyboard.next;
+        let mut pressed = Vec::new();
+        for at in 0..5000 {
+            let now = start + Duration::from_millis(at);
+            let shows_dialog = at < 1200;
+            if at == 1000 {
+                keyboard.submit("Go on. The limit is reset");
+            }
+            if shows_dialog {
+                keyboard.close_dialog(now);
+            }
+            let press = |key: &Keystroke| {
+                pressed.push((at, matches!(key, Keystroke::Escape)));
+                Ok(())
+            };
+            keyboard.press_next(now, !shows_dialog, press).unwrap();
+        }
+        assert_eq!(pressed, [(1000, true), (2000, false), (2300, false), (2600, false), (2900, false)]);
     }
 
     #[test]

@@ -25,10 +25,13 @@ pub struct LaunchedAgent {
     is_frozen: bool,
     console: Console,
     keyboard: Keyboard,
+    /// Why this agent has no gate, although its kind has one.
+    missing_gate: Option<String>,
 }
 
 impl LaunchedAgent {
     pub fn new(spec: &Spec, services: &Services) -> Result<Self> {
+        let agent = spec.agent_command.agent()?;
         Ok(Self {
             launcher: Launcher::new(spec, services)?,
             adapter: None,
@@ -36,7 +39,8 @@ impl LaunchedAgent {
             pid: None,
             is_frozen: false,
             console: services.console.clone(),
-            keyboard: Keyboard::new(spec.agent_command.agent()?.keys()),
+            keyboard: Keyboard::new(agent.keys()),
+            missing_gate: agent.missing_gate(),
         })
     }
 
@@ -76,9 +80,13 @@ impl AgentLink for LaunchedAgent {
     }
 
     fn limitation(&self) -> Option<Input> {
-        let message =
-            "On this system, a command whose parent has exited is not frozen or ended with the agent.";
-        (!os::is_adopting_orphans()).then(|| warning(message))
+        let mut sentences = Vec::from_iter(self.missing_gate.as_deref());
+        if !os::is_adopting_orphans() {
+            sentences.push(
+                "On this system, a command whose parent has exited is not frozen or ended with the agent.",
+            );
+        }
+        (!sentences.is_empty()).then(|| warning(&sentences.join(" ")))
     }
 
     fn start(&mut self) -> Result<()> {
@@ -119,6 +127,9 @@ impl AgentLink for LaunchedAgent {
     }
 
     fn send_queued(&mut self) -> Result<(), Unsent> {
+        if !self.is_frozen && self.adapter.as_ref().is_some_and(|adapter| adapter.shows_stale_dialog()) {
+            self.keyboard.close_dialog(Instant::now());
+        }
         let accepts_text =
             !self.is_frozen && self.adapter.as_ref().is_some_and(|adapter| adapter.accepts_text());
         self.keyboard.press_next(Instant::now(), accepts_text, |key| {
