@@ -3,7 +3,7 @@
 use super::Finding;
 use crate::facts::{Signal, ThreadId};
 
-const RESPONSES_IN_A_ROW: u32 = 8;
+const RESPONSES_IN_A_ROW: u32 = 10;
 
 #[derive(Default)]
 pub struct OnlyTalkDetector {

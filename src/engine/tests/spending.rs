@@ -51,7 +51,7 @@ fn an_agent_that_is_sent_on_and_only_talks_is_held_at_the_end_of_a_turn() {
         run.respond(10);
         run.end_turn("Nothing is left.").is_some()
     });
-    assert_eq!(passed.count(), 7);
+    assert_eq!(passed.count(), 9);
     assert_eq!(run.reasons(), ["only_talk"]);
 }
 
