@@ -1,7 +1,7 @@
 //! `prices.toml`: what each model's tokens cost.
 //!
-//! A model's price is never guessed. Models with similar names can differ tenfold in price, so a lookup
-//! ignores only the parts of a name that do not identify the model, such as a date or a provider.
+//! Models with similar names can differ tenfold in price. So a lookup ignores only the parts of a name that do not
+//! identify the model, such as a date or a provider, and any other name gets the upper estimate.
 
 use std::collections::BTreeMap;
 
@@ -12,29 +12,35 @@ use super::entry::Entry;
 use super::error::{closest, is_invisible};
 use super::source::Source;
 use super::{ConfigError, Dirs, amount};
-use crate::facts::Usage;
-use crate::facts::budget::MICROS_PER_DOLLAR;
+use crate::facts::{ResponseUsage, Usage};
 
 const BUILT_IN: &str = include_str!("../../prices.toml");
 
 const RATE_KEYS: [&str; 5] = ["input", "output", "cached", "cache_write", "cache_write_1h"];
 const LONG_CONTEXT: &str = "long_context";
 const ABOVE: &str = "above";
+const FAST: &str = "fast";
+/// The name of the table that holds the upper estimate.
+const ANY_MODEL: &str = "*";
 
 const MILLION: u64 = 1_000_000;
 const MAX_CONTEXT_TOKENS: u64 = 1_000_000_000;
 
-const UPPER_ESTIMATE: Rates = Rates {
-    input: 10_000_000,
-    output: 50_000_000,
-    cached: 1_000_000,
-    cache_write: 12_500_000,
-    cache_write_1h: 20_000_000,
-};
-
 /// What Amazon Bedrock puts before a name, as in `us.anthropic.`.
-const DOTTED_PREFIXES: [&str; 9] =
-    ["global", "us", "us-gov", "eu", "apac", "au", "jp", "anthropic", "openai"];
+const DOTTED_PREFIXES: [&str; 12] = [
+    "global",
+    "us",
+    "us-gov",
+    "eu",
+    "apac",
+    "au",
+    "jp",
+    "anthropic",
+    "openai",
+    "zai",
+    "moonshotai",
+    "minimax",
+];
 /// The endings that do not identify the model, in the order in which they are removed. `#` is any digit.
 const SUFFIXES: [&str; 5] = ["[1m]", "-v#:#", "-20######", "@20######", "-20##-##-##"];
 
@@ -47,7 +53,17 @@ pub struct Prices {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Price {
     rates: Rates,
-    long_context: Option<LongContext>,
+    long_context: Vec<LongContext>,
+    /// How many times as much a response costs in fast mode, in millionths.
+    fast: Option<u64>,
+}
+
+/// What a response costs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Cost {
+    /// In millionths of a dollar.
+    pub amount: u64,
+    pub is_estimate: bool,
 }
 
 /// The rates for the whole of a request whose input is more than `above` tokens.
@@ -77,24 +93,35 @@ impl Prices {
         Ok(prices)
     }
 
-    /// Only the prices in this text.
+    /// Only the prices in this text, and the built-in upper estimate.
     #[cfg(test)]
     pub fn from_toml(text: &str) -> Self {
-        Self::read(&Source::inline("prices.toml", text)).unwrap_or_else(|error| panic!("{error}"))
+        let read =
+            |text| Self::read(&Source::inline("prices.toml", text)).unwrap_or_else(|error| panic!("{error}"));
+        static ESTIMATE: std::sync::OnceLock<Price> = std::sync::OnceLock::new();
+        let estimate = ESTIMATE.get_or_init(|| read(BUILT_IN).models[ANY_MODEL].clone());
+        let mut prices = read(text);
+        prices.models.entry(ANY_MODEL.to_owned()).or_insert_with(|| estimate.clone());
+        prices
     }
 
-    /// What `usage` costs at most, on a model that has no price.
-    pub fn upper_estimate(&self, usage: Usage) -> u64 {
-        UPPER_ESTIMATE.cost(usage)
+    #[cfg(test)]
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.models.keys().map(String::as_str)
     }
 
-    /// What `usage` costs, to the nearest millionth of a dollar.
-    ///
-    /// A sum over several requests does not show whether any request was long, so it gets the ordinary rates.
-    pub fn cost(&self, model: &str, usage: Usage, is_one_request: bool) -> Option<u64> {
-        let price = self.find(model)?;
-        let tier = price.long_context.as_ref().filter(|tier| is_one_request && usage.input > tier.above);
-        Some(tier.map_or(&price.rates, |tier| &tier.rates).cost(usage))
+    /// The upper estimate gives what the model's table lacks: all of the rates, or only the factor for fast mode.
+    pub fn cost(&self, response: &ResponseUsage) -> Cost {
+        let own = self.find(&response.model);
+        let estimate = self.models.get(ANY_MODEL);
+        let own_factor = if response.is_fast { own.and_then(|price| price.fast) } else { Some(MILLION) };
+        let factor = own_factor.or_else(|| estimate?.fast).unwrap_or(MILLION);
+        Cost {
+            amount: own
+                .or(estimate)
+                .map_or(0, |price| price.rates_for(response).cost(response.usage, factor)),
+            is_estimate: own.is_none() || own_factor.is_none(),
+        }
     }
 
     /// Tries the longer forms of the name first, so that one provider or one date can have its own price.
@@ -135,9 +162,25 @@ impl Price {
             let message = format!("the dot in `{}` starts a new table", name.key);
             return Err(part.key_error(message, format!(r#"put the name in quotes: ["{}"]"#, name.key)));
         }
-        let rates = Rates::read(model, &entries, LONG_CONTEXT)?;
-        let tier = entries.iter().find(|entry| entry.name() == LONG_CONTEXT);
-        Ok(Self { rates, long_context: tier.map(LongContext::read).transpose()? })
+        let rates = Rates::read(model, &entries, &[LONG_CONTEXT, FAST])?;
+        let find = |key: &str| entries.iter().find(|entry| entry.name() == key);
+        let tiers = match find(LONG_CONTEXT) {
+            Some(list) if list.value.is_array() => list.list()?,
+            one => Vec::from_iter(one.cloned()),
+        };
+        const FAST_HELP: &str = "write how many times as much fast mode costs, without quotes, such as 2";
+        Ok(Self {
+            rates,
+            long_context: tiers.iter().map(LongContext::read).collect::<Result<_, _>>()?,
+            fast: find(FAST).map(|fast| millionths(fast, FAST_HELP)).transpose()?,
+        })
+    }
+
+    /// A sum over several requests does not show whether any request was long, so it gets the ordinary rates.
+    fn rates_for(&self, response: &ResponseUsage) -> &Rates {
+        let passed =
+            self.long_context.iter().filter(|tier| !response.is_sum && response.usage.input > tier.above);
+        passed.max_by_key(|tier| tier.above).map_or(&self.rates, |tier| &tier.rates)
     }
 }
 
@@ -145,7 +188,7 @@ impl LongContext {
     fn read(tier: &Entry) -> Result<Self, ConfigError> {
         const HELP: &str = "write long_context = { above = 200_000, input = 6, output = 22.5 }";
         let entries = tier.table().ok_or_else(|| tier.wrong_type("a table", HELP))?;
-        let rates = Rates::read(tier, &entries, ABOVE)?;
+        let rates = Rates::read(tier, &entries, &[ABOVE])?;
         let above = entries.iter().find(|entry| entry.name() == ABOVE);
         let above = above.ok_or_else(|| tier.key_error(format!("`{}` has no `{ABOVE}`", tier.key), HELP))?;
         Ok(Self { above: amount::count(above, MAX_CONTEXT_TOKENS)?, rates })
@@ -153,13 +196,14 @@ impl LongContext {
 }
 
 impl Rates {
-    /// Reads the `entries` of `table`, except `other_key`, which the caller handles.
-    fn read(table: &Entry, entries: &[Entry], other_key: &str) -> Result<Self, ConfigError> {
+    /// Reads the `entries` of `table`, except `other_keys`, which the caller handles.
+    fn read(table: &Entry, entries: &[Entry], other_keys: &[&str]) -> Result<Self, ConfigError> {
+        const HELP: &str = "write US dollars per million tokens, without quotes, such as 3 or 0.25";
         let mut rates = [None; RATE_KEYS.len()];
-        for entry in entries.iter().filter(|entry| entry.name() != other_key) {
+        for entry in entries.iter().filter(|entry| !other_keys.contains(&entry.name())) {
             let index = RATE_KEYS.iter().position(|&key| key == entry.name());
-            let index = index.ok_or_else(|| entry.unknown(&[&RATE_KEYS[..], &[other_key]].concat()))?;
-            rates[index] = Some(rate(entry)?);
+            let index = index.ok_or_else(|| entry.unknown(&[&RATE_KEYS[..], other_keys].concat()))?;
+            rates[index] = Some(millionths(entry, HELP)?);
         }
         let missing = |key: &str| {
             let help = format!("add {key} = the price of a million {key} tokens, in US dollars");
@@ -177,7 +221,8 @@ impl Rates {
         })
     }
 
-    fn cost(&self, usage: Usage) -> u64 {
+    /// `factor` is in millionths. The cost is rounded to the nearest millionth of a dollar.
+    fn cost(&self, usage: Usage, factor: u64) -> u64 {
         let cache = [usage.cached, usage.cache_written, usage.cache_written_long];
         let parts = [
             (cache.into_iter().fold(usage.input, u64::saturating_sub), self.input),
@@ -187,29 +232,30 @@ impl Rates {
             (usage.output, self.output),
         ];
         let products = parts.into_iter().map(|(tokens, rate)| u128::from(tokens) * u128::from(rate));
-        let rounded = products.fold(u128::from(MILLION / 2), u128::saturating_add) / u128::from(MILLION);
+        let exact = products.fold(0, u128::saturating_add).saturating_mul(factor.into());
+        let divisor = u128::from(MILLION * MILLION);
+        let rounded = exact.saturating_add(divisor / 2) / divisor;
         rounded.try_into().unwrap_or(u64::MAX)
     }
 }
 
-fn rate(entry: &Entry) -> Result<u64, ConfigError> {
-    const HELP: &str = "write US dollars per million tokens, without quotes, such as 3 or 0.25";
+fn millionths(entry: &Entry, help: &str) -> Result<u64, ConfigError> {
     if !entry.value.is_integer() && !entry.value.is_float() {
-        return Err(entry.wrong_type("a number", HELP));
+        return Err(entry.wrong_type("a number", help));
     }
     match entry.written().replace('_', "").parse::<f64>() {
-        Ok(dollars) if dollars < 0.0 => Err(entry.invalid("cannot be negative", HELP)),
-        Ok(dollars) if dollars > MAX_DOLLARS as f64 => {
-            Err(entry.invalid(format!("is too large: the most is {MAX_DOLLARS}"), HELP))
+        Ok(number) if number < 0.0 => Err(entry.invalid("cannot be negative", help)),
+        Ok(number) if number > MAX_DOLLARS as f64 => {
+            Err(entry.invalid(format!("is too large: the most is {MAX_DOLLARS}"), help))
         }
-        Ok(dollars) if !dollars.is_nan() => Ok((dollars * MICROS_PER_DOLLAR as f64).round() as u64),
-        _ => Err(entry.invalid("is not a decimal number", HELP)),
+        Ok(number) if !number.is_nan() => Ok((number * MILLION as f64).round() as u64),
+        _ => Err(entry.invalid("is not a decimal number", help)),
     }
 }
 
 /// The table that TOML makes of what follows a dot in an unquoted name, such as the `5` of `[gpt-4.5]`.
 fn rest_of_name<'a>(table: &Entry<'a>) -> Option<Entry<'a>> {
-    let keys = [&RATE_KEYS[..], &[LONG_CONTEXT]].concat();
+    let keys = [&RATE_KEYS[..], &[LONG_CONTEXT, FAST]].concat();
     table.table()?.into_iter().find(|entry| entry.value.is_table() && closest(entry.name(), &keys).is_none())
 }
 

@@ -14,14 +14,17 @@ impl Pricing {
         Self { prices, model: String::new() }
     }
 
-    pub fn charge_for(&mut self, response: ResponseUsage) -> Charge {
-        let ResponseUsage { thread, response, model, usage, cost, is_sum, .. } = response;
-        if !model.is_empty() && !thread.is_nested() {
-            self.model.clone_from(&model);
+    pub fn charge_for(&mut self, mut response: ResponseUsage) -> Charge {
+        if !response.thread.is_nested() {
+            if response.model.is_empty() {
+                response.model.clone_from(&self.model);
+            } else {
+                self.model.clone_from(&response.model);
+            }
         }
-        let model = if thread.is_nested() { &model } else { &self.model };
-        let known = cost.or_else(|| self.prices.cost(model, usage, !is_sum));
-        let cost = known.unwrap_or_else(|| self.prices.upper_estimate(usage));
-        Charge { thread, response, usage, cost: Some(cost), is_estimate: known.is_none(), is_sum }
+        let listed = self.prices.cost(&response);
+        let ResponseUsage { thread, response, usage, cost, is_sum, .. } = response;
+        let is_estimate = cost.is_none() && listed.is_estimate;
+        Charge { thread, response, usage, cost: cost.or(Some(listed.amount)), is_estimate, is_sum }
     }
 }

@@ -124,7 +124,8 @@ impl Part<'_> {
                 response: self.id.text().to_owned(),
                 model: model.to_owned(),
                 usage: self.tokens.usage(),
-                cost: millionths(self.cost.decimal()),
+                // opencode reports 0 for a model whose price it does not know.
+                cost: millionths(self.cost.decimal()).filter(|cost| *cost > 0),
                 ..ResponseUsage::default()
             }),
             _ => {}

@@ -110,10 +110,12 @@ fn cost_is_limited_by_the_price_table(agent: Agent) {
     let rig = Rig::new(agent, &json!({ "repeat_from": 0, "steps": [run(&["echo {n} >>../home/ran"])] }));
     let command =
         agent.headless(if agent == Agent::Codex { "-m house-model" } else { "--model house-model" });
-    let output = rig.run(&format!("supervise --set limits.cost=2.5 -- {command}"));
-    assert_exit(&output, 125);
-    assert_says(&stderr(&output), "no price is known for `house-model`");
-    assert!(!rig.has("../home/ran"));
+    let output = rig.run(&format!("supervise --set limits.cost=0.03 -- {command}"));
+    // Each response has 1,000 tokens of input and 50 of output, which are estimated at $0.0125.
+    assert_exit(&output, 124);
+    assert_says(&stderr(&output), "estimate");
+    assert_eq!(rig.read("../home/ran").lines().count(), 2);
+    rig.write("../home/ran", "");
 
     rig.write("../home/.config/supervise/prices.toml", "[house-model]\ninput = 500\noutput = 10000\n");
     assert_exit(&rig.run(&format!("supervise --set limits.cost=2.5 -- {command}")), 124);
