@@ -60,10 +60,19 @@ impl Catalog<'_> {
 
     /// The agent that a command starts. An unknown command starts `other`.
     pub fn started_by(&self, command: &[OsString]) -> Result<AgentRef, ConfigError> {
-        if let Some(agent) = Self::among(&ADAPTED, command) {
+        if let Some(agent) = Self::adapted(command) {
             return Ok(agent);
         }
         Ok(Self::among(&self.all()?, command).unwrap_or_else(|| Arc::new(other::Other)))
+    }
+
+    /// The agent with an adapter that a command starts.
+    pub fn adapted(command: &[OsString]) -> Option<AgentRef> {
+        Self::among(&ADAPTED, command)
+    }
+
+    pub fn is_adapted(command: &[OsString]) -> bool {
+        Self::adapted(command).is_some()
     }
 
     pub fn among(agents: &[AgentRef], command: &[OsString]) -> Option<AgentRef> {

@@ -6,6 +6,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::command_line;
+use crate::os::{self, Process, Tree};
+
 #[derive(Debug, Clone, Default)]
 pub struct Origin {
     /// In milliseconds since the epoch. What a log holds from before is another process's work.
@@ -18,6 +21,23 @@ pub struct Origin {
     pub is_attached: bool,
     pub is_on_daemon: bool,
     pub command: Vec<OsString>,
+}
+
+impl Origin {
+    /// Whether one of `programs` may work in the same folder, outside `processes`.
+    pub fn has_neighbour(&self, programs: &[&str], processes: &Tree) -> bool {
+        let mut own = processes.members();
+        let Some(&agent) = own.first() else { return true };
+        own.extend(os::ancestors(agent));
+        // A process of ours may have started since the first walk.
+        let is_ours = |other: &Process| own.contains(&other.pid) || processes.members().contains(&other.pid);
+        Process::all().iter().any(|other| {
+            other.folder.as_ref() == Some(&self.folder)
+                && !other.is_fork
+                && command_line::starts(&other.command, programs)
+                && !is_ours(other)
+        })
+    }
 }
 
 /// One of an agent's conversations.

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::{Origin, Session, command_line};
-use crate::os::{self, Process, Tree};
+use super::{Origin, Session};
+use crate::os::Tree;
 
 const FIRST_INTERVAL: Duration = Duration::from_millis(100);
 const LATER_INTERVAL: Duration = Duration::from_millis(400);
@@ -41,17 +41,6 @@ impl SessionFinder {
         let new: Vec<Session> =
             listed.into_iter().filter(|session| known.insert(session.id.clone())).collect();
         let [only] = new.try_into().ok()?;
-        is_alone(origin, programs, processes).then_some(only)
+        (!origin.has_neighbour(programs, processes)).then_some(only)
     }
-}
-
-fn is_alone(origin: &Origin, programs: &[&str], processes: &Tree) -> bool {
-    let mut own = processes.members();
-    let Some(&agent) = own.first() else { return false };
-    own.extend(os::ancestors(agent));
-    !Process::all().iter().any(|other| {
-        !own.contains(&other.pid)
-            && other.folder.as_ref() == Some(&origin.folder)
-            && command_line::starts(&other.command, programs)
-    })
 }

@@ -1,18 +1,24 @@
 //! Gathers what the agent has done, from its hooks, its logs and the working tree, in the order it happened.
 
+mod job_names;
+mod nested_agent;
+mod nested_watch;
+
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use self::nested_watch::NestedWatch;
 use super::activity::{CpuUsage, CpuWatch, JobWatch};
 use super::files::{Files, workspace_settings};
 use super::link::AgentLink;
 use super::{Spec, Target};
-use crate::agents::{Context, Hook, Payload};
+use crate::agents::{Catalog, Context, Hook, Payload};
 use crate::engine::{Engine, HookId, Input};
-use crate::facts::{Enforcement, HookPoint, Observation};
+use crate::facts::{Counter, Enforcement, HookPoint, Observation};
+use crate::os::Pid;
 use crate::report;
 use crate::state::State;
 use crate::workspace::{self, Reach, Settings, Workspace};
@@ -39,6 +45,7 @@ pub struct InputCollector {
     has_changes_at_prompt: bool,
     jobs: JobWatch,
     cpu: CpuWatch,
+    nested: NestedWatch,
 }
 
 impl InputCollector {
@@ -52,7 +59,13 @@ impl InputCollector {
         let workspace =
             if spec.terminal.is_none() { report::with_slow_snapshot_notice(root, open) } else { open() }?;
         let files = Files::new(workspace, &spec.dir());
-        Ok(Self { files, has_changes_at_prompt: false, jobs: JobWatch::default(), cpu: CpuWatch::default() })
+        Ok(Self {
+            files,
+            has_changes_at_prompt: false,
+            jobs: JobWatch::default(),
+            cpu: CpuWatch::default(),
+            nested: NestedWatch::start(),
+        })
     }
 
     /// The working tree that a hook came from, if that is another checkout than the root.
@@ -64,6 +77,24 @@ impl InputCollector {
         let is_checkout =
             top == state.launch.root || state.session.is_none() || workspace::is_linked_worktree(&top);
         (payload.cwd.is_absolute() && top != root && is_checkout && !is_around_root).then_some(top)
+    }
+
+    /// Whether a hook is that of a nested agent, which has inherited our hooks. Such an agent is counted from its log.
+    pub fn is_nested_hook(
+        &self,
+        sender: Option<Pid>,
+        payload: &Payload,
+        engine: &Engine,
+        link: &dyn AgentLink,
+    ) -> bool {
+        let state = engine.state();
+        let may_be_nested = engine.has_nested_agents() || state.session.as_deref() != Some(payload.session());
+        may_be_nested
+            && self.nested.is_searching()
+            && sender.is_some_and(|sender| {
+                nested_watch::list(link.processes(), &state.launch.agent)
+                    .is_within_nested_agent(sender, Catalog::is_adapted)
+            })
     }
 
     /// All that has happened up to this hook. If the hook waits for the engine, the last input is `Input::Hook`.
@@ -97,6 +128,9 @@ impl InputCollector {
         {
             self.files.workspace.end_calls();
         }
+        if matches!(&waits, Some((_, HookPoint::BeforeCall(call))) if call.is_shell) {
+            self.nested.follow(engine.state(), link.processes(), true);
+        }
         self.locate_calls(&mut observations);
         inputs.extend(observations.into_iter().map(Input::Observed));
         inputs.extend(waits.map(|(thread, point)| Input::Hook { id, thread, point }));
@@ -108,7 +142,14 @@ impl InputCollector {
         let state = engine.state();
         let processes = &link.processes();
         let reads = if depth == ScanDepth::AtExit { LOG_READS_AT_EXIT } else { 1 };
-        let mut seen: Vec<Observation> = (0..reads).flat_map(|_| link.read_log(state)).collect();
+        let own_seen: Vec<Observation> = (0..reads).flat_map(|_| link.read_log(state)).collect();
+        // A nested agent's work comes before the end of the command that started it.
+        let (mut inputs, mut seen) = self.read_nested_agents(depth, engine, link);
+        seen.extend(own_seen);
+        if depth == ScanDepth::Everything {
+            inputs
+                .push(Input::JobsListed(job_names::of(&nested_watch::list(*processes, &state.launch.agent))));
+        }
         let is_end = |seen: &Observation| matches!(seen, Observation::Result(_) | Observation::TurnEnded(_));
         let are_jobs_due = engine.has_jobs() && self.jobs.is_due();
         let is_due = self.is_snapshot_due(engine, &seen, are_jobs_due);
@@ -135,9 +176,28 @@ impl InputCollector {
         let position = seen.iter().position(|seen| is_end(seen) || *seen == Observation::PermissionAsked);
         let position = position.unwrap_or(seen.len());
         self.locate_calls(&mut seen);
-        let mut inputs: Vec<Input> = seen.into_iter().map(Input::Observed).collect();
+        let position = inputs.len() + position;
+        inputs.extend(seen.into_iter().map(Input::Observed));
         inputs.splice(position..position, changes);
         inputs
+    }
+
+    fn read_nested_agents(
+        &mut self,
+        depth: ScanDepth,
+        engine: &Engine,
+        link: &dyn AgentLink,
+    ) -> (Vec<Input>, Vec<Observation>) {
+        let state = engine.state();
+        // Without a gate, the log may show a command only when that command has ended.
+        let may_hide_commands =
+            !state.is_gated() && state.is_working() && state.counted.contains(&Counter::Steps);
+        let has_commands = may_hide_commands || engine.open_calls().any(|call| call.is_shell);
+        self.nested.follow(state, link.processes(), has_commands);
+        if matches!(depth, ScanDepth::Everything | ScanDepth::AtExit) {
+            self.nested.search_now();
+        }
+        self.nested.read()
     }
 
     /// Whether to take a snapshot although no call has ended.

@@ -9,6 +9,7 @@ mod freezer;
 mod identity;
 mod interruption;
 pub mod keeper;
+mod listing;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod platform;
@@ -25,6 +26,7 @@ pub use self::atomic_write::{Durability, write_atomically};
 pub use self::freezer::{Freezer, Stopped};
 pub use self::identity::Identity;
 pub use self::interruption::Interruption;
+pub use self::listing::{Listing, Member};
 pub use self::platform::{
     IS_MACOS, adopt_orphans, descriptor, environment, installed_binary, is_adopting_orphans, is_ignoring,
     listening_ports, may_trace_others, open_files, running_binary,

@@ -51,7 +51,7 @@ impl Process {
         all
     }
 
-    fn of(pid: Pid) -> Option<Self> {
+    pub fn of(pid: Pid) -> Option<Self> {
         // The status is read before the command, so a fork's command is never mistaken for its own.
         let Status { parent, is_fork, .. } = living(pid)?;
         Some(Self {

@@ -98,3 +98,33 @@ fn only_a_listening_socket_gives_a_port() {
     assert!(ports.contains(&server.local_addr().unwrap().port()), "{ports:?}");
     assert!(!ports.contains(&client.local_addr().unwrap().port()), "{ports:?}");
 }
+
+/// Here a command is an agent if its last word starts with 70.
+#[test]
+fn a_listing_tells_jobs_and_nested_agents_from_helpers_and_hooks() {
+    const SCRIPT: &str = r#"
+        apart() { exec python3 -c 'import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])' "$@"; }
+        exec 3<&0
+        sleep 700 &
+        apart sleep 601 <&3 &
+        apart sleep 602 &
+        apart timeout 900 sleep 701 &
+        echo; read line"#;
+    fn is_agent(command: &[std::ffi::OsString]) -> bool {
+        command.last().is_some_and(|last| last.as_bytes().starts_with(b"70"))
+    }
+    let shell = Shell::start(SCRIPT, Path::new("/"), &[]);
+    let tree = Identity::of(shell.pid()).unwrap().tree().unwrap();
+    let name = |member: &Member| member.command.join(" ".as_ref()).to_string_lossy().into_owned();
+    let sleepers = |tree: Tree| {
+        tree.listing(is_agent).members().iter().filter(|member| name(member).starts_with("sleep")).count()
+    };
+    assert!(wait_until(DEADLINE, || sleepers(tree) == 4));
+
+    let listing = tree.listing(is_agent);
+    let mut jobs: Vec<String> = listing.jobs().map(name).collect();
+    jobs.sort();
+    assert_eq!(jobs, ["sleep 602", "timeout 900 sleep 701"]);
+    assert_eq!(listing.nested_agents(is_agent).map(name).collect::<Vec<_>>(), ["timeout 900 sleep 701"]);
+    assert_eq!(sleepers(tree.without_nested_agents(is_agent)), 3);
+}

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::table::{self, ThreadState};
-use super::{Identity, platform};
+use super::{Identity, Listing, platform};
 use crate::facts::hash;
 
 /// Appears in the command line of a hook, and of the shell that runs it.
@@ -34,6 +34,8 @@ pub struct Tree {
     root_birth: Option<u64>,
     /// Recognises the command of a descendant that other programs use too. Such a process is no member.
     is_shared: Option<fn(&[OsString]) -> bool>,
+    /// Recognises the command of an agent. If it is set, the agents that jobs have started are no members.
+    is_agent: Option<fn(&[OsString]) -> bool>,
 }
 
 impl Tree {
@@ -49,8 +51,25 @@ impl Tree {
         Self { is_shared: Some(is_shared), ..self }
     }
 
+    pub fn without_nested_agents(self, is_agent: fn(&[OsString]) -> bool) -> Self {
+        Self { is_agent: Some(is_agent), ..self }
+    }
+
+    pub fn listing(&self, is_our_agent: impl Fn(&[OsString]) -> bool) -> Listing {
+        Listing::of(self.members(), is_our_agent)
+    }
+
     /// The living members, parents first.
     pub fn members(&self) -> Vec<Pid> {
+        let mut members = self.walk();
+        if let Some(is_agent) = self.is_agent {
+            let listing = Listing::of(members.clone(), is_agent);
+            members.retain(|pid| !listing.is_within_nested_agent(*pid, is_agent));
+        }
+        members
+    }
+
+    fn walk(&self) -> Vec<Pid> {
         let Some(root) = self.root else { return Vec::new() };
         let is_shared = |pid| self.is_shared.is_some_and(|is_shared| is_shared(&platform::arguments(pid)));
         match self.root_birth {

@@ -76,8 +76,8 @@ impl Agent for Opencode {
         launch::resume_command(command, session, prompt)
     }
 
-    fn possible_sessions(&self, origin: &Origin, _processes: &Tree) -> Option<Vec<Session>> {
-        Some(sessions::active(origin))
+    fn possible_sessions(&self, origin: &Origin, processes: &Tree) -> Option<Vec<Session>> {
+        Some(sessions::active_once_open(origin, processes))
     }
 
     fn keys(&self) -> Keys {

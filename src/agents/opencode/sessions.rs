@@ -35,7 +35,7 @@ fn database_path(origin: &Origin) -> Option<PathBuf> {
 }
 
 /// The sessions in the agent's folder that have been used since it started.
-pub fn active(origin: &Origin) -> Vec<Session> {
+fn active(origin: &Origin) -> Vec<Session> {
     let listed = || {
         let log =
             origin.session.as_ref().map(|session| session.log.clone()).or_else(|| database_path(origin))?;
@@ -49,6 +49,11 @@ pub fn active(origin: &Origin) -> Vec<Session> {
         Some(rows.iter().map(session).collect())
     };
     listed().unwrap_or_default()
+}
+
+/// Like [`active`], but empty while the agent is opening its database.
+pub fn active_once_open(origin: &Origin, processes: &Tree) -> Vec<Session> {
+    if is_opening_database(origin, processes) { Vec::new() } else { active(origin) }
 }
 
 /// While opencode opens its database, a reader's lock can make opencode exit with "database is locked".
@@ -119,10 +124,10 @@ impl Follower {
     fn find_session(&mut self, context: &Context) -> Vec<Observation> {
         let knows_session = self.followed.is_some() || self.origin.session.is_some();
         let list = || {
-            if knows_session || !is_opening_database(&self.origin, context.processes) {
+            if knows_session {
                 active(&self.origin)
             } else {
-                Vec::new()
+                active_once_open(&self.origin, context.processes)
             }
         };
         let found = self.finder.next(&self.origin, INFO.programs, context.processes, list);

@@ -14,7 +14,7 @@ pub use self::attached::{AttachedAgent, Target};
 pub use self::keyboard::Unsent;
 pub use self::launched::LaunchedAgent;
 pub use self::launcher::{AgentCommand, Restarted, write_handoff};
-use crate::agents::{Adapter, Context};
+use crate::agents::{Adapter, Catalog, Context};
 use crate::engine::{Exit, Input, Start};
 use crate::facts::Observation;
 use crate::os::Tree;
@@ -41,8 +41,9 @@ pub trait AgentLink: Send {
     fn adapter(&mut self) -> Option<&mut dyn Adapter>;
 
     fn read_log(&mut self, state: &State) -> Vec<Observation> {
-        let context =
-            Context { test_runners: state.budget.commands.test.regexes(), processes: &self.processes() };
+        // The adapter would take a nested agent's log for a new conversation of its own agent.
+        let processes = &self.processes().without_nested_agents(Catalog::is_adapted);
+        let context = Context { test_runners: state.budget.commands.test.regexes(), processes };
         self.adapter().map(|adapter| adapter.poll(&context)).unwrap_or_default()
     }
 
