@@ -101,13 +101,13 @@ async fn serve_connection(
 ) -> Result<()> {
     let peer = stream.peer_cred()?;
     ensure!(peer.uid() == rustix::process::getuid().as_raw(), "the peer is another user");
-    let is_from_agent =
-        || peer.pid().and_then(Pid::from_raw).is_some_and(|pid| agent.members().contains(&pid));
+    let sender = peer.pid().and_then(Pid::from_raw);
+    let is_from_agent = || sender.is_some_and(|pid| agent.members().contains(&pid));
     let mut stream = BufReader::new(stream);
     let mut request = Vec::new();
     (&mut stream).take(MAX_REQUEST_BYTES).read_until(b'\n', &mut request).await?;
     match serde_json::from_slice(&request)? {
-        Request::Gate(length) => hold_hook(stream, length, id, &events).await,
+        Request::Gate(length) => hold_hook(stream, length, id, sender, &events).await,
         Request::Control(_) if is_from_agent() => {
             Ok(stream.write_all(&line(&Response::Err(REFUSAL_FOR_AGENT.to_owned()))).await?)
         }
@@ -127,13 +127,14 @@ async fn hold_hook(
     mut stream: BufReader<UnixStream>,
     length: u64,
     id: HookId,
+    sender: Option<Pid>,
     events: &Sender<Event>,
 ) -> Result<()> {
     ensure!(length <= MAX_PAYLOAD_BYTES, "the payload is too large");
     let mut payload = Vec::new();
     (&mut stream).take(length).read_to_end(&mut payload).await?;
     let (reply, output) = oneshot::channel();
-    events.send(Event::Hook { id, payload, reply })?;
+    events.send(Event::Hook { id, sender, payload, reply })?;
     tokio::select! {
         output = output => stream.write_all(format!("{}\n", output?).as_bytes()).await?,
         _ = stream.read_u8() => events.send(Event::HookClosed(id))?,

@@ -32,6 +32,7 @@ use crate::agents::Payload;
 use crate::engine::{Engine, HookId, Input, Now, Output, Stop};
 use crate::facts::{Counter, ExitCode, Observation, Record, Reply, WarningKind};
 use crate::journal::Writer;
+use crate::os::Pid;
 use crate::recovery::tools;
 use crate::report;
 
@@ -42,7 +43,7 @@ const UNGATED_TICK: Duration = Duration::from_millis(20);
 const URGENT_TICK: Duration = Duration::from_millis(2);
 
 pub enum Event {
-    Hook { id: HookId, payload: Vec<u8>, reply: oneshot::Sender<String> },
+    Hook { id: HookId, sender: Option<Pid>, payload: Vec<u8>, reply: oneshot::Sender<String> },
     HookClosed(HookId),
     Control(Control, oneshot::Sender<Response>),
     Link(LinkEvent),
@@ -233,7 +234,13 @@ impl Supervisor {
 
     fn on_event(&mut self, event: Event) -> Result<()> {
         match event {
-            Event::Hook { id, payload, reply } => match Payload::parse(&payload) {
+            Event::Hook { id, sender, payload, reply } => match Payload::parse(&payload) {
+                Some(payload)
+                    if self.collector.is_nested_hook(sender, &payload, &self.engine, &*self.link) =>
+                {
+                    let _ = reply.send(String::new());
+                    Ok(())
+                }
                 Some(payload) => self.on_hook(id, OpenHook { payload, output: reply }),
                 // Without a reply, the gate denies the call.
                 None => self.feed([Input::Observed(Observation::Unreadable)]),
