@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::config::Dirs;
-use crate::facts::{HookPoint, Reply, ResponseUsage, Usage, UsageLimit, Window, WindowUse};
+use crate::facts::{Finality, HookPoint, Reply, ResponseUsage, Usage, UsageLimit, Window, WindowUse};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -342,4 +342,147 @@ fn our_flags_go_after_any_launcher_and_before_the_users() {
     ] {
         assert_eq!(codex::Codex.command_line(&words(line)).with_flags(["--ours".into()]), words(expected));
     }
+}
+
+#[test]
+fn a_codex_mode_that_works_elsewhere_is_refused() {
+    let inspect = |line: &str| codex::Codex.inspect(&codex::Codex.command_line(&words(line)));
+    for line in [
+        "codex --cloud hi",
+        "codex exec resume --last --cloud --env e",
+        "codex exec --remote=unix:// hi",
+        "codex -m m cloud exec hi",
+        "codex app",
+        "codex agents",
+        "codex queue --thread t --message hi",
+        "codex remote-control start",
+        "codex app-server daemon start",
+    ] {
+        assert!(inspect(line).unwrap_err().to_string().contains("cannot hold it"), "{line}");
+    }
+    for line in [
+        "codex exec queue",
+        "codex -m cloud",
+        "codex exec -- --cloud",
+        "codex -i a.png app",
+        "codex app-server",
+    ] {
+        assert!(inspect(line).is_ok(), "{line}");
+    }
+}
+
+#[test]
+fn a_codex_restart_keeps_the_flags_that_still_apply() {
+    let session = Some("ID");
+    for (line, session, expected) in [
+        ("codex exec -i a.png b.png -m m", session, "codex exec -m m resume ID go"),
+        ("codex -ia.png --image=b.png", session, "codex resume ID go"),
+        ("codex exec -i a.png b.png", None, "codex exec --image=a.png --image=b.png go"),
+        ("codex exec --worktree -o resume", session, "codex exec -o resume resume ID go"),
+        ("codex exec resume --json -i a.png OLD", session, "codex exec --json resume ID go"),
+        ("codex resume --all --include-non-interactive --last", session, "codex resume ID go"),
+        ("codex exec fork -m m OLD", None, "codex exec -m m go"),
+        ("codex -m m review", None, "codex -m m review go"),
+        (
+            "codex exec review --base main --json",
+            None,
+            "codex exec review --json 'go\n\nReview the changes that `codex review --base main` selects.'",
+        ),
+    ] {
+        let command =
+            codex::Codex.resume_command(codex::Codex.command_line(&words(line)), session, Some("go"));
+        assert_eq!(command.with_flags([]), words(expected), "{line}");
+    }
+    let reused = |line| {
+        codex::Codex.reuse_worktree(codex::Codex.command_line(&words(line)), Path::new("/w")).with_flags([])
+    };
+    assert_eq!(reused("codex exec -C app --worktree --json"), words("codex --cd /w exec --json"));
+    assert_eq!(reused("codex exec -C app"), words("codex exec -C app"));
+}
+
+/// The two rows of a call to one of Codex's tools.
+fn codex_call(id: &str, name: &str, input: &Value, output: &str) -> [Value; 2] {
+    [
+        json!({ "type": "function_call", "call_id": id, "name": name, "arguments": input.to_string() }),
+        json!({ "type": "function_call_output", "call_id": id, "output": output }),
+    ]
+    .map(|payload| json!({ "type": "response_item", "payload": payload }))
+}
+
+#[test]
+fn what_codex_types_into_a_job_is_a_command_only_if_the_job_is_a_shell() {
+    let running = |job: u8| format!("Process running with session ID {job}\nOutput:\n");
+    let typed = |id, job: u8, text: &str, output: &str| {
+        codex_call(id, "write_stdin", &json!({ "session_id": job, "chars": text }), output)
+    };
+    let rows = [
+        codex_call("a", "exec_command", &json!({ "cmd": "bash -i" }), &running(1)),
+        codex_call("b", "exec_command", &json!({ "cmd": "python3 -i" }), &running(2)),
+        typed("c", 1, "pytest\n", &running(1)),
+        typed("d", 2, "pytest\n", &running(2)),
+        typed("e", 2, "", &running(2)),
+        typed("f", 2, "\u{3}", &running(2)),
+        typed("g", 2, "exit(3)\n", "Process exited with code 3\nOutput:\n"),
+    ];
+    assert_eq!(calls(&read_rows("codex", &rows.concat())), "run run test run wait wait run 3");
+}
+
+#[test]
+fn only_a_new_codex_sub_agent_is_a_delegation() {
+    let rows = ["spawn_agent", "send_message", "followup_task", "wait_agent", "clocksleep"]
+        .map(|name| codex_call(name, name, &json!({}), ""));
+    assert_eq!(calls(&read_rows("codex", &rows.concat())), "agent run run wait wait");
+}
+
+#[test]
+fn only_the_persons_codex_prompts_and_goals_are_from_the_person() {
+    let turn = |trigger| {
+        codex_event(&json!({ "type": "task_started", "turn_attribution": { "turn_trigger": trigger } }))
+    };
+    let prompt = |text| codex_event(&json!({ "type": "user_message", "message": text }));
+    let context = |source, text| {
+        let content =
+            format!("<codex_internal_context source=\"{source}\">\n{text}\n</codex_internal_context>");
+        json!({ "type": "response_item", "payload": { "type": "message", "role": "user", "content": content } })
+    };
+    let rows = [
+        [turn("user"), prompt("typed")],
+        [turn("queue"), prompt("queued")],
+        [prompt("steered"), context("user_goal", r#"User set the goal: "a \"goal\"""#)],
+        [turn("goal"), context("goal", "Continue")],
+        [turn("some_new_timer"), prompt("timed")],
+        [turn("user"), prompt("<heartbeat>check</heartbeat>")],
+    ];
+    let seen = read_rows("codex", &rows.concat());
+    let persons = seen.iter().filter_map(|seen| match seen {
+        Observation::Prompt(prompt) if prompt.from_person => Some(&*prompt.text),
+        _ => None,
+    });
+    assert_eq!(persons.collect::<Vec<_>>(), ["typed", "steered", "a \"goal\""]);
+}
+
+#[test]
+fn a_denial_in_a_codex_script_declines_the_denied_call_and_not_a_running_job() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut adapter = following("codex", log.path(), 0);
+    let context = Context { test_runners: &[], processes: &Tree::default() };
+    let mut declined_after = |ids: &[&str], output: &str| {
+        for id in ids {
+            let fields = json!({ "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_use_id": id });
+            let payload = Payload::parse(fields.to_string().as_bytes()).unwrap();
+            adapter.read_hook(&payload, &context);
+            adapter.answer(&payload, &Reply::Pass);
+        }
+        let payload = json!({ "type": "custom_tool_call_output", "output": output });
+        writeln!(log.as_file(), "{}", json!({ "type": "response_item", "payload": payload })).unwrap();
+        let declined = poll(&mut *adapter).into_iter().filter_map(|seen| match seen {
+            Observation::Result(result) if result.finality == Finality::Declined => Some(result.id.0),
+            _ => None,
+        });
+        declined.collect::<Vec<_>>()
+    };
+    let denial = "Script failed\nScript error:\nCommand blocked by PreToolUse hook: no";
+    assert_eq!(declined_after(&["job", "denied"], denial), ["denied"]);
+    assert!(declined_after(&[], denial).is_empty());
+    assert!(declined_after(&["thrown"], "Script failed\nScript error:\nTypeError").is_empty());
 }

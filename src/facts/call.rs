@@ -70,6 +70,9 @@ pub struct Call {
     pub commands: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_shell: bool,
+    /// The agent has typed this into a command that was already running. No hook comes before such a call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_typed: bool,
     /// The paths that the call is expected to write or delete, and the sources of its moves.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: Vec<String>,
@@ -237,7 +240,7 @@ impl Call {
         }
     }
 
-    /// Whether the call only starts an interactive shell. No hook sees what the agent types there.
+    /// Whether the call only starts an interactive shell. What the agent types there is seen only after it has run.
     pub fn opens_shell(&self) -> bool {
         let [step] = &self.steps[..] else { return false };
         // A step does not keep its redirects, and `bash < script` is not interactive.
@@ -245,6 +248,11 @@ impl Call {
         ["bash", "sh", "zsh", "fish"].iter().any(|shell| step.runs(shell))
             && step.words[1..].iter().all(|word| word.starts_with('-'))
             && step.forms.first().is_some_and(is_whole_call)
+    }
+
+    /// Whether the call starts a command of its own, which may then run on as a job.
+    pub fn starts_command(&self) -> bool {
+        self.is_shell && !self.is_typed
     }
 
     /// What the call would do, for a person who must allow it. A command is given unchanged.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use tungstenite::{Message, WebSocket};
 
-use super::launch::FLAGS_WITH_VALUE;
+use super::arguments::operands;
 use crate::agents::{CommandLine, command_line, json, text};
 use crate::os::Pid;
 
@@ -17,8 +17,8 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Whether a command is that daemon or its updater, which all of the user's Codex sessions depend on.
 pub fn is_daemon(command: &[OsString]) -> bool {
-    let subcommand = || CommandLine::split(command, &["codex"]).first_operand(FLAGS_WITH_VALUE);
-    command_line::starts(command, &["codex"]) && subcommand().as_deref() == Some("app-server")
+    command_line::starts(command, &["codex"])
+        && operands(&CommandLine::split(command, &["codex"])).first().is_some_and(|word| word == "app-server")
 }
 
 pub struct Connection {

@@ -13,13 +13,13 @@ pub struct Item<'a> {
     pub id: Field<'a>,
     #[serde(alias = "item_type")]
     pub r#type: Field<'a>,
-    pub status: Field<'a>,
+    status: Field<'a>,
     pub source: Field<'a>,
     pub text: Field<'a>,
     pub content: Content<'a>,
     pub cwd: Field<'a>,
     pub changes: Json,
-    pub stderr: Field<'a>,
+    stderr: Field<'a>,
     pub server: Field<'a>,
     pub tool: Field<'a>,
     pub arguments: Json,
@@ -54,9 +54,23 @@ impl Item<'_> {
     pub fn command_result(&self) -> ToolResult {
         let result = ToolResult::plain(self.aggregated_output.text());
         match self.exit_code.integer() {
-            Some(code) if self.status.text() != "declined" => result.with_exit_code(Some(code)),
-            _ => result.interrupted(),
+            _ if self.is_declined() => result.declined(),
+            Some(code) => result.with_exit_code(Some(code)),
+            None => result.interrupted(),
         }
+    }
+
+    pub fn patch_result(&self) -> ToolResult {
+        let result = ToolResult::plain(self.stderr.text());
+        if self.is_declined() {
+            result.declined()
+        } else {
+            result.with_success(self.status.text() == "completed")
+        }
+    }
+
+    fn is_declined(&self) -> bool {
+        self.status.text() == "declined"
     }
 
     pub fn mcp_tool(&self) -> String {
@@ -66,7 +80,12 @@ impl Item<'_> {
     /// The result of any tool but a command.
     pub fn tool_result(&self) -> ToolResult {
         let output = self.result.content.joined_text() + self.error.message.text();
-        ToolResult::plain(&output).with_success(!matches!(self.status.text(), "failed" | "declined"))
+        let result = ToolResult::plain(&output);
+        if self.is_declined() {
+            result.declined()
+        } else {
+            result.with_success(self.status.text() != "failed")
+        }
     }
 }
 

@@ -1,14 +1,13 @@
-//! Reads Codex's command line, and adds our hooks to it. No configuration file is touched.
+//! Adds our hooks to Codex's command line. No configuration file is touched.
 
 use std::ffi::OsString;
 
-use anyhow::{Result, bail};
 use serde_json::json;
 use toml::{Table, Value};
 
 use super::trust::trust_hash;
+use crate::agents::CommandLine;
 use crate::agents::hook::TIMEOUT_SECONDS;
-use crate::agents::{CommandLine, Invocation};
 
 /// Each hook event, with the name that it has in a trust key.
 pub const EVENTS: [(&str, &str); 8] = [
@@ -22,36 +21,18 @@ pub const EVENTS: [(&str, &str); 8] = [
     ("Stop", "stop"),
 ];
 
-pub const FLAGS_WITH_VALUE: &str = "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd \
-                                -i --image --enable --disable --add-dir --local-provider";
-
-pub fn inspect(command: &CommandLine) -> Result<Invocation> {
-    let subcommand = command.first_operand(FLAGS_WITH_VALUE);
-    let subcommand = subcommand.as_deref();
-    if let Some(remote) = command.flag(&["--remote"]).or(subcommand.filter(|name| *name == "cloud")) {
-        bail!("with `{remote}`, Codex works on another machine, where no budget can hold it");
-    }
-    Ok(Invocation {
-        interactive: command.takes_flags && !matches!(subcommand, Some("exec" | "e" | "review")),
-        folder: command.value(&["-C", "--cd"]).map(Into::into),
-    })
-}
-
-/// Codex carries no flag over to a resumed thread, so all of them stay, ahead of `resume`.
-pub fn resume_command(command: CommandLine, session: Option<&str>, prompt: Option<&str>) -> CommandLine {
-    let resume = session.into_iter().flat_map(|session| ["resume", session]);
-    command.without(&["--last", "--all"], &["resume", "fork"]).followed_by(resume.chain(prompt))
-}
+/// Denies the call if the gate has crashed or cannot start. Codex lets a call run after any other failure of a hook.
+const DENY: &str = "sh -c 'echo The gate of supervise has failed. >&2; exit 2'";
 
 /// A later `-c` for an event replaces an earlier one, so the user's own are merged with ours.
 pub fn with_hooks(mut command: CommandLine, gate: &str) -> Vec<OsString> {
     let mut hooks = take_users_hooks(&mut command.arguments);
     let mut trusted = Table::new();
     for (event, key) in EVENTS {
-        let mut hook = json!({ "command": gate, "timeout": TIMEOUT_SECONDS, "type": "command" });
-        if event == "PreToolUse" {
-            hook["onFailure"] = json!("block");
-        }
+        // A Codex that does not know a field leaves it out of its hash, and then skips the hook as untrusted.
+        // So a hook has only the fields that every version knows.
+        let command = if event == "PreToolUse" { format!("{gate} || {DENY}") } else { gate.to_owned() };
+        let hook = json!({ "command": command, "timeout": TIMEOUT_SECONDS, "type": "command" });
         let Value::Array(groups) = hooks.entry(event).or_insert(Value::Array(Vec::new())) else { continue };
         let trust = json!({ "trusted_hash": trust_hash(key, hook.clone()) });
         trusted.insert(format!("/<session-flags>/config.toml:{key}:{}:0", groups.len()), to_toml(trust));

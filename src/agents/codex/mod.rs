@@ -1,26 +1,34 @@
 //! The Codex CLI. Its hooks hold it, and its rollout files add exit codes and tokens.
 
+mod arguments;
 mod code_mode;
 mod daemon;
+mod declined;
 mod exec;
+mod hook_list;
 mod items;
 mod launch;
 mod quota;
 mod remote;
+mod resume;
 mod rollout;
 mod settings;
 mod tools;
 mod trust;
+mod turn;
 
 use std::ffi::OsString;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 
+use self::declined::OpenCalls;
 use self::remote::Threads;
 use self::rollout::Rollout;
 use self::tools::TOOLS;
+use self::turn::Turn;
 use super::approval::Approval;
 use super::installed::HookSettings;
 use super::log::{Logs, Search};
@@ -29,7 +37,7 @@ use super::{
     Adapter, Agent, AgentInfo, CheckupSpec, CommandLine, Context, Environment, Gate, Hook, Invocation,
     Origin, Payload, PreparedCommand, Remote, Session, joined_text,
 };
-use crate::facts::{AgentFeatures, CallResult, Finality, HookPoint, Observation};
+use crate::facts::{AgentFeatures, CallResult, Finality, HookPoint, Observation, Reply};
 use crate::os::{self, Tree};
 
 const NAME: &str = "codex";
@@ -86,8 +94,12 @@ impl Agent for Codex {
         Some(CheckupSpec { tested_version: "0.177.3".to_owned(), hook_switch: settings::hook_switch })
     }
 
+    fn missing_hooks(&self, program: &Path, folder: &Path) -> Option<Vec<&'static str>> {
+        hook_list::missing_hooks(program, folder)
+    }
+
     fn inspect(&self, command: &CommandLine) -> Result<Invocation> {
-        launch::inspect(command)
+        arguments::inspect(command)
     }
 
     fn resume_command(
@@ -96,7 +108,11 @@ impl Agent for Codex {
         session: Option<&str>,
         prompt: Option<&str>,
     ) -> CommandLine {
-        launch::resume_command(command, session, prompt)
+        resume::resume_command(command, session, prompt)
+    }
+
+    fn reuse_worktree(&self, command: CommandLine, worktree: &Path) -> CommandLine {
+        resume::reuse_worktree(command, worktree)
     }
 
     fn possible_sessions(&self, origin: &Origin, processes: &Tree) -> Option<Vec<Session>> {
@@ -109,7 +125,7 @@ impl Agent for Codex {
             rollout::is_rollout(&path)
                 || path.parent().is_some_and(|folder| folder.ends_with("thread-writer-locks"))
         };
-        launch::inspect(command).is_ok_and(|invocation| invocation.interactive)
+        arguments::inspect(command).is_ok_and(|invocation| invocation.interactive)
             && command.flag(&["--no-daemon"]).is_none()
             && !open_files(processes).any(is_own)
     }
@@ -126,6 +142,7 @@ impl Agent for Codex {
         Box::new(CodexAdapter {
             logs,
             is_attached: origin.is_attached,
+            is_review: arguments::is_review(&self.command_line(&origin.command)),
             threads: origin.is_on_daemon.then(|| Threads::new(&origin)),
             ..CodexAdapter::default()
         })
@@ -144,7 +161,11 @@ fn open_files(processes: &Tree) -> impl Iterator<Item = PathBuf> {
 struct CodexAdapter {
     logs: Logs<Rollout>,
     is_attached: bool,
+    is_review: bool,
     search: Search,
+    open_calls: OpenCalls,
+    /// What the logs gave while a hook was read, for the next poll.
+    read_ahead: Vec<Observation>,
     approval: Approval,
     /// Set for an attached interface whose work the daemon does.
     threads: Option<Threads>,
@@ -166,6 +187,14 @@ impl Adapter for CodexAdapter {
         let is_shell = payload.text("tool_name") == "Bash";
         match payload.event.as_str() {
             "PreModelRequest" => payload.waiting_at(HookPoint::BeforeModelRequest),
+            "UserPromptSubmit" => {
+                self.read_ahead.extend(self.logs.read(context.test_runners, Box::default));
+                let text = payload.text("prompt");
+                let rollout = self.logs.readers().find(|rollout| rollout.turn.id == payload.text("turn_id"));
+                let prompt =
+                    rollout.map_or_else(|| Turn::default().prompt(text), |rollout| rollout.turn.prompt(text));
+                payload.waiting_at(HookPoint::Prompt(prompt))
+            }
             "PreToolUse" => {
                 let tool = if is_shell { "shell" } else { payload.text("tool_name") };
                 let caller = Caller::new(payload.thread(), &payload.cwd, context.test_runners);
@@ -173,6 +202,7 @@ impl Adapter for CodexAdapter {
             }
             "PostToolUse" => {
                 self.approval.close();
+                self.open_calls.close(&payload.call_id());
                 Hook::observing(Observation::Result(CallResult {
                     id: payload.call_id(),
                     output: joined_text(&payload.fields["tool_response"]),
@@ -185,9 +215,19 @@ impl Adapter for CodexAdapter {
                     },
                 }))
             }
-            "PermissionRequest" => Hook::observing(self.approval.ask(context)),
+            "PermissionRequest" => {
+                self.open_calls.on_permission_asked(payload);
+                Hook::observing(self.approval.ask(context))
+            }
             _ => payload.read_turn_event(),
         }
+    }
+
+    fn answer(&mut self, payload: &Payload, reply: &Reply) -> String {
+        if payload.event == "PreToolUse" {
+            self.open_calls.open(payload);
+        }
+        payload.output_for(reply)
     }
 
     fn poll(&mut self, context: &Context) -> Vec<Observation> {
@@ -206,7 +246,14 @@ impl Adapter for CodexAdapter {
             }
             _ => {}
         }
-        let mut observations = self.logs.read(context.test_runners, Box::default);
+        let mut observations = take(&mut self.read_ahead);
+        observations.extend(self.logs.read(context.test_runners, Box::default));
+        if self.is_review {
+            // A review cannot be resumed. With no session, a restart gets the handoff.
+            observations.retain(|seen| !matches!(seen, Observation::SessionLogged(_)));
+        }
+        let script_ends = self.logs.readers().flat_map(|rollout| take(&mut rollout.script_ends)).collect();
+        self.open_calls.add_results(&mut observations, script_ends, self.approval.is_open());
         self.approval.watch(&mut observations, context);
         observations.extend(statuses);
         observations

@@ -11,9 +11,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::declined::ScriptEnd;
 use super::items::{Item, Tokens};
 use super::quota::RateLimits;
 use super::tools::{self, TOOLS};
+use super::turn::{Turn, goal_in};
 use crate::agents::hook::is_context;
 use crate::agents::json::{self, Content, Field, Json, Object, text};
 use crate::agents::log::lines::Lines;
@@ -84,6 +86,10 @@ struct Payload<'a> {
     history_mode: Field<'a>,
     subagent_history_start_ordinal: Field<'a>,
     message: Field<'a>,
+    role: Field<'a>,
+    content: Content<'a>,
+    turn_id: Field<'a>,
+    turn_attribution: Object<TurnAttribution<'a>>,
     model_context_window: Field<'a>,
     item: Field<'a, Box<Item<'a>>>,
     info: Object<TokenCount<'a>>,
@@ -115,12 +121,21 @@ struct TokenCount<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
+struct TurnAttribution<'a> {
+    turn_trigger: Field<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
 struct TurnError<'a> {
     codex_error_info: Field<'a>,
 }
 
 #[derive(Default)]
 pub struct Rollout {
+    pub turn: Turn,
+    /// Kept only under hooks, for the adapter to take.
+    pub script_ends: Vec<ScriptEnd>,
     path: PathBuf,
     /// How many sub-agents lie between this thread and the main one, in a replay.
     depth: u8,
@@ -184,6 +199,7 @@ impl Rollout {
             }
             "token_usage_record" => {
                 self.has_usage_records = true;
+                self.turn.end_opening();
                 recorder.spend(ResponseUsage {
                     response: payload.response_id.text().to_owned(),
                     model: payload.model.text().to_owned(),
@@ -192,6 +208,11 @@ impl Rollout {
                 });
             }
             "event_msg" => self.read_event(payload, recorder),
+            "response_item" if payload.role.text() == "user" => {
+                if let Some(goal) = goal_in(&payload.content.joined_text()) {
+                    recorder.unhooked_prompt(&goal);
+                }
+            }
             "response_item" => self.read_call(payload, recorder),
             "world_state" | "compacted" | "inter_agent_communication_metadata" => {}
             _ => recorder.skip_unknown_row(),
@@ -219,9 +240,14 @@ impl Rollout {
 
     fn read_event(&mut self, event: &Payload, recorder: &mut Recorder) {
         match (event.r#type.text(), event.item.object()) {
-            ("user_message", _) if !is_context(event.message.text()) => recorder.prompt(event.message.text()),
+            ("user_message", _) if !is_context(event.message.text()) => {
+                self.read_prompt(event.message.text(), recorder)
+            }
             ("agent_message", _) => recorder.say(event.message.text()),
-            ("task_started", _) => set_context_window(&event.model_context_window, recorder),
+            ("task_started", _) => {
+                self.turn = Turn::new(event.turn_id.text(), event.turn_attribution.turn_trigger.as_str());
+                set_context_window(&event.model_context_window, recorder);
+            }
             ("token_count", _) => {
                 if !self.has_usage_records {
                     self.read_token_count(&event.info, recorder);
@@ -241,6 +267,13 @@ impl Rollout {
             }
             _ => {}
         }
+    }
+
+    fn read_prompt(&mut self, text: &str, recorder: &mut Recorder) {
+        if recorder.caller.thread.is_main() && !text.trim().is_empty() {
+            recorder.observe(Observation::Prompt(self.turn.prompt(text)));
+        }
+        self.turn.end_opening();
     }
 
     fn read_quota(&mut self, limits: &RateLimits, recorder: &mut Recorder) {
@@ -289,6 +322,11 @@ impl Rollout {
                 recorder.result(&id, ToolResult::success());
             }
             "function_call_output" | "custom_tool_call_output" => {
+                if recorder.caller.has_hooks
+                    && let Some(declined) = tools::declined_in_script(&call.output.0)
+                {
+                    self.script_ends.push(ScriptEnd { turn: self.turn.id.clone(), declined });
+                }
                 let mut result = tools::result(&call.output.0);
                 if let Some(found) = pattern!(r#"^\{"agent_id": ?"([0-9a-f-]+)""#).captures(&result.output) {
                     self.add_subagent(&found[1], recorder);
@@ -297,7 +335,7 @@ impl Rollout {
                 let says_nothing = result.job.is_none() && result.succeeded.is_none();
                 if says_nothing
                     && recorder.caller.logs_script_calls
-                    && recorder.waiting_calls(id).any(|call| call.is_shell)
+                    && recorder.waiting_calls(id).any(Call::starts_command)
                 {
                     result.job = Some(id.to_owned());
                 }
@@ -311,7 +349,7 @@ impl Rollout {
         match item.r#type.text() {
             "UserMessage" => {
                 recorder.caller.logs_script_calls = true;
-                recorder.prompt(&item.content.joined_text());
+                self.read_prompt(&item.content.joined_text(), recorder);
             }
             "AgentMessage" => recorder.say(item.content.joined_text()),
             "SubAgentActivity" => self.add_subagent(item.agent_thread_id.text(), recorder),
@@ -320,7 +358,7 @@ impl Rollout {
                 let command = item.command();
                 let input =
                     || json!({ "cmd": command, "workdir": item.cwd.text().trim_start_matches("file://") });
-                let is_alike = |call: &Call| call.is_shell && call.subject == command;
+                let is_alike = |call: &Call| call.starts_command() && call.subject == command;
                 finish_call(item, is_alike, "exec_command", input, item.command_result(), recorder);
             }
             "FileChange" => {
@@ -329,8 +367,7 @@ impl Rollout {
                     (!call.is_shell && call.action == Action::Edit)
                         || call.writes.iter().any(|path| changes.get(path).is_some())
                 };
-                let result =
-                    ToolResult::plain(item.stderr.text()).with_success(item.status.text() == "completed");
+                let result = item.patch_result();
                 finish_call(item, is_alike, "apply_patch", || patch_of(changes).into(), result, recorder);
             }
             "McpToolCall" => {

@@ -1,5 +1,6 @@
 //! Codex's tools, and the formats of their results.
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::code_mode;
@@ -9,6 +10,8 @@ use crate::facts::Action;
 use crate::text::pattern;
 
 pub const TOOLS: Toolset = Toolset { identify, read_result: |_, shown| wrapped_result(shown) };
+
+const NAMESPACES: [&str; 3] = ["collaboration", "multi_agent_v1", "clock"];
 
 /// How a result begins when Codex has refused the call.
 const REFUSALS: [&str; 7] = [
@@ -23,7 +26,8 @@ const REFUSALS: [&str; 7] = [
 
 fn identify(name: &str, input: &Value) -> Option<Tool> {
     // Hooks join a tool's namespace to its name.
-    Some(match name.trim_start_matches("collaboration") {
+    let name = NAMESPACES.iter().find_map(|namespace| name.strip_prefix(namespace)).unwrap_or(name);
+    Some(match name.trim_start_matches(['_', '.']) {
         "shell" | "shell_command" | "exec_command" | "local_shell" | "container.exec" => Tool::Shell,
         "exec" => Tool::Script(code_mode::calls(input.as_str().or(input["input"].as_str())?)),
         "apply_patch" => Tool::ApplyPatch,
@@ -31,12 +35,22 @@ fn identify(name: &str, input: &Value) -> Option<Tool> {
         "web_search" | "web__run" => Tool::Search,
         "update_plan" => Tool::UpdatePlan,
         name @ ("spawn_agent" | "send_message" | "send_input" | "followup_task" | "close_agent"
-        | "interrupt_agent") => Tool::Other(
-            Action::Delegate,
-            format!("{name} {}", text(&input["task_name"])).trim_end().to_owned(),
-        ),
-        "wait" | "wait_agent" | "list_agents" | "write_stdin" | "sleep" | "request_user_input" => {
-            Tool::Poll(job_name(input, "session_id", "session").or(job_name(input, "cell_id", "cell")))
+        | "interrupt_agent") => {
+            // Only a new sub-agent counts towards `limits.subagents`.
+            let action = if name == "spawn_agent" { Action::Delegate } else { Action::Run };
+            let about = ["task_name", "target", "message"].map(|field| text(&input[field]));
+            let words = [name].into_iter().chain(about).filter(|word| !word.is_empty());
+            Tool::Other(
+                action,
+                words.take(if name == "spawn_agent" { 2 } else { 3 }).collect::<Vec<_>>().join(" "),
+            )
+        }
+        "write_stdin" => Tool::Type {
+            job: job_name(input, "session_id", "session"),
+            text: input.get("chars").map_or(Some(""), Value::as_str).map(str::to_owned),
+        },
+        "wait" | "wait_agent" | "list_agents" | "sleep" | "request_user_input" => {
+            Tool::Poll(job_name(input, "cell_id", "cell"))
         }
         _ => return None,
     })
@@ -52,8 +66,24 @@ pub fn result(output: &Value) -> ToolResult {
     }
 }
 
+/// The line with which Codex tells the model that a hook or the person has refused a call.
+fn declined_notice() -> &'static Regex {
+    pattern!(
+        r"(?m)^(?:Error: )?(?:(?:Command|Tool call) blocked by PreToolUse hook|(?:patch|exec command) rejected by user)"
+    )
+}
+
+/// How many of its calls were declined, if this is the output of a script that has ended.
+pub fn declined_in_script(output: &Value) -> Option<usize> {
+    let shown = joined_text(output);
+    let has_ended = ["Script completed", "Script failed"].iter().any(|header| shown.starts_with(header));
+    has_ended.then(|| declined_notice().find_iter(&shown).count())
+}
+
 fn wrapped_result(shown: &str) -> Option<ToolResult> {
-    if REFUSALS.iter().any(|refusal| shown.starts_with(refusal)) {
+    if declined_notice().find(shown).is_some_and(|notice| notice.start() == 0) {
+        Some(ToolResult::plain(shown).declined())
+    } else if REFUSALS.iter().any(|refusal| shown.starts_with(refusal)) {
         Some(ToolResult::plain(shown).with_success(false))
     } else if shown.starts_with("aborted") && shown.len() < 60 {
         Some(ToolResult::plain(shown).interrupted())
@@ -104,6 +134,7 @@ fn script_result(shown: &str) -> Option<ToolResult> {
     };
     Some(match (&found[1], found.get(2)) {
         (_, Some(cell)) => ToolResult { job: Some(format!("cell {}", cell.as_str())), ..result },
+        ("failed", _) if declined_notice().is_match(body) => result.declined(),
         ("failed", _) => result.with_success(false),
         ("terminated", _) => result.interrupted(),
         _ => result,

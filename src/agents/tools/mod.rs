@@ -7,6 +7,7 @@ pub mod edit;
 pub(super) mod literal;
 mod result;
 pub mod shell;
+mod typed;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -46,6 +47,11 @@ pub enum Tool {
     UpdatePlan,
     /// Waits, perhaps for the job that is named as in [`ToolResult::job`].
     Poll(Option<String>),
+    /// Types into a running job, and then waits for its output. `text` is `None` if a script computes it.
+    Type {
+        job: Option<String>,
+        text: Option<String>,
+    },
     Delegate,
     /// A program that calls these tools, each with its input.
     Script(Vec<(String, Value)>),
@@ -64,6 +70,8 @@ pub struct ParsedCall {
     pub folders: Vec<PathBuf>,
     /// The call is part of a script, and the log has not given it an id of its own.
     pub has_made_up_id: bool,
+    /// The agent runs no hook for this call, so only the log reports it.
+    pub has_no_hook: bool,
     pub is_announced: bool,
 }
 
@@ -75,6 +83,7 @@ impl ParsedCall {
             polled_job: None,
             folders: Vec::new(),
             has_made_up_id: false,
+            has_no_hook: false,
             is_announced: false,
         }
     }
@@ -182,6 +191,7 @@ impl<'a> Caller<'a> {
                 let call = Call::new(id, thread, Action::Poll, name);
                 return ParsedCall { polled_job, ..ParsedCall::new(call, Vec::new()) };
             }
+            Tool::Type { job, text } => return self.typed(id, name, job, text),
             Tool::Delegate => {
                 Call::new(id, thread, Action::Delegate, input["description"].as_str().unwrap_or(name))
                     .keyed_by_input(input)

@@ -11,6 +11,8 @@ pub struct ToolResult {
     pub exit_code: Option<i32>,
     pub succeeded: Option<bool>,
     pub is_interrupted: bool,
+    /// See [`Finality::Declined`].
+    pub is_declined: bool,
     /// The name under which the command runs on, such as `session 7`.
     pub job: Option<String>,
     /// The results of a script's commands, if the script printed them separately.
@@ -44,19 +46,30 @@ impl ToolResult {
         Self { is_interrupted: true, ..self.with_success(false) }
     }
 
+    pub fn declined(self) -> Self {
+        Self { is_declined: true, ..self.with_success(false) }
+    }
+
     pub fn into_call_result(self, id: CallId) -> CallResult {
-        let Self { output, exit_code, succeeded, is_interrupted, .. } = self;
-        let finality = if is_interrupted { Finality::Interrupted } else { Finality::Final };
+        let Self { output, exit_code, succeeded, is_interrupted, is_declined, .. } = self;
+        let finality = if is_declined {
+            Finality::Declined
+        } else if is_interrupted {
+            Finality::Interrupted
+        } else {
+            Finality::Final
+        };
         CallResult { id, output, exit_code, succeeded, finality }
     }
 
     /// A result for each of a script's calls, in order. The calls after a failed patch never ran, and get none.
     pub fn split_among(mut self, calls: &[ParsedCall]) -> Vec<Self> {
-        let commands = calls.iter().filter(|parsed| parsed.call.is_shell).count();
+        let is_command = |parsed: &ParsedCall| parsed.call.is_shell || parsed.call.is_typed;
+        let commands = calls.iter().filter(|parsed| is_command(parsed)).count();
         if commands > 1 && self.parts.len() == commands {
             let mut parts = self.parts.into_iter();
             let share =
-                |parsed: &ParsedCall| if parsed.call.is_shell { parts.next() } else { Some(Self::success()) };
+                |parsed: &ParsedCall| if is_command(parsed) { parts.next() } else { Some(Self::success()) };
             return calls.iter().filter_map(share).collect();
         }
         let has_failed_patch = self.succeeded == Some(false) && self.output.contains("apply_patch");

@@ -123,6 +123,9 @@ impl Launcher {
             paragraphs.push(handoff(state));
         }
         let mut command = agent.command_line(&self.agent_command.command);
+        if state.root != state.launch.root && state.root.is_dir() {
+            command = agent.reuse_worktree(command, &state.root);
+        }
         // An agent whose output is not a terminal has no prompt.
         let interactive =
             agent.inspect(&command)?.interactive && (!self.is_foreground || stdout().is_terminal());

@@ -5,6 +5,7 @@
 mod samples;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
@@ -239,6 +240,27 @@ fn live_databases_and_folders_of_events() {
     fuzz(30, move |rng| {
         let (agent, valid) = pick(rng, &agents);
         play(agent, valid, &mutated_log(rng, valid));
+    });
+}
+
+#[test]
+fn agents_command_lines() {
+    const LINES: &[&str] = &[
+        "exec --worktree -C app -i a.png b.png -mo3 resume --last ID -- prompt",
+        "-c hooks.Stop=[] --image=a.png exec review --base main --title=Fix",
+        "-p prompt --resume ID -w tree",
+    ];
+    fuzz(200, |rng| {
+        let name = *pick(rng, &["claude", "codex", "gemini", "opencode"]);
+        let agent = Catalog::restore(name, None).unwrap().unwrap();
+        let line = *pick(rng, LINES);
+        let words: Vec<OsString> =
+            [name].into_iter().chain(mutated_text(rng, line).split(' ')).map(Into::into).collect();
+        let command = agent.command_line(&words);
+        let _ = agent.inspect(&command);
+        let command = agent.reuse_worktree(command.without_prompt("prompt"), Path::new("/tree"));
+        let resumed = agent.resume_command(command, rng.bool().then_some("ID"), Some("go on"));
+        assert_eq!(resumed.launcher, [name]);
     });
 }
 

@@ -46,9 +46,25 @@ impl Recorder<'_> {
     /// A call that the log repeats counts once.
     pub fn call(&mut self, tools: &Toolset, id: &str, name: &str, input: &Value) {
         if !self.has_call(id) {
-            let calls = self.caller.parse_entry(tools, id, name, input);
+            let mut calls = self.caller.parse_entry(tools, id, name, input);
+            for index in 0..calls.len() {
+                if calls[index].call.is_typed && self.is_typed_into_shell(&calls[index], &calls[..index]) {
+                    self.caller.retype_as_command(&mut calls[index]);
+                }
+            }
             self.add_entry(id, calls);
         }
+    }
+
+    /// A script may compute the job's name. The job is then taken to be the latest one.
+    fn is_typed_into_shell(&self, typed: &ParsedCall, earlier_in_script: &[ParsedCall]) -> bool {
+        let is_meant = |entry: &&Entry| {
+            entry.job.is_some() && (typed.polled_job.is_none() || entry.job == typed.polled_job)
+        };
+        let jobs = self.waiting.iter().filter(is_meant).flat_map(|entry| &entry.calls);
+        let in_script = if typed.polled_job.is_none() { earlier_in_script } else { &[] };
+        let job = jobs.chain(in_script).rfind(|parsed| parsed.call.starts_command());
+        job.is_some_and(|parsed| parsed.call.opens_shell())
     }
 
     pub fn add_entry(&mut self, id: &str, calls: Vec<ParsedCall>) {
@@ -124,8 +140,8 @@ impl Recorder<'_> {
         }
         entry.has_begun = true;
         for parsed in entry.calls.iter_mut().take(count).filter(|parsed| !parsed.is_announced) {
-            let is_reported =
-                self.caller.has_hooks || (self.caller.logs_script_calls && parsed.call.is_shell);
+            let is_reported = !parsed.has_no_hook
+                && (self.caller.has_hooks || (self.caller.logs_script_calls && parsed.call.is_shell));
             match &mut self.destination {
                 // We have only guessed this call from a script. If it runs, it is reported under its own id.
                 Destination::Live(_) if parsed.has_made_up_id && is_reported => continue,
@@ -155,7 +171,7 @@ impl Recorder<'_> {
 
     fn finish_entry(&mut self, mut entry: Entry, mut result: ToolResult) {
         result.output.insert_str(0, &take(&mut entry.output));
-        if result.job.is_some() && entry.calls.iter().any(|parsed| parsed.call.is_shell) {
+        if result.job.is_some() && entry.calls.iter().any(|parsed| parsed.call.starts_command()) {
             return self.keep_as_job(entry, result);
         }
         self.announce(&mut entry, 0);
@@ -187,7 +203,13 @@ impl Recorder<'_> {
 
     fn finish_call(&mut self, parsed: ParsedCall, mut result: ToolResult) {
         let ParsedCall { call, edits, polled_job, .. } = parsed;
-        if call.action == Action::Poll && !call.is_shell {
+        if call.is_typed || (call.action == Action::Poll && !call.is_shell) {
+            let mut own_result = ToolResult::success();
+            if call.is_typed {
+                // An exit code is the job's, and says nothing of the typed text.
+                let was_typed = result.succeeded != Some(false) || result.exit_code.is_some();
+                own_result = ToolResult::plain(&result.output).with_success(was_typed);
+            }
             // A poll that fails without an exit code does not show that its job has ended. A live job waits for
             // its own report. A replay cannot see running processes, so it takes the job as interrupted.
             let has_failed = result.succeeded == Some(false) && result.exit_code.is_none();
@@ -195,12 +217,16 @@ impl Recorder<'_> {
                 && let Some(job) = self.take_entry(|entry| entry.job.is_some() && entry.job == polled_job)
             {
                 result.is_interrupted |= has_failed;
+                // A check that has ended gives its own verdict on this output, and one failure is one try.
+                if result.job.is_none() && job.calls.iter().any(|parsed| parsed.call.is_test_round) {
+                    own_result.output.clear();
+                }
                 // Not every report of a running job repeats the job's name.
                 result.job =
                     result.job.and_then(|name| if name.is_empty() { polled_job } else { Some(name) });
                 self.finish_entry(job, result);
             }
-            result = ToolResult::success();
+            result = own_result;
         }
         // `edit && test` has edited, even if the test failed or was stopped.
         let has_run_more = result.exit_code.is_some() && !matches!(call.action, Action::Edit | Action::Read);

@@ -183,6 +183,15 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// A person's prompt for which the agent runs no hook.
+    pub fn unhooked_prompt(&mut self, text: &str) {
+        if self.caller.has_hooks && self.caller.thread.is_main() {
+            self.observe(Observation::UnhookedPrompt(prompt(text)));
+        } else {
+            self.prompt(text);
+        }
+    }
+
     pub fn say<'t>(&mut self, text: impl Into<Cow<'t, str>>) {
         let text = text.into();
         if !text.trim().is_empty() {
