@@ -45,7 +45,7 @@ lint_other_languages() {
   "$python_tools/bin/mypy" --strict --cache-dir target/mypy benches tests/agents/model
   "$js_tools/node_modules/.bin/eslint" --config "$js_tools/eslint.config.mjs" src
   "$js_tools/node_modules/.bin/tsc" --noEmit --strict --checkJs --target es2022 --module esnext --moduleResolution bundler \
-    --typeRoots "$js_tools/node_modules/@types" --types node src/agents/opencode/plugin.js
+    --typeRoots "$js_tools/node_modules/@types" --types node src/agents/{claude/module,opencode/plugin}.js
   shellcheck -x .ci/{bundle,full,quick,run,steps.sh} benches/run tests/install tests/fixtures/releases/make \
     tests/agents/{install,install-profiled,run,sealed,stage.sh,model/launch/*} tests/supervise/support/agent.sh
   "$conda_tools/bin/actionlint" .github/workflows/*.yml examples/ci/github-actions.yml

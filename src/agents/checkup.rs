@@ -28,6 +28,8 @@ pub struct Checkup {
     pub enforcement: Enforcement,
     pub features: AgentFeatures,
     pub hook_switch: Option<(&'static str, PathBuf)>,
+    /// The events for which the agent says that it would not run our hook. `None` if it does not tell.
+    pub missing_hooks: Option<Vec<&'static str>>,
 }
 
 /// Runs all the agents at once, since some take seconds to answer.
@@ -39,7 +41,14 @@ pub async fn check_up(agents: &[AgentRef], folder: &Path) -> Vec<Checkup> {
             Some(program) => version(program, agent.name()).await,
             None => None,
         };
+        let missing_hooks = match &program {
+            Some(program) if version.is_some() => {
+                missing_hooks(agent.clone(), program.clone(), folder.to_owned()).await
+            }
+            _ => None,
+        };
         Checkup {
+            missing_hooks,
             name: agent.name().to_owned(),
             program,
             version,
@@ -50,6 +59,10 @@ pub async fn check_up(agents: &[AgentRef], folder: &Path) -> Vec<Checkup> {
         }
     });
     futures_util::future::join_all(checkups).await
+}
+
+async fn missing_hooks(agent: AgentRef, program: PathBuf, folder: PathBuf) -> Option<Vec<&'static str>> {
+    tokio::task::spawn_blocking(move || agent.missing_hooks(&program, &folder)).await.ok()?
 }
 
 async fn version(program: &Path, name: &str) -> Option<String> {

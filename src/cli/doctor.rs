@@ -31,28 +31,24 @@ pub fn doctor(dirs: &Dirs) -> Result<ExitCode> {
 }
 
 fn describe(checkup: &Checkup) -> String {
-    let Checkup { name, program, version, tested_version, enforcement, features, hook_switch } = checkup;
+    let Checkup { name, program, version, tested_version, features, .. } = checkup;
     let program = program.clone().unwrap_or_default();
     let title = version.as_ref().map_or(name.clone(), |version| format!("{name} {version}"));
     let mut lines = vec![format!("{title} ({})", program.display())];
-    let frozen = format!(
-        "Held by {}, so it may get a call or two past a limit.",
-        enforcement_label(Enforcement::Freeze)
-    );
-    match (enforcement, hook_switch) {
-        (Enforcement::Gate, None) => {
-            lines.push(format!("Held by {}, exactly at the limit.", enforcement_label(Enforcement::Gate)));
-        }
-        (_, None) => lines.extend([frozen, "It has no gate, so leave some room in your limits.".to_owned()]),
-        (_, Some((setting, file))) => {
-            lines.extend([frozen, format!("For the gate, remove `{setting}` from {}", file.display())]);
-        }
-    }
-    let hidden: Vec<&str> =
-        Counter::ALL.into_iter().filter(|counter| !features.shows(*counter)).map(Counter::label).collect();
+    lines.extend(hold(checkup));
+    let hidden: Vec<&str> = Counter::ALL
+        .into_iter()
+        .filter(|counter| *counter != Counter::Quota && !features.shows(*counter))
+        .map(Counter::label)
+        .collect();
     if !hidden.is_empty() {
-        lines.push(format!("Its log does not show: {}.", hidden.join(", ")));
+        lines.push(format!("Its log does not show these, so they cannot be limited: {}.", hidden.join(", ")));
     }
+    lines.push(if features.reports_quota {
+        "Its quota can be limited only under a subscription login. We do not read your login, so a run finds out."
+    } else {
+        "It reports no quota, so `limits.quota` and `[quota]` cannot pause it."
+    }.to_owned());
     match version {
         None => lines.push("`--version` gives no version. Check that it runs by itself.".to_owned()),
         Some(version) if version == tested_version || tested_version.is_empty() => {}
@@ -61,6 +57,35 @@ fn describe(checkup: &Checkup) -> String {
         )),
     }
     lines.join("\n  ")
+}
+
+/// How the agent would be held, and how we know that.
+fn hold(checkup: &Checkup) -> Vec<String> {
+    let gate = enforcement_label(Enforcement::Gate);
+    let frozen = format!(
+        "Held by {}, so it may get a call or two past a limit.",
+        enforcement_label(Enforcement::Freeze)
+    );
+    match (checkup.enforcement, &checkup.hook_switch, checkup.missing_hooks.as_deref()) {
+        (Enforcement::Gate, _, Some([])) => {
+            vec![format!("Held by {gate}. We asked it, and it accepts all our hooks.")]
+        }
+        (_, Some((setting, file)), _) => {
+            vec![frozen, format!("For the gate, remove `{setting}` from {}", file.display())]
+        }
+        (Enforcement::Gate, None, Some(missing)) => vec![
+            format!("It may get past a limit, since it would not run our hooks for {}.", missing.join(", ")),
+            "Update it, or look for a setting that switches hooks off.".to_owned(),
+        ],
+        (Enforcement::Gate, None, None) if checkup.version.as_ref() == Some(&checkup.tested_version) => vec![
+            format!("Held by {gate} in our tests of this version."),
+            "We found no setting that switches its hooks off, but have not tried them here.".to_owned(),
+        ],
+        (Enforcement::Gate, None, None) => {
+            vec![format!("It should be held by {gate}, but we have not checked that.")]
+        }
+        (_, None, _) => vec![frozen, "It has no gate, so leave some room in your limits.".to_owned()],
+    }
 }
 
 fn attaching(may_trace: bool) -> String {
