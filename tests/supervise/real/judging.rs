@@ -113,7 +113,7 @@ fn cost_is_limited_by_the_price_table(agent: Agent) {
     let output = rig.run(&format!("supervise --set limits.cost=0.03 -- {command}"));
     // Each response has 1,000 tokens of input and 50 of output, which are estimated at $0.0125.
     assert_exit(&output, 124);
-    assert_says(&stderr(&output), "estimate");
+    assert_eq!(rig.summary()["cost_is_estimate"], true);
     assert_eq!(rig.read("../home/ran").lines().count(), 2);
     rig.write("../home/ran", "");
 

@@ -94,7 +94,10 @@ fn agents_in_the_background_with_another_home_are_counted(outer: Agent) {
     rig.add(inner, &json!({ "steps": [] }));
     let agents =
         format!("{home}; until [ -e ~/go ]; do sleep 0.05; done; {0}; {0} & {0}; wait", inner.headless(""));
-    rig.write("../home/script.sh", format!("({agents}) >/dev/null 2>&1 &"));
+    rig.write("../home/agents.sh", format!("touch ~/detached; {agents}"));
+    // Codex ends what a command leaves in its own process group.
+    let detach = "setsid sh ~/agents.sh >/dev/null 2>&1 & until [ -e ~/detached ]; do sleep 0.05; done";
+    rig.write("../home/script.sh", detach);
     let tmux = Tmux::prompting(&rig, "", "Fix add()");
     tmux.see("Done.");
     rig.wait_until("/total/requests", 2);
@@ -122,10 +125,15 @@ fn an_attached_agent_keeps_its_session(agent: Agent) {
     let outer = rig.start(&format!("exec {} </dev/null", agent.headless("")));
     rig.wait_for_file("waiting");
     let attach = rig.start(&format!("exec supervise attach {}", outer.pid()));
-    rig.wait_until("/total/requests", 1);
+    rig.wait_until("/state", "running");
     rig.write("../home/go", "");
     assert_exit(&attach.wait(), 0);
-    assert_spent(&rig, 2, 4);
+    // The first response came before the attach.
+    assert_eq!(
+        (&rig.summary()["total"]["tokens"], &rig.summary()["warnings"]),
+        (&json!(3 * 1050), &json!([]))
+    );
+    assert_eq!(rig.entries().iter().filter(|entry| entry["type"] == "session_started").count(), 1);
 }
 
 fn the_form_names_the_jobs_and_freezes_them(agent: Agent) {
