@@ -8,7 +8,7 @@ use super::calls::Calls;
 use super::detectors::TelemetryCheck;
 use super::notes::Note;
 use super::recorder::Recorder;
-use crate::facts::{AgentFeatures, Counter, HookPoint, ThreadId};
+use crate::facts::{AgentFeatures, Call, Counter, HookPoint, ThreadId};
 
 /// How long a headless agent may take to start before its silence means anything.
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
@@ -67,6 +67,8 @@ pub struct Thread {
     /// We refused a call of the current response, so the agent may cancel the other calls without a hook.
     pub has_refusals: bool,
     pub note: Option<Note>,
+    /// The latest call, if it was typed into a running command. No hook will hold the next such call.
+    pub typed_call: Option<Call>,
     /// A model request has been sent, and its usage is not yet in the log.
     pub awaits_usage: bool,
     /// The most tokens, and the highest cost, of any one response.
@@ -100,6 +102,11 @@ impl AgentProcess {
 
     pub fn is_busy(&self) -> bool {
         self.threads.values().any(|thread| thread.is_busy)
+    }
+
+    /// Whether the agent could make calls that no hook holds, while it is asked for a self-report.
+    pub fn can_spend_unheld(&self) -> bool {
+        self.has_nested_agents || self.threads.values().any(|thread| thread.typed_call.is_some())
     }
 
     pub fn has_note_for(&self, thread: &ThreadId) -> bool {

@@ -4,7 +4,7 @@ use super::agent::{HookContact, WaitingHook};
 use super::limits::Next;
 use super::notes::{self, Note};
 use super::verification::{Purpose, Verification};
-use super::{Effect, Engine, HookId, once, outcome};
+use super::{Effect, Engine, HookId, limits, once, outcome};
 use crate::facts::{Call, Counter, HookPoint, Reason, Record, Reply, ThreadId, WarningKind};
 
 /// Ends the loop for an agent whose every failure is a new one, under a budget with no other limit.
@@ -102,7 +102,7 @@ impl Engine {
         }
         let is_done =
             matches!(hook.point, HookPoint::TurnEnd { .. }) && !self.agent.has_note_for(&hook.thread);
-        let reasons = self.reasons_at_hook(call, is_done && !hook.was_sent_on);
+        let reasons = self.reasons_at_hook(&hook.thread, call, is_done && !hook.was_sent_on);
         if !reasons.is_empty() {
             self.begin_pause(reasons, Some(&hook.thread), call);
             self.reply_while_pausing(hook)
@@ -125,7 +125,7 @@ impl Engine {
         !self.other_runs.has_room(&self.run, other_threads)
     }
 
-    fn reasons_at_hook(&mut self, call: Option<&Call>, is_done: bool) -> Vec<Reason> {
+    fn reasons_at_hook(&mut self, thread: &ThreadId, call: Option<&Call>, is_done: bool) -> Vec<Reason> {
         if is_done {
             // A thread that is done spends no more, so only a file that it wrote can still need a decision.
             return self
@@ -136,6 +136,12 @@ impl Engine {
                 .collect();
         }
         let mut reasons = self.reasons_before(call.map_or(Next::Request, Next::Call));
+        if call.is_none()
+            && let Some(typed) = self.agent.threads.get(thread).and_then(|thread| thread.typed_call.as_ref())
+        {
+            // This is the last hook before the agent can type another such call.
+            limits::merge(&mut reasons, limits::crossed(self.state(), &self.agent.calls, Next::Call(typed)));
+        }
         if call.is_some_and(|call| self.state().steps_for(call) > 0) {
             let may_save = reasons.is_empty();
             self.check_periodic_checkpoint(&mut reasons, may_save);

@@ -149,6 +149,7 @@ impl Engine {
         }
         if is_from_person {
             self.detectors.only_talk.reset();
+            self.agent.thread(thread).typed_call = None;
         }
         if !self.agent.is_busy() {
             self.quota.on_prompt_while_idle(&self.run, is_from_person);
@@ -218,9 +219,8 @@ impl Engine {
         }
         self.agent.telemetry.on_call();
         self.remember_call(&call.id);
-        if call.opens_shell() {
-            let message = "The agent has opened a shell. What it types there is not counted, but for its files and time.";
-            self.run.warn(WarningKind::Uncounted, message);
+        if let Some(thread) = self.agent.threads.get_mut(&call.thread) {
+            thread.typed_call = call.is_typed.then(|| call.clone());
         }
         self.detectors.on_call(&call);
         let steps = self.state().steps_for(&call);
@@ -273,7 +273,7 @@ impl Engine {
         if let Some(call) = self.agent.calls.announced.remove(&result.id) {
             // The agent has cancelled this call before its hook.
             if matches!(result.finality, Finality::Interrupted | Finality::Declined)
-                || self.agent.thread(&call.thread).has_refusals
+                || (self.agent.thread(&call.thread).has_refusals && !call.is_typed)
             {
                 return self.remember_call(&call.id);
             }

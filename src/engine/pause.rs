@@ -63,7 +63,7 @@ impl Engine {
         let by_default = !pausing.is_manual() && policy::form_will_open(state, &pausing.reasons);
         if state.budget.checkpoint.ask_agent.unwrap_or(by_default)
             && state.is_gated()
-            && !self.agent.has_nested_agents
+            && !self.agent.can_spend_unheld()
             && !forbids_asking(&pausing.reasons)
         {
             pausing.request = thread.map(SelfReportRequest::to);

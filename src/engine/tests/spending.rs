@@ -152,3 +152,18 @@ fn a_model_with_no_price_is_charged_an_estimate_that_is_marked() {
     assert!(run.state().spending.is_cost_estimated);
     assert_eq!(run.reasons(), ["cost"]);
 }
+
+#[test]
+fn typed_calls_have_no_hook_and_still_stop_at_the_limit() {
+    let mut run = Run::new(&["limits.tool_calls=3", "checkpoint.ask_agent=true"]);
+    run.run("python3 -i");
+    let passed = (0..9).take_while(|number| {
+        let call =
+            Call::new(CallId(format!("typed-{number}")), ThreadId::MAIN, Action::Run, format!("f({number})"));
+        run.observe(Observation::Call(Box::new(Call { is_typed: true, ..call.clone() })));
+        run.observe(Observation::Result(CallResult::of(call.id, number.to_string(), None)));
+        run.hook(HookPoint::BeforeModelRequest).is_some()
+    });
+    assert_eq!(passed.count(), 1);
+    assert_eq!((run.reasons(), run.used(Counter::ToolCalls)), (vec!["tool_calls"], 3));
+}
