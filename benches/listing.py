@@ -73,13 +73,16 @@ def open_without_digests(state: Path, count: int) -> tuple[float, float]:
     return open_list(state, count)
 
 
-def main() -> None:
+def writing_step() -> dict[str, object]:
     notes = "".join(f"Note {line} of step {{n}}: the last field is dropped.\n" for line in range(50))
-    step: dict[str, object] = {
+    return {
         "say": "Step {n}. " + "The parser drops the last field when a line ends in a comma. " * 12,
         "do": [{"run": f"cat > notes.txt <<END\n{notes}END\npython3 calc.py; cat notes.txt"}],
     }
-    with rig("codex", [step] * STEPS) as made:
+
+
+def main() -> None:
+    with rig("codex", [writing_step()] * STEPS) as made:
         journal = record_run(made)
         steps = json.loads(made.run(SUPERVISE, "show", "--json"))["total"]["steps"]
         print(f"list: each run has {steps} steps, in a journal of {journal.stat().st_size / 1000:.0f} kB")

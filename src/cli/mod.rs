@@ -13,6 +13,7 @@ mod hooks;
 mod inspect;
 mod open;
 mod options;
+mod parse_error;
 mod plan;
 mod prune;
 mod reference;
@@ -46,7 +47,7 @@ const EXAMPLES: &str = "\
 Examples:
   supervise demo                                   See a pause, with no agent or account
   supervise -- codex                               Work as usual, under the default budget
-    supervise attach                                 Put a running agent under a budget
+  supervise attach                                 Put a running agent under a budget
   supervise -b bugfix -- claude -p 'Fix add()'     Choose a preset
   supervise --set limits.steps=20 -- codex exec …  Change one key";
 
@@ -105,6 +106,8 @@ enum Command {
     Correct(correct::Arguments),
     /// Summarize a run in ten lines, or as an HTML page
     Report(report::Arguments),
+    /// Show what your runs have spent, by day, project, agent and task, and your quota
+    Usage(usage::Arguments),
     /// Show how effective recent runs were, and how they recovered
     Stats(stats::Arguments),
     /// Remove old runs and their snapshots
@@ -137,7 +140,7 @@ pub fn main() -> std::process::ExitCode {
     crate::text::learn_variables(variables);
     let outcome = run_internal(&arguments).unwrap_or_else(|| match Cli::try_parse_from(&arguments) {
         Ok(cli) => execute(cli, arguments.len() == 1),
-        Err(error) => Ok(usage::report(&error, &Cli::command(), &arguments)),
+        Err(error) => Ok(parse_error::report(&error, &Cli::command(), &arguments)),
     });
     outcome.unwrap_or_else(|error| error::report(&error)).into()
 }
@@ -174,6 +177,7 @@ fn execute(cli: Cli, is_bare: bool) -> Result<ExitCode> {
         Some(Command::Handoff(choice)) => resume::handoff(&dirs, &choice),
         Some(Command::Correct(arguments)) => correct::correct(&dirs, &arguments),
         Some(Command::Report(arguments)) => report::report(&dirs, &arguments),
+        Some(Command::Usage(arguments)) => usage::usage(&dirs, &arguments),
         Some(Command::Stats(arguments)) => stats::stats(&dirs, &arguments),
         Some(Command::Prune(arguments)) => prune::prune(&dirs, &arguments),
         Some(Command::Doctor) => doctor::doctor(&dirs),

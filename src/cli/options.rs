@@ -120,3 +120,8 @@ fn writable(summary: &Path) -> Result<PathBuf> {
 pub fn days(text: &str) -> Result<u32, &'static str> {
     text.strip_suffix('d').unwrap_or(text).parse().map_err(|_| "give a whole number of days, as in 30")
 }
+
+/// A number of days that is not 0.
+pub fn period(text: &str) -> Result<u32, &'static str> {
+    Some(days(text)?).filter(|days| *days > 0).ok_or("give at least 1")
+}

@@ -6,15 +6,17 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use jiff::tz::TimeZone;
 use rustix::fs::{Mode, OFlags};
 
 use super::options::days;
 use super::print;
 use crate::config::Dirs;
-use crate::facts::ExitCode;
-use crate::journal::RunDir;
-use crate::report::{DiskUsage, print_message, save_size, saved_size};
-use crate::text::plural;
+use crate::facts::{Counter, ExitCode};
+use crate::journal::{Reader, RunDir};
+use crate::report::{DiskUsage, clock, print_message, save_size, saved_size};
+use crate::state::Spending;
+use crate::text::{day_of, plural};
 use crate::workspace::Pool;
 
 const DAY: Duration = Duration::from_hours(24);
@@ -43,12 +45,21 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let pool = Pool::in_state_folder(&dirs.state);
     let mut disk_usage = DiskUsage::measure(runs.iter().map(|(_, run)| run), &pool);
     let (verb, freeing) = if arguments.dry_run { ("Would remove", "free") } else { ("Removed", "freed") };
+    let start_of_today = day_of(clock::now(), &TimeZone::system()).start;
     let mut removed = 0;
     let mut freed = 0;
     let mut exit_code = ExitCode::SUCCESS;
     for (used_at, run) in &runs {
         let is_old = age(*used_at) > DAY * arguments.older_than;
         if (!is_old && disk_usage.total() <= arguments.max_size) || run.is_alive() {
+            continue;
+        }
+        let is_used_today = *used_at >= SystemTime::UNIX_EPOCH + Duration::from_millis(start_of_today);
+        if is_used_today && has_spent_since(run, start_of_today) {
+            print_message(&format!(
+                "supervise: kept run {}, whose spending counts towards today's total",
+                run.id
+            ));
             continue;
         }
         let is_removed = if arguments.dry_run { Ok(true) } else { remove(run, *used_at) };
@@ -79,6 +90,17 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let left = plural(runs.len() as u64 - removed, "run");
     print(format_args!("{done}, leaving {left} in {}.", format_size(disk_usage.total())))?;
     Ok(exit_code)
+}
+
+/// Reads the journal as the daily cap does, so a run that is damaged but still counted is kept too.
+fn has_spent_since(run: &RunDir, start: u64) -> bool {
+    let Ok(mut reader) = Reader::open(&run.journal()) else { return false };
+    let mut spending = Spending::default();
+    while let Ok(Some(entry)) = reader.next_of_types(Spending::RECORD_TYPES) {
+        spending.apply(&entry);
+    }
+    let spent = spending.since(start);
+    Counter::DAILY.into_iter().any(|counter| spent.get(counter) > 0)
 }
 
 /// Suggests pruning, at most once a day for each reason. The size comes from an earlier run's measurement.

@@ -5,13 +5,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::Result;
 
 use super::error::ok_or_warn;
-use super::options::days;
+use super::options::period;
 use super::{print, print_json};
-use crate::agents::demo;
 use crate::config::Dirs;
-use crate::facts::{ExitCode, Launch};
+use crate::facts::ExitCode;
 use crate::journal::RunDir;
-use crate::report::Stats;
+use crate::report::{Stats, is_demo};
 use crate::state::StoredRun;
 
 #[derive(clap::Args)]
@@ -22,10 +21,6 @@ pub struct Arguments {
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
-}
-
-fn period(text: &str) -> Result<u32, &'static str> {
-    Some(days(text)?).filter(|days| *days > 0).ok_or("give at least 1")
 }
 
 pub fn stats(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
@@ -39,9 +34,4 @@ pub fn stats(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         }
     }
     if arguments.json { print_json(&stats.json(arguments.since)) } else { print(stats.text(arguments.since)) }
-}
-
-/// A user's own script may use the demo's hooks, so the agent's name alone is not enough.
-fn is_demo(launch: &Launch) -> bool {
-    launch.agent == demo::NAME && launch.command.get(1).is_some_and(|word| word == "demo-agent")
 }

@@ -4,12 +4,15 @@ use itertools::Itertools;
 
 use super::summary::waiting_for;
 use super::text::totals_in_brief;
+use super::{RunStanding, clock, quota_in_words};
 use crate::facts::{Counter, Outcome};
 use crate::state::{LOSS, State, Status, StoredRun, Support};
 use crate::text::{excerpt, list_first, plural};
 
 const LINE_CHARS: usize = 240;
 const ITEM_CHARS: usize = 80;
+/// With the headline and the next command, these make ten lines.
+const MOST_FACTS: usize = 8;
 
 pub fn brief(run: &StoredRun) -> String {
     let rows = rows(run).into_iter().map(|(label, text)| format!("  {label:14}{text}"));
@@ -18,7 +21,10 @@ pub fn brief(run: &StoredRun) -> String {
 
 pub fn headline(run: &StoredRun) -> String {
     let state = &run.state;
-    let standing = state.ending.as_ref().map_or(run.status.key(), |ending| ending.outcome.key());
+    let standing = match RunStanding::of(state, run.status) {
+        standing @ (RunStanding::Waiting | RunStanding::Ended(_)) => standing.key(),
+        _ => run.status.key(),
+    };
     let folder = state.root.file_name().unwrap_or_default().to_string_lossy();
     excerpt(&format!("Run {}: {standing} ({} in {folder})", run.dir.id, state.launch.agent), LINE_CHARS)
 }
@@ -35,6 +41,7 @@ pub fn facts(run: &StoredRun) -> Vec<(&'static str, String)> {
         ("Asked", state.goal_or_command()),
         (if run.status.is_live() { "Now" } else { "Ended" }, status_and_reasons(run)),
         ("Spent", totals_in_brief(state)),
+        ("Quota", quota_in_words(state, clock::now()).join("; ")),
         ("Changed", changed(state)),
         ("Verified", or(evidence(state, Support::Verified), "nothing")),
         ("Stale", evidence(state, Support::Stale)),
@@ -42,7 +49,14 @@ pub fn facts(run: &StoredRun) -> Vec<(&'static str, String)> {
         ("Needs you", or(needs_attention(run), "nothing")),
     ];
     let filled = rows.into_iter().filter(|(_, text)| !text.is_empty());
-    filled.map(|(label, text)| (label, excerpt(&text, LINE_CHARS))).collect()
+    let mut facts: Vec<_> = filled.map(|(label, text)| (label, excerpt(&text, LINE_CHARS))).collect();
+    if facts.len() > MOST_FACTS
+        && let Some(position) = facts.iter().position(|(label, _)| *label == "Quota")
+    {
+        let (_, quota) = facts.remove(position);
+        facts[position - 1].1 += &format!(". Quota: {quota}");
+    }
+    facts
 }
 
 fn or(text: String, otherwise: &str) -> String {
@@ -57,10 +71,13 @@ fn status_and_reasons(run: &StoredRun) -> String {
             && last_pause.is_some_and(|pause| pause.tool_call >= state.total(Counter::ToolCalls)));
     let current_pause = if is_current { last_pause } else { None };
     let reasons = current_pause.into_iter().flat_map(|pause| &pause.reasons);
+    let waits = state
+        .wait()
+        .map(|wait| format!("It waits for the reset, until {}.", clock::moment(wait.until, clock::now())));
     let how = match (&state.ending, run.status) {
         (Some(ending), _) => &ending.message,
         (None, Status::Lost) => LOSS,
-        (None, Status::Paused) => "It is paused.",
+        (None, Status::Paused) => waits.as_deref().unwrap_or("It is paused."),
         (None, _) if state.is_working() => "The agent is working.",
         (None, _) => "The agent is waiting.",
     };
@@ -97,7 +114,8 @@ fn evidence(state: &State, wanted: Support) -> String {
 
 fn needs_attention(run: &StoredRun) -> String {
     let state = &run.state;
-    let mut needs = Vec::from_iter(waiting_for(state, run.status).map(|what| format!("a {what}")));
+    let awaited = if state.wait().is_some() { None } else { waiting_for(state, run.status) };
+    let mut needs = Vec::from_iter(awaited.map(|what| format!("a {what}")));
     if state.history.is_rolling_back {
         needs.push("a rollback is unfinished".to_owned());
     }

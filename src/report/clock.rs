@@ -14,6 +14,11 @@ pub fn moment(at: u64, now: u64) -> String {
     crate::text::moment(at, now, &TimeZone::system())
 }
 
+/// Like [`moment`], for a time within a week, of which the weekday is enough: "Tue 15:04".
+pub fn short_moment(at: u64, now: u64) -> String {
+    local(at, if local(at, "%F") == local(now, "%F") { "%H:%M" } else { "%a %H:%M" })
+}
+
 /// `None` for 0, which means that the log gave no time.
 pub fn rfc_3339(at: u64) -> Option<String> {
     if at == 0 { None } else { Some(timestamp(at)?.to_string()) }

@@ -1,4 +1,5 @@
-//! A digest is the row of a finished run, cached in the run's folder so that a list need not read the journal.
+//! A digest is the row of a finished run, cached in the run's folder so that the list and
+//! `supervise usage` need not read the journal.
 //!
 //! A digest is valid only for the exact journal and program version that it was made from. It may be
 //! deleted at any time.
@@ -16,6 +17,8 @@ use crate::os::{Durability, write_atomically};
 use crate::state::StoredRun;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Raise this when a row gains or changes a field, since builds with the same version can differ in that.
+const FORMAT: u32 = 2;
 
 /// Changes whenever a journal does. The length alone is not enough: a resume cuts off an incomplete last line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,6 +30,7 @@ pub(super) struct JournalStamp {
 #[derive(Serialize, Deserialize)]
 struct Digest {
     version: String,
+    format: u32,
     journal: JournalStamp,
     row: Row,
 }
@@ -47,7 +51,8 @@ pub fn write_digest(dir: &RunDir) -> Result<()> {
 
 pub(super) fn load(dir: &RunDir, journal: JournalStamp) -> Option<Row> {
     let digest: Digest = serde_json::from_slice(&fs::read(path(dir)).ok()?).ok()?;
-    (digest.version == VERSION && digest.journal == journal && digest.row.id == dir.id).then_some(digest.row)
+    let is_ours = digest.version == VERSION && digest.format == FORMAT;
+    (is_ours && digest.journal == journal && digest.row.id == dir.id).then_some(digest.row)
 }
 
 /// A live run gets no digest, since its host can die without changing the journal.
@@ -55,7 +60,8 @@ pub(super) fn store(dir: &RunDir, journal: JournalStamp, row: &Row) -> Result<()
     if row.standing.is_live() {
         return Ok(());
     }
-    let digest = serde_json::to_vec(&Digest { version: VERSION.into(), journal, row: row.clone() })?;
+    let digest =
+        serde_json::to_vec(&Digest { version: VERSION.into(), format: FORMAT, journal, row: row.clone() })?;
     write_atomically(&path(dir), &digest, Durability::Cached)
         .with_context(|| format!("cannot write {}", path(dir).display()))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use itertools::Itertools;
 use textwrap::core::display_width;
 
-use super::{Gauge, Row};
+use super::{Gauge, Row, RunStanding, clock, latest_quota, window_in_words};
 use crate::facts::Counter;
 use crate::text::{list_first, one_line, plain_text};
 
@@ -26,7 +26,20 @@ pub fn listing(rows: &[Row]) -> String {
             |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - display_width(cell));
         cells.iter().zip(widths).map(pad).join("").trim_end().to_owned()
     };
-    plain_text(&table.iter().map(line).join("\n")).into_owned()
+    let parts = [table.iter().map(line).join("\n"), remarks(rows).join("\n")];
+    plain_text(parts.join("\n\n").trim_end()).into_owned()
+}
+
+/// What has no column: when each waiting run goes on, and the latest figures of each agent's quota.
+fn remarks(rows: &[Row]) -> Vec<String> {
+    let now = clock::now();
+    let waiting = rows.iter().filter(|row| row.standing == RunStanding::Waiting);
+    let mut lines: Vec<_> = waiting.map(|row| format!("{}: {}", row.id, row.doing)).collect();
+    for (agent, windows) in latest_quota(rows) {
+        let current = windows.into_iter().filter(|status| !status.reading.has_reset(now));
+        lines.extend(current.map(|status| format!("Quota of {agent}: {}", window_in_words(status, now))));
+    }
+    lines
 }
 
 fn cells(row: &Row) -> [String; HEADER.len()] {

@@ -5,7 +5,7 @@
 
 use super::Gauge;
 use super::brief::{headline, rows};
-use crate::facts::{Decided, Pause, Source};
+use crate::facts::{Counter, Decided, Pause, Source};
 use crate::state::{State, StoredRun};
 use crate::text::excerpt;
 
@@ -18,7 +18,7 @@ pub fn markdown(run: &StoredRun) -> String {
     let pauses = state.pauses.iter().skip(state.pauses.len().saturating_sub(PAUSES_SHOWN));
     let sections = [
         ("Budget", budget(state)),
-        ("Pauses", pauses.map(|(paused, decided)| pause(paused, decided.as_ref())).collect()),
+        ("Pauses", pauses.map(|(paused, decided)| pause(state, paused, decided.as_ref())).collect()),
         ("Warnings", state.warnings_to_pass_on().map(|it| format!("- {}\n", code(&it.message))).collect()),
         ("Latest checkpoint", checkpoint(state)),
     ];
@@ -28,18 +28,25 @@ pub fn markdown(run: &StoredRun) -> String {
 }
 
 fn budget(state: &State) -> String {
-    let row = |Gauge { counter, used, limit }| {
-        let limit = limit.map_or("none".to_owned(), |limit| counter.format(limit));
-        let used = counter.format(used);
-        let total = counter.format(state.total(counter));
+    let gauges: Vec<Gauge> = Gauge::all(state).collect();
+    // Two tildes on one line would strike out the text between them.
+    let cell = |gauge: Gauge| gauge.amount().replace('~', r"\~") + &gauge.remark();
+    let row = |counter: Counter| {
+        let limit = state.limits.get(counter).map_or("none".to_owned(), |limit| counter.format(limit));
+        let [used, total] = match gauges.iter().find(|gauge| gauge.counter == counter) {
+            Some(gauge) => [*gauge, Gauge::of_run(state, counter)].map(cell),
+            None => ["unknown"; 2].map(str::to_owned),
+        };
         format!("| {} | {used} | {limit} | {total} |\n", counter.label())
     };
-    let rows: String = Gauge::all(state).map(row).collect();
+    let rows = Counter::ALL.map(row).concat();
     format!("| Counter | This task | Limit | Whole run |\n|---|--:|--:|--:|\n{rows}")
 }
 
-fn pause(pause: &Pause, decided: Option<&Decided>) -> String {
-    let answer = decided.map_or("unanswered", |decided| decided.decision.past_tense());
+fn pause(state: &State, pause: &Pause, decided: Option<&Decided>) -> String {
+    let is_waiting = state.wait().is_some() && state.open_pause() == Some(pause);
+    let undecided = if is_waiting { "waiting for the reset" } else { "unanswered" };
+    let answer = decided.map_or(undecided, |decided| decided.decision.past_tense());
     fact(&format!("At step {}, {answer}", pause.step), &pause.why())
 }
 

@@ -1,7 +1,10 @@
 //! A subscription's windows, in words and in JSON.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
+use super::Row;
 use super::clock::{moment, rfc_3339};
 use crate::facts::Counter;
 use crate::state::{State, WindowStatus};
@@ -12,6 +15,30 @@ const RATE_LIFETIME: u64 = 3_600_000;
 /// A line for each window that the run has seen. Empty if the quota is unknown.
 pub fn quota_in_words(state: &State, now: u64) -> Vec<String> {
     state.quota.statuses().map(|status| window_in_words(status, now)).collect()
+}
+
+/// All windows on one line, or "unknown".
+pub(super) fn quota_or_unknown(state: &State, now: u64) -> String {
+    let windows = quota_in_words(state, now);
+    if windows.is_empty() { "unknown".to_owned() } else { windows.join("; ") }
+}
+
+/// For each agent, the latest figure that any of these runs has seen of each window.
+pub fn latest_quota(rows: &[Row]) -> BTreeMap<String, Vec<WindowStatus>> {
+    let mut latest = BTreeMap::new();
+    for row in rows {
+        for status in &row.quota {
+            let known = latest.entry((&row.agent, status.reading.window)).or_insert(*status);
+            if status.seen_at > known.seen_at {
+                *known = *status;
+            }
+        }
+    }
+    let mut by_agent = BTreeMap::<_, Vec<_>>::new();
+    for ((agent, _), status) in latest {
+        by_agent.entry(agent.clone()).or_default().push(status);
+    }
+    by_agent
 }
 
 /// "weekly 81%, resets Tue 5 Jan 15:04, +4%/h, runs out 17:20".

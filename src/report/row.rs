@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Gauge, clock};
+use super::{Gauge, RunSpending, clock, estimate_mark};
 use crate::facts::{Activity, Counter, Outcome, Pause};
-use crate::state::{LOSS, State, Status, StoredRun, TimelineItem};
+use crate::state::{LOSS, State, Status, StoredRun, TimelineItem, WindowStatus};
 use crate::text::excerpt;
 
 const TEXT_CHARS: usize = 240;
@@ -31,6 +31,10 @@ pub struct Row {
     /// For the whole run, where they are known.
     pub tokens: Option<u64>,
     pub cost: Option<u64>,
+    pub is_cost_estimated: bool,
+    /// The account's windows, as the run last saw them.
+    pub quota: Vec<WindowStatus>,
+    pub spending: RunSpending,
 }
 
 /// A finer [`Status`], which shows a person which run needs attention.
@@ -42,6 +46,8 @@ pub enum RunStanding {
     /// The agent is asking for a permission, at its own prompt.
     Asking,
     Running,
+    /// The run is paused until a reset, and then goes on with no help.
+    Waiting,
     Idle,
     Lost,
     Ended(Outcome),
@@ -52,6 +58,7 @@ impl RunStanding {
         match (&state.ending, status, state.activity) {
             (Some(ending), ..) => Self::Ended(ending.outcome),
             (None, Status::Lost, _) => Self::Lost,
+            (None, Status::Paused, _) if state.wait().is_some() => Self::Waiting,
             (None, Status::Paused, _) => Self::Paused,
             (None, _, Activity::AskingPermission) => Self::Asking,
             (None, _, Activity::Idle) => Self::Idle,
@@ -89,7 +96,7 @@ impl StoredRun {
 impl Row {
     pub fn of(id: &str, state: &State, status: Status) -> Self {
         let standing = RunStanding::of(state, status);
-        let total = |counter| state.counted.contains(&counter).then(|| state.total(counter));
+        let total = |counter| state.knows(counter).then(|| state.total(counter));
         let goal = state.goal_or_command();
         Self {
             id: id.to_owned(),
@@ -103,6 +110,9 @@ impl Row {
             gauges: Gauge::all(state).collect(),
             tokens: total(Counter::Tokens),
             cost: total(Counter::Cost),
+            is_cost_estimated: state.spending.is_cost_estimated,
+            quota: state.quota.statuses().collect(),
+            spending: RunSpending::of(state),
         }
     }
 
@@ -119,7 +129,8 @@ impl Row {
     /// Dollars, or else tokens.
     pub fn spend(&self) -> Option<String> {
         let tokens = || self.tokens.map(|tokens| format!("{} tok", Counter::Tokens.format(tokens)));
-        self.cost.map(|cost| Counter::Cost.format(cost)).or_else(tokens)
+        let mark = estimate_mark(self.is_cost_estimated);
+        self.cost.map(|cost| format!("{mark}{}", Counter::Cost.format(cost))).or_else(tokens)
     }
 
     pub fn folder(&self) -> String {
@@ -139,6 +150,12 @@ fn doing(state: &State, standing: RunStanding) -> String {
     match standing {
         RunStanding::Lost => LOSS.to_owned(),
         RunStanding::Paused => state.open_pause().map(Pause::why).unwrap_or_default(),
+        RunStanding::Waiting => {
+            // The time comes first, so that a narrow column has room for it.
+            let until = state.wait().map(|wait| clock::short_moment(wait.until, clock::now()));
+            let wait = until.map(|until| format!("Until {until}, it waits for the reset."));
+            wait.into_iter().chain(state.open_pause().map(Pause::why)).collect::<Vec<_>>().join(" ")
+        }
         RunStanding::Asking => "Waiting for a permission".to_owned(),
         RunStanding::Idle => "Waiting for a prompt".to_owned(),
         _ if state.activity == Activity::Suspended => "Suspended".to_owned(),

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::figures::Figures;
 use super::json::SCHEMA;
-use crate::facts::{Counter, Outcome, Record};
+use crate::agents::demo;
+use crate::facts::{Counter, Launch, Outcome, Record};
 use crate::journal::Reader;
 use crate::state::{Status, StoredRun};
 use crate::text::{list_first, plural};
@@ -16,6 +18,7 @@ const HIGH_RERUN_RATE: f64 = 0.1;
 #[derive(Default)]
 pub struct Stats {
     runs: u64,
+    spent: Figures,
     actions: u64,
     effective_actions: u64,
     interrupted: u64,
@@ -36,6 +39,7 @@ impl Stats {
         let is_down = run.status == Status::Lost
             || state.ending.as_ref().is_some_and(|ending| is_interruption(ending.outcome));
         self.runs += 1;
+        self.spent += Figures::of_run(state);
         self.actions += state.timeline.actions;
         self.effective_actions += state.timeline.effective_actions();
         self.interrupted += u64::from(is_down || !breaks.is_empty());
@@ -58,6 +62,10 @@ impl Stats {
             "schema": SCHEMA,
             "since_days": days,
             "runs": self.runs,
+            "tokens": self.spent.tokens.json(Counter::Tokens),
+            "input": self.spent.input.json(Counter::Tokens),
+            "cost": self.spent.cost.json(Counter::Cost),
+            "cost_is_estimate": self.spent.is_cost_estimated,
             "effective_rate": rate(self.effective_actions, self.actions),
             "recoverable_rate": rate(self.recovered, self.interrupted),
             "interrupted_runs": self.interrupted,
@@ -80,8 +88,14 @@ impl Stats {
             let time = if time < 1_000 { format!("{time}ms") } else { Counter::Time.format(time) };
             format!("{time} (median of {})", self.recoveries.len())
         });
+        let [tokens, input] =
+            [self.spent.tokens, self.spent.input].map(|figure| figure.text(Counter::Tokens));
+        let input = if self.spent.input.amount > 0 { format!(" (all input {input})") } else { String::new() };
+        let estimate = if self.spent.is_cost_estimated { " (upper estimate)" } else { "" };
         let mut lines = vec![
             format!("{} in the last {}", plural(self.runs, "run"), plural(days.into(), "day")),
+            row("Tokens", tokens + &input),
+            row("Cost", self.spent.cost_text() + estimate),
             row("Effective execution", share(self.effective_actions, self.actions, "action")),
             row("Recoverable tasks", share(self.recovered, self.interrupted, "interrupted run")),
             row("Reruns", share(self.reruns, self.steps, "step")),
@@ -110,6 +124,11 @@ impl Stats {
         let percent = HIGH_RERUN_RATE * 100.0;
         is_high.then(|| format!("The rerun rate is above {percent:.0}%: agents redo work after breaks."))
     }
+}
+
+/// A user's own script may use the demo's hooks, so the agent's name alone is not enough.
+pub fn is_demo(launch: &Launch) -> bool {
+    launch.agent == demo::NAME && launch.command.get(1).is_some_and(|word| word == "demo-agent")
 }
 
 /// For each break, whether it interrupted the work. Resuming a run that had finished is not a recovery.

@@ -1,10 +1,11 @@
-//! A wall clock that jumps changes no counted time, and breaks no report.
+//! What every report of a run must agree on: time under a clock that jumps, the quota, waits and unknown figures.
 
 use serde_json::Value;
 
 use super::*;
 use crate::engine::tests::Run;
 use crate::engine::{Exit, Input};
+use crate::facts::{Observation, POINT, Record, UsageLimit, Window, WindowUse};
 use crate::state::StoredRun;
 
 const NOON: u64 = 1_800_000_000_000;
@@ -69,4 +70,67 @@ fn a_recovery_across_a_clock_that_was_set_back_has_no_length() {
     stats.add(&store(&run).1).unwrap();
     let figures = stats.json(1);
     assert_eq!((&figures["recovered_runs"], &figures["seconds_to_recover"]), (&1.into(), &Value::Null));
+}
+
+fn all_reports(run: &StoredRun) -> [String; 4] {
+    [brief(run), run_details(run), markdown(run), page(run).unwrap()]
+}
+
+#[test]
+fn every_report_has_the_quota_all_input_and_the_mark_of_an_estimate() {
+    let mut run = Run::new(&[]);
+    let now = clock::now();
+    run.set_wall_clock(now);
+    run.spend("", "response", 84_000, 0);
+    let reading = |window, resets_at| WindowUse { window, used: 81 * POINT, resets_at: Some(resets_at) };
+    run.observe(Observation::Quota(vec![reading(Window::FiveHour, now), reading(Window::Weekly, 2 * now)]));
+    let (_state, mut run) = store(&run);
+    run.state.spending.is_cost_estimated = true;
+    for report in all_reports(&run) {
+        let report = report.split_whitespace().collect::<Vec<_>>().join(" ");
+        for expected in ["weekly 81%, resets", "5-hour unknown", "(all input 84k)", "~$0.84 (upper estimate)"]
+        {
+            assert!(report.contains(expected), "{expected}: {report}");
+        }
+    }
+    let list = listing(&[run.row()]);
+    assert!(list.contains("~$0.84") && list.contains("weekly 81%") && !list.contains("5-hour"), "{list}");
+    assert_eq!(summary(&run.state, run.status)["cost_is_estimate"], true);
+}
+
+#[test]
+fn calls_with_no_usage_are_never_reported_as_no_tokens() {
+    let mut run = Run::new(&[]);
+    run.run("true");
+    let (_state, run) = store(&run);
+    assert!(all_reports(&run).iter().all(|report| !report.contains("tokens 0")));
+    assert!(run_details(&run).contains("requests, tokens, cost, weekly quota"));
+    assert_eq!(run.row().spend(), None);
+    assert!(!trace(&run, &Origin::default()).unwrap().to_string().contains("total.tokens"));
+}
+
+#[test]
+fn a_wait_at_the_usage_limit_says_why_and_until_when_and_needs_nobody() {
+    let mut run = Run::new(&["unattended.at_usage_limit=wait"]);
+    run.observe(Observation::UsageLimit(UsageLimit { window: Some(Window::Weekly), resets_at: Some(NOON) }));
+    let until = clock::moment(run.state().wait().unwrap().until, clock::now());
+    let said: String =
+        run.journal.iter().filter_map(|entry| announcement(&entry.record, run.state())).collect();
+    assert!(said.contains(&format!("waits for the reset, until {until}")), "{said}");
+    let (_state, dir) = crate::engine::tests::store(&run);
+    let _host = dir.lock().unwrap();
+    let run = StoredRun::open(dir).unwrap();
+    for report in all_reports(&run) {
+        for expected in [": waiting", "weekly usage limit", &until] {
+            assert!(report.contains(expected), "{expected}: {report}");
+        }
+    }
+    assert!(brief(&run).contains("Needs you     nothing"));
+}
+
+#[test]
+fn an_unknown_quota_is_announced_only_if_it_is_limited() {
+    let is_announced = |settings| announcement(&Record::QuotaUnknown, Run::new(settings).state()).is_some();
+    assert!(is_announced(&[]) && is_announced(&["limits.quota=off", "quota.weekly=80"]));
+    assert!(!is_announced(&["limits.quota=off"]));
 }

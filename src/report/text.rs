@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{Gauge, RunStanding};
+use super::quota::quota_or_unknown;
+use super::{Gauge, RunStanding, clock, quota_in_words, unknown_counters};
 use crate::facts::{
     Checkpoint, Conversation, Counter, Decided, Decision, Enforcement, Outcome, Pause, Record, Resumption,
     Source,
@@ -37,6 +38,18 @@ pub fn announcement(record: &Record, state: &State) -> Option<String> {
             )
         }
         Record::Warned { message, .. } => format!("warning: {message}"),
+        // The wait's own record comes next, and nobody needs the checkpoint to answer.
+        Record::Paused(pause) if state.wait().is_some() && state.open_pause() == Some(pause) => {
+            [format!("run {run} is paused")].into_iter().chain(reasons(pause)).join("\n")
+        }
+        Record::WaitStarted(wait) => {
+            let until = clock::moment(wait.until, clock::now());
+            format!("run {run} waits for the reset, until {until}; `supervise stop {run}` ends it")
+        }
+        Record::WaitCancelled => format!("run {run} no longer waits for the reset"),
+        Record::QuotaUnknown if state.is_limited(Counter::Quota) || !state.budget.quota.is_empty() => {
+            "the limit on quota cannot be counted for this agent or login".to_owned()
+        }
         Record::Paused(pause) => {
             let is_open = state.open_pause().is_some_and(|open| open.number == pause.number);
             let mut lines = vec![format!("run {run} is paused")];
@@ -77,6 +90,7 @@ pub fn end_summary(state: &State) -> String {
         lines.extend(pause.reasons.iter().map(|reason| row("Why", &reason.message)));
     }
     lines.push(totals(state));
+    lines.extend(quota_in_words(state, clock::now()).iter().map(|window| row("Quota", window)));
     if state.run.files.count() > 0 {
         let names = state.run.files.iter().map(|(path, file)| file.named(path));
         lines.push(row("Changed", &list_first(names, 8)));
@@ -104,6 +118,8 @@ pub fn run_details(run: &StoredRun) -> String {
         row("Budget", &format!("{}, held by {}", state.budget.name, enforcement_label(state.enforcement))),
         row("Used", &gauges_in_brief(Gauge::all(state))),
     ];
+    lines.extend(unknown_counters(state).map(|names| row("Unknown", &names)));
+    lines.push(row("Quota", &quota_or_unknown(state, clock::now())));
     lines.extend(state.ending.iter().map(|ending| row("End", &ending.message)));
     lines.extend(findings(state));
     if state.skipped_lines > 0 {
@@ -142,12 +158,13 @@ pub fn totals(state: &State) -> String {
 
 /// "steps 9, files 2", for the whole run.
 pub(super) fn totals_in_brief(state: &State) -> String {
-    gauges_in_brief(Gauge::all(state).map(|it| Gauge { used: state.total(it.counter), limit: None, ..it }))
+    gauges_in_brief(Gauge::all(state).map(|it| Gauge::of_run(state, it.counter)))
 }
 
 /// "steps 9/100, files 2".
 pub fn gauges_in_brief(gauges: impl IntoIterator<Item = Gauge>) -> String {
-    gauges.into_iter().map(|gauge| format!("{} {}", gauge.counter.label(), gauge.figures())).join(", ")
+    let shown = gauges.into_iter().filter(Gauge::is_worth_showing);
+    shown.map(|gauge| format!("{} {}{}", gauge.counter.label(), gauge.figures(), gauge.remark())).join(", ")
 }
 
 pub fn findings(state: &State) -> Vec<String> {
@@ -164,7 +181,7 @@ pub fn findings_in_brief(state: &State) -> Vec<(&'static str, String)> {
     let effective = timeline.effective_rate().map(|rate| {
         format!("{} of {} actions ({})", timeline.effective_actions(), timeline.actions, percent(rate))
     });
-    let durations = if state.counted.contains(&Counter::Time) { timeline.step_durations() } else { None };
+    let durations = if state.knows(Counter::Time) { timeline.step_durations() } else { None };
     let durations = durations.map(|(median, longest)| {
         format!("typically {}, at most {}", Counter::Time.format(median), Counter::Time.format(longest))
     });
@@ -220,7 +237,13 @@ fn answer_commands(state: &State, pause: &Pause) -> Vec<String> {
         Decision::TakeOver => None,
         Decision::Stop => Some(format!("  supervise stop {run}")),
     });
-    let heading = format!("It waits for one of these, or for the form in `supervise open {run}`:");
+    let heading = match state.wait() {
+        Some(wait) => {
+            let until = clock::moment(wait.until, clock::now());
+            format!("It waits for the reset, until {until}, and then goes on. To decide sooner:")
+        }
+        None => format!("It waits for one of these, or for the form in `supervise open {run}`:"),
+    };
     [heading].into_iter().chain(commands).collect()
 }
 

@@ -1,4 +1,4 @@
-//! The header, with the gauges, and the footer, with the latest message and the keys.
+//! The header, with the gauges, and the footer, with the latest message, the quota and the keys.
 
 use itertools::Itertools;
 use ratatui::style::Style;
@@ -7,8 +7,10 @@ use ratatui::text::{Line, Span};
 use super::dashboard::{Dashboard, Focus, Question};
 use super::keys::{BINDINGS, CORRECTIONS, menu_key_name};
 use super::panels::{Panel, Scene};
+use super::quota::{self, Detail};
 use super::typeset::{fit, spread, width_of};
 use crate::facts::{Activity, Counter};
+use crate::report::clock::short_moment;
 use crate::report::{Gauge, enforcement_label};
 use crate::text::plural;
 
@@ -20,6 +22,7 @@ const ALWAYS_SHOWN: [Counter; 5] =
 pub fn header(scene: &Scene, has_sidebar: bool, width: usize) -> Line<'static> {
     let Scene { state, theme, .. } = *scene;
     let (status, style) = match state.activity {
+        _ if state.wait().is_some() => ("WAITING", theme.selected),
         _ if state.open_pause().is_some() => ("PAUSED", theme.paused),
         _ if state.asking.is_some() => ("PAUSING", theme.paused),
         _ if state.verifying.is_some() => ("TESTING", theme.running),
@@ -68,6 +71,7 @@ pub fn footer(scene: &Scene, dashboard: &Dashboard, width: usize) -> Line<'stati
     let menu_key = menu_key_name(scene.menu_key);
     let scrolled = dashboard.screen.scrolled();
     let plain = |text: String| (text, Style::new());
+    let mut message_yields_to_quota = false;
     let (message, style) = match (dashboard.question, &dashboard.notice, dashboard.focus, &dashboard.form) {
         (Some(Question::Menu), ..) => {
             let mut entries = BINDINGS.iter().filter_map(|it| Some(format!("{} {}", it.key, it.menu_label?)));
@@ -94,20 +98,54 @@ pub fn footer(scene: &Scene, dashboard: &Dashboard, width: usize) -> Line<'stati
         }
         (None, None, _, Some(_)) => (format!("! Paused: {menu_key} p returns to the form"), theme.warn),
         _ if scrolled > 0 => plain(format!("Scrolled back {scrolled} lines; any key returns")),
-        _ => status_message(scene)
-            .map_or_else(|| plain(String::new()), |message| (format!("! {message}"), theme.warn)),
+        _ => match state.wait() {
+            Some(wait) => {
+                let until = short_moment(wait.until, scene.now);
+                plain(format!("Waits for the reset at {until}; {menu_key} p shows the form"))
+            }
+            None => {
+                message_yields_to_quota = true;
+                (status_message(scene).map(|message| format!("! {message}")).unwrap_or_default(), theme.warn)
+            }
+        },
     };
-    let hold_style = if state.is_gated() { Style::new() } else { theme.warn };
-    let right = vec![
-        Span::styled(enforcement_label(state.enforcement), hold_style),
-        Span::raw(format!("  {menu_key} menu ")),
-    ];
+    let room = width.saturating_sub(Span::raw(&message).width() + 3);
+    let right = footer_end(scene, room, message_yields_to_quota);
     if dashboard.notice.is_some() && message.len() + width_of(&right) >= width {
         let notice = Span::styled(format!(" {}", fit(&message, width.saturating_sub(1))), style);
         return spread(vec![notice], Vec::new(), width).style(theme.bar);
     }
     let message = fit(&message, width.saturating_sub(width_of(&right) + 3));
     spread(vec![Span::styled(format!(" {message}"), style)], right, width).style(theme.bar)
+}
+
+/// The quota in as much detail as fits in `room`, how the agent is held, and the menu key.
+///
+/// With `must_show_quota`, the levels of the windows are shown even if they do not fit.
+fn footer_end(scene: &Scene, room: usize, must_show_quota: bool) -> Vec<Span<'static>> {
+    let Scene { state, theme, now, .. } = *scene;
+    let windows: Vec<_> = state.quota.statuses().collect();
+    let hold_style = if state.is_gated() { Style::new() } else { theme.warn };
+    let end = |mut spans: Vec<Span<'static>>, names_hold: bool| {
+        // A weaker hold is a warning, so only the usual hold gives up its room.
+        if names_hold || !state.is_gated() {
+            spans.extend([Span::styled(enforcement_label(state.enforcement), hold_style), Span::raw("  ")]);
+        }
+        spans.push(Span::raw(format!("{} menu ", menu_key_name(scene.menu_key))));
+        spans
+    };
+    let levels = quota::spans(&windows, Detail::Level, now, theme);
+    let last_resort = if must_show_quota && !levels.is_empty() {
+        end(levels, false)
+    } else if levels.is_empty() && state.wait().is_none() {
+        return end(Vec::new(), true);
+    } else {
+        end(Vec::new(), state.wait().is_none())
+    };
+    let choices = Detail::MOST_FIRST.into_iter().cartesian_product([true, false]);
+    let mut ends =
+        choices.map(|(detail, names_hold)| end(quota::spans(&windows, detail, now, theme), names_hold));
+    ends.find(|spans| width_of(spans) <= room).unwrap_or(last_resort)
 }
 
 /// The most important thing to say about the run now.

@@ -8,7 +8,7 @@ use crate::terminal::Size;
 
 const SIDEBAR_FROM_COLUMNS: u16 = 120;
 const SIDEBAR_WIDTH: u16 = 40;
-/// A line for each gauge, the title, the effective rate, and one warning.
+/// A line for each gauge, the title, and the two windows of the quota.
 const BUDGET_HEIGHT: u16 = Counter::ALL.len() as u16 + 3;
 
 pub struct Layout {
@@ -30,7 +30,7 @@ impl Layout {
         let [agent, sidebar] =
             Split::horizontal([Constraint::Fill(1), Constraint::Length(SIDEBAR_WIDTH)]).areas(body);
         let heights = [
-            Constraint::Length(BUDGET_HEIGHT),
+            Constraint::Length(BUDGET_HEIGHT.min(sidebar.height / 2)),
             Constraint::Fill(3),
             Constraint::Fill(2),
             Constraint::Fill(4),

@@ -15,6 +15,7 @@ mod layout;
 mod list;
 mod panels;
 pub mod plan;
+mod quota;
 #[cfg(test)]
 mod tests;
 mod too_small;
@@ -202,8 +203,12 @@ impl DashboardSession<'_> {
 
     fn follow_journal(&mut self) -> Result<()> {
         let had_ended = self.run.state.ending.is_some();
+        let pauses_before = self.run.state.pauses.len();
+        let was_waiting = self.run.state.wait().is_some();
         self.run.refresh()?;
-        if self.dashboard.follow(&self.run.state, Instant::now()) {
+        // Only a person ends a wait early, so the form that then returns needs no bell.
+        let is_same_pause = was_waiting && self.run.state.pauses.len() == pauses_before;
+        if self.dashboard.follow(&self.run.state, Instant::now()) && !is_same_pause {
             self.forward(&Passthrough::Bell)?;
             // A pause that the person asked for needs no notification.
             if let Some(pause) = self.run.state.open_pause()

@@ -12,9 +12,39 @@ use super::*;
 use crate::config::{Dirs, load_theme};
 use crate::engine::Answer;
 use crate::engine::tests::{Run, failing};
-use crate::facts::{Correction, Decision, FieldName};
+use crate::facts::{Correction, Decision, FieldName, Observation, POINT, Window, WindowUse};
+use crate::report::clock::{moment, short_moment};
 use crate::terminal::{Emulator, View};
 use crate::text::plain_text;
+
+const MINUTE: u64 = 60_000;
+/// In the middle of a month, and at the start of a quarter of an hour, within which no zone's day ends.
+pub const NOW: u64 = 1_800_000_000_000;
+const FIVE_HOUR_RESET: u64 = NOW + 10 * MINUTE;
+const WEEKLY_RESET: u64 = NOW + 4 * 24 * 60 * MINUTE;
+/// At the rate of [`subscribed`].
+const WEEKLY_RUN_OUT: u64 = NOW + 38 * 60 * MINUTE;
+
+/// A run whose account has used 85% of its 5-hour window, and whose week rose to 81% in two hours.
+pub fn subscribed(settings: &[&str]) -> Run {
+    let mut run = Run::new(settings);
+    for (at, five_hour, weekly) in [(NOW - 120 * MINUTE, 83, 80), (NOW, 85, 81)] {
+        run.set_wall_clock(at);
+        run.spend("", &at.to_string(), 42_000, 0);
+        let windows =
+            [(Window::FiveHour, five_hour, FIVE_HOUR_RESET), (Window::Weekly, weekly, WEEKLY_RESET)];
+        let reading =
+            |(window, percent, reset)| WindowUse { window, used: percent * POINT, resets_at: Some(reset) };
+        run.observe(Observation::Quota(windows.map(reading).into()));
+    }
+    run
+}
+
+pub fn waiting() -> Run {
+    let mut run = subscribed(&["quota.five_hour=80", "unattended.at_usage_limit=wait"]);
+    run.ask("true");
+    run
+}
 
 struct Fixture {
     run: Run,
@@ -87,7 +117,8 @@ impl Fixture {
         self.dashboard.update_typing_guard(self.now);
         let mut terminal =
             Terminal::new(TestBackend::new(self.dashboard.area.width, self.dashboard.area.height)).unwrap();
-        terminal.draw(|frame| draw::draw(frame, &mut self.dashboard, self.run.state(), 0)).unwrap();
+        let state = self.run.state();
+        terminal.draw(|frame| draw::draw(frame, &mut self.dashboard, state, state.updated_at)).unwrap();
         terminal.backend().clone()
     }
 }
@@ -104,6 +135,53 @@ fn screens() {
     insta::assert_snapshot!("replan_80x24", fixture.draw());
     fixture.type_keys("\x1c?");
     insta::assert_snapshot!("help_80x24", fixture.draw());
+}
+
+/// The screen with its times replaced by letters, since they depend on the local zone.
+fn without_times(screen: &TestBackend) -> String {
+    let times = [WEEKLY_RESET, WEEKLY_RUN_OUT, FIVE_HOUR_RESET, waiting().state().wait().unwrap().until];
+    let texts = times.into_iter().flat_map(|at| [moment(at, NOW), short_moment(at, NOW)]);
+    texts.fold(screen.to_string(), |screen, time| screen.replace(&time, &"T".repeat(time.len())))
+}
+
+#[test]
+fn screens_with_a_quota() {
+    let mut fixture = Fixture::new(subscribed(&[]), (90, 20), false);
+    fixture.type_keys("\x1c1");
+    insta::assert_snapshot!("quota_panel_90x20", without_times(&fixture.draw()));
+    let wide = Fixture::new(subscribed(&[]), (140, 30), false).draw();
+    insta::assert_snapshot!("quota_140x30", without_times(&wide));
+}
+
+#[test]
+fn the_bar_has_both_windows_in_80_columns_even_beside_a_warning() {
+    let footer =
+        |run| without_times(&Fixture::new(run, (80, 24), false).draw()).lines().last().unwrap().to_owned();
+    let quiet = footer(subscribed(&[]));
+    assert!(quiet.contains("5h 85% resets TTTTT  week 81%! resets TTTTTTTTT"), "{quiet}");
+    let mut failing_twice = subscribed(&[]);
+    for attempt in 0..2 {
+        failing_twice.edit("db.py", 3, &attempt.to_string());
+        failing_twice.test(&failing(&["test_a_retry_with_a_long_name"], "IntegrityError"));
+    }
+    let warned = footer(failing_twice);
+    assert!(warned.contains("! tests/test_a.py") && warned.contains("5h 85%  week 81%!"), "{warned}");
+}
+
+#[test]
+fn a_wait_opens_no_form_and_leaves_the_keys_to_the_agent_but_for_the_pause_key() {
+    let mut fixture = Fixture::new(waiting(), (80, 24), false);
+    let screen = without_times(&fixture.draw());
+    assert!(screen.contains(" WAITING ") && screen.contains("> Fix the order test"), "{screen}");
+    assert!(screen.contains(r"Waits for the reset at TTTTT; ^\ p shows the form"), "{screen}");
+    let press = |fixture: &mut Fixture| {
+        fixture.dashboard.handle(&Event::Key(KeyCode::Char('p').into()), fixture.run.state(), fixture.now)
+    };
+    assert!(matches!(press(&mut fixture)[..], [UiAction::Send(FromViewer::Input(_))]));
+    fixture.type_keys("\x1c");
+    assert!(matches!(press(&mut fixture)[..], [UiAction::Control(Control::Pause)]));
+    fixture.run.feed(crate::engine::Input::PauseRequested);
+    assert!(fixture.dashboard.follow(fixture.run.state(), fixture.now));
 }
 
 #[test]

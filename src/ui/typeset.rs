@@ -2,30 +2,9 @@
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+pub use crate::report::{fit, fit_end};
 use crate::text::plain_text;
-
-/// One line of at most `width` columns, with an ellipsis where it was cut.
-pub fn fit(text: &str, width: usize) -> String {
-    let line = plain_text(text).replace('\n', " ");
-    if line.width() <= width {
-        return line;
-    }
-    let mut used = 1;
-    let fits = |character: &char| {
-        used += character.width().unwrap_or(0);
-        used <= width
-    };
-    line.chars().take_while(fits).chain((width > 0).then_some('…')).collect()
-}
-
-/// Like [`fit`], but keeps the end, where paths differ most.
-pub fn fit_end(text: &str, width: usize) -> String {
-    let reversed = |text: &str| text.chars().rev().collect::<String>();
-    let text = plain_text(text);
-    if text.width() <= width { text.replace('\n', " ") } else { reversed(&fit(&reversed(&text), width)) }
-}
 
 /// At most `max_lines` lines, and at least one.
 pub fn wrap(text: &str, width: usize, max_lines: usize) -> Vec<String> {

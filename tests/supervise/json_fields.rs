@@ -68,9 +68,28 @@ fn a_runs_summary_and_the_statistics() {
         &[include_str!("../../docs/reports.md")],
         &[(
             "",
-            "schema since_days runs effective_rate interrupted_runs recovered_runs recoverable_rate rerun_rate \
+            "schema since_days runs tokens input cost cost_is_estimate \
+             effective_rate interrupted_runs recovered_runs recoverable_rate rerun_rate \
              seconds_to_recover pauses warnings",
         )],
+    );
+
+    project.shell("supervise -- true");
+    let figures = "runs tokens input requests cost cost_is_estimate incomplete";
+    let line = |names: &str| format!("{names} {figures}");
+    assert_fields(
+        &printed(&project, "supervise usage --json"),
+        &[include_str!("../../docs/reports.md")],
+        &[
+            ("", "schema since_days total today daily_caps quota days projects agents tasks"),
+            ("/total", figures),
+            ("/today", &line("date")),
+            ("/daily_caps", "tokens cost"),
+            ("/days/0", &line("date")),
+            ("/projects/0", &line("root")),
+            ("/agents/0", &line("agent")),
+            ("/tasks/0", &line("task run plan root")),
+        ],
     );
 }
 
@@ -88,7 +107,8 @@ fn a_plans_summary() {
         &[
             (
                 "",
-                "schema plan goal file root branch started_at state waiting_for outcome exit_code total ceiling tasks",
+                "schema plan goal file root branch started_at state waiting_for outcome exit_code total ceiling \
+                 cost_is_estimate tasks",
             ),
             ("/total", COUNTERS),
             ("/ceiling", COUNTERS),

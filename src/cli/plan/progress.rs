@@ -27,6 +27,9 @@ pub fn display(plan: &mut StoredPlan, has_ended: impl Fn() -> bool) -> Result<()
         let rows = rows(plan);
         for (row, run) in rows.iter().filter_map(|row| Some((row, row.run.as_ref()?))) {
             let pause = (run.id.clone(), run.doing.clone());
+            if row.waits_for_reset() && announced_pauses.insert(pause.clone()) {
+                lines.push(format!("supervise: {}: waiting. {}", row.outline.id, run.doing));
+            }
             if run.standing == RunStanding::Paused && announced_pauses.insert(pause) {
                 let form = format!("`supervise open {}` has its form.", run.id);
                 lines.push(format!("supervise: {}: paused. {} {form}", row.outline.id, run.doing));

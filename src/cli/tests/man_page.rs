@@ -8,8 +8,9 @@ use super::subcommands;
 use crate::cli::{Cli, EXAMPLES};
 
 const DESCRIPTION: &str = "supervise runs COMMAND, a coding agent, and counts its steps, changed files, retries \
-    on one failure, test rounds, tool calls, tokens, time and cost. At a limit it holds the agent before its next \
-    action, and asks you whether to continue, replan, roll back or stop. With no arguments it lists every run, \
+    on one failure, test rounds, tool calls, requests, sub-agents, tokens, time, cost and a subscription's quota. \
+    At a limit it holds the agent before its next action, \
+    and asks you whether to continue, replan, roll back or stop. With no arguments it lists every run, \
         starting with the runs that need you.";
 
 const EXIT_CODES: &[(&str, &str)] = &[
@@ -33,7 +34,10 @@ const ENVIRONMENT: &[(&str, &str)] = &[
 
 const FILES: &[(&str, &str)] = &[
     ("supervise.toml", "The repository's budget, which is used once you have agreed to its content."),
-    ("CONFIG/budget.toml", "Your default budget. Its [ceiling] applies under every budget."),
+    (
+        "CONFIG/budget.toml",
+        "Your default budget. Its [ceiling], [daily] and [quota] apply under every budget.",
+    ),
     (
         "CONFIG/budgets, CONFIG/themes, CONFIG/agents",
         "Files that --budget, --theme and --agent find by name.",

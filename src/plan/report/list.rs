@@ -6,10 +6,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{TEXT_CHARS, gauges, rows, standing, tally};
+use super::{TEXT_CHARS, gauges, is_cost_estimated, rows, standing, tally};
 use crate::facts::Counter;
 use crate::plan::{PlanDir, StoredPlan, TaskStanding};
-use crate::report::Row;
+use crate::report::{Row, RunSpending, RunStanding};
 use crate::text::{excerpt, list_first};
 
 /// Each plan's journal is read once, and then followed as it grows.
@@ -43,14 +43,18 @@ fn row(plan: &StoredPlan) -> Row {
     let busy =
         rows.iter().filter(|row| row.needs_a_person() || matches!(row.standing, TaskStanding::Active(_)));
     let busy = list_first(busy.map(|row| format!("{} {}", row.outline.id, row.label)), 4);
+    let standing = standing(plan, &rows);
     let doing = match &state.ending {
         Some(ending) => ending.message.clone(),
         None if !plan.is_live => "Its scheduler died before the plan ended.".to_owned(),
+        None if standing == RunStanding::Waiting => {
+            rows.iter().find(|row| row.waits_for_reset()).map(|row| row.doing.clone()).unwrap_or_default()
+        }
         None => format!("{}; {busy}", tally(&rows)),
     };
     Row {
         id: plan.dir.id.clone(),
-        standing: standing(plan, &rows),
+        standing,
         agent: "plan".to_owned(),
         started_at: state.started_at,
         // A plan works in its own worktrees, so it must not count as sharing the person's checkout with a run.
@@ -61,5 +65,9 @@ fn row(plan: &StoredPlan) -> Row {
         gauges: gauges(plan),
         tokens: state.total(Counter::Tokens),
         cost: state.total(Counter::Cost),
+        is_cost_estimated: is_cost_estimated(plan),
+        // The plan's runs have rows of their own, which hold these.
+        quota: Vec::new(),
+        spending: RunSpending::default(),
     }
 }

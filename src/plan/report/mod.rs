@@ -40,6 +40,10 @@ impl TaskRow<'_> {
             || self.run.as_ref().is_some_and(|run| run.standing.needs_a_person())
     }
 
+    pub fn waits_for_reset(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.standing == RunStanding::Waiting)
+    }
+
     /// The full text of the task's question or failure.
     pub fn problem(&self) -> Option<&str> {
         let (TaskStatus::Asking(text) | TaskStatus::Failed(text)) = &self.progress.status else {
@@ -83,6 +87,7 @@ pub fn rows(plan: &StoredPlan) -> Vec<TaskRow<'_>> {
         let unmet = list_first(unmet.map(|need| &state.tasks[need].id), 4);
         let (label, doing) = match (standing, &progress.status, &run) {
             (_, _, Some(run)) if run.standing == RunStanding::Paused => ("PAUSED", run.doing.clone()),
+            (_, _, Some(run)) if run.standing == RunStanding::Waiting => ("waiting", run.doing.clone()),
             (TaskStanding::Active(stage), _, Some(run)) => {
                 (stage.label(), format!("{}{}", attempt(outline, progress), run.doing))
             }
@@ -118,17 +123,28 @@ fn attempt(outline: &Outline, progress: &Progress) -> String {
 
 /// The totals of all the plan's runs, against the plan's ceiling.
 pub fn gauges(plan: &StoredPlan) -> Vec<Gauge> {
+    let input = plan.state.usage.values().map(|usage| usage.input).fold(0, u64::saturating_add);
     let gauge = |counter| {
-        Some(Gauge { counter, used: plan.state.total(counter)?, limit: plan.state.ceiling.get(counter) })
+        let gauge = Gauge::new(counter, plan.state.total(counter)?, plan.state.ceiling.get(counter));
+        Some(gauge.with_usage(input, is_cost_estimated(plan)))
     };
     Counter::ALL.into_iter().filter_map(gauge).collect()
 }
 
+fn is_cost_estimated(plan: &StoredPlan) -> bool {
+    plan.state.usage.values().any(|usage| usage.is_cost_estimated)
+}
+
 pub fn standing(plan: &StoredPlan, rows: &[TaskRow]) -> RunStanding {
+    let is_at_work =
+        |row: &TaskRow| matches!(row.standing, TaskStanding::Active(_)) && !row.waits_for_reset();
     match &plan.state.ending {
         Some(ending) => RunStanding::Ended(ending.outcome),
         None if !plan.is_live => RunStanding::Lost,
         None if rows.iter().any(TaskRow::needs_a_person) => RunStanding::Paused,
+        None if rows.iter().any(TaskRow::waits_for_reset) && !rows.iter().any(is_at_work) => {
+            RunStanding::Waiting
+        }
         None => RunStanding::Running,
     }
 }

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{TaskRow, rows};
+use super::{TaskRow, is_cost_estimated, rows, standing};
 use crate::plan::{StoredPlan, TaskStanding, TaskStatus};
+use crate::report::RunStanding;
 use crate::report::clock::rfc_3339;
 use crate::report::json::{SCHEMA, amounts, exported};
 use crate::text::path_text;
@@ -38,6 +39,11 @@ pub fn summary(plan: &StoredPlan) -> Value {
             "worktree": worktree.map(|folder| path_text::escape(&folder)),
         })
     };
+    let waiting_for = match standing(plan, &rows) {
+        RunStanding::Paused => Some("decision"),
+        RunStanding::Waiting => Some("reset"),
+        _ => None,
+    };
     exported(json!({
         "schema": SCHEMA,
         "plan": plan.dir.id,
@@ -47,11 +53,12 @@ pub fn summary(plan: &StoredPlan) -> Value {
         "branch": state.start.branch,
         "started_at": rfc_3339(state.started_at),
         "state": if ending.is_some() { "ended" } else if plan.is_live { "running" } else { "lost" },
-        "waiting_for": (plan.is_live && rows.iter().any(TaskRow::needs_a_person)).then_some("decision"),
+        "waiting_for": waiting_for,
         "outcome": ending.map(|ending| ending.outcome),
         "exit_code": ending.map(|ending| ending.exit_code),
         "total": amounts(|counter| state.total(counter)),
         "ceiling": amounts(|counter| state.ceiling.get(counter)),
+        "cost_is_estimate": is_cost_estimated(plan),
         "tasks": rows.iter().map(task).collect::<Vec<_>>(),
     }))
 }

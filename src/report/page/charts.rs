@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::markup::dim_paragraph;
 use crate::facts::{Counter, Entry, Record};
+use crate::report::{Gauge, unknown_counters};
 use crate::state::State;
 
 const WIDTH: f64 = 300.0;
@@ -39,14 +40,20 @@ impl Charts {
     }
 
     pub fn html(&self, state: &State) -> String {
-        let counted = self.samples.iter().filter(|(counter, _)| state.counted.contains(counter));
-        let charts: String = counted.map(|(counter, samples)| self.chart(*counter, samples, state)).collect();
+        let chart = |gauge: Gauge| {
+            let samples = self.samples.get(&gauge.counter)?;
+            let has_moved = samples.iter().any(|sample| sample.used > 0);
+            (has_moved || gauge.is_worth_showing()).then(|| self.chart(gauge, samples, state))
+        };
+        let charts: String = Gauge::all(state).filter_map(chart).collect();
+        let unknown = unknown_counters(state).map(|names| dim_paragraph(&format!("Unknown: {names}.")));
         let legend = "Each task's use, over working time. A dashed line is the limit. An upright line is a \
                       pause, numbered on the counter that caused it.";
-        format!("{}<div class=charts>{charts}</div>", dim_paragraph(legend))
+        format!("{}<div class=charts>{charts}</div>{}", dim_paragraph(legend), unknown.unwrap_or_default())
     }
 
-    fn chart(&self, counter: Counter, samples: &[Sample], state: &State) -> String {
+    fn chart(&self, gauge: Gauge, samples: &[Sample], state: &State) -> String {
+        let counter = gauge.counter;
         let end = state.total(Counter::Time).max(1);
         let top = samples.iter().map(|sample| sample.used.max(sample.limit.unwrap_or(0))).max().unwrap_or(0);
         let x = |worked: u64| (worked.min(end) as f64 / end as f64 * WIDTH).round();
@@ -63,7 +70,7 @@ impl Charts {
         let of = state.limits.get(counter).map(|limit| format!(" of {}", counter.format(limit)));
         let peak = state.peaks.get(&counter).filter(|peak| **peak > state.used(counter));
         let peak = peak.map(|peak| format!(", peak {}", counter.format(*peak))).unwrap_or_default();
-        let amount = format!("{}{}{peak}", counter.format(state.used(counter)), of.unwrap_or_default());
+        let amount = format!("{}{}{}{peak}", gauge.amount(), of.unwrap_or_default(), gauge.remark());
         let end = if end < 1_000 { format!("{end}ms") } else { Counter::Time.format(end) };
         let name = counter.label();
         let below = HEIGHT + 15.0;

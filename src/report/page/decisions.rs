@@ -18,6 +18,11 @@ pub fn html(entry: &Entry, before: &State) -> Option<String> {
         Record::Decided(decided) => {
             (format!("Pause {} {}", decided.pause, decided.describe()), answer(decided, before))
         }
+        Record::WaitStarted(wait) => {
+            let who = if wait.automatic { "the unattended policy" } else { "a person" };
+            (format!("A wait for the reset, chosen by {who}"), vec![("Until", local_time(wait.until))])
+        }
+        Record::WaitCancelled => ("The wait was ended by a person".to_owned(), Vec::new()),
         Record::Corrected { hypothesis, correction } => {
             let verdict = match correction {
                 Correction::NotARetry => "its last try was no retry",

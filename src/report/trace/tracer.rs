@@ -65,12 +65,21 @@ impl<'a> Tracer<'a> {
             Record::TaskStarted { .. } | Record::ActivityChanged { activity: Activity::Working } => {
                 self.waits(&ThreadId::MAIN).begin(at);
             }
-            Record::TokensUsed(Charge { thread, response, usage, cost, .. }) => {
+            Record::TokensUsed(Charge { thread, response, usage, cost, is_estimate, .. }) => {
                 self.respond(thread, response, *usage, *cost, at);
+                if let Some(span) = self.span(&SpanKey::Response(response.clone())) {
+                    span.set("supervise.cost_is_estimate", is_estimate.then_some(true));
+                }
             }
             Record::CallAdmitted { call, steps } => {
                 self.steps = self.steps.saturating_add(*steps);
                 self.begin(SpanKey::Call(call.id.clone()), &call.thread, execution(call, self.steps, at));
+            }
+            Record::CallDeclined { call_id, refund, .. } => {
+                self.steps = self.steps.saturating_sub(refund.get(Counter::Steps));
+                if let Some(span) = self.end(&SpanKey::Call(call_id.clone()), at) {
+                    span.set("supervise.declined", true);
+                }
             }
             // The call was closed with no result, perhaps by a resume hours later, so its duration is unknown.
             Record::CallFinished { call_id, succeeded: None, exit_code: None, output }
@@ -227,7 +236,7 @@ impl<'a> Tracer<'a> {
 fn invocation(state: &State, status: Status) -> Span {
     let agent = state.launch.agent.as_str();
     let standing = RunStanding::of(state, status);
-    let tokens = |amount: u64| state.counted.contains(&Counter::Tokens).then_some(amount);
+    let tokens = |amount: u64| state.knows(Counter::Tokens).then_some(amount);
     let mut span = Span::new(format!("invoke_agent {agent}"), SpanKind::Internal, state.started_at);
     span.set("gen_ai.operation.name", "invoke_agent")
         .set("gen_ai.provider.name", provider(agent))
@@ -235,12 +244,17 @@ fn invocation(state: &State, status: Status) -> Span {
         .set("gen_ai.conversation.id", state.session.as_deref())
         .set("gen_ai.usage.input_tokens", tokens(state.spending.usage.input))
         .set("gen_ai.usage.output_tokens", tokens(state.spending.usage.output))
+        .set("supervise.cost_is_estimate", state.spending.is_cost_estimated.then_some(true))
         .set("supervise.run", state.launch.run.as_str())
         .set("supervise.state", standing.key())
         .set("supervise.budget", state.budget.name.as_str())
         .set("supervise.exit_code", state.ending.as_ref().map(|ending| ending.exit_code.0));
-    for &counter in &state.counted {
+    for counter in Counter::ALL.into_iter().filter(|counter| state.knows(*counter)) {
         span.set(&format!("supervise.total.{}", counter.key()), counter.to_json(state.total(counter)));
+    }
+    for status in state.quota.statuses() {
+        let reading = status.reading;
+        span.set(&format!("supervise.quota.{}", reading.window.key()), Counter::Quota.to_json(reading.used));
     }
     for (counter, limit) in state.limits.iter() {
         span.set(&format!("supervise.limit.{}", counter.key()), counter.to_json(limit));

@@ -120,7 +120,7 @@ fn state(standing: RunStanding, theme: &Theme) -> (String, Style) {
     let style = match standing {
         RunStanding::Paused | RunStanding::Asking => return (standing.key().to_uppercase(), theme.paused),
         RunStanding::Running => theme.good,
-        RunStanding::Idle => theme.text,
+        RunStanding::Idle | RunStanding::Waiting => theme.text,
         RunStanding::Lost | RunStanding::Ended(Outcome::Failed) => theme.bad,
         RunStanding::Ended(Outcome::Stopped | Outcome::Unverified) => theme.warn,
         RunStanding::Ended(Outcome::Done | Outcome::Verified | Outcome::Released) => theme.dim,

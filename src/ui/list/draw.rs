@@ -1,4 +1,4 @@
-//! Puts the list on the screen: totals, warnings, the rows, the selected run and the keys.
+//! Puts the list on the screen: totals, the quota, warnings, the rows, the selected run and the keys.
 
 use itertools::Itertools;
 use ratatui::Frame;
@@ -11,18 +11,19 @@ use super::columns::Table;
 use super::model::List;
 use crate::config::Theme;
 use crate::facts::Counter;
-use crate::report::{NO_RUNS, Row, RunStanding, SharedTree};
+use crate::report::{NO_RUNS, Row, RunStanding, SharedTree, estimate_mark, latest_quota};
 use crate::text::plural;
+use crate::ui::quota::{self, Detail};
 use crate::ui::too_small;
 use crate::ui::typeset::{fit, fit_end, hanging, spread, width_of};
 use crate::ui::typing_guard::TypingGuard;
 
 const NO_BREAK_SPACE: &str = "\u{a0}";
-const DETAILS_HEIGHT: u16 = 6;
+const DETAILS_HEIGHT: u16 = 7;
 /// Below this, the rows need all the room.
 const MIN_HEIGHT_FOR_DETAILS: u16 = 14;
 
-pub fn draw(frame: &mut Frame, list: &mut List, theme: &Theme) {
+pub fn draw(frame: &mut Frame, list: &mut List, theme: &Theme, now: u64) {
     if too_small::draw_if_needed(frame, too_small::SCREEN, frame.area()) {
         return;
     }
@@ -36,7 +37,7 @@ pub fn draw(frame: &mut Frame, list: &mut List, theme: &Theme) {
         frame.render_widget(details.scrolled(details.lines(theme, width), body.height), body);
     } else {
         frame.render_widget(totals(list, theme, width), top);
-        draw_runs(frame, list, theme, body);
+        draw_runs(frame, list, theme, body, now);
     }
     if let Some(notice) = &list.notice {
         frame.render_widget(Line::styled(fit(&format!(" {notice}"), width), theme.warn), message);
@@ -44,10 +45,12 @@ pub fn draw(frame: &mut Frame, list: &mut List, theme: &Theme) {
     frame.render_widget(key_bar(list, theme, width), bottom);
 }
 
-fn draw_runs(frame: &mut Frame, list: &mut List, theme: &Theme, area: Rect) {
+fn draw_runs(frame: &mut Frame, list: &mut List, theme: &Theme, area: Rect, now: u64) {
     let width = usize::from(area.width);
     let shared = SharedTree::among(&list.rows);
-    let mut lines = warnings(&shared, list.unreadable, theme, width, usize::from(area.height / 4).max(1));
+    let mut lines = quota_lines(&list.rows, theme, width, now);
+    lines.truncate(usize::from(area.height / 6));
+    lines.extend(warnings(&shared, list.unreadable, theme, width, usize::from(area.height / 4).max(1)));
     if list.rows.is_empty() {
         lines.push(Line::default());
         lines.extend(hanging(Span::raw(" "), NO_RUNS, theme.text, width, usize::MAX));
@@ -92,11 +95,26 @@ fn totals(list: &List, theme: &Theme, width: usize) -> Line<'static> {
         let more = if live.iter().all(|row| amount(row).is_some()) { "" } else { "+" };
         Some(format!("{}{more}", counter.format(sum)))
     };
-    let cost = spent(Counter::Cost, |row| row.cost).map(|cost| format!(", {cost}")).unwrap_or_default();
+    let mark = estimate_mark(live.iter().any(|row| row.is_cost_estimated));
+    let cost = spent(Counter::Cost, |row| row.cost).map(|cost| format!(", {mark}{cost}")).unwrap_or_default();
     let right =
         spent(Counter::Tokens, |row| row.tokens).map(|tokens| format!("live: {tokens} tokens{cost} "));
     let right = right.filter(|right| width_of(&left) + right.len() < width);
     spread(left, right.into_iter().map(Span::raw).collect(), width).style(theme.bar)
+}
+
+/// A line for each agent of which a window is known.
+fn quota_lines(rows: &[Row], theme: &Theme, width: usize, now: u64) -> Vec<Line<'static>> {
+    let line = |(agent, windows): (String, Vec<_>)| {
+        let name = Span::styled(fit(&format!("  {agent}  "), width), theme.dim);
+        let fits = |spans: &Vec<Span>| name.width() + width_of(spans) <= width;
+        let spans = Detail::MOST_FIRST
+            .into_iter()
+            .map(|detail| quota::spans(&windows, detail, now, theme))
+            .find(fits)?;
+        (!spans.is_empty()).then(|| Line::from_iter([name].into_iter().chain(spans)))
+    };
+    latest_quota(rows).into_iter().filter_map(line).collect()
 }
 
 fn warnings(
@@ -120,14 +138,15 @@ fn selection_details(row: &Row, theme: &Theme, width: usize) -> Paragraph<'stati
     let name = fit(&format!(" {} {} in ", row.id, row.agent), width);
     let root = fit_end(&row.root.to_string_lossy(), width.saturating_sub(name.len() + 2));
     let title = Line::styled(format!("{name}{root} "), theme.accent);
-    let gauges = row.gauges.iter().map(|gauge| gauge.text().replace(' ', NO_BREAK_SPACE)).join(", ");
+    let gauges = row.gauges.iter().filter(|gauge| gauge.is_worth_showing());
+    let gauges = gauges.map(|gauge| (gauge.text() + &gauge.remark()).replace(' ', NO_BREAK_SPACE)).join(", ");
     let fact = |label: &str, text: &str, max_lines| {
         hanging(Span::styled(format!("  {label:6}"), theme.dim), text, theme.text, width, max_lines)
     };
     let lines = [
         fact("Goal", &row.goal, 1),
         fact(if row.standing.is_live() { "Now" } else { "End" }, &row.doing, 2),
-        fact("Used", &gauges, 2),
+        fact("Used", &gauges, 3),
     ];
     Paragraph::new(lines.concat())
         .block(Block::new().borders(Borders::TOP).border_style(theme.border).title(title))
@@ -142,7 +161,7 @@ fn key_bar(list: &List, theme: &Theme, width: usize) -> Line<'static> {
     }
     let enter = list.selected().map(|row| match row.standing {
         RunStanding::Paused | RunStanding::Asking => format!("enter answer {}", row.id),
-        RunStanding::Running | RunStanding::Idle => format!("enter open {}", row.id),
+        RunStanding::Running | RunStanding::Idle | RunStanding::Waiting => format!("enter open {}", row.id),
         RunStanding::Lost | RunStanding::Ended(_) => format!("enter read {}", row.id),
     });
     let is_another_waiting = |row: &Row| row.standing.needs_a_person() && Some(row) != list.selected();

@@ -24,7 +24,7 @@ use crate::journal::RunDir;
 use crate::os::Interruption;
 use crate::plan::report::PlanIndex;
 use crate::plan::{PlanDir, StoredPlan};
-use crate::report::RunIndex;
+use crate::report::{RunIndex, clock};
 use crate::state::StoredRun;
 use crate::terminal::{self, Passthrough};
 
@@ -80,7 +80,7 @@ impl Browser<'_> {
                 next_refresh = Instant::now() + wait;
             }
             self.list.typing_guard.update(Instant::now());
-            screen.draw(|frame| draw::draw(frame, &mut self.list, &self.preferences.theme))?;
+            screen.draw(|frame| draw::draw(frame, &mut self.list, &self.preferences.theme, clock::now()))?;
             let next_draw =
                 self.list.typing_guard.ends_at().map_or(next_refresh, |end| end.min(next_refresh));
             let key = screen.next_key(next_draw.saturating_duration_since(Instant::now()))?;

@@ -16,7 +16,7 @@ use crate::facts::Decision;
 use crate::journal::{RunDir, Writer};
 use crate::report::{Row, RunStanding};
 use crate::state::{Status, StoredRun};
-use crate::ui::tests::{assert_drawn, sizes};
+use crate::ui::tests::{NOW, assert_drawn, sizes, subscribed, waiting};
 use crate::ui::too_small::SCREEN;
 
 fn stuck() -> Run {
@@ -62,7 +62,7 @@ fn list_of(rows: Vec<Row>) -> List {
 
 fn drawn(list: &mut List, theme: &Theme, (columns, rows): (u16, u16)) -> Terminal<TestBackend> {
     let mut terminal = Terminal::new(TestBackend::new(columns, rows)).unwrap();
-    terminal.draw(|frame| draw(frame, list, theme)).unwrap();
+    terminal.draw(|frame| draw(frame, list, theme, NOW)).unwrap();
     terminal
 }
 
@@ -86,6 +86,20 @@ fn screens() {
     insta::assert_snapshot!("runs_180x16", screen(&mut list_of(rows()), (180, 16)));
     insta::assert_snapshot!("runs_40x6", screen(&mut list_of(rows()), (40, 6)));
     insta::assert_snapshot!("empty_60x6", screen(&mut list_of(Vec::new()), (60, 6)));
+}
+
+#[test]
+fn a_waiting_run_needs_nobody_and_the_quota_is_shown_until_its_reset() {
+    let row = |id, run: &Run| Row::of(id, run.state(), Status::of(run.state(), true));
+    let mut list = list_of(vec![row("work", &subscribed(&[]))]);
+    assert!(!list.update(vec![row("work", &waiting())], Instant::now()), "a wait rings no bell");
+    let shown = screen(&mut list, (80, 24));
+    for expected in ["work  waiting ", "Until ", "codex  5h 85% resets ", "week 81%! resets "] {
+        assert!(shown.contains(expected) && !shown.contains("NEEDS YOU"), "{expected}: {shown}");
+    }
+    list.rows[0].quota[0].reading.resets_at = Some(NOW);
+    let shown = screen(&mut list, (80, 24));
+    assert!(!shown.contains("5h") && shown.contains("week 81%! resets "), "{shown}");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::config::Theme;
 use crate::facts::Counter;
 use crate::plan::report::{TaskRow, gauges, id_width, standing, tally};
 use crate::plan::{PlanRequest, StoredPlan, TaskStanding};
-use crate::report::Gauge;
+use crate::report::{Gauge, RunStanding, clock, window_in_words};
 use crate::ui::too_small;
 use crate::ui::typeset::{fit, fit_end, hanging, spread, width_of};
 
@@ -50,6 +50,7 @@ fn header_lines(plan: &StoredPlan, rows: &[TaskRow], theme: &Theme, width: usize
     let standing = standing(plan, rows);
     let (label, style) = match standing {
         _ if standing.needs_a_person() => ("needs you", theme.paused),
+        RunStanding::Waiting => (standing.key(), theme.selected),
         _ if standing.is_live() => (standing.key(), theme.running),
         _ => (standing.key(), theme.selected),
     };
@@ -83,7 +84,10 @@ fn draw_graph(frame: &mut Frame, rows: &[TaskRow], view: &mut PlanView, theme: &
             Span::raw(" "),
             Span::styled(format!("{:9}", row.label), style_of(row, theme)),
         ];
-        if let Some(run) = &row.run {
+        // The time at which a waiting task goes on matters more than its gauges.
+        if let Some(run) = &row.run
+            && !row.waits_for_reset()
+        {
             let main = [Counter::Steps, Counter::Files, Counter::Retries, Counter::Time]
                 .map(|counter| run.gauge(counter));
             let shown = if width >= WIDE { main.to_vec() } else { vec![run.gauge_nearest_limit()] };
@@ -110,14 +114,18 @@ fn style_of(row: &TaskRow, theme: &Theme) -> Style {
 
 fn selection_details(plan: &StoredPlan, row: &TaskRow, theme: &Theme, width: usize) -> Vec<Line<'static>> {
     let mut runs = row.progress.runs.iter().map(|(run, stage)| format!("{run} ({stage:?})").to_lowercase());
-    let gauges = row.run.iter().flat_map(|run| &run.gauges);
+    let gauges = row.run.iter().flat_map(|run| &run.gauges).filter(|gauge| gauge.is_worth_showing());
+    let windows = row.run.iter().flat_map(|run| &run.quota);
     let worktree = Some(plan.dir.worktree(&row.outline.id)).filter(|folder| folder.exists());
     let facts = [
         ("Now", row.doing_in_full().to_owned()),
         (
             "Used",
-            gauges.map(|gauge| format!("{} {}", gauge.counter.short_label(), gauge.figures())).join(", "),
+            gauges
+                .map(|gauge| format!("{} {}{}", gauge.counter.short_label(), gauge.figures(), gauge.remark()))
+                .join(", "),
         ),
+        ("Quota", windows.map(|status| window_in_words(*status, clock::now())).join("; ")),
         ("Task", row.outline.summary.clone()),
         ("Needs", row.outline.needs.join(", ")),
         ("Runs", runs.join(", ")),
