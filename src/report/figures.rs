@@ -70,7 +70,7 @@ impl Figures {
 impl AddAssign for Figure {
     fn add_assign(&mut self, other: Self) {
         self.amount = self.amount.saturating_add(other.amount);
-        self.is_partial |= other.is_partial;
+        self.is_partial = self.is_partial || other.is_partial;
     }
 }
 
@@ -80,6 +80,6 @@ impl AddAssign for Figures {
         self.input += other.input;
         self.requests += other.requests;
         self.cost += other.cost;
-        self.is_cost_estimated |= other.is_cost_estimated;
+        self.is_cost_estimated = self.is_cost_estimated || other.is_cost_estimated;
     }
 }
