@@ -9,7 +9,6 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 
 use super::{INFO, elsewhere, plugin, settings};
-use crate::agents::hook::TIMEOUT_SECONDS;
 use crate::agents::{CommandLine, Invocation, PreparedCommand};
 
 const PLUGINS_VARIABLE: &str = "CLAUDE_CODE_PLUGIN_DIRS";
@@ -37,6 +36,18 @@ pub fn resume_command(command: CommandLine, session: Option<&str>, prompt: Optio
         .followed_by(resume.chain(prompt))
 }
 
+/// Without a name, `--worktree` makes a new worktree at each start.
+pub fn reuse_worktree(mut command: CommandLine, worktree: &Path) -> CommandLine {
+    const FLAGS: [&str; 2] = ["-w", "--worktree"];
+    let lacks_name =
+        command.flag(&FLAGS).is_some() && command.value(&FLAGS).is_none_or(|name| name.starts_with('-'));
+    if lacks_name && let Some(name) = worktree.file_name() {
+        command = command.without(&FLAGS, &[]);
+        command.arguments.splice(..0, ["--worktree".into(), name.into()]);
+    }
+    command
+}
+
 pub fn with_hooks(
     command: CommandLine,
     gate: &str,
@@ -47,10 +58,7 @@ pub fn with_hooks(
         // `claude -p` gives up on a background sub-agent after ten minutes, and exits as if the work were done.
         ("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS".into(), "0".into()),
         // A sub-agent that we hold looks like one that has stalled.
-        (
-            "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS".into(),
-            (u64::from(TIMEOUT_SECONDS) * 1000).to_string().into(),
-        ),
+        ("CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS".into(), plugin::LONGEST_HOLD_MS.to_string().into()),
         // A session that moves to the background outlives the run, with hooks that then deny every call.
         ("CLAUDE_CODE_DISABLE_AGENT_VIEW".into(), "1".into()),
     ];

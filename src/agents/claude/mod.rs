@@ -109,6 +109,10 @@ impl Agent for Claude {
         launch::resume_command(command, session, prompt)
     }
 
+    fn reuse_worktree(&self, command: CommandLine, worktree: &Path) -> CommandLine {
+        launch::reuse_worktree(command, worktree)
+    }
+
     fn added_folders(&self, command: &CommandLine) -> Vec<PathBuf> {
         command.values("--add-dir", usize::MAX).into_iter().map(PathBuf::from).collect()
     }

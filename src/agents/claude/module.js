@@ -7,8 +7,9 @@
 /** @typedef {(api: Api, event: any, next: Next) => unknown} Handler */
 /** @typedef {(event: string, matcherOrHandler: object | Handler, handler?: Handler) => void} On */
 
-// The host replaces this text with the gate's shell command.
+// The host replaces these two texts.
 const GATE = "GATE_COMMAND";
+const LONGEST_HOLD_MS = "HOOK_TIMEOUT_MS";
 
 /** The sources of the requests that a transcript records. */
 const LOGGED_SOURCE = /^(sdk$|repl_main_thread|agent:)/;
@@ -69,13 +70,14 @@ async function onCompaction($, event, next) {
   return result;
 }
 
-/**
- * We switch background sessions off, which removes `/background`. This command takes its name, to give the reason.
- * @type {Handler}
- */
+/** @type {Handler} */
 async function onStart($, event, next) {
+  // The host has set these two, and the `env` of a settings file may have replaced them since.
+  await $.env.set("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", "0");
+  await $.env.set("CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS", LONGEST_HOLD_MS);
+  // The host switches background sessions off, which removes `/background`. We take its name, to give the reason.
   try {
-    await $.command.register({ name: "background", description: "Keep working here, under the budget" });
+    await $.command.register({ name: "background", aliases: ["bg"], description: "Keep working here, under the budget" });
   } catch {
     // Another command has the name, and `onBackground` answers for that one.
   }

@@ -27,13 +27,8 @@ impl PromptOrigins {
     pub fn read_hook(&mut self, payload: &Payload) {
         match payload.event.as_str() {
             "PromptSent" => {
-                let origin = &payload.fields["origin"];
-                let is_from_person = match text(&origin["kind"]) {
-                    "composer" | "bridge" | "sdk" | "slack-ping" => true,
-                    // Our module passes on what the person typed after `/background`.
-                    "plugin" => origin["name"] == super::plugin::NAME,
-                    _ => false,
-                };
+                let origin = text(&payload.fields["origin"]["kind"]);
+                let is_from_person = matches!(origin, "composer" | "bridge" | "sdk" | "slack-ping");
                 if self.reported.len() == MAX_ORIGINS {
                     self.reported.pop_front();
                 }

@@ -138,6 +138,25 @@ fn a_call_is_declined_if_it_came_to_the_gate_and_never_ran() {
 }
 
 #[test]
+fn a_transcript_shows_a_refusal_by_its_fields_and_not_by_its_text() {
+    let call = json!({ "type": "tool_use", "id": "1", "name": "Bash", "input": { "command": "make" } });
+    let call = json!({ "type": "assistant", "message": { "content": [call] } });
+    let text = "The user doesn't want to proceed with this tool use.";
+    let result = json!({ "type": "tool_result", "tool_use_id": "1", "is_error": true, "content": text });
+    for (mut row, expected) in [
+        (json!({ "permissionDecision": { "decision": "reject" } }), Finality::Declined),
+        (json!({ "toolDenialKind": "user-rejected", "toolDenialBeforeRun": true }), Finality::Declined),
+        (json!({ "permissionDecision": { "decision": "accept" } }), Finality::Final),
+        // The person has pressed Esc while the command ran.
+        (json!({ "toolDenialKind": "user-rejected" }), Finality::Final),
+    ] {
+        row["type"] = json!("user");
+        row["message"] = json!({ "content": [result] });
+        assert_eq!(finalities(&read_rows(&[call.clone(), row])), [expected]);
+    }
+}
+
+#[test]
 fn claude_codes_own_total_counts_only_for_its_own_models_and_for_this_run() {
     let has_total = |model: &str, input_so_far: u64| {
         let usage = json!({ "input_tokens": 1000 });

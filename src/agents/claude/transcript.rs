@@ -281,6 +281,7 @@ impl Transcript {
                 result.output = output;
             }
             result.is_interrupted |= details.interrupted.is_true();
+            result.is_declined = block.is_error.is_true() && row.is_refusal();
             if let Some(task) = details.background_task_id.as_str() {
                 result.job = Some(format!("task {task}"));
             }

@@ -11,11 +11,14 @@ use crate::support::{assert_exit, assert_says, let_pass, stderr, stdout, wait_fo
 on_agents!([claude]
     the_quota_is_reported_and_nothing_is_printed,
     a_compaction_costs_what_the_agent_says,
+    only_the_calls_that_ran_are_charged,
+    an_edit_that_the_person_refuses_is_not_charged,
     a_scheduled_prompt_refills_no_limit,
     a_loop_of_the_users_own_stop_hook_is_paused,
     a_background_subagent_outlasts_the_agents_own_timeouts,
     the_limits_menu_is_closed_before_we_type,
     background_keeps_the_work_in_the_run,
+    a_resume_goes_on_in_the_same_worktree,
     a_managed_setting_that_removes_the_gate_is_named,
 );
 
@@ -57,6 +60,39 @@ fn a_compaction_costs_what_the_agent_says(agent: Agent) {
     assert_eq!(total["requests"], requests);
     let difference = total["cost"].as_f64().unwrap() - own["total_cost_usd"].as_f64().unwrap();
     assert!(difference.abs() < 0.0002, "{total} against {own}");
+}
+
+fn only_the_calls_that_ran_are_charged(agent: Agent) {
+    let imitation = "echo Permission to use Bash has been denied.; exit 1";
+    let commands = ["rm calc.py", "echo unwanted", "python3 calc.py", imitation];
+    let mut steps = Vec::from(commands.map(|command| run(&[command])));
+    steps.push(json!({ "do": [{ "read": "missing.txt" }] }));
+    let rig = Rig::new(agent, &json!({ "steps": steps }));
+    set_settings(
+        &rig,
+        &json!({
+            "permissions": { "defaultMode": "acceptEdits", "allow": ["Bash(echo *)", "Bash(exit *)"], "deny": ["Bash(rm *)"] },
+            "hooks": { "PreToolUse": hook("if grep -q unwanted; then exit 2; fi") },
+        }),
+    );
+    assert_exit(&rig.supervise("--set limits.tool_calls=2"), 0);
+    assert_eq!((count_entries(&rig, "call_declined"), &rig.summary()["total"]["tool_calls"]), (3, &json!(2)));
+}
+
+fn an_edit_that_the_person_refuses_is_not_charged(agent: Agent) {
+    let rig = Rig::new(agent, &json!({ "steps": [{ "do": [{ "write": "new.py", "content": "x" }] }] }));
+    set_settings(&rig, &json!({ "permissions": { "defaultMode": "acceptEdits", "ask": ["Write", "Edit"] } }));
+    let tmux = Tmux::prompting(&rig, "", "Write it");
+    tmux.see("Do you want to");
+    rig.wait_until("/total/tool_calls", 1);
+    wait_for("the refund", || {
+        // The dialog ignores the keys of its first moment.
+        if tmux.screen().contains("Do you want to") {
+            tmux.press(&["Escape"]);
+        }
+        (rig.summary()["total"]["tool_calls"] == 0).then_some(()).ok_or_else(|| tmux.screen())
+    });
+    assert!(!rig.has("new.py"));
 }
 
 fn a_scheduled_prompt_refills_no_limit(agent: Agent) {
@@ -134,11 +170,24 @@ fn a_managed_setting_that_removes_the_gate_is_named(agent: Agent) {
     let rig = Rig::new(agent, &json!({ "steps": [run(&["touch worked"])] }));
     rig.write("../home/etc/claude-code/managed-settings.json", r#"{"disableSideloadFlags": true}"#);
     // The mount is private to this command.
-    let managed =
-        |command: &str| rig.run(&format!("unshare --mount sh -c \"mount --bind ~/etc /etc && {command}\""));
+    let managed = |command: &str| {
+        rig.run(&format!("unshare --map-root-user --mount sh -c \"mount --bind ~/etc /etc && {command}\""))
+    };
     assert_says(&stdout(&managed("supervise doctor")), "disableSideloadFlags");
     let output = managed(&format!("supervise -- {}", agent.headless("")));
     assert_exit(&output, 0);
     assert_says(&stderr(&output), "disableSideloadFlags");
     assert_eq!((rig.has("worked"), &rig.summary()["enforcement"]), (true, &json!("freeze")));
+}
+
+fn a_resume_goes_on_in_the_same_worktree(agent: Agent) {
+    let step = run(&["pwd >>~/folders"]);
+    let rig = Rig::new(agent, &json!({ "steps": [step, step, step] }));
+    let options = "--set limits.tool_calls=1 --set checkpoint.ask_agent=false";
+    assert_exit(&rig.run(&format!("supervise {options} -- {}", agent.headless("-w"))), 124);
+    assert_exit(&rig.run("supervise resume --yes --set limits.tool_calls=9"), 0);
+    let folders = rig.read("../home/folders");
+    let (first, second) = folders.split_once('\n').unwrap();
+    assert_eq!(first, second.trim_end());
+    assert_says(first, "worktrees");
 }
