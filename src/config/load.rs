@@ -43,9 +43,7 @@ pub fn load_budget(
     agree: &mut dyn FnMut(&Path, &str) -> Option<bool>,
 ) -> Result<Budget, ConfigError> {
     let catalog = budgets(Some(dirs));
-    let users_default = Source::read_if_present(&dirs.config.join(USER_FILE))?
-        .map(|source| resolve(&catalog.chain(source)?))
-        .transpose()?;
+    let users_default = users_budget(dirs)?;
     let users_own = users_default.clone().unwrap_or_default();
 
     let repository_file = root.join(REPOSITORY_FILE);
@@ -68,6 +66,22 @@ pub fn load_budget(
         budget.quota.entry(window).and_modify(|own| *own = level.min(*own)).or_insert(level);
     }
     budget.with_overrides(overrides)
+}
+
+fn users_budget(dirs: &Dirs) -> Result<Option<Budget>, ConfigError> {
+    let source = Source::read_if_present(&dirs.config.join(USER_FILE))?;
+    source.map(|source| resolve(&budgets(Some(dirs)).chain(source)?)).transpose()
+}
+
+/// A stored run's budget, with the daily caps and quota levels that the user's own file has now.
+pub fn with_users_caps(dirs: &Dirs, stored: &Budget) -> Result<Budget, ConfigError> {
+    let users_own = users_budget(dirs)?.unwrap_or_default();
+    let mut budget = stored.clone();
+    for (counter, cap) in users_own.daily.iter() {
+        budget.daily.set(counter, Some(cap));
+    }
+    budget.quota.extend(users_own.quota);
+    Ok(budget)
 }
 
 pub fn preset_names() -> impl Iterator<Item = &'static str> {

@@ -25,7 +25,7 @@ mod theme;
 pub use catalog::is_path;
 pub use dirs::Dirs;
 pub use error::ConfigError;
-pub use load::{budget_source, list_budgets, load_budget, preset_names};
+pub use load::{budget_source, list_budgets, load_budget, preset_names, with_users_caps};
 pub use overrides::Override;
 pub use prices::Prices;
 pub use profile::Profile;

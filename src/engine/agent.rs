@@ -14,6 +14,8 @@ use crate::facts::{AgentFeatures, Call, Counter, HookPoint, ThreadId};
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 /// How long a call waits for its response's usage, when tokens or cost are near their limit.
 const USAGE_WAIT: Duration = Duration::from_millis(500);
+/// Other runs may be waiting for a reservation, so a request that hangs must not keep one.
+const LONGEST_RESERVATION: Duration = Duration::from_mins(5);
 
 #[derive(Default)]
 pub struct AgentProcess {
@@ -71,6 +73,7 @@ pub struct Thread {
     pub typed_call: Option<Call>,
     /// A model request has been sent, and its usage is not yet in the log.
     pub awaits_usage: bool,
+    pub requested_at: Duration,
     /// The most tokens, and the highest cost, of any one response.
     largest_response: Option<(u64, u64)>,
 }
@@ -127,16 +130,18 @@ impl AgentProcess {
         }
     }
 
-    /// How many requests have been sent whose usage is still to come.
-    pub fn unanswered_requests(&self, run: &Recorder) -> u64 {
+    /// The threads that have sent a request whose usage is still to come.
+    pub fn unanswered_requests(&self, run: &Recorder) -> impl Iterator<Item = &ThreadId> {
         // A thread that has reached a hook has its response. If no usage has come in time, none will.
         let has_given_up =
             |id: &ThreadId| self.waiting.iter().any(|hook| hook.thread == *id && !self.awaits_log(hook, run));
-        let unanswered = self
-            .threads
-            .iter()
-            .filter(|(id, thread)| thread.is_busy && thread.awaits_usage && !has_given_up(id));
-        unanswered.count() as u64
+        let is_unanswered = move |(id, thread): &(&ThreadId, &Thread)| {
+            thread.is_busy
+                && thread.awaits_usage
+                && run.since(thread.requested_at) < LONGEST_RESERVATION
+                && !has_given_up(id)
+        };
+        self.threads.iter().filter(is_unanswered).map(|(id, _)| id)
     }
 
     /// Whether this hook should wait a moment, because the log may be about to give a reason to hold it.

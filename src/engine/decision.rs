@@ -7,7 +7,7 @@ use super::notes::{self, Note};
 use super::{Answer, Effect, Engine, Now, Output, Stop, limits, policy};
 use crate::config::Override;
 use crate::facts::{
-    Budget, Correction, Decided, Decision, HookPoint, Limits, Reason, Record, ThreadId, Wait,
+    Budget, Cause, Correction, Decided, Decision, HookPoint, Limits, Reason, Record, ThreadId, Wait,
 };
 use crate::state::raises;
 use crate::text::{MESSAGE_BYTES, plain_text, redact_and_clip};
@@ -138,9 +138,16 @@ impl Engine {
             return;
         }
         let was_refused = self.state().quota.usage_limit.is_some();
+        // The reset answers no other question of the pause, so those are asked again.
+        let reasons = self.state().open_pause().into_iter().flat_map(|pause| &pause.reasons);
+        let is_unanswered = |reason: &&Reason| {
+            reason.cause.counter().is_some() || matches!(reason.cause, Cause::Signal(_) | Cause::Confirm)
+        };
+        let unanswered: Vec<Reason> = reasons.filter(is_unanswered).cloned().collect();
         let Some((held, answer)) = self.close_pause_by_itself(Decider::UnattendedPolicy) else { return };
+        limits::merge(&mut self.pending_pause_reasons, unanswered);
         if !was_refused {
-            return self.go_on(held, &answer);
+            return self.go_on(Held { call: None, ..held }, &answer);
         }
         self.thaw(&held);
         if self.life.is_down() {
@@ -157,7 +164,8 @@ impl Engine {
             pause.is_at_usage_limit()
                 && (is_from_person || pause.resets_at().is_none_or(|reset| reset <= now))
         });
-        if !may_leave {
+        let is_left_to_person = matches!(&self.hold, Hold::Held(held) if held.is_left_to_person);
+        if !may_leave || (is_left_to_person && !is_from_person) {
             return;
         }
         if is_from_person && self.state().wait().is_some() {

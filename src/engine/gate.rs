@@ -109,6 +109,7 @@ impl Engine {
         } else if is_done && hook.thread.is_main() {
             self.reply_to_finished_turn(hook)
         } else if !is_done && self.must_wait_for_room(hook) {
+            self.detectors.stall.on_sign_of_life(self.run.worked());
             None
         } else {
             Some(self.pass(hook))
@@ -119,10 +120,9 @@ impl Engine {
         if !self.agent.starts_request(&hook.point) {
             return false;
         }
-        // The hook is out of the list, so its own thread would count as one that still awaits a response.
-        let own_thread = self.agent.threads.get(&hook.thread).is_some_and(|thread| thread.awaits_usage);
-        let other_threads = self.agent.unanswered_requests(&self.run).saturating_sub(own_thread.into());
-        !self.other_runs.has_room(&self.run, other_threads)
+        let other_threads =
+            self.agent.unanswered_requests(&self.run).filter(|thread| **thread != hook.thread);
+        !self.other_runs.has_room(&self.run, other_threads.count() as u64)
     }
 
     fn reasons_at_hook(&mut self, thread: &ThreadId, call: Option<&Call>, is_done: bool) -> Vec<Reason> {
@@ -253,7 +253,10 @@ impl Engine {
                 }
                 let thread = self.agent.thread(&hook.thread);
                 thread.has_refusals = false;
-                thread.awaits_usage |= starts_request;
+                if starts_request {
+                    thread.awaits_usage = true;
+                    thread.requested_at = self.run.now();
+                }
             }
         }
         if reply == Reply::EndTurn {

@@ -233,7 +233,7 @@ impl Engine {
     fn update_reservation(&mut self) {
         // A frozen request may stay unanswered for hours, and other runs must not wait for that.
         let is_stopped = self.hold.is_frozen() || self.agent.is_suspended;
-        let requests = if is_stopped { 0 } else { self.agent.unanswered_requests(&self.run) };
+        let requests = if is_stopped { 0 } else { self.agent.unanswered_requests(&self.run).count() as u64 };
         let amounts = self.other_runs.reservation(&self.run, requests);
         if amounts != self.state().spending.reserved {
             self.run.record(Record::Reserved { amounts });

@@ -248,7 +248,7 @@ impl Engine {
         let description = if self.state().quota.usage_limit.is_some() {
             "The agent has exited. It can go on in the same conversation."
         } else {
-            "The agent has not been started yet."
+            "The agent is not running. It starts if you go on."
         };
         self.agent.listed_jobs.clear();
         self.wait_for_decision(reasons, checkpoint, choices, description.to_owned(), Held::default());

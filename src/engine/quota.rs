@@ -29,7 +29,8 @@ pub struct QuotaMeter {
     /// A figure may come before its response's usage, and an agent without hooks shows no request. So both are counted.
     requests_since_gap: u32,
     responses_since_gap: u32,
-    latest_response_at: Duration,
+    /// On the wall clock, so that the machine's sleep is a gap too.
+    latest_response_at: u64,
     /// The tokens of this run, and of the person's other runs of this agent, at the latest rise.
     tokens_at_rise: (u64, u64),
 }
@@ -42,13 +43,13 @@ impl QuotaMeter {
     }
 
     pub fn on_prompt_while_idle(&mut self, run: &Recorder, is_from_person: bool) {
-        if is_from_person || run.since(self.latest_response_at) >= SHORTEST_IDLE_TIME {
+        if is_from_person || self.silence(run) >= SHORTEST_IDLE_TIME {
             self.on_gap();
         }
     }
 
     pub fn on_request(&mut self, run: &Recorder) {
-        if run.since(self.latest_response_at) >= LONGEST_GAP_BETWEEN_REQUESTS {
+        if self.silence(run) >= LONGEST_GAP_BETWEEN_REQUESTS {
             self.on_gap();
         }
         self.requests_since_gap = self.requests_since_gap.saturating_add(1);
@@ -57,7 +58,7 @@ impl QuotaMeter {
     /// Finds that the agent has no subscription, or does not report its quota.
     pub fn on_response(&mut self, run: &Recorder) -> Vec<Finding> {
         self.responses_since_gap = self.responses_since_gap.saturating_add(1);
-        self.latest_response_at = run.now();
+        self.latest_response_at = run.wall();
         let state = run.state();
         if state.total(Counter::Requests) < RESPONSES_WITHOUT_QUOTA { Vec::new() } else { unreported(state) }
     }
@@ -82,6 +83,10 @@ impl QuotaMeter {
         let warnings: Vec<Finding> =
             windows.iter().filter_map(|reading| nearly_used_up(run, *reading)).collect();
         [Record::QuotaSeen { windows, charged }.into()].into_iter().chain(warnings).collect()
+    }
+
+    fn silence(&self, run: &Recorder) -> Duration {
+        Duration::from_millis(run.wall().saturating_sub(self.latest_response_at))
     }
 
     fn share_of(&mut self, rise: u64, own_tokens: u64, others_tokens: u64) -> u64 {

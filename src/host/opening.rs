@@ -15,9 +15,9 @@ use super::link::{AgentLink, AttachedAgent, LaunchedAgent};
 use super::server::Server;
 use super::supervisor::Event;
 use super::{Beginning, Spec, wall_clock};
-use crate::config::Override;
+use crate::config::{Dirs, Override, with_users_caps};
 use crate::engine::{Engine, Now, Output, Resuming};
-use crate::facts::{Budget, FORMAT, Launch, Resumption};
+use crate::facts::{Budget, FORMAT, Launch, Record, Resumption};
 use crate::journal::{RunDir, RunLock, Writer, unmask_commands};
 use crate::recovery::{Leftovers, Reopened, catch_up, reopen_workspace, revalidate};
 use crate::state::State;
@@ -135,6 +135,10 @@ async fn reopen(
     unmask_commands(&mut state.budget, &dir.journal())?;
     let revalidation = revalidate(&state, &caught_up);
     caught_up.extend(revalidation.new_versions);
+    let budget = with_users_caps(&Dirs::from_env()?, &state.budget)?;
+    if budget != state.budget {
+        caught_up.push(Record::BudgetChanged { budget: Box::new(budget) });
+    }
     if state.tree.is_none() {
         caught_up.push(collector.files.baseline());
     }

@@ -106,6 +106,7 @@ impl State {
             Record::QuotaUnknown => self.quota.is_unreported = true,
             Record::UsageLimitReached(limit) => {
                 self.quota.usage_limit = Some(*limit);
+                self.quota.refused_until = limit.resets_at;
                 self.timeline.push(TimelineItem::Mark(format!("reached {}", limit.name())));
             }
             Record::Raised { cause: Cause::Quota(window), to, until } => {

@@ -22,6 +22,8 @@ pub struct Quota {
     pub is_unreported: bool,
     /// The service's latest refusal, until the agent is at work again.
     pub usage_limit: Option<UsageLimit>,
+    /// When the window of the latest refusal is reset. Until then, the agent may be waiting by itself.
+    pub refused_until: Option<u64>,
     /// The levels that a person has raised, each with the reset at which the raise ends.
     raised_levels: BTreeMap<Window, (u64, Option<u64>)>,
 }

@@ -101,7 +101,7 @@ fn a_damaged_journal_gives_what_it_has_and_hides_no_other_run() {
 #[test]
 fn budgets_are_listed_and_each_can_be_copied() {
     let project = Project::new();
-    assert_says(&project.shell("supervise budgets"), "default 100 30 3 25 150 off 1h 30m");
+    assert_says(&project.shell("supervise budgets"), "default 100 30 3 25 150 200 15 1h 30m");
     project.shell("supervise budgets strict >../home/mine.toml; supervise -b ../home/mine.toml -- true");
     assert_eq!(project.summary()["limits"]["steps"], 15);
 }

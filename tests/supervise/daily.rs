@@ -34,3 +34,15 @@ fn a_run_that_the_cap_stopped_is_not_resumed_past_it() {
     assert_exit(&project.run("supervise resume --yes --set daily.tokens=1M"), 0);
     assert!(project.has("../home/started"));
 }
+
+#[test]
+fn a_cap_that_is_set_later_applies_to_a_resumed_run() {
+    let project = Project::new();
+    assert_exit(
+        &project.run(&format!("supervise --set limits.steps=0 {}", project.agent("call 'touch ~/ran'"))),
+        124,
+    );
+    project.write("../home/.config/supervise/budget.toml", "[daily]\ncost = 0\n");
+    assert_says(&stderr(&project.run("supervise resume --yes")), "Daily cap on cost");
+    assert!(!project.has("../home/ran"));
+}

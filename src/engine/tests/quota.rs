@@ -234,3 +234,33 @@ fn an_interactive_agent_is_prompted_after_the_wait_unless_the_person_was_first()
     run.wake_at(HOUR + 5000);
     assert_eq!((run.decisions(), run.effects), (vec![Decision::Continue], vec![]));
 }
+
+#[test]
+fn a_wait_does_not_allow_a_call_that_needs_confirming() {
+    let mut run = Run::new(&["quota.five_hour=80", "commands.confirm=^deploy"]);
+    run.report(Window::FiveHour, 85, HOUR);
+    let (hook, _) = run.ask("deploy");
+    run.decide(Decision::Wait, "");
+    run.wake_at(2 * HOUR);
+    assert_eq!((run.reply(hook), run.reasons()), (None, vec!["confirm"]));
+}
+
+#[test]
+fn a_rise_during_the_machines_sleep_is_not_charged() {
+    let mut run = Run::new(&[]);
+    run.respond_at(10);
+    run.respond_at(11);
+    run.wake_at(8 * HOUR);
+    run.run("true");
+    run.respond_at(40);
+    assert_eq!(run.used(Counter::Quota), POINT);
+}
+
+#[test]
+fn the_agent_cannot_end_a_pause_that_a_person_has_taken_back() {
+    let mut run = Run::new(&["unattended.at_usage_limit=wait"]);
+    run.hit_usage_limit();
+    run.feed(Input::PauseRequested);
+    run.wake_at(2 * HOUR);
+    assert_eq!(run.hook(HookPoint::Prompt(Prompt { text: "Continue".into(), from_person: false })), None);
+}

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::engine::{Input, Stop};
 use crate::facts::{Activity, Enforcement, WarningKind};
-use crate::host::gate;
+use crate::host::{gate, wall_clock};
 use crate::state::State;
 
 const MAX_IDLE_TIME: Duration = Duration::from_hours(1);
@@ -46,7 +46,8 @@ impl Watchdog {
     pub fn check_idle_time(&mut self, state: &State) -> Option<Input> {
         let is_idle =
             matches!(state.activity, Activity::Idle | Activity::Suspended) && state.open_pause().is_none();
-        if self.viewers > 0 || !state.has_screen() || !is_idle {
+        let awaits_reset = state.quota.refused_until.is_some_and(|reset| wall_clock() < reset);
+        if self.viewers > 0 || awaits_reset || !state.has_screen() || !is_idle {
             self.last_in_use = Instant::now();
         }
         let stop = || Stop::because("The agent was idle for an hour, with no dashboard open.");
