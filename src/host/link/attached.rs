@@ -251,6 +251,9 @@ impl AgentLink for AttachedAgent {
     }
 
     fn send_queued(&mut self) -> Result<(), Unsent> {
+        if !self.is_held && self.adapter.shows_stale_dialog() {
+            self.keyboard.close_dialog(Instant::now());
+        }
         let accepts_text = !self.is_held && self.adapter.accepts_text();
         self.keyboard.press_next(Instant::now(), accepts_text, |key| match (self.adapter.remote(), key) {
             (Some(remote), Keystroke::Pasted(prompt)) => remote.submit(prompt).or(Err(Unsent::Failed)),
