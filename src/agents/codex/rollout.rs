@@ -241,7 +241,7 @@ impl Rollout {
     fn read_event(&mut self, event: &Payload, recorder: &mut Recorder) {
         match (event.r#type.text(), event.item.object()) {
             ("user_message", _) if !is_context(event.message.text()) => {
-                self.read_prompt(event.message.text(), recorder)
+                self.read_prompt(event.message.text(), recorder);
             }
             ("agent_message", _) => recorder.say(event.message.text()),
             ("task_started", _) => {
