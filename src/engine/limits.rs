@@ -40,6 +40,9 @@ pub fn crossed(state: &State, running: &Calls, next: Next) -> Vec<Reason> {
             if needed > allowed {
                 let detail = match counter {
                     Counter::Quota => "the account's use has risen that much while the agent worked. Other devices move it too".to_owned(),
+                    Counter::Cost if state.spending.is_cost_estimated => {
+                        "over the limit by an upper estimate, since a model has no price in prices.toml".to_owned()
+                    }
                     _ if used > allowed => "over the limit".to_owned(),
                     Counter::Requests => format!("the next request would make it {needed}"),
                     _ => format!("the next call would make it {needed}"),

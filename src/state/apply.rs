@@ -110,7 +110,7 @@ impl State {
                 self.timeline.push(TimelineItem::Mark(format!("reached {}", limit.name())));
             }
             Record::Raised { cause: Cause::Quota(window), to, until } => {
-                self.quota.raise_level(*window, *to, *until)
+                self.quota.raise_level(*window, *to, *until);
             }
             Record::WaitStarted(wait) => self.wait = Some(*wait),
             Record::WaitCancelled => self.wait = None,

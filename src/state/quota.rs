@@ -9,7 +9,7 @@ const HOUR: u64 = 3_600_000;
 const RATE_SPAN: u64 = HOUR;
 /// The services round their figures, so a smaller rise or a shorter time would give a wild rate.
 const LEAST_RISE_FOR_RATE: u64 = POINT;
-const LEAST_SPAN_FOR_RATE: u64 = 1000;
+const LEAST_SPAN_FOR_RATE: u64 = 60_000;
 /// How far a figure that arrives late may be behind the latest one.
 const LARGEST_LAG: u64 = 5 * POINT;
 /// The reset times of one window may differ by a little from one response to the next.

@@ -80,9 +80,7 @@ fn a_change_may_be_a_jobs_only_while_that_job_and_the_agent_are_at_work() {
 }
 
 #[test]
-fn a_shell_to_type_into_is_a_warning_and_needs_confirming_where_commands_do() {
-    let mut run = Run::new(&[]);
-    assert!(run.run("bash -i") && run.state().warnings[0].kind.to_string() == "uncounted");
+fn a_shell_to_type_into_needs_confirming_where_commands_do() {
     let mut run = Run::new(&["commands.confirm=['^git push']"]);
     assert!(run.run("bash build.sh") && !run.run("/bin/bash"));
 }

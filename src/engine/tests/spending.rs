@@ -150,7 +150,7 @@ fn a_model_with_no_price_is_charged_an_estimate_that_is_marked() {
     }));
     assert!(!run.run("true"));
     assert!(run.state().spending.is_cost_estimated);
-    assert_eq!(run.reasons(), ["cost"]);
+    assert!(run.state().open_pause().unwrap().why().contains("upper estimate"));
 }
 
 #[test]
