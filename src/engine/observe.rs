@@ -10,7 +10,7 @@ use crate::facts::budget::Needs;
 use crate::facts::{
     Action, Amounts, Call, CallId, CallResult, Certainty, Charge, Check, CheckKind, Counter, Effect,
     Enforcement, Failure, Finality, LedgerPosition, Observation, Prompt, Record, ResponseUsage, ThreadId,
-    Usage, UsageLimit, WarningKind,
+    Usage, UsageLimit, WHOLE_WINDOW, WarningKind, WindowUse,
 };
 use crate::text::{MESSAGE_BYTES, OUTPUT_BYTES, redact_and_clip};
 
@@ -72,6 +72,12 @@ impl Engine {
         let limit = quota::completed(self.state(), limit);
         if self.state().quota.usage_limit != Some(limit) {
             self.run.record(Record::UsageLimitReached(limit));
+        }
+        // A refusal may come with no figure, and the earlier figure would then contradict it.
+        let full =
+            limit.window.map(|window| WindowUse { window, used: WHOLE_WINDOW, resets_at: limit.resets_at });
+        if let Some(full) = full.filter(|full| self.state().quota.latest(full.window) != Some(*full)) {
+            self.run.record(Record::QuotaSeen { windows: vec![full], charged: 0 });
         }
         self.end_turn(Some(&ThreadId::MAIN));
         self.pause_at_usage_limit();

@@ -176,6 +176,7 @@ fn by_default_the_usage_limit_stops_a_headless_run_and_says_why() {
     run.hit_usage_limit();
     run.exit_with(1);
     assert_eq!(run.exit_with(0), Some((Outcome::Stopped, 124)));
+    assert_eq!(run.state().quota.latest(Window::FiveHour).unwrap().used, 100 * POINT);
     let message = &run.state().ending.as_ref().unwrap().message;
     assert!(message.contains("5-hour usage limit") && message.contains("resets at 01:00"), "{message}");
 }
