@@ -5,7 +5,7 @@ use super::detectors::{FinishedCall, TelemetryCheck};
 use super::life::Life;
 use super::verification::Purpose;
 use super::{Engine, limits, notes, once, quota};
-use crate::evidence::{Verdict, claim_in, is_invalid, issues_in, judge, theory_in};
+use crate::evidence::{Reading, Verdict, claim_in, is_invalid, issues_in, read_result, theory_in};
 use crate::facts::budget::Needs;
 use crate::facts::{
     Action, Amounts, Call, CallId, CallResult, Certainty, Charge, Check, CheckKind, Counter, Effect,
@@ -316,7 +316,7 @@ impl Engine {
                 self.check_for_repetition(&FinishedCall {
                     call: &call,
                     output: "",
-                    verdict: None,
+                    reading: None,
                     is_invalid: true,
                 });
             }
@@ -332,8 +332,11 @@ impl Engine {
             findings.extend(self.detectors.losses.on_outside_writes(self.run.state(), paths));
         }
         self.act_on(findings);
+        let reading =
+            if was_interrupted { None } else { read_result(call, &result.output, result.exit_code) };
         // The output of a read is the person's own files, which the journal does not need.
-        let keeps_output = call.check.is_some() || !call.side_effects.is_empty() || has_failed;
+        let keeps_output =
+            call.check.is_some() || reading.is_some() || !call.side_effects.is_empty() || has_failed;
         self.run.record(Record::CallFinished {
             call_id: call.id.clone(),
             // An interrupted command may or may not have done its work.
@@ -344,8 +347,7 @@ impl Engine {
         if was_interrupted {
             return;
         }
-        let verdict = call.check.as_ref().and_then(|check| judge(check, &result.output, result.exit_code));
-        let is_invalid = match &verdict {
+        let is_invalid = match reading.as_ref().map(|reading| &reading.verdict) {
             _ if !call.is_shell => has_failed,
             Some(Verdict::Failed(Failure { tests, .. })) if !tests.is_empty() => false,
             _ => is_invalid(call.action, &result.output, result.exit_code),
@@ -353,10 +355,13 @@ impl Engine {
         self.check_for_repetition(&FinishedCall {
             call,
             output: &result.output,
-            verdict: verdict.as_ref(),
+            reading: reading.as_ref(),
             is_invalid,
         });
-        if let Some((check, verdict)) = call.check.clone().zip(verdict) {
+        if let Some(Reading { check, verdict, is_test_round }) = reading {
+            if is_test_round && !call.is_test_round {
+                self.run.record(Record::TestRoundSeen { call_id: call.id.clone() });
+            }
             self.on_verdict(call.id.clone(), check, verdict, is_invalid);
         }
     }

@@ -99,6 +99,7 @@ impl Verification {
                     fingerprint: short_hash([command, &headline]),
                     tests: Vec::new(),
                     headline,
+                    ran: None,
                 })
             }
         };

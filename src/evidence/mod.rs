@@ -24,4 +24,4 @@ pub use patch::patch_paths;
 pub use prose::{claim_in, first_sentence, is_nothing, issues_in, theory_in};
 pub use result::{digest, is_invalid};
 pub use shell::{Script, is_known_tool, opaque_check};
-pub use verdict::{Verdict, judge};
+pub use verdict::{Reading, Verdict, judge, read_result};

@@ -6,7 +6,7 @@ use super::fingerprint::fingerprint;
 use super::runners::Report;
 use super::{crash, output};
 use crate::facts::check::ExitCodeProves;
-use crate::facts::{Check, CheckKind, Failure};
+use crate::facts::{Call, Check, CheckKind, Failure};
 use crate::text::masked_line;
 
 const MAX_HEADLINE_CHARS: usize = 200;
@@ -24,6 +24,22 @@ pub enum Verdict {
         tests: Option<u32>,
     },
     Failed(Failure),
+}
+
+/// The check that a finished call has turned out to be, and its result.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reading {
+    pub check: Check,
+    pub verdict: Verdict,
+    /// The call has run a whole suite, a package or a folder. Its command alone may not have shown that.
+    pub is_test_round: bool,
+}
+
+/// `None` if the call is no check, or if its output proves nothing.
+pub fn read_result(call: &Call, output: &str, exit_code: Option<i32>) -> Option<Reading> {
+    let check = call.check.clone()?;
+    let verdict = judge(&check, output, exit_code)?;
+    Some(Reading { check, verdict, is_test_round: call.is_test_round })
 }
 
 /// Reads the result of `check`. `None` means that the output proves nothing, as with a run of zero tests.
@@ -106,6 +122,7 @@ fn failed(check: &Check, report: Report) -> Verdict {
     shown.dedup();
     Verdict::Failed(Failure {
         fingerprint: fingerprint(&tests, &report.errors, &context),
+        ran: (report.failed > 0).then(|| report.failed.saturating_add(report.passed.unwrap_or(0))),
         tests: shown,
         headline: masked_line(&headline, MAX_HEADLINE_CHARS),
     })
@@ -121,7 +138,7 @@ fn unexplained(check: &Check, lines: &[&str], exit_code: Option<i32>) -> Failure
         None => format!("exit code {exit_code}, with no output"),
     };
     let context = format!("{exit_code} {}", check.identity());
-    Failure { fingerprint: fingerprint(&[], &errors, &context), tests: Vec::new(), headline }
+    Failure { fingerprint: fingerprint(&[], &errors, &context), tests: Vec::new(), headline, ran: None }
 }
 
 #[cfg(test)]

@@ -48,6 +48,9 @@ pub struct Failure {
     pub tests: Vec<String>,
     /// The error in one plain, masked line.
     pub headline: String,
+    /// How many tests ran, passing or failing, if the runner said. Skipped tests do not count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ran: Option<u32>,
 }
 
 /// What the exit code of the whole call says about the check in it.

@@ -89,6 +89,10 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "is_default")]
         output: String,
     },
+    /// A call's output has shown that the call was a test round, which its command did not show.
+    TestRoundSeen {
+        call_id: CallId,
+    },
     CheckPassed {
         call_id: CallId,
         check: Check,

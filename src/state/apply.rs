@@ -158,6 +158,7 @@ impl State {
             | Record::ToolSeen { .. }
             | Record::ContextChanged { .. }
             | Record::RollbackFinished
+            | Record::TestRoundSeen { .. }
             | Record::Raised { .. }
             | Record::Reserved { .. }
             | Record::RepeatRefused { .. } => {}

@@ -52,6 +52,7 @@ impl Spending {
         "task_started",
         "call_admitted",
         "call_declined",
+        "test_round_seen",
         "tokens_used",
         "cost_reported",
         "quota_seen",
@@ -66,6 +67,7 @@ impl Spending {
             Record::TaskStarted { .. } => self.tasks_started += 1,
             Record::CallAdmitted { call, steps } => movement.added = Amounts::of_call(call, *steps),
             Record::CallDeclined { refund, .. } => movement.removed.clone_from(refund),
+            Record::TestRoundSeen { .. } => movement.added.set(Counter::TestRounds, 1),
             Record::TokensUsed(charge) => movement.added = self.use_tokens(charge, entry.at),
             Record::CostReported { cost } => {
                 let ours = self.total.get(Counter::Cost).saturating_sub(self.nested_cost);

@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use super::Finding;
 use crate::engine::calls::Calls;
-use crate::evidence::{Verdict, digest, is_debugging};
+use crate::evidence::{Reading, Verdict, digest, is_debugging};
 use crate::facts::{
     Action, BlobId, Call, CallId, Change, CheckKind, Recent, Record, Signal, TreeId, Waste, push_bounded,
 };
@@ -43,14 +43,16 @@ struct Version {
 pub struct FinishedCall<'a> {
     pub call: &'a Call,
     pub output: &'a str,
-    pub verdict: Option<&'a Verdict>,
+    pub reading: Option<&'a Reading>,
     /// The call itself was wrong, like an edit that does not apply or a command that does not exist.
     pub is_invalid: bool,
 }
 
 impl CycleDetector {
     pub fn on_result(&mut self, finished: &FinishedCall, running: &Calls) -> Vec<Finding> {
-        let &FinishedCall { call, output, verdict, is_invalid } = finished;
+        let &FinishedCall { call, output, reading, is_invalid } = finished;
+        let check = reading.map(|reading| &reading.check);
+        let verdict = reading.map(|reading| &reading.verdict);
         let is_read = call.action == Action::Read;
         if call.action == Action::Poll || call.sleeps {
             self.reads_left_in_wait = READS_PER_WAIT + 1;
@@ -62,17 +64,15 @@ impl CycleDetector {
         }
 
         let output_digest = digest(call.action, output);
-        let repeats = self.count(
-            match (call.check.as_ref().filter(|check| check.kind != CheckKind::Script), verdict) {
-                (Some(check), Some(Verdict::Failed(failure))) => {
-                    short_hash([&*check.identity(), &failure.fingerprint])
-                }
-                (Some(check), Some(Verdict::Passed { .. })) => short_hash([&*check.identity()]),
-                // When a read tool is asked for a file again, it may only say that the file has not changed.
-                _ if !call.is_shell && is_read => call.key.clone(),
-                _ => short_hash([&*call.key, output_digest.as_deref().unwrap_or_default()]),
-            },
-        );
+        let repeats = self.count(match (check.filter(|check| check.kind != CheckKind::Script), verdict) {
+            (Some(check), Some(Verdict::Failed(failure))) => {
+                short_hash([&*check.identity(), &failure.fingerprint])
+            }
+            (Some(check), Some(Verdict::Passed { .. })) => short_hash([&*check.identity()]),
+            // When a read tool is asked for a file again, it may only say that the file has not changed.
+            _ if !call.is_shell && is_read => call.key.clone(),
+            _ => short_hash([&*call.key, output_digest.as_deref().unwrap_or_default()]),
+        });
         let waste = match call.action {
             _ if is_invalid => Some(Waste::InvalidAttempt),
             _ if repeats == 0 || is_waiting => None,

@@ -9,8 +9,10 @@ fn check(command: &str) -> Check {
 
 fn settles(passed: &str, failed: &str, tests: &[&str]) -> bool {
     let tests = tests.iter().map(|&test| test.to_owned()).collect();
-    check(passed)
-        .settles(&check(failed), &Failure { fingerprint: String::new(), tests, headline: String::new() })
+    check(passed).settles(
+        &check(failed),
+        &Failure { fingerprint: String::new(), tests, headline: String::new(), ran: None },
+    )
 }
 
 #[test]
