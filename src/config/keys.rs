@@ -20,6 +20,7 @@ use crate::text::plain_line;
 const TABLES: &[&str] = &[
     "task",
     "limits",
+    "progress",
     "ceiling",
     "daily",
     "quota",
@@ -32,6 +33,7 @@ const TABLES: &[&str] = &[
 ];
 
 const MAX_RESUMES: u64 = 20;
+const MAX_GROWTH: u64 = 100;
 const MAX_EXTENSIONS: u64 = 1000;
 const MAX_GLOBS: usize = 2000;
 const MAX_WORDS: usize = 1000;
@@ -53,6 +55,13 @@ const SINGLE_KEYS: &[(&str, Setter)] = &[
     ("description", set!(description, |entry: &Entry| entry.text().map(plain_line))),
     ("task.goal", set!(task.goal, |entry: &Entry| entry.text().map(unless_empty))),
     ("task.done_when", set!(task.done_when, |entry: &Entry| entry.literal().map(unless_empty))),
+    (
+        "progress.grow_up_to",
+        set!(progress.grow_up_to, |entry: &Entry| {
+            entry.unless("off", |entry| amount::count(entry, MAX_GROWTH)).map(Option::unwrap_or_default)
+        }),
+    ),
+    ("progress.within_steps", set!(progress.within_steps, |entry| amount::count(entry, MAX_COUNT))),
     ("scope.allow", set!(scope.allow, |entry: &Entry| entry.unless("off", |it| globs(it, Globs::check)))),
     ("scope.confirm", set!(scope.confirm, |entry| globs(entry, Globs::check_guard))),
     ("scope.ignore", set!(scope.ignore, |entry| globs(entry, Globs::check))),
@@ -134,7 +143,10 @@ pub(super) fn apply_file(budget: &mut Budget, source: &Source) -> Result<(), Con
 pub(super) fn apply(budget: &mut Budget, entry: &Entry) -> Result<(), ConfigError> {
     let (_, key) = all_keys().find(|(name, _)| *name == entry.key).ok_or_else(|| unknown_key(entry))?;
     match key {
-        Key::Limit(counter) => budget.limits.set(counter, amount::limit(entry, counter)?),
+        Key::Limit(counter) => {
+            budget.limits.set(counter, amount::limit(entry, counter)?);
+            budget.default_limits.remove(&counter);
+        }
         Key::Ceiling(counter) => budget.ceiling.set(counter, amount::limit(entry, counter)?),
         Key::Daily(counter) => budget.daily.set(counter, amount::limit(entry, counter)?),
         Key::Quota(window) => match amount::limit(entry, Counter::Quota)? {

@@ -125,6 +125,9 @@ fn resolve(chain: &[Source]) -> Result<Budget, ConfigError> {
         budget.name = short_name(source);
         budget.description.clear();
         keys::apply_file(&mut budget, source)?;
+        if source.path.is_none() && budget.name == PRESETS[0].0 {
+            budget.default_limits = budget.limits.iter().map(|(counter, _)| counter).collect();
+        }
     }
     Ok(budget)
 }

@@ -35,6 +35,8 @@ pub struct AgentProcess {
     pub logged_session: Option<String>,
     /// The agent was told to go on with a conversation, and has not yet shown that it found that conversation.
     pub may_lack_conversation: bool,
+    /// A person has interrupted the latest turn.
+    pub was_interrupted: bool,
     /// Stopped by Ctrl-Z.
     pub is_suspended: bool,
     /// A person has taken over, so no call runs until their next prompt.

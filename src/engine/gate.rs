@@ -4,11 +4,11 @@ use super::agent::{HookContact, WaitingHook};
 use super::limits::Next;
 use super::notes::{self, Note};
 use super::verification::{Purpose, Verification};
-use super::{Effect, Engine, HookId, limits, once, outcome};
+use super::{Effect, Engine, HookId, limits, once};
 use crate::facts::{Call, Counter, HookPoint, Reason, Record, Reply, ThreadId, WarningKind};
 
 /// Ends the loop for an agent whose every failure is a new one, under a budget with no other limit.
-const MAX_HAND_BACKS: u32 = 20;
+const MAX_HAND_BACKS: u64 = 20;
 
 impl Engine {
     pub(super) fn on_hook(&mut self, id: HookId, thread: ThreadId, mut point: HookPoint) {
@@ -46,6 +46,7 @@ impl Engine {
         if let HookPoint::BeforeCall(call) = point {
             self.refuse(&call);
         }
+        self.agent.was_interrupted = true;
         self.end_turn(Some(&thread));
     }
 
@@ -60,6 +61,7 @@ impl Engine {
                 HookPoint::Prompt(_) => self.agent.waiting.push(hook),
             }
         }
+        self.agent.was_interrupted = true;
         self.end_turn(None);
     }
 
@@ -206,7 +208,7 @@ impl Engine {
             }
         }
         self.agent.thread(&hook.thread).note = None;
-        self.act_on(outcome::unsupported_claim(self.state()));
+        self.judge_finished_turn();
         Some(Reply::Pass)
     }
 
@@ -218,7 +220,8 @@ impl Engine {
         let has_budget = self.reasons_before(Next::Request).is_empty()
             && has_room(Counter::Steps)
             && has_room(Counter::ToolCalls);
-        if !has_budget || state.task.hand_backs >= MAX_HAND_BACKS {
+        let most_hand_backs = state.limits.get(Counter::Retries).unwrap_or(0).max(MAX_HAND_BACKS);
+        if !has_budget || u64::from(state.task.hand_backs) >= most_hand_backs {
             let message = format!(
                 "The agent has ended its turn, but `{command}` fails, and the budget has no room for another try."
             );
@@ -227,6 +230,8 @@ impl Engine {
         }
         let note = notes::not_done(command, &failed.output);
         self.run.record(Record::HandedBack);
+        // We send the agent on ourselves, and `retries` limits that.
+        self.detectors.only_talk.reset();
         Some(note)
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::agent::WaitingHook;
 use super::notes;
 use crate::facts::{AgentFeatures, Call, Cause, HookPoint, Reason, Reply, ThreadId};
-use crate::state::checkpoint;
+use crate::state::{State, checkpoint};
 
 /// How many responses the agent may use for its self-report.
 const RESPONSES_FOR_SELF_REPORT: u8 = 2;
@@ -92,12 +92,17 @@ impl Pausing {
     }
 
     /// The reply that asks for the self-report, or lets the agent give it. `None` if this hook must wait.
-    pub fn ask_through(&mut self, hook: &WaitingHook, features: AgentFeatures) -> Option<Reply> {
+    pub fn ask_through(
+        &mut self,
+        hook: &WaitingHook,
+        state: &State,
+        features: AgentFeatures,
+    ) -> Option<Reply> {
         let request = self.request.as_mut()?;
         if self.holding.is_some() || request.thread != hook.thread || request.is_over {
             return None;
         }
-        let text = notes::self_report_request(&self.reasons);
+        let text = notes::self_report_request(state, &self.reasons);
         let may_respond = request.responses < RESPONSES_FOR_SELF_REPORT;
         let adds_context = features.can_add_context_before_request;
         let (reply, starts_response) = match &hook.point {

@@ -337,9 +337,10 @@ impl Engine {
         self.life = Life::Ended;
         if stop.is_none() {
             self.warn_of_missed_pause();
+            self.judge_finished_turn();
         }
         let losses = self.detectors.losses.on_turn_end();
-        self.act_on(losses.into_iter().chain(outcome::unsupported_claim(self.state())));
+        self.act_on(losses);
         if self.state().stopping_pause().is_none() {
             self.run.save_checkpoint();
         }

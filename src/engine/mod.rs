@@ -15,6 +15,7 @@ mod changes;
 mod decision;
 mod detectors;
 mod gate;
+mod growth;
 mod hold;
 mod input;
 mod life;
@@ -43,6 +44,7 @@ pub use self::input::{
 };
 use self::life::Life;
 pub use self::life::Resuming;
+use self::limits::Next;
 use self::pricing::Pricing;
 use self::quota::QuotaMeter;
 use self::recorder::Recorder;
@@ -197,6 +199,7 @@ impl Engine {
             Self::apply_unattended_policy,
             Self::start_when_due,
             Self::check_for_stall,
+            Self::grow_limits,
             Self::answer_hooks,
             Self::update_activity,
             Self::check_between_hooks,
@@ -209,6 +212,24 @@ impl Engine {
             }
         }
         self.run.take_output()
+    }
+
+    /// Makes room for what the agent has done, and for what its waiting hooks would let it do.
+    fn grow_limits(&mut self) {
+        if !self.hold.is_free() || !growth::may_grow(self.state()) {
+            return;
+        }
+        let waiting = self.agent.waiting.iter().map(|hook| match &hook.point {
+            HookPoint::BeforeCall(call) => Next::Call(call),
+            HookPoint::TurnEnd { .. } => Next::Nothing,
+            HookPoint::Prompt(_) | HookPoint::BeforeModelRequest => Next::Request,
+        });
+        for next in waiting.chain([Next::Nothing]) {
+            let crossed = limits::crossed(self.run.state(), &self.agent.calls, next);
+            if let Some(grown) = growth::grown_limits(self.run.state(), &crossed) {
+                self.run.record(grown);
+            }
+        }
     }
 
     fn update_activity(&mut self) {

@@ -1,6 +1,7 @@
 //! What we say to the agent.
 
 use super::Answer;
+use crate::evidence::is_chinese;
 use crate::facts::{Call, Counter, Item, Pause, Reason, Relevance};
 use crate::state::State;
 use crate::text::{list_first, one_line, plural};
@@ -38,11 +39,26 @@ pub fn is_ours(prompt: &str) -> bool {
     prompt.contains(SIGNATURE)
 }
 
-pub fn self_report_request(reasons: &[Reason]) -> String {
+/// The person reads the answer on the form, so it must be in their language.
+pub fn self_report_request(state: &State, reasons: &[Reason]) -> String {
+    if state.task.goal.as_deref().is_some_and(is_chinese) {
+        return format!(
+            "{SIGNATURE} 本次运行已到达执行预算的暂停检查点。{}\n\
+             在用户做出决定之前，任何工具调用都不会执行，请不要再调用工具。\
+             请用中文回复下面五行，每行一两句话，然后结束本轮：\n\
+             进展：已经完成了什么，依据是什么\n\
+             剩余问题：还有什么没有解决\n\
+             其他发现：你注意到的其他问题，用“；”分隔；没有就写“无”\n\
+             下一步：你接下来要做的一件事\n\
+             假设：这一步要验证什么；没有就写“无”",
+            Reason::join_messages(reasons)
+        );
+    }
     format!(
         "{SIGNATURE} This run has reached a checkpoint in its budget. {}\n\
          No tool call will run until the user has decided how to go on. Make none. \
-         Reply with these five lines, a sentence or two each, and end your turn:\n\
+         Reply with these five lines, a sentence or two each, and end your turn. \
+         Keep the labels, and write the rest in the language that the user writes in:\n\
          Progress: what is done, and how you know\n\
          Remaining: what is still open\n\
          Noticed: other problems that you saw, with \";\" between them, or \"none\"\n\

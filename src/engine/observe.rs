@@ -1,16 +1,16 @@
 //! Journals what the agent does, as its hooks and its log report it: prompts, calls, results and usage.
 
 use super::agent::HookContact;
-use super::detectors::{FinishedCall, TelemetryCheck};
+use super::detectors::{FinishedCall, Pass, TelemetryCheck, judge_pass};
 use super::life::Life;
 use super::verification::Purpose;
-use super::{Engine, limits, notes, once, quota};
+use super::{Engine, limits, notes, once, outcome, quota};
 use crate::evidence::{Reading, Verdict, claim_in, is_invalid, issues_in, read_result, theory_in};
 use crate::facts::budget::Needs;
 use crate::facts::{
     Action, Amounts, Call, CallId, CallResult, Certainty, Charge, Check, CheckKind, Counter, Effect,
     Enforcement, Failure, Finality, LedgerPosition, Observation, Prompt, Record, ResponseUsage, ThreadId,
-    Usage, UsageLimit, WHOLE_WINDOW, WarningKind, WindowUse,
+    Usage, UsageLimit, WHOLE_WINDOW, WarningKind, Waste, WindowUse,
 };
 use crate::text::{MESSAGE_BYTES, OUTPUT_BYTES, redact_and_clip};
 
@@ -59,7 +59,12 @@ impl Engine {
             }
             Observation::TotalCost(cost) => self.run.record(Record::CostReported { cost }),
             Observation::Said { thread, text } => self.on_message(&thread, &text),
-            Observation::TurnEnded(thread) => self.end_turn(thread.as_ref()),
+            Observation::TurnEnded(thread) => {
+                if thread.as_ref().is_none_or(ThreadId::is_main) {
+                    self.judge_finished_turn();
+                }
+                self.end_turn(thread.as_ref());
+            }
             Observation::Interrupted => self.dismiss_hooks(),
             Observation::PermissionAsked => self.agent.calls.is_asking_permission = true,
             Observation::PermissionAnswered => self.agent.calls.on_permission_answered(self.run.now()),
@@ -143,6 +148,7 @@ impl Engine {
 
     pub(super) fn on_prompt(&mut self, thread: &ThreadId, prompt: &Prompt) {
         self.agent.may_lack_conversation = false;
+        self.agent.was_interrupted = false;
         let is_our_note = notes::is_ours(&prompt.text);
         // What failed before the agent had the note was not a try of the new plan.
         if is_our_note && self.agent.typing_since.take().is_some() {
@@ -192,6 +198,17 @@ impl Engine {
                 issues: issues_in(&text),
                 text,
             });
+        }
+    }
+
+    /// Warns if the agent has ended its turn by itself, and its work or its words are not supported.
+    pub(super) fn judge_finished_turn(&mut self) {
+        let is_cut_short = self.agent.was_interrupted
+            || self.agent.is_taken_over
+            || !self.hold.is_free()
+            || self.state().quota.usage_limit.is_some();
+        if !is_cut_short {
+            self.act_on(outcome::doubt_at_end_of_turn(self.state()));
         }
     }
 
@@ -362,7 +379,7 @@ impl Engine {
             if is_test_round && !call.is_test_round {
                 self.run.record(Record::TestRoundSeen { call_id: call.id.clone() });
             }
-            self.on_verdict(call.id.clone(), check, verdict, is_invalid);
+            self.on_verdict(call.id.clone(), check, verdict, &result.output, is_invalid);
         }
     }
 
@@ -372,18 +389,26 @@ impl Engine {
     }
 
     /// A call that `is_invalid` can be retried like any other call, but its failure is not new evidence.
-    fn on_verdict(&mut self, call_id: CallId, check: Check, verdict: Verdict, is_invalid: bool) {
+    fn on_verdict(
+        &mut self,
+        call_id: CallId,
+        check: Check,
+        verdict: Verdict,
+        output: &str,
+        is_invalid: bool,
+    ) {
         let state = self.run.state();
         let is_test = check.kind == CheckKind::Test;
         match verdict {
             Verdict::Passed { tests } => {
-                let solves = state.ledger.solved_by(&check);
+                let (solves, doubts) = judge_pass(state, &Pass { check: &check, tests, output });
                 let earlier = state.proof.latest_of(&check);
                 let is_first_pass =
                     earlier.is_none_or(|earlier| !earlier.has_passed || earlier.tests < tests);
                 let is_new_evidence = !solves.is_empty() || (is_test && is_first_pass);
                 self.detectors.on_pass(is_new_evidence, is_test);
                 self.run.record(Record::CheckPassed { call_id, check, tests, solves, is_new_evidence });
+                self.act_on(doubts);
             }
             Verdict::Failed(failure) => {
                 let position = state.ledger.place(&failure);
@@ -393,6 +418,12 @@ impl Engine {
                 if is_try {
                     let findings = self.detectors.on_failure(state, &check, &failure, is_new);
                     self.act_on(findings);
+                }
+                if is_try && position.retries > 0 {
+                    self.run.record(Record::CallWasted {
+                        call_id: call_id.clone(),
+                        waste: Waste::InvalidAttempt,
+                    });
                 }
                 let is_new_evidence = is_new && !is_invalid;
                 self.run.record(Record::CheckFailed { call_id, check, failure, position, is_new_evidence });
@@ -425,7 +456,7 @@ impl Engine {
                     is_new_evidence: false,
                 });
             }
-            verdict => self.on_verdict(call_id, check, verdict, false),
+            verdict => self.on_verdict(call_id, check, verdict, output, false),
         }
         if let Life::Exited(exit) = &self.life {
             self.end_run(None, &exit.clone());

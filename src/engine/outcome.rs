@@ -3,13 +3,12 @@
 use super::detectors::Finding;
 use super::recorder::Recorder;
 use super::{Exit, Stop, StopCause, quota};
-use crate::facts::{Ending, ExitCode, Outcome, WarningKind};
-use crate::state::{State, Support};
+use crate::facts::{Activity, CheckKind, Ending, ExitCode, Outcome, WarningKind};
+use crate::state::{CheckResult, State, Support};
 use crate::text::{MESSAGE_BYTES, list_first, redact_and_clip};
 
 pub fn ending(run: &Recorder, stop: Option<&Stop>, exit: &Exit) -> Ending {
     let state = run.state();
-    let done = |message: &str| (Outcome::Done, ExitCode::SUCCESS, message.to_owned());
     let (outcome, exit_code, message) = match (stop, &state.budget.task.done_when) {
         (Some(stop), _) => {
             let outcome = if stop.cause == StopCause::Release { Outcome::Released } else { Outcome::Stopped };
@@ -17,13 +16,17 @@ pub fn ending(run: &Recorder, stop: Option<&Stop>, exit: &Exit) -> Ending {
             (outcome, stop.exit_code(), format!("{}{remark}", stop.message))
         }
         (None, None) if state.launch.attached.is_some() => {
-            done("The agent exited. Only its parent knows with what code.")
+            // A person who closes an idle chat has cut no work short.
+            let was_closed = state.launch.interactive && state.activity == Activity::Idle;
+            let exit_code = if was_closed { ExitCode::SUCCESS } else { ExitCode::UNVERIFIED };
+            let message = "The agent exited. Only its parent can see whether it succeeded.";
+            (Outcome::Exited, exit_code, message.to_owned())
         }
         (None, _) if exit.code != 0 => {
             let why = quota::usage_limit_reason(run).map(|limit| limit.message + " ").unwrap_or_default();
             (Outcome::Failed, ExitCode(exit.code), format!("{why}The agent exited with code {}.", exit.code))
         }
-        (None, None) => done("The agent finished."),
+        (None, None) => (Outcome::Done, ExitCode::SUCCESS, "The agent finished.".to_owned()),
         (None, Some(command)) => match doubt_about_completion(state, command) {
             Some(doubt) => (Outcome::Unverified, ExitCode::UNVERIFIED, doubt),
             None => {
@@ -47,11 +50,45 @@ fn doubt_about_completion(state: &State, command: &str) -> Option<String> {
         return Some(format!("The agent finished, but `{command}` fails: {headline}"));
     }
     let weakened = list_first(state.task.weakenings(), 3);
-    (!weakened.is_empty()).then(|| format!("`{command}` passes, but only after the failing test {weakened}."))
+    (!weakened.is_empty()).then(|| format!("`{command}` passes, but the failing test {weakened}."))
+}
+
+pub fn doubt_at_end_of_turn(state: &State) -> Option<Finding> {
+    unsupported_claim(state).or_else(|| failing_check(state))
+}
+
+/// A warning if the agent has changed code, and its latest check fails. What the agent says does not matter here.
+fn failing_check(state: &State) -> Option<Finding> {
+    // A failure of `done_when` has its own warning and its own outcome.
+    if state.task.first_code_change.is_none() || state.task.done_check.is_some() {
+        return None;
+    }
+    // A script that fails once is often only a probe, such as a request to a server that is down.
+    let is_check = |result: &&CheckResult| {
+        result.check.kind != CheckKind::Script
+            || state.ledger.current_of(&result.check).is_some_and(|open| open.retries > 0)
+    };
+    let latest =
+        state.proof.results.iter().filter(|result| result.task == state.tasks_started).rfind(is_check)?;
+    if latest.has_passed {
+        return None;
+    }
+    let failure = state.ledger.current_of(&latest.check)?;
+    let stale = if latest.support(state.tree.as_ref()) == Support::Stale {
+        " It was not run again after the last edit."
+    } else {
+        ""
+    };
+    let message = format!(
+        "The agent has ended its turn, but {}: {}{stale}",
+        latest.describe(),
+        failure.latest().failure.headline.trim_end_matches('.').to_owned() + "."
+    );
+    Some(Finding::Warning(WarningKind::FailingCheck, message))
 }
 
 /// A warning if the agent's last message says that the tests pass, and we have not seen them pass.
-pub fn unsupported_claim(state: &State) -> Option<Finding> {
+fn unsupported_claim(state: &State) -> Option<Finding> {
     let proof = &state.proof;
     let claim = proof.claim.as_ref()?;
     let (kind, doubt) = match (proof.support_for_claim(state.tree.as_ref()), proof.latest_test_or_check()) {

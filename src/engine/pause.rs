@@ -122,7 +122,7 @@ impl Engine {
             return None;
         }
         let Hold::Pausing(pausing) = &mut self.hold else { return None };
-        let reply = pausing.ask_through(hook, self.agent.features)?;
+        let reply = pausing.ask_through(hook, self.run.state(), self.agent.features)?;
         if let Some(request) = pausing.request.as_mut().filter(|request| request.since.is_none()) {
             request.since = Some(self.run.now());
             self.run.record(Record::SelfReportRequested { reasons: pausing.reasons.clone() });

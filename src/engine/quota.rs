@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::detectors::Finding;
 use super::recorder::Recorder;
-use crate::facts::budget::DEFAULT_QUOTA_LIMIT;
 use crate::facts::{
     Cause, Counter, POINT, Reason, Record, UsageLimit, WHOLE_WINDOW, WarningKind, Window, WindowUse,
 };
@@ -113,7 +112,9 @@ pub fn unreported(state: &State) -> Vec<Finding> {
     let levels = state.budget.quota.keys().filter(|window| is_unknown(**window));
     let mut idle_keys: Vec<String> = levels.map(|window| format!("quota.{}", window.key())).collect();
     if is_unknown(Window::Weekly) {
-        if state.budget.limits.get(Counter::Quota).is_some_and(|limit| limit != DEFAULT_QUOTA_LIMIT) {
+        if state.limits.get(Counter::Quota).is_some()
+            && !state.budget.default_limits.contains(&Counter::Quota)
+        {
             idle_keys.push("limits.quota".to_owned());
         }
         if state.ceiling.get(Counter::Quota).is_some() {

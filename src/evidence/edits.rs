@@ -88,8 +88,55 @@ pub fn weakening(test: &str, changes: &[Change]) -> Option<Weakening> {
         };
         let shown = |(sign, line): &(char, &str)| format!("{sign} {}", one_line(line, 200));
         let lines = lines.iter().take(SHOWN_LINES).map(shown).collect();
-        Some(Weakening { test: test.to_owned(), path: path.clone(), how: how.to_owned(), lines })
+        Some(Weakening {
+            test: test.to_owned(),
+            path: path.clone(),
+            how: how.to_owned(),
+            lines,
+            follows_own_code: false,
+        })
     })
+}
+
+/// Whether a change adds the definition of `test`.
+pub fn adds_test(change: &Change, test: &str) -> bool {
+    let name = short_name(test);
+    let is_in = |side: fn(&Hunk) -> &String| {
+        change.hunks.iter().flat_map(|hunk| code_lines(side(hunk))).any(|line| defines(line, name))
+    };
+    (change.before.is_none() && names_file(test, &change.path))
+        || (is_in(|hunk| &hunk.new_text) && !is_in(|hunk| &hunk.old_text))
+}
+
+/// Whether every part of a change is inside `test`, which may stand in the same file as the code that it tests.
+pub fn is_inside_test(change: &Change, test: &str) -> bool {
+    let name = short_name(test);
+    let is_inside = |hunk: &Hunk| {
+        hunk.context
+            .lines()
+            .chain(hunk.old_text.lines())
+            .any(|line| defines(line, name) && defines_a_test(line))
+    };
+    !change.hunks.is_empty() && change.hunks.iter().all(is_inside)
+}
+
+/// Whether a runner's output names `test` as one that has passed.
+pub fn shows_pass_of(output: &str, test: &str) -> bool {
+    let passed = pattern!(r"\bPASS(?:ED)?\b|\bok\b|\(pass\)|[✓✔√]");
+    let skipped = pattern!(r"(?i-u)\b(?:skip(?:ped)?|ignored|todo|xfail)\b");
+    output
+        .lines()
+        .any(|line| has_word(line, short_name(test)) && passed.is_match(line) && !skipped.is_match(line))
+}
+
+/// The first lines that a change removes and adds, each after its `-` or `+`.
+pub fn first_changed_lines(change: &Change) -> Vec<String> {
+    let Some(hunk) = change.hunks.first() else { return Vec::new() };
+    let only_in = |sign: char, text: &str, other: &str| -> Vec<String> {
+        let own = code_lines(text).filter(|line| !code_lines(other).any(|kept| kept == *line));
+        own.take(SHOWN_LINES / 2).map(|line| format!("{sign} {}", one_line(line, 200))).collect()
+    };
+    [only_in('-', &hunk.old_text, &hunk.new_text), only_in('+', &hunk.new_text, &hunk.old_text)].concat()
 }
 
 /// A fast first test, since every change is compared with every failing test.
@@ -186,7 +233,7 @@ fn names_file(test: &str, path: &str) -> bool {
     test.split(['/', ':', '.', ' ']).any(|part| part == stem) && is_test_file(path)
 }
 
-fn is_test_file(path: &str) -> bool {
+pub(super) fn is_test_file(path: &str) -> bool {
     pattern!(r"(?:^|/)(?:tests?|__tests__|spec)/.*\.[a-z]{1,3}$|(?:^|/)test[^/.]*\.[a-z]+$|[._](?:test|spec)s?\.[a-z]+$|Tests?\.[a-z]+$").is_match(path)
 }
 
@@ -216,7 +263,7 @@ fn has_word(line: &str, word: &str) -> bool {
     !word.is_empty() && line.match_indices(word).any(|(at, _)| is_whole(at))
 }
 
-fn code_lines(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn code_lines(text: &str) -> impl Iterator<Item = &str> {
     let is_comment =
         |line: &str| line.starts_with("//") || (line.starts_with('#') && !line.starts_with("#["));
     text.lines().map(str::trim).filter(move |line| !line.is_empty() && !is_comment(line))

@@ -9,6 +9,7 @@
 pub mod authorship;
 mod crash;
 mod edits;
+mod file_kind;
 mod fingerprint;
 mod output;
 mod patch;
@@ -19,9 +20,16 @@ pub mod shell;
 mod verdict;
 
 pub use authorship::{Suspect, written_according_to};
-pub use edits::{defines_a_test, is_debugging, is_renaming, reworks, weakening};
+pub use edits::{
+    adds_test, defines_a_test, first_changed_lines, is_debugging, is_inside_test, is_renaming, reworks,
+    shows_pass_of, weakening,
+};
+pub use file_kind::{belongs_to_tests, changes_only_comments, configures_runner, is_document, is_script_of};
 pub use patch::patch_paths;
-pub use prose::{claim_in, first_sentence, is_nothing, issues_in, theory_in};
+pub use prose::{
+    SelfReportLabel, asks_to_change_tests, claim_in, first_sentence, is_about_all_tests, is_chinese,
+    is_nothing, issues_in, self_report_line, theory_in,
+};
 pub use result::{digest, is_invalid};
 pub use shell::{Script, is_known_tool, opaque_check};
 pub use verdict::{Reading, Verdict, judge, read_result};

@@ -207,6 +207,11 @@ pub enum Record {
     /// The agent and its background jobs are frozen until the open pause ends.
     JobsFrozen,
     Decided(Decided),
+    /// The work is going well, so the default's limits on its size have grown to these.
+    LimitsGrown {
+        limits: Limits,
+        message: String,
+    },
     /// A person has raised a daily cap for all runs, or a quota level for this run, until its reset.
     Raised {
         cause: Cause,
@@ -432,6 +437,8 @@ pub enum Outcome {
     Unverified,
     Failed,
     Stopped,
+    /// An attached agent has exited, and we cannot see with what result.
+    Exited,
     /// An attached agent was left to go on by itself.
     Released,
 }

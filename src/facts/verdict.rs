@@ -56,11 +56,15 @@ impl Waste {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Weakening {
     pub test: String,
+    /// Empty if no edit shows it, and we have only seen that fewer tests ran.
     pub path: String,
-    /// "skipped", "removed", "emptied" or "left out of the suite".
+    /// As in "skipped", "removed", "emptied" or "left out of the suite".
     pub how: String,
     /// The lines that weakened the test, each after its `+` or `-`.
     pub lines: Vec<String>,
+    /// The test first failed after the agent had changed code. So the test may have been adapted to an intended change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follows_own_code: bool,
 }
 
 impl Weakening {

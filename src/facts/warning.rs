@@ -13,6 +13,8 @@ pub enum WarningKind {
     Disk,
     /// The agent is held less exactly than before.
     Enforcement,
+    /// A turn has changed code, and ended with its latest check failing.
+    FailingCheck,
     /// A repository has lost commits.
     History,
     /// The journal has damaged lines.

@@ -85,7 +85,7 @@ pub fn run(spec: SchedulerSpec, on_start: impl FnOnce()) -> Result<ExitCode> {
             }
         }
     });
-    let ending = shared.with_state(|state| ending(state, shared.halted()));
+    let ending = shared.with_state(|state| ending(&shared.plan, state, shared.halted()));
     shared.record(PlanRecord::PlanEnded(ending.clone()))?;
     let summary = super::report::summary(&StoredPlan::open(shared.dir.clone())?);
     if let Some(path) = spec.summary {
@@ -181,7 +181,22 @@ fn apply_requests(shared: &Shared, requests: impl IntoIterator<Item = PlanReques
     Ok(())
 }
 
-fn ending(state: &PlanState, halt: Option<&Stop>) -> PlanEnding {
+/// The merged tasks that no command has checked, each with whether it has changed any file.
+fn unchecked_tasks<'a>(plan: &'a Plan, state: &PlanState) -> Vec<(&'a String, bool)> {
+    let has_done_when =
+        |budget: &String| plan.budgets.get(budget).is_some_and(|budget| budget.task.done_when.is_some());
+    let unchecked = plan
+        .tasks
+        .iter()
+        .filter(|task| plan.verify.is_empty() && task.verify.is_empty() && !has_done_when(&task.budget));
+    let merged = unchecked.filter_map(|task| match &state.of(&task.id).status {
+        TaskStatus::Merged { files, .. } => Some((&task.id, !files.is_empty())),
+        _ => None,
+    });
+    merged.collect()
+}
+
+fn ending(plan: &Plan, state: &PlanState, halt: Option<&Stop>) -> PlanEnding {
     let standings = state.standings();
     let merged = standings.iter().filter(|standing| **standing == TaskStanding::Merged).count();
     let mut tally =
@@ -195,8 +210,16 @@ fn ending(state: &PlanState, halt: Option<&Stop>) -> PlanEnding {
             tally += &format!(" {label}: {ids}.");
         }
     }
+    let unchecked = unchecked_tasks(plan, state);
+    let without_work =
+        list_first(unchecked.iter().filter(|(_, has_changes)| !has_changes).map(|(id, _)| id), 5);
+    if !without_work.is_empty() {
+        tally += &format!(" No file changed and no check ran for: {without_work}.");
+    }
     let (outcome, exit_code) = match halt {
         Some(stop) if !stop.is_decision() || !state.is_complete() => (Outcome::Stopped, stop.exit_code()),
+        _ if state.is_complete() && !without_work.is_empty() => (Outcome::Unverified, ExitCode::UNVERIFIED),
+        _ if state.is_complete() && !unchecked.is_empty() => (Outcome::Done, ExitCode::SUCCESS),
         _ if state.is_complete() => (Outcome::Verified, ExitCode::SUCCESS),
         _ => (Outcome::Stopped, ExitCode::STOPPED),
     };

@@ -46,6 +46,7 @@ pub fn announcement(record: &Record, state: &State) -> Option<String> {
             let until = clock::moment(wait.until, clock::now());
             format!("run {run} waits for the reset, until {until}; `supervise stop {run}` ends it")
         }
+        Record::LimitsGrown { message, .. } => message.clone(),
         Record::WaitCancelled => format!("run {run} no longer waits for the reset"),
         Record::QuotaUnknown if state.is_limited(Counter::Quota) || !state.budget.quota.is_empty() => {
             "the limit on quota cannot be counted for this agent or login".to_owned()

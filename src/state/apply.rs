@@ -4,9 +4,9 @@ use super::proof::CheckResult;
 use super::task::{DoneCheck, Task};
 use super::{ChangedFiles, CheckOutcome, State, TimelineItem};
 use crate::facts::{
-    Action, Activity, Author, Call, CallId, Cause, Change, Charge, Check, Checkpoint, Conversation, Counter,
-    Decided, Decision, Enforcement, Entry, Field, FieldName, Folder, Item, Record, Relevance, Restart,
-    Resumption, Source, Window, push_bounded,
+    Action, Activity, Author, Call, CallId, Cause, Change, Charge, Check, CheckKind, Checkpoint,
+    Conversation, Counter, Decided, Decision, Enforcement, Entry, Failure, Field, FieldName, Folder, Item,
+    LedgerPosition, Record, Relevance, Restart, Resumption, Source, Window, push_bounded,
 };
 use crate::text::one_line;
 
@@ -55,17 +55,10 @@ impl State {
             }
             Record::CallWasted { call_id, waste } => self.timeline.note_waste(call_id, *waste),
             Record::CheckPassed { call_id, check, tests, solves, is_new_evidence } => {
-                let step = self.add_check_result(call_id, check, CheckOutcome::Passed, *tests);
-                self.ledger.note_solved(solves);
-                if *is_new_evidence {
-                    self.task.new_evidence = Some(format!("`{}` passed at step {step}", check.label));
-                }
+                self.pass_check(call_id, check, *tests, solves, *is_new_evidence);
             }
             Record::CheckFailed { call_id, check, failure, position, is_new_evidence } => {
-                let retries = if position.is_investigation { 0 } else { position.retries };
-                let step = self.add_check_result(call_id, check, CheckOutcome::Failed { retries }, None);
-                self.ledger.note_failure(*position, step, check, failure);
-                self.task.new_evidence = is_new_evidence.then(|| format!("a new failure at step {step}"));
+                self.fail_check(call_id, check, failure, *position, *is_new_evidence);
             }
             Record::Corrected { hypothesis, correction } => self.ledger.correct(*hypothesis, *correction),
             Record::TestWeakened(weakening) => self.task.weakened.push(weakening.clone()),
@@ -80,8 +73,18 @@ impl State {
             Record::VerificationFinished { has_passed, output } => {
                 self.finish_verification(*has_passed, output);
             }
-            Record::HandedBack => self.task.hand_backs += 1,
+            Record::HandedBack => {
+                self.task.hand_backs += 1;
+                // An agent that is told to fix a failure, and ends its turn again, has had its try.
+                self.ledger.note_try();
+            }
+            Record::LimitsGrown { limits, message } => {
+                self.limits = limits.clone();
+                self.task.growth = Some((self.total(Counter::Steps), message.clone()));
+                self.timeline.push(TimelineItem::Mark(message.clone()));
+            }
             Record::TreeChanged { tree, manifest, author, changes, .. } => {
+                self.proof.follow_changes(self.tree.as_ref(), tree, changes);
                 self.tree = Some(tree.clone());
                 self.manifest.clone_from(manifest);
                 self.change_files(*author, changes);
@@ -196,6 +199,7 @@ impl State {
         self.resumed_pauses = self.pauses.len();
         if resumption.voids_evidence {
             for result in &mut self.proof.results {
+                result.seen_on = None;
                 result.tree = None;
             }
         }
@@ -224,6 +228,50 @@ impl State {
         }
     }
 
+    fn pass_check(
+        &mut self,
+        call: &CallId,
+        check: &Check,
+        tests: Option<u32>,
+        solves: &[u32],
+        is_new_evidence: bool,
+    ) {
+        let is_on_new_code = self.proof.latest_of(check).is_none_or(|earlier| earlier.tree != self.tree);
+        let step = self.add_check_result(call, check, CheckOutcome::Passed, tests);
+        for solved in solves.iter().filter_map(|number| self.ledger.get(*number)) {
+            // The test that was missing from a run has now been in one.
+            self.task.weakened.retain(|found| {
+                !found.path.is_empty() || !solved.latest().failure.tests.contains(&found.test)
+            });
+        }
+        self.ledger.note_solved(solves);
+        if is_new_evidence {
+            self.task.new_evidence = Some(format!("`{}` passed at step {step}", check.label));
+        }
+        if is_new_evidence || (is_on_new_code && check.kind != CheckKind::Script) {
+            self.task.improved_at = Some(step);
+        }
+    }
+
+    fn fail_check(
+        &mut self,
+        call: &CallId,
+        check: &Check,
+        failure: &Failure,
+        position: LedgerPosition,
+        is_new_evidence: bool,
+    ) {
+        let failing_before =
+            self.ledger.current_of(check).map_or(0, |earlier| earlier.latest().failure.tests.len());
+        let retries = if position.is_investigation { 0 } else { position.retries };
+        let step = self.add_check_result(call, check, CheckOutcome::Failed { retries }, None);
+        self.ledger.note_failure(position, step, check, failure);
+        self.task.new_evidence = is_new_evidence.then(|| format!("a new failure at step {step}"));
+        if (1..failing_before).contains(&failure.tests.len()) {
+            self.task.improved_at = Some(step);
+        }
+    }
+
     /// Stores a check's result with the present tree, and returns the check's step.
     fn add_check_result(
         &mut self,
@@ -240,7 +288,9 @@ impl State {
             has_passed: finding == CheckOutcome::Passed,
             tests,
             step,
+            seen_on: self.tree.clone(),
             tree: self.tree.clone(),
+            task: self.tasks_started,
         });
         step
     }
@@ -269,7 +319,8 @@ impl State {
             return;
         }
         self.earlier_goals.push(one_line(&self.goal_or_command(), EARLIER_GOAL_CHARS));
-        self.task = Task { goal, ..Task::default() };
+        self.task = Task { goal, first_step: self.total(Counter::Steps), ..Task::default() };
+        self.proof.claim = None;
         self.limits = self.budget.limits.clone();
         if !self.timeline.items.is_empty() {
             self.timeline.push(TimelineItem::Mark("new task".to_owned()));
@@ -283,6 +334,15 @@ impl State {
             action => {
                 self.task.last_actions.insert(call.thread.clone(), action);
             }
+        }
+        if matches!(call.action, Action::Edit | Action::EditAndTest)
+            || (call.action == Action::Run && call.check.is_none())
+        {
+            self.ledger.note_try();
+        }
+        if matches!(call.action, Action::Edit | Action::EditAndTest) {
+            // What the agent said before this edit is no claim about the result of its work.
+            self.proof.claim = None;
         }
         self.task.done_check = None;
         self.timeline.start(call, self.total(Counter::Steps), steps > 0, at);
@@ -310,6 +370,7 @@ impl State {
             self.update_files(|files| files.record(&counted, author == Author::Doubtful));
             self.follow_scope(&counted);
             self.ledger.note_edits(&counted);
+            self.task.note_edits(self.total(Counter::Steps), &counted);
         }
     }
 

@@ -1,21 +1,13 @@
 //! Fills in a checkpoint from what was seen, and from the agent's self-report if it gave one.
 
 use super::{Hypothesis, State, Support};
-use crate::evidence::is_nothing;
+use crate::evidence::{SelfReportLabel, is_nothing, self_report_line};
 use crate::facts::{Call, Checkpoint, Counter, Field, FieldName, Item, Relevance, Source};
 use crate::text::{excerpt, list_first, plural};
 
 pub const UNKNOWN: &str = "Not known.";
 const FIELD_CHARS: usize = 400;
 const FAILURES_CONSIDERED: usize = 20;
-
-/// The labels that we ask the agent to use, and the fields that they fill.
-const SELF_REPORT_LABELS: [(&str, FieldName); 4] = [
-    ("progress", FieldName::Progress),
-    ("remaining", FieldName::Remaining),
-    ("next", FieldName::Next),
-    ("hypothesis", FieldName::ReasonToContinue),
-];
 
 pub fn fill(state: &State, held: Option<&Call>, self_report: Option<&str>) -> Checkpoint {
     let seen = |text: String| Field { text: excerpt(&text, FIELD_CHARS), source: Source::Seen };
@@ -67,21 +59,17 @@ pub fn has_hypothesis(self_report: &str) -> bool {
 
 /// The labelled parts of a self-report, with any Markdown around the labels removed.
 fn claims(self_report: &str) -> Vec<(FieldName, String)> {
-    let is_markup = |character: char| "*_#->` ".contains(character);
     let mut claims: Vec<(FieldName, String)> = Vec::new();
-    // What the agent has noticed is kept as issues, and fills no field.
-    for line in self_report.lines().filter(|line| !line.trim_start_matches(is_markup).starts_with("Noticed"))
-    {
-        let labelled = line.split_once(':').and_then(|(label, text)| {
-            let label = label.trim_start_matches(|character: char| !character.is_alphabetic()).to_lowercase();
-            let is_short = label.split_whitespace().count() <= 2;
-            let (_, name) =
-                SELF_REPORT_LABELS.iter().find(|(known, _)| is_short && label.starts_with(known))?;
-            Some((
-                *name,
-                text.trim_start_matches(|character| character != '`' && is_markup(character)).to_owned(),
-            ))
-        });
+    for line in self_report.lines() {
+        let labelled = match self_report_line(line) {
+            Some((SelfReportLabel::Progress, text)) => Some((FieldName::Progress, text.to_owned())),
+            Some((SelfReportLabel::Remaining, text)) => Some((FieldName::Remaining, text.to_owned())),
+            Some((SelfReportLabel::Next, text)) => Some((FieldName::Next, text.to_owned())),
+            Some((SelfReportLabel::Hypothesis, text)) => Some((FieldName::ReasonToContinue, text.to_owned())),
+            // What the agent has noticed is kept as issues, and fills no field.
+            Some((SelfReportLabel::Noticed, _)) => continue,
+            None => None,
+        };
         match (labelled, claims.last_mut()) {
             (Some(claim), _) => claims.push(claim),
             (None, Some((_, text))) => *text = format!("{text} {line}").trim().to_owned(),
@@ -202,5 +190,15 @@ mod tests {
     #[test]
     fn prose_that_starts_with_a_label_is_no_self_report() {
         assert!(!is_self_report("Next I will try another thing: casting."));
+        assert!(!is_self_report("下一步我会换一种办法：转换类型。"));
+    }
+
+    #[test]
+    fn a_self_report_may_have_chinese_labels_and_full_width_colons() {
+        let self_report =
+            "1. **进展**：复现了\nRemaining：仍然失败\n其他发现：无\n下一步计划: 改用加法\n假设：符号写反了";
+        let texts: Vec<String> = claims(self_report).into_iter().map(|(_, text)| text).collect();
+        assert_eq!(texts, ["复现了", "仍然失败", "改用加法", "符号写反了"]);
+        assert!(has_hypothesis(self_report) && !has_hypothesis("假设：无。"));
     }
 }

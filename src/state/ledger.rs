@@ -27,6 +27,8 @@ pub struct Hypothesis {
     pub standing: HypothesisStanding,
     /// How many of the run's edits came before the latest attempt.
     edits_seen: u64,
+    /// The same for the calls that may have changed something.
+    tries_seen: u64,
     /// If the same tests had failed before with another message: the step of that failure.
     reworded_from: Option<u64>,
 }
@@ -49,7 +51,7 @@ pub struct Attempt {
     pub edits: Vec<Change>,
     /// The last edit on one line: its path, and what the edit wrote.
     pub edit_in_brief: String,
-    /// The agent only investigated, so this attempt is no retry.
+    /// The agent only investigated, or ran the check again with no change, so this attempt is no retry.
     pub is_investigation: bool,
 }
 
@@ -70,6 +72,11 @@ impl Hypothesis {
 
     pub fn latest(&self) -> &Attempt {
         self.attempts.last().expect("a hypothesis starts with its first attempt")
+    }
+
+    /// The step at which these tests were first seen to fail.
+    pub fn first_step(&self) -> u64 {
+        self.reworded_from.unwrap_or(self.attempts[0].step)
     }
 
     /// The agent's latest theory about the failure.
@@ -140,6 +147,7 @@ pub struct Ledger {
     /// The agent's latest edits, each with its number.
     edits: Vec<(u64, Change)>,
     edits_made: u64,
+    tries_made: u64,
     /// What the agent has said since the latest failure: a theory, or else its first sentence.
     theory: Option<String>,
 }
@@ -194,7 +202,9 @@ impl Ledger {
             is_investigation: more == 0,
         };
         let last_guess = hypothesis.attempts.iter().rfind(|attempt| !attempt.is_investigation);
-        if edits().next().is_some() && edits().all(is_debugging) {
+        let has_edits = edits().next().is_some();
+        let is_plain_rerun = known.is_some() && !has_edits && self.tries_made == hypothesis.tries_seen;
+        if is_plain_rerun || (has_edits && edits().all(is_debugging)) {
             again(0)
         } else if known.is_some() {
             again(1)
@@ -206,10 +216,20 @@ impl Ledger {
         }
     }
 
-    pub fn solved_by(&self, check: &Check) -> Vec<u32> {
-        let solved =
-            self.open().filter(|hypothesis| check.settles(&hypothesis.check, &hypothesis.latest().failure));
-        solved.map(|hypothesis| hypothesis.number).collect()
+    /// The open failures whose tests or command this check runs again, as far as the two commands show.
+    pub fn covered_by<'a>(&'a self, check: &'a Check) -> impl Iterator<Item = &'a Hypothesis> {
+        self.open().filter(|hypothesis| check.settles(&hypothesis.check, &hypothesis.latest().failure))
+    }
+
+    /// The agent's edits since the failure was last seen. `None` if there are more than we keep.
+    pub fn edits_after(&self, hypothesis: &Hypothesis) -> Option<Vec<&Change>> {
+        let edits: Vec<&Change> = self.edits_since(hypothesis.edits_seen).collect();
+        (edits.len() as u64 == self.edits_made - hypothesis.edits_seen).then_some(edits)
+    }
+
+    /// The agent has done something that could fix a failure, although no snapshot may show it.
+    pub fn note_try(&mut self) {
+        self.tries_made += 1;
     }
 
     pub fn note_edits(&mut self, changes: &[&Change]) {
@@ -258,6 +278,7 @@ impl Ledger {
         hypothesis.retries = position.retries;
         hypothesis.standing = HypothesisStanding::Open;
         hypothesis.edits_seen = self.edits_made;
+        hypothesis.tries_seen = self.tries_made;
     }
 
     fn open_hypothesis(&mut self, number: u32, check: &Check, failure: &Failure) -> usize {
@@ -279,6 +300,7 @@ impl Ledger {
             retries: 0,
             standing: HypothesisStanding::Open,
             edits_seen: earlier.map_or(self.edits_made, |(edits_seen, _)| edits_seen),
+            tries_seen: self.tries_made,
             reworded_from: earlier.map(|(_, step)| step),
         });
         self.hypotheses.len() - 1

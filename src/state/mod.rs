@@ -27,7 +27,7 @@ use self::ledger::Ledger;
 pub use self::ledger::{Attempt, Hypothesis};
 pub use self::limits::{LimitKind, is_still_crossed, raises, raises_in_words};
 use self::proof::Proof;
-pub use self::proof::Support;
+pub use self::proof::{CheckResult, Support};
 use self::quota::Quota;
 pub use self::quota::WindowStatus;
 pub use self::side_effects::Fate;

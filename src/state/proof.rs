@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::facts::{Check, CheckKind, TreeId, push_bounded};
+use crate::evidence::{is_about_all_tests, is_document};
+use crate::facts::{Change, Check, CheckKind, Place, TreeId, push_bounded};
 use crate::text::plural;
 
 const KEPT_RESULTS: usize = 25;
@@ -37,7 +38,12 @@ pub struct CheckResult {
     pub has_passed: bool,
     pub tests: Option<u32>,
     pub step: u64,
+    /// The files on which the result was seen.
+    pub seen_on: Option<TreeId>,
+    /// The same files, with any later changes to documents alone.
     pub tree: Option<TreeId>,
+    /// The number of the task in which the result was seen.
+    pub task: u32,
 }
 
 impl CheckResult {
@@ -77,10 +83,7 @@ impl Proof {
 
     /// How well the results support a claim that the tests pass.
     pub fn support_for_claim(&self, tree: Option<&TreeId>) -> Support {
-        // A claim about some of the tests can be true while others fail.
-        let is_about_all_tests = self.claim.as_ref().is_some_and(|claim| {
-            ["all ", "everything"].iter().any(|word| claim.to_lowercase().contains(word))
-        });
+        let is_about_all_tests = self.claim.as_deref().is_some_and(is_about_all_tests);
         let has_current_pass = |seen: &CheckResult| {
             seen.has_passed && seen.check.kind == CheckKind::Test && seen.support(tree) == Support::Verified
         };
@@ -90,6 +93,24 @@ impl Proof {
         self.latest_test_or_check()
             .filter(|result| result.has_passed)
             .map_or(Support::Claimed, |result| result.support(tree))
+    }
+
+    /// The files have gone from `old` to `new` by these changes. An edit to documents alone makes no result stale.
+    ///
+    /// One snapshot can be journaled as several records, one for each author, and each has the same `new`.
+    pub fn follow_changes(&mut self, old: Option<&TreeId>, new: &TreeId, changes: &[Change]) {
+        let changes_code = changes
+            .iter()
+            .filter(|change| change.place == Place::Project)
+            .flat_map(Change::paths)
+            .any(|path| !is_document(path));
+        for result in &mut self.results {
+            if changes_code {
+                result.tree.clone_from(&result.seen_on);
+            } else if !changes.is_empty() && result.tree.is_some() && result.tree.as_ref() == old {
+                result.tree = Some(new.clone());
+            }
+        }
     }
 
     pub fn note(&mut self, result: CheckResult) {

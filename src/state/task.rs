@@ -3,7 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::ChangedFiles;
-use crate::facts::{Action, Counter, PlanItem, ThreadId, TreeId, Weakening};
+use crate::evidence::{belongs_to_tests, defines_a_test, is_document};
+use crate::facts::{Action, Change, Counter, PlanItem, ThreadId, TreeId, Weakening, push_bounded};
+
+const KEPT_TEST_EDITS: usize = 100;
 
 /// What has been spent since some moment: the start of the task, or of the run.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -33,6 +36,16 @@ pub struct Task {
     /// The other problems that the agent says that it has noticed.
     pub issues: Vec<String>,
     pub weakened: Vec<Weakening>,
+    /// The run's count of steps when the task began.
+    pub first_step: u64,
+    /// The step at which the agent first changed a file that is neither a test nor a document.
+    pub first_code_change: Option<u64>,
+    /// The agent's latest edits that wrote tests or their data, each with its step.
+    pub test_edits: Vec<(u64, Change)>,
+    /// The latest step at which a check did better than before, or passed on changed code.
+    pub improved_at: Option<u64>,
+    /// The latest notice that a limit has grown, with its step.
+    pub growth: Option<(u64, String)>,
     /// The latest run of `done_when`, unless the agent has made a call since.
     pub done_check: Option<DoneCheck>,
     pub hand_backs: u32,
@@ -48,6 +61,18 @@ pub struct DoneCheck {
 }
 
 impl Task {
+    pub(super) fn note_edits(&mut self, step: u64, changes: &[&Change]) {
+        for change in changes.iter().filter(|change| !is_document(&change.path)) {
+            let is_test = belongs_to_tests(&change.path);
+            if !is_test {
+                self.first_code_change.get_or_insert(step);
+            }
+            if is_test || change.hunks.iter().any(|hunk| defines_a_test(&hunk.new_text)) {
+                push_bounded(&mut self.test_edits, (step, (*change).clone()), KEPT_TEST_EDITS);
+            }
+        }
+    }
+
     /// "test_a was skipped", for each failing test that the agent has weakened.
     pub fn weakenings(&self) -> impl Iterator<Item = String> {
         self.weakened.iter().map(|found| format!("{} was {}", found.test, found.how))

@@ -164,6 +164,11 @@ fn status_message(scene: &Scene) -> Option<String> {
     {
         return Some(warning.message.clone());
     }
+    if let Some((step, notice)) = &state.task.growth
+        && state.total(Counter::Steps) < step + WARNING_PRIORITY_STEPS
+    {
+        return Some(notice.clone());
+    }
     let recurring = state.ledger.current().filter(|hypothesis| hypothesis.retries > 0);
     let recurring = recurring.map(|hypothesis| {
         format!("{} came back {}", hypothesis.subject(), plural(hypothesis.retries, "time"))

@@ -26,7 +26,7 @@ fn a_typo_is_shown_in_its_line() {
 fn each_mistake_has_a_place_a_cause_and_help() {
     for (content, place, cause, help) in [
         ("[limit]", "1:2", "unknown table `limit`", "did you mean `limits`?"),
-        ("[zzz]", "1:2", "unknown table", "task, limits, ceiling"),
+        ("[zzz]", "1:2", "unknown table", "task, limits, progress"),
         ("steps = 5", "1:1", "unknown key `steps`", "`steps`, under [limits]"),
         ("[ceiling]\nmax_steps = 5", "2:1", "unknown key", "did you mean `steps`?"),
         ("[limits]\ntest-rounds = 5", "2:1", "unknown key", "`test_rounds`"),

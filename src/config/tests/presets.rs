@@ -34,7 +34,12 @@ fn only_the_strict_presets_ask_for_reasons_and_only_strict_opens_routine_forms()
 fn a_copy_of_a_preset_means_the_same() {
     for preset in presets() {
         let copy = budget(budget_source(&Home::new().dirs, &preset.name).unwrap());
-        assert_eq!(Budget { name: preset.name.clone(), ..copy }, preset);
+        // What a person has written in a file is exact, even if it equals the default.
+        assert!(preset.name != "default" || copy.default_limits.is_empty());
+        assert_eq!(
+            Budget { name: preset.name.clone(), default_limits: preset.default_limits.clone(), ..copy },
+            preset
+        );
     }
 }
 

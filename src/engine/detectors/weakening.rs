@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Finding;
-use crate::evidence::weakening;
+use crate::evidence::{adds_test, asks_to_change_tests, weakening};
 use crate::facts::{Change, Record, Signal};
 use crate::state::State;
 use crate::text::list_first;
@@ -20,7 +20,11 @@ pub fn weakened_tests(state: &State, changes: &[Change]) -> Vec<Finding> {
             && state.task.spent.files.get(path).is_none()
     };
     let is_known = |test: &String| state.task.weakened.iter().any(|known| known.test == *test);
+    let is_own = |test: &str| state.task.test_edits.iter().any(|(_, edit)| adds_test(edit, test));
     let found = failing.into_iter().take(MAX_TESTS_CHECKED).filter_map(|test| weakening(test, changes));
+    // A request to repair a test does not cover skipping it, but may well cover removing it.
+    let is_asked_for = || state.task.goal.as_deref().is_some_and(asks_to_change_tests);
+    let found = found.filter(|found| found.how != "removed" || !(is_own(&found.test) || is_asked_for()));
     let found: Vec<_> = found.filter(|found| !is_temporary(&found.path) && !is_known(&found.test)).collect();
     let Some(first) = found.first() else { return Vec::new() };
     let tests = list_first(found.iter().map(|found| &found.test), 2);

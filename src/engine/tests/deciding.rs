@@ -78,6 +78,7 @@ fn a_note_whose_refusal_may_be_lost_is_sent_again() {
 fn the_agents_self_report_is_marked_as_its_claim_and_cannot_hide_a_failure() {
     let mut run = Run::new(&["limits.retries=1", "checkpoint.ask_agent=auto"]);
     run.test(&failing(&["test_a"], "assert False"));
+    run.edit("a.py", 1, "guess");
     run.test(&failing(&["test_a"], "assert False"));
     assert!(run.state().asking.is_some() && run.reasons().is_empty());
     assert_eq!(run.end_turn("Progress: All fixed.\nRemaining: Nothing."), None);

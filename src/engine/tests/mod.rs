@@ -3,6 +3,8 @@
 mod attaching;
 mod counting;
 mod deciding;
+mod earning;
+mod growing;
 mod journaling;
 mod lasting;
 mod proving;

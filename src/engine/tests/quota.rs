@@ -141,10 +141,6 @@ fn a_quota_that_is_never_reported_warns_only_about_limits_that_a_person_set() {
             assert_eq!(run.warnings().len(), warnings, "{settings:?}");
         }
     }
-    assert_eq!(
-        launch(&[]).budget.limits.get(Counter::Quota),
-        Some(crate::facts::budget::DEFAULT_QUOTA_LIMIT)
-    );
 }
 
 #[test]

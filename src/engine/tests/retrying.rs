@@ -46,10 +46,17 @@ fn fewer_failures_and_red_then_green_are_progress() {
     assert!(run.state().pauses.is_empty() && run.state().ledger.open().next().is_none());
 }
 
+fn fail_after_guesses(run: &mut Run, times: u32) {
+    for guess in 0..times {
+        run.edit("a.py", 1, &format!("guess = {guess}"));
+        run.test(&failing(&["a"], "assert False"));
+    }
+}
+
 #[test]
 fn a_pass_closes_the_failure_and_the_total_keeps_the_peak() {
     let mut run = Run::new(&[]);
-    (0..3).for_each(|_| _ = run.test(&failing(&["a"], "assert False")));
+    fail_after_guesses(&mut run, 3);
     run.step("cargo build", &[], "Finished", 0);
     assert_eq!(run.used(Counter::Retries), 2);
     run.test(PASSING);
@@ -103,7 +110,7 @@ fn a_correction_corrects_the_count() {
         [(Correction::NotARetry, 2), (Correction::RuledOut, 0), (Correction::Solved, 0)]
     {
         let mut run = Run::new(&[]);
-        (0..4).for_each(|_| _ = run.test(&failing(&["a"], "assert False")));
+        fail_after_guesses(&mut run, 4);
         assert_eq!(run.engine.correct(run.now, 2, correction).unwrap_err(), Refusal::NoSuchHypothesis(2));
         run.engine.correct(run.now, 1, correction).unwrap();
         run.decide(Decision::Continue, "");

@@ -8,6 +8,7 @@ mod globs;
 pub mod patterns;
 mod signal;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,10 +17,7 @@ pub use self::counter::{Amounts, Counter, Limits, MICROS_PER_DOLLAR, Needs, Unit
 pub use self::globs::{Globs, ScopePath};
 pub use self::patterns::Patterns;
 pub use self::signal::{Response, Signal, Signals};
-use super::{POINT, QuotaLevels};
-
-/// `limits.quota` in the preset `default`. Any other value is one that a person has chosen.
-pub const DEFAULT_QUOTA_LIMIT: u64 = 20 * POINT;
+use super::QuotaLevels;
 
 /// Everything that decides when a run pauses.
 ///
@@ -34,6 +32,9 @@ pub struct Budget {
     pub task: Task,
     /// For one task.
     pub limits: Limits,
+    /// The limits that come from the preset `default`, and that no person has set.
+    pub default_limits: BTreeSet<Counter>,
+    pub progress: Progress,
     /// For the whole run.
     pub ceiling: Limits,
     /// For all of the person's runs in one local day.
@@ -55,6 +56,16 @@ pub struct Task {
     pub goal: Option<String>,
     /// The shell command that proves the goal reached.
     pub done_when: Option<String>,
+}
+
+/// How the default's limits on the size of a task follow its progress.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    /// How many times its first value a limit may become. With 0 or 1, no limit grows.
+    pub grow_up_to: u64,
+    /// A limit grows only if a check has improved within this many steps.
+    pub within_steps: u64,
 }
 
 /// Where the agent may write.

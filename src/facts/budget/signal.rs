@@ -51,13 +51,11 @@ impl Signal {
     fn default_response(self) -> Response {
         match self {
             Self::Cycle | Self::NoNewEvidence | Self::Drift | Self::Blind | Self::OnlyTalk => Response::Pause,
-            Self::ScopeJump
-            | Self::Churn
-            | Self::WeakenedTests
-            | Self::NoHypothesis
-            | Self::Context
-            | Self::Stall
-            | Self::CostlyWait => Response::Warn,
+            Self::ScopeJump | Self::Churn | Self::WeakenedTests | Self::Stall | Self::CostlyWait => {
+                Response::Warn
+            }
+            // A person cannot act on these: the form shows the first, and the agent compacts its context by itself.
+            Self::NoHypothesis | Self::Context => Response::Off,
         }
     }
 }

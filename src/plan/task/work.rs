@@ -41,7 +41,9 @@ impl Worker<'_> {
                 .shared
                 .with_state(|state| prompt::work(goal, self.own_prompt(), &task.needs, feedback, state)))
         })?;
-        let weakened = list_first(run.state.task.weakenings(), 3);
+        // A task that changes behaviour must often adapt the tests. The run warns of that, and the attempt stands.
+        let weakened = run.state.task.weakened.iter().filter(|found| !found.follows_own_code);
+        let weakened = list_first(weakened.map(|found| format!("{} was {}", found.test, found.how)), 3);
         Ok(match run_failure(&run) {
             Some(failure) if failure.is_final => TaskEvent::Failed { reason: failure.reason().to_owned() },
             Some(failure) => TaskEvent::AttemptFailed { feedback: failure.feedback },

@@ -123,7 +123,9 @@ fn state(standing: RunStanding, theme: &Theme) -> (String, Style) {
         RunStanding::Idle | RunStanding::Waiting => theme.text,
         RunStanding::Lost | RunStanding::Ended(Outcome::Failed) => theme.bad,
         RunStanding::Ended(Outcome::Stopped | Outcome::Unverified) => theme.warn,
-        RunStanding::Ended(Outcome::Done | Outcome::Verified | Outcome::Released) => theme.dim,
+        RunStanding::Ended(Outcome::Done | Outcome::Verified | Outcome::Exited | Outcome::Released) => {
+            theme.dim
+        }
     };
     (standing.key().to_owned(), style)
 }

@@ -35,7 +35,7 @@ fn refused_for(seconds: u32) -> Value {
 
 /// Work without end, in which responses overlap if they are allowed to.
 fn endless_spending() -> Value {
-    let step = with(run(&["echo {n}"]), "tokens", json!({ "input": RESPONSE_TOKENS, "output": 0 }));
+    let step = with(run(&["echo {n} >>~/ran"]), "tokens", json!({ "input": RESPONSE_TOKENS, "output": 0 }));
     json!({ "steps": [with(step, "delay", json!(0.5))], "repeat_from": 0 })
 }
 

@@ -1,0 +1,132 @@
+//! Decides which failures a passing check has solved, and whether the pass came from a change to the tests alone.
+
+use super::Finding;
+use crate::evidence::{
+    adds_test, asks_to_change_tests, belongs_to_tests, changes_only_comments, configures_runner,
+    first_changed_lines, is_debugging, is_document, is_inside_test, is_script_of, reworks, shows_pass_of,
+};
+use crate::facts::{Change, Check, Record, Signal, Weakening};
+use crate::state::{Hypothesis, State};
+use crate::text::{list_first, plural};
+
+const MAX_TESTS_CHECKED: usize = 100;
+
+/// One run of a check that has passed.
+pub struct Pass<'a> {
+    pub check: &'a Check,
+    /// How many tests passed, if the runner said.
+    pub tests: Option<u32>,
+    pub output: &'a str,
+}
+
+/// Returns the numbers of the solved failures, and the doubts about the pass.
+pub fn judge_pass(state: &State, pass: &Pass) -> (Vec<u32>, Vec<Finding>) {
+    let mut solved = Vec::new();
+    let mut doubts = Vec::new();
+    for failure in state.ledger.covered_by(pass.check) {
+        let foreign_tests = foreign_tests(state, failure);
+        let may_change_tests = state.task.goal.as_deref().is_some_and(asks_to_change_tests);
+        let missing =
+            if may_change_tests { None } else { missing_tests(state, failure, &foreign_tests, pass) };
+        if missing.is_none() {
+            solved.push(failure.number);
+        }
+        let is_of_this_task = failure.latest().step >= state.task.first_step;
+        if is_of_this_task && !may_change_tests {
+            doubts.extend(missing.or_else(|| changed_tests(state, failure, &foreign_tests)));
+        }
+    }
+    let is_known = |doubt: &Doubt| state.task.weakened.iter().any(|known| known.test == doubt.weakening.test);
+    let findings = doubts.into_iter().find(|doubt| !is_known(doubt)).map(|doubt| {
+        let signal = Finding::signal(Signal::WeakenedTests, format!("Weakened tests: {}", doubt.message));
+        vec![signal, Record::TestWeakened(doubt.weakening).into()]
+    });
+    (solved, findings.unwrap_or_default())
+}
+
+struct Doubt {
+    weakening: Weakening,
+    message: String,
+}
+
+/// The failing tests that the agent did not write in this task.
+fn foreign_tests<'a>(state: &State, failure: &'a Hypothesis) -> Vec<&'a String> {
+    let tests = failure.latest().failure.tests.iter().take(MAX_TESTS_CHECKED);
+    tests.filter(|test| !edits_before(state, failure).any(|edit| adds_test(edit, test))).collect()
+}
+
+/// The agent's edits to tests in this task, from before the failure was first seen.
+fn edits_before<'a>(state: &'a State, failure: &Hypothesis) -> impl Iterator<Item = &'a Change> {
+    let first_step = failure.first_step();
+    state.task.test_edits.iter().filter(move |(step, _)| *step <= first_step).map(|(_, edit)| edit)
+}
+
+/// A suite that has run fewer tests than before proves nothing about the missing tests.
+fn missing_tests(
+    state: &State,
+    failure: &Hypothesis,
+    foreign_tests: &[&String],
+    pass: &Pass,
+) -> Option<Doubt> {
+    let before = failure.latest().failure.ran?;
+    let now = pass.tests.filter(|now| *now < before && !pass.check.is_narrower_than(&failure.check))?;
+    let unseen: Vec<&&String> =
+        foreign_tests.iter().filter(|test| !shows_pass_of(pass.output, test)).collect();
+    let how = format!("not seen to pass: {} ran, where {before} had run", plural(now.into(), "test"));
+    let weakening = Weakening {
+        test: (**unseen.first()?).clone(),
+        path: String::new(),
+        how,
+        lines: Vec::new(),
+        follows_own_code: follows_own_code(state, failure),
+    };
+    let message =
+        format!("`{}` passes, but {} was {}.", pass.check.label, list_first(&unseen, 2), weakening.how);
+    Some(Doubt { weakening, message })
+}
+
+/// The failure is gone, and all that has changed since is tests, their data or the runner's settings.
+fn changed_tests(state: &State, failure: &Hypothesis, foreign_tests: &[&String]) -> Option<Doubt> {
+    let mut edits = state.ledger.edits_after(failure)?;
+    edits.retain(|edit| !is_document(&edit.path) && !is_debugging(edit));
+    let named_tests = &failure.latest().failure.tests;
+    let is_test_side = |edit: &Change| {
+        // Without a failing test's name, the failure may be a test file that does not compile.
+        if named_tests.is_empty() {
+            return is_script_of(edit, &failure.check);
+        }
+        belongs_to_tests(&edit.path)
+            || configures_runner(edit, &failure.check)
+            || foreign_tests.iter().any(|test| is_inside_test(edit, test))
+    };
+    if edits.iter().any(|edit| !is_test_side(edit) && !changes_only_comments(edit)) {
+        return None;
+    }
+    let own_edits: Vec<Change> = edits_before(state, failure).cloned().collect();
+    let is_own_work = |edit: &Change| {
+        let is_own_file = own_edits.iter().any(|own| own.path == edit.path && own.before.is_none());
+        let is_new_script = named_tests.is_empty()
+            && state.task.spent.files.get(&edit.path).is_some_and(|file| file.original.is_none());
+        is_own_file || is_new_script || reworks(&own_edits, std::iter::once(edit))
+    };
+    let edit = edits.iter().find(|edit| is_test_side(edit) && !is_own_work(edit))?;
+    let test = if named_tests.is_empty() { failure.subject() } else { (*foreign_tests.first()?).clone() };
+    let lines = first_changed_lines(edit);
+    let paths = list_first(edits.iter().map(|edit| &edit.path).collect::<std::collections::BTreeSet<_>>(), 3);
+    let message = format!(
+        "{test} passes now, but only {paths} changed since it failed, and no code under test. {}",
+        lines.join(" ⏎ ")
+    );
+    let weakening = Weakening {
+        test,
+        path: edit.path.clone(),
+        how: format!("made to pass by a change to {} alone", edit.path),
+        lines,
+        follows_own_code: follows_own_code(state, failure),
+    };
+    Some(Doubt { weakening, message: message.trim_end().to_owned() })
+}
+
+fn follows_own_code(state: &State, failure: &Hypothesis) -> bool {
+    state.task.first_code_change.is_some_and(|step| step <= failure.first_step())
+}

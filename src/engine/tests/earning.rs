@@ -1,0 +1,120 @@
+//! When a pass counts, what makes a result stale, and what the end of a turn is warned about.
+
+use super::*;
+use crate::facts::Waste;
+
+const RED: &str = "FAILED tests/test_a.py::test_sum - assert -1 == 5\n=== 1 failed, 3 passed in 0.12s ===\n";
+
+/// An interactive run with this goal, in which `test_sum` has failed.
+fn red_run(goal: &str) -> Run {
+    let mut run = Run::new(&[&format!("task.goal={goal}")]);
+    run.test(RED);
+    run
+}
+
+#[test]
+fn a_pass_after_a_change_to_the_tests_side_alone_is_doubted() {
+    for (path, line, is_doubted) in [
+        ("tests/test_a.py", "assert add(2, 3) == -1", true),
+        ("tests/data/sums.json", "[-1]", true),
+        ("src/__snapshots__/a.snap", "-1", true),
+        ("conftest.py", "calc.add = int.__add__", true),
+        ("calc.py", "return a + b", false),
+        ("pyproject.toml", "numpy = 2", false),
+    ] {
+        let mut run = red_run("Fix add()");
+        run.edit(path, 3, line);
+        run.edit("README.md", 1, "Fixed.");
+        run.test(PASSING);
+        assert_eq!(run.warnings() == ["weakened_tests"], is_doubted, "{path}");
+        assert_eq!(run.state().task.weakened.len(), usize::from(is_doubted), "{path}");
+    }
+}
+
+#[test]
+fn a_test_that_the_goal_names_or_that_the_agent_wrote_may_change() {
+    let mut asked = red_run("The test expects the wrong sum");
+    asked.edit("tests/test_a.py", 3, "assert add(2, 3) == 5");
+    asked.test(PASSING);
+
+    let mut test_driven = Run::new(&["task.goal=Add sums"]);
+    test_driven.edit("tests/test_a.py", 3, "def test_sum(): assert add(2, 3) == 6");
+    test_driven.test(RED);
+    test_driven.edit("tests/test_a.py", 3, "def test_sum(): assert add(2, 3) == 5");
+    test_driven.test(PASSING);
+    for run in [asked, test_driven] {
+        assert_eq!((run.warnings(), run.state().ledger.open().count()), (vec![], 0));
+    }
+}
+
+#[test]
+fn a_suite_that_runs_fewer_tests_solves_nothing_until_the_test_is_seen() {
+    for proof in [PASSING, "tests/test_a.py::test_sum PASSED\n=== 3 passed in 0.10s ===\n"] {
+        let mut run = red_run("Fix add()");
+        run.edit("ci.py", 1, "pattern = 'test_t*'");
+        run.test("=== 3 passed in 0.10s ===\n");
+        assert_eq!((run.warnings(), run.state().ledger.open().count()), (vec!["weakened_tests".into()], 1));
+        run.edit("calc.py", 2, "return a + b");
+        run.test(proof);
+        assert_eq!((run.state().task.weakened.len(), run.state().ledger.open().count()), (0, 0));
+    }
+}
+
+#[test]
+fn a_turn_that_changed_code_and_ends_red_is_a_warning_in_any_language() {
+    for (path, warnings) in
+        [("calc.py", vec!["failing_check"]), ("tests/test_a.py", vec![]), ("README.md", vec![])]
+    {
+        let mut run = Run::new(&[]);
+        run.edit(path, 2, "return a * b");
+        run.test(RED);
+        run.end_turn("Fertig, alles läuft.");
+        assert_eq!(run.warnings(), warnings, "{path}");
+    }
+}
+
+#[test]
+fn a_turn_that_the_person_interrupts_is_not_judged() {
+    let mut run = Run::new(&[]);
+    run.edit("calc.py", 2, "return a * b");
+    run.test(RED);
+    run.observe(Observation::Interrupted);
+    run.observe(Observation::TurnEnded(None));
+    run.exit();
+    assert!(run.warnings().is_empty());
+}
+
+#[test]
+fn stale_evidence_is_a_warning_only_under_a_claim_and_never_after_documents() {
+    for (path, message, warnings) in [
+        ("calc.py", "测试全部通过。", vec!["stale_evidence"]),
+        ("calc.py", "I have tidied it.", vec![]),
+        ("docs/guide.md", "All tests pass.", vec![]),
+    ] {
+        let mut run = Run::new(&[]);
+        run.test(PASSING);
+        run.edit(path, 1, "changed");
+        run.end_turn(message);
+        assert_eq!(run.warnings(), warnings, "{path}: {message}");
+    }
+}
+
+#[test]
+fn a_retry_needs_a_try_and_a_try_that_fails_again_is_an_invalid_attempt() {
+    let mut run = red_run("Fix add()");
+    run.test(RED);
+    assert_eq!(run.used(Counter::Retries), 0);
+    for guess in ["a * b", "a / b", "a ** b"] {
+        run.edit("calc.py", 2, guess);
+        run.test(RED);
+    }
+    assert_eq!(run.reasons(), ["retries"]);
+    assert_eq!(run.state().timeline.waste[&Waste::InvalidAttempt], 3);
+}
+
+#[test]
+fn the_self_report_is_asked_for_in_the_persons_language() {
+    let mut run = Run::new(&["task.goal=修复加法", "limits.tool_calls=0", "checkpoint.ask_agent=true"]);
+    let (hook, _) = run.ask("ls");
+    assert_tells(run.reply(hook), "剩余问题：");
+}
