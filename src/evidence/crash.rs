@@ -26,8 +26,6 @@ const FATAL_STARTS: [&str; 8] = [
     "ERROR: not found",
     "ImportError while loading conftest",
 ];
-const ERROR_WORDS: [&str; 8] =
-    ["error", "fail", "fatal", "cannot", "denied", "not found", "no such", "timed out"];
 
 /// Each error, as the lines that say what went wrong and then where.
 pub fn errors(lines: &[&str]) -> Vec<Vec<String>> {
@@ -86,25 +84,4 @@ fn is_fatal(line: &str) -> bool {
 /// Whether an error says too little to be distinguished from another command's error.
 pub fn is_vague(error: &[String]) -> bool {
     matches!(error, [line] if !line.contains(": ") || line.starts_with("Segmentation fault"))
-}
-
-/// Whether a package manager or `make` is passing on the exit code of what it ran.
-pub fn relays_failure(line: &str) -> bool {
-    let line = line.trim_start();
-    starts_with_any(line, &["ELIFECYCLE", "ERR_PNPM_", "npm ERR!", "npm error", "error Command failed"])
-        || (line.starts_with("make") && line.contains(": *** "))
-}
-
-/// The line to show, for an output that matches no rule.
-pub fn likeliest_error<'a>(lines: &[&'a str]) -> Option<&'a str> {
-    let own = || lines.iter().copied().filter(|line| !relays_failure(line));
-    let names_error = |line: &&str| {
-        let line = line.to_ascii_lowercase();
-        ERROR_WORDS.iter().any(|word| line.contains(word))
-    };
-    own()
-        .find(names_error)
-        .or_else(|| lines.iter().copied().find(|line| relays_failure(line)))
-        .or_else(|| own().rfind(|line| !line.starts_with(' ')))
-        .or_else(|| own().next_back())
 }

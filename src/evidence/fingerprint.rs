@@ -18,15 +18,19 @@ pub fn fingerprint(tests: &[String], errors: &[Vec<String>], context: &str) -> S
     short_hash(parts.iter().map(String::as_str).chain([context]))
 }
 
+/// Whether a line compares values. Such a value counts even if it looks like a time or an id.
+pub fn is_comparison(line: &str) -> bool {
+    pattern!(r"(?i-u)assert|expected|received|actual|left:|right:|got|want| == | !==? ").is_match(line)
+}
+
 fn stable_error(lines: &[String]) -> String {
-    let comparison = pattern!(r"(?i-u)assert|expected|received|actual|left:|right:|got|want| == | !==? ");
     // The values of a comparison may follow on later lines, as a diff.
-    let mut is_comparison = false;
+    let mut has_comparison = false;
     let mut stable = String::new();
     for line in lines {
-        is_comparison = is_comparison || comparison.is_match(line);
+        has_comparison = has_comparison || is_comparison(line);
         let line = without_locations(line);
-        let line = without_measurements(&line, is_comparison);
+        let line = without_measurements(&line, has_comparison);
         push_words(&mut stable, &line);
     }
     stable

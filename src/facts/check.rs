@@ -93,6 +93,45 @@ pub struct Invocation {
     /// Other flags that may change the result, such as `--features=tls`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<String>,
+    /// What the command has run, if its output turns out to be a test runner's report. `None` for a command whose
+    /// kind is certain, and for a command that may only print an old report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub may_test: Option<Breadth>,
+    #[serde(skip_serializing_if = "Shown::is_all")]
+    pub shown: Shown,
+    /// The test command that this task has started, as the task runner printed it in a passing run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started: Option<Box<Invocation>>,
+}
+
+/// How many of a project's tests a command runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Breadth {
+    /// Named tests or files.
+    Narrowed,
+    /// A whole suite, a package or a folder.
+    Round,
+}
+
+/// How much of a command's output reaches the agent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shown {
+    #[default]
+    All,
+    /// At most this many lines, as behind `head` or `tail`.
+    Lines(usize),
+    /// An unknown part, as behind `grep` or a redirect.
+    Part,
+    /// The lines that match a pattern which does not ask for failures, as behind `grep ok`.
+    NoFailures,
+}
+
+impl Shown {
+    fn is_all(&self) -> bool {
+        *self == Self::All
+    }
 }
 
 impl Check {
@@ -105,10 +144,13 @@ impl Check {
         let blames_tests = failed.kind == CheckKind::Test && !failure.tests.is_empty();
         let suspects: Vec<_> =
             failed.invocations.iter().filter(|old| !blames_tests || old.kind == CheckKind::Test).collect();
-        let is_covered = |old: &&Invocation| self.invocations.iter().any(|new| new.covers(old));
-        let is_rerun = |test: &String| {
-            self.invocations.iter().any(|new| suspects.iter().any(|old| new.reruns(test, old)))
+        let runs =
+            || self.invocations.iter().flat_map(|run| std::iter::once(run).chain(run.started.as_deref()));
+        // A script that showed failing tests, and now shows no tests at all, has not shown that they pass.
+        let is_covered = |old: &&Invocation| {
+            runs().any(|new| new.covers(old) && (old.kind != CheckKind::Test || new.kind == CheckKind::Test))
         };
+        let is_rerun = |test: &String| runs().any(|new| suspects.iter().any(|old| new.reruns(test, old)));
         (!suspects.is_empty() && suspects.iter().all(is_covered))
             || (blames_tests && failure.tests.iter().all(is_rerun))
     }
@@ -146,10 +188,25 @@ impl Invocation {
         self.program == other.program
             && self.shares_folder_with(other)
             && selects_all(&self.packages, &other.packages, str::eq)
-            && selects_all(&self.targets, &other.targets, contains_target)
+            && self.has_targets_of(other)
             && selects_all(&self.names, &other.names, str::eq)
             && is_subset(&self.exclusions, &other.exclusions)
             && is_subset(&other.options, &self.options)
+    }
+
+    fn has_targets_of(&self, other: &Invocation) -> bool {
+        // Go takes the packages below a folder only for `folder/...`, and with no target only the current package.
+        if self.program == "go test" {
+            let is_recursive = |target: &str| target.ends_with("...");
+            return match (&self.targets[..], &other.targets[..]) {
+                ([], targets) => targets.is_empty(),
+                (targets, []) => targets.iter().any(|target| target == "..."),
+                (wide, narrow) => selects_all(wide, narrow, |whole, part| {
+                    whole == part || (is_recursive(whole) && contains_target(whole, part))
+                }),
+            };
+        }
+        selects_all(&self.targets, &other.targets, contains_target)
     }
 
     /// Agents often `cd` to the absolute path of the folder that they are already in.
@@ -178,7 +235,7 @@ impl Invocation {
     }
 
     fn hides_its_runner(&self) -> bool {
-        self.program.split(' ').next().is_some_and(|tool| is_among(tool, "npm make just task tox nox"))
+        self.program.contains(" run ") || is_among(&self.program, "make just task tox nox")
     }
 }
 
@@ -232,7 +289,9 @@ fn filter_names_test(filter: &str, test: &str) -> bool {
         && filter.split('|').flat_map(|part| part.split(" or ")).any(|choice| {
             let name = choice.trim_matches(['^', '$', '(', ')', '*', ' ']).replace('#', ".");
             let is_anchored = choice.ends_with('$');
-            !name.is_empty() && if is_anchored { test.ends_with(&name) } else { test.contains(&name) }
+            // In Go, a filter that names a test also runs its subtests, such as `TestAdd/zero`.
+            let is_whole = || test.ends_with(&name) || test.split('/').next() == Some(&name);
+            !name.is_empty() && if is_anchored { is_whole() } else { test.contains(&name) }
         })
 }
 

@@ -1,14 +1,10 @@
-//! Tools that print `file:line: message`: gcc, clang, javac, go, mypy, pyright, flake8 and ruff.
+//! Tools that print `file:line: message`: gcc, clang, javac, go, golangci-lint, mypy, pyright, flake8 and ruff.
 //! Maven and esbuild mark the same errors with `[ERROR]`.
 
-use super::{Report, count, is_number, starts_with_any, with_rest};
-
-const SUCCESS_LINES: [&str; 4] =
-    ["Success: no issues found", "All checks passed!", "0 errors, ", "⚡ Done in "];
+use super::{Report, is_number, starts_with_any, with_rest};
 
 pub fn read(lines: &[&str], report: &mut Report) {
     for (line, rest) in with_rest(lines) {
-        report.has_built |= starts_with_any(line, &SUCCESS_LINES);
         if is_error(line) {
             // javac names the missing symbol below its excerpt.
             let symbol =
@@ -16,17 +12,6 @@ pub fn read(lines: &[&str], report: &mut Report) {
             report.add_error([line].into_iter().chain(symbol).map(str::to_owned).collect());
         } else if let Some(start) = line.find(": undefined reference to ") {
             report.add_line(&line[start + 2..]);
-        }
-    }
-}
-
-/// Uses a line such as `Found 2 errors` if no error is named, so this reader must run after all others.
-pub fn read_summary(lines: &[&str], report: &mut Report) {
-    if report.errors.is_empty() {
-        for line in lines.iter().filter(|line| line.starts_with("Found ") && !line.contains(" 0 remaining")) {
-            if count(line, "error errors error. errors.") > 0 {
-                report.add_line(line);
-            }
         }
     }
 }

@@ -3,7 +3,6 @@
 use super::{Report, count, is_number};
 
 pub fn read(lines: &[&str], report: &mut Report) {
-    let known = report.errors.len();
     let mut file = "";
     for &line in lines {
         if !line.starts_with(' ') {
@@ -18,8 +17,7 @@ pub fn read(lines: &[&str], report: &mut Report) {
         if line.starts_with("✖ ") && line.contains(" problem") {
             match count(line, "error errors") {
                 0 => report.has_built = true,
-                _ if report.errors.len() == known => report.add_line(line),
-                _ => {}
+                _ => report.add_summary(line),
             }
         }
     }

@@ -18,6 +18,7 @@ pub fn read(lines: &[&str], report: &mut Report) {
             report.add_counts(passed, count(line, "failed"));
         } else if line.starts_with("BUILD SUCCESSFUL") {
             report.has_success_line = true;
+            report.has_run_tests |= has_tests;
             if has_no_tests && !has_tests {
                 report.add_counts(0, 0);
             }

@@ -10,6 +10,7 @@ pub fn read(lines: &[&str], report: &mut Report) {
     for (line, rest) in with_rest(lines) {
         if let Some(Ok(passed)) = without_duration(line).strip_suffix(" passing").map(str::parse) {
             report.add_counts(passed, 0);
+            report.prints_failures_apart = true;
             is_in_failures = false;
         } else if let Some(Ok(failed)) = line.strip_suffix(" failing").map(str::parse) {
             report.add_counts(0, failed);

@@ -5,6 +5,8 @@
 //! output whose start or end is missing, and must find nothing in another tool's output.
 
 mod ava;
+mod biome;
+mod bun;
 mod cargo;
 mod compiler;
 mod ctest;
@@ -12,6 +14,7 @@ mod deno;
 mod dotnet;
 mod eslint;
 mod go;
+pub mod go_json;
 mod gradle;
 mod jest;
 mod maven;
@@ -19,9 +22,11 @@ mod mocha;
 mod msbuild;
 mod nextest;
 mod node;
+mod playwright;
 mod pytest;
 mod rspec;
 mod rustc;
+mod summary;
 mod tap;
 mod tsc;
 mod unittest;
@@ -35,6 +40,7 @@ type OutputReader = fn(&[&str], &mut Report);
 
 const TEST_RUNNERS: &[OutputReader] = &[
     ava::read,
+    bun::read,
     cargo::read,
     ctest::read,
     deno::read,
@@ -46,14 +52,16 @@ const TEST_RUNNERS: &[OutputReader] = &[
     mocha::read,
     nextest::read,
     node::read,
+    playwright::read,
     pytest::read,
     rspec::read,
     tap::read,
     unittest::read,
     vitest::read,
+    summary::read_tests,
 ];
 const BUILD_TOOLS: &[OutputReader] =
-    &[compiler::read, eslint::read, msbuild::read, rustc::read, tsc::read, compiler::read_summary];
+    &[biome::read, compiler::read, eslint::read, msbuild::read, rustc::read, tsc::read, summary::read_build];
 
 const MAX_ERRORS: usize = 1000;
 const MAX_ERROR_LINES: usize = 60;
@@ -74,6 +82,16 @@ pub struct Report {
     pub has_success_line: bool,
     /// Whether a compiler or a linter reported success, which says nothing about tests.
     pub has_built: bool,
+    /// How many of the failures are not tests, such as an error in a teardown.
+    pub failed_outside_tests: u32,
+    /// Whether a runner that gives no count has run tests.
+    pub has_run_tests: bool,
+    /// Whether the runner's line for a pass is also printed when other tests fail, and does not mention them.
+    pub prints_failures_apart: bool,
+    /// Whether the output starts inside a summary, below the place where the runner counts the failures.
+    pub lacks_start_of_summary: bool,
+    /// Whether the errors are only lines such as `Found 2 errors`, which different failures have in common.
+    pub has_only_summaries: bool,
 }
 
 impl Report {
@@ -93,6 +111,33 @@ impl Report {
 
     pub fn has_errors(&self) -> bool {
         !self.tests.is_empty() || !self.errors.is_empty()
+    }
+
+    /// Whether the output is a test runner's report, whatever the command was.
+    pub fn is_of_tests(&self) -> bool {
+        self.has_run_tests
+            || self.failed > 0
+            || self.passed.is_some_and(|passed| passed > 0)
+            || !self.tests.is_empty()
+    }
+
+    /// How many tests ran in a failing run, if a summary says so.
+    pub fn ran(&self) -> Option<u32> {
+        let ran = self.passed?.saturating_add(self.failed).saturating_sub(self.failed_outside_tests);
+        (self.failed > 0 && ran > 0).then_some(ran)
+    }
+
+    /// Takes a line that only counts the errors, if no error is known.
+    fn add_summary(&mut self, line: &str) {
+        if self.errors.is_empty() || self.has_only_summaries {
+            self.has_only_summaries = true;
+            self.add_line(line);
+        }
+    }
+
+    fn add_failures_outside_tests(&mut self, failures: u32) {
+        self.failed = self.failed.saturating_add(failures);
+        self.failed_outside_tests = self.failed_outside_tests.saturating_add(failures);
     }
 
     fn add_test(&mut self, id: &str) {

@@ -21,7 +21,8 @@ pub fn read(lines: &[&str], report: &mut Report) {
         } else if line.starts_with("___") && line.ends_with("___") && line.contains(' ') {
             titles.push(line.trim_matches('_').trim());
         } else if let Some(summary) = summary(line) {
-            report.add_counts(count(summary, "passed xpassed"), count(summary, "failed error errors"));
+            report.add_counts(count(summary, "passed xpassed"), count(summary, "failed"));
+            report.add_failures_outside_tests(count(summary, "error errors"));
         }
     }
     let explanations = explanations(lines);

@@ -6,7 +6,6 @@ use super::{Report, block, starts_with_any};
 const SUMMARIES: [&str; 3] = ["error: could not compile", "error: aborting due to", "error: test failed"];
 
 pub fn read(lines: &[&str], report: &mut Report) {
-    let known = report.errors.len();
     for (index, &line) in lines.iter().enumerate() {
         let rest = &lines[index + 1..];
         let place = rest.first().and_then(|next| next.trim_start().strip_prefix("--> "));
@@ -25,10 +24,8 @@ pub fn read(lines: &[&str], report: &mut Report) {
         }
         report.has_built |= line.trim_start().starts_with("Finished ") && line.contains(" target(s) in ");
     }
-    if report.errors.len() == known {
-        for line in lines.iter().filter(|line| starts_with_any(line, &SUMMARIES)) {
-            report.add_line(line);
-        }
+    for line in lines.iter().filter(|line| starts_with_any(line, &SUMMARIES)) {
+        report.add_summary(line);
     }
 }
 

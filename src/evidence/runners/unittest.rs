@@ -20,7 +20,10 @@ pub fn read(lines: &[&str], report: &mut Report) {
             ran = number_after(line, "Ran ");
         } else if line.starts_with("FAILED (") && line.contains('=') {
             let failed = tally(line, &["failures", "errors", "unexpected successes"]);
-            report.add_counts(ran.take().unwrap_or(0).saturating_sub(failed), failed);
+            // Each subtest fails separately, so there may be more failures than tests.
+            let ran = ran.take().unwrap_or(0).saturating_sub(tally(line, &["skipped", "expected failures"]));
+            report.add_counts(ran.saturating_sub(failed), failed.min(ran));
+            report.add_failures_outside_tests(failed.saturating_sub(ran));
         } else if (line == "OK" || line.starts_with("OK (") || line.starts_with("NO TESTS RAN"))
             && let Some(ran) = ran.take()
         {

@@ -21,12 +21,12 @@ pub fn read(lines: &[&str], report: &mut Report) {
             report.add_counts(count(summary, "passed"), count(summary, "failed").max(failed_files));
             failed_files = 0;
         } else if let Some(summary) = line.strip_prefix("Errors  ") {
-            report.failed = report.failed.saturating_add(count(summary, "error errors"));
+            report.add_failures_outside_tests(count(summary, "error errors"));
         } else if line.starts_with("No test files found") {
             report.add_counts(0, 0);
         }
     }
-    report.failed = report.failed.saturating_add(failed_files);
+    report.add_failures_outside_tests(failed_files);
     if report.tests.len() == known {
         read_progress(lines, report);
     }
@@ -37,8 +37,9 @@ fn is_error_banner(title: &str) -> bool {
 }
 
 /// `file > suite > test`, without the project before it. A file that did not load reads `file [ file ]`.
+/// A file alone is Jest's title, in colour.
 fn id(title: &str) -> Option<&str> {
-    let title = if title.contains(" > ") { title } else { title.split(" [ ").next()? };
+    let title = if title.contains(" > ") { title } else { title.split_once(" [ ")?.0 };
     let head = title.split(" > ").next()?;
     let file = head.rsplit(' ').next().filter(|file| is_source_file(file))?;
     title.get(head.len() - file.len()..)

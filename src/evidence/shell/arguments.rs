@@ -6,7 +6,7 @@ use super::word::{file_name, join, split_flag};
 use crate::facts::check::{Invocation, is_source_file};
 use crate::text::{is_among, masked_line};
 
-const MAX_ARGUMENTS: usize = 200;
+pub const MAX_ARGUMENTS: usize = 200;
 const MAX_ARGUMENT_CHARS: usize = 300;
 
 /// Flags that change only output, speed or when the runner gives up.

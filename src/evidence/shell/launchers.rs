@@ -179,10 +179,16 @@ impl ResolvedCommand {
             "uv" | "poetry" | "pipenv" | "pdm" | "hatch" | "rye" | "pixi" | "conda" | "mamba"
             | "micromamba" | "bundle" | "coverage" => {
                 let (verb, rest) = self.take_flags(rest).split_first()?;
-                is_among(&verb.text, "run exec").then(|| self.take_flags(rest).to_vec())
+                let inner = self.take_flags(rest);
+                // Some of these launchers also run tasks, and nobody launches the shell's own `test`.
+                let is_task = inner.first().is_some_and(|task| task.text == "test");
+                (is_among(&verb.text, "run exec") && !is_task).then(|| inner.to_vec())
             }
             "git" => with_program("git", self.take_flags_with(rest, "-c")).filter(|inner| inner.len() > 1),
             "cargo" if rest.first()?.text.starts_with('+') => with_program("cargo", &rest[1..]),
+            "node" if rest.first()?.text == "--run" => {
+                with_program("npm", &[&[Word::literal("run")], &rest[1..]].concat())
+            }
             "node" => {
                 let (script, rest) = skip_flags(rest, "-r --require --import").split_first()?;
                 let tool = file_name(&script.text).split('.').next()?.trim_start_matches('_');

@@ -11,12 +11,14 @@ pub(crate) mod inline;
 mod launchers;
 mod outcome;
 mod paths;
+mod pipes;
 mod role;
 mod steps;
 pub(crate) mod syntax;
 mod targets;
 mod tools;
 pub(crate) mod word;
+mod wrapped;
 
 use regex::Regex;
 

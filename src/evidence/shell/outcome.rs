@@ -2,20 +2,25 @@
 
 use super::Part;
 use super::launchers::has_short_flag;
+use super::pipes::{head_lines, hides_output, prints_old_text, shown};
 use super::role::{Role, script_invocation};
 use super::syntax::Operator;
-use super::word::texts;
-use crate::facts::check::{ExitCodeProves, Invocation};
+use super::tools::only_formats;
+use super::word::{has_any, texts};
+use crate::facts::check::{Breadth, ExitCodeProves, Invocation, Shown};
 use crate::facts::{Check, CheckKind};
 use crate::text::{clip, is_among, masked_line, short_hash};
 
 const MAX_LABEL_CHARS: usize = 80;
 const MAX_INVOCATIONS: usize = 16;
-const DEFAULT_HEAD_LINES: usize = 10;
 
 pub fn check_of(parts: &[Part]) -> Option<Check> {
     let indexes_where = |wanted: fn(&Role) -> bool| -> Vec<usize> {
-        (0..parts.len()).filter(|&index| wanted(&parts[index].role) && is_reported(parts, index)).collect()
+        (0..parts.len())
+            .filter(|&index| {
+                wanted(&parts[index].role) && is_reported(parts, index) && !is_on_stashed_code(parts, index)
+            })
+            .collect()
     };
     let mut checks = indexes_where(|role| role.check_kind().is_some());
     if checks.is_empty() {
@@ -24,18 +29,42 @@ pub fn check_of(parts: &[Part]) -> Option<Check> {
     // The main check is the last test, or else the last command: `gcc a.c && ./a.out` is about the program.
     let is_test = |index: &&usize| parts[**index].role.check_kind() == Some(CheckKind::Test);
     let lead = *checks.iter().rfind(is_test).or(checks.last())?;
-    let invocations = checks.iter().rev().take(MAX_INVOCATIONS).rev().map(|&index| match &parts[index] {
-        Part { role: Role::Check { invocation, .. }, .. } => (**invocation).clone(),
-        Part { command, resolved, .. } => script_invocation(command, resolved),
-    });
+    let may_be_old = prints_old_text(parts);
+    let latest = checks.iter().rev().take(MAX_INVOCATIONS).rev();
+    let mut invocations: Vec<_> = latest.map(|&index| invocation_of(&parts[index..], may_be_old)).collect();
+    if !invocations.iter().all(only_formats) {
+        invocations.retain(|invocation| !only_formats(invocation));
+    }
     Some(Check {
         kind: parts[lead].role.check_kind().unwrap_or_default(),
         label: label(parts[lead].resolved.forms.first().map_or("", String::as_str)),
-        invocations: invocations.collect(),
+        invocations,
         exit_code_proves: exit_code_proves(parts, &checks, lead),
         head_lines: head_lines(&parts[lead..]),
         hides_output: checks.iter().any(|&index| hides_output(&parts[index..])),
     })
+}
+
+/// The invocation of the first of `parts`. `may_be_old` says that a report in the output may come from a file.
+fn invocation_of(parts: &[Part], may_be_old: bool) -> Invocation {
+    let Part { command, resolved, role } = &parts[0];
+    let mut invocation = match role {
+        Role::Check { invocation, .. } => (**invocation).clone(),
+        _ => script_invocation(command, resolved),
+    };
+    // A hook may run tests. The agent has not asked for them, so they are no round.
+    if resolved.program() == "git" {
+        invocation.may_test = Some(Breadth::Narrowed);
+    }
+    if may_be_old {
+        invocation.may_test = None;
+    }
+    // The counts of a command in a loop add up to more than its tests.
+    invocation.shown = match shown(parts) {
+        Shown::All | Shown::Lines(_) if command.is_repeated => Shown::Part,
+        shown => shown,
+    };
+    invocation
 }
 
 /// The check for a call that we could not parse. Such a call has a check so that repeated failures still count.
@@ -59,6 +88,18 @@ fn is_reported(parts: &[Part], index: usize) -> bool {
     let is_in_background = parts[index].command.is_detached
         && parts[index..].iter().any(|part| part.command.operator == Operator::Background);
     !is_in_background || parts[index..].iter().any(|part| matches!(part.role, Role::Wait))
+}
+
+/// Between `git stash` and `git stash pop`, a check runs on other code than the code that the call leaves.
+fn is_on_stashed_code(parts: &[Part], index: usize) -> bool {
+    let restores = |part: &Part| {
+        let is_stash =
+            part.resolved.program() == "git" && texts(part.resolved.arguments()).first() == Some(&"stash");
+        (is_stash && !matches!(part.role, Role::Read))
+            .then(|| has_any(part.resolved.arguments(), "pop apply"))
+    };
+    parts[..index].iter().rev().find_map(restores) == Some(false)
+        && parts[index..].iter().find_map(restores) == Some(true)
 }
 
 /// A zero proves a pass if a failure of any check would fail the whole call. Another code proves a failure if the
@@ -122,34 +163,4 @@ impl ShellOptions {
             && ((self.errexit && after_pipeline.first() == Some(&Operator::Then))
                 || after_pipeline.iter().all(|operator| matches!(operator, Operator::And | Operator::Pipe)))
     }
-}
-
-/// The commands that the first of `parts` is piped into.
-fn downstream(parts: &[Part]) -> impl Iterator<Item = &Part> {
-    parts.windows(2).take_while(|pair| pair[0].command.operator == Operator::Pipe).map(|pair| &pair[1])
-}
-
-/// The limit of a `head` in the pipeline that starts `parts`.
-fn head_lines(parts: &[Part]) -> Option<usize> {
-    let head = downstream(parts).find(|part| part.resolved.program() == "head")?;
-    Some(line_count(head).unwrap_or(DEFAULT_HEAD_LINES))
-}
-
-/// The number in `head -5` or `tail -n 5`.
-fn line_count(part: &Part) -> Option<usize> {
-    part.resolved.arguments().iter().find_map(|word| word.text.trim_start_matches(['-', 'n']).parse().ok())
-}
-
-/// Whether the first of `parts` can fail without any output reaching the agent.
-fn hides_output(parts: &[Part]) -> bool {
-    let is_diverted = |part: &Part| {
-        let command = &part.command;
-        !command.outputs.is_empty() || command.is_substituted || command.is_conditional || command.is_detached
-    };
-    // Many tools end with a blank line, so `tail -1` would show no output.
-    let keeps_one_line = |part: &Part| part.resolved.program() == "tail" && line_count(part) == Some(1);
-    let may_filter =
-        |part: &Part| keeps_one_line(part) || !is_among(part.resolved.program(), "head tail tee cat");
-    parts.first().is_some_and(is_diverted)
-        || downstream(parts).any(|part| is_diverted(part) || may_filter(part))
 }

@@ -5,7 +5,7 @@ use regex::Regex;
 use super::launchers::{ResolvedCommand, has_short_flag, is_python, is_shell};
 use super::syntax::Command;
 use super::word::{file_name, has_any, join, texts};
-use super::{inline, tools};
+use super::{inline, tools, wrapped};
 use crate::facts::CheckKind;
 use crate::facts::check::{Invocation, is_source_file};
 use crate::text::{is_among, short_hash};
@@ -112,7 +112,9 @@ impl Role {
             {
                 Role::Read
             }
-            "pip" | "pip3" | "apt" | "apt-get" | "brew" | "conda" | "gem" | "uv" | "poetry" => {
+            "pip" | "pip3" | "apt" | "apt-get" | "brew" | "conda" | "gem" | "uv" | "poetry"
+                if verb != "run" =>
+            {
                 Role::FallbackCheck
             }
             "npm" | "pnpm" | "yarn" | "cargo" | "bundle"
@@ -126,10 +128,7 @@ impl Role {
     }
 
     fn running(command: &Command, resolved: &ResolvedCommand) -> Role {
-        tools::role(command, resolved).unwrap_or_else(|| Role::Check {
-            invocation: Box::new(script_invocation(command, resolved)),
-            is_round: false,
-        })
+        tools::role(command, resolved).unwrap_or_else(|| wrapped::role(command, resolved))
     }
 }
 

@@ -6,7 +6,7 @@ use super::role::{Role, located};
 use super::syntax::Command;
 use super::word::{file_name, texts};
 use crate::facts::CheckKind;
-use crate::facts::check::{Invocation, is_source_file};
+use crate::facts::check::{Breadth, Invocation, is_source_file};
 use crate::text::is_among;
 
 const fn syntax(operands: Operands, name_flags: &'static str, package_flags: &'static str) -> RunnerSyntax {
@@ -19,6 +19,12 @@ const JAVASCRIPT: RunnerSyntax = syntax(
     Operands::Patterns,
     "-t -g --testNamePattern --grep --fgrep --match --test-name-pattern",
     "--project --selectProjects --workspace --filter",
+);
+/// A task passes its arguments on to a runner that we do not know.
+pub const TASK: RunnerSyntax = syntax(
+    Operands::Patterns,
+    "-t -g -k -run --testNamePattern --grep --fgrep --match --test-name-pattern",
+    JAVASCRIPT.package_flags,
 );
 const CARGO: RunnerSyntax = syntax(Operands::Names, "-E --filterset", "-p --package");
 const MAVEN: RunnerSyntax = syntax(Operands::Goals, "-Dtest -Dit.test", "-pl --projects");
@@ -79,13 +85,19 @@ const BUILD_TOOLS: &str = "tsc tsgo vue-tsc mypy pyright ruff flake8 pylint blac
     rubocop shellcheck py_compile compileall webpack rollup esbuild tsup";
 const BUILD_VERBS: &str = "build b check c clippy vet lint fmt format compile";
 const BUILD_TASKS: &str = "build compile lint typecheck type types check tsc vet clippy fmt format all";
+/// After these programs, `run` is followed by the name of a program or an image, and not by the name of a task.
+const PROGRAM_STARTERS: &str = "cargo go dotnet deno swift bazel docker podman kubectl";
 const NO_RUN_FLAGS: &str = "-h --collect-only --co --list --listTests --list-tests -list --showConfig \
     --fixtures --markers --show-only -N --dry-run";
 
 /// The command's role, if the command is a test runner or a build tool.
 pub fn role(command: &Command, resolved: &ResolvedCommand) -> Option<Role> {
-    let all_words = texts(&resolved.words);
-    let mut words = without_interpreter(&all_words).to_vec();
+    role_of_words(&texts(&resolved.words), located(command, resolved))
+}
+
+/// Like [`role`], for a command that runs in the folder and the packages of `place`.
+pub fn role_of_words(words: &[&str], place: Invocation) -> Option<Role> {
+    let mut words = without_interpreter(words).to_vec();
     let path = *words.first()?;
     words[0] = file_name(path);
     let (kind, program, syntax, rest) = identify(&words, path)?;
@@ -96,8 +108,13 @@ pub fn role(command: &Command, resolved: &ResolvedCommand) -> Option<Role> {
     }
     let kind = if has("--no-run") { CheckKind::Build } else { kind };
     let program = if has("--no-run") { format!("{program} --no-run") } else { program };
-    let mut invocation = Invocation { kind, program, ..located(command, resolved) };
+    let mut invocation = Invocation { kind, program, ..place };
     let is_narrowed = arguments::read(&rest, syntax, &mut invocation);
+    // A task named `check` or `ci` may run tests too.
+    let is_task = syntax.operands == Operands::Goals || invocation.program.contains(" run ");
+    if kind == CheckKind::Build && is_task {
+        invocation.may_test = Some(if is_narrowed { Breadth::Narrowed } else { Breadth::Round });
+    }
     Some(Role::Check { invocation: Box::new(invocation), is_round: kind == CheckKind::Test && !is_narrowed })
 }
 
@@ -136,11 +153,6 @@ fn identify<'a>(words: &[&'a str], path: &'a str) -> Option<Tool<'a>> {
             let rest = rest.iter().copied().filter(|word| *word != "--test").collect();
             Some((Test, "node --test".to_owned(), JAVASCRIPT, rest))
         }
-        ("npm" | "turbo" | "nx" | "lerna", ["run", task, rest @ ..])
-        | ("deno", ["task", task, rest @ ..])
-        | ("turbo" | "nx", [task, rest @ ..]) => {
-            Some((task_kind(task)?, format!("{tool} run {task}"), JAVASCRIPT, rest.to_vec()))
-        }
         ("make" | "gmake" | "just" | "task" | "rake", _) => {
             let is_test = |task: &&str| *task == "check" || task_kind(task) == Some(Test);
             let kind = if arguments::goals(rest).any(|task| is_test(&task)) { Test } else { Build };
@@ -175,8 +187,32 @@ fn identify<'a>(words: &[&'a str], path: &'a str) -> Option<Tool<'a>> {
             Some((Test, "python".to_owned(), PYTHON, with_file(path, rest)))
         }
         _ if is_suite_script(tool, path) => Some((Test, tool.to_owned(), PYTEST, rest.to_vec())),
+        _ if tool == path => {
+            let (task, rest) = task_of(tool, rest)?;
+            // After a task, nx takes the name of a project.
+            let syntax = if tool == "nx" { RunnerSyntax { operands: Operands::Paths, ..TASK } } else { TASK };
+            Some((task_kind(task)?, format!("{tool} run {task}"), syntax, rest.to_vec()))
+        }
         _ => None,
     }
+}
+
+/// The task that any task runner starts with `run TASK`, and the task's arguments.
+fn task_of<'a, 'b>(tool: &str, arguments: &'b [&'a str]) -> Option<(&'a str, &'b [&'a str])> {
+    let (task, rest) = match arguments {
+        ["run", task, rest @ ..] if !is_among(tool, PROGRAM_STARTERS) => (task, rest),
+        ["task", task, rest @ ..] if tool == "deno" => (task, rest),
+        // These runners allow leaving out the `run`.
+        [task, rest @ ..] if is_among(tool, "turbo nx mise") => (task, rest),
+        _ => return None,
+    };
+    (!task.starts_with('-') && !is_source_file(task)).then_some((task, rest))
+}
+
+/// Whether a command only formats the code, as agents do before a check.
+pub fn only_formats(invocation: &Invocation) -> bool {
+    let task = invocation.program.split_once(" run ").map_or("", |(_, task)| task);
+    is_among(task, "fmt format") && invocation.options.is_empty()
 }
 
 fn starts_with(words: &[&str], start: &str) -> bool {

@@ -1,7 +1,10 @@
 //! How output and exit code are weighed. The outputs are written by hand.
 
+mod reading;
+
 use proptest::prelude::*;
 
+use super::failure::{MAX_HEADLINE_CHARS, MAX_TESTS};
 use super::*;
 use crate::evidence::Script;
 

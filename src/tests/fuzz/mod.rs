@@ -20,7 +20,7 @@ use crate::agents::{Adapter, Catalog, Context, Environment, Origin, Payload, Ses
 use crate::config::{Dirs, Prices};
 use crate::engine::tests::{Run, failing, store};
 use crate::evidence::{self, Script};
-use crate::facts::{Action, Budget, Counter, Decision, Observation, Reply};
+use crate::facts::{Action, Budget, Call, CallId, Counter, Decision, Observation, Reply, ThreadId};
 use crate::journal::RunDir;
 use crate::os::Tree;
 use crate::report;
@@ -124,6 +124,8 @@ fn scripts_recipes_and_env_files() {
 fn the_output_of_test_runners() {
     let checks = ["pytest", "npm test | head", "tsc", "./run"]
         .map(|command| Script::parse(command, &[]).check.unwrap());
+    let calls = ["./ci | tail -3", "mise run test", "docker compose run app pytest | grep ok"]
+        .map(|command| Call::shell(CallId::default(), ThreadId::MAIN, command, Path::new("/project"), &[]));
     fuzz(300, move |rng| {
         let output = [any_output(rng), any_output(rng)][..rng.usize(1..=2)].concat();
         let output = mutated_text(rng, &output);
@@ -133,6 +135,11 @@ fn the_output_of_test_runners() {
         {
             assert!(!failure.headline.contains(char::is_control));
             checks[0].settles(&checks[1], &failure);
+        }
+        let prefix = *pick(rng, &["", "[test] ", "web:test: ", "app-1  | "]);
+        let prefixed = output.replace('\n', &format!("\n{prefix}"));
+        if let Some(reading) = evidence::read_result(pick(rng, &calls), &prefixed, exit_code) {
+            assert!(reading.check.is_same(&reading.check));
         }
         evidence::digest(Action::Run, &output);
         assert!(crate::evidence::written_according_to(&output).iter().all(|word| !word.is_empty()));
