@@ -28,7 +28,9 @@ def main() -> None:
         total = json.loads(made.run(SUPERVISE, "usage", "--json"))["total"]
         assert (total["runs"], total["tokens"]) == (RUNS, RUNS * tokens), total
         peer = milliseconds("stats")
-        print(f"usage: {RUNS} runs of {STEPS} steps; stats takes {peer:.0f} ms, and usage with no digests {cold:.0f} ms")
+        print(
+            f"usage: {RUNS} runs of {STEPS} steps; stats takes {peer:.0f} ms, and usage with no digests {cold:.0f} ms"
+        )
         for arguments in (["usage"], ["usage", "--json"]):
             times = [milliseconds(*arguments) for _ in range(ROUNDS)]
             median = statistics.median(times)

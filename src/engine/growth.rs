@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use super::limits::Next;
 use crate::facts::{Cause, Counter, Reason, Record};
 use crate::state::State;
 
@@ -14,16 +15,14 @@ const RETRIES_OF_STUCK_WORK: u64 = 2;
 /// Changes stay together if this share of the files is in this many top-level folders, such as source, tests and docs.
 const SHARE_TOGETHER_PERCENT: usize = 80;
 const FOLDERS_TOGETHER: usize = 4;
-
-/// Whether [`grown_limits`] can have an answer. This is cheap, since it runs at every input.
-pub fn may_grow(state: &State) -> bool {
-    let progress = &state.budget.progress;
-    let is_recent = |step: u64| state.total(Counter::Steps).saturating_sub(step) <= progress.within_steps;
-    progress.grow_up_to > 1 && state.task.improved_at.is_some_and(is_recent)
-}
+/// Work on existing code has at least one file in this many that was there before.
+const FILES_PER_EXISTING_FILE: u64 = 5;
 
 /// The limits that make room for the `crossed` ones, if the work has earned that.
-pub fn grown_limits(state: &State, crossed: &[Reason]) -> Option<Record> {
+pub fn grown_limits(state: &State, crossed: &[Reason], next: Next) -> Option<Record> {
+    let is_recent =
+        |step: u64| state.total(Counter::Steps).saturating_sub(step) <= state.budget.progress.within_steps;
+    let is_improving = state.task.improved_at.is_some_and(is_recent);
     let mut limits = state.limits.clone();
     let mut changes = Vec::new();
     for reason in crossed {
@@ -34,16 +33,21 @@ pub fn grown_limits(state: &State, crossed: &[Reason]) -> Option<Record> {
         let original = state.budget.limits.get(counter)?;
         let present = state.limits.get(counter)?;
         let bound = original.saturating_mul(state.budget.progress.grow_up_to);
-        if reason.needed <= bound {
+        // Most large features are written before any check passes. So their files get one growth in advance.
+        let is_advance = counter == Counter::Files
+            && reason.needed <= original + original / 2
+            && edits_existing_code(state);
+        if reason.needed <= bound && (is_improving || is_advance) {
             let grown = (present + original / 2).clamp(reason.needed, bound);
             limits.set(counter, Some(grown));
             changes.push(format!("{} {present} -> {grown} (at most {bound})", counter.label()));
         }
     }
-    if changes.is_empty() || is_stuck(state) || !are_changes_together(state) {
+    if changes.is_empty() || is_stuck(state) || !are_changes_together(state, next) {
         return None;
     }
-    let message = format!("Checks are improving, so the default limit grows: {}.", changes.join(", "));
+    let why = if is_improving { "Checks are improving" } else { "The changes stay together" };
+    let message = format!("{why}, so the default limit grows: {}.", changes.join(", "));
     Some(Record::LimitsGrown { limits, message })
 }
 
@@ -54,9 +58,17 @@ fn is_stuck(state: &State) -> bool {
         || of_this_task.any(|failure| failure.retries >= RETRIES_OF_STUCK_WORK)
 }
 
-fn are_changes_together(state: &State) -> bool {
+fn edits_existing_code(state: &State) -> bool {
+    let existing = state.task.spent.files.iter().filter(|(_, file)| file.original.is_some()).count() as u64;
+    existing > 0 && existing * FILES_PER_EXISTING_FILE >= state.used(Counter::Files)
+}
+
+fn are_changes_together(state: &State, next: Next) -> bool {
+    let changed = &state.task.spent.files;
+    let coming = if let Next::Call(call) = next { &call.writes[..] } else { &[] };
+    let new = coming.iter().filter(|path| changed.get(path).is_none());
     let mut files_by_folder: BTreeMap<&str, usize> = BTreeMap::new();
-    for (path, _) in state.task.spent.files.iter() {
+    for path in changed.iter().map(|(path, _)| path).chain(new) {
         *files_by_folder.entry(path.split_once('/').map_or("", |(top, _)| top)).or_default() += 1;
     }
     let together: usize = files_by_folder.values().sorted().rev().take(FOLDERS_TOGETHER).sum();

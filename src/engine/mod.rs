@@ -216,7 +216,7 @@ impl Engine {
 
     /// Makes room for what the agent has done, and for what its waiting hooks would let it do.
     fn grow_limits(&mut self) {
-        if !self.hold.is_free() || !growth::may_grow(self.state()) {
+        if !self.hold.is_free() || self.state().budget.progress.grow_up_to <= 1 {
             return;
         }
         let waiting = self.agent.waiting.iter().map(|hook| match &hook.point {
@@ -226,7 +226,7 @@ impl Engine {
         });
         for next in waiting.chain([Next::Nothing]) {
             let crossed = limits::crossed(self.run.state(), &self.agent.calls, next);
-            if let Some(grown) = growth::grown_limits(self.run.state(), &crossed) {
+            if let Some(grown) = growth::grown_limits(self.run.state(), &crossed, next) {
                 self.run.record(grown);
             }
         }

@@ -24,12 +24,31 @@ fn a_default_limit_grows_with_a_notice_up_to_its_bound() {
 }
 
 #[test]
-fn a_limit_is_exact_if_a_person_set_it_or_nothing_shows_progress_or_the_changes_scatter() {
+fn a_limit_is_exact_if_a_person_set_it_or_the_changes_scatter() {
     assert_eq!(files_until_pause(&["limits.files=30"], Some(10), |_| 0).0, 30);
     assert_eq!(files_until_pause(&["progress.grow_up_to=off"], Some(10), |_| 0).0, 30);
-    assert_eq!(files_until_pause(&[], None, |_| 0).0, 30);
     assert_eq!(files_until_pause(&[], Some(10), |file| file % 10).0, 30);
     assert!(!Budget::preset("bugfix").unwrap().default_limits.contains(&Counter::Files));
+}
+
+#[test]
+fn before_any_check_only_work_on_existing_code_gets_one_growth() {
+    assert_eq!(files_until_pause(&[], None, |_| 0).0, 45);
+    let mut run = Run::new(&[]);
+    let new_file = |number| Change {
+        path: format!("scratch/{number}.py"),
+        after: Some(format!("{number}").as_str().into()),
+        ..Change::default()
+    };
+    let (_, id) = run.ask("python3 generate.py; tee scratch/*.py");
+    run.feed(Input::TreeChanged(Snapshot {
+        tree: "many".into(),
+        changes: (0..31).map(new_file).collect(),
+        ..Snapshot::default()
+    }));
+    run.finish(id, "", 0);
+    run.hook(HookPoint::BeforeModelRequest);
+    assert_eq!(run.reasons(), ["files"]);
 }
 
 #[test]
