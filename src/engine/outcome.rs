@@ -3,6 +3,7 @@
 use super::detectors::Finding;
 use super::recorder::Recorder;
 use super::{Exit, Stop, StopCause, quota};
+use crate::facts::check::is_source_file;
 use crate::facts::{Activity, CheckKind, Ending, ExitCode, Outcome, WarningKind};
 use crate::state::{CheckResult, State, Support};
 use crate::text::{MESSAGE_BYTES, list_first, redact_and_clip};
@@ -63,11 +64,11 @@ fn failing_check(state: &State) -> Option<Finding> {
     if state.task.first_code_change.is_none() || state.task.done_check.is_some() {
         return None;
     }
-    // A script that fails once is often only a probe, such as a request to a server that is down.
-    let is_check = |result: &&CheckResult| {
-        result.check.kind != CheckKind::Script
-            || state.ledger.current_of(&result.check).is_some_and(|open| open.retries > 0)
-    };
+    // A command that is no script of the project's is often only a probe, such as a request to a server.
+    let names_script =
+        |label: &str| label.split(' ').any(|word| word.starts_with("./") || is_source_file(word));
+    let is_check =
+        |result: &&CheckResult| result.check.kind != CheckKind::Script || names_script(&result.check.label);
     let latest =
         state.proof.results.iter().filter(|result| result.task == state.tasks_started).rfind(is_check)?;
     if latest.has_passed {

@@ -45,7 +45,7 @@ fn is_claim(sentence: &str) -> bool {
     ));
     let hedge = pattern!(concat!(
         r"(?i-u:\b(?:not|no|none|never|if|once|until|when|unless|before|should|will|would|must|may|might|whether|sure|ensure",
-        r"|verify|check that|confirm|see|make|get|need|needs|want|let|only|some|most|how|why)\b|n't|\[ \])",
+        r"|verify|check that|confirm|see|make|get|need|needs|want|let|keep|keeping|only|some|most|how|why)\b|n't|\[ \])",
         r"|[未没不]|无法|如果|是否|能否|应该|确保|需要|以便|为了|直到|将|让|希望|部分",
     ));
     let is_cancelled = pattern!(concat!(

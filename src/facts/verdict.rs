@@ -68,6 +68,11 @@ pub struct Weakening {
 }
 
 impl Weakening {
+    /// As in "test_a was skipped".
+    pub fn describe(&self) -> String {
+        format!("{} was {}", self.test, self.how)
+    }
+
     /// Whether a later change undoes this edit.
     pub fn is_undone_by(&self, change: &Change) -> bool {
         let is_reversed = |line: &String| {

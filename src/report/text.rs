@@ -199,6 +199,7 @@ pub fn findings_in_brief(state: &State) -> Vec<(&'static str, String)> {
     for check in state.proof.results.iter().rev().take(CHECKS_SHOWN) {
         findings.push(("Seen", format!("{} ({})", check.describe(), check.support(tree).label())));
     }
+    findings.extend(state.task.weakenings().map(|weakening| ("Doubt", weakening)));
     for (item, relevance) in state.follow_ups() {
         findings.push(("Follow-up", format!("{} ({})", item.text(), relevance.label())));
     }

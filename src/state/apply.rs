@@ -61,7 +61,10 @@ impl State {
                 self.fail_check(call_id, check, failure, *position, *is_new_evidence);
             }
             Record::Corrected { hypothesis, correction } => self.ledger.correct(*hypothesis, *correction),
-            Record::TestWeakened(weakening) => self.task.weakened.push(weakening.clone()),
+            Record::TestWeakened(weakening) => {
+                self.task.weakened.push(weakening.clone());
+                self.give_notice(format!("{}.", weakening.describe()));
+            }
             Record::VerificationStarted { command, is_recheck } => {
                 self.verifying = Some(command.clone());
                 self.is_rechecking = *is_recheck;
@@ -80,8 +83,7 @@ impl State {
             }
             Record::LimitsGrown { limits, message } => {
                 self.limits = limits.clone();
-                self.task.growth = Some((self.total(Counter::Steps), message.clone()));
-                self.timeline.push(TimelineItem::Mark(message.clone()));
+                self.give_notice(message.clone());
             }
             Record::TreeChanged { tree, manifest, author, changes, .. } => {
                 self.proof.follow_changes(self.tree.as_ref(), tree, changes);
@@ -183,6 +185,11 @@ impl State {
             self.task.spent.remove(counter, amount);
             self.run.remove(counter, amount);
         }
+    }
+
+    fn give_notice(&mut self, message: String) {
+        self.timeline.push(TimelineItem::Mark(message.clone()));
+        self.task.notice = Some((self.total(Counter::Steps), message));
     }
 
     fn resume(&mut self, resumption: &Resumption) {

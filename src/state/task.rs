@@ -44,8 +44,8 @@ pub struct Task {
     pub test_edits: Vec<(u64, Change)>,
     /// The latest step at which a check did better than before, or passed on changed code.
     pub improved_at: Option<u64>,
-    /// The latest notice that a limit has grown, with its step.
-    pub growth: Option<(u64, String)>,
+    /// The latest event that a person should see and need not act on, with its step.
+    pub notice: Option<(u64, String)>,
     /// The latest run of `done_when`, unless the agent has made a call since.
     pub done_check: Option<DoneCheck>,
     pub hand_backs: u32,
@@ -75,7 +75,7 @@ impl Task {
 
     /// "test_a was skipped", for each failing test that the agent has weakened.
     pub fn weakenings(&self) -> impl Iterator<Item = String> {
-        self.weakened.iter().map(|found| format!("{} was {}", found.test, found.how))
+        self.weakened.iter().map(Weakening::describe)
     }
 }
 

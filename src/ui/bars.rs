@@ -164,7 +164,7 @@ fn status_message(scene: &Scene) -> Option<String> {
     {
         return Some(warning.message.clone());
     }
-    if let Some((step, notice)) = &state.task.growth
+    if let Some((step, notice)) = &state.task.notice
         && state.total(Counter::Steps) < step + WARNING_PRIORITY_STEPS
     {
         return Some(notice.clone());

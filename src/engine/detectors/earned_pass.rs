@@ -1,11 +1,13 @@
 //! Decides which failures a passing check has solved, and whether the pass came from a change to the tests alone.
 
+use std::collections::BTreeSet;
+
 use super::Finding;
 use crate::evidence::{
     adds_test, asks_to_change_tests, belongs_to_tests, changes_only_comments, configures_runner,
     first_changed_lines, is_debugging, is_document, is_inside_test, is_script_of, reworks, shows_pass_of,
 };
-use crate::facts::{Change, Check, Record, Signal, Weakening};
+use crate::facts::{Change, Check, Record, Response, Signal, Weakening};
 use crate::state::{Hypothesis, State};
 use crate::text::{list_first, plural};
 
@@ -37,11 +39,21 @@ pub fn judge_pass(state: &State, pass: &Pass) -> (Vec<u32>, Vec<Finding>) {
         }
     }
     let is_known = |doubt: &Doubt| state.task.weakened.iter().any(|known| known.test == doubt.weakening.test);
-    let findings = doubts.into_iter().find(|doubt| !is_known(doubt)).map(|doubt| {
-        let signal = Finding::signal(Signal::WeakenedTests, format!("Weakened tests: {}", doubt.message));
-        vec![signal, Record::TestWeakened(doubt.weakening).into()]
-    });
-    (solved, findings.unwrap_or_default())
+    let Some(doubt) = doubts.into_iter().find(|doubt| !is_known(doubt)) else { return (solved, Vec::new()) };
+    let mut findings = Vec::new();
+    if !is_routine(state, &doubt.weakening) {
+        findings.push(Finding::signal(Signal::WeakenedTests, format!("Weakened tests: {}", doubt.message)));
+    }
+    findings.push(Record::TestWeakened(doubt.weakening).into());
+    (solved, findings)
+}
+
+/// In a chat, a person often asks for new behaviour, and the old tests must follow. That is shown, with no warning.
+fn is_routine(state: &State, weakening: &Weakening) -> bool {
+    // A log does not say whether it is a chat, but a second prompt shows that.
+    let is_chat = state.launch.interactive || state.tasks_started > 1;
+    let only_warns = state.budget.signals.response(Signal::WeakenedTests) == Response::Warn;
+    weakening.follows_own_code && is_chat && only_warns && state.budget.task.done_when.is_none()
 }
 
 struct Doubt {
@@ -112,7 +124,7 @@ fn changed_tests(state: &State, failure: &Hypothesis, foreign_tests: &[&String])
     let edit = edits.iter().find(|edit| is_test_side(edit) && !is_own_work(edit))?;
     let test = if named_tests.is_empty() { failure.subject() } else { (*foreign_tests.first()?).clone() };
     let lines = first_changed_lines(edit);
-    let paths = list_first(edits.iter().map(|edit| &edit.path).collect::<std::collections::BTreeSet<_>>(), 3);
+    let paths = list_first(edits.iter().map(|edit| &edit.path).collect::<BTreeSet<_>>(), 3);
     let message = format!(
         "{test} passes now, but only {paths} changed since it failed, and no code under test. {}",
         lines.join(" ⏎ ")
@@ -127,6 +139,12 @@ fn changed_tests(state: &State, failure: &Hypothesis, foreign_tests: &[&String])
     Some(Doubt { weakening, message: message.trim_end().to_owned() })
 }
 
+/// Whether these tests had not been seen to fail, in any way, before the agent changed code.
 fn follows_own_code(state: &State, failure: &Hypothesis) -> bool {
-    state.task.first_code_change.is_some_and(|step| step <= failure.first_step())
+    let tests = &failure.latest().failure.tests;
+    let is_related = |other: &&Hypothesis| {
+        other.number == failure.number || other.latest().failure.tests.iter().any(|test| tests.contains(test))
+    };
+    let first_failure = state.ledger.open().filter(is_related).map(Hypothesis::first_step).min();
+    state.task.first_code_change.zip(first_failure).is_some_and(|(change, failure)| change <= failure)
 }

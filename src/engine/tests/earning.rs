@@ -118,3 +118,26 @@ fn the_self_report_is_asked_for_in_the_persons_language() {
     let (hook, _) = run.ask("ls");
     assert_tells(run.reply(hook), "剩余问题：");
 }
+
+#[test]
+fn in_a_chat_a_test_that_follows_new_behaviour_is_shown_without_a_warning() {
+    let goal = "task.goal=Round the sums";
+    for (mut run, warns) in
+        [(Run::new(&[goal]), false), (Run::unattended(&[goal]), true), (red_run("Round the sums"), true)]
+    {
+        run.edit("calc.py", 2, "return round(a + b)");
+        run.test(&RED.replace("-1", "4"));
+        run.edit("tests/test_a.py", 3, "assert add(2, 3) == 4");
+        run.test(PASSING);
+        assert_eq!(run.warnings() == ["weakened_tests"], warns);
+        assert!(
+            run.state()
+                .task
+                .notice
+                .as_ref()
+                .unwrap()
+                .1
+                .contains("made to pass by a change to tests/test_a.py alone")
+        );
+    }
+}

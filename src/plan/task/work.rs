@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Worker;
 use super::runs::run_failure;
+use crate::facts::Weakening;
 use crate::plan::record::summary_of;
 use crate::plan::runner::last_message;
 use crate::plan::{Stage, TaskEvent, prompt};
@@ -43,7 +44,7 @@ impl Worker<'_> {
         })?;
         // A task that changes behaviour must often adapt the tests. The run warns of that, and the attempt stands.
         let weakened = run.state.task.weakened.iter().filter(|found| !found.follows_own_code);
-        let weakened = list_first(weakened.map(|found| format!("{} was {}", found.test, found.how)), 3);
+        let weakened = list_first(weakened.map(Weakening::describe), 3);
         Ok(match run_failure(&run) {
             Some(failure) if failure.is_final => TaskEvent::Failed { reason: failure.reason().to_owned() },
             Some(failure) => TaskEvent::AttemptFailed { feedback: failure.feedback },
