@@ -83,9 +83,12 @@ fn split_prefix(line: &str) -> Option<(&str, &str)> {
     let is_name = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "@/:_-.#".contains(c);
     let name_end =
         |from: usize| start[from..].find(|c| !is_name(c)).map_or(start.len(), |length| from + length);
-    let end = if start.starts_with('[') {
-        let end = name_end(1);
-        (end > 1 && start[end..].starts_with(']')).then_some(end + 1)?
+    let end = if let Some(bracketed) = start.strip_prefix('[') {
+        let (name, _) = bracketed.split_once(']')?;
+        let is_time = name.starts_with(|c: char| c.is_ascii_digit()) && name.contains([':', '.']);
+        let is_level = is_among(name, "DEBUG INFO WARN WARNING ERROR FATAL");
+        let is_plain = !name.is_empty() && name.chars().all(|c| is_name(c.to_ascii_lowercase()));
+        (is_plain && !is_time && !is_level).then_some(name.len() + 2)?
     } else if start.starts_with(|c: char| c.is_ascii_lowercase() || c == '@') {
         let end = name_end(0);
         let second = start.len() - start[end..].trim_start_matches(' ').len();
@@ -138,7 +141,7 @@ mod tests {
     #[test]
     fn a_prefix_that_lines_share_is_dropped_and_tasks_are_kept_apart() {
         for (web, api) in
-            [("[web]", "[api]"), ("web-1  |", "api-1  |"), ("@a/web:ci:", "@a/api:ci:"), ("web:", "api:")]
+            [("[web]", "[API]"), ("web-1  |", "api-1  |"), ("@a/web:ci:", "@a/api:ci:"), ("web:", "api:")]
         {
             let raw = format!("{web} a\n{api} b\n{web}   c\n{api}\ndone");
             assert_eq!(lines_of(&raw), ["a", "  c", "b", "", "done"], "{web}");
@@ -147,9 +150,13 @@ mod tests {
 
     #[test]
     fn a_label_that_lines_share_is_kept() {
-        for raw in
-            ["error: a\nerror: b", "[ERROR] a\n[ERROR]   b", "failures:\nfailures:", "a.go:3:  a\na.go:3:  b"]
-        {
+        for raw in [
+            "error: a\nerror: b",
+            "[ERROR] a\n[ERROR]   b",
+            "failures:\nfailures:",
+            "[10:00:01] a\n[10:00:01] b",
+            "a.go:3:  a\na.go:3:  b",
+        ] {
             assert_eq!(lines_of(raw).join("\n"), raw);
         }
     }

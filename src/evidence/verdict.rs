@@ -175,7 +175,9 @@ impl Run<'_> {
         }
         let has_start = check.head_lines.is_some() || !is_cut(check, lines);
         let has_end = !self.lacks_end();
-        (has_end && signs::ends_with_failed_task(lines))
+        (has_end && signs::ends_with_failed_task(lines, shows_pass))
+            // A build has several stages, and an early one may have reported success.
+            || (check.kind == CheckKind::Build && lines.iter().any(|line| line.starts_with("Failed ")))
             || (!shows_pass && has_end && signs::ends_with_error(lines))
             || (!shows_pass && has_start && signs::starts_with_translated_error(lines))
     }

@@ -49,7 +49,7 @@ pub fn read(lines: &[&str], report: &mut Report) {
                 "pass" => passed = Some(number),
                 // `0 fail` proves the pass, and a filter may have dropped the count of passes.
                 "fail" if number > 0 || passed.is_some() => {
-                    report.add_counts(passed.take().unwrap_or(0), number)
+                    report.add_counts(passed.take().unwrap_or(0), number);
                 }
                 "fail" => report.has_success_line |= has_run_tests(&lines[index..]),
                 "error" | "errors" if report.passed.is_some() && report.failed == 0 => {

@@ -85,9 +85,11 @@ pub fn read_build(lines: &[&str], report: &mut Report) {
             continue;
         }
         // A program under test may count issues too, in a sentence or in a list of its own.
-        let is_summary =
-            counts.split(' ').count() == 2 || (line.starts_with("Found ") && line.contains(" error"));
-        if counts.starts_with("0 ") && count(counts, PROBLEMS) == 0 || line.contains(" 0 remaining") {
+        let is_summary = counts.split(',').next().is_some_and(|first| first.split(' ').count() == 2)
+            || (line.starts_with("Found ") && line.contains(" error"));
+        if (is_summary || counts.starts_with("0 ")) && count(counts, PROBLEMS) == 0
+            || line.contains(" 0 remaining")
+        {
             report.has_built = true;
         } else if is_summary && count(counts, PROBLEMS) > 0 {
             report.add_summary(line);

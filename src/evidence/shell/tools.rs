@@ -106,8 +106,9 @@ pub fn role_of_words(words: &[&str], place: Invocation) -> Option<Role> {
     if kind == CheckKind::Test && (has(NO_RUN_FLAGS) || rest.first() == Some(&"list")) {
         return Some(Role::Read);
     }
-    let kind = if has("--no-run") { CheckKind::Build } else { kind };
-    let program = if has("--no-run") { format!("{program} --no-run") } else { program };
+    let only_compiles = has("--no-run") || (program == "go test" && has("-c"));
+    let kind = if only_compiles { CheckKind::Build } else { kind };
+    let program = if only_compiles { format!("{program} --no-run") } else { program };
     let mut invocation = Invocation { kind, program, ..place };
     let is_narrowed = arguments::read(&rest, syntax, &mut invocation);
     // A task named `check` or `ci` may run tests too.

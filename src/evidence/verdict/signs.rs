@@ -6,7 +6,7 @@ use crate::text::{is_among, starts_with_any};
 const ERROR_WORDS: [&str; 8] =
     ["error", "fail", "fatal", "cannot", "denied", "not found", "no such", "timed out"];
 /// How far from the end a task runner's last words may be. A test's own logs come earlier.
-const CLOSING_LINES: usize = 2;
+const CLOSING_LINES: usize = 3;
 
 /// What a package manager or a task runner prints before any script.
 pub fn is_banner(line: &str) -> bool {
@@ -30,7 +30,7 @@ fn names_failed_task(line: &str) -> bool {
         .rfind(|pair| is_among(pair[0], "code status exited") && pair[1].parse::<u8>().is_ok());
     match code {
         Some(pair) => has("exit exited") && pair[1] != "0",
-        None => has("failed") && has("task recipe script target") && !has("0"),
+        None => has("failed") && has("task tasks recipe script target") && !has("0"),
     }
 }
 
@@ -38,8 +38,10 @@ fn closing_lines<'a>(lines: &[&'a str]) -> impl Iterator<Item = &'a str> {
     lines.iter().rev().copied().filter(|line| !is_banner(line)).take(CLOSING_LINES)
 }
 
-pub fn ends_with_failed_task(lines: &[&str]) -> bool {
-    closing_lines(lines).any(names_failed_task)
+/// If a summary of passing tests follows such a line, the line is only a test's title or log.
+pub fn ends_with_failed_task(lines: &[&str], shows_pass: bool) -> bool {
+    let is_runners = |index: usize, line: &str| !shows_pass || index == 0 || line.contains("ERROR");
+    closing_lines(lines).enumerate().any(|(index, line)| is_runners(index, line) && names_failed_task(line))
 }
 
 /// Whether the last words are the tool's own error, as in `error: could not find Cargo.toml`.

@@ -75,6 +75,7 @@ fn a_pass_does_not_settle_what_it_left_out() {
         ("go test ./calc", "go test ./calc/big", &["TestAdd"]),
         ("go test ./calc", "go test ./calc/...", &["TestAdd"]),
         ("go test", "go test ./...", &["TestAdd"]),
+        ("go test -c", "go test", &["TestAdd"]),
         ("mise run test", "mise run test:e2e", &["TestAdd"]),
         ("wrapper pytest", "pytest", &["a.py::test_x"]),
         ("python b.py", "python a.py", &[]),

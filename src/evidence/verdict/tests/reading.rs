@@ -180,6 +180,17 @@ fn output_with_no_reader_loses_its_times_gutters_and_ids() {
 }
 
 #[test]
+fn words_about_a_failure_count_only_where_the_tool_says_them() {
+    for line in ["  ✓ marks a task failed", "worker exited with code 1"] {
+        let passed = verdict("npm test | tail", &format!("{line}\n  2 passing (1ms)"), Some(0));
+        assert_eq!(passed, Some(Verdict::Passed { tests: Some(2) }), "{line}");
+    }
+    failure("npm run build | tail", "✓ Compiled successfully\nFailed to compile.\n./a.ts\nx", Some(0));
+    failure("nx test web | tail", "Failed tasks:\n\n- web:test\n\nHint: use --verbose", Some(0));
+    failure("pyright | tail -1", "2 errors, 0 warnings, 0 informations", Some(0));
+}
+
+#[test]
 fn a_translated_warning_is_no_failure() {
     assert_eq!(verdict("gcc -c a.c | head", "a.c:1:5: Warnung: ungenutzt [-Wunused]", Some(0)), None);
     assert_eq!(
