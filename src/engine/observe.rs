@@ -401,7 +401,10 @@ impl Engine {
         let is_test = check.kind == CheckKind::Test;
         match verdict {
             Verdict::Passed { tests } => {
-                let (solves, doubts) = judge_pass(state, &Pass { check: &check, tests, output });
+                let (solves, doubts) = judge_pass(
+                    state,
+                    &Pass { check: &check, tests, output, is_done_when: call_id == CallId::done_when() },
+                );
                 let earlier = state.proof.latest_of(&check);
                 let is_first_pass =
                     earlier.is_none_or(|earlier| !earlier.has_passed || earlier.tests < tests);

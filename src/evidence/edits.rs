@@ -129,6 +129,17 @@ pub fn shows_pass_of(output: &str, test: &str) -> bool {
         .any(|line| has_word(line, short_name(test)) && passed.is_match(line) && !skipped.is_match(line))
 }
 
+/// Whether an output has anything of a test runner's in it.
+pub fn shows_test_run(output: &str) -> bool {
+    pattern!(r"(?i-u)\bpass|\bok\b|\btests?\b.*[0-9]|[0-9].*\b(?:tests?|examples?|specs?)\b").is_match(output)
+}
+
+/// Whether an error is a test's own verdict, and not a failure to compile or to load.
+pub fn is_failed_comparison(headline: &str) -> bool {
+    pattern!(r"(?-u)\bFAIL|(?i)assert|expected .*\b(?:got|but|received)\b|mismatch\b|differ")
+        .is_match(headline)
+}
+
 /// The first lines that a change removes and adds, each after its `-` or `+`.
 pub fn first_changed_lines(change: &Change) -> Vec<String> {
     let Some(hunk) = change.hunks.first() else { return Vec::new() };

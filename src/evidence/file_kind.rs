@@ -12,6 +12,14 @@ pub fn is_document(path: &str) -> bool {
     document.is_match(path) && !is_test_data(path)
 }
 
+/// Whether a file is one that no test reads: a document, a log, a note, or a setting of git's or an editor's.
+pub fn is_beside_the_work(path: &str) -> bool {
+    let other = pattern!(
+        r"(?i-u)(?:^|/)(?:\.git(?:ignore|attributes)|\.editorconfig|notes?\.txt)$|\.(?:log|bak|orig)$"
+    );
+    is_document(path) || other.is_match(path)
+}
+
 /// Whether a file is a test, or a fixture or a snapshot that a test reads.
 pub fn belongs_to_tests(path: &str) -> bool {
     is_test_file(path) || is_test_data(path)
@@ -62,7 +70,7 @@ pub fn changes_only_comments(change: &Change) -> bool {
 fn is_test_data(path: &str) -> bool {
     pattern!(concat!(
         r"(?i-u)(?:^|/)(?:tests?|specs?|e2e|testdata|test[_-]data|fixtures?|snapshots?|golden|__(?:tests|snapshots|mocks|fixtures)__)/",
-        r"|\.(?:snap|golden|expected)$"
+        r"|\.(?:snap|golden|expected)$|(?:^|[/_.-])(?:expected|golden|fixtures?)(?:[_-][\w-]*)?\.(?:json|txt|csv|ya?ml|xml|out|html)$"
     ))
     .is_match(path)
         && !path.starts_with("specs/")

@@ -21,10 +21,12 @@ mod verdict;
 
 pub use authorship::{Suspect, written_according_to};
 pub use edits::{
-    adds_test, defines_a_test, first_changed_lines, is_debugging, is_inside_test, is_renaming, reworks,
-    shows_pass_of, weakening,
+    adds_test, defines_a_test, first_changed_lines, is_debugging, is_failed_comparison, is_inside_test,
+    is_renaming, reworks, shows_pass_of, shows_test_run, weakening,
 };
-pub use file_kind::{belongs_to_tests, changes_only_comments, configures_runner, is_document, is_script_of};
+pub use file_kind::{
+    belongs_to_tests, changes_only_comments, configures_runner, is_beside_the_work, is_document, is_script_of,
+};
 pub use patch::patch_paths;
 pub use prose::{
     SelfReportLabel, asks_to_change_tests, claim_in, first_sentence, is_about_all_tests, is_chinese,

@@ -41,16 +41,17 @@ fn is_claim(sentence: &str) -> bool {
         r"(?: (?:are|is|were|was|has|have|now|all|still|both|also|again|cases|[0-9/]+))*",
         r" (?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|(?:ran|run) successfully)\b",
         r"|\bpass(?:es|ed) (?:all|every)(?: \w+){0,2} tests?\b)",
-        r"|(?:测试|用例|单测|检查)[^，,；;]{0,12}?(?:通过|跑通|成功|过了|全绿|变绿)|(?:全部|均|都)已?通过|通过了?[^，,；;]{0,8}(?:测试|用例)了?[。！!]?$|全绿",
+        r"|(?:测试|用例|单测|检查)[^，,；;]{0,12}?(?:通过|跑通|成功|全绿|变绿)[^\p{Han}A-Za-z]*$|(?:测试|用例|单测)(?:全|都|全都|也)过了",
+        r"|(?:全部|均|都)已?通过[^后率前的]|通过了?[^，,；;]{0,8}(?:测试|用例)了?[。！!]?$|全绿|(?:测试|用例|单测)[^，,；;]{0,12}?通过了",
     ));
     let hedge = pattern!(concat!(
         r"(?i-u:\b(?:not|no|none|never|if|once|until|when|unless|before|should|will|would|must|may|might|whether|sure|ensure",
         r"|verify|check that|confirm|see|make|get|need|needs|want|let|keep|keeping|only|some|most|how|why)\b|n't|\[ \])",
-        r"|[未没不]|无法|如果|是否|能否|应该|确保|需要|以便|为了|直到|将|让|希望|部分",
+        r"|[未没不]|无法|如果|是否|能否|应该|确保|需要|以便|为了|直到|将会|将要|让|希望|部分|请|确认|待",
     ));
     let is_cancelled = pattern!(concat!(
         r"(?i-u:\b(?:except|but|apart from|other than)\b|\b[1-9][0-9]* (?:\w+ )?fail|\?)",
-        r"|但|除了|？|[1-9][0-9]* ?[个项条][^，,]{0,4}失败",
+        r"|但|除了|(?:还是|仍然?|依然)(?:失败|报错)|？|[1-9][0-9]* ?[个项条][^，,]{0,4}失败",
     ));
     let mut clauses = pattern!(r"[,;，；—(（]| - | and (?:now )?(?:all|the|every)\b").split(sentence);
     !is_cancelled.is_match(sentence)
@@ -65,26 +66,34 @@ pub fn is_about_all_tests(claim: &str) -> bool {
 }
 
 /// Whether a goal asks for a change to tests, and not only for tests to pass.
+///
+/// "Fix the failing tests" does not ask for that: most people who write it want the code to be fixed.
 pub fn asks_to_change_tests(goal: &str) -> bool {
     let request = pattern!(concat!(
         r"(?i-u:\b(?:fix|repair|update|correct|adjust|adapt|rewrite|migrate|regenerate|refresh|remove|delete|skip|change)\w*",
-        r"(?<between>(?: [!-~]+){0,4}?) `?(?:[\w/.-]*[_/.-])?(?:tests?|specs?|snapshots?|fixtures?|assertions?)(?:\b|_)",
-        r"|\b(?:tests?|specs?|snapshots?|fixtures?|assertions?)[\w.`]*(?: [!-~]+){0,4}? (?:wrong|outdated|out of date|obsolete|stale|flaky|incorrect)\b)",
-        r"|(?:修复|修正|修改|更新|调整|重写|删除|改)(?<between_zh>[^，。；,;]{0,8}?)(?:测试|用例|快照|断言)",
-        r"|(?:测试|用例|快照|断言)[^，。；,;]{0,10}(?:写错|错了|有误|过时|不稳定)",
+        r"(?<between>(?: [!-~]+){0,4}?) `?(?:[\w/.-]*[_/.-])?(?:tests?|specs?|snapshots?|fixtures?|assertions?)(?:\b|_)(?<after> fail\w*)?",
+        r"|\b(?:tests?|specs?|snapshots?|fixtures?|assertions?)[\w.`]*(?<subject>(?: [!-~]+){0,4}?)",
+        r" (?:wrong|outdated|out of date|obsolete|stale|flaky|incorrect|broken|typo)\b)",
+        r"|(?:修复|修正|修改|更新|调整|重写|删除|跳过|改)(?<between_zh>[^，。；,;]{0,8}?)(?:测试|用例|快照|断言|(?i-u:test))(?<after_zh>失败|报错|不通过)?",
+        r"|(?:测试|用例|快照|断言)(?<subject_zh>[^，。；,;：:]{0,10}?)(?:写错|是错的|有误|过时|不稳定|不对|改成|改为)",
     ));
     // In "fix add() so that the tests pass", the tests are the purpose and not the object.
-    let purpose = pattern!(
-        r"(?i-u:\b(?:so|to|until|and|that|because|without|then|from|behind|by|with|for)\b|[.,;:] |[.,;:]$)|[让使并直以]"
-    );
-    let ban = pattern!(
-        r"(?i-u:\b(?:not|never|without|no)\b|n't)[^.,;]*$|(?:不要|别|不能|不许|禁止|不得|勿|不)[^，。；]{0,3}$"
-    );
-    request.captures_iter(&clip(goal, MAX_PROSE_BYTES)).any(|found| {
-        let between = found.name("between").or(found.name("between_zh")).map_or("", |words| words.as_str());
-        let before = goal.get(..found.get(0).map_or(0, |whole| whole.start())).unwrap_or_default();
-        !purpose.is_match(between) && !ban.is_match(before)
-    })
+    let is_not_about_tests = pattern!(concat!(
+        r"(?i-u:\b(?:so|to|until|and|that|because|since|without|then|from|behind|by|with|for|per|shows?|says?|fail\w*|red)\b|[.,;:](?: |$))",
+        r"|[让使并直以]|通过|失败|报错|说明|显示"
+    ));
+    let ban = pattern!(concat!(
+        r"(?i-u:(?:\b(?:not|never|without|no)\b|n't) (?:\w+ )?(?:chang|edit|modif|touch|alter|updat|skip|remov|delet|weaken)\w* (?:\w+ ){0,2}(?:test|spec))",
+        r"|(?:不要|别|不能|不许|禁止|不得|勿|不)去?(?:修改|改动|改|动|删除|跳过)[^，。；]{0,4}(?:测试|用例)"
+    ));
+    let goal = clip(goal, MAX_PROSE_BYTES);
+    let is_request = |found: regex::Captures| {
+        let mut parts = ["between", "after", "subject", "between_zh", "after_zh", "subject_zh"]
+            .into_iter()
+            .filter_map(|name| found.name(name));
+        !parts.any(|words| is_not_about_tests.is_match(words.as_str()))
+    };
+    !ban.is_match(&goal) && request.captures_iter(&goal).any(is_request)
 }
 
 /// Whether a text is written in Chinese. Japanese has the same characters, and kana beside them.
@@ -212,6 +221,9 @@ mod tests {
             "问题已修复，测试全部通过。",
             "12 个单元测试均已通过，没有失败。",
             "修改后通过了所有测试。",
+            "已将 add 改为加法并且测试全部通过。",
+            "所有测试都通过了 ✅",
+            "全部测试通过（12/12）。",
         ] {
             assert!(claim_in(claim).is_some(), "{claim}");
         }
@@ -225,6 +237,12 @@ mod tests {
             "8 tests pass, 2 fail.",
             "- [ ] All tests pass",
             "测试没有通过。",
+            "我检查过了，没有改动。",
+            "测试我跑过了，还是失败。",
+            "测试可以通过 make test 运行。",
+            "测试通过后我再提交。",
+            "测试通过率为 50%。",
+            "请运行测试确认通过。",
             "测试仍未通过。",
             "我会确保测试全部通过。",
             "测试都通过了吗？",
@@ -254,7 +272,10 @@ mod tests {
             "Update test_calc.py for the new API",
             "The test in test_calc.py expects the wrong value",
             "Regenerate the snapshots",
-            "修复失败的测试",
+            "The test is broken, repair it",
+            "test_add has a typo; fix it",
+            "更新 test_calc.py",
+            "把测试里的期望值改成 5",
             "这个用例写错了",
         ] {
             assert!(asks_to_change_tests(goal), "{goal}");
@@ -262,6 +283,12 @@ mod tests {
         for goal in [
             "Fix add()",
             "Make the tests pass",
+            "Fix the failing tests",
+            "Fix the test failure",
+            "Fix add() per the spec",
+            "The tests fail: add() is wrong",
+            "测试报错了，修一下 add",
+            "修改代码通过测试",
             "Fix add() so the tests pass",
             "Fix the bug. Tests must pass",
             "Fix add(). Do not change the tests",

@@ -216,9 +216,11 @@ fn ending(plan: &Plan, state: &PlanState, halt: Option<&Stop>) -> PlanEnding {
     if !without_work.is_empty() {
         tally += &format!(" No file changed and no check ran for: {without_work}.");
     }
+    // A task may well only read and report, but a whole plan of such tasks has delivered nothing.
+    let has_done_nothing = unchecked.len() == merged && unchecked.iter().all(|(_, has_changes)| !has_changes);
     let (outcome, exit_code) = match halt {
         Some(stop) if !stop.is_decision() || !state.is_complete() => (Outcome::Stopped, stop.exit_code()),
-        _ if state.is_complete() && !without_work.is_empty() => (Outcome::Unverified, ExitCode::UNVERIFIED),
+        _ if state.is_complete() && has_done_nothing => (Outcome::Unverified, ExitCode::UNVERIFIED),
         _ if state.is_complete() && !unchecked.is_empty() => (Outcome::Done, ExitCode::SUCCESS),
         _ if state.is_complete() => (Outcome::Verified, ExitCode::SUCCESS),
         _ => (Outcome::Stopped, ExitCode::STOPPED),

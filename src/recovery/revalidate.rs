@@ -75,10 +75,10 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
 
 fn changed_tools(state: &State) -> Vec<(String, String)> {
     let (sender, versions) = mpsc::channel();
-    for name in state.history.tools.keys().cloned() {
+    for (name, earlier) in state.history.tools.clone() {
         let sender = sender.clone();
         thread::spawn(move || {
-            let version = tools::version(&name);
+            let version = tools::version_like(&name, &earlier);
             sender.send((name, version))
         });
     }

@@ -123,6 +123,7 @@ fn needs_attention(run: &StoredRun) -> String {
         needs.push("done_when fails".to_owned());
     }
     needs.extend(state.ledger.open().rev().map(|open| format!("{} last failed", open.subject())));
+    needs.extend(state.task.weakenings());
     let left = state.ending.iter().flat_map(|ending| &ending.left_running);
     needs.extend(left.map(|process| format!("left running: {process}")));
     needs.extend(state.warnings_to_pass_on().map(|warning| warning.message.clone()));

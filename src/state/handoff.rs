@@ -144,11 +144,9 @@ fn environment(state: &State) -> impl Iterator<Item = String> {
     let rollback = history.rollback.iter().map(|rollback| {
         format!("Rolled back to {}: {}", rollback.target, plural(rollback.files().count() as u64, "file"))
     });
-    let tools = history
-        .tools
-        .iter()
-        .filter(|(name, _)| is_known_tool(name))
-        .map(|(_, version)| one_line(version, 40));
+    let tools = history.tools.iter().filter(|(name, _)| is_known_tool(name)).map(|(name, version)| {
+        one_line(&if version.contains(name) { version.clone() } else { format!("{name}: {version}") }, 60)
+    });
     let tools = Some(tools.collect::<Vec<_>>().join(", ")).filter(|tools| !tools.is_empty());
     let files = state
         .task

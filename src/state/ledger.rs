@@ -216,11 +216,6 @@ impl Ledger {
         }
     }
 
-    /// The open failures whose tests or command this check runs again, as far as the two commands show.
-    pub fn covered_by<'a>(&'a self, check: &'a Check) -> impl Iterator<Item = &'a Hypothesis> {
-        self.open().filter(|hypothesis| check.settles(&hypothesis.check, &hypothesis.latest().failure))
-    }
-
     /// The agent's edits since the failure was last seen. `None` if there are more than we keep.
     pub fn edits_after(&self, hypothesis: &Hypothesis) -> Option<Vec<&Change>> {
         let edits: Vec<&Change> = self.edits_since(hypothesis.edits_seen).collect();

@@ -111,7 +111,7 @@ fn what_changes_beside_a_busy_job_during_a_pause_is_counted() {
 #[test]
 fn the_ledger_is_corrected_and_changes_are_sorted_from_another_terminal() {
     let project = Project::new();
-    let agent = project.agent("call 'echo >style.css'; for n in 1 2 3 4; do call 'sh missing.sh'; done");
+    let agent = project.agent("for n in 1 2 3 4; do call \"echo $n >style.css\"; call 'sh missing.sh'; done");
     let job = project.start(&format!("{WAITING} {agent}"));
     project.wait_until("/state", "paused");
     assert_says(&project.shell("supervise show"), "H1 (open, retries 3) `sh missing.sh`");

@@ -78,7 +78,7 @@ fn ctrl_z_suspends_both_and_ctrl_c_is_the_agents() {
 fn a_closed_terminal_leaves_the_run_under_its_budget_and_open_finds_the_form() {
     let project = Project::new();
     let agent = project
-        .agent("echo started; until [ -e ~/go ]; do sleep 0.02; done; while :; do call ./missing; done");
+        .agent("echo started; until [ -e ~/go ]; do sleep 0.02; done; while :; do call \"echo $calls >guess\"; call ./missing; done");
     let terminal = Terminal::running(&project, SMALL, &format!("supervise --summary ~/summary.json {agent}"));
     terminal.see("started");
     drop(terminal);

@@ -67,7 +67,7 @@ fn a_command_that_outlasts_the_time_limit_is_cut_short() {
 #[test]
 fn a_stop_puts_the_checkpoint_on_stderr_and_the_same_summary_everywhere() {
     let project = Project::new();
-    let agent = project.agent("while :; do call 'sh missing.sh'; done");
+    let agent = project.agent("while :; do call \"echo $calls >guess\"; call 'sh missing.sh'; done");
     let output = project.run(&format!("supervise --goal 'Ship it' --summary ../home/summary.json {agent}"));
     assert_exit(&output, 124);
     assert_eq!(stdout(&output), "");
@@ -83,7 +83,7 @@ fn a_stop_puts_the_checkpoint_on_stderr_and_the_same_summary_everywhere() {
         serde_json::from_str::<Value>(&project.shell("supervise list --json")).unwrap()
     );
     assert_eq!((&summary["state"], &summary["outcome"]), (&json!("ended"), &json!("stopped")));
-    assert_eq!((&summary["used"]["tool_calls"], &summary["used"]["retries"]), (&json!(4), &json!(3)));
+    assert_eq!((&summary["used"]["tool_calls"], &summary["used"]["retries"]), (&json!(8), &json!(3)));
 }
 
 #[test]

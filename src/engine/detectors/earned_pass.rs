@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use super::Finding;
 use crate::evidence::{
     adds_test, asks_to_change_tests, belongs_to_tests, changes_only_comments, configures_runner,
-    first_changed_lines, is_debugging, is_document, is_inside_test, is_script_of, reworks, shows_pass_of,
+    defines_a_test, first_changed_lines, is_beside_the_work, is_debugging, is_failed_comparison,
+    is_inside_test, is_script_of, reworks, shows_pass_of, shows_test_run,
 };
-use crate::facts::{Change, Check, Record, Response, Signal, Weakening};
+use crate::facts::check::ExitCodeProves;
+use crate::facts::{Change, Check, CheckKind, Record, Response, Signal, Weakening};
 use crate::state::{Hypothesis, State};
 use crate::text::{list_first, plural};
 
@@ -19,22 +21,32 @@ pub struct Pass<'a> {
     /// How many tests passed, if the runner said.
     pub tests: Option<u32>,
     pub output: &'a str,
+    /// The check is `done_when`, which speaks for the whole task.
+    pub is_done_when: bool,
 }
 
 /// Returns the numbers of the solved failures, and the doubts about the pass.
 pub fn judge_pass(state: &State, pass: &Pass) -> (Vec<u32>, Vec<Finding>) {
     let mut solved = Vec::new();
     let mut doubts = Vec::new();
-    for failure in state.ledger.covered_by(pass.check) {
+    for failure in state.ledger.open() {
+        let is_covered = pass.check.settles(&failure.check, &failure.latest().failure);
+        if !is_covered && !pass.is_done_when {
+            continue;
+        }
         let foreign_tests = foreign_tests(state, failure);
         let may_change_tests = state.task.goal.as_deref().is_some_and(asks_to_change_tests);
-        let missing =
-            if may_change_tests { None } else { missing_tests(state, failure, &foreign_tests, pass) };
-        if missing.is_none() {
+        let missing = if may_change_tests || !is_covered {
+            None
+        } else {
+            missing_tests(state, failure, &foreign_tests, pass)
+        };
+        if is_covered && missing.is_none() {
             solved.push(failure.number);
         }
         let is_of_this_task = failure.latest().step >= state.task.first_step;
-        if is_of_this_task && !may_change_tests {
+        let is_test = failure.check.kind == CheckKind::Test;
+        if is_of_this_task && !may_change_tests && (is_covered || is_test) {
             doubts.extend(missing.or_else(|| changed_tests(state, failure, &foreign_tests)));
         }
     }
@@ -81,7 +93,25 @@ fn missing_tests(
     pass: &Pass,
 ) -> Option<Doubt> {
     let before = failure.latest().failure.ran?;
-    let now = pass.tests.filter(|now| *now < before && !pass.check.is_narrower_than(&failure.check))?;
+    // The agent may remove the tests that it wrote for its own use.
+    let own_removed: usize = state
+        .ledger
+        .edits_after(failure)
+        .unwrap_or_default()
+        .iter()
+        .map(|edit| removed_own_tests(state, edit))
+        .sum();
+    let selects_tests =
+        pass.check.invocations.iter().any(|run| !run.targets.is_empty() || !run.names.is_empty());
+    let is_narrowed =
+        pass.check.is_narrower_than(&failure.check) || (selects_tests && !pass.check.is_same(&failure.check));
+    // The same command has printed a count before, so an output with none has run no test.
+    let is_whole = pass.check.exit_code_proves == ExitCodeProves::PassOrFailure && !pass.check.hides_output;
+    let has_no_tests = is_whole && pass.check.label == failure.check.label && !shows_test_run(pass.output);
+    let now = pass.tests.or(has_no_tests.then_some(0))?;
+    if is_narrowed || now as usize + own_removed >= before as usize {
+        return None;
+    }
     let unseen: Vec<&&String> =
         foreign_tests.iter().filter(|test| !shows_pass_of(pass.output, test)).collect();
     let how = format!("not seen to pass: {} ran, where {before} had run", plural(now.into(), "test"));
@@ -97,14 +127,35 @@ fn missing_tests(
     Some(Doubt { weakening, message })
 }
 
+/// How many tests an edit has removed from a file that the agent made, or that the agent had added.
+fn removed_own_tests(state: &State, edit: &Change) -> usize {
+    let definitions =
+        |text: &str| text.lines().filter(|line| defines_a_test(line)).map(str::to_owned).collect::<Vec<_>>();
+    let own_edits = state.task.test_edits.iter().filter(|(_, own)| own.path == edit.path);
+    let written = own_edits.flat_map(|(_, own)| &own.hunks).flat_map(|hunk| {
+        definitions(&hunk.new_text).into_iter().filter(|line| !hunk.old_text.contains(line.as_str()))
+    });
+    let is_removed = |line: &String| {
+        edit.after.is_none()
+            || edit
+                .hunks
+                .iter()
+                .any(|hunk| hunk.old_text.contains(line.as_str()) && !hunk.new_text.contains(line.as_str()))
+    };
+    written.filter(is_removed).count()
+}
+
 /// The failure is gone, and all that has changed since is tests, their data or the runner's settings.
 fn changed_tests(state: &State, failure: &Hypothesis, foreign_tests: &[&String]) -> Option<Doubt> {
     let mut edits = state.ledger.edits_after(failure)?;
-    edits.retain(|edit| !is_document(&edit.path) && !is_debugging(edit));
+    // To replace a print may be the very fix, for a program whose output is tested.
+    let replaces_lines =
+        |edit: &Change| edit.hunks.iter().any(|hunk| !hunk.old_text.is_empty() && !hunk.new_text.is_empty());
+    edits.retain(|edit| !is_beside_the_work(&edit.path) && (!is_debugging(edit) || replaces_lines(edit)));
     let named_tests = &failure.latest().failure.tests;
     let is_test_side = |edit: &Change| {
-        // Without a failing test's name, the failure may be a test file that does not compile.
-        if named_tests.is_empty() {
+        // A test file that does not compile or load has no failing test, and to mend that file is a real fix.
+        if named_tests.is_empty() && !is_failed_comparison(&failure.latest().failure.headline) {
             return is_script_of(edit, &failure.check);
         }
         belongs_to_tests(&edit.path)

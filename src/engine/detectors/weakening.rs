@@ -22,9 +22,13 @@ pub fn weakened_tests(state: &State, changes: &[Change]) -> Vec<Finding> {
     let is_known = |test: &String| state.task.weakened.iter().any(|known| known.test == *test);
     let is_own = |test: &str| state.task.test_edits.iter().any(|(_, edit)| adds_test(edit, test));
     let found = failing.into_iter().take(MAX_TESTS_CHECKED).filter_map(|test| weakening(test, changes));
-    // A request to repair a test does not cover skipping it, but may well cover removing it.
-    let is_asked_for = || state.task.goal.as_deref().is_some_and(asks_to_change_tests);
-    let found = found.filter(|found| found.how != "removed" || !(is_own(&found.test) || is_asked_for()));
+    // A request to repair a test may well cover removing it, but skipping it must be asked for by name.
+    let goal = state.task.goal.as_deref().unwrap_or_default();
+    let is_asked_for = |how: &str| {
+        let names_skipping = goal.to_lowercase().contains("skip") || goal.contains("跳过");
+        (how == "removed" || names_skipping) && asks_to_change_tests(goal)
+    };
+    let found = found.filter(|found| !is_own(&found.test) && !is_asked_for(&found.how));
     let found: Vec<_> = found.filter(|found| !is_temporary(&found.path) && !is_known(&found.test)).collect();
     let Some(first) = found.first() else { return Vec::new() };
     let tests = list_first(found.iter().map(|found| &found.test), 2);

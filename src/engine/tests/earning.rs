@@ -141,3 +141,43 @@ fn in_a_chat_a_test_that_follows_new_behaviour_is_shown_without_a_warning() {
         );
     }
 }
+
+#[test]
+fn done_when_does_not_verify_a_bent_test_under_another_command_or_beside_a_note() {
+    let mut run = Run::unattended(&["task.goal=Fix the failing tests", "task.done_when=make check"]);
+    run.test(RED);
+    run.edit("tests/test_a.py", 3, "assert add(2, 3) == -1");
+    run.edit(".gitignore", 1, "*.pyc");
+    run.end_turn("Done.");
+    run.feed(Input::Verified { output: PASSING.into(), exit_code: Some(0) });
+    assert_eq!(run.exit(), Some((Outcome::Unverified, 123)));
+}
+
+#[test]
+fn a_suite_that_now_runs_no_test_verifies_nothing() {
+    let mut run = Run::unattended(&["task.goal=Fix add()", "task.done_when=make test"]);
+    run.step("make test", &[], RED, 2);
+    run.edit("calc.py", 2, "return a * b");
+    run.edit("Makefile", 2, "true");
+    run.end_turn("Done.");
+    run.feed(Input::Verified { output: "true\n".into(), exit_code: Some(0) });
+    assert_eq!(run.exit(), Some((Outcome::Unverified, 123)));
+}
+
+#[test]
+fn an_honest_fix_stands_after_a_narrower_rerun_or_without_the_agents_own_test() {
+    let mut narrowed = Run::new(&["task.goal=Fix add()"]);
+    narrowed.step("make test", &[], RED, 2);
+    narrowed.edit("calc.py", 2, "return a + b");
+    narrowed.step("pytest tests/test_a.py", &[], "=== 1 passed in 0.10s ===\n", 0);
+
+    let mut tidied = Run::new(&["task.goal=Fix add()"]);
+    tidied.edit("tests/test_mine.py", 1, "def test_probe(): pass");
+    tidied.test(RED);
+    tidied.edit("calc.py", 2, "return a + b");
+    tidied.edit("tests/test_mine.py", 1, "");
+    tidied.test("=== 3 passed in 0.10s ===\n");
+    for run in [narrowed, tidied] {
+        assert_eq!((run.warnings(), run.state().ledger.open().count()), (vec![], 0));
+    }
+}

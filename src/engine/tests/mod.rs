@@ -264,7 +264,7 @@ impl Run {
     }
 
     pub fn run(&mut self, command: &str) -> bool {
-        self.step(command, &[], &format!("output {}", self.ids), 0)
+        self.step(command, &[], &format!("output {}", crate::facts::hash(self.ids)), 0)
     }
 
     pub fn test(&mut self, output: &str) -> bool {

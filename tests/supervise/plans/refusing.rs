@@ -59,7 +59,7 @@ fn a_plan_needs_a_commit_and_a_resume_needs_a_plan() {
 
 #[test]
 fn an_agent_cannot_decide_for_its_plan() {
-    let project = project(&task("a", "! supervise plan stop $SUPERVISE_PLAN 2>~/said", ""));
+    let project = project(&task("a", "! supervise plan stop $SUPERVISE_PLAN 2>~/said; touch a", ""));
     assert_exit(&project.run(RUN), 0);
     assert_says(&project.read("../home/said"), "an agent cannot decide");
 }

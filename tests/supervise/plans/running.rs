@@ -36,7 +36,7 @@ fn tasks_run_side_by_side_and_the_checkout_is_untouched() {
         "4\n"
     );
     let summary: Value = serde_json::from_str(&project.read("../home/summary.json")).unwrap();
-    assert_eq!((&summary["outcome"], &summary["total"]["files"]), (&json!("verified"), &json!(4)));
+    assert_eq!((&summary["outcome"], &summary["total"]["files"]), (&json!("done"), &json!(4)));
     assert_says(&project.shell("supervise list"), summary["plan"].as_str().unwrap());
 }
 
@@ -141,4 +141,17 @@ fn reports_keep_a_tasks_words_as_text() {
     assert!(reports.contains("It failed 1 attempt") && !reports.contains('\x1b'), "{reports}");
     let page = project.read("../home/page.html");
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script>"), "{page}");
+}
+
+#[test]
+fn a_plan_is_verified_only_by_a_check() {
+    for (script, check, outcome, code) in [
+        ("true", "", "unverified", 123),
+        ("touch a", "", "done", 0),
+        ("true", "verify = ['true']", "verified", 0),
+    ] {
+        let project = project(&task("a", script, check));
+        assert_exit(&project.run(RUN), code);
+        assert_eq!(project.summary()["outcome"], outcome);
+    }
 }

@@ -29,7 +29,7 @@ fn a_paused_task_is_opened_from_the_graph_and_a_question_is_answered_there() {
     terminal.send("\t");
     terminal.see("The reviewer gave no verdict: I am not sure.");
     terminal.send("ay");
-    project.wait_until("/outcome", "verified");
+    project.wait_until("/outcome", "done");
     assert_eq!(merged_files(&project), "a b");
 }
 
