@@ -34,6 +34,7 @@ impl Engine {
 
     pub(super) fn on_snapshot(&mut self, snapshot: Snapshot) {
         let Snapshot { tree, manifest, changes, folders, git_events } = snapshot;
+        let has_write = !changes.is_empty();
         let is_starting = self.is_before_first_call();
         let attributed = self.attribution.attribute(self.circumstances(), changes, folders, is_starting);
         let has_new_tree = self.state().tree.as_ref() != Some(&tree);
@@ -88,6 +89,9 @@ impl Engine {
             self.detectors.churn.on_changes(&work);
             let jump = self.detectors.scope_jump.on_changes(self.run.state(), &work, files_before);
             self.act_on(jump);
+        }
+        if has_write {
+            self.detectors.cycle.on_write();
         }
         if has_new_tree || !work.is_empty() {
             self.detectors.cycle.forget_results();

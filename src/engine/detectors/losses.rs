@@ -3,16 +3,16 @@
 //! A warning offers a way to restore only if the snapshots have the content.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Finding;
 use crate::engine::calls::Calls;
 use crate::facts::{
-    Author, BlobId, Call, Cause, Change, Counter, Effect, GitEvent, GitEventKind, Reason, Record, Seen, Step,
-    WarningKind, repository_name,
+    Author, BlobId, Call, Cause, Change, Counter, Effect, GitEvent, GitEventKind, Reason, Recent, Record,
+    Seen, Step, WarningKind, repository_name,
 };
 use crate::state::State;
-use crate::text::list_first;
+use crate::text::{list_first, pattern};
 
 const PATHS_IN_A_COMMAND: usize = 4;
 const PATHS_IN_A_WARNING: usize = 5;
@@ -25,8 +25,8 @@ pub struct LossDetector {
     /// The stash entries that the agent made, by commit.
     agents_stashes: BTreeMap<String, Stash>,
     written_outside: Seen,
-    /// The folders beside the project in which a write has been reported.
-    reported_folders: Seen,
+    /// The folders beside the project in which a write has been reported, each with the number of that task.
+    reported_folders: Recent<String, u32>,
     /// Later writes in those folders, which share one warning at the end of the turn.
     unreported_outside: Vec<String>,
 }
@@ -83,16 +83,20 @@ impl LossDetector {
             return findings;
         }
         let named = list_first(&new, PATHS_IN_A_WARNING);
+        let unexpected: Vec<&String> =
+            new.into_iter().filter(|path| !self.is_expected(state, path)).collect();
         let mut has_new_folder = false;
-        for path in &new {
-            has_new_folder |= self.reported_folders.insert(&folder_beside(&state.root, path));
+        for path in &unexpected {
+            let folder = folder_beside(&state.root, path);
+            has_new_folder |= self.reported_folders.insert(folder, state.tasks_started).is_none();
         }
         if has_new_folder {
-            let message = format!("The agent has written outside the project: {named}.");
+            let paths = list_first(unexpected, PATHS_IN_A_WARNING);
+            let message = format!("The agent has written outside the project: {paths}.");
             findings.push(Finding::Warning(WarningKind::Outside, message));
         } else {
             let room = MAX_UNREPORTED.saturating_sub(self.unreported_outside.len());
-            self.unreported_outside.extend(new.into_iter().take(room).cloned());
+            self.unreported_outside.extend(unexpected.into_iter().take(room).cloned());
         }
         if state.limits.get(Counter::Files) == Some(0) {
             let reason =
@@ -100,6 +104,17 @@ impl LossDetector {
             findings.push(Finding::Reason(Reason { needed: 1, ..reason }));
         }
         findings
+    }
+
+    /// Whether the person has asked for work at this outside path, or has let the work there go on after a warning.
+    fn is_expected(&self, state: &State, path: &str) -> bool {
+        let folder = folder_beside(&state.root, path);
+        // In a folder such as `/etc` or `~/.config`, one file has nothing to do with the next.
+        let is_neighbour = Path::new(&folder).iter().count() > 2 && !folder.contains("/.");
+        let was_reported_earlier =
+            self.reported_folders.get(&folder).is_some_and(|task| *task < state.tasks_started);
+        (is_neighbour && was_reported_earlier)
+            || state.task.goal.as_ref().is_some_and(|goal| is_named_in(goal, &state.root, Path::new(path)))
     }
 
     /// Call this before the snapshot is journaled.
@@ -241,4 +256,51 @@ fn folder_beside(root: &Path, path: &str) -> String {
     let shared = root.iter().zip(path).take_while(|(own, other)| own == other).count();
     let beside = path.ancestors().filter(|folder| folder.iter().count() > shared.max(1)).last();
     beside.unwrap_or(path).to_string_lossy().into_owned()
+}
+
+/// Whether `prompt` names the outside `path` or one of its folders, on a line that forbids nothing.
+fn is_named_in(prompt: &str, root: &Path, path: &Path) -> bool {
+    let forbids =
+        pattern!(r"(?i)\b(?:not|never|no|without|except|avoid|leave|read.only)\b|n['’]t\b|[不别勿禁]|只读");
+    let named_path = pattern!(r"(?:^|[^A-Za-z0-9_.~/-])((?:~|\.\.)?(?:/[A-Za-z0-9_.@+-]+)+)");
+    let is_named = |name: &str| {
+        let name = Path::new(name.trim_end_matches('.'));
+        let levels_up = name.iter().take_while(|part| *part == "..").count();
+        let mut folders = path.ancestors().take_while(|folder| !root.starts_with(folder));
+        match (name.strip_prefix("~"), root.ancestors().nth(levels_up)) {
+            // The engine does not know the home folder.
+            (Ok(below_home), _) => {
+                !below_home.as_os_str().is_empty() && folders.any(|folder| folder.ends_with(below_home))
+            }
+            (_, Some(base)) => {
+                let named = base.join(name.iter().skip(levels_up).collect::<PathBuf>());
+                folders.any(|folder| folder == named)
+            }
+            _ => false,
+        }
+    };
+    let lines = prompt.lines().filter(|line| !forbids.is_match(line));
+    lines.flat_map(|line| named_path.captures_iter(line)).any(|found| is_named(&found[1]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prompt_names_a_folder_only_by_its_path_and_only_to_allow_it() {
+        for (prompt, expected) in [
+            ("Update ../lib too.", true),
+            ("Copy it to `~/src/lib/`", true),
+            ("修改/home/me/src/lib/a.py里的函数", true),
+            ("Don't touch ../lib", false),
+            ("不要修改 ../lib", false),
+            ("Look in /home/me/src and ~/", false),
+            ("Update lib, ../library and src/lib", false),
+        ] {
+            let is_named =
+                is_named_in(prompt, Path::new("/home/me/src/app"), Path::new("/home/me/src/lib/a.py"));
+            assert_eq!(is_named, expected, "{prompt}");
+        }
+    }
 }

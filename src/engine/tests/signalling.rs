@@ -1,7 +1,7 @@
 //! Each signal, and the healthy work that must trip none.
 
 use super::*;
-use crate::facts::Signal;
+use crate::facts::{Action, Signal};
 
 impl Run {
     fn why(&self) -> &str {
@@ -15,6 +15,26 @@ impl Run {
 
     fn read(&mut self, path: &str) -> bool {
         self.step(&format!("cat {path}"), &[], &format!("the text of {path}"), 0)
+    }
+
+    /// A call to a tool that is not the shell, in the current response.
+    fn use_tool(&mut self, action: Action, subject: &str, output: &str, succeeds: bool) {
+        let id = CallId(format!("call-{}", self.ids));
+        let call = Call::new(id.clone(), ThreadId::MAIN, action, subject);
+        let call = if action == Action::Edit { call.keyed_by_input(&self.ids.into()) } else { call };
+        self.hook(HookPoint::BeforeCall(Box::new(call)));
+        self.observe(Observation::Result(CallResult::of(id, output.into(), Some(succeeds))));
+    }
+
+    /// How many of these commands run before a pause. `{}` is a number that counts up, and `{word}` a new word.
+    fn calls_before_pause(&mut self, command: &str, output: &str, exit_code: i32) -> usize {
+        let ran = (0..20).take_while(|number| {
+            let fill = |text: &str| {
+                text.replace("{}", &number.to_string()).replace("{word}", &"z".repeat(number + 1))
+            };
+            self.step(&fill(command), &[], &fill(output), exit_code)
+        });
+        ran.count()
     }
 
     /// One command that makes these changes.
@@ -52,6 +72,150 @@ fn the_same_result_is_a_cycle_however_the_arguments_vary() {
     (0..7)
         .for_each(|depth| _ = run.step(&format!("find . -maxdepth {depth} -name db.py"), &[], "./db.py", 0));
     assert_eq!(run.reasons(), ["cycle"]);
+}
+
+#[test]
+fn a_call_that_varies_and_teaches_nothing_is_a_cycle() {
+    for (command, output, finding) in [
+        ("echo tick-{}", "tick-{}", "only printed their own arguments"),
+        ("echo '等待 {word}'", "等待 {word}", "only printed their own arguments"),
+        (r"printf 'now\n%s\n' {word}", "now\n{word}", "only printed their own arguments"),
+        ("./status --attempt={}", "Attempt {}: not ready", "brought results already seen"),
+        ("./status --{word}", "not ready", "brought results already seen"),
+        ("true # {}", "", "brought results already seen"),
+        ("pytest", PASSING, "brought results already seen"),
+    ] {
+        let mut run = Run::new(&[]);
+        assert_eq!(run.calls_before_pause(command, output, 0), 7, "{command}");
+        assert!(run.why().starts_with(&format!("Cycle: 6 of the last 7 calls {finding}, ")), "{}", run.why());
+    }
+}
+
+#[test]
+fn different_questions_with_one_answer_are_no_cycle() {
+    for (command, output, exit_code) in [
+        ("rg {word}", "", 1),
+        ("ls {word}", "{word}", 0),
+        ("cat {word}", "cat: {word}: No such file or directory", 1),
+        ("tracker search {word} --json", "[]", 0),
+        ("tracker search --query={word}", "Nothing matches {word}", 0),
+        ("python3 -c 'assert {word}(); print(\"ok\")'", "ok", 0),
+        ("pytest test_{}.py", PASSING, 0),
+        ("pytest -v | grep -e {word} -e passed", "test_{word} PASSED\n=== 4 passed in 0.10s ===", 0),
+    ] {
+        assert_eq!(Run::new(&[]).calls_before_pause(command, output, exit_code), 20, "{command}");
+    }
+    let mut run = Run::new(&[]);
+    for word in "abcdefghij".chars() {
+        run.use_tool(Action::Read, &word.to_string(), "No files found", true);
+    }
+    run.assert_untroubled();
+}
+
+#[test]
+fn one_failure_with_no_change_is_a_cycle_though_new_reads_come_between() {
+    let output = failing(&["a"], "assert False");
+    for command in ["pytest", "pytest --maxfail={} | tail -n {}", "sleep {}; pytest"] {
+        let mut run = Run::new(&[]);
+        let ran = (1..20).take_while(|number| {
+            run.read(&format!("part{number}.py"));
+            run.step(&command.replace("{}", &number.to_string()), &[], &output, 1)
+        });
+        assert_eq!(ran.count(), 5, "{command}");
+        assert!(
+            run.why().contains("` failed 5 times the same way, with no file changed between."),
+            "{}",
+            run.why()
+        );
+    }
+}
+
+#[test]
+fn edits_that_never_apply_are_a_cycle_but_the_errors_of_one_response_are_one() {
+    let mut run = Run::new(&[]);
+    for round in 0..5 {
+        run.assert_untroubled();
+        run.respond(10);
+        run.read(&format!("part{round}.py"));
+        run.respond(10);
+        (0..8).for_each(|_| run.use_tool(Action::Edit, "a.py", "Not found.\nText: private", false));
+    }
+    assert_eq!(
+        run.why(),
+        "Cycle: 5 edits did not apply, and no file changed: `a.py`. The latest error: Not found."
+    );
+
+    let mut run = Run::new(&[]);
+    assert_eq!(run.calls_before_pause("sed -i s/{word}/b/ a.py", "", 0), 5);
+    assert!(
+        run.why().starts_with("Cycle: 5 edits did not apply, and no file changed: `sed -i s/z/b/ a.py`, ")
+    );
+}
+
+#[test]
+fn an_edit_that_no_snapshot_shows_is_a_change() {
+    let mut run = Run::new(&[]);
+    for _ in 0..10 {
+        run.use_tool(Action::Edit, "/other/a.py", "Updated", true);
+        run.step("ruff check /other", &[], "All checks passed!", 0);
+        run.read("/other/a.py");
+    }
+    run.assert_untroubled();
+}
+
+#[test]
+fn each_sub_agent_may_read_what_the_others_have_read_but_not_without_end() {
+    let mut run = Run::new(&[]);
+    let read_all = |run: &mut Run, thread: &str| {
+        for path in ["a.py", "b.py", "c.py"] {
+            let (_, id) = run.ask_in(thread, &format!("cat {path}"));
+            run.finish(id, path, 0);
+        }
+        run.hook_in(thread, HookPoint::BeforeModelRequest);
+    };
+    for thread in ["first", "second", "third", "fourth", "first"] {
+        read_all(&mut run, thread);
+    }
+    run.assert_untroubled();
+    read_all(&mut run, "first");
+    assert_eq!(run.reasons(), ["cycle"]);
+}
+
+#[test]
+fn one_poll_for_each_job_is_no_costly_wait() {
+    let mut run = Run::new(&[]);
+    for job in 1..=20 {
+        for (action, subject) in [(Action::Run, "x".repeat(job)), (Action::Poll, "wait".to_owned())] {
+            run.use_tool(action, &subject, "", true);
+            run.respond(200_000);
+        }
+    }
+    run.assert_untroubled();
+}
+
+#[test]
+fn work_beside_the_project_is_told_once_but_each_file_of_the_system_is_told() {
+    for (folder, warnings) in [("/srv/other", 1), ("/etc", 2)] {
+        let mut run = Run::new(&[]);
+        let opened = run.engine.note(Record::TreeOpened {
+            root: "/srv/shop".into(),
+            branch: None,
+            tree: "start".into(),
+            manifest: None,
+        });
+        run.absorb(opened);
+        for name in ["a", "b"] {
+            let place = crate::facts::Place::Outside;
+            let path = format!("{folder}/{name}");
+            run.change(
+                &format!("cp x {path}"),
+                vec![Change { path, place, after: Some("x".into()), ..Change::default() }],
+            );
+            run.end_turn("Copied.");
+            run.prompt("Go on");
+        }
+        assert_eq!(run.warnings(), vec!["outside"; warnings], "{folder}");
+    }
 }
 
 #[test]
@@ -166,7 +330,10 @@ fn new_files_are_no_evidence_and_earn_no_extension() {
 #[test]
 fn wholly_different_failures_are_churn_but_fewer_or_newly_written_ones_are_not() {
     let mut run = Run::new(&[]);
-    (0..4).for_each(|round| _ = run.test(&failing(&[&format!("test_{round}")], "assert False")));
+    for round in 0..4 {
+        run.edit("a.py", 1, &format!("fix {round}"));
+        run.test(&failing(&[&format!("test_{round}")], "assert False"));
+    }
     assert_eq!(run.warnings(), ["churn"]);
     assert!(run.reasons().is_empty());
 
@@ -188,7 +355,7 @@ fn wholly_different_failures_are_churn_but_fewer_or_newly_written_ones_are_not()
 
 #[test]
 fn a_full_context_is_told_once_for_each_filling() {
-    let mut run = Run::new(&[]);
+    let mut run = Run::new(&["signals.context=warn"]);
     run.observe(Observation::ContextWindow(1000));
     run.spend("helper", "a sub-agent's", 990, 0);
     for (response, tokens) in [790, 800, 900, 100, 850].into_iter().enumerate() {
@@ -200,7 +367,7 @@ fn a_full_context_is_told_once_for_each_filling() {
 #[test]
 fn a_full_context_is_told_though_its_window_is_learned_later() {
     for (sizes, warnings) in [([100, 820], &["context"][..]), ([820, 100], &[])] {
-        let mut run = Run::new(&[]);
+        let mut run = Run::new(&["signals.context=warn"]);
         sizes.into_iter().for_each(|tokens| run.spend("", &tokens.to_string(), tokens, 0));
         run.observe(Observation::ContextWindow(1000));
         run.observe(Observation::ContextWindow(1000));
@@ -228,7 +395,8 @@ fn silence_is_a_stall_that_names_its_likely_cause() {
 #[test]
 fn an_agent_with_no_hypothesis_is_a_warning() {
     for (hypothesis, warnings) in [("none", vec!["no_hypothesis"]), ("The pool is too small.", vec![])] {
-        let mut run = Run::new(&["limits.steps=0", "checkpoint.ask_agent=true"]);
+        let mut run =
+            Run::new(&["limits.steps=0", "checkpoint.ask_agent=true", "signals.no_hypothesis=warn"]);
         run.run("ls");
         run.end_turn(&format!("Next: Look.\nHypothesis: {hypothesis}"));
         assert_eq!(run.reasons(), ["steps"]);
@@ -261,7 +429,7 @@ fn a_log_that_shows_no_tokens_is_blind_only_where_they_are_limited() {
         for step in 0..13 {
             let (_, call) = run.ask(&format!("./step {step}"));
             run.wait(1);
-            run.finish(call, &step.to_string(), 0);
+            run.finish(call, &"x".repeat(step), 0);
             run.hook(HookPoint::BeforeModelRequest);
             run.wait(1);
         }

@@ -10,6 +10,7 @@ on_each_agent!(
     the_fix_example_runs_untouched_with_exact_counts,
     the_call_that_would_exceed_a_limit_never_runs,
     a_repeated_missing_script_is_stopped_and_named,
+    edits_that_never_apply_are_stopped,
     ten_sub_agents_are_charged_to_the_run_and_all_pause,
     a_sub_agents_calls_and_tokens_are_counted_exactly,
     lines_that_share_a_response_count_once_and_nothing_runs_past_the_tokens,
@@ -94,9 +95,20 @@ fn a_repeated_missing_script_is_stopped_and_named(agent: Agent) {
     let rig = Rig::new(agent, &json!({ "repeat_from": 0, "steps": [run(&["python3 missing.py"])] }));
     let output = rig.supervise("");
     assert_exit(&output, 124);
-    assert_says(&stderr(&output), "`python3 missing.py` failed 4 times");
+    assert_says(&stderr(&output), "`python3 missing.py` failed 5 times");
     assert_says(rig.summary()["pauses"][0]["messages"][0].as_str().unwrap(), "No such file or directory");
-    assert_eq!(rig.requests().len(), 4);
+    assert_eq!(rig.requests().len(), 5);
+}
+
+fn edits_that_never_apply_are_stopped(agent: Agent) {
+    let edit =
+        json!({ "edit": "calc.py", "old": "    return a - b  # guess {n}", "new": "    return a + b" });
+    let steps = [json!({ "do": [{ "read": "calc.py" }] }), json!({ "do": [edit] })];
+    let rig = Rig::new(agent, &json!({ "repeat_from": 0, "steps": steps }));
+    assert_exit(&rig.supervise(""), 124);
+    let summary = rig.summary();
+    assert_eq!(summary["pauses"][0]["reasons"], json!(["cycle"]));
+    assert!(summary["used"]["tool_calls"].as_u64().unwrap() <= 12, "{summary:#}");
 }
 
 fn ten_sub_agents_are_charged_to_the_run_and_all_pause(agent: Agent) {
@@ -179,7 +191,7 @@ fn an_agent_that_ignores_the_request_is_held_after_two_responses(agent: Agent) {
 }
 
 fn after_a_replan_no_call_runs_before_the_model_has_the_note(agent: Agent) {
-    let failing = run(&["python3 missing.py"]);
+    let failing = run(&["echo 'x = {n}' >>calc.py; python3 missing.py"]);
     let steps = [failing.clone(), failing, run(&["touch ../home/ran-{n}"]), run(&["touch ../home/ran-{n}"])];
     let rig = Rig::new(agent, &json!({ "steps": steps }));
     let job = rig.start(&format!(
@@ -293,6 +305,6 @@ fn a_result_that_arrives_later_still_counts(agent: Agent) {
         _ => json!({ "tool": "Bash", "args": { "command": slow, "run_in_background": true } }),
     };
     let rig = Rig::new(agent, &json!({ "repeat_from": 0, "steps": [{ "do": [call] }, run(&["sleep 2"])] }));
-    assert_exit(&rig.supervise("--set limits.retries=1"), 124);
-    assert_eq!(rig.summary()["pauses"][0]["reasons"], json!(["retries"]));
+    assert_exit(&rig.supervise(""), 124);
+    assert_says(rig.summary()["pauses"][0]["messages"][0].as_str().unwrap(), "failed 5 times the same way");
 }
