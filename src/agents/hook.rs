@@ -178,10 +178,21 @@ pub fn is_context(message: &str) -> bool {
     .is_match(message)
 }
 
+/// A prompt without the notes that an editor or the agent has put before it. A text that has only notes stays whole.
+pub fn without_context(text: &str) -> &str {
+    let notes =
+        pattern!(r"(?s)^(?:\s*(?:<ide_\w+>.*?</ide_\w+>|<system-reminder>.*?</system-reminder>))+\s*");
+    match notes.find(text) {
+        Some(found) if found.end() < text.len() => &text[found.end()..],
+        _ => text,
+    }
+}
+
 /// Agents prompt themselves too, with a notification in a tag of their own.
 pub fn prompt(text: &str) -> Prompt {
     const OWN_TAGS: [&str; 4] =
         ["<task-notification", "<subagent_notification", "<teammate-message", "<system-reminder"];
+    let text = without_context(text);
     Prompt {
         text: text.to_owned(),
         from_person: !OWN_TAGS.iter().any(|tag| text.trim_start().starts_with(tag)),

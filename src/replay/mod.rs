@@ -11,6 +11,8 @@ mod simulated_tree;
 mod source;
 #[cfg(test)]
 mod tests;
+mod turn;
+mod worktrees;
 
 use std::path::Path;
 use std::time::Duration;
@@ -21,6 +23,7 @@ pub use self::batch::for_each_log;
 pub use self::calibrate::{Demand, calibrate};
 use self::read::Event;
 pub use self::read::LogInfo;
+use self::turn::{Turn, Work};
 use crate::config::Prices;
 use crate::engine::{Answer, Effect, Engine, Exit, HookId, Input, Now, Output, Settings};
 use crate::facts::{
@@ -29,8 +32,6 @@ use crate::facts::{
 };
 use crate::state::State;
 
-/// A longer silence in a log is taken for a wait on a person, or a sleep.
-const LONGEST_WORK: Duration = Duration::from_mins(20);
 /// The engine takes a gap much longer than this for a sleep.
 const TICK: Duration = Duration::from_secs(4);
 /// Beyond this number, more pauses add no information and only take memory.
@@ -50,6 +51,7 @@ struct Player {
     engine: Engine,
     now: Now,
     first_time: Option<u64>,
+    turn: Turn,
     hooks: u64,
     /// The log's own calls: how many have begun, and how many of those have run a command.
     entries_begun: u64,
@@ -125,6 +127,7 @@ impl Player {
             engine,
             now: Now::default(),
             first_time: None,
+            turn: Turn::default(),
             hooks: 0,
             entries_begun: 0,
             entries_run: 0,
@@ -137,42 +140,81 @@ impl Player {
     }
 
     fn play(&mut self, event: Event) {
+        if self.is_stopped {
+            return;
+        }
+        // The result that follows a change shows how the call has ended.
+        if !matches!(event, Event::Time(_) | Event::Changed(_))
+            && let Some(work) = self.turn.take_work_before(&event)
+        {
+            self.work(&work);
+        }
         match event {
-            _ if self.is_stopped => {}
-            Event::Time(at) => self.advance_to(at),
+            Event::Time(at) => self.set_clock(at),
             Event::Entry => self.entries_begun += 1,
             Event::Changed(snapshot) => self.feed([Input::TreeChanged(snapshot)]),
-            Event::Observed(Observation::Prompt(prompt)) => {
-                // Not every log marks the end of a turn, but a person's prompt shows that there was one.
-                self.feed(prompt.from_person.then_some(Input::Observed(Observation::TurnEnded(None))));
-                self.hook(ThreadId::MAIN, HookPoint::Prompt(prompt));
+            Event::Observed(observation) => self.observe(observation),
+        }
+    }
+
+    fn observe(&mut self, observation: Observation) {
+        // Not every log marks the end of a turn, but a person's prompt shows that there was one.
+        if matches!(&observation, Observation::Prompt(prompt) if prompt.from_person) {
+            self.end_turn(!self.turn.has_answered);
+        }
+        self.turn.observe(&observation);
+        match observation {
+            Observation::Prompt(prompt) => self.hook(ThreadId::MAIN, HookPoint::Prompt(prompt)),
+            Observation::TurnEnded(thread) if thread.as_ref().is_none_or(ThreadId::is_main) => {
+                self.end_turn(false);
             }
-            Event::Observed(Observation::Call(call)) => {
+            Observation::Interrupted => self.end_turn(true),
+            Observation::Call(call) => {
                 // A command that gave no result runs on, and must not keep a pause waiting.
                 self.feed([Input::Overtaken]);
                 self.hook(call.thread.clone(), HookPoint::BeforeCall(call));
                 self.entries_run = self.entries_begun;
             }
-            Event::Observed(result @ Observation::Result(_)) => {
-                self.feed([Input::Observed(result), Input::Overtaken]);
-                self.hook(ThreadId::MAIN, HookPoint::BeforeModelRequest);
+            Observation::Result(_) => {
+                self.feed([Input::Observed(observation), Input::Overtaken]);
+                if self.turn.is_open {
+                    self.hook(ThreadId::MAIN, HookPoint::BeforeModelRequest);
+                }
             }
-            Event::Observed(observation) => {
+            _ => {
                 self.has_usage |= matches!(observation, Observation::Usage(_));
                 self.feed([Input::Observed(observation)]);
             }
         }
     }
 
-    fn advance_to(&mut self, at: u64) {
-        let gap = Duration::from_millis(at.saturating_sub(self.now.wall));
-        let mut left = if self.first_time.is_none() || gap > LONGEST_WORK { Duration::ZERO } else { gap };
+    /// A log may mark one end several times, and the engine is told once.
+    fn end_turn(&mut self, is_interrupted: bool) {
+        let Turn { is_open, subagents, .. } = std::mem::take(&mut self.turn);
+        let mut ends: Vec<Observation> =
+            subagents.into_iter().map(Some).map(Observation::TurnEnded).collect();
+        if is_open && is_interrupted {
+            ends.push(Observation::Interrupted);
+        } else if is_open {
+            ends.push(Observation::TurnEnded(Some(ThreadId::MAIN)));
+        }
+        self.feed(ends.into_iter().map(Input::Observed));
+    }
+
+    fn set_clock(&mut self, at: u64) {
+        if self.first_time.is_some() {
+            self.turn.on_gap(Duration::from_millis(at.saturating_sub(self.now.wall)));
+        }
         self.first_time.get_or_insert(at);
         self.now.wall = self.now.wall.max(at);
+    }
+
+    fn work(&mut self, work: &Work) {
+        let mut left = work.time;
         while !left.is_zero() && self.engine.state().is_working() {
             self.now.steady += left.min(TICK);
             left = left.saturating_sub(TICK);
-            self.feed([]);
+            self.feed(work.is_busy.then_some(Input::SignOfLife { is_strong: false }));
         }
     }
 

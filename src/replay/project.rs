@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use super::read::Event;
 use super::simulated_tree::SimulatedTree;
 use super::source::{Refusal, Source};
+use super::worktrees::{Worktrees, relative_path};
 use crate::agents::STATE_PATHS;
 use crate::agents::log::Replay;
 use crate::agents::tools::ParsedCall;
@@ -37,6 +38,7 @@ pub struct Project<'a> {
     held_bytes: usize,
     clues: Vec<Clue>,
     tree: SimulatedTree,
+    worktrees: Worktrees,
 }
 
 enum Held {
@@ -136,6 +138,7 @@ impl<'a> Project<'a> {
             held_bytes: 0,
             clues: Vec::new(),
             tree: SimulatedTree::default(),
+            worktrees: Worktrees::default(),
         }
     }
 
@@ -167,16 +170,27 @@ impl<'a> Project<'a> {
         let root = self.root.as_deref();
         match item {
             Held::Event(mut event) => {
+                match (root, &event) {
+                    (Some(root), Event::Observed(Observation::Call(call))) => {
+                        self.worktrees.on_call(root, call)
+                    }
+                    (Some(root), Event::Observed(Observation::Result(result))) => {
+                        self.worktrees.on_result(root, result);
+                    }
+                    _ => {}
+                }
                 if let Event::Observed(Observation::Call(call)) = &mut event {
-                    let covered = |path: &Path| Some(place(root, path)).filter(|path| is_covered(path));
+                    let worktrees = &self.worktrees;
+                    let covered =
+                        |path: &Path| Some(place(root, worktrees, path)).filter(|path| is_covered(path));
                     let is_outside =
-                        |target: &Target| root.is_some_and(|root| is_outside(root, &target.path));
+                        |target: &Target| root.is_some_and(|root| is_outside(root, worktrees, &target.path));
                     call.locate(root.unwrap_or(Path::new("/")), covered, |_| Vec::new(), is_outside);
                 }
                 (self.sink)(event);
             }
             Held::Edits(edits) => {
-                if let Some(snapshot) = self.tree.apply(edits, &|path| place(root, path)) {
+                if let Some(snapshot) = self.tree.apply(edits, &|path| place(root, &self.worktrees, path)) {
                     (self.sink)(Event::Changed(snapshot));
                 }
             }
@@ -184,16 +198,20 @@ impl<'a> Project<'a> {
     }
 }
 
-/// A path's one spelling: relative if it is in the project.
-fn place(root: Option<&Path>, path: &Path) -> String {
+/// A path's one spelling: relative if it is in the project or in another of its worktrees, and else absolute.
+fn place(root: Option<&Path>, worktrees: &Worktrees, path: &Path) -> String {
     let path = normalized(&root.unwrap_or(Path::new("")).join(path));
-    let inside = root.and_then(|root| path.strip_prefix(root).ok());
-    let placed = inside.unwrap_or(&path).to_string_lossy();
+    let placed = match root {
+        Some(root) if path.starts_with(root) || worktrees.contains(root, &path) => relative_path(root, &path),
+        _ if path.starts_with("..") => Path::new("/").join(path),
+        _ => path,
+    };
+    let placed = placed.to_string_lossy();
     placed[..placed.floor_char_boundary(MAX_PATH_BYTES)].to_owned()
 }
 
 /// A log does not name the home folder, so it is taken from the project's path.
-fn is_outside(root: &Path, path: &str) -> bool {
+fn is_outside(root: &Path, worktrees: &Worktrees, path: &str) -> bool {
     let depth = if root.starts_with("/Users") || root.starts_with("/home") { 3 } else { 0 };
     let home: PathBuf = if depth > 0 { root.iter().take(depth).collect() } else { "/root".into() };
     let path = normalized(
@@ -204,12 +222,16 @@ fn is_outside(root: &Path, path: &str) -> bool {
         temporary: None,
         agent_state: STATE_PATHS.iter().map(PathBuf::from).collect(),
     };
-    !path.starts_with(root) && !around.is_scratch(&path, root)
+    let is_gits_own = path.iter().any(|name| name == ".git");
+    !path.starts_with(root)
+        && !worktrees.contains(root, &path)
+        && !is_gits_own
+        && !around.is_scratch(&path, root)
 }
 
 /// Whether a placed path is one of the project's files.
 pub fn is_covered(path: &str) -> bool {
-    !matches!(path.split('/').next(), None | Some("" | ".." | ".git" | "~"))
+    !matches!(path.split('/').next(), None | Some("" | "~")) && !path.split('/').any(|name| name == ".git")
 }
 
 fn likeliest_root(clues: &[Clue]) -> Option<PathBuf> {

@@ -12,6 +12,7 @@ use super::{INFO, elsewhere, plugin, settings};
 use crate::agents::{CommandLine, Invocation, PreparedCommand};
 
 const PLUGINS_VARIABLE: &str = "CLAUDE_CODE_PLUGIN_DIRS";
+const STOP_CAP_VARIABLE: &str = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP";
 const FIRST_VERSION_WITH_MODULES: [u32; 3] = [2, 1, 287];
 
 pub fn inspect(command: &CommandLine) -> Result<Invocation> {
@@ -64,6 +65,10 @@ pub fn with_hooks(
     ];
     if settings::forbids_plugin_flag() {
         return Ok(PreparedCommand { command: command.with_flags([]), env });
+    }
+    // Claude Code ends a turn after 8 blocks of a `Stop` hook, and each hand-back is one. The budget limits them.
+    if env::var_os(STOP_CAP_VARIABLE).is_none() {
+        env.push((STOP_CAP_VARIABLE.into(), "1000000".into()));
     }
     let plugin = scratch.join("plugin");
     plugin::write(&plugin, gate, loads_modules(&command, folder))

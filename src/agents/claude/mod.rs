@@ -2,6 +2,7 @@
 
 mod background;
 mod elsewhere;
+mod inputs;
 mod launch;
 mod module;
 mod plugin;

@@ -50,7 +50,7 @@ impl PromptOrigins {
     /// The prompt of a `UserPromptSubmit` hook that runs at the time `now`.
     pub fn prompt_in(&mut self, payload: &Payload, now: u64) -> Prompt {
         let mut prompt = prompt(payload.text("prompt"));
-        let text = hash(prompt.text.as_str());
+        let text = hash(payload.text("prompt"));
         let is_continuing = std::mem::take(&mut self.is_continuing);
         let same = self.reported.iter().rposition(|(reported, _)| *reported == text);
         // Another plugin may have rewritten the text.

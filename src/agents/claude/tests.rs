@@ -146,9 +146,9 @@ fn a_transcript_shows_a_refusal_by_its_fields_and_not_by_its_text() {
     for (mut row, expected) in [
         (json!({ "permissionDecision": { "decision": "reject" } }), Finality::Declined),
         (json!({ "toolDenialKind": "user-rejected", "toolDenialBeforeRun": true }), Finality::Declined),
-        (json!({ "permissionDecision": { "decision": "accept" } }), Finality::Final),
+        (json!({ "permissionDecision": { "decision": "accept" } }), Finality::Interrupted),
         // The person has pressed Esc while the command ran.
-        (json!({ "toolDenialKind": "user-rejected" }), Finality::Final),
+        (json!({ "toolDenialKind": "user-rejected" }), Finality::Interrupted),
     ] {
         row["type"] = json!("user");
         row["message"] = json!({ "content": [result] });

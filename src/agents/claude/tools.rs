@@ -20,9 +20,10 @@ fn identify(name: &str, input: &Value) -> Option<Tool> {
         | "Skill" => Tool::Search,
         "TodoWrite" | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet" | "EnterPlanMode"
         | "ExitPlanMode" => Tool::UpdatePlan,
-        "TaskOutput" | "BashOutput" | "Monitor" | "Sleep" | "AskUserQuestion" => Tool::Poll(
+        "TaskOutput" | "BashOutput" | "Monitor" | "Sleep" => Tool::Poll(
             ["task_id", "bash_id", "shell_id"].iter().find_map(|field| job_name(input, field, "task")),
         ),
+        "AskUserQuestion" => Tool::Question,
         "Agent" | "Task" | "SendMessage" | "Workflow" => Tool::Delegate,
         // No other agent starts the names of its tools with a capital.
         _ if name.starts_with(char::is_uppercase) => Tool::Unknown,
@@ -42,7 +43,8 @@ pub fn result(shown: &str, is_error: bool) -> ToolResult {
             r"(?m)^(?:Error: )?Command timed out after|^\[Request interrupted by user",
             r"|<error>Command was aborted"
         ));
-        return ToolResult { is_interrupted: stopped.is_match(&shown), ..failure(&shown) };
+        let failure = failure(&shown);
+        return ToolResult { is_interrupted: failure.is_interrupted || stopped.is_match(&shown), ..failure };
     }
     if let Some(found) = pattern!(r"^Command [^\n]*background[^\n]*?ID: ([A-Za-z0-9_-]+)").captures(&shown) {
         return ToolResult { job: Some(format!("task {}", &found[1])), ..ToolResult::default() };
@@ -60,8 +62,20 @@ pub fn failure(error: &str) -> ToolResult {
     let (first, rest) = error.split_once('\n').unwrap_or((error, ""));
     match first.strip_prefix("Exit code ").and_then(|code| code.trim().parse().ok()) {
         Some(code) => ToolResult::plain(rest).with_exit_code(Some(code)).with_success(false),
-        None => ToolResult::plain(error).with_success(false),
+        None if is_cancellation(error) => {
+            ToolResult { is_cancelled: true, ..ToolResult::plain(error).interrupted() }
+        }
+        None => ToolResult::plain(tagged(error, "tool_use_error").unwrap_or(error)).with_success(false),
     }
+}
+
+/// Older versions cancel the rest of a batch after one error, and show the person's refusal only in this text.
+fn is_cancellation(error: &str) -> bool {
+    pattern!(concat!(
+        r"^(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled: parallel tool call",
+        r"|The user doesn't want to (?:proceed|take this action))"
+    ))
+    .is_match(error)
 }
 
 /// The report on a background command.

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::inputs::Input;
 use super::module::window_named;
 use super::tokens::Tokens;
 use super::tools::{self, TOOLS};
@@ -171,6 +172,8 @@ pub struct Transcript {
     has_foreign_model: bool,
     /// The main thread's model, as a stream's first row names it.
     model: String,
+    /// The latest slash command, until a later row shows whether the command went to the model.
+    command: Option<String>,
     /// The sum of the `result` rows.
     reported: Usage,
 }
@@ -224,6 +227,7 @@ impl Transcript {
                 recorder.set_model(row.model.text());
                 row.model.text().clone_into(&mut self.model);
             }
+            "system" if row.subtype.text() == "local_command" => self.command = None,
             "system" if row.subtype.text() == "compact_boundary" => self.has_other_requests = true,
             _ if !self.is_followed => {}
             "queue-operation" if row.operation.text() == "enqueue" => {
@@ -234,8 +238,13 @@ impl Transcript {
             _ if BOOKKEEPING.split_whitespace().any(|known| known == kind) => {}
             _ => recorder.skip_unknown_row(),
         }
-        let has_answered = kind == "assistant" && row.message.stop_reason.text() == "end_turn";
-        if !self.is_followed && (has_answered || row.subtype.text() == "turn_duration") {
+        // Each row of the last response has the reason, and the response's thinking comes before its text.
+        let has_answered = kind == "assistant"
+            && row.message.stop_reason.text() == "end_turn"
+            && !row.message.content.objects().any(|block| block.r#type.text() == "thinking");
+        // Older versions give no reason. These rows follow the last response.
+        let follows_answer = matches!(row.subtype.text(), "turn_duration" | "stop_hook_summary");
+        if !self.is_followed && (has_answered || follows_answer) {
             recorder.end_turn();
         }
     }
@@ -245,6 +254,7 @@ impl Transcript {
         if message.model.text() == "<synthetic>" {
             return;
         }
+        self.send_command(recorder);
         recorder.set_model(message.model.text());
         self.has_foreign_model |= message.model.as_str().is_some_and(|model| !model.contains(NAME));
         if let (Some(id), Some(tokens)) = (message.id.as_str(), message.usage.object()) {
@@ -266,7 +276,7 @@ impl Transcript {
         let mut results =
             row.message.content.objects().filter(|block| block.r#type.text() == "tool_result").peekable();
         if results.peek().is_none() {
-            read_prompt(row, recorder);
+            self.read_prompt(row, recorder);
         }
         let details = &row.tool_use_result;
         if let Some(agent) = details.agent_id.as_str() {
@@ -286,6 +296,38 @@ impl Transcript {
                 result.job = Some(format!("task {task}"));
             }
             recorder.result(block.tool_use_id.text(), result);
+        }
+    }
+
+    fn read_prompt(&mut self, row: &Row, recorder: &mut Recorder) {
+        if !recorder.caller.thread.is_main() {
+            return;
+        }
+        let text = row.message.content.joined(|block| block.text.as_str());
+        if row.prompt_source.text() == "system" {
+            return recorder
+                .observe(Observation::Prompt(Prompt { text: text.into_owned(), from_person: false }));
+        }
+        match Input::of(&text) {
+            Input::LocalCommand => self.command = None,
+            _ if row.is_synthetic.is_true() || row.is_compact_summary.is_true() => {}
+            // This row has the text that a command stands for.
+            _ if row.is_meta.is_true() => self.send_command(recorder),
+            Input::Command(command) => self.command = Some(command),
+            Input::Prompt(text) => {
+                self.command = None;
+                recorder.observe(Observation::Prompt(prompt(text)));
+            }
+            Input::Interruption => recorder.interrupt_turn(),
+            Input::Bookkeeping => {}
+        }
+    }
+
+    fn send_command(&mut self, recorder: &mut Recorder) {
+        if recorder.caller.thread.is_main()
+            && let Some(command) = self.command.take()
+        {
+            recorder.prompt(&command);
         }
     }
 
@@ -333,28 +375,6 @@ fn read_usage_limit(row: &Row, recorder: &mut Recorder) {
         window: window_named(row.quota_limits.rate_limit_type.text()),
         resets_at: row.quota_limits.resets_at.time(),
     }));
-}
-
-fn read_prompt(row: &Row, recorder: &mut Recorder) {
-    let text = row.message.content.joined(|block| block.text.as_str());
-    if row.prompt_source.text() == "system" && recorder.caller.thread.is_main() {
-        return recorder.observe(Observation::Prompt(Prompt { text: text.into_owned(), from_person: false }));
-    }
-    let is_bookkeeping = row.is_meta.is_true()
-        || row.is_synthetic.is_true()
-        || row.is_compact_summary.is_true()
-        // Older versions mark a compaction's summary in no other way.
-        || text.starts_with("This session is being continued from")
-        // Slash commands, `!` commands and their output are logged as tagged messages from the user.
-        || text.starts_with('<');
-    if is_bookkeeping || !recorder.caller.thread.is_main() {
-        return;
-    }
-    if text.starts_with("[Request interrupted by user") {
-        recorder.end_turn();
-    } else {
-        recorder.observe(Observation::Prompt(prompt(&text)));
-    }
 }
 
 pub const SUBAGENT_PREFIX: &str = "agent-";

@@ -263,7 +263,11 @@ impl Rollout {
                 if is_refused && recorder.caller.thread.is_main() {
                     recorder.observe(Observation::UsageLimit(self.full_window));
                 }
-                recorder.end_turn();
+                if event.r#type.text() == "turn_aborted" {
+                    recorder.interrupt_turn();
+                } else {
+                    recorder.end_turn();
+                }
             }
             _ => {}
         }

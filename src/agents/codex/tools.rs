@@ -49,9 +49,8 @@ fn identify(name: &str, input: &Value) -> Option<Tool> {
             job: job_name(input, "session_id", "session"),
             text: input.get("chars").map_or(Some(""), Value::as_str).map(str::to_owned),
         },
-        "wait" | "wait_agent" | "list_agents" | "sleep" | "request_user_input" => {
-            Tool::Poll(job_name(input, "cell_id", "cell"))
-        }
+        "wait" | "wait_agent" | "list_agents" | "sleep" => Tool::Poll(job_name(input, "cell_id", "cell")),
+        "request_user_input" => Tool::Question,
         _ => return None,
     })
 }

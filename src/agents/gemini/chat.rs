@@ -177,12 +177,12 @@ impl Chat {
                 self.end_turn(recorder);
             }
             "gemini" => self.read_response(row, recorder),
-            _ if !recorder.is_live() => {}
-            "error" => self.end_turn(recorder),
             "info" if row.content.joined_text().contains("cancelled") => {
                 self.forget_turn();
                 recorder.observe(Observation::Interrupted);
             }
+            _ if !recorder.is_live() => {}
+            "error" => self.end_turn(recorder),
             "" if !row.session_id.is_absent() => {
                 recorder.set_session(row.session_id.text(), row.kind.text() == "subagent");
                 self.thread = recorder.caller.thread.clone();

@@ -22,7 +22,7 @@ fn identify(name: &str, _input: &Value) -> Option<Tool> {
         "replace" => Tool::EditFile,
         "write_todos" => Tool::UpdatePlan,
         "update_topic" | "complete_task" => Tool::Other(Action::Plan, name.to_owned()),
-        "ask_user" => Tool::Poll(None),
+        "ask_user" => Tool::Question,
         "invoke_agent" | "delegate_to_agent" => Tool::Delegate,
         _ => return None,
     })

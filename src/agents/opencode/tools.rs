@@ -17,7 +17,7 @@ fn identify(name: &str, input: &Value) -> Option<Tool> {
         "apply_patch" | "patch" if input["old_string"].is_null() => Tool::ApplyPatch,
         "todowrite" => Tool::UpdatePlan,
         "todoread" => Tool::Other(Action::Plan, name.to_owned()),
-        "question" => Tool::Poll(None),
+        "question" => Tool::Question,
         "task" => Tool::Delegate,
         _ => return None,
     })

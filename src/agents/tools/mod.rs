@@ -47,6 +47,8 @@ pub enum Tool {
     UpdatePlan,
     /// Waits, perhaps for the job that is named as in [`ToolResult::job`].
     Poll(Option<String>),
+    /// Waits for the person to answer.
+    Question,
     /// Types into a running job, and then waits for its output. `text` is `None` if a script computes it.
     Type {
         job: Option<String>,
@@ -72,6 +74,8 @@ pub struct ParsedCall {
     pub has_made_up_id: bool,
     /// The agent runs no hook for this call, so only the log reports it.
     pub has_no_hook: bool,
+    /// The call lasts until the person has answered.
+    pub asks_person: bool,
     pub is_announced: bool,
 }
 
@@ -84,6 +88,7 @@ impl ParsedCall {
             folders: Vec::new(),
             has_made_up_id: false,
             has_no_hook: false,
+            asks_person: false,
             is_announced: false,
         }
     }
@@ -190,6 +195,10 @@ impl<'a> Caller<'a> {
             Tool::Poll(polled_job) => {
                 let call = Call::new(id, thread, Action::Poll, name);
                 return ParsedCall { polled_job, ..ParsedCall::new(call, Vec::new()) };
+            }
+            Tool::Question => {
+                let call = Call::new(id, thread, Action::Poll, name);
+                return ParsedCall { asks_person: true, ..ParsedCall::new(call, Vec::new()) };
             }
             Tool::Type { job, text } => return self.typed(id, name, job, text),
             Tool::Delegate => {

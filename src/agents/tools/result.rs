@@ -11,6 +11,8 @@ pub struct ToolResult {
     pub exit_code: Option<i32>,
     pub succeeded: Option<bool>,
     pub is_interrupted: bool,
+    /// The call was ended before it began, so its error says nothing of the call. Such a call is interrupted too.
+    pub is_cancelled: bool,
     /// See [`Finality::Declined`].
     pub is_declined: bool,
     /// The name under which the command runs on, such as `session 7`.

@@ -88,3 +88,20 @@ fn a_unified_diff_is_read_like_a_patch() {
         run.snapshots()[0].changes.iter().map(|change| (change.path.as_str(), change.before.is_some()));
     assert_eq!(changes.collect::<Vec<_>>(), [("a.py", true), ("b.py", false)]);
 }
+
+#[test]
+fn an_edit_in_a_worktree_that_the_log_shows_is_work() {
+    let list = "/app 1a2b3c4 [main]\n/opt/tree 1a2b3c4 [fix]";
+    for (command, output, folder, changed) in [
+        ("git worktree add -b fix ../opt/tree main", "", "/opt/tree", Some("../opt/tree/a.py")),
+        ("git worktree list", list, "/opt/tree", Some("../opt/tree/a.py")),
+        ("true", "", "/app.worktrees/fix", Some("../app.worktrees/fix/a.py")),
+        ("cat notes", list, "/opt/tree", None),
+    ] {
+        let write = ("Write", json!({ "file_path": format!("{folder}/a.py"), "content": "a" }), "Written");
+        let shown = ("Bash", json!({ "command": command }), output);
+        let run = Run::of_calls(&[edit("a", "b"), edit("b", "c"), shown, write]);
+        assert_eq!(run.snapshots().get(2).map(|tree| tree.changes[0].path.as_str()), changed, "{command}");
+        assert_eq!(run.calls()[3].outside.is_empty(), changed.is_some(), "{command}");
+    }
+}

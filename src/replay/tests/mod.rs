@@ -5,6 +5,7 @@ mod changes;
 mod formats;
 mod live;
 mod results;
+mod turns;
 
 use std::collections::HashMap;
 use std::fs;

@@ -15,6 +15,8 @@ on_agents!([claude]
     an_edit_that_the_person_refuses_is_not_charged,
     a_scheduled_prompt_refills_no_limit,
     a_loop_of_the_users_own_stop_hook_is_paused,
+    done_when_is_handed_back_more_often_than_the_agents_own_cap,
+    a_slash_command_starts_a_task_live_and_in_a_replay,
     a_background_subagent_outlasts_the_agents_own_timeouts,
     the_limits_menu_is_closed_before_we_type,
     background_keeps_the_work_in_the_run,
@@ -109,10 +111,33 @@ fn a_scheduled_prompt_refills_no_limit(agent: Agent) {
 fn a_loop_of_the_users_own_stop_hook_is_paused(agent: Agent) {
     let rig = Rig::new(agent, &json!({ "steps": [{ "say": "Thought {n}." }], "repeat_from": 0 }));
     set_settings(&rig, &json!({ "hooks": { "Stop": hook("echo Go on >&2; exit 2") } }));
-    let output = rig.run(&format!("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP=50 supervise -- {}", agent.headless("")));
+    let output = rig.supervise("");
     assert_exit(&output, 124);
     assert_eq!(rig.summary()["pauses"][0]["reasons"], json!(["only_talk"]));
     assert!(rig.requests().len() <= 12, "{}", rig.requests().len());
+}
+
+fn done_when_is_handed_back_more_often_than_the_agents_own_cap(agent: Agent) {
+    let options = "--done-when 'python3 -m unittest' --set limits.retries=12";
+    // The agent's cap counts blocks in a row, so the agent makes no call here.
+    let scenario = json!({ "steps": [{ "say": "Done {n}." }], "repeat_from": 0 });
+    let rig = Rig::new(agent, &scenario);
+    assert_exit(&rig.supervise(options), 123);
+    assert_eq!(count_entries(&rig, "handed_back"), 12);
+
+    let rig = Rig::new(agent, &scenario);
+    rig.run(&format!("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP=3 supervise {options} -- {}", agent.headless("")));
+    assert_eq!(rig.requests().len(), 4, "the person's own cap stays");
+}
+
+fn a_slash_command_starts_a_task_live_and_in_a_replay(agent: Agent) {
+    let rig = Rig::new(agent, &json!({ "steps": [run(&["true"])] }));
+    rig.write("../home/.claude/commands/repair.md", "Repair $ARGUMENTS.");
+    assert_exit(&rig.run("supervise -- claude -p '/repair calc.py'"), 0);
+    let task = rig.entries().into_iter().find(|entry| entry["type"] == "task_started").unwrap();
+    let replay = rig.shell("supervise replay --json --set limits.steps=0 ~/.claude/projects/*/*.jsonl");
+    let replayed: Value = serde_json::from_str(&replay).unwrap();
+    assert_eq!([&task["prompt"], &replayed["checkpoint"]["goal"]], ["/repair calc.py"; 2]);
 }
 
 /// The two timeouts are ten minutes by default. Here the person has made them short.

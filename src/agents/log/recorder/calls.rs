@@ -131,6 +131,15 @@ impl Recorder<'_> {
         self.waiting = waiting;
     }
 
+    /// Announces the oldest entry that has not begun.
+    pub(super) fn announce_next(&mut self) {
+        let mut waiting = take(&mut self.waiting);
+        if let Some(entry) = waiting.iter_mut().find(|entry| !entry.has_begun) {
+            self.announce(entry, 1);
+        }
+        self.waiting = waiting;
+    }
+
     /// Announces the first `count` calls of an entry, unless that has been done.
     fn announce(&mut self, entry: &mut Entry, count: usize) {
         if !entry.has_begun
@@ -202,7 +211,10 @@ impl Recorder<'_> {
     }
 
     fn finish_call(&mut self, parsed: ParsedCall, mut result: ToolResult) {
-        let ParsedCall { call, edits, polled_job, .. } = parsed;
+        let ParsedCall { call, edits, polled_job, asks_person, .. } = parsed;
+        if (asks_person || result.is_cancelled) && !self.is_live() {
+            self.observe(Observation::PermissionAnswered);
+        }
         if call.is_typed || (call.action == Action::Poll && !call.is_shell) {
             let mut own_result = ToolResult::success();
             if call.is_typed {
@@ -232,7 +244,10 @@ impl Recorder<'_> {
         let has_run_more = result.exit_code.is_some() && !matches!(call.action, Action::Edit | Action::Read);
         let has_edited =
             result.succeeded != Some(false) || (call.is_shell && (has_run_more || result.is_interrupted));
-        if has_edited && let Some(replay) = self.replay() {
+        if has_edited
+            && !result.is_cancelled
+            && let Some(replay) = self.replay()
+        {
             replay.edit(edits);
         }
         if !call.is_shell {

@@ -16,6 +16,9 @@ use crate::agents::tools::edit::{Edit, MAX_PATH_BYTES};
 use crate::agents::tools::{Caller, ParsedCall};
 use crate::facts::{Observation, Recent, ResponseUsage, Seen, ThreadId, Usage, hash};
 
+/// A replay judges a longer silence by the call that was running, so the replay must know of that call.
+const LONG_GAP_MS: u64 = 60_000;
+
 /// Receives a finished log, with the details that only a replay needs.
 pub trait Replay: Send {
     /// The log's clock has advanced to this time, in milliseconds since the epoch.
@@ -123,7 +126,9 @@ impl<'a> Recorder<'a> {
 
     pub fn set_time(&mut self, time: Option<u64>) {
         let Some(time) = time.filter(|time| self.time.is_none_or(|known| *time > known)) else { return };
-        self.time = Some(time);
+        if self.time.replace(time).is_some_and(|known| time - known > LONG_GAP_MS) && !self.is_live() {
+            self.announce_next();
+        }
         if time > 0
             && let Some(replay) = self.replay()
         {
@@ -160,7 +165,10 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn observe(&mut self, observation: Observation) {
-        if matches!(observation, Observation::Prompt(_) | Observation::TurnEnded(_)) {
+        if matches!(
+            observation,
+            Observation::Prompt(_) | Observation::TurnEnded(_) | Observation::Interrupted
+        ) {
             self.announce_all();
         }
         match &mut self.destination {
@@ -201,6 +209,15 @@ impl<'a> Recorder<'a> {
 
     pub fn end_turn(&mut self) {
         self.observe(Observation::TurnEnded(Some(self.caller.thread.clone())));
+    }
+
+    /// The person has ended the turn. A live log may be behind the hooks of the next turn, which must go on waiting.
+    pub fn interrupt_turn(&mut self) {
+        if self.is_live() || !self.caller.thread.is_main() {
+            self.end_turn();
+        } else {
+            self.observe(Observation::Interrupted);
+        }
     }
 
     /// An id for a call or a response that the log gives none.
