@@ -1,5 +1,7 @@
 //! `no_new_evidence`: checks fail again and again on errors or tests that had failed before.
 
+use itertools::Itertools;
+
 use super::Finding;
 use crate::facts::{Counter, Failure, Seen, Signal};
 use crate::state::State;
@@ -34,13 +36,16 @@ impl NoNewEvidenceDetector {
         for test in &failure.tests {
             self.failed_tests.insert(test);
         }
-        if self.steps_without_progress.len() < FAILURES_WITHOUT_PROGRESS {
+        // A person who allows many retries must get them all.
+        let allowed_retries = state.budget.limits.get(Counter::Retries).unwrap_or(0);
+        let count = self.steps_without_progress.len();
+        if count < FAILURES_WITHOUT_PROGRESS || count as u64 <= allowed_retries {
             return None;
         }
-        let steps = list_first(self.steps_without_progress.drain(..), FAILURES_WITHOUT_PROGRESS);
+        let steps = list_first(self.steps_without_progress.drain(..).dedup(), FAILURES_WITHOUT_PROGRESS);
         let message = format!(
-            "No new evidence: with no pass between them, the checks at steps {steps} failed on errors or tests \
-             that had failed before. The latest: {}",
+            "No new evidence: with no pass between them, {count} checks failed on errors or tests that had failed \
+             before (steps {steps}). The latest: {}",
             failure.headline
         );
         Some(Finding::signal(Signal::NoNewEvidence, message))

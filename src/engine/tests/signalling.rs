@@ -318,6 +318,16 @@ fn failures_that_take_turns_bring_no_new_evidence() {
 }
 
 #[test]
+fn no_new_evidence_leaves_a_person_the_retries_that_they_have_allowed() {
+    let mut run = Run::new(&["limits.retries=12"]);
+    let ran = (0..20).take_while(|turn| {
+        run.edit("a.py", 1, &format!("guess {turn}"));
+        run.test(&failing(&["a"], "assert False"))
+    });
+    assert_eq!((ran.count(), run.reasons()), (13, vec!["retries"]));
+}
+
+#[test]
 fn new_files_are_no_evidence_and_earn_no_extension() {
     let mut run = Run::unattended(&["limits.steps=4", "limits.retries=off", "unattended.extensions=3"]);
     for plan in 0..5 {

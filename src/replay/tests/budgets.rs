@@ -42,7 +42,7 @@ fn pauses(replayed: &Replayed) -> Vec<(&str, u64)> {
 #[test]
 fn it_goes_on_past_each_pause_and_says_how_many_calls_had_run() {
     let run = replayed(&["python3 a.py"; 11], 1, &[]).unwrap();
-    assert_eq!(pauses(&run), [("cycle", 5), ("cycle", 10)]);
+    assert_eq!(pauses(&run), [("cycle", 4), ("cycle", 8)]);
     assert_eq!(run.state.total(Counter::Tokens), 1210);
     let run = replayed(&["echo 1 > a", "echo 2 > b", "echo 3 > c"], 1, &["limits.files=2"]).unwrap();
     assert_eq!((pauses(&run), run.state.total(Counter::Files)), (vec![("files", 2)], 3));

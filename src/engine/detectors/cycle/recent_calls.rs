@@ -15,6 +15,9 @@ const REPEATS_IN_CYCLE: usize = 6;
 const WINDOW: usize = 8;
 /// A cycle is also this many equal failures of one command, or this many failed edits, among the kept calls.
 const FAILURES_IN_CYCLE: usize = 5;
+/// With no other call between them, fewer equal failures are enough. At the fifth equal call, some agents end their
+/// own run as if the work were done.
+const FAILURES_IN_A_ROW: usize = 4;
 const TITLE_CHARS: usize = 50;
 const ERROR_CHARS: usize = 160;
 
@@ -63,7 +66,8 @@ impl RecentCalls {
             entry.lesson.failure_hashes.iter().any(|own| lesson.failure_hashes.contains(own))
         };
         let count = self.0.iter().filter(is_same).count();
-        (count >= FAILURES_IN_CYCLE).then(|| {
+        let in_a_row = self.0.iter().rev().take_while(is_same).count();
+        (count >= FAILURES_IN_CYCLE || in_a_row >= FAILURES_IN_A_ROW).then(|| {
             format!(
                 "Cycle: `{title}` failed {count} times the same way, with no file changed between.{}",
                 error(latest)
