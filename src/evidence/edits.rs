@@ -131,12 +131,13 @@ pub fn shows_pass_of(output: &str, test: &str) -> bool {
 
 /// Whether an output has anything of a test runner's in it.
 pub fn shows_test_run(output: &str) -> bool {
-    pattern!(r"(?i-u)\bpass|\bok\b|\btests?\b.*[0-9]|[0-9].*\b(?:tests?|examples?|specs?)\b").is_match(output)
+    pattern!(r"(?i-u)\bpass|\bok\b|\btests?\b[ -~]*[0-9]|[0-9][ -~]*\b(?:tests?|examples?|specs?)\b")
+        .is_match(output)
 }
 
 /// Whether an error is a test's own verdict, and not a failure to compile or to load.
 pub fn is_failed_comparison(headline: &str) -> bool {
-    pattern!(r"(?-u)\bFAIL|(?i)assert|expected .*\b(?:got|but|received)\b|mismatch\b|differ")
+    pattern!(r"(?-u)\bFAIL|(?i)assert|expected [ -~]*\b(?:got|but|received)\b|mismatch\b|differ")
         .is_match(headline)
 }
 

@@ -84,6 +84,7 @@ impl Detectors {
 
     /// Call this only for an agent whose calls we can see.
     pub fn on_response(&mut self, thread: &ThreadId, input: u64) -> Vec<Finding> {
+        self.cycle.on_response(thread);
         self.only_talk
             .on_response(thread)
             .into_iter()
