@@ -9,7 +9,7 @@ const WAITING: &str = "exec supervise --set unattended.action=wait --set checkpo
 #[test]
 fn continue_runs_the_held_call_and_records_the_reason() {
     let project = Project::new();
-    let agent = project.agent("for n in 1 2 3 4 5 6; do call \"sh -c 'echo >>../home/ran' $n; ./$n\"; done");
+    let agent = project.agent("for n in 1 2 3 4 5 6; do call \"sh -c 'echo >>../home/ran' $n\"; done");
     let job = project.start(&format!("{WAITING} --set limits.steps=4 {agent}"));
     assert_eq!(project.wait_until("/state", "paused")["waiting_for"], "decision");
     assert_eq!(project.read("../home/ran").len(), 4);
@@ -53,7 +53,7 @@ fn a_manual_pause_waits_and_the_persons_edits_meanwhile_are_not_the_agents() {
 #[test]
 fn a_strict_budget_wants_a_reason() {
     let project = Project::new();
-    let agent = project.agent("for n in 1 2 3 4 5 6; do call ./$n; done");
+    let agent = project.agent("for n in 1 2 3 4 5 6; do call \"sh -c : $n\"; done");
     let job = project.start(&format!("{WAITING} -b strict {agent}"));
     let pause = &project.wait_until("/state", "paused")["pauses"][0];
     assert_eq!((&pause["reasons"], &pause["step"]), (&json!(["checkpoint"]), &json!(5)));
