@@ -21,15 +21,14 @@ pub struct Turn {
     pub has_answered: bool,
     /// The sub-agents that have made a call. Their logs seldom mark their end.
     pub subagents: BTreeSet<ThreadId>,
-    /// The latest call, until a result comes.
-    open_call: Option<OpenCall>,
+    /// The latest call, until its result comes.
+    open_call: Option<(CallId, OpenCall)>,
     /// The calls whose sub-agents are at work. A sub-agent's log is read only at that call's result, or is missing.
     delegations: BTreeSet<CallId>,
     /// The time since the latest event.
     silence: Duration,
 }
 
-#[derive(Clone, Copy, PartialEq)]
 enum OpenCall {
     Quick,
     Slow,
@@ -59,7 +58,7 @@ impl Turn {
             }
             _ => (false, false),
         };
-        let has_asked = self.open_call == Some(OpenCall::Quick) && time > LONGEST_QUICK_CALL;
+        let has_asked = matches!(self.open_call, Some((_, OpenCall::Quick))) && time > LONGEST_QUICK_CALL;
         let is_busy = (self.open_call.is_some() && !was_ended) || !self.delegations.is_empty();
         (self.is_open && !has_waited && !has_asked).then_some(Work { time, is_busy })
     }
@@ -77,10 +76,11 @@ impl Turn {
                 if call.action == Action::Delegate {
                     self.delegations.insert(call.id.clone());
                 }
-                self.open_call = Some(if is_quick(call) { OpenCall::Quick } else { OpenCall::Slow });
+                let kind = if is_quick(call) { OpenCall::Quick } else { OpenCall::Slow };
+                self.open_call = Some((call.id.clone(), kind));
             }
             Observation::Result(result) => {
-                self.open_call = None;
+                self.open_call.take_if(|(id, _)| *id == result.id);
                 self.delegations.remove(&result.id);
             }
             Observation::TurnEnded(Some(thread)) => _ = self.subagents.remove(thread),

@@ -84,7 +84,7 @@ fn the_silence_before_a_batchs_second_result_belongs_to_the_second_call() {
         (0, user("Build it")),
         (0, call("1", "Read")),
         (0, call("2", "Edit")),
-        (0, result("1", "x = 1", false)),
+        (2, result("1", "x = 1", false)),
         (15, result("2", "Updated", false)),
     ]);
     assert_eq!((state.total(Counter::Time), state.warnings.len()), (0, 0));
