@@ -115,15 +115,16 @@ fn different_questions_with_one_answer_are_no_cycle() {
 #[test]
 fn one_failure_with_no_change_is_a_cycle_though_new_reads_come_between() {
     let output = failing(&["a"], "assert False");
-    for command in ["pytest", "pytest --maxfail={} | tail -n {}", "sleep {}; pytest"] {
+    // A read after a `sleep` is part of the wait, so those failures are in a row.
+    for (command, runs) in [("pytest", 5), ("pytest --maxfail={} | tail -n {}", 5), ("sleep {}; pytest", 4)] {
         let mut run = Run::new(&[]);
         let ran = (1..20).take_while(|number| {
             run.read(&format!("part{number}.py"));
             run.step(&command.replace("{}", &number.to_string()), &[], &output, 1)
         });
-        assert_eq!(ran.count(), 5, "{command}");
+        assert_eq!(ran.count(), runs, "{command}");
         assert!(
-            run.why().contains("` failed 5 times the same way, with no file changed between."),
+            run.why().contains(&format!("` failed {runs} times the same way, with no file changed between.")),
             "{}",
             run.why()
         );
