@@ -172,7 +172,7 @@ impl<'a> Project<'a> {
             Held::Event(mut event) => {
                 match (root, &event) {
                     (Some(root), Event::Observed(Observation::Call(call))) => {
-                        self.worktrees.on_call(root, call)
+                        self.worktrees.on_call(root, call);
                     }
                     (Some(root), Event::Observed(Observation::Result(result))) => {
                         self.worktrees.on_result(root, result);

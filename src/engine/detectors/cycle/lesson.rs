@@ -81,7 +81,7 @@ impl KnownResults {
         repeats = repeats.max(self.count(&variants));
 
         let echo = if is_phrase && !is_read { words_beside_echo(call, output) } else { None };
-        let is_known_content = !is_phrase && !is_confirmation && !(is_read && is_invalid);
+        let is_known_content = !(is_phrase || is_confirmation || (is_read && is_invalid));
         let is_known_error = finished.has_failed() && !is_read && !output.is_empty();
         let mut others = Vec::from_iter(echo);
         if is_known_content || is_known_error {
