@@ -27,7 +27,7 @@ on_each_agent!(an_idle_agent_costs_no_time_and_a_new_conversation_is_followed);
 on_each_agent!(a_stopped_agent_rolls_back_and_resumes, a_replan_reaches_an_attached_agent);
 
 const LIMIT: usize = 3;
-const ATTACH: &str = "exec supervise attach --set unattended.action=wait --set checkpoint.ask_agent=false --set limits.steps=3";
+const ATTACH: &str = "exec supervise attach --set signals.cycle=off --set unattended.action=wait --set checkpoint.ask_agent=false --set limits.steps=3";
 
 fn endless(agent: Agent) -> Rig {
     repeating(agent, "python3 -c 'print({n})' >>../home/ran")

@@ -142,7 +142,7 @@ fn rereading_after_each_compaction_is_a_cycle(agent: Agent) {
         &json!({ "repeat_from": 0, "steps": [{ "do": reads, "tokens": { "input": tokens } }] }),
     );
     rig.write("notes.txt", "Some notes.");
-    assert_exit(&rig.run(&format!("supervise -- {}", agent.headless(flags))), 124);
+    assert_exit(&rig.run(&format!("supervise --set signals.context=warn -- {}", agent.headless(flags))), 124);
     let summary = rig.summary();
     assert_eq!(
         (&summary["pauses"][0]["reasons"], &summary["used"]["tool_calls"]),

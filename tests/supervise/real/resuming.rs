@@ -97,7 +97,7 @@ fn a_filling_context_leaves_a_handoff(agent: Agent) {
     filling["tokens"] = json!({ "input": match agent { Agent::Codex => 215_000, Agent::Opencode => 165_000, Agent::Gemini => 840_000, _ => 820_000 } });
     let copy = run(&["cp ../home/.local/state/supervise/runs/*/handoff.md ../home/then.md"]);
     let rig = Rig::new(agent, &json!({ "steps": [filling, copy] }));
-    assert_exit(&rig.supervise(""), 0);
+    assert_exit(&rig.supervise("--set signals.context=warn"), 0);
     assert_eq!(rig.summary()["warnings"][0]["kind"], "context");
     assert_says(&rig.read("../home/then.md"), "Fix add()");
 }
