@@ -11,7 +11,7 @@ on_agents!(
     a_goal_that_only_talks_is_one_task_and_is_paused,
     a_queued_message_refills_no_limit,
     each_kind_of_waiting_is_a_poll,
-    a_failing_test_that_is_typed_into_a_repl_meets_the_retry_limit,
+    a_failing_test_that_is_typed_into_a_repl_again_and_again_is_a_cycle,
     typed_commands_stop_at_the_limit,
     a_call_that_the_persons_hook_denies_is_not_charged,
     a_call_that_the_person_declines_is_not_charged,
@@ -94,14 +94,14 @@ fn each_kind_of_waiting_is_a_poll(agent: Agent) {
     assert_eq!(actions, ["poll"; 4], "{calls:#?}");
 }
 
-fn a_failing_test_that_is_typed_into_a_repl_meets_the_retry_limit(agent: Agent) {
+fn a_failing_test_that_is_typed_into_a_repl_again_and_again_is_a_cycle(agent: Agent) {
     let line = "import os; os.system('python3 -m unittest; printf x >>~/runs')";
     let rig = Rig::new(agent, &typing("python3 -i", line, ">>> "));
-    assert_exit(&rig.supervise("--set signals.cycle=off"), 124);
+    assert_exit(&rig.supervise(""), 124);
     let summary = rig.summary();
     assert_eq!(
         (&summary["pauses"][0]["reasons"], &summary["enforcement"]),
-        (&json!(["retries"]), &json!("gate"))
+        (&json!(["cycle"]), &json!("gate"))
     );
     assert_eq!(rig.read("../home/runs"), "xxxx");
 }

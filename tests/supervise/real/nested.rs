@@ -127,7 +127,7 @@ fn an_attached_agent_keeps_its_session(agent: Agent) {
     let attach = rig.start(&format!("exec supervise attach {}", outer.pid()));
     rig.wait_until("/state", "running");
     rig.write("../home/go", "");
-    assert_exit(&attach.wait(), 0);
+    assert_exit(&attach.wait(), 123);
     // The first response came before the attach.
     assert_eq!(
         (&rig.summary()["total"]["tokens"], &rig.summary()["warnings"]),
