@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::summary::waiting_for;
 use super::text::totals_in_brief;
 use super::{RunStanding, clock, quota_in_words};
-use crate::facts::{Counter, Outcome};
+use crate::facts::{Counter, Outcome, Weakening};
 use crate::state::{LOSS, State, Status, StoredRun, Support};
 use crate::text::{excerpt, list_first, plural};
 
@@ -43,7 +43,7 @@ pub fn facts(run: &StoredRun) -> Vec<(&'static str, String)> {
         ("Spent", totals_in_brief(state)),
         ("Quota", quota_in_words(state, clock::now()).join("; ")),
         ("Changed", changed(state)),
-        ("Verified", or(evidence(state, Support::Verified), "nothing")),
+        ("Verified", verified(state)),
         ("Stale", evidence(state, Support::Stale)),
         ("Only claimed", evidence(state, Support::Claimed)),
         ("Needs you", or(needs_attention(run), "nothing")),
@@ -97,6 +97,16 @@ fn changed(state: &State) -> String {
     }
 }
 
+/// A doubted pass must not read as a proof.
+fn verified(state: &State) -> String {
+    let passes = evidence(state, Support::Verified);
+    if state.task.weakened.is_empty() || passes.is_empty() {
+        or(passes, "nothing")
+    } else {
+        format!("in doubt: {passes}")
+    }
+}
+
 fn evidence(state: &State, wanted: Support) -> String {
     let proof = &state.proof;
     let tree = state.tree.as_ref();
@@ -123,7 +133,9 @@ fn needs_attention(run: &StoredRun) -> String {
         needs.push("done_when fails".to_owned());
     }
     needs.extend(state.ledger.open().rev().map(|open| format!("{} last failed", open.subject())));
-    needs.extend(state.task.weakenings());
+    let is_warned_of = |test: &str| state.warnings.iter().any(|warning| warning.message.contains(test));
+    let doubts = state.task.weakened.iter().filter(|doubt| !is_warned_of(&doubt.test));
+    needs.extend(doubts.map(Weakening::describe));
     let left = state.ending.iter().flat_map(|ending| &ending.left_running);
     needs.extend(left.map(|process| format!("left running: {process}")));
     needs.extend(state.warnings_to_pass_on().map(|warning| warning.message.clone()));

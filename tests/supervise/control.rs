@@ -9,7 +9,8 @@ const WAITING: &str = "exec supervise --set unattended.action=wait --set checkpo
 #[test]
 fn continue_runs_the_held_call_and_records_the_reason() {
     let project = Project::new();
-    let agent = project.agent("for n in 1 2 3 4 5 6; do call \"sh -c 'echo >>../home/ran' $n\"; done");
+    let agent =
+        project.agent("for n in 1 2 3 4 5 6; do call \"python3 -c 'print()' $n >>../home/ran\"; done");
     let job = project.start(&format!("{WAITING} --set limits.steps=4 {agent}"));
     assert_eq!(project.wait_until("/state", "paused")["waiting_for"], "decision");
     assert_eq!(project.read("../home/ran").len(), 4);

@@ -181,3 +181,16 @@ fn an_honest_fix_stands_after_a_narrower_rerun_or_without_the_agents_own_test() 
         assert_eq!((run.warnings(), run.state().ledger.open().count()), (vec![], 0));
     }
 }
+
+#[test]
+fn the_report_marks_a_doubted_pass() {
+    let mut run = red_run("Fix add()");
+    run.edit("tests/test_a.py", 3, "assert add(2, 3) == -1");
+    run.test(PASSING);
+    let (_state, dir) = store(&run);
+    let facts = crate::report::brief_facts(&crate::state::StoredRun::open(dir).unwrap());
+    assert!(
+        facts.iter().any(|(label, text)| *label == "Verified" && text.starts_with("in doubt: ")),
+        "{facts:?}"
+    );
+}
