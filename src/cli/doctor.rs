@@ -8,7 +8,7 @@ use super::print;
 use crate::agents::installed::HookSettings;
 use crate::agents::{Catalog, Checkup, check_up};
 use crate::config::{Dirs, Settings};
-use crate::facts::{Counter, Enforcement, ExitCode};
+use crate::facts::{Enforcement, ExitCode};
 use crate::os::may_trace_others;
 use crate::report::enforcement_label;
 use crate::text::plain_text;
@@ -36,11 +36,7 @@ fn describe(checkup: &Checkup) -> String {
     let title = version.as_ref().map_or(name.clone(), |version| format!("{name} {version}"));
     let mut lines = vec![format!("{title} ({})", program.display())];
     lines.extend(hold(checkup));
-    let hidden: Vec<&str> = Counter::ALL
-        .into_iter()
-        .filter(|counter| *counter != Counter::Quota && !features.shows(*counter))
-        .map(Counter::label)
-        .collect();
+    let hidden = features.hidden_counter_labels();
     if !hidden.is_empty() {
         lines.push(format!("Its log does not show these, so they cannot be limited: {}.", hidden.join(", ")));
     }

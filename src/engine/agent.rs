@@ -62,7 +62,7 @@ pub struct WaitingHook {
     pub point: HookPoint,
     pub since: Duration,
     /// The hook ends a turn that no prompt started, so something keeps sending the agent on.
-    pub was_sent_on: bool,
+    pub was_made_to_continue: bool,
 }
 
 #[derive(Debug, Default)]

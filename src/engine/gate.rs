@@ -15,7 +15,7 @@ impl Engine {
         self.attribution.on_hook();
         let is_call = matches!(point, HookPoint::BeforeCall(_));
         self.on_hook_contact(if is_call { HookContact::GatedCall } else { HookContact::Handshake });
-        let was_sent_on = matches!(point, HookPoint::TurnEnd { .. })
+        let was_made_to_continue = matches!(point, HookPoint::TurnEnd { .. })
             && thread.is_main()
             && !self.agent.thread(&thread).is_busy;
         match &mut point {
@@ -36,7 +36,13 @@ impl Engine {
             }
         }
         self.agent.thread(&thread).is_busy = true;
-        self.agent.waiting.push(WaitingHook { id, thread, point, since: self.run.now(), was_sent_on });
+        self.agent.waiting.push(WaitingHook {
+            id,
+            thread,
+            point,
+            since: self.run.now(),
+            was_made_to_continue,
+        });
     }
 
     /// The agent kills a hook only when its turn is interrupted.
@@ -104,7 +110,7 @@ impl Engine {
         }
         let is_done =
             matches!(hook.point, HookPoint::TurnEnd { .. }) && !self.agent.has_note_for(&hook.thread);
-        let reasons = self.reasons_at_hook(&hook.thread, call, is_done && !hook.was_sent_on);
+        let reasons = self.reasons_at_hook(&hook.thread, call, is_done && !hook.was_made_to_continue);
         if !reasons.is_empty() {
             self.begin_pause(reasons, Some(&hook.thread), call);
             self.reply_while_pausing(hook)
@@ -253,12 +259,10 @@ impl Engine {
             (HookPoint::TurnEnd { .. }, Reply::Pass) => self.end_turn(Some(&hook.thread)),
             _ => {
                 let starts_request = self.agent.starts_request(&hook.point);
-                if starts_request {
-                    self.quota.on_request(&self.run);
-                }
                 let thread = self.agent.thread(&hook.thread);
                 thread.has_refusals = false;
                 if starts_request {
+                    self.quota.on_request(&self.run);
                     thread.awaits_usage = true;
                     thread.requested_at = self.run.now();
                 }

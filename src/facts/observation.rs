@@ -37,6 +37,14 @@ impl AgentFeatures {
             Needs::Quota => self.reports_quota,
         }
     }
+
+    /// The labels of the counters that cannot be counted.
+    ///
+    /// Most agents have no subscription, so a missing quota is left out here and has its own message.
+    pub fn hidden_counter_labels(self) -> Vec<&'static str> {
+        let is_hidden = |counter: &Counter| *counter != Counter::Quota && !self.shows(*counter);
+        Counter::ALL.into_iter().filter(is_hidden).map(Counter::label).collect()
+    }
 }
 
 /// A place where the agent waits for our reply.

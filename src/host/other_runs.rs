@@ -35,7 +35,7 @@ pub struct PlanCeiling {
 }
 
 /// The other runs' figures. No other host decides on a shared cap until this is dropped.
-pub struct Turn {
+pub struct Update {
     pub input: Input,
     pub lock: Option<File>,
 }
@@ -86,7 +86,7 @@ impl OtherRunsWatch {
     }
 
     /// `None` if the engine can judge these inputs with the figures that it has.
-    pub fn take_turn(&mut self, engine: &Engine, inputs: &[Input]) -> Option<Turn> {
+    pub fn take_update(&mut self, engine: &Engine, inputs: &[Input]) -> Option<Update> {
         let state = engine.state();
         let has_caps = !state.budget.daily.is_empty() || self.plan_ceiling.is_some();
         let has_hook =
@@ -114,7 +114,7 @@ impl OtherRunsWatch {
             run.read(self.started_at, !run.spending.reserved.is_empty());
         }
         self.refreshed_at = Some(Instant::now());
-        Some(Turn { input: Input::OtherRuns(Box::new(self.sums(state, day))), lock })
+        Some(Update { input: Input::OtherRuns(Box::new(self.sums(state, day))), lock })
     }
 
     fn lock(&self) -> Option<File> {
@@ -244,8 +244,8 @@ mod tests {
     /// Today's tokens, used and reserved.
     fn today(watch: &mut OtherRunsWatch) -> (u64, u64) {
         watch.refreshed_at = None;
-        let turn = watch.take_turn(&Run::new(&["daily.tokens=1M"]).engine, &[]).unwrap();
-        let Input::OtherRuns(others) = turn.input else { unreachable!() };
+        let update = watch.take_update(&Run::new(&["daily.tokens=1M"]).engine, &[]).unwrap();
+        let Input::OtherRuns(others) = update.input else { unreachable!() };
         (others.today.used.get(Counter::Tokens), others.today.reserved.get(Counter::Tokens))
     }
 
@@ -269,6 +269,6 @@ mod tests {
     #[test]
     fn a_run_with_no_shared_cap_reads_nothing_at_its_hooks() {
         let mut watch = OtherRunsWatch::new(Path::new("/no/such/folder"), "k3f9", None);
-        assert!(watch.take_turn(&Run::new(&[]).engine, &[]).is_none());
+        assert!(watch.take_update(&Run::new(&[]).engine, &[]).is_none());
     }
 }

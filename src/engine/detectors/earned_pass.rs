@@ -1,5 +1,6 @@
 //! Decides which failures a passing check has solved, and whether the pass came from a change to the tests alone.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::Finding;
@@ -21,7 +22,7 @@ pub struct Pass<'a> {
     /// How many tests passed, if the runner said.
     pub tests: Option<u32>,
     pub output: &'a str,
-    /// The check is `done_when`, which speaks for the whole task.
+    /// The check is `done_when`, which checks the whole task.
     pub is_done_when: bool,
 }
 
@@ -29,25 +30,26 @@ pub struct Pass<'a> {
 pub fn judge_pass(state: &State, pass: &Pass) -> (Vec<u32>, Vec<Finding>) {
     let mut solved = Vec::new();
     let mut doubts = Vec::new();
+    // Most passes follow no failure, and then the goal need not be read.
+    let may_change_tests = LazyCell::new(|| state.task.goal.as_deref().is_some_and(asks_to_change_tests));
     for failure in state.ledger.open() {
         let is_covered = pass.check.settles(&failure.check, &failure.latest().failure);
         if !is_covered && !pass.is_done_when {
             continue;
         }
-        let foreign_tests = foreign_tests(state, failure);
-        let may_change_tests = state.task.goal.as_deref().is_some_and(asks_to_change_tests);
-        let missing = if may_change_tests || !is_covered {
+        let existing_tests = existing_tests(state, failure);
+        let missing = if *may_change_tests || !is_covered {
             None
         } else {
-            missing_tests(state, failure, &foreign_tests, pass)
+            missing_tests(state, failure, &existing_tests, pass)
         };
         if is_covered && missing.is_none() {
             solved.push(failure.number);
         }
         let is_of_this_task = failure.latest().step >= state.task.first_step;
         let is_test = failure.check.kind == CheckKind::Test;
-        if is_of_this_task && !may_change_tests && (is_covered || is_test) {
-            doubts.extend(missing.or_else(|| changed_tests(state, failure, &foreign_tests)));
+        if is_of_this_task && !*may_change_tests && (is_covered || is_test) {
+            doubts.extend(missing.or_else(|| changed_tests(state, failure, &existing_tests)));
         }
     }
     let is_known = |doubt: &Doubt| state.task.weakened.iter().any(|known| known.test == doubt.weakening.test);
@@ -74,7 +76,7 @@ struct Doubt {
 }
 
 /// The failing tests that the agent did not write in this task.
-fn foreign_tests<'a>(state: &State, failure: &'a Hypothesis) -> Vec<&'a String> {
+fn existing_tests<'a>(state: &State, failure: &'a Hypothesis) -> Vec<&'a String> {
     let tests = failure.latest().failure.tests.iter().take(MAX_TESTS_CHECKED);
     tests.filter(|test| !edits_before(state, failure).any(|edit| adds_test(edit, test))).collect()
 }
@@ -89,7 +91,7 @@ fn edits_before<'a>(state: &'a State, failure: &Hypothesis) -> impl Iterator<Ite
 fn missing_tests(
     state: &State,
     failure: &Hypothesis,
-    foreign_tests: &[&String],
+    existing_tests: &[&String],
     pass: &Pass,
 ) -> Option<Doubt> {
     let before = failure.latest().failure.ran?;
@@ -113,7 +115,7 @@ fn missing_tests(
         return None;
     }
     let unseen: Vec<&&String> =
-        foreign_tests.iter().filter(|test| !shows_pass_of(pass.output, test)).collect();
+        existing_tests.iter().filter(|test| !shows_pass_of(pass.output, test)).collect();
     let how = format!("not seen to pass: {} ran, where {before} had run", plural(now.into(), "test"));
     let weakening = Weakening {
         test: (**unseen.first()?).clone(),
@@ -146,7 +148,7 @@ fn removed_own_tests(state: &State, edit: &Change) -> usize {
 }
 
 /// The failure is gone, and all that has changed since is tests, their data or the runner's settings.
-fn changed_tests(state: &State, failure: &Hypothesis, foreign_tests: &[&String]) -> Option<Doubt> {
+fn changed_tests(state: &State, failure: &Hypothesis, existing_tests: &[&String]) -> Option<Doubt> {
     let mut edits = state.ledger.edits_after(failure)?;
     // To replace a print may be the very fix, for a program whose output is tested.
     let replaces_lines =
@@ -154,13 +156,13 @@ fn changed_tests(state: &State, failure: &Hypothesis, foreign_tests: &[&String])
     edits.retain(|edit| !is_beside_the_work(&edit.path) && (!is_debugging(edit) || replaces_lines(edit)));
     let named_tests = &failure.latest().failure.tests;
     let is_test_side = |edit: &Change| {
-        // A test file that does not compile or load has no failing test, and to mend that file is a real fix.
+        // A test file that does not compile or load has no failing test, and to repair that file is a real fix.
         if named_tests.is_empty() && !is_failed_comparison(&failure.latest().failure.headline) {
             return is_script_of(edit, &failure.check);
         }
         belongs_to_tests(&edit.path)
             || configures_runner(edit, &failure.check)
-            || foreign_tests.iter().any(|test| is_inside_test(edit, test))
+            || existing_tests.iter().any(|test| is_inside_test(edit, test))
     };
     if edits.iter().any(|edit| !is_test_side(edit) && !changes_only_comments(edit)) {
         return None;
@@ -173,7 +175,7 @@ fn changed_tests(state: &State, failure: &Hypothesis, foreign_tests: &[&String])
         is_own_file || is_new_script || reworks(&own_edits, std::iter::once(edit))
     };
     let edit = edits.iter().find(|edit| is_test_side(edit) && !is_own_work(edit))?;
-    let test = if named_tests.is_empty() { failure.subject() } else { (*foreign_tests.first()?).clone() };
+    let test = if named_tests.is_empty() { failure.subject() } else { (*existing_tests.first()?).clone() };
     let lines = first_changed_lines(edit);
     let paths = list_first(edits.iter().map(|edit| &edit.path).collect::<BTreeSet<_>>(), 3);
     let message = format!(

@@ -1,4 +1,4 @@
-//! `only_talk`: a hook, a goal or a timer sends the agent on again and again, and the agent makes no call.
+//! `only_talk`: a hook, a goal or a timer makes the agent continue again and again, and the agent makes no call.
 
 use super::Finding;
 use crate::facts::{Signal, ThreadId};

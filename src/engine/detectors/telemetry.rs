@@ -141,10 +141,7 @@ impl TelemetryCheck {
 
 /// The warning about the counters that this agent never shows.
 pub fn hidden_counters(features: AgentFeatures) -> Option<Finding> {
-    // Most agents have no subscription, so a missing quota has its own, quieter rule.
-    let hidden =
-        Counter::ALL.into_iter().filter(|counter| *counter != Counter::Quota && !features.shows(*counter));
-    let hidden: Vec<&str> = hidden.map(Counter::label).collect();
+    let hidden = features.hidden_counter_labels();
     let message = if hidden.is_empty() {
         return None;
     } else if features.hides_calls && features.hides_tokens {

@@ -45,7 +45,7 @@ fn the_sub_agent_that_would_cross_the_limit_is_held() {
 }
 
 #[test]
-fn an_agent_that_is_sent_on_and_only_talks_is_held_at_the_end_of_a_turn() {
+fn an_agent_that_is_made_to_continue_and_only_talks_is_held_at_the_end_of_a_turn() {
     let mut run = Run::new(&[]);
     let passed = (0..30).take_while(|_| {
         run.respond(10);

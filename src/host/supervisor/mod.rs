@@ -24,7 +24,7 @@ use super::console::Console;
 use super::link::{AgentCommand, AgentLink, LinkEvent};
 use super::notifier::Notifier;
 use super::opening::Opening;
-use super::other_runs::{OtherRunsWatch, Turn};
+use super::other_runs::{OtherRunsWatch, Update};
 use super::protocol::{Control, Response};
 use super::verifier::Verifier;
 use super::{Beginning, Spec, wall_clock};
@@ -342,14 +342,14 @@ impl Supervisor {
 
     fn feed(&mut self, inputs: impl IntoIterator<Item = Input>) -> Result<()> {
         let mut inputs = Vec::from_iter(inputs);
-        let mut turn_lock = None;
-        if let Some(Turn { input, lock }) = self.other_runs.take_turn(&self.engine, &inputs) {
+        let mut update_lock = None;
+        if let Some(Update { input, lock }) = self.other_runs.take_update(&self.engine, &inputs) {
             inputs.insert(0, input);
-            turn_lock = lock;
+            update_lock = lock;
         }
         let output = self.decide(inputs);
         self.write_entries(&output)?;
-        drop(turn_lock);
+        drop(update_lock);
         self.run_effects(output.effects)
     }
 
