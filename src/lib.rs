@@ -5,6 +5,12 @@
 
 #![recursion_limit = "256"]
 
+rust_i18n::i18n!("locales");
+
+// First, so that all other modules have its macros.
+#[macro_use]
+mod text;
+
 mod agents;
 mod cli;
 mod config;
@@ -22,7 +28,6 @@ mod state;
 mod terminal;
 #[cfg(test)]
 mod tests;
-mod text;
 mod ui;
 mod workspace;
 

@@ -9,7 +9,6 @@ use super::json::{self, text};
 use super::tools::{Caller, Toolset};
 use super::{Context, TURN_END_EVENTS};
 use crate::facts::{Call, CallId, HookPoint, Observation, Prompt, Reply, ThreadId};
-use crate::text::pattern;
 
 /// A hook that times out lets the agent go on, so this is how long a pause can last: a week.
 pub const TIMEOUT_SECONDS: u32 = 604_800;

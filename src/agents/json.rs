@@ -14,7 +14,7 @@ use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Number, Value};
 
-use crate::text::{decode, pattern};
+use crate::text::decode;
 
 /// A parsed value takes up to a hundred times the memory of its text, so a limit on bytes is not enough.
 const MAX_VALUES: usize = 500_000;

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use itertools::Itertools;
-use unicode_width::UnicodeWidthStr;
 
+use super::console::print_text;
 use super::print;
 use crate::config::{Dirs, budget_source, list_budgets};
 use crate::facts::{Budget, Counter, ExitCode};
 use crate::report::{limit_text, print_message};
+use crate::text::{pad, pad_start, translate, widest};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,16 +28,16 @@ pub fn budgets(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
             Err(error) => print_message(&error.to_string()),
         }
     }
-    print(listing(&budgets))
+    print_text(&listing(&budgets))
 }
 
 /// What each budget is for, and then the limits. A limit that is the same in all budgets needs no column.
 fn listing(budgets: &[(String, Budget)]) -> String {
-    let name_width = budgets.iter().map(|(name, _)| name.width()).max().unwrap_or(0);
-    let padded = |name: &str| format!("{name}{}", " ".repeat(name_width.saturating_sub(name.width())));
+    let name_width = widest(budgets.iter().map(|(name, _)| name));
+    let padded = |name: &str| pad(name, name_width);
     let limits = |counter| budgets.iter().map(move |(_, budget)| limit_text(&budget.limits, counter));
     let mut table: Vec<String> =
-        ["NAME"].into_iter().chain(budgets.iter().map(|(name, _)| name.as_str())).map(padded).collect();
+        [tr!("NAME")].into_iter().chain(budgets.iter().map(|(name, _)| name.as_str())).map(padded).collect();
     let mut shared = Vec::new();
     for counter in Counter::ALL {
         if let Ok(limit) = limits(counter).all_equal_value() {
@@ -45,14 +46,21 @@ fn listing(budgets: &[(String, Budget)]) -> String {
         }
         let cells: Vec<String> =
             [counter.short_label().to_uppercase()].into_iter().chain(limits(counter)).collect();
-        let width = cells.iter().map(String::len).max().unwrap_or(0);
+        let width = widest(&cells);
         for (line, cell) in table.iter_mut().zip(cells) {
-            *line += &format!(" {cell:>width$}");
+            *line += &pad_start(cell, width + 1);
         }
     }
     if !shared.is_empty() {
         table.push(format!("In all of them: {}.", shared.join(", ")));
     }
-    let purpose = |(name, budget): &(String, Budget)| format!("{}  {}", padded(name), budget.description);
-    format!("{}  FOR\n{}\n\n{}", padded("NAME"), budgets.iter().map(purpose).join("\n"), table.join("\n"))
+    let purpose =
+        |(name, budget): &(String, Budget)| format!("{}  {}", padded(name), translate(&budget.description));
+    format!(
+        "{}  {}\n{}\n\n{}",
+        padded(tr!("NAME")),
+        tr!("FOR"),
+        budgets.iter().map(purpose).join("\n"),
+        table.join("\n")
+    )
 }

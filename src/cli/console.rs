@@ -5,7 +5,8 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::Result;
 
 use crate::facts::ExitCode;
-use crate::report::print_message;
+use crate::report::{print_message, width_of_terminal, wrapped};
+use crate::text::plain_text;
 
 /// Writes a command's result.
 pub fn print(text: impl std::fmt::Display) -> Result<ExitCode> {
@@ -13,6 +14,11 @@ pub fn print(text: impl std::fmt::Display) -> Result<ExitCode> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(ExitCode::SUCCESS),
     }
+}
+
+/// Writes a result that is for a person to read. A terminal gets it wrapped.
+pub fn print_text(text: &str) -> Result<ExitCode> {
+    print(wrapped(&plain_text(text), width_of_terminal(io::stdout())))
 }
 
 pub fn print_json(json: &serde_json::Value) -> Result<ExitCode> {
@@ -27,7 +33,7 @@ pub fn ask(question: &str) -> Option<bool> {
     write!(io::stderr(), "{question} [y/N] ").ok()?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer).ok()?;
-    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes" | "是"))
 }
 
 /// The index of the line that the person picks. `None` when there is nobody to ask, or they pick none.

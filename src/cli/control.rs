@@ -9,9 +9,9 @@ use jiff::tz::TimeZone;
 
 use super::error::Hinted;
 use super::select::RunChoice;
-use crate::config::{Dirs, Override};
+use crate::config::{Dirs, Override, parse_amount};
 use crate::engine::{Answer, Refusal};
-use crate::facts::{Decision, ExitCode, Item, Relevance, Triaged};
+use crate::facts::{Allowance, Decision, ExitCode, Item, Relevance, Triaged};
 use crate::host::client::control;
 use crate::host::protocol::Control;
 use crate::host::wall_clock;
@@ -29,8 +29,11 @@ pub struct ContinueArguments {
     /// Why the run should continue. The reason is stored with the run
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    /// How much more to allow: an amount such as 5 or 200k, or `task` for the rest of this task [default: half the limit]
+    #[arg(long, value_name = "AMOUNT|task")]
+    more: Option<String>,
     /// Wait until the quota or the daily cap is reset, and continue then
-    #[arg(long, conflicts_with_all = ["reason", "Changes"])]
+    #[arg(long, conflicts_with_all = ["reason", "more", "Changes"])]
     after_reset: bool,
     #[command(flatten)]
     changes: Changes,
@@ -72,7 +75,7 @@ impl Changes {
         ];
         let item = |text: &String| {
             let path = text.trim_start_matches("./");
-            let is_file = state.task.spent.files.get(path).is_some() || state.root.join(path).is_file();
+            let is_file = state.task.files.get(path).is_some() || state.root.join(path).is_file();
             if is_file { Item::File(path.to_owned()) } else { Item::Issue(text.clone()) }
         };
         let texts = lists.into_iter().flat_map(|(texts, relevance)| texts.iter().zip(repeat(relevance)));
@@ -89,16 +92,19 @@ pub fn pause(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
         thread::sleep(Duration::from_millis(10));
         run.refresh()?;
     }
-    let standing =
-        if run.status == Status::Running { "pausing: no more calls will run" } else { run.status.key() };
-    print_message(&format!("Run {} is {standing}.", run.dir.id));
+    let id = &run.dir.id;
+    print_message(&if run.status == Status::Running {
+        format!("Run {id} is pausing: no more calls will run.")
+    } else {
+        format!("Run {id} is {}.", run.status.label())
+    });
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn continue_run(dirs: &Dirs, arguments: ContinueArguments) -> Result<ExitCode> {
     let run = arguments.choice.live(dirs)?;
     if arguments.after_reset {
-        return answer(run, Decision::Wait, String::new(), arguments.changes);
+        return answer(run, Decision::Wait, String::new(), arguments.changes, Allowance::Half);
     }
     let reason = arguments.reason.unwrap_or_default();
     if run.status == Status::Paused && run.state.budget.checkpoint.require_reason && reason.trim().is_empty()
@@ -106,11 +112,25 @@ pub fn continue_run(dirs: &Dirs, arguments: ContinueArguments) -> Result<ExitCod
         let hint = format!("supervise continue {} --reason TEXT", run.dir.id);
         bail!(Hinted::new(Refusal::NeedsReason.to_string(), hint));
     }
-    answer(run, Decision::Continue, reason, arguments.changes)
+    let allowance = arguments.more.map_or(Ok(Allowance::Half), |more| allowance(&run.state, &more))?;
+    answer(run, Decision::Continue, reason, arguments.changes, allowance)
+}
+
+fn allowance(state: &State, more: &str) -> Result<Allowance> {
+    let Some(pause) = state.open_pause() else { return Ok(Allowance::Half) };
+    let Some(counter) = pause.first_counter() else {
+        bail!(Hinted::new("no limit has paused this run, so there is none to raise", "leave out --more"));
+    };
+    if more == "task" {
+        return Ok(Allowance::RestOfTask);
+    }
+    let amount = parse_amount(counter, more)
+        .map_err(|hint| Hinted::new(format!("`{more}` is not an amount of {}", counter.label()), hint))?;
+    Ok(Allowance::More(amount))
 }
 
 pub fn replan(dirs: &Dirs, arguments: ReplanArguments) -> Result<ExitCode> {
-    answer(arguments.choice.live(dirs)?, Decision::Replan, arguments.note, arguments.changes)
+    answer(arguments.choice.live(dirs)?, Decision::Replan, arguments.note, arguments.changes, Allowance::Half)
 }
 
 pub fn stop(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
@@ -132,13 +152,20 @@ pub fn release(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn answer(mut run: StoredRun, decision: Decision, text: String, changes: Changes) -> Result<ExitCode> {
+fn answer(
+    mut run: StoredRun,
+    decision: Decision,
+    text: String,
+    changes: Changes,
+    allowance: Allowance,
+) -> Result<ExitCode> {
     let id = run.dir.id.clone();
     let Some(pause) = run.state.open_pause() else {
         bail!(Hinted::new(format!("run {id} is not paused"), format!("`supervise pause {id}` holds it")));
     };
     let triaged = changes.triaged(&run.state);
-    let answer = Answer { triaged, overrides: changes.set, ..Answer::new(pause.number, decision, text) };
+    let answer =
+        Answer { triaged, allowance, overrides: changes.set, ..Answer::new(pause.number, decision, text) };
     control(&run.state.launch.socket, Control::Answer(answer))?;
     let limits = run.state.limits.clone();
     let ceiling = run.state.ceiling.clone();

@@ -24,6 +24,7 @@ pub fn demo(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
             budget: Some("default".to_owned()),
             set: demo::BUDGET.iter().map(|setting| setting.parse()).collect::<Result<_, _>>()?,
         },
+        budget_name: Some(demo::NAME),
         agent: Some(demo::NAME.to_owned()),
         output: arguments.output.with_absolute_paths()?,
         ..Options::default()

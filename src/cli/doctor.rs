@@ -4,14 +4,13 @@ use std::env;
 
 use anyhow::Result;
 
-use super::print;
+use super::console::print_text;
 use crate::agents::installed::HookSettings;
 use crate::agents::{Catalog, Checkup, check_up};
 use crate::config::{Dirs, Settings};
 use crate::facts::{Enforcement, ExitCode};
 use crate::os::may_trace_others;
 use crate::report::enforcement_label;
-use crate::text::plain_text;
 
 pub fn doctor(dirs: &Dirs) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -20,14 +19,18 @@ pub fn doctor(dirs: &Dirs) -> Result<ExitCode> {
     let absent: Vec<&str> = absent.iter().map(|checkup| checkup.name.as_str()).collect();
     let mut parts: Vec<String> = here.into_iter().map(describe).collect();
     if !absent.is_empty() {
-        parts.push(format!("Not on your PATH\n  {}", absent.join(", ")));
+        parts.push(format!("{}\n  {}", tr!("Not on your PATH"), absent.join(", ")));
     }
-    parts.push(format!(
-        "Any other command\n  Held by {}. Only files and time are counted, unless you write it a profile.",
-        enforcement_label(Enforcement::Freeze)
-    ));
+    parts.push(
+        [
+            tr!("Any other command"),
+            enforcement_label(Enforcement::Freeze),
+            tr!("Only files and time are counted, unless you write it a profile."),
+        ]
+        .join("\n  "),
+    );
     parts.push(attaching(Settings::load(dirs)?.ptrace && may_trace_others()));
-    print(plain_text(&parts.join("\n")))
+    print_text(&parts.join("\n"))
 }
 
 fn describe(checkup: &Checkup) -> String {
@@ -58,29 +61,26 @@ fn describe(checkup: &Checkup) -> String {
 /// How the agent would be held, and how we know that.
 fn hold(checkup: &Checkup) -> Vec<String> {
     let gate = enforcement_label(Enforcement::Gate);
-    let frozen = format!(
-        "Held by {}, so it may get a call or two past a limit.",
-        enforcement_label(Enforcement::Freeze)
-    );
+    let frozen = enforcement_label(Enforcement::Freeze).to_owned();
     match (checkup.enforcement, &checkup.hook_switch, checkup.missing_hooks.as_deref()) {
         (Enforcement::Gate, _, Some([])) => {
-            vec![format!("Held by {gate}. We asked it, and it accepts all our hooks.")]
+            vec![gate.to_owned(), "We asked it, and it accepts all our hooks.".to_owned()]
         }
         (_, Some((setting, file)), _) => {
-            vec![frozen, format!("For the gate, remove `{setting}` from {}", file.display())]
+            vec![frozen, format!("To pause it in time, remove `{setting}` from {}", file.display())]
         }
         (Enforcement::Gate, None, Some(missing)) => vec![
             format!("It may get past a limit, since it would not run our hooks for {}.", missing.join(", ")),
             "Update it, or look for a setting that switches hooks off.".to_owned(),
         ],
         (Enforcement::Gate, None, None) if checkup.version.as_ref() == Some(&checkup.tested_version) => vec![
-            format!("Held by {gate} in our tests of this version."),
-            "We found no setting that switches its hooks off, but have not tried them here.".to_owned(),
+            gate.to_owned(),
+            "We have tested this version, and found no setting that switches its hooks off. We have not tried them here.".to_owned(),
         ],
         (Enforcement::Gate, None, None) => {
-            vec![format!("It should be held by {gate}, but we have not checked that.")]
+            vec!["Its hooks should pause it before it passes a limit, but we have not checked that.".to_owned()]
         }
-        (_, None, _) => vec![frozen, "It has no gate, so leave some room in your limits.".to_owned()],
+        (_, None, _) => vec![frozen, "It has no hooks that we can use, so leave some room in your limits.".to_owned()],
     }
 }
 
@@ -92,6 +92,6 @@ fn attaching(may_trace: bool) -> String {
     };
     let installs: Vec<String> =
         HookSettings::agents().map(|name| format!("`supervise hooks install {name}`")).collect();
-    let gate = format!("For the gate, run {}.", installs.join(" or "));
+    let gate = format!("To pause it before it passes a limit, run one of: {}", installs.join(", "));
     ["An attached agent", "A Codex on its daemon is interrupted.", freeze, &gate].join("\n  ")
 }

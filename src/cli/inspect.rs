@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::console::print_text;
 use super::open::{has_terminal, preferences};
 use super::select::{RunChoice, load};
 use super::{print, print_json};
@@ -33,7 +34,9 @@ pub fn overview(dirs: &Dirs) -> Result<ExitCode> {
     if !has_terminal() || std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
         return list(dirs, &ListArguments::default());
     }
-    ui::browse(&dirs.state, &preferences(dirs, &Settings::load(dirs)?, None)?)
+    ui::browse(&dirs.state, &preferences(dirs, &Settings::load(dirs)?, None)?, |id| {
+        super::resume::resume_from_list(dirs, id)
+    })
 }
 
 pub fn list(dirs: &Dirs, arguments: &ListArguments) -> Result<ExitCode> {
@@ -49,9 +52,9 @@ fn print_table(dirs: &Dirs, all: Vec<RunDir>) -> Result<Vec<Row>> {
     let mut rows = PlanIndex::default().add_rows(report::rows_of(all), &dirs.state)?;
     rows.sort_by_key(|row| row.standing.rank());
     if rows.is_empty() {
-        report::print_message(report::NO_RUNS);
+        report::print_message(report::no_runs());
     } else {
-        print(report::listing(&rows))?;
+        print(report::listing(&rows, report::width_of_terminal(std::io::stdout())))?;
     }
     Ok(rows)
 }
@@ -72,6 +75,6 @@ pub fn show(dirs: &Dirs, arguments: &ShowArguments) -> Result<ExitCode> {
     if arguments.json {
         print_json(&report::summary(&run.state, run.status))
     } else {
-        print(report::run_details(&run))
+        print_text(&report::run_details(&run))
     }
 }

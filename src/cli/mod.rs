@@ -9,6 +9,7 @@ mod correct;
 mod demo;
 mod doctor;
 mod error;
+mod help;
 mod hooks;
 mod inspect;
 mod open;
@@ -22,9 +23,11 @@ mod report;
 mod restore;
 mod restoring;
 mod resume;
+mod review;
 mod rollback;
 mod run;
 mod select;
+mod separator;
 mod stats;
 #[cfg(test)]
 mod tests;
@@ -33,31 +36,23 @@ mod usage;
 use std::ffi::OsString;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::console::{ask, choose, print, print_json};
 use crate::agents;
-use crate::config::Dirs;
+use crate::config::{Dirs, Settings};
 use crate::facts::ExitCode;
 use crate::host;
 use crate::host::client::serve_detached;
 use crate::plan::scheduler;
-
-const EXAMPLES: &str = "\
-Examples:
-  supervise demo                                   See a pause, with no agent or account
-  supervise -- codex                               Work as usual, under the default budget
-  supervise attach                                 Put a running agent under a budget
-  supervise -b bugfix -- claude -p 'Fix add()'     Choose a preset
-  supervise --set limits.steps=20 -- codex exec …  Change one key";
+use crate::text::Language;
 
 /// Run a coding agent under a budget, and pause it at a checkpoint when it crosses a limit
 #[derive(Parser)]
 #[command(
     name = "supervise",
     version,
-    after_help = EXAMPLES,
-    override_usage = "supervise [OPTIONS] -- COMMAND...\n       supervise SUBCOMMAND",
+    override_usage = "supervise [OPTIONS] AGENT [ARGUMENT]...\n       supervise [OPTIONS] -- COMMAND...\n       supervise SUBCOMMAND",
     subcommand_value_name = "SUBCOMMAND",
     args_conflicts_with_subcommands = true
 )]
@@ -75,7 +70,7 @@ struct Cli {
 enum Command {
     /// Put an agent that is already running under a budget
     Attach(attach::Arguments),
-    /// Remove the budget from an attached agent, and leave the agent running
+    /// Take the budget off an attached agent, and leave it running
     Release(select::RunChoice),
     /// Return to the dashboard of a run or a plan
     Open(open::Arguments),
@@ -87,26 +82,30 @@ enum Command {
     Pause(select::RunChoice),
     /// Continue a paused run, with a higher limit
     Continue(control::ContinueArguments),
-    /// Refuse a paused run's held call, and send the agent a note
+    /// Ask a paused agent for a new plan, with your note
     Replan(control::ReplanArguments),
-    /// End a run's agent and all that it started, or stop a plan
+    /// Stop a run or a plan, and keep the files as they are
     Stop(select::RunChoice),
-    /// Restore the files that the agent changed, or undo that
+    /// Look through a run's changes, and revert any of them
+    Review(review::ReviewArguments),
+    /// Print a run's changes as a patch for `git apply`
+    Diff(review::DiffArguments),
+    /// Take back the agent's changes, or undo that
     Rollback(rollback::Arguments),
-    /// Restore a saved version of files, whoever changed them, or a repository's lost data
+    /// Bring back a lost file, branch or stash
     Restore(restore::Arguments),
-    /// Check what has changed since a run was interrupted, and resume the run
+    /// Go on with a run that has ended, in the same conversation
     Resume(resume::Arguments),
-    /// Print what a person or another agent needs to continue a run's task
+    /// Print a summary from which another agent can take over
     Handoff(select::RunChoice),
-    /// Run a long task as a graph of budgeted runs, verified and merged
+    /// Split a large job into tasks, run them side by side and merge them
     #[command(subcommand, subcommand_value_name = "SUBCOMMAND")]
     Plan(plan::Command),
-    /// Correct a run's ledger, and so its count of retries
+    /// Correct a run's list of failures, and so its count of retries
     Correct(correct::Arguments),
-    /// Summarize a run in ten lines, or as an HTML page
+    /// Say what a run got done, as text or as an HTML page
     Report(report::Arguments),
-    /// Show what your runs have spent, by day, project, agent and task, and your quota
+    /// Show what your runs have spent, and how much quota is left
     Usage(usage::Arguments),
     /// Show how effective recent runs were, and how they recovered
     Stats(stats::Arguments),
@@ -114,7 +113,7 @@ enum Command {
     Prune(prune::Arguments),
     /// Show which agents are installed, and how each would be paused
     Doctor,
-    /// Install hooks in an agent's own settings, so that `attach` can pause it before a call runs
+    /// Add hooks to an agent's settings, so that `attach` pauses it in time
     #[command(subcommand, subcommand_value_name = "SUBCOMMAND")]
     Hooks(hooks::Action),
     /// Show what a budget would have done to past runs
@@ -123,7 +122,7 @@ enum Command {
     Calibrate(replay::CalibrateArguments),
     /// List the budgets, or print one
     Budgets(budgets::Arguments),
-    /// Watch a built-in agent get stuck on a scratch repository, and replan it
+    /// Try a pause with a built-in agent. It needs no account
     Demo(demo::Arguments),
     /// Print the script that completes these commands in a shell
     Completions(completions::Arguments),
@@ -138,9 +137,19 @@ pub fn main() -> std::process::ExitCode {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     crate::text::learn_variables(variables);
-    let outcome = run_internal(&arguments).unwrap_or_else(|| match Cli::try_parse_from(&arguments) {
-        Ok(cli) => execute(cli, arguments.len() == 1),
-        Err(error) => Ok(parse_error::report(&error, &Cli::command(), &arguments)),
+    let dirs = Dirs::from_env().ok();
+    let language = dirs.as_ref().and_then(Settings::language_in);
+    language.unwrap_or_else(|| Language::of_locale(|name| std::env::var(name).ok())).choose();
+    let outcome = run_internal(&arguments).unwrap_or_else(|| {
+        let command_line = help::command_line();
+        let arguments = separator::with_separator(&command_line, arguments, dirs.as_ref());
+        match command_line
+            .try_get_matches_from(&arguments)
+            .and_then(|matches| Cli::from_arg_matches(&matches))
+        {
+            Ok(cli) => execute(cli, arguments.len() == 1),
+            Err(error) => Ok(parse_error::report(&error, &help::command_line(), &arguments)),
+        }
     });
     outcome.unwrap_or_else(|error| error::report(&error)).into()
 }
@@ -171,6 +180,8 @@ fn execute(cli: Cli, is_bare: bool) -> Result<ExitCode> {
         Some(Command::Continue(arguments)) => control::continue_run(&dirs, arguments),
         Some(Command::Replan(arguments)) => control::replan(&dirs, arguments),
         Some(Command::Stop(choice)) => control::stop(&dirs, &choice),
+        Some(Command::Review(arguments)) => review::review(&dirs, &arguments),
+        Some(Command::Diff(arguments)) => review::diff(&dirs, &arguments),
         Some(Command::Restore(arguments)) => restore::restore(&dirs, &arguments),
         Some(Command::Rollback(arguments)) => rollback::rollback(&dirs, &arguments),
         Some(Command::Resume(arguments)) => resume::resume(&dirs, arguments),

@@ -4,15 +4,14 @@ use std::io::{IsTerminal, stdin, stdout};
 
 use anyhow::{Result, bail};
 
+use super::console::print_text;
 use super::error::Hinted;
-use super::print;
 use super::select::RunChoice;
 use crate::config::{Dirs, Settings, load_theme};
 use crate::facts::ExitCode;
 use crate::report::{end_summary, print_message};
 use crate::state::{Status, StoredRun};
 use crate::terminal::{self, Capabilities};
-use crate::text::plain_text;
 use crate::ui::{self, Preferences};
 
 #[derive(clap::Args)]
@@ -51,6 +50,7 @@ pub fn preferences(dirs: &Dirs, settings: &Settings, theme: Option<&str>) -> Res
         theme,
         menu_key: settings.menu_key,
         mouse: settings.mouse,
+        sidebar: settings.sidebar,
         notifies: settings.notify_terminal,
     })
 }
@@ -83,7 +83,7 @@ pub fn show_dashboard(
     let is_unseen = |message: &&String| !squeezed(&ending.last_output).contains(&squeezed(message));
     let message = run.state.last_message.iter().filter(is_unseen);
     for text in message.chain([&ending.last_output]).filter(|text| !text.is_empty()) {
-        print(format_args!("{}\n", plain_text(text)))?;
+        print_text(&format!("{text}\n"))?;
     }
     print_message(&end_summary(&run.state));
     run.dir.wait_for_host();

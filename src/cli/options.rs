@@ -52,11 +52,15 @@ pub struct Options {
     pub agent: Option<String>,
     #[command(flatten)]
     pub output: Output,
+    /// Replaces the budget's name, for a budget that we have changed ourselves.
+    #[arg(skip)]
+    pub budget_name: Option<&'static str>,
 }
 
 impl Options {
     pub fn load_budget(&self, dirs: &Dirs, root: &Path, hides_tokens: bool) -> Result<Budget> {
         let mut budget = self.budget.load(dirs, root)?;
+        budget.name = self.budget_name.map_or(budget.name, str::to_owned);
         budget.task.goal = self.goal.clone().or(budget.task.goal);
         budget.task.done_when =
             self.done_when.clone().or(budget.task.done_when).filter(|command| !command.trim().is_empty());

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::console::print_text;
 use super::error::Hinted;
 use super::options::BudgetChoice;
 use super::{print, select};
@@ -73,7 +74,7 @@ pub fn replay(dirs: &Dirs, arguments: &ReplayArguments) -> Result<ExitCode> {
         replay_each(&arguments.logs, &budget, &Prices::load(dirs)?, describe, |(text, is_paused)| {
             replayed_count += 1;
             paused_count += u64::from(is_paused);
-            print(text).map(drop)
+            if arguments.json { print(text) } else { print_text(&text) }.map(drop)
         })?;
     if replayed_count > 1 {
         print_message(&format!(

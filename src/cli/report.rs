@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+use super::console::print_text;
 use super::error::Hinted;
 use super::print;
 use super::select::RunChoice;
@@ -19,7 +20,7 @@ use crate::report::{Origin, brief, markdown, page, print_message, trace};
 pub struct Arguments {
     #[command(flatten)]
     choice: RunChoice,
-    /// Also write an HTML page with the timeline, budget charts, ledger, diffs and decisions
+    /// Also write an HTML page with the outcome, the diffs, the decisions and the timeline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// Also write the run as OpenTelemetry spans, in OTLP/JSON; with `-`, print only the spans
@@ -41,7 +42,7 @@ pub fn report(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     }
     let run = arguments.choice.latest(dirs)?;
     if let Some(path) = &arguments.html {
-        write_private(path, "page", &page(&run)?)?;
+        write_private(path, &page(&run)?)?;
     }
     if let Some(path) = &arguments.otlp {
         let origin = Origin::from_env()
@@ -50,9 +51,9 @@ pub fn report(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         if prints_trace {
             return print(trace);
         }
-        write_private(path, "trace", &format!("{trace}\n"))?;
+        write_private(path, &format!("{trace}\n"))?;
     }
-    print(if arguments.markdown { markdown(&run) } else { brief(&run) })
+    if arguments.markdown { print(markdown(&run)) } else { print_text(&brief(&run)) }
 }
 
 fn report_plan(plan: &StoredPlan, arguments: &Arguments) -> Result<ExitCode> {
@@ -61,16 +62,20 @@ fn report_plan(plan: &StoredPlan, arguments: &Arguments) -> Result<ExitCode> {
         bail!(Hinted::new("a trace is of one run, and this is a plan", hint));
     }
     if let Some(path) = &arguments.html {
-        write_private(path, "page", &plan::report::page(plan))?;
+        write_private(path, &plan::report::page(plan))?;
     }
-    print(if arguments.markdown { plan::report::markdown(plan) } else { plan::report::details(plan) })
+    if arguments.markdown {
+        print(plan::report::markdown(plan))
+    } else {
+        print_text(&plan::report::details(plan))
+    }
 }
 
 /// A report holds source code or commands, so a new file is as private as the journal.
-fn write_private(path: &Path, what: &str, content: &str) -> Result<()> {
+fn write_private(path: &Path, content: &str) -> Result<()> {
     let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
     file.and_then(|mut file| file.write_all(content.as_bytes()))
-        .with_context(|| format!("cannot write the {what} to {}", path.display()))?;
+        .with_context(|| format!("cannot write {}", path.display()))?;
     print_message(&format!("supervise: wrote {}", path.display()));
     Ok(())
 }

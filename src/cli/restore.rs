@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use path_clean::PathClean;
 
+use super::console::print_text;
 use super::error::Hinted;
-use super::restoring;
 use super::select::RunChoice;
-use super::{ask, print};
+use super::{ask, restoring};
 use crate::config::Dirs;
 use crate::facts::{ExitCode, Rollback};
 use crate::journal::RunDir;
 use crate::recovery::{RestorePoints, Target};
 use crate::report::clock;
 use crate::state::State;
-use crate::text::plain_text;
 use crate::workspace::{StoredSnapshots, resolve_path};
 
 #[derive(clap::Args)]
@@ -69,7 +68,7 @@ pub fn restore(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         if lines.is_empty() {
             text = format!("The repository in {} has all that it had then.", top.display());
         }
-        print(plain_text(&text))?;
+        print_text(&text)?;
     }
     Ok(code)
 }
@@ -103,7 +102,7 @@ fn list(points: &RestorePoints, paths: &[PathBuf]) -> Result<()> {
         let at = clock::local(version.at, "%Y-%m-%d %H:%M:%S");
         lines.push(format!("  {point:6} {at}  step {:<4} {}", version.step, version.event));
     }
-    print(plain_text(&lines.join("\n"))).map(drop)
+    print_text(&lines.join("\n")).map(drop)
 }
 
 fn confirm_preview(
@@ -125,7 +124,7 @@ fn confirm_preview(
         let hint = format!("`supervise restore PATH --run {} --list` shows the kept versions", dir.id);
         bail!(Hinted::new(message, hint));
     }
-    print(plain_text(&format!("Back to {}:\n{}", proposal.target, rows.join("\n"))))?;
+    print_text(&format!("Back to {}:\n{}", proposal.target, rows.join("\n")))?;
     // The user named the paths, and a restore can be undone, so a script needs no --yes.
     let must_ask = !arguments.yes && restore.files().any(|file| file.from.is_some());
     let is_agreed =

@@ -12,9 +12,10 @@ use super::{print, run};
 use crate::config::{Dirs, Override};
 use crate::facts::ExitCode;
 use crate::host::{AgentCommand, Beginning};
+use crate::plan::PlanDir;
 use crate::state;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     choice: RunChoice,
@@ -68,6 +69,19 @@ pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
         rechecks: arguments.recheck,
     };
     run::host(dirs, Some(run.dir.clone()), agent_command, beginning, &output)
+}
+
+/// Resumes a run or a plan as the command would, with no options.
+pub fn resume_from_list(dirs: &Dirs, id: &str) -> Result<()> {
+    let folder = env::current_dir();
+    let resumed = if id.starts_with(PlanDir::PREFIX) {
+        super::plan::resume_by_id(dirs, id)
+    } else {
+        resume(dirs, Arguments { choice: RunChoice::of(Some(id.to_owned())), ..Arguments::default() })
+    };
+    // A resume enters the run's folder. The list can do without its own folder, which may be gone.
+    let _ = folder.and_then(env::set_current_dir);
+    resumed.map(drop)
 }
 
 pub fn handoff(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {

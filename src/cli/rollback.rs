@@ -1,4 +1,4 @@
-//! `supervise rollback`: restores files, on a run that is paused or over.
+//! `supervise rollback`: restores files, on a run whose agent is not at work.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -6,25 +6,31 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use path_clean::PathClean;
 
+use super::console::print_text;
 use super::error::Hinted;
-use super::restoring;
 use super::select::RunChoice;
-use super::{ask, print};
+use super::{ask, restoring};
 use crate::config::Dirs;
-use crate::facts::{ExitCode, Rollback};
+use crate::facts::{Activity, ExitCode, Rollback};
 use crate::journal::RunDir;
-use crate::recovery::{Doubt, Extent, Proposal, RestorePoints, Target, propose};
+use crate::recovery::{Doubt, Extent, Part, Proposal, RestorePoints, Target, propose};
 use crate::state::{State, Status};
-use crate::text::{path_text, plain_text};
+use crate::text::{pad, path_text};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("target").required(true).args(["to", "undo"]))]
+#[command(group = clap::ArgGroup::new("target").required(true).args(["to", "task", "step", "undo"]))]
 pub struct Arguments {
     #[command(flatten)]
     choice: RunChoice,
     /// The task's start, the last passing test suite, the end of a step, or just before a phase such as fix
     #[arg(long, value_name = "start|green|STEP")]
     to: Option<Target>,
+    /// Revert this task alone, and keep the work that came after it
+    #[arg(long, value_name = "N")]
+    task: Option<u32>,
+    /// Revert this step alone, and keep the work that came after it
+    #[arg(long, value_name = "N")]
+    step: Option<u64>,
     /// Undo the last rollback or restore. Repeat this to go further back
     #[arg(long)]
     undo: bool,
@@ -48,7 +54,7 @@ pub struct Arguments {
 pub fn rollback(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let run = arguments.choice.one_to_change(dirs)?;
     let id = &run.dir.id;
-    if run.status == Status::Running {
+    if run.status == Status::Running && run.state.activity != Activity::Idle {
         let hint = format!("hold it first with `supervise pause {id}`");
         bail!(Hinted::new(format!("run {id} is running"), hint));
     }
@@ -66,7 +72,9 @@ fn confirm_preview(
     arguments: &Arguments,
     running: &[String],
 ) -> Result<Option<Rollback>> {
-    let mut proposal = propose(dir, points, arguments.to.unwrap_or(Target::Undo), state)?;
+    let part = arguments.task.map(Part::Task).or(arguments.step.map(Part::Step));
+    let target = arguments.to.or(part.map(Target::Without)).unwrap_or(Target::Undo);
+    let mut proposal = propose(dir, points, target, state)?;
     proposal.choose_doubtful(arguments.all);
     apply_path_filters(&mut proposal, points.root(), arguments)?;
     let rollback = proposal.rollback();
@@ -82,7 +90,7 @@ fn confirm_preview(
         lines.push(format!("  {text}"));
     }
     if !is_empty {
-        lines.extend(running.iter().map(|process| format!("  {:11}{process}", "first stop")));
+        lines.extend(running.iter().map(|process| format!("  {}{process}", pad(tr!("first stop"), 11))));
     }
     let is_left = |wanted: fn(&Doubt) -> bool| {
         proposal.files.iter().any(|it| wanted(&it.doubt) && it.extent == Extent::Agents && it.can_take_more())
@@ -94,7 +102,7 @@ fn confirm_preview(
         lines.push("Where someone else changed the same lines, the file is kept. Name it with --only to restore it whole.".to_owned());
     }
     lines.extend(proposal.notes);
-    print(plain_text(&lines.join("\n")))?;
+    print_text(&lines.join("\n"))?;
     // An undo that finds nothing left to do still counts, so that the next one goes further back.
     if arguments.dry_run || (is_empty && rollback.undoes.is_none()) {
         return Ok(None);

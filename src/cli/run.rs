@@ -15,7 +15,7 @@ use crate::config::{Dirs, Prices, Settings};
 use crate::facts::ExitCode;
 use crate::host::{self, AgentCommand, Beginning, Spec};
 use crate::journal::RunDir;
-use crate::report::{end_summary, print_message, with_slow_snapshot_notice};
+use crate::report::{end_summary, print_message, release_messages, with_slow_snapshot_notice};
 use crate::state::StoredRun;
 use crate::terminal::{self, SavedTerminal};
 use crate::text::list_first;
@@ -24,7 +24,10 @@ use crate::workspace;
 
 pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<ExitCode> {
     if command.is_empty() {
-        bail!(Hinted::new("no command was given", "put it after `--`, as in `supervise -- codex`"));
+        bail!(Hinted::new(
+            "no command was given",
+            "name an agent, as in `supervise codex`, or put any command after `--`"
+        ));
     }
     let agent = agent_for(dirs, options.agent.as_deref(), &command)?;
     let invocation = agent.inspect(&agent.command_line(&command))?;
@@ -67,7 +70,8 @@ pub fn host(
     mention_live_runs(dirs);
     super::prune::mention_if_due(dirs);
 
-    let terminal = if output.has_dashboard() { Some((ui::agent_size()?, terminal::probe())) } else { None };
+    let terminal =
+        if output.has_dashboard() { Some((ui::agent_size(&preferences)?, terminal::probe())) } else { None };
     let dir = dir.map_or_else(|| RunDir::create(&dirs.state), Ok)?;
     let spec = Spec {
         state: dirs.state.clone(),
@@ -89,6 +93,7 @@ pub fn host(
         if let Some(saved) = saved {
             saved.restore();
         }
+        release_messages();
         let exit_code = outcome?;
         // Printed earlier, the summary would vanish with the agent's alternate screen.
         print_message(&end_summary(&StoredRun::open(dir)?.state));

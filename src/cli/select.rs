@@ -17,7 +17,7 @@ use crate::workspace::find_root;
 
 const HINT: &str = "`supervise list` shows every run, and `supervise -- COMMAND` starts one";
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct RunChoice {
     /// A run's id, or the start of it [default: the latest run in this repository]
     run: Option<String>,
@@ -53,6 +53,11 @@ impl RunChoice {
         self.named_or(dirs, |rows| Ok(&rows[0]))
     }
 
+    /// Like [`Self::latest`], without reading the run.
+    pub fn latest_folder(&self, dirs: &Dirs) -> Result<RunDir> {
+        self.folder(dirs, |rows| Ok(&rows[0]))
+    }
+
     /// The latest live run, or else the latest run.
     pub fn live_or_latest(&self, dirs: &Dirs) -> Result<StoredRun> {
         self.named_or(dirs, |rows| Ok(rows.iter().find(|row| row.standing.is_live()).unwrap_or(&rows[0])))
@@ -67,7 +72,7 @@ impl RunChoice {
                 [only] => Ok(only),
                 _ => {
                     let several: Vec<Row> = live.into_iter().cloned().collect();
-                    let message = format!("several runs are live here:\n{}", listing(&several));
+                    let message = format!("several runs are live here:\n{}", listing(&several, None));
                     bail!(Hinted::new(message, "name one by its id"))
                 }
             }
@@ -80,13 +85,17 @@ impl RunChoice {
         if run.status.is_live() {
             return Ok(run);
         }
-        let message = format!("run {} is not live: it is {}", run.dir.id, run.status.key());
+        let message = format!("run {} is not live: it is {}", run.dir.id, run.status.label());
         bail!(Hinted::new(message, format!("`supervise show {}` tells what it did", run.dir.id)))
     }
 
     /// The named run, or else the run of this repository that `choose` picks.
     fn named_or(&self, dirs: &Dirs, choose: fn(&[Row]) -> Result<&Row>) -> Result<StoredRun> {
-        StoredRun::open(match &self.run {
+        StoredRun::open(self.folder(dirs, choose)?)
+    }
+
+    fn folder(&self, dirs: &Dirs, choose: fn(&[Row]) -> Result<&Row>) -> Result<RunDir> {
+        Ok(match &self.run {
             Some(prefix) => starting_with(dirs, prefix)?,
             None => RunDir::named(&dirs.state, &choose(&rows_here(dirs)?)?.id),
         })
@@ -113,7 +122,7 @@ fn starting_with(dirs: &Dirs, prefix: &str) -> Result<RunDir> {
         0 => bail!(Hinted::new(format!("no run's id starts with `{prefix}`"), HINT)),
         1 => Ok(all.remove(0)),
         _ => {
-            let message = format!("`{prefix}` could be any of these:\n{}", listing(&rows_of(all)));
+            let message = format!("`{prefix}` could be any of these:\n{}", listing(&rows_of(all), None));
             bail!(Hinted::new(message, "type more of the id"))
         }
     }

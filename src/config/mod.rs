@@ -26,7 +26,7 @@ pub use catalog::is_path;
 pub use dirs::Dirs;
 pub use error::ConfigError;
 pub use load::{budget_source, list_budgets, load_budget, preset_names, with_users_caps};
-pub use overrides::Override;
+pub use overrides::{Override, parse_amount};
 pub use prices::Prices;
 pub use profile::Profile;
 pub use schema::FileKind;

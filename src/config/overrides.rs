@@ -61,6 +61,14 @@ impl fmt::Display for Override {
     }
 }
 
+/// Reads an amount of a counter as a budget would have it: `20`, `200k`, `30m` or `$5`.
+pub fn parse_amount(counter: Counter, text: &str) -> Result<u64, String> {
+    let setting: Override =
+        format!("limits.{}={text}", counter.key()).parse().map_err(|error: InvalidOverride| error.0.help)?;
+    let budget = Budget::default().with_overrides(&[setting]).map_err(|error| error.help)?;
+    budget.limits.get(counter).filter(|amount| *amount > 0).ok_or_else(|| "give an amount above 0".to_owned())
+}
+
 impl Budget {
     /// The changes after which nothing pauses a run.
     pub fn overrides_that_never_pause() -> Vec<Override> {

@@ -6,12 +6,19 @@ use super::entry::Entry;
 use super::source::Source;
 use super::theme::themes;
 use super::{ConfigError, Dirs};
+use crate::text::Language;
 
-const KEYS: [&str; 6] = ["theme", "menu_key", "mouse", "notify_terminal", "notify_command", "ptrace"];
+const FILE_NAME: &str = "settings.toml";
+const KEYS: [&str; 8] =
+    ["language", "theme", "sidebar", "menu_key", "mouse", "notify_terminal", "notify_command", "ptrace"];
 
 /// The preferences that apply to every run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Settings {
+    /// `None` follows the locale.
+    pub language: Option<Language>,
+    /// Whether a wide dashboard starts with its sidebar.
+    pub sidebar: bool,
     /// A name or a path for [`load_theme`](super::load_theme), which works from any current folder.
     pub theme: Option<String>,
     /// The key that opens our menu with Ctrl: a lower-case letter, `\`, `]`, `^` or `_`.
@@ -29,6 +36,8 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            language: None,
+            sidebar: true,
             theme: None,
             menu_key: '\\',
             mouse: true,
@@ -42,13 +51,15 @@ impl Default for Settings {
 impl Settings {
     /// Reads the file, if there is one.
     pub fn load(dirs: &Dirs) -> Result<Self, ConfigError> {
-        let path = dirs.config.join("settings.toml");
+        let path = dirs.config.join(FILE_NAME);
         let mut settings = Self::default();
         let Some(source) = Source::read_if_present(&path)? else { return Ok(settings) };
         for entry in source.entries()? {
             match entry.key.as_str() {
                 "theme" => settings.theme = Some(theme(&entry, dirs, &path)?),
                 "menu_key" => settings.menu_key = menu_key(&entry)?,
+                "language" => settings.language = entry.unless("auto", language)?,
+                "sidebar" => settings.sidebar = entry.boolean()?,
                 "mouse" => settings.mouse = entry.boolean()?,
                 "notify_terminal" => settings.notify_terminal = entry.boolean()?,
                 "notify_command" => settings.notify_command = Some(entry.literal()?.to_owned()),
@@ -58,12 +69,23 @@ impl Settings {
         }
         Ok(settings)
     }
+
+    /// Reads this one key, so that an error in another key can be shown in the right language.
+    pub fn language_in(dirs: &Dirs) -> Option<Language> {
+        let source = Source::read_if_present(&dirs.config.join(FILE_NAME)).ok()??;
+        language(source.entries().ok()?.iter().find(|entry| entry.key == "language")?).ok()
+    }
 }
 
 /// Looks the theme up now, while an error can still point at this line.
 fn theme(entry: &Entry, dirs: &Dirs, settings_file: &Path) -> Result<String, ConfigError> {
     let found = themes(Some(dirs)).referred_to(entry.text()?.trim(), settings_file);
     Ok(found.map_err(|error| entry.locate(error))?.label)
+}
+
+fn language(entry: &Entry) -> Result<Language, ConfigError> {
+    Language::named(entry.text()?)
+        .ok_or_else(|| entry.invalid("is not a language that we have", r#"write "en", "zh-CN" or "auto""#))
 }
 
 fn menu_key(entry: &Entry) -> Result<char, ConfigError> {

@@ -44,6 +44,12 @@ pub struct Theme {
     pub paused: Style,
     pub added: Style,
     pub removed: Style,
+    /// The words of source code in a diff.
+    pub keyword: Style,
+    pub string: Style,
+    pub comment: Style,
+    pub constant: Style,
+    pub name: Style,
 }
 
 pub(super) fn themes(dirs: Option<&Dirs>) -> Catalog {
@@ -74,7 +80,7 @@ impl Theme {
         Ok(theme)
     }
 
-    pub(super) fn roles(&mut self) -> [(&'static str, &mut Style); 13] {
+    pub(super) fn roles(&mut self) -> [(&'static str, &mut Style); 18] {
         [
             ("text", &mut self.text),
             ("dim", &mut self.dim),
@@ -89,6 +95,11 @@ impl Theme {
             ("paused", &mut self.paused),
             ("added", &mut self.added),
             ("removed", &mut self.removed),
+            ("keyword", &mut self.keyword),
+            ("string", &mut self.string),
+            ("comment", &mut self.comment),
+            ("constant", &mut self.constant),
+            ("name", &mut self.name),
         ]
     }
 

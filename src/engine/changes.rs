@@ -35,6 +35,10 @@ impl Engine {
     pub(super) fn on_snapshot(&mut self, snapshot: Snapshot) {
         let Snapshot { tree, manifest, changes, folders, git_events } = snapshot;
         let has_write = !changes.is_empty();
+        // Without the gate, a change can be seen before its call, and some agents show no calls at all.
+        if has_write && !self.state().is_gated() && self.agent.is_busy() {
+            self.take_request();
+        }
         let is_starting = self.is_before_first_call();
         let attributed = self.attribution.attribute(self.circumstances(), changes, folders, is_starting);
         let has_new_tree = self.state().tree.as_ref() != Some(&tree);

@@ -7,7 +7,8 @@ use super::notes::{self, Note};
 use super::{Answer, Effect, Engine, Now, Output, Stop, limits, policy};
 use crate::config::Override;
 use crate::facts::{
-    Budget, Cause, Correction, Decided, Decision, HookPoint, Limits, Reason, Record, ThreadId, Wait,
+    Allowance, Budget, Cause, Correction, Decided, Decision, HookPoint, Limits, Reason, Record, ThreadId,
+    Wait,
 };
 use crate::state::raises;
 use crate::text::{MESSAGE_BYTES, plain_text, redact_and_clip};
@@ -39,6 +40,10 @@ pub enum Refusal {
     AtCeiling(&'static str),
     #[error("there is no test whose result has gone stale, or the run is not paused")]
     NothingToRecheck,
+    #[error("the run is paused; answer the pause first")]
+    IsPaused,
+    #[error("the goal is empty")]
+    EmptyGoal,
     #[error("{0}")]
     BadOverride(String),
 }
@@ -196,7 +201,7 @@ impl Engine {
             unreachable!("an open pause holds the agent")
         };
         self.quota.on_gap();
-        self.start_next_task();
+        self.take_next_prompt();
         *held
     }
 
@@ -220,7 +225,7 @@ impl Engine {
         }
         let limits = match decision {
             Decision::Continue | Decision::Replan | Decision::Rollback => {
-                let limits = self.grant(&pause.reasons, &answer.overrides)?;
+                let limits = self.grant(&pause.reasons, &answer.overrides, answer.allowance)?;
                 if decider == Decider::Person {
                     self.raise_until_reset(&pause.reasons);
                 }
@@ -269,14 +274,15 @@ impl Engine {
         &mut self,
         reasons: &[Reason],
         overrides: &[Override],
+        allowance: Allowance,
     ) -> Result<(Limits, Limits), Refusal> {
         let state = self.state();
-        let raises = raises(state, reasons);
+        let raises = raises(state, reasons, allowance);
         let (limits, ceiling) = self.limits_in_force();
         let mut budget = Budget { limits, ceiling, ..state.budget.clone() };
         for raise in &raises {
             let table = if raise.is_ceiling { &mut budget.ceiling } else { &mut budget.limits };
-            table.set(raise.counter, Some(raise.to));
+            table.set(raise.counter, raise.to);
         }
         let mut budget =
             budget.with_overrides(overrides).map_err(|error| Refusal::BadOverride(error.to_string()))?;

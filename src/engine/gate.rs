@@ -21,6 +21,7 @@ impl Engine {
         match &mut point {
             HookPoint::Prompt(prompt) => self.on_prompt(&thread, prompt),
             HookPoint::BeforeCall(call) => {
+                self.take_request();
                 once::mark_side_effects(self.state(), call);
                 self.agent.telemetry.on_gated_call();
             }
@@ -196,7 +197,7 @@ impl Engine {
         let state = self.run.state();
         // In a conversation, a turn that changed nothing is an answer, and not a claim to be done.
         let is_only_talk =
-            state.launch.interactive && state.used(Counter::Files) == 0 && state.task.hand_backs == 0;
+            state.launch.interactive && state.used(Counter::Files) == 0 && state.since_prompt.hand_backs == 0;
         if let Some(command) = state.budget.task.done_when.clone()
             && !is_only_talk
         {
@@ -227,7 +228,7 @@ impl Engine {
             && has_room(Counter::Steps)
             && has_room(Counter::ToolCalls);
         let most_hand_backs = state.limits.get(Counter::Retries).unwrap_or(0).max(MAX_HAND_BACKS);
-        if !has_budget || u64::from(state.task.hand_backs) >= most_hand_backs {
+        if !has_budget || u64::from(state.since_prompt.hand_backs) >= most_hand_backs {
             let message = format!(
                 "The agent has ended its turn, but `{command}` fails, and the budget has no room for another try."
             );

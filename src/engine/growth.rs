@@ -59,12 +59,13 @@ fn is_stuck(state: &State) -> bool {
 }
 
 fn edits_existing_code(state: &State) -> bool {
-    let existing = state.task.spent.files.iter().filter(|(_, file)| file.original.is_some()).count() as u64;
+    let existing =
+        state.since_prompt.spent.files.iter().filter(|(_, file)| file.original.is_some()).count() as u64;
     existing > 0 && existing * FILES_PER_EXISTING_FILE >= state.used(Counter::Files)
 }
 
 fn are_changes_together(state: &State, next: Next) -> bool {
-    let changed = &state.task.spent.files;
+    let changed = &state.since_prompt.spent.files;
     let coming = if let Next::Call(call) = next { &call.writes[..] } else { &[] };
     let new = coming.iter().filter(|path| changed.get(path).is_none());
     let mut files_by_folder: BTreeMap<&str, usize> = BTreeMap::new();

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::OtherRuns;
 use crate::config::{Override, Prices};
 use crate::facts::{
-    Conversation, Decision, Entry, ExitCode, FieldName, Folder, HookPoint, Observation, Reply, Rollback,
-    Snapshot, ThreadId, Triaged, WarningKind,
+    Allowance, Conversation, Decision, Entry, ExitCode, FieldName, Folder, HookPoint, Observation, Reply,
+    Rollback, Snapshot, ThreadId, Triaged, WarningKind,
 };
 
 /// What the engine needs to know of the machine that it runs on.
@@ -180,6 +180,8 @@ pub struct Answer {
     /// What the host restores before the engine takes the answer.
     pub rollback: Option<Rollback>,
     pub overrides: Vec<Override>,
+    #[serde(default)]
+    pub allowance: Allowance,
 }
 
 impl Answer {
@@ -192,6 +194,7 @@ impl Answer {
             triaged: Vec::new(),
             rollback: None,
             overrides: Vec::new(),
+            allowance: Allowance::Half,
         }
     }
 }

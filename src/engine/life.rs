@@ -14,8 +14,8 @@ use super::{
 };
 use crate::config::Override;
 use crate::facts::{
-    Activity, AgentFeatures, Cause, Conversation, Counter, Launch, Observation, Reason, Record, Response,
-    Restart, Resumption, Signal, ThreadId, WarningKind,
+    Activity, AgentFeatures, Allowance, Cause, Conversation, Counter, Launch, Observation, Reason, Record,
+    Response, Restart, Resumption, Signal, ThreadId, WarningKind,
 };
 use crate::state::{State, is_still_crossed};
 use crate::text::{MESSAGE_BYTES, excerpt, masked, plural, redact_and_clip};
@@ -193,7 +193,7 @@ impl Engine {
     fn raise_limits(&mut self, reasons: Vec<Reason>, overrides: &[Override]) -> Result<(), Refusal> {
         let (ceilings, others): (Vec<_>, Vec<_>) =
             reasons.into_iter().partition(|reason| matches!(reason.cause, Cause::Ceiling(_)));
-        let (limits, ceiling) = self.grant(&others, overrides)?;
+        let (limits, ceiling) = self.grant(&others, overrides, Allowance::Half)?;
         self.run.record(Record::LimitsChanged { limits, ceiling });
         match ceilings.iter().find(|reason| is_still_crossed(self.state(), reason)) {
             Some(reason) => Err(Refusal::AtCeiling(reason.cause.key())),

@@ -60,7 +60,7 @@ fn new_files(state: &State, running: &Calls, call: &Call, kind: LimitKind) -> u6
         return 0;
     }
     let changed = match kind {
-        LimitKind::Limit => &state.task.spent.files,
+        LimitKind::Limit => &state.since_prompt.spent.files,
         LimitKind::Ceiling => &state.run.files,
     };
     // The writes of calls that run beside this call are not in a snapshot yet.
@@ -126,23 +126,19 @@ pub fn merge(reasons: &mut Vec<Reason>, more: impl IntoIterator<Item = Reason>) 
 pub fn exhausted_retries(state: &State, number: u32) -> Vec<Reason> {
     let Some(hypothesis) = state.ledger.get(number) else { return Vec::new() };
     let failure = &hypothesis.latest().failure;
-    let steps = list_first(hypothesis.counted_steps(), 8);
-    let how = if hypothesis.attempts.iter().all(|attempt| attempt.failure.fingerprint == failure.fingerprint)
-    {
-        "the same way"
-    } else {
-        "while the same lines were reworked"
-    };
+    let is_same_error =
+        hypothesis.attempts.iter().all(|attempt| attempt.failure.fingerprint == failure.fingerprint);
     let exhausted = LimitKind::BOTH.into_iter().filter_map(|kind| {
         let (_, allowed) =
             kind.standing(state, Counter::Retries).filter(|(_, allowed)| hypothesis.retries >= *allowed)?;
-        let message = format!(
-            "{}: {} failed {} {how} (steps {steps}): {}",
-            kind.heading(Counter::Retries, hypothesis.retries, allowed),
-            hypothesis.subject(),
-            plural(hypothesis.retries + 1, "time"),
-            failure.headline,
-        );
+        let heading = kind.heading(Counter::Retries, hypothesis.retries, allowed);
+        let (subject, error, fixes) =
+            (hypothesis.subject(), &failure.headline, plural(hypothesis.retries, "attempt"));
+        let message = if is_same_error {
+            format!("{heading}: {subject} still fails the same way after {fixes} to fix it: {error}")
+        } else {
+            format!("{heading}: {subject} still fails after {fixes} on the same lines: {error}")
+        };
         Some(Reason::new(kind.cause(Counter::Retries), message))
     });
     exhausted.collect()

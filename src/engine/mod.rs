@@ -30,6 +30,7 @@ mod pricing;
 mod quota;
 mod recorder;
 mod shared_caps;
+mod tasks;
 #[cfg(test)]
 pub mod tests;
 mod verification;
@@ -49,6 +50,7 @@ use self::pricing::Pricing;
 use self::quota::QuotaMeter;
 use self::recorder::Recorder;
 pub use self::shared_caps::{OtherRuns, Sum};
+pub use self::tasks::COMPLAINTS_BEFORE_OFFER;
 use self::verification::Verification;
 use crate::facts::{
     Activity, AgentFeatures, Call, CallId, Cause, Enforcement, HookPoint, Reason, Record, Response, Seen,
@@ -73,8 +75,8 @@ pub struct Engine {
     pending_pause_reasons: Vec<Reason>,
     /// The call that a person has allowed at the latest pause.
     allowed_call: Option<CallId>,
-    /// A prompt that came during a pause, and starts its task after the decision.
-    next_task: Option<String>,
+    /// A prompt that came during a pause, and counts after the decision.
+    next_prompt: Option<String>,
 }
 
 impl Engine {
@@ -93,7 +95,7 @@ impl Engine {
             known_calls: Seen::default(),
             pending_pause_reasons: Vec::new(),
             allowed_call: None,
-            next_task: None,
+            next_prompt: None,
             run,
         }
     }

@@ -103,6 +103,8 @@ pub fn replan(state: &State, pause: &Pause, answer: &Answer) -> String {
             lines.push(format!("  This did not help: {}", one_line(&attempt.edit_in_brief, 200)));
         }
     }
+    let complaints = state.ledger.complaints_in(state.task.number).rev().take(TRIES_IN_NOTE);
+    lines.extend(complaints.map(|it| format!("After step {}, the user said: {}", it.step, it.text)));
     let repeated = list_first(state.timeline.repeated_calls(), 10);
     if !repeated.is_empty() {
         lines.push(format!("You already have the results of these, which have not changed: {repeated}"));
@@ -155,6 +157,10 @@ pub fn not_run_again(command: &str, step: u64, output: &str) -> String {
 
 pub fn corrections_only(answer: &Answer) -> Option<String> {
     Some(corrections(answer).collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty())
+}
+
+pub fn rolled_back(state: &State) -> Option<String> {
+    Some(format!("{SIGNATURE} The user has changed your earlier work. {}", reverted(state)?))
 }
 
 fn reverted(state: &State) -> Option<String> {

@@ -1,7 +1,7 @@
 //! Journals what the agent does, as its hooks and its log report it: prompts, calls, results and usage.
 
 use super::agent::HookContact;
-use super::detectors::{FinishedCall, Pass, TelemetryCheck, judge_pass};
+use super::detectors::{FinishedCall, Pass, judge_pass};
 use super::life::Life;
 use super::verification::Purpose;
 use super::{Engine, limits, notes, once, outcome, quota};
@@ -168,21 +168,12 @@ impl Engine {
         }
         if is_from_person && was_idle {
             self.agent.is_taken_over = false;
-            self.next_task = Some(redact_and_clip(&prompt.text, MESSAGE_BYTES));
+            self.next_prompt = Some(redact_and_clip(&prompt.text, MESSAGE_BYTES));
             if self.hold.is_free() {
-                self.start_next_task();
+                self.take_next_prompt();
             }
         }
         self.agent.thread(thread).is_busy = true;
-    }
-
-    pub(super) fn start_next_task(&mut self) {
-        if let Some(prompt) = self.next_task.take() {
-            self.pending_pause_reasons.clear();
-            self.detectors.start_task();
-            self.agent.telemetry = TelemetryCheck::new(self.state());
-            self.run.record(Record::TaskStarted { prompt });
-        }
     }
 
     pub(super) fn on_message(&mut self, thread: &ThreadId, text: &str) {
@@ -267,6 +258,7 @@ impl Engine {
         if self.known_calls.contains(&call.id.0) {
             return;
         }
+        self.take_request();
         if call.thread.is_nested() {
             self.admit_late(call);
         } else if self.state().is_gated() {

@@ -4,7 +4,7 @@ use super::detectors::Finding;
 use super::recorder::Recorder;
 use super::{Exit, Stop, StopCause, quota};
 use crate::facts::check::is_source_file;
-use crate::facts::{Activity, CheckKind, Ending, ExitCode, Outcome, WarningKind};
+use crate::facts::{Activity, CheckKind, Counter, Ending, ExitCode, Outcome, WarningKind};
 use crate::state::{CheckResult, State, Support};
 use crate::text::{MESSAGE_BYTES, list_first, redact_and_clip};
 
@@ -61,7 +61,10 @@ pub fn doubt_at_end_of_turn(state: &State) -> Option<Finding> {
 /// A warning if the agent has changed code, and its latest check fails. What the agent says does not matter here.
 fn failing_check(state: &State) -> Option<Finding> {
     // A failure of `done_when` has its own warning and its own outcome.
-    if state.task.first_code_change.is_none() || state.task.done_check.is_some() {
+    if state.task.first_code_change.is_none()
+        || state.used(Counter::Files) == 0
+        || state.task.done_check.is_some()
+    {
         return None;
     }
     // A command that is no script of the project's is often only a probe, such as a request to a server.
@@ -70,7 +73,7 @@ fn failing_check(state: &State) -> Option<Finding> {
     let is_check =
         |result: &&CheckResult| result.check.kind != CheckKind::Script || names_script(&result.check.label);
     let latest =
-        state.proof.results.iter().filter(|result| result.task == state.tasks_started).rfind(is_check)?;
+        state.proof.results.iter().filter(|result| result.task == state.task.number).rfind(is_check)?;
     if latest.has_passed {
         return None;
     }

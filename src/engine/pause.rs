@@ -320,7 +320,7 @@ impl Engine {
             || (state.launch.interactive && state.is_gated() && self.agent.features.hooks_end_turns);
         let takes_notes = state.is_gated() || state.has_keyboard() || self.can_restart_with_note();
         let can_roll_back =
-            takes_notes && state.enforcement != Enforcement::Watch && state.used(Counter::Files) > 0;
+            takes_notes && state.enforcement != Enforcement::Watch && state.task.files.count() > 0;
         let offered = [
             (Decision::Continue, true),
             (Decision::Replan, takes_notes),
@@ -350,10 +350,7 @@ impl Engine {
                 format!("The agent is frozen, with its command `{command}`.")
             }
             _ if held.is_frozen => "The agent is frozen, with all that it started.".to_owned(),
-            (Some(call), _) => {
-                let step = state.total(Counter::Steps) + state.steps_for(call).min(1);
-                format!("Step {step}, {}. It has not run.", brief(&call.description()))
-            }
+            (Some(call), _) => format!("The next call has not run yet: {}", brief(&call.description())),
             (None, Some(command)) => {
                 format!("Nothing new starts. `{command}` was running, and is left to finish.")
             }

@@ -23,13 +23,13 @@ pub fn unattended_decision(state: &State, reasons: &[Reason]) -> Option<(Decisio
         return None;
     }
     if let Some(evidence) = &task.new_evidence
-        && task.extensions < policy.extensions
+        && state.since_prompt.extensions < policy.extensions
         && reasons.iter().all(|reason| matches!(reason.cause, Cause::Limit(_) | Cause::Checkpoint))
     {
         return Some((Decision::Continue, format!("New evidence: {evidence}.")));
     }
-    let may_replan =
-        !task.was_replanned_automatically && !reasons.iter().any(|reason| reason.cause.needs_a_person());
+    let may_replan = !state.since_prompt.was_replanned_automatically
+        && !reasons.iter().any(|reason| reason.cause.needs_a_person());
     let by_default = if state.launch.interactive { UnattendedAction::Wait } else { UnattendedAction::Stop };
     match policy.action.unwrap_or(by_default) {
         UnattendedAction::Wait => None,
@@ -69,7 +69,7 @@ pub fn form_will_open(state: &State, reasons: &[Reason]) -> bool {
 
 /// The budget's interval in steps, if a periodic checkpoint is due.
 pub fn due_checkpoint(state: &State) -> Option<u64> {
-    let steps = state.used(Counter::Steps) - state.task.steps_at_checkpoint;
+    let steps = state.used(Counter::Steps) - state.since_prompt.steps_at_checkpoint;
     state.budget.checkpoint.every.filter(|every| steps >= *every)
 }
 

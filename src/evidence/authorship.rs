@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use crate::facts::{Call, Certainty, Change, Effect, Matcher, Pace, Place};
-use crate::text::{path_text, pattern};
+use crate::text::path_text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Basis {

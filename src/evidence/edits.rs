@@ -1,7 +1,7 @@
 //! Classifies an edit: as debugging, as a rename, or as the weakening of a failing test.
 
 use crate::facts::{Change, Hunk, Weakening};
-use crate::text::{one_line, pattern};
+use crate::text::one_line;
 
 const SHOWN_LINES: usize = 4;
 

@@ -2,7 +2,6 @@
 
 use super::edits::{code_lines, is_test_file};
 use crate::facts::{Change, Check};
-use crate::text::pattern;
 
 /// Whether a file is prose, whose change cannot alter the result of a test.
 pub fn is_document(path: &str) -> bool {

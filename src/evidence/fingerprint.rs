@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use regex::Captures;
 
 use crate::facts::check::is_source_file;
-use crate::text::{is_among, pattern, push_words, short_hash};
+use crate::text::{is_among, push_words, short_hash};
 
 /// The fingerprint of a set of errors, whatever their order. `context` is hashed unchanged.
 pub fn fingerprint(tests: &[String], errors: &[Vec<String>], context: &str) -> String {

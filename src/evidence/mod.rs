@@ -11,6 +11,7 @@ mod crash;
 mod edits;
 mod file_kind;
 mod fingerprint;
+mod intent;
 mod output;
 mod patch;
 mod prose;
@@ -27,6 +28,7 @@ pub use edits::{
 pub use file_kind::{
     belongs_to_tests, changes_only_comments, configures_runner, is_beside_the_work, is_document, is_script_of,
 };
+pub use intent::intent_of;
 pub use patch::patch_paths;
 pub use prose::{
     SelfReportLabel, asks_to_change_tests, claim_in, first_sentence, is_about_all_tests, is_chinese,

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::text::{clip, one_line, pattern};
+use crate::text::{clip, one_line};
 
 const MAX_SENTENCE_CHARS: usize = 300;
 const MAX_PROSE_BYTES: usize = 4_000;

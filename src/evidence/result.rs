@@ -2,7 +2,7 @@
 
 use super::fingerprint::fingerprint;
 use crate::facts::Action;
-use crate::text::{clip, pattern, short_hash};
+use crate::text::{clip, short_hash};
 
 const DIGESTED_BYTES: usize = 16 << 10;
 /// An error about the call itself is short, and is the whole output.

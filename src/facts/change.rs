@@ -165,6 +165,9 @@ pub struct Change {
     /// Lines added and removed since the task first changed this file, if this is not the first time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub net_lines: Option<(u32, u32)>,
+    /// The same since the run first changed this file, if an earlier task did that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub net_lines_of_run: Option<(u32, u32)>,
     /// The file was written in place, and a hard link gives it another name.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_through_link: bool,
@@ -225,6 +228,8 @@ pub struct FileVersions {
     pub renamed_from: Option<String>,
     pub before: Option<BlobId>,
     pub after: Option<BlobId>,
+    /// Other people's changes between the two versions, latest first. They are taken out of `after`.
+    pub without: Vec<super::Reverted>,
     pub place: Place,
 }
 

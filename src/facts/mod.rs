@@ -7,6 +7,7 @@ mod call;
 mod change;
 pub mod check;
 mod exit_code;
+mod intent;
 mod observation;
 mod pause;
 pub mod places;
@@ -31,12 +32,13 @@ pub use change::{
 };
 pub use check::{Check, CheckKind, Failure};
 pub use exit_code::ExitCode;
+pub use intent::Intent;
 pub use observation::{
     AgentFeatures, CallResult, Finality, HookPoint, Observation, Prompt, Reply, ResponseUsage,
 };
 pub use pause::{
-    Cause, Checkpoint, Decided, Decision, Field, FieldName, Item, Pause, Reason, Relevance, Source, Triaged,
-    Wait,
+    Allowance, Cause, Checkpoint, Decided, Decision, Field, FieldName, Item, Pause, Reason, Relevance,
+    Source, Triaged, Wait,
 };
 pub use places::{Place, Surroundings, is_lockfile};
 pub use quota::{POINT, QuotaLevels, UsageLimit, WHOLE_WINDOW, Window, WindowUse};
@@ -45,7 +47,9 @@ pub use record::{
     Activity, Attached, Author, Charge, Ending, Enforcement, Entry, FORMAT, Folder, Launch, Outcome, PartOf,
     Record, Usage,
 };
-pub use recovery::{Conversation, Phase, Restart, Restoration, Resumption, Reverted, Rollback};
+pub use recovery::{
+    Conversation, HunkChoice, Phase, Restart, Restoration, Resumption, Reversal, Reverted, Rollback,
+};
 pub use side_effect::{SideEffect, Similarity};
 pub use step::{Action, Pace, Step};
 pub use target::{Certainty, Effect, Loss, Matcher, Target};

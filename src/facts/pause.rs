@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::{Counter, Limits, Signal, Window, is_default};
+use crate::text::{Message, ToMessage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -35,6 +36,27 @@ impl Cause {
             Self::Limit(counter) | Self::Ceiling(counter) | Self::PlanCeiling(counter) => counter.key(),
             Self::Signal(signal) => signal.key(),
             _ => self.into(),
+        }
+    }
+
+    /// The name for a person.
+    pub fn label(self) -> Message {
+        match self {
+            Self::Limit(counter) | Self::Ceiling(counter) | Self::PlanCeiling(counter) => {
+                counter.label().to_message()
+            }
+            Self::Daily(_) => msg!("daily cap"),
+            Self::Quota(_) => msg!("quota"),
+            Self::UsageLimit => msg!("usage limit"),
+            Self::Signal(Signal::Blind) => msg!("cannot follow the agent"),
+            Self::Signal(Signal::Drift | Signal::ScopeJump) => msg!("out of scope"),
+            Self::Signal(Signal::WeakenedTests) => msg!("weakened tests"),
+            Self::Signal(Signal::Context) => msg!("full context"),
+            Self::Signal(_) => msg!("no progress"),
+            Self::Checkpoint => msg!("routine checkpoint"),
+            Self::Confirm => msg!("needs your approval"),
+            Self::Manual => msg!("you asked for it"),
+            Self::Resume => msg!("resumed"),
         }
     }
 
@@ -143,6 +165,11 @@ impl Pause {
         self.reasons.iter().map(|reason| reason.cause.key()).filter(|key| seen.insert(*key)).collect()
     }
 
+    /// The first of the run's own limits that caused the pause.
+    pub fn first_counter(&self) -> Option<Counter> {
+        self.reasons.iter().find_map(|reason| reason.cause.counter())
+    }
+
     pub fn why(&self) -> String {
         Reason::join_messages(&self.reasons)
     }
@@ -169,6 +196,21 @@ pub enum Decision {
     Rollback,
     TakeOver,
     Stop,
+}
+
+/// How much more a decision to go on allows, of each limit that was reached.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Allowance {
+    /// Half the budget's limit. A command or the unattended policy gives this, unless it says otherwise.
+    #[default]
+    Half,
+    /// The same, but at least two more retries.
+    Little,
+    /// This much of the first limit that was reached, and a little of any other.
+    More(u64),
+    /// No limit until the task ends. Ceilings, daily caps and the other limits still hold.
+    RestOfTask,
 }
 
 /// The choice to leave a pause open until a reset, and then to go on.

@@ -8,17 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Amounts, Budget, Call, CallId, Cause, Change, Check, Checkpoint, Correction, Counter, Decided, Failure,
-    LedgerPosition, Limits, Pause, Reason, Restart, Resumption, Rollback, ThreadId, TreeId, UsageLimit, Wait,
-    Waste, Weakening, WindowUse, is_default,
+    Intent, LedgerPosition, Limits, Pause, Reason, Restart, Resumption, Rollback, ThreadId, TreeId,
+    UsageLimit, Wait, Waste, Weakening, WindowUse, is_default,
 };
 use crate::facts::{ExitCode, WarningKind};
+use crate::text::Message;
 
 /// The format version, in the first record of each journal, a run's or a plan's.
 ///
 /// Readers skip new types of record and new fields. Anything else needs a new version, even a new value
 /// of an enum, since an older reader would treat that line as damaged.
 ///
-/// Format 2 adds manifests, changes outside the root, and counters. A journal of format 1 reads as one without those.
+/// Format 2 adds manifests, changes outside the root, counters, prompts within a task, and messages that
+/// can be translated. A journal of format 1 reads as one without those.
 pub const FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,8 +62,23 @@ pub enum Record {
         summary: String,
         latest_calls: Vec<String>,
     },
+    /// A task begins with this prompt, and the limits start again.
     TaskStarted {
         prompt: String,
+    },
+    /// A later prompt of the person's. The limits start again, and the task goes on.
+    Prompted {
+        prompt: String,
+        intent: Intent,
+    },
+    /// The agent has begun to work on the person's latest request. That request is a new task, from its prompt on.
+    RequestTaken,
+    /// A person has begun a new task. Without a goal, their next request gives the goal.
+    TaskOpened {
+        goal: Option<String>,
+    },
+    GoalRenamed {
+        goal: String,
     },
     ActivityChanged {
         activity: Activity,
@@ -444,6 +461,18 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn label(self) -> Message {
+        match self {
+            Self::Done => msg!("done"),
+            Self::Verified => msg!("verified"),
+            Self::Unverified => msg!("unverified"),
+            Self::Failed => msg!("failed"),
+            Self::Stopped => msg!("stopped"),
+            Self::Exited => msg!("exited"),
+            Self::Released => msg!("released"),
+        }
+    }
+
     pub fn key(self) -> &'static str {
         self.into()
     }

@@ -22,6 +22,19 @@ pub struct Rollback {
     /// Only some files of that earlier rollback are undone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_partial: bool,
+    /// The tasks whose changes the rollback touches, each with how much of the task is reverted afterwards.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tasks: Vec<(u32, Reversal)>,
+}
+
+/// How much of a task's changes has been reverted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reversal {
+    #[default]
+    None,
+    Partial,
+    Whole,
 }
 
 impl Rollback {
@@ -69,6 +82,18 @@ impl Restoration {
 pub struct Reverted {
     pub before: BlobId,
     pub after: BlobId,
+    /// If set, only this hunk of the change is reverted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hunk: Option<HunkChoice>,
+}
+
+/// One hunk of a change, as the review showed that change.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HunkChoice {
+    /// From 0.
+    pub index: usize,
+    /// See [`super::FileVersions::without`].
+    pub without: Vec<Reverted>,
 }
 
 /// A new host has resumed a run that had ended or had lost its host.

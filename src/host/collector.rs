@@ -165,7 +165,7 @@ impl InputCollector {
         }
         // A gated agent's hooks are its signs of life, so a little CPU time must not hide a stall.
         let is_gated = state.launch.enforcement == Enforcement::Gate;
-        if (!is_gated || state.tasks_started == 0)
+        if (!is_gated || state.task.number == 0)
             && let Some(usage) = self.cpu.sample(processes)
             && (usage == CpuUsage::Busy || !is_gated)
         {

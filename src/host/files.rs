@@ -210,9 +210,7 @@ impl Files {
             Ok(None) => {}
             Ok(Some(mut snapshot)) => {
                 learn_secrets(&self.workspace, Some(&snapshot.changes));
-                let changed_files = &state.task.spent.files;
-                changed_files
-                    .measure(&mut snapshot.changes, |old, new| self.workspace.lines_between(old, new));
+                state.measure(&mut snapshot.changes, |old, new| self.workspace.lines_between(old, new));
                 self.gather_evidence(&mut snapshot.changes, engine, processes, since);
                 self.mark_lost_work(&mut snapshot.changes, engine);
                 inputs.push(Input::TreeChanged(snapshot));

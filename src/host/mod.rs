@@ -16,6 +16,7 @@ mod notifier;
 mod opening;
 mod other_runs;
 pub mod protocol;
+mod restorer;
 mod server;
 mod supervisor;
 mod verifier;
@@ -31,11 +32,8 @@ use rustix::process::{self, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use self::files::workspace_settings;
-pub use self::link::{AgentCommand, Target};
+use self::files::workspace_settings;
 use self::notifier::Notifier;
-pub use self::notifier::notify;
-pub use self::other_runs::PlanCeiling;
 use self::supervisor::{Event, Inbox, Supervisor};
 use crate::config::{Override, Prices};
 use crate::engine::Settings;
@@ -43,6 +41,11 @@ use crate::facts::{Budget, ExitCode, PartOf};
 use crate::journal::RunDir;
 use crate::os::{Tree, adopt_orphans, is_ignoring};
 use crate::terminal::{Capabilities, Size};
+
+pub use self::link::{AgentCommand, Target};
+pub use self::notifier::notify;
+pub use self::other_runs::PlanCeiling;
+pub use self::restorer::Restorer;
 
 const PARENT_POLL: Duration = Duration::from_millis(100);
 

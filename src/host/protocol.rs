@@ -36,6 +36,9 @@ pub enum Control {
     /// Bring the journal up to date with every file, ahead of a preview.
     Rescan,
     Rollback(Rollback),
+    /// Begin a new task, with this goal if it is not empty.
+    OpenTask(String),
+    RenameGoal(String),
     /// Run the latest test again.
     Recheck,
     /// Stop the background jobs of a paused agent.

@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::exact_commands;
 use crate::evidence::Script;
-use crate::facts::Call;
-use crate::facts::{Entry, FORMAT, Record};
+use crate::facts::{Call, Entry, FORMAT, Record};
 
 /// Several times the size of the entry for a snapshot in which every watched file has changed.
 const MAX_LINE_BYTES: usize = 256 << 20;
@@ -153,8 +152,9 @@ impl Reader {
 
     /// The next entry that has one of these types. Other lines are not parsed, which saves most of the time.
     pub fn next_of_types(&mut self, types: &[&str]) -> Result<Option<Entry>> {
+        // A line with no type is damaged, and is parsed so that it is counted.
         self.next_where(|line| {
-            type_in(line).is_some_and(|own| types.iter().any(|wanted| wanted.as_bytes() == own))
+            type_in(line).is_none_or(|own| types.iter().any(|wanted| wanted.as_bytes() == own))
         })
     }
 

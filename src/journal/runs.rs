@@ -75,6 +75,11 @@ impl RunDir {
         Ok(ids.map(|id| Self::within(runs, &id)).filter(|run| run.journal().exists()).collect())
     }
 
+    /// The state folder that the run is in.
+    pub fn state_folder(&self) -> &Path {
+        self.path.ancestors().nth(2).unwrap_or(&self.path)
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.path.join("journal.jsonl")
     }

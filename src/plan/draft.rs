@@ -15,7 +15,7 @@ use crate::journal::RunDir;
 use crate::os::Interruption;
 use crate::report::print_message;
 use crate::state::StoredRun;
-use crate::text::{clip, decode, pattern, plain_text};
+use crate::text::{clip, decode, plain_text};
 
 const DRAFTS: u32 = 3;
 const PARALLEL: i64 = 2;

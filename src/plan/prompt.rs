@@ -7,7 +7,7 @@ use regex::Captures;
 
 use super::PlanState;
 use super::state::TaskStatus;
-use crate::text::{clip, list_first, pattern, redact_and_clip};
+use crate::text::{clip, list_first, redact_and_clip};
 
 const HANDOFF_BYTES: usize = 600;
 const FILES_IN_HANDOFF: usize = 12;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::{PlanDir, Progress, Repository};
-use crate::text::{decode, pattern};
+use crate::text::decode;
 use crate::workspace::{git_internal_path, is_remade_by_tools};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";

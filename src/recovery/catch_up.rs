@@ -132,7 +132,7 @@ pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) ->
             }
         }
         if snapshot.tree != *tree || snapshot.manifest != state.manifest {
-            records.extend(attributed(snapshot, workspace, &state.task.spent.files, author));
+            records.extend(attributed(snapshot, workspace, state, author));
         }
     }
     let commit = Head::of(&root).commit();

@@ -1,10 +1,13 @@
-//! Rollback, restore and resume: which files to bring back, and what has changed while a run had no host.
+//! Review, rollback, restore and resume: what each task has changed, which files to bring back, and what has changed while a run had no host.
 
 mod agreed;
 mod catch_up;
 mod leftovers;
 mod only_copies;
 mod other_runs;
+mod outline;
+mod parts;
+mod path_history;
 mod proposal;
 mod restore_points;
 mod revalidate;
@@ -18,19 +21,22 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use crate::facts::{Author, Change, Clues, Place, Record, Rollback, Snapshot, WarningKind};
+use crate::journal::RunDir;
+use crate::state::State;
+use crate::text::list_first;
+use crate::workspace::Workspace;
+
 pub use self::agreed::ConfirmedRollback;
 pub use self::catch_up::{Reopened, catch_up, reopen_workspace};
 pub use self::leftovers::{Leftovers, ProcessList};
 pub use self::other_runs::OtherRuns;
+pub use self::outline::{Outline, OutlinedCheck};
+pub use self::parts::{FileChange, Part};
 pub use self::proposal::{Doubt, Extent, Proposal};
 pub use self::restore_points::RestorePoints;
 pub use self::revalidate::revalidate;
 pub use self::target::Target;
-use crate::facts::{Author, Change, Clues, Place, Record, Rollback, Snapshot, WarningKind};
-use crate::journal::RunDir;
-use crate::state::{ChangedFiles, State};
-use crate::text::list_first;
-use crate::workspace::Workspace;
 
 /// What a rollback to `target` would do, with a note on any later run that may have built on those changes.
 pub fn propose(dir: &RunDir, points: &RestorePoints, target: Target, state: &State) -> Result<Proposal> {
@@ -53,7 +59,7 @@ pub fn propose(dir: &RunDir, points: &RestorePoints, target: Target, state: &Sta
 /// Until the intent is journaled, a failure changes nothing. Returns a sentence for each file left as it was.
 pub fn roll_back(
     workspace: &mut Workspace,
-    files: &ChangedFiles,
+    state: &State,
     rollback: &Rollback,
     mut journal: impl FnMut(Record) -> Result<()>,
 ) -> Result<Vec<String>> {
@@ -67,7 +73,7 @@ pub fn roll_back(
         if is_restored(change) || change.path.ends_with('/') { Author::Rollback } else { Author::Person }
     };
     if let Some(snapshot) = workspace.rescan()? {
-        attributed(snapshot, workspace, files, author).into_iter().try_for_each(&mut journal)?;
+        attributed(snapshot, workspace, state, author).into_iter().try_for_each(&mut journal)?;
     }
     for message in &left {
         journal(Record::Warned { kind: WarningKind::Rollback, message: message.clone() })?;
@@ -82,10 +88,10 @@ pub fn roll_back(
 fn attributed(
     mut snapshot: Snapshot,
     workspace: &Workspace,
-    files: &ChangedFiles,
+    state: &State,
     author_of: impl Fn(&Change) -> Author,
 ) -> Vec<Record> {
-    files.measure(&mut snapshot.changes, |old, new| workspace.lines_between(old, new));
+    state.measure(&mut snapshot.changes, |old, new| workspace.lines_between(old, new));
     let mut by_author: BTreeMap<Author, (Vec<Change>, Vec<Change>)> =
         BTreeMap::from([(Author::Person, Default::default())]);
     for change in snapshot.changes {

@@ -94,7 +94,9 @@ impl OtherRun {
                     self.unfinished.push(*call);
                 }
                 Record::CallFinished { call_id, .. } => self.unfinished.retain(|call| call.id != call_id),
-                Record::TaskStarted { .. } | Record::RunEnded(_) => self.unfinished.clear(),
+                Record::TaskStarted { .. } | Record::Prompted { .. } | Record::RunEnded(_) => {
+                    self.unfinished.clear()
+                }
                 Record::TreeChanged { author: Author::Agent | Author::Rollback, changes, .. } => {
                     for change in changes {
                         let absolute = |path: &String| self.root.join(path_text::unescape(path));

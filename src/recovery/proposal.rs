@@ -9,8 +9,10 @@ use anyhow::Result;
 
 use super::Target;
 use super::only_copies::{self, ContentFlow, PathOutcome};
+use super::parts::{Part, TaskShare};
+use super::path_history::{PathHistory, WriteFilter};
 use super::restore_points::{Moment, PathWrite, RestorePoints, WriteSource, WritesByPath};
-use crate::facts::{BlobId, Origin, Place, Restoration, Reverted, Rollback, repository_name};
+use crate::facts::{BlobId, Origin, Place, Restoration, Reversal, Rollback, repository_name};
 use crate::state::State;
 use crate::text::{list_first, path_text};
 use crate::workspace::{StoredSnapshots, staged_contents};
@@ -47,6 +49,7 @@ pub struct ProposedFile {
     pub path: String,
     pub doubt: Doubt,
     pub extent: Extent,
+    is_hidden: bool,
     /// What each extent would do, where that is possible and changes the file.
     options: BTreeMap<Extent, Restoration>,
 }
@@ -109,6 +112,7 @@ pub struct Proposal {
     pub notes: Vec<String>,
     pub(super) template: Rollback,
     flows: Vec<ContentFlow>,
+    shares: BTreeMap<u32, TaskShare>,
 }
 
 impl Proposal {
@@ -135,16 +139,61 @@ impl Proposal {
             file.extent == Extent::Nothing && file.options.contains_key(&Extent::Agents)
         };
         let is_partial = self.template.undoes.is_some() && self.files.iter().any(is_left);
-        Rollback { restorations, is_partial, ..self.template.clone() }
+        let mut tasks = self.template.tasks.clone();
+        if is_partial {
+            tasks.iter_mut().for_each(|(_, reversal)| *reversal = Reversal::Partial);
+        }
+        tasks.extend(self.shares.iter().filter_map(|(task, share)| Some((*task, self.reversal(share)?))));
+        Rollback { restorations, is_partial, tasks, ..self.template.clone() }
+    }
+
+    /// `None` if the rollback reverts nothing of the task.
+    fn reversal(&self, share: &TaskShare) -> Option<Reversal> {
+        let mut files = self.files.iter().filter(|file| share.paths.contains(&file.path));
+        files.clone().find_map(ProposedFile::restoration)?;
+        let is_whole = share.is_whole && files.all(|file| file.outcome() == PathOutcome::Restored);
+        Some(if is_whole { Reversal::Whole } else { Reversal::Partial })
+    }
+
+    /// Leaves every other file as it is, and out of the preview.
+    pub fn restrict_to(&mut self, paths: &[&String]) {
+        for file in self.files.iter_mut().filter(|file| !paths.contains(&&file.path)) {
+            (file.extent, file.is_hidden) = (Extent::Nothing, true);
+        }
+        for (_, is_chosen) in &mut self.folders {
+            *is_chosen = false;
+        }
+        self.files.sort_by_key(|file| file.is_hidden);
+        self.keep_only_copies();
+    }
+
+    /// The files to show. They come first in `files`.
+    pub fn shown_files(&self) -> &[ProposedFile] {
+        &self.files[..self.files.partition_point(|file| !file.is_hidden)]
+    }
+
+    /// Reverts one hunk of one file, in place of all that was proposed. `restoration` is `None` at a conflict.
+    pub(super) fn narrow_to_hunk(&mut self, path: &str, restoration: Option<Restoration>, target: String) {
+        let doubt =
+            if restoration.is_some() { Doubt::None } else { Doubt::Conflict("a later edit".to_owned()) };
+        let is_done = restoration.as_ref().is_some_and(|it| it.from == it.to);
+        let options = restoration.map(|it| (Extent::Agents, it)).into_iter().collect();
+        let file =
+            ProposedFile { path: path.to_owned(), doubt, extent: Extent::Agents, options, is_hidden: false };
+        self.files = if is_done { Vec::new() } else { vec![file] };
+        self.folders.clear();
+        self.shares.values_mut().for_each(|share| share.is_whole = false);
+        self.template.target.clone_from(&target);
+        self.target = target;
     }
 
     pub fn has_doubtful_files(&self) -> bool {
-        self.files.iter().any(|file| file.doubt == Doubt::Author)
+        self.shown_files().iter().any(|file| file.doubt == Doubt::Author)
     }
 
     /// Includes the doubtful changes in the rollback, or excludes them again.
     pub fn choose_doubtful(&mut self, is_chosen: bool) {
-        for file in &mut self.files {
+        for file in self.files.iter_mut().filter(|file| !file.is_hidden) {
             if let Doubt::OnlyCopy(other) = &file.doubt {
                 file.doubt = *other.clone();
                 file.extent = Extent::Agents;
@@ -181,18 +230,33 @@ impl Proposal {
                 folders.push((restoration, true));
             } else if is_stored(&restoration) {
                 let options = [(Extent::Whole, restoration)].into();
-                files.push(ProposedFile { path, doubt: Doubt::None, extent: Extent::Whole, options });
+                files.push(ProposedFile {
+                    path,
+                    doubt: Doubt::None,
+                    extent: Extent::Whole,
+                    options,
+                    is_hidden: false,
+                });
             } else {
                 files.push(ProposedFile {
                     path,
                     doubt: Doubt::NoCopy,
                     extent: Extent::Whole,
                     options: BTreeMap::new(),
+                    is_hidden: false,
                 });
             }
         }
         let template = Rollback { target: target.clone(), is_restore: true, ..Rollback::default() };
-        Self { target, files, folders, notes: Vec::new(), template, flows: Vec::new() }
+        Self {
+            target,
+            files,
+            folders,
+            notes: Vec::new(),
+            template,
+            flows: Vec::new(),
+            shares: BTreeMap::new(),
+        }
     }
 }
 
@@ -201,17 +265,23 @@ impl RestorePoints {
         let moment = self.find(target, state)?;
         let undo = if target == Target::Undo { Some(self.next_to_undo()?) } else { None };
         // The writes that are reverted without doubt. For an undo, they are the writes of one earlier rollback.
+        let part = if let Target::Without(part) = target { part } else { Part::Run };
         let is_agents = |write: &PathWrite| match (&write.source, &undo) {
             (WriteSource::Rollback(index), Some(undo)) => *index == undo.operation,
             (_, Some(_)) => false,
-            (WriteSource::Rollback(index), None) => !self.operations[*index].is_restore,
+            (WriteSource::Rollback(_), None) => self.is_rollback_within(part, write),
             // A temporary file is listed only if it was deleted.
             (source, None) => {
-                *source == WriteSource::Agent && (write.place != Place::Scratch || write.after.is_none())
+                *source == WriteSource::Agent
+                    && part.holds(write)
+                    && (write.place != Place::Scratch || write.after.is_none())
             }
         };
         let is_doubtful = |write: &PathWrite| {
-            undo.is_none() && write.source == WriteSource::Doubtful && write.place != Place::Scratch
+            undo.is_none()
+                && part.holds(write)
+                && write.source == WriteSource::Doubtful
+                && write.place != Place::Scratch
         };
         let snapshots = StoredSnapshots::open(&self.store).ok();
         let removed_checkouts: Vec<_> =
@@ -241,18 +311,31 @@ impl RestorePoints {
             Some(undo) if self.operations[undo.operation].is_restore => "before the last restore".to_owned(),
             _ => target.to_string(),
         };
+        let undone_tasks = undo.iter().flat_map(|undo| {
+            let tasks = self.operations[undo.operation].tasks.iter();
+            tasks.map(|(task, (before, after))| (*task, if undo.is_redo { *after } else { *before }))
+        });
+        let tasks = undone_tasks.collect();
+        let shares = if undo.is_some() { BTreeMap::new() } else { self.shares_of_tasks(&moment, part) };
         let undoes = undo.filter(|undo| !undo.is_redo).map(|undo| undo.operation);
-        let template = Rollback { target: label.clone(), undoes, ..Rollback::default() };
-        let mut proposal = Proposal { target: label, files, folders, notes: Vec::new(), template, flows };
+        let template = Rollback { target: label.clone(), undoes, tasks, ..Rollback::default() };
+        let mut proposal =
+            Proposal { target: label, files, folders, notes: Vec::new(), template, flows, shares };
         proposal.keep_only_copies();
         proposal.files.sort_by(|left, right| left.doubt.cmp(&right.doubt));
         if target != Target::Undo {
-            proposal.notes = self.notes(&proposal, &moment, &by_path);
+            proposal.notes = self.notes(&proposal, target, &moment, &by_path);
         }
         Ok(proposal)
     }
 
-    fn notes(&self, proposal: &Proposal, moment: &Moment, by_path: &WritesByPath) -> Vec<String> {
+    fn notes(
+        &self,
+        proposal: &Proposal,
+        target: Target,
+        moment: &Moment,
+        by_path: &WritesByPath,
+    ) -> Vec<String> {
         let mut notes = Vec::new();
         for lost in
             self.repository_losses.iter().filter(|it| it.point >= moment.point && self.is_still_lost(it))
@@ -283,22 +366,17 @@ impl RestorePoints {
             notes.push(format!("git's index still holds the agent's changes to {staged}, so `git commit` would commit them. `git restore --staged PATH` takes them out."));
         }
         let has_earlier_changes = self.writes[..moment.writes].iter().any(PathWrite::may_be_agents);
-        if proposal.files.is_empty() && has_earlier_changes && self.operations.is_empty() {
+        if proposal.files.is_empty()
+            && has_earlier_changes
+            && self.operations.is_empty()
+            && !matches!(target, Target::Without(_))
+        {
             let note = "The agent changed files before that. `--to @1` goes back to the start of the run.";
             notes.push(note.to_owned());
         }
         notes
     }
 }
-
-/// One path's writes since the rollback's target, oldest first.
-struct PathHistory<'a> {
-    name: String,
-    writes: &'a [&'a PathWrite],
-    snapshots: Option<&'a StoredSnapshots>,
-}
-
-type WriteFilter<'a> = &'a dyn Fn(&PathWrite) -> bool;
 
 impl PathHistory<'_> {
     /// Computes the path's content for each [`Extent`], and compares the results to find the [`Doubt`].
@@ -335,7 +413,8 @@ impl PathHistory<'_> {
         let who = match last_by_others.map(|write| &write.source) {
             Some(WriteSource::Person(Some(Origin::Git))) => "git".to_owned(),
             Some(WriteSource::Person(Some(Origin::Run(run)))) => format!("run {run}"),
-            Some(WriteSource::Agent) => "the agent".to_owned(),
+            Some(WriteSource::Agent) => "the agent's later work".to_owned(),
+            Some(WriteSource::Rollback(_)) => "a rollback".to_owned(),
             _ => "you".to_owned(),
         };
         let doubt = match (&agents, &doubtful) {
@@ -358,47 +437,8 @@ impl PathHistory<'_> {
             doubt,
             extent: Extent::Agents,
             options: BTreeMap::from_iter(options),
+            is_hidden: false,
         })
-    }
-
-    /// The restoration that reverts some of the writes and keeps the others. `None` if they conflict.
-    ///
-    /// Each run of consecutive reverted writes is one change, and the latest is reverted first. If the file is
-    /// as that change left it, the earlier content is taken whole. Otherwise a three-way merge removes the change.
-    fn without(&self, is_reverted: WriteFilter) -> Option<Restoration> {
-        let present = &self.writes.last()?.after;
-        let mut content = present.clone();
-        let mut reverted = Vec::new();
-        let mut is_merged = false;
-        let runs = self.writes.chunk_by(|left, right| is_reverted(left) == is_reverted(right));
-        for run in runs.rev().filter(|run| is_reverted(run[0])) {
-            let (before, after) = (&run[0].before, &run[run.len() - 1].after);
-            if before == after || content == *before {
-                continue;
-            }
-            let change = before.clone().zip(after.clone()).map(|(before, after)| Reverted { before, after });
-            is_merged = content != *after;
-            if is_merged {
-                reverted.push(change?);
-                content = Some(self.snapshots?.reverted(present.as_ref()?, &reverted)?);
-            } else {
-                reverted.extend(change);
-                content.clone_from(before);
-            }
-        }
-        Some(self.restoration(content, if is_merged { reverted } else { Vec::new() }, is_reverted))
-    }
-
-    fn restoration(
-        &self,
-        to: Option<BlobId>,
-        reverted: Vec<Reverted>,
-        is_reverted: WriteFilter,
-    ) -> Restoration {
-        let from = self.writes.last().and_then(|write| write.after.clone());
-        let is_through_link = self.writes.iter().any(|write| is_reverted(write))
-            && self.writes.iter().all(|write| write.is_through_link);
-        Restoration { path: self.name.clone(), from, to, reverted, is_through_link }
     }
 }
 

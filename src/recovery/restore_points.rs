@@ -9,11 +9,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Target;
 use crate::facts::{
-    Author, BlobId, CallId, Change, Check, CheckKind, Counter, Entry, Origin, Phase, Place, Record, Rollback,
-    TreeId, push_bounded,
+    Author, BlobId, CallId, Change, Check, CheckKind, Counter, Entry, Origin, Phase, Place, Record, Reversal,
+    Rollback, TreeId, push_bounded,
 };
 use crate::journal::{Reader, RunDir};
-use crate::state::State;
+use crate::state::{State, TaskNumbers};
 use crate::text::path_text;
 use crate::workspace::StoredSnapshots;
 
@@ -37,8 +37,14 @@ pub(super) struct PathWrite {
     pub place: Place,
     pub is_through_link: bool,
     pub wipes_uncommitted: bool,
+    /// The write counts towards `files`, and so a review shows it.
+    pub is_work: bool,
     /// The restore point that follows the write.
     pub point: u64,
+    /// The task and the step during which the write was seen.
+    pub task: u32,
+    pub step: u64,
+    pub renamed_from: Option<String>,
 }
 
 impl PathWrite {
@@ -66,7 +72,9 @@ pub(super) struct Operation {
     pub start: Moment,
     pub is_restore: bool,
     is_finished: bool,
-    is_undone: bool,
+    pub is_undone: bool,
+    /// The tasks that the operation reverts: how much of each was reverted before it, and how much after it.
+    pub tasks: BTreeMap<u32, (Reversal, Reversal)>,
 }
 
 /// What `--undo` reverts: the writes of one operation, from `start` on.
@@ -97,7 +105,8 @@ pub struct RestorePoints {
     pub(super) repository_losses: Vec<RepositoryLoss>,
     /// Where each step ended, by its number.
     step_ends: BTreeMap<u64, Moment>,
-    tasks: u32,
+    tasks: TaskNumbers,
+    reversals: BTreeMap<u32, Reversal>,
     task_start: Option<Moment>,
     green: LastGreen,
     /// The operation that the latest `RollbackStarted` belongs to, and whether finishing it completes an undo.
@@ -125,33 +134,82 @@ impl RestorePoints {
         &self.root
     }
 
+    /// The record types that [`Self::add`] reads.
+    pub(super) const RECORD_TYPES: &[&str] = &[
+        "run_started",
+        "tree_opened",
+        "task_started",
+        "request_taken",
+        "task_opened",
+        "call_admitted",
+        "call_declined",
+        "check_passed",
+        "check_failed",
+        "head_moved",
+        "rollback_started",
+        "rollback_finished",
+        "tree_changed",
+        "changes_claimed",
+        "repository_damaged",
+    ];
+
+    /// Whether a rollback to the last passing suite would leave the earlier tasks as they are.
+    pub fn is_green_in_task(&self) -> bool {
+        let (green, start) = (self.green.moment.as_ref(), self.task_start.as_ref());
+        green.is_some_and(|green| start.is_none_or(|start| green.writes >= start.writes))
+    }
+
+    pub fn reversal_of(&self, task: u32) -> Reversal {
+        self.reversals.get(&task).copied().unwrap_or_default()
+    }
+
+    pub(super) fn current_task(&self) -> u32 {
+        self.tasks.current.max(1)
+    }
+
     pub fn read(dir: &RunDir) -> Result<Self> {
         let mut points = Self::new(dir.snapshots());
-        let mut reader = Reader::open(&dir.journal())?;
-        let mut damaged_lines = 0;
+        points.follow(&mut Reader::open(&dir.journal())?, Reader::next_entry, |_, _| {})?;
+        Ok(points)
+    }
+
+    /// Adds every entry that `next` gives, and shows each to `also` afterwards.
+    pub(super) fn follow(
+        &mut self,
+        reader: &mut Reader,
+        next: impl Fn(&mut Reader) -> Result<Option<Entry>>,
+        mut also: impl FnMut(&Self, Entry),
+    ) -> Result<()> {
+        let mut damaged_lines = reader.damaged_lines();
         // Set from a damaged line until the next snapshot, which shows the changes that the line had.
         let mut before_gap = None;
-        while let Some(entry) = reader.next_entry()? {
+        while let Some(entry) = next(reader)? {
             if reader.damaged_lines() != damaged_lines {
                 damaged_lines = reader.damaged_lines();
-                before_gap = before_gap.or_else(|| points.before_latest_snapshot());
+                before_gap = before_gap.or_else(|| self.before_latest_snapshot());
             }
             if let Record::TreeChanged { manifest: Some(manifest), changes, .. } = &entry.record
                 && let Some(before_gap) = before_gap.take()
             {
-                points.fill_gap(&before_gap, manifest, changes);
+                self.fill_gap(&before_gap, manifest, changes);
             }
-            points.add(&entry);
+            self.add(&entry);
+            also(self, entry);
         }
-        if let Some((before_gap, manifest)) = before_gap.zip(points.now.manifest.clone()) {
-            points.fill_gap(&before_gap, &manifest, &[]);
+        if let Some((before_gap, manifest)) = before_gap.zip(self.now.manifest.clone()) {
+            self.fill_gap(&before_gap, &manifest, &[]);
         }
-        Ok(points)
+        Ok(())
     }
 
     pub fn add(&mut self, entry: &Entry) {
         self.now.at = entry.at;
         let here = self.now.clone();
+        let task = self.tasks.current.max(1);
+        self.tasks.apply(&entry.record);
+        if self.tasks.current > task {
+            self.task_start = Some(here.clone());
+        }
         match &entry.record {
             Record::RunStarted(launch) => self.root.clone_from(&launch.root),
             Record::TreeOpened { root, manifest, .. } => {
@@ -159,11 +217,8 @@ impl RestorePoints {
                 self.add_point(manifest.as_ref());
                 self.task_start.get_or_insert_with(|| self.now.clone());
             }
-            Record::TaskStarted { .. } => {
-                self.tasks += 1;
-                if self.tasks > 1 || self.task_start.is_none() {
-                    self.task_start = Some(here);
-                }
+            Record::CallDeclined { refund, .. } => {
+                self.now.step = self.now.step.saturating_sub(refund.get(Counter::Steps));
             }
             Record::CallAdmitted { call, steps } => {
                 if call.is_test_round {
@@ -171,7 +226,7 @@ impl RestorePoints {
                 }
                 if *steps > 0 {
                     self.step_ends.entry(here.step).or_insert(here);
-                    self.now.step += steps;
+                    self.now.step = self.now.step.saturating_add(*steps);
                 } else {
                     // The step continues, although a rollback may have recorded its end.
                     self.step_ends.remove(&here.step);
@@ -181,14 +236,17 @@ impl RestorePoints {
             Record::CheckFailed { check, call_id, .. } => self.green.add_result(check, call_id, None),
             Record::HeadMoved { commit, .. } => {
                 // The first such record gives HEAD at the start of the run.
-                if self.now.head.is_none() && self.tasks == 0 && self.writes.is_empty() {
+                if self.now.head.is_none() && self.tasks.current == 0 && self.writes.is_empty() {
                     for moment in self.points.iter_mut().chain(&mut self.task_start) {
                         moment.head.clone_from(commit);
                     }
                 }
                 self.now.head.clone_from(commit);
             }
-            Record::RollbackStarted(rollback) => self.start_operation(rollback),
+            Record::RollbackStarted(rollback) => {
+                self.start_operation(rollback);
+                self.reversals.extend(rollback.tasks.iter().copied());
+            }
             Record::RollbackFinished => {
                 if let Some((index, completes_undo)) = self.current {
                     self.operations[index].is_finished = true;
@@ -246,11 +304,19 @@ impl RestorePoints {
             place: change.place,
             is_through_link: change.is_through_link,
             wipes_uncommitted: change.wipes_uncommitted,
+            is_work: change.is_work() && !path.ends_with('/'),
             point: self.now.point + 1,
+            task: self.tasks.current.max(1),
+            step: self.now.step,
+            renamed_from: None,
         };
         match &change.renamed_from {
             Some(old_path) => {
-                vec![write(old_path, &change.before, &None), write(&change.path, &None, &change.after)]
+                let renamed_from = Some(self.absolute(old_path));
+                vec![
+                    write(old_path, &change.before, &None),
+                    PathWrite { renamed_from, ..write(&change.path, &None, &change.after) },
+                ]
             }
             None => vec![write(&change.path, &change.before, &change.after)],
         }
@@ -273,9 +339,15 @@ impl RestorePoints {
                 is_restore: rollback.is_restore,
                 is_finished: false,
                 is_undone: false,
+                tasks: BTreeMap::new(),
             });
         }
-        self.current = Some((self.operations.len() - 1, false));
+        let index = self.operations.len() - 1;
+        for (task, after) in &rollback.tasks {
+            let before = self.reversal_of(*task);
+            self.operations[index].tasks.entry(*task).or_insert((before, *after)).1 = *after;
+        }
+        self.current = Some((index, false));
     }
 
     pub(super) fn next_to_undo(&self) -> Result<Undo> {
@@ -293,6 +365,12 @@ impl RestorePoints {
                 self.green.moment.clone().context("no whole test suite has been seen to pass in this run")?
             }
             Target::Undo => self.next_to_undo()?.start,
+            Target::Without(part) => {
+                self.check_exists(part)?;
+                let first = self.writes.iter().position(|write| part.holds(write) && write.may_be_agents());
+                let before = first.and_then(|first| self.point(self.writes[first].point - 1));
+                Moment { writes: first.unwrap_or(self.writes.len()), ..before.unwrap_or(&self.now).clone() }
+            }
             Target::Phase(Phase::Reproduce) => self.find(Target::Start, state)?,
             Target::Phase(phase) => match state.history.phase_starts.get(&phase) {
                 Some(step) => self.find(Target::Step(*step), state)?,
@@ -336,7 +414,7 @@ impl RestorePoints {
         by_path
     }
 
-    fn absolute(&self, name: &str) -> String {
+    pub(super) fn absolute(&self, name: &str) -> String {
         if name.starts_with('/') {
             return name.to_owned();
         }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::Part;
 use crate::facts::Phase;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -17,6 +18,8 @@ pub enum Target {
     Phase(Phase),
     /// The restore point with this number. One step may have several.
     Point(u64),
+    /// The files as they are now, with one part of the run taken out. Later work stays.
+    Without(Part),
     /// Before the latest rollback that has not been undone.
     Undo,
 }
@@ -46,6 +49,8 @@ impl fmt::Display for Target {
             Self::Step(step) => write!(formatter, "step {step}"),
             Self::Phase(phase) => write!(formatter, "before the phase “{}”", phase.label()),
             Self::Point(point) => write!(formatter, "restore point @{point}"),
+            Self::Without(Part::Run) => write!(formatter, "the start of the run"),
+            Self::Without(part) => write!(formatter, "the state without {part}"),
             Self::Undo => write!(formatter, "before the last rollback"),
         }
     }

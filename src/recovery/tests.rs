@@ -88,7 +88,7 @@ proptest! {
         let before = contents(root);
         for operation in &agents {
             disturb(root, operation);
-            let records = workspace.snapshot().unwrap().map(|snapshot| attributed(snapshot, &workspace, &ChangedFiles::default(), |_| Author::Agent));
+            let records = workspace.snapshot().unwrap().map(|snapshot| attributed(snapshot, &workspace, &State::new(launch(&[]), 0), |_| Author::Agent));
             for record in records.into_iter().flatten() {
                 points.add(&entry(record));
             }
@@ -97,7 +97,7 @@ proptest! {
 
         for (target, expected) in [(Target::Start, &before), (Target::Undo, &after), (Target::Undo, &before)] {
             let rollback = points.propose(target, &State::new(launch(&[]), 0)).unwrap().rollback();
-            let left = roll_back(&mut workspace, &ChangedFiles::default(), &rollback, |record| {
+            let left = roll_back(&mut workspace, &State::new(launch(&[]), 0), &rollback, |record| {
                 points.add(&entry(record));
                 Ok(())
             });

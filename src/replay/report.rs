@@ -8,9 +8,9 @@ use super::Replayed;
 use crate::facts::Counter;
 use crate::report::clock::rfc_3339;
 use crate::report::json::exported;
-use crate::report::text::{findings_in_brief, row};
+use crate::report::text::{findings_in_brief, row, warnings};
 use crate::state::{Status, TimelineItem};
-use crate::text::{masked, one_line, path_text, plural};
+use crate::text::{masked, one_line, pad, path_text, plural};
 
 const TITLE_WIDTH: usize = 70;
 
@@ -58,10 +58,10 @@ pub fn timeline(log: &Path, replayed: &Replayed) -> String {
         match item {
             TimelineItem::Call(made) => {
                 let line = format!(
-                    "{:>4} {:6}{:TITLE_WIDTH$} {}",
+                    "{:>4} {}{} {}",
                     made.step,
-                    made.call.verb(),
-                    one_line(&made.call.title(), TITLE_WIDTH),
+                    pad(made.call.verb(), 6),
+                    pad(one_line(&made.call.title(), TITLE_WIDTH), TITLE_WIDTH),
                     made.outcome()
                 );
                 lines.push(line.trim_end().to_owned());
@@ -73,6 +73,9 @@ pub fn timeline(log: &Path, replayed: &Replayed) -> String {
                         .flat_map(|(pause, _)| &pause.reasons)
                         .map(|reason| format!("  ==> would pause. {}", reason.message)),
                 );
+            }
+            TimelineItem::Prompt(text) => {
+                lines.push(format!("     ── {} ──", tr!("you: %{text}", text = one_line(text, 80))))
             }
             TimelineItem::Mark(text) => lines.push(format!("     -- {text}")),
             TimelineItem::Refused(_) => {}
@@ -94,8 +97,8 @@ pub fn timeline(log: &Path, replayed: &Replayed) -> String {
         row("Budget", &format!("{} {verdict}", state.budget.name)),
         row("Used", &totals.join(", ")),
     ]);
-    let findings = findings_in_brief(state).into_iter();
-    let findings = findings.filter(|(label, _)| *label != "Step time" || replayed.counts(Counter::Time));
+    let findings = findings_in_brief(state).into_iter().chain(warnings(state));
+    let findings = findings.filter(|(label, _)| *label != tr!("Step time") || replayed.counts(Counter::Time));
     lines.extend(findings.map(|(label, text)| row(label, &text)));
     masked(&format!("{}\n", lines.join("\n")))
 }

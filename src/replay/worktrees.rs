@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::agents::tools::edit::{MAX_PATH_BYTES, normalized};
 use crate::facts::{Call, CallId, CallResult, Step};
-use crate::text::{is_among, pattern};
+use crate::text::is_among;
 
 const MAX_WORKTREES: usize = 256;
 

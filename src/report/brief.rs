@@ -1,4 +1,4 @@
-//! A summary of a run in at most ten lines.
+//! A summary of a run in at most ten lines, and in up to three more for each task if it has several.
 
 use itertools::Itertools;
 
@@ -6,57 +6,83 @@ use super::summary::waiting_for;
 use super::text::totals_in_brief;
 use super::{RunStanding, clock, quota_in_words};
 use crate::facts::{Counter, Outcome, Weakening};
-use crate::state::{LOSS, State, Status, StoredRun, Support};
-use crate::text::{excerpt, list_first, plural};
+use crate::state::{LOSS, State, Status, StoredRun, Support, TaskSummary};
+use crate::text::{excerpt, list_first, pad, plural};
 
 const LINE_CHARS: usize = 240;
+const LABEL_WIDTH: usize = 12;
 const ITEM_CHARS: usize = 80;
 /// With the headline and the next command, these make ten lines.
 const MOST_FACTS: usize = 8;
 
 pub fn brief(run: &StoredRun) -> String {
-    let rows = rows(run).into_iter().map(|(label, text)| format!("  {label:14}{text}"));
+    let rows = rows(run).into_iter().map(|(label, text)| format!("  {}  {text}", pad(label, LABEL_WIDTH)));
     [headline(run)].into_iter().chain(rows).join("\n")
 }
 
 pub fn headline(run: &StoredRun) -> String {
     let state = &run.state;
     let standing = match RunStanding::of(state, run.status) {
-        standing @ (RunStanding::Waiting | RunStanding::Ended(_)) => standing.key(),
-        _ => run.status.key(),
+        standing @ (RunStanding::Waiting | RunStanding::Ended(_)) => standing.label(),
+        _ => run.status.label().to_string(),
     };
     let folder = state.root.file_name().unwrap_or_default().to_string_lossy();
     excerpt(&format!("Run {}: {standing} ({} in {folder})", run.dir.id, state.launch.agent), LINE_CHARS)
 }
 
-/// At most nine rows of one line each.
-pub(super) fn rows(run: &StoredRun) -> Vec<(&'static str, String)> {
-    facts(run).into_iter().chain([("Next", next(run))]).collect()
+/// Rows of one line each.
+pub(super) fn rows(run: &StoredRun) -> Vec<(String, String)> {
+    facts(run).into_iter().chain([(tr!("Next").to_owned(), next(run))]).collect()
 }
 
 /// The main facts about a run, each with a label.
-pub fn facts(run: &StoredRun) -> Vec<(&'static str, String)> {
+pub fn facts(run: &StoredRun) -> Vec<(String, String)> {
     let state = &run.state;
+    let has_one_task = state.task.number <= 1;
+    let said = state.task.closing_words.as_deref().filter(|_| has_one_task);
+    // Each row says whether it may join the row before it, when there are too many.
     let rows = [
-        ("Asked", state.goal_or_command()),
-        (if run.status.is_live() { "Now" } else { "Ended" }, status_and_reasons(run)),
-        ("Spent", totals_in_brief(state)),
-        ("Quota", quota_in_words(state, clock::now()).join("; ")),
-        ("Changed", changed(state)),
-        ("Verified", verified(state)),
-        ("Stale", evidence(state, Support::Stale)),
-        ("Only claimed", evidence(state, Support::Claimed)),
-        ("Needs you", or(needs_attention(run), "nothing")),
+        (tr!("Asked"), if has_one_task { state.goal_or_command() } else { String::new() }, false),
+        (if run.status.is_live() { tr!("Now") } else { tr!("Ended") }, status_and_reasons(run), false),
+        (tr!("Agent says"), said.map(quoted).unwrap_or_default(), true),
+        (tr!("Spent"), totals_in_brief(state), false),
+        (tr!("Quota"), quota_in_words(state, clock::now()).join("; "), true),
+        (tr!("Changed"), changed(state), false),
+        (tr!("Verified"), verified(state), false),
+        (tr!("Stale"), evidence(state, Support::Stale), false),
+        (tr!("Only claimed"), evidence(state, Support::Claimed), false),
+        (tr!("Needs you"), or(needs_attention(run), tr!("nothing")), false),
     ];
-    let filled = rows.into_iter().filter(|(_, text)| !text.is_empty());
-    let mut facts: Vec<_> = filled.map(|(label, text)| (label, excerpt(&text, LINE_CHARS))).collect();
-    if facts.len() > MOST_FACTS
-        && let Some(position) = facts.iter().position(|(label, _)| *label == "Quota")
+    let filled = rows.into_iter().filter(|(_, text, _)| !text.is_empty());
+    let mut rows: Vec<_> =
+        filled.map(|(label, text, may_join)| (label, excerpt(&text, LINE_CHARS), may_join)).collect();
+    while rows.len() > MOST_FACTS
+        && let Some(position) = rows.iter().rposition(|(.., may_join)| *may_join)
     {
-        let (_, quota) = facts.remove(position);
-        facts[position - 1].1 += &format!(". Quota: {quota}");
+        let (label, text, _) = rows.remove(position);
+        rows[position - 1].1 =
+            format!("{}. {label}: {text}", rows[position - 1].1.trim_end_matches(['.', '。']));
     }
-    facts
+    let tasks = if has_one_task { Vec::new() } else { task_facts(state) };
+    tasks.into_iter().chain(rows.into_iter().map(|(label, text, _)| (label.to_owned(), text))).collect()
+}
+
+/// For each task: what was asked, what we saw, and what the agent says.
+pub(super) fn task_facts(state: &State) -> Vec<(String, String)> {
+    let facts = |task: TaskSummary| {
+        let rows = [
+            (tr!("Task %{number}", number = task.number), task.goal.clone()),
+            (format!("  {}", tr!("Result")), task.result().to_string()),
+        ];
+        let said = task.closing_words.map(|words| (format!("  {}", tr!("Agent says")), quoted(&words)));
+        rows.into_iter().chain(said).map(|(label, text)| (label, excerpt(&text, LINE_CHARS)))
+    };
+    state.tasks().flat_map(facts).collect()
+}
+
+/// The marks stay, however long the words are.
+fn quoted(agents_words: &str) -> String {
+    format!("“{}”", excerpt(agents_words, LINE_CHARS - 2))
 }
 
 fn or(text: String, otherwise: &str) -> String {
@@ -92,7 +118,7 @@ fn changed(state: &State) -> String {
     let removed: u64 = files().map(|(_, file)| u64::from(file.removed)).sum();
     let names = list_first(files().map(|(path, file)| file.named(path)), 4);
     match files().count() as u64 {
-        0 => format!("nothing{restored}"),
+        0 => format!("{}{restored}", tr!("nothing")),
         count => format!("{} (+{added} -{removed}{restored}): {names}", plural(count, "file")),
     }
 }
@@ -101,7 +127,7 @@ fn changed(state: &State) -> String {
 fn verified(state: &State) -> String {
     let passes = evidence(state, Support::Verified);
     if state.task.weakened.is_empty() || passes.is_empty() {
-        or(passes, "nothing")
+        or(passes, tr!("nothing"))
     } else {
         format!("in doubt: {passes}")
     }
@@ -125,7 +151,14 @@ fn evidence(state: &State, wanted: Support) -> String {
 fn needs_attention(run: &StoredRun) -> String {
     let state = &run.state;
     let awaited = if state.wait().is_some() { None } else { waiting_for(state, run.status) };
-    let mut needs = Vec::from_iter(awaited.map(|what| format!("a {what}")));
+    let mut needs = Vec::from_iter(awaited.map(|what| {
+        match what {
+            "decision" => tr!("a decision"),
+            "permission" => tr!("a permission"),
+            _ => tr!("a prompt"),
+        }
+        .to_owned()
+    }));
     if state.history.is_rolling_back {
         needs.push("a rollback is unfinished".to_owned());
     }
@@ -133,6 +166,8 @@ fn needs_attention(run: &StoredRun) -> String {
         needs.push("done_when fails".to_owned());
     }
     needs.extend(state.ledger.open().rev().map(|open| format!("{} last failed", open.subject())));
+    let complaint = state.ledger.complaints.last().filter(|_| state.task.complaints_in_a_row > 0);
+    needs.extend(complaint.map(|complaint| format!("you last said “{}”", complaint.text)));
     let is_warned_of = |test: &str| state.warnings.iter().any(|warning| warning.message.contains(test));
     let doubts = state.task.weakened.iter().filter(|doubt| !is_warned_of(&doubt.test));
     needs.extend(doubts.map(Weakening::describe));
@@ -155,6 +190,7 @@ fn next(run: &StoredRun) -> String {
     let command = match run.status {
         Status::Running | Status::Paused => "open",
         _ if is_unfinished(run) => "resume",
+        _ if run.state.run.files.count() > 0 => "review",
         _ => "show",
     };
     format!("supervise {command} {}", run.dir.id)

@@ -18,7 +18,7 @@ use crate::state::StoredRun;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Raise this when a row gains or changes a field, since builds with the same version can differ in that.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 /// Changes whenever a journal does. The length alone is not enough: a resume cuts off an incomplete last line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

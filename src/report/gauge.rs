@@ -36,7 +36,8 @@ impl Gauge {
     /// A gauge of the current task for each counter that this run knows.
     pub fn all(state: &State) -> impl Iterator<Item = Self> {
         let spending = &state.spending;
-        let periods = spending.input.iter().filter(|(period, _)| period.task == state.tasks_started.max(1));
+        let periods =
+            spending.input.iter().filter(|(period, _)| period.prompt == state.since_prompt.number.max(1));
         let input = periods.map(|(_, input)| *input).fold(0, u64::saturating_add);
         Counter::ALL.into_iter().filter(|counter| state.knows(*counter)).map(move |counter| {
             Self::new(counter, state.used(counter), state.limits.get(counter))

@@ -4,27 +4,44 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use itertools::Itertools;
-use textwrap::core::display_width;
 
-use super::{Gauge, Row, RunStanding, clock, latest_quota, window_in_words};
+use super::row::TaskLine;
+use super::{Gauge, Row, RunStanding, clock, fit, latest_quota, window_in_words};
 use crate::facts::Counter;
-use crate::text::{list_first, one_line, plain_text};
+use crate::text::{list_first, one_line, pad, plain_text, widest};
 
-pub const NO_RUNS: &str = "No runs yet. Start one with `supervise -- codex`, or try `supervise demo`.";
+pub fn no_runs() -> &'static str {
+    "No runs yet. Start one with `supervise codex`, or try `supervise demo`."
+}
 
-const HEADER: [&str; 10] =
-    ["RUN", "STATE", "AGENT", "STEPS", "FILES", "TIME", "SPEND", "STARTED", "FOLDER", "GOAL"];
+const COLUMNS: usize = 10;
+/// A narrow terminal has no room for the agent, the files and the start.
+const NARROW_COLUMNS: [usize; 7] = [0, 1, 3, 5, 6, 8, 9];
+const WIDE: usize = 120;
 
-/// A table of runs, in the order given.
-pub fn listing(rows: &[Row]) -> String {
-    let table: Vec<_> = [HEADER.map(str::to_owned)].into_iter().chain(rows.iter().map(cells)).collect();
-    let widths: [usize; HEADER.len()] = std::array::from_fn(|column| {
-        table.iter().map(|cells| display_width(&cells[column])).max().unwrap_or(0)
-    });
-    let line = |cells: &[String; HEADER.len()]| {
-        let pad =
-            |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - display_width(cell));
-        cells.iter().zip(widths).map(pad).join("").trim_end().to_owned()
+/// A table of runs, in the order given. A run with several tasks has a line for each.
+pub fn listing(rows: &[Row], width: Option<usize>) -> String {
+    let header = [
+        tr!("RUN"),
+        tr!("STATE"),
+        tr!("AGENT"),
+        tr!("STEPS"),
+        tr!("FILES"),
+        tr!("TIME"),
+        tr!("SPEND"),
+        tr!("STARTED"),
+        tr!("FOLDER"),
+        tr!("GOAL"),
+    ];
+    let table: Vec<_> = [header.map(str::to_owned)].into_iter().chain(rows.iter().flat_map(lines)).collect();
+    let widths: [usize; COLUMNS] =
+        std::array::from_fn(|column| widest(table.iter().map(|cells| &cells[column])));
+    let is_shown =
+        |column: &usize| width.is_none_or(|width| width >= WIDE) || NARROW_COLUMNS.contains(column);
+    let line = |cells: &[String; COLUMNS]| {
+        let line =
+            (0..COLUMNS).filter(is_shown).map(|column| pad(&cells[column], widths[column] + 2)).join("");
+        fit(line.trim_end(), width.unwrap_or(usize::MAX))
     };
     let parts = [table.iter().map(line).join("\n"), remarks(rows).join("\n")];
     plain_text(parts.join("\n\n").trim_end()).into_owned()
@@ -42,11 +59,13 @@ fn remarks(rows: &[Row]) -> Vec<String> {
     lines
 }
 
-fn cells(row: &Row) -> [String; HEADER.len()] {
-    let figures = |counter| row.gauge(counter).map_or("-".to_owned(), Gauge::figures);
-    [
+fn lines(row: &Row) -> Vec<[String; COLUMNS]> {
+    let figures = |counter| row.total(counter).map_or("-".to_owned(), Gauge::figures);
+    let numbered = |task: &TaskLine| format!("{}. {}", task.number, one_line(&task.goal, 47));
+    let mut goals = row.tasks.iter().map(numbered);
+    let first = [
         row.id.clone(),
-        row.standing.key().to_owned(),
+        row.standing.label(),
         row.agent.clone(),
         figures(Counter::Steps),
         figures(Counter::Files),
@@ -54,8 +73,12 @@ fn cells(row: &Row) -> [String; HEADER.len()] {
         row.spend().unwrap_or("-".to_owned()),
         row.started(),
         one_line(&row.folder(), 20),
-        one_line(&row.goal, 50),
-    ]
+        goals.next().unwrap_or_else(|| one_line(&row.goal, 50)),
+    ];
+    let only_goal = |goal: String| {
+        std::array::from_fn(|column| if column == COLUMNS - 1 { goal.clone() } else { String::new() })
+    };
+    [first].into_iter().chain(goals.map(only_goal)).collect()
 }
 
 /// A working tree with several live runs, whose agents can overwrite each other's edits.

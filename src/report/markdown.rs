@@ -40,7 +40,7 @@ fn budget(state: &State) -> String {
         format!("| {} | {used} | {limit} | {total} |\n", counter.label())
     };
     let rows = Counter::ALL.map(row).concat();
-    format!("| Counter | This task | Limit | Whole run |\n|---|--:|--:|--:|\n{rows}")
+    format!("{}\n|---|--:|--:|--:|\n{rows}", tr!("| Counter | Since the last prompt | Limit | Whole run |"))
 }
 
 fn pause(state: &State, pause: &Pause, decided: Option<&Decided>) -> String {
@@ -60,7 +60,9 @@ fn checkpoint(state: &State) -> String {
 }
 
 pub fn fact(label: &str, untrusted: &str) -> String {
-    format!("- **{label}:** {}\n", code(untrusted))
+    // A label that is indented belongs to the row before it.
+    let name = label.trim_start();
+    format!("{}- **{name}:** {}\n", &label[..label.len() - name.len()], code(untrusted))
 }
 
 /// A one-line code span, whose fence is longer than any run of backticks in the text.

@@ -17,6 +17,7 @@ mod row;
 mod stats;
 mod stderr;
 mod summary;
+pub mod syntax;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -26,18 +27,20 @@ mod usage;
 pub use brief::{brief, facts as brief_facts, headline};
 pub use digest::write_digest;
 pub use disk_usage::{DiskUsage, measure_if_due, save_size, saved_size};
-pub use fit::{fit, fit_end};
+pub use fit::{fit, fit_end, width_of_terminal, wrapped};
 pub use gauge::{Gauge, changed_limits, estimate_mark, limit_text, unknown_counters};
 pub use index::{RunIndex, rows_of};
 pub use json::{without_free_text, write_json};
-pub use listing::{NO_RUNS, SharedTree, listing};
+pub use listing::{SharedTree, listing, no_runs};
 pub use markdown::markdown;
 pub use page::page;
 pub use quota::{latest_quota, quota_in_words, runs_out_at, window_in_words};
 pub use row::{Row, RunStanding};
 pub use stats::{Stats, is_demo};
-pub use stderr::{print_message, with_slow_snapshot_notice};
+pub use stderr::{hold_messages, print_message, release_messages, ring, with_slow_snapshot_notice};
 pub use summary::{summary, write_summary};
-pub use text::{announcement, end_summary, enforcement_label, findings_in_brief, run_details};
+pub use text::{
+    announcement, end_summary, enforcement_label, findings_in_brief, pause_notification, run_details,
+};
 pub use trace::{Origin, trace};
 pub use usage::{Days, RunSpending, UsageReport};

@@ -3,14 +3,16 @@
 use std::cmp::Reverse;
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Gauge, RunSpending, clock, estimate_mark};
 use crate::facts::{Activity, Counter, Outcome, Pause};
-use crate::state::{LOSS, State, Status, StoredRun, TimelineItem, WindowStatus};
+use crate::state::{LOSS, State, Status, StoredRun, TaskSummary, TimelineItem, WindowStatus};
 use crate::text::excerpt;
 
 const TEXT_CHARS: usize = 240;
+const TASKS_KEPT: usize = 10;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Row {
@@ -26,8 +28,12 @@ pub struct Row {
     pub goal: String,
     /// What the run is doing, why it waits, or how it ended.
     pub doing: String,
-    /// For the current task.
+    /// Since the latest prompt.
     pub gauges: Vec<Gauge>,
+    /// For the whole run. Empty if the run has had one prompt, so that `gauges` cover it all.
+    pub totals: Vec<Gauge>,
+    /// The latest tasks, oldest first. Empty if the run has had only one.
+    pub tasks: Vec<TaskLine>,
     /// For the whole run, where they are known.
     pub tokens: Option<u64>,
     pub cost: Option<u64>,
@@ -35,6 +41,13 @@ pub struct Row {
     /// The account's windows, as the run last saw them.
     pub quota: Vec<WindowStatus>,
     pub spending: RunSpending,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskLine {
+    pub number: u32,
+    pub goal: String,
+    pub result: String,
 }
 
 /// A finer [`Status`], which shows a person which run needs attention.
@@ -73,6 +86,19 @@ impl RunStanding {
         }
     }
 
+    pub fn label(self) -> String {
+        match self {
+            Self::Paused => tr!("paused"),
+            Self::Asking => tr!("asking"),
+            Self::Running => tr!("running"),
+            Self::Waiting => tr!("waiting"),
+            Self::Idle => tr!("idle"),
+            Self::Lost => tr!("lost"),
+            Self::Ended(outcome) => return outcome.label().to_string(),
+        }
+        .to_owned()
+    }
+
     pub fn needs_a_person(self) -> bool {
         matches!(self, Self::Paused | Self::Asking)
     }
@@ -98,6 +124,19 @@ impl Row {
         let standing = RunStanding::of(state, status);
         let total = |counter| state.knows(counter).then(|| state.total(counter));
         let goal = state.goal_or_command();
+        let task_line = |task: TaskSummary| TaskLine {
+            number: task.number,
+            goal: excerpt(&task.goal, TEXT_CHARS),
+            result: task.result(),
+        };
+        let mut tasks: Vec<_> = state
+            .tasks()
+            .rev()
+            .take(if state.task.number > 1 { TASKS_KEPT } else { 0 })
+            .map(task_line)
+            .collect();
+        tasks.reverse();
+        let totals = Gauge::all(state).filter(|_| state.since_prompt.number > 1);
         Self {
             id: id.to_owned(),
             standing,
@@ -108,6 +147,8 @@ impl Row {
             goal: excerpt(&goal, TEXT_CHARS),
             doing: excerpt(&doing(state, standing), TEXT_CHARS),
             gauges: Gauge::all(state).collect(),
+            totals: totals.map(|gauge| Gauge::of_run(state, gauge.counter)).collect(),
+            tasks,
             tokens: total(Counter::Tokens),
             cost: total(Counter::Cost),
             is_cost_estimated: state.spending.is_cost_estimated,
@@ -118,6 +159,23 @@ impl Row {
 
     pub fn gauge(&self, counter: Counter) -> Option<&Gauge> {
         self.gauges.iter().find(|gauge| gauge.counter == counter)
+    }
+
+    /// The whole run's use of a counter. It has a limit only if that limit counted the whole run.
+    pub fn total(&self, counter: Counter) -> Option<&Gauge> {
+        self.totals.iter().chain(&self.gauges).find(|gauge| gauge.counter == counter)
+    }
+
+    /// Whether each word of `filter` is somewhere in the row, in any case.
+    pub fn matches(&self, filter: &str) -> bool {
+        let (label, root) = (self.standing.label(), self.root.to_string_lossy());
+        let texts = [&self.id, self.standing.key(), &label, &self.agent, &root, &self.goal];
+        let text = texts
+            .into_iter()
+            .chain(self.tasks.iter().map(|task| task.goal.as_str()))
+            .join("\n")
+            .to_lowercase();
+        filter.to_lowercase().split_whitespace().all(|word| text.contains(word))
     }
 
     /// The gauge that is nearest its limit.
@@ -139,7 +197,7 @@ impl Row {
 
     /// The start time, in the local zone.
     pub fn started(&self) -> String {
-        clock::local(self.started_at, "%b %d %H:%M")
+        clock::local(self.started_at, tr!("%b %d %H:%M"))
     }
 }
 
@@ -158,21 +216,21 @@ fn doing(state: &State, standing: RunStanding) -> String {
         }
         RunStanding::Asking => "Waiting for a permission".to_owned(),
         RunStanding::Idle => "Waiting for a prompt".to_owned(),
-        _ if state.activity == Activity::Suspended => "Suspended".to_owned(),
-        _ if state.asking.is_some() => "Writing its self-report, before a pause".to_owned(),
+        _ if state.activity == Activity::Suspended => tr!("Suspended").to_owned(),
+        _ if state.asking.is_some() => "Saying where it stands, before a pause".to_owned(),
         _ => work(state),
     }
 }
 
 fn work(state: &State) -> String {
     if let Some(command) = &state.verifying {
-        return format!("verify {command}");
+        return format!("Checking the work with `{command}`…");
     }
     let latest_call = state.timeline.items.iter().rev().find_map(|item| match item {
         TimelineItem::Call(record) => Some(record),
         _ => None,
     });
-    latest_call.map_or("Working".to_owned(), |record| {
+    latest_call.map_or(tr!("Working").to_owned(), |record| {
         let call = format!("{} {}", record.call.verb(), record.call.title());
         if record.finished_at.is_some() { format!("Thinking, after {call}") } else { call }
     })

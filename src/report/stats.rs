@@ -11,7 +11,7 @@ use crate::agents::demo;
 use crate::facts::{Counter, Launch, Outcome, Record};
 use crate::journal::Reader;
 use crate::state::{Status, StoredRun};
-use crate::text::{list_first, plural};
+use crate::text::{list_first, pad, plural};
 
 const HIGH_RERUN_RATE: f64 = 0.1;
 
@@ -78,7 +78,7 @@ impl Stats {
     }
 
     pub fn text(&self, days: u32) -> String {
-        let row = |label: &str, text: String| format!("  {label:23}{text}");
+        let row = |label: &str, text: String| format!("  {}{text}", pad(label, 23));
         let share = |part: u64, whole: u64, noun: &str| {
             rate(part, whole).map_or("-".to_owned(), |rate| {
                 format!("{:.1}% ({part} of {})", rate * 100.0, plural(whole, noun))

@@ -10,7 +10,7 @@ use super::clock::{now, rfc_3339};
 use super::json::{SCHEMA, amounts, exported, write_json};
 use super::quota::window_json;
 use crate::facts::{Activity, Counter, Decided, Pause, Source, Triaged, Waste};
-use crate::state::{Attempt, Hypothesis, State, Status};
+use crate::state::{Attempt, Hypothesis, State, Status, TaskSummary};
 use crate::text::path_text;
 
 /// What the run needs before it can continue.
@@ -61,6 +61,10 @@ pub fn summary(state: &State, status: Status) -> Value {
         "step_seconds": durations.map(|(median, longest)| json!({ "median": Counter::Time.to_json(median), "max": Counter::Time.to_json(longest) })),
         "evidence": evidence(state),
         "ledger": state.ledger.hypotheses.iter().map(hypothesis).collect::<Vec<_>>(),
+        "goal": state.task.goal,
+        "tasks": state.tasks().map(task).collect::<Vec<_>>(),
+        "prompts": state.prompts.iter().map(|prompt| json!({ "intent": prompt.intent, "tool_call": prompt.tool_calls })).collect::<Vec<_>>(),
+        "complaints": state.ledger.complaints.iter().map(|it| json!({ "task": it.task, "step": it.step, "text": it.text })).collect::<Vec<_>>(),
         "issues": state.task.issues,
         "follow_ups": state.follow_ups().map(|(item, relevance)| Triaged { item: item.clone(), relevance }).collect::<Vec<_>>(),
         "files": state.run.files.iter().map(|(path, _)| path).collect::<Vec<_>>(),
@@ -78,6 +82,18 @@ pub fn summary(state: &State, status: Status) -> Value {
 
 pub fn write_summary(state: &State, path: &Path) -> Result<()> {
     write_json(&summary(state, Status::of(state, true)), path)
+}
+
+fn task(task: TaskSummary) -> Value {
+    json!({
+        "number": task.number,
+        "goal": task.goal,
+        "steps": task.steps,
+        "files": task.files,
+        "passed": task.last_check.map(|check| check.has_passed),
+        "reverted": task.reversal,
+        "agent_said": task.closing_words,
+    })
 }
 
 fn pause(pause: &Pause, decided: Option<&Decided>) -> Value {

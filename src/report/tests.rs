@@ -38,8 +38,13 @@ fn counted_time_is_the_same_whatever_the_wall_clock_does() {
             (&summary["total"]["time"], &summary["step_seconds"]["max"]),
             (&30.0.into(), &10.0.into())
         );
-        let reports =
-            [brief(&run), run_details(&run), markdown(&run), page(&run).unwrap(), listing(&[run.row()])];
+        let reports = [
+            brief(&run),
+            run_details(&run),
+            markdown(&run),
+            page(&run).unwrap(),
+            listing(&[run.row()], None),
+        ];
         assert!(reports.iter().all(|text| text.contains("30s")), "{reports:#?}");
     }
 }
@@ -93,7 +98,7 @@ fn every_report_has_the_quota_all_input_and_the_mark_of_an_estimate() {
             assert!(report.contains(expected), "{expected}: {report}");
         }
     }
-    let list = listing(&[run.row()]);
+    let list = listing(&[run.row()], None);
     assert!(list.contains("~$0.84") && list.contains("weekly 81%") && !list.contains("5-hour"), "{list}");
     assert_eq!(summary(&run.state, run.status)["cost_is_estimate"], true);
 }

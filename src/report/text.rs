@@ -2,44 +2,54 @@
 
 use itertools::Itertools;
 
+use super::brief::task_facts;
 use super::quota::quota_or_unknown;
 use super::{Gauge, RunStanding, clock, quota_in_words, unknown_counters};
 use crate::facts::{
-    Checkpoint, Conversation, Counter, Decided, Decision, Enforcement, Outcome, Pause, Record, Resumption,
-    Source,
+    Allowance, Checkpoint, Conversation, Counter, Decided, Decision, Enforcement, Outcome, Pause, Record,
+    Resumption, Source,
 };
 use crate::state::{State, StoredRun, raises_in_words};
-use crate::text::{list_first, masked, one_line, plural};
+use crate::text::{list_first, masked, one_line, pad, plural};
 
 const HYPOTHESES_SHOWN: usize = 5;
 const CHECKS_SHOWN: usize = 3;
-const WIDTH: usize = 100;
+const COMMAND_CHARS: usize = 200;
 const LABEL_WIDTH: usize = 20;
 
-/// How the agent is held, in a word or two.
+/// When and how the agent is stopped at a limit, as a sentence.
 pub fn enforcement_label(enforcement: Enforcement) -> &'static str {
     match enforcement {
-        Enforcement::Gate => "hook gate",
-        Enforcement::Interrupt => "interrupt",
-        Enforcement::Freeze => "freeze",
-        Enforcement::Watch => "nothing (watch only)",
+        Enforcement::Gate => "It is paused before it passes a limit, through its own hooks.",
+        Enforcement::Interrupt => "Its turn is interrupted just after it passes a limit.",
+        Enforcement::Freeze => {
+            "It is frozen just after it passes a limit, so it may get a call or two further."
+        }
+        Enforcement::Watch => "It cannot be paused, and is only watched.",
     }
+}
+
+/// A notification can show on a locked screen, so it has none of the agent's text.
+pub fn pause_notification(run: &str, pause: &Pause) -> String {
+    let reasons = list_first(pause.reasons.iter().map(|reason| reason.cause.label().to_string()).unique(), 4);
+    format!("supervise paused run {run}. Reason: {reasons}.")
 }
 
 /// What a foreground run says about a record, if anything.
 pub fn announcement(record: &Record, state: &State) -> Option<String> {
     let run = &state.launch.run;
     let text = match record {
+        Record::RunStarted(launch) if launch.enforcement == Enforcement::Gate => {
+            format!("run {run}, budget {}", launch.budget.name)
+        }
         Record::RunStarted(launch) => {
-            format!(
-                "run {run}, budget {}, held by {}",
-                launch.budget.name,
-                enforcement_label(launch.enforcement)
-            )
+            format!("run {run}, budget {}. {}", launch.budget.name, enforcement_label(launch.enforcement))
         }
         Record::Warned { message, .. } => format!("warning: {message}"),
-        // The wait's own record comes next, and nobody needs the checkpoint to answer.
-        Record::Paused(pause) if state.wait().is_some() && state.open_pause() == Some(pause) => {
+        // Nobody needs the checkpoint: a wait's own record comes next, and in a chat this is printed at the end.
+        Record::Paused(pause)
+            if state.launch.interactive || (state.wait().is_some() && state.open_pause() == Some(pause)) =>
+        {
             [format!("run {run} is paused")].into_iter().chain(reasons(pause)).join("\n")
         }
         Record::WaitStarted(wait) => {
@@ -84,7 +94,7 @@ pub fn announcement(record: &Record, state: &State) -> Option<String> {
 pub fn end_summary(state: &State) -> String {
     let Some(ending) = &state.ending else { return String::new() };
     let mut lines =
-        vec![format!("supervise: run {} {}. {}", state.launch.run, ending.outcome.key(), ending.message)];
+        vec![format!("supervise: run {} {}. {}", state.launch.run, ending.outcome.label(), ending.message)];
     if let Some(pause) = state.stopping_pause()
         && !state.launch.foreground
     {
@@ -96,11 +106,12 @@ pub fn end_summary(state: &State) -> String {
         let names = state.run.files.iter().map(|(path, file)| file.named(path));
         lines.push(row("Changed", &list_first(names, 8)));
     }
-    for (label, text) in findings_in_brief(state) {
-        // In the foreground, each warning was printed when it was raised.
-        if ["Effective", "Follow-up"].contains(&label) || (label == "Warning" && !state.launch.foreground) {
-            lines.push(row(label, &text));
-        }
+    lines.extend(effective(state).map(|text| row(tr!("Effective"), &text)));
+    lines.extend(follow_ups(state).map(|(label, text)| row(label, &text)));
+    // In the foreground, each warning has been printed already.
+    lines.extend(warnings(state).filter(|_| !state.launch.foreground).map(|(label, text)| row(label, &text)));
+    if state.run.files.count() > 0 {
+        lines.push(row(tr!("To review"), &format!("supervise review {}", state.launch.run)));
     }
     if !matches!(ending.outcome, Outcome::Done | Outcome::Verified) {
         lines.push(row("To go on", &format!("supervise resume {}", state.launch.run)));
@@ -113,16 +124,23 @@ pub fn end_summary(state: &State) -> String {
 pub fn run_details(run: &StoredRun) -> String {
     let state = &run.state;
     let mut lines = vec![
-        format!("Run {}: {}", state.launch.run, RunStanding::of(state, run.status).key()),
-        row("Command", &one_line(&state.launch.command.join(" "), 2 * WIDTH)),
+        format!("Run {}: {}", state.launch.run, RunStanding::of(state, run.status).label()),
+        row("Command", &one_line(&state.launch.command.join(" "), COMMAND_CHARS)),
         row("Folder", &state.root.to_string_lossy()),
-        row("Budget", &format!("{}, held by {}", state.budget.name, enforcement_label(state.enforcement))),
+        row("Budget", &state.budget.name),
+        row(tr!("Agent"), enforcement_label(state.enforcement)),
         row("Used", &gauges_in_brief(Gauge::all(state))),
     ];
+    if state.since_prompt.number > 1 {
+        lines.push(row(tr!("Whole run"), &totals_in_brief(state)));
+    }
     lines.extend(unknown_counters(state).map(|names| row("Unknown", &names)));
     lines.push(row("Quota", &quota_or_unknown(state, clock::now())));
     lines.extend(state.ending.iter().map(|ending| row("End", &ending.message)));
-    lines.extend(findings(state));
+    let tasks = if state.task.number > 1 { task_facts(state) } else { Vec::new() };
+    lines.extend(tasks.iter().map(|(label, text)| row(label, text)));
+    let findings = findings_in_brief(state).into_iter().chain(warnings(state));
+    lines.extend(findings.map(|(label, text)| row(label, &text)));
     if state.skipped_lines > 0 {
         let skipped = plural(state.skipped_lines, "unreadable line");
         lines.push(row("Skipped", &format!("{skipped} of the agent's log")));
@@ -158,7 +176,7 @@ pub fn totals(state: &State) -> String {
 }
 
 /// "steps 9, files 2", for the whole run.
-pub(super) fn totals_in_brief(state: &State) -> String {
+pub fn totals_in_brief(state: &State) -> String {
     gauges_in_brief(Gauge::all(state).map(|it| Gauge::of_run(state, it.counter)))
 }
 
@@ -168,20 +186,12 @@ pub fn gauges_in_brief(gauges: impl IntoIterator<Item = Gauge>) -> String {
     shown.map(|gauge| format!("{} {}{}", gauge.counter.label(), gauge.figures(), gauge.remark())).join(", ")
 }
 
-pub fn findings(state: &State) -> Vec<String> {
-    findings_in_brief(state).iter().map(|(label, text)| row(label, text)).collect()
-}
-
-/// The facts about a run other than its counters, each with a label.
+/// The facts about a run other than its counters and its warnings, each with a label.
 pub fn findings_in_brief(state: &State) -> Vec<(&'static str, String)> {
     let timeline = &state.timeline;
     let tree = state.tree.as_ref();
-    let percent = |rate: f64| format!("{:.0}%", rate * 100.0);
     let waste =
         list_first(timeline.waste.iter().map(|(waste, count)| format!("{} {count}", waste.label())), 4);
-    let effective = timeline.effective_rate().map(|rate| {
-        format!("{} of {} actions ({})", timeline.effective_actions(), timeline.actions, percent(rate))
-    });
     let durations = if state.knows(Counter::Time) { timeline.step_durations() } else { None };
     let durations = durations.map(|(median, longest)| {
         format!("typically {}, at most {}", Counter::Time.format(median), Counter::Time.format(longest))
@@ -189,7 +199,7 @@ pub fn findings_in_brief(state: &State) -> Vec<(&'static str, String)> {
     let support = state.proof.support_for_claim(tree).label();
     let claim = state.proof.claim.as_ref().map(|claim| format!("“{claim}” ({support})"));
     let figures = [
-        ("Effective", effective),
+        ("Effective", effective(state)),
         ("Waste", Some(waste).filter(|waste| !waste.is_empty())),
         ("Tool success", timeline.success_rate().map(percent)),
         ("Step time", durations),
@@ -200,11 +210,30 @@ pub fn findings_in_brief(state: &State) -> Vec<(&'static str, String)> {
         findings.push(("Seen", format!("{} ({})", check.describe(), check.support(tree).label())));
     }
     findings.extend(state.task.weakenings().map(|weakening| ("Doubt", weakening)));
-    for (item, relevance) in state.follow_ups() {
-        findings.push(("Follow-up", format!("{} ({})", item.text(), relevance.label())));
-    }
-    findings.extend(state.warnings.iter().map(|warning| ("Warning", warning.message.clone())));
+    let complaints = state.ledger.complaints.iter().rev().take(CHECKS_SHOWN);
+    findings.extend(complaints.map(|it| (tr!("You said"), format!("“{}”, after step {}", it.text, it.step))));
+    findings.extend(follow_ups(state));
     findings
+}
+
+pub fn warnings(state: &State) -> impl Iterator<Item = (&'static str, String)> {
+    state.warnings.iter().map(|warning| (tr!("Warning"), warning.message.to_string()))
+}
+
+fn follow_ups(state: &State) -> impl Iterator<Item = (&'static str, String)> {
+    state
+        .follow_ups()
+        .map(|(item, relevance)| (tr!("Follow-up"), format!("{} ({})", item.text(), relevance.label())))
+}
+
+fn effective(state: &State) -> Option<String> {
+    let timeline = &state.timeline;
+    let rate = percent(timeline.effective_rate()?);
+    Some(format!("{} of {} actions ({rate})", timeline.effective_actions(), timeline.actions))
+}
+
+fn percent(rate: f64) -> String {
+    format!("{:.0}%", rate * 100.0)
 }
 
 fn decision(decided: &Decided) -> String {
@@ -225,7 +254,7 @@ fn fields(checkpoint: &Checkpoint) -> Vec<String> {
 
 fn answer_commands(state: &State, pause: &Pause) -> Vec<String> {
     let run = &state.launch.run;
-    let raised = list_first(raises_in_words(state, &pause.reasons), 4);
+    let raised = list_first(raises_in_words(state, &pause.reasons, Allowance::Half), 4);
     let reason = if state.budget.checkpoint.require_reason { " --reason TEXT" } else { "" };
     let commands = pause.choices.iter().filter_map(|choice| match choice {
         Decision::Continue if raised.is_empty() => Some(format!("  supervise continue {run}{reason}")),
@@ -249,12 +278,8 @@ fn answer_commands(state: &State, pause: &Pause) -> Vec<String> {
     [heading].into_iter().chain(commands).collect()
 }
 
-pub fn row(label: &str, text: &str) -> String {
-    let (first, rest) = (format!("  {label:LABEL_WIDTH$}"), " ".repeat(LABEL_WIDTH + 2));
-    // A path or a test's name stays whole, so that it can be copied and searched for.
-    let options = textwrap::Options::new(WIDTH)
-        .break_words(false)
-        .word_separator(textwrap::WordSeparator::AsciiSpace)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(text, options.initial_indent(&first).subsequent_indent(&rest))
+/// A label and its text on one line. The line is wrapped when it is printed on a terminal.
+pub fn row(label: impl ToString, text: &str) -> String {
+    let rest = format!("\n{}", " ".repeat(LABEL_WIDTH + 2));
+    format!("  {}  {}", pad(label, LABEL_WIDTH - 2), text.replace('\n', &rest))
 }

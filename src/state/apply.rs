@@ -1,17 +1,16 @@
 //! How each entry of a journal changes a run's state.
 
 use super::proof::CheckResult;
-use super::task::{DoneCheck, Task};
+use super::task::DoneCheck;
 use super::{ChangedFiles, CheckOutcome, State, TimelineItem};
 use crate::facts::{
     Action, Activity, Author, Call, CallId, Cause, Change, Charge, Check, CheckKind, Checkpoint,
     Conversation, Counter, Decided, Decision, Enforcement, Entry, Failure, Field, FieldName, Folder, Item,
-    LedgerPosition, Record, Relevance, Restart, Resumption, Source, Window, push_bounded,
+    LedgerPosition, Record, Relevance, Restart, Resumption, Reversal, Source, WarningKind, Window,
+    push_bounded,
 };
-use crate::text::one_line;
 
 const KEPT_ISSUES: usize = 20;
-const EARLIER_GOAL_CHARS: usize = 100;
 
 impl State {
     pub fn apply(&mut self, entry: &Entry) {
@@ -19,6 +18,7 @@ impl State {
         self.advance_clock(entry.worked);
         self.history.apply(entry, self.total(Counter::Steps));
         self.point += u64::from(entry.record.is_restore_point());
+        self.task_numbers.apply(&entry.record);
         self.count(entry);
         match &entry.record {
             Record::TreeOpened { root, branch, tree, manifest } => {
@@ -42,12 +42,16 @@ impl State {
             }
             Record::CountersFound { counters } => self.counted.extend(counters),
             Record::TaskStarted { prompt } => self.start_task(prompt),
+            Record::Prompted { prompt, intent } => self.receive_prompt(prompt, *intent),
+            Record::RequestTaken => self.take_request(),
+            Record::TaskOpened { goal } => self.open_task(goal.as_ref()),
+            Record::GoalRenamed { goal } => self.rename_goal(goal),
             Record::ActivityChanged { activity } => self.activity = *activity,
             Record::CallAdmitted { call, steps } => self.admit(call, *steps, entry.worked),
             Record::CallRefused { call } => self.timeline.push(TimelineItem::Refused(call.title())),
             Record::CallDeclined { call_id, thread, .. } => {
                 // The step is taken back, so the thread's next call cannot share it.
-                self.task.last_actions.remove(thread);
+                self.since_prompt.last_actions.remove(thread);
                 self.timeline.decline(call_id);
             }
             Record::CallFinished { call_id, succeeded, .. } => {
@@ -77,7 +81,7 @@ impl State {
                 self.finish_verification(*has_passed, output);
             }
             Record::HandedBack => {
-                self.task.hand_backs += 1;
+                self.since_prompt.hand_backs += 1;
                 // An agent that is told to fix a failure, and ends its turn again, has had its try.
                 self.ledger.note_try();
             }
@@ -124,6 +128,10 @@ impl State {
                 self.ledger.note_theory(text, theory.as_ref());
                 self.proof.claim.clone_from(claim);
                 self.last_message = Some(text.clone());
+                let is_about_work = self.used(Counter::ToolCalls) > 0 || !self.task_numbers.has_work;
+                if is_about_work && self.asking.is_none() {
+                    self.task.closing_words = Some(text.clone());
+                }
                 for issue in issues {
                     self.task.issues.retain(|known| known != issue);
                     push_bounded(&mut self.task.issues, issue.clone(), KEPT_ISSUES);
@@ -144,6 +152,13 @@ impl State {
                 self.review_scope();
             }
             Record::Warned { kind, message } => {
+                if *kind == WarningKind::Rollback {
+                    // The rollback has left a file, so none of its tasks is known to be wholly reverted.
+                    let tasks = self.history.rollback.iter().flat_map(|rollback| &rollback.tasks);
+                    self.note_reversals(
+                        &tasks.map(|(task, _)| (*task, Reversal::Partial)).collect::<Vec<_>>(),
+                    );
+                }
                 self.add_warning(kind.clone(), message.clone());
             }
             Record::LinesSkipped { count } => self.skipped_lines = self.skipped_lines.saturating_add(*count),
@@ -155,6 +170,7 @@ impl State {
             Record::AgentRestarted(restart) => self.restart(restart),
             Record::AgentBroke { message } => self.timeline.push(TimelineItem::Mark(message.clone())),
             Record::RollbackStarted(rollback) => {
+                self.note_reversals(&rollback.tasks);
                 self.timeline.push(TimelineItem::Mark(format!("rolled back to {}", rollback.target)));
             }
             // `History` or `Spending` has applied these, or only `recovery` reads them.
@@ -182,7 +198,7 @@ impl State {
             self.charge(counter, amount);
         }
         for (counter, amount) in movement.removed.iter() {
-            self.task.spent.remove(counter, amount);
+            self.since_prompt.spent.remove(counter, amount);
             self.run.remove(counter, amount);
         }
     }
@@ -253,7 +269,7 @@ impl State {
         }
         self.ledger.note_solved(solves);
         if is_new_evidence {
-            self.task.new_evidence = Some(format!("`{}` passed at step {step}", check.label));
+            self.task.new_evidence = Some(format!("`{}` has passed", check.label));
         }
         if is_new_evidence || (is_on_new_code && check.kind != CheckKind::Script) {
             self.task.improved_at = Some(step);
@@ -273,7 +289,7 @@ impl State {
         let retries = if position.is_investigation { 0 } else { position.retries };
         let step = self.add_check_result(call, check, CheckOutcome::Failed { retries }, None);
         self.ledger.note_failure(position, step, check, failure);
-        self.task.new_evidence = is_new_evidence.then(|| format!("a new failure at step {step}"));
+        self.task.new_evidence = is_new_evidence.then(|| "a failure that is new".to_owned());
         if (1..failing_before).contains(&failure.tests.len()) {
             self.task.improved_at = Some(step);
         }
@@ -297,7 +313,7 @@ impl State {
             step,
             seen_on: self.tree.clone(),
             tree: self.tree.clone(),
-            task: self.tasks_started,
+            task: self.task.number,
         });
         step
     }
@@ -308,30 +324,14 @@ impl State {
     }
 
     fn charge(&mut self, counter: Counter, amount: u64) {
-        self.task.spent.add(counter, amount);
+        self.since_prompt.spent.add(counter, amount);
         self.run.add(counter, amount);
     }
 
     fn update_files(&mut self, update: impl Fn(&mut ChangedFiles)) {
-        update(&mut self.task.spent.files);
+        update(&mut self.since_prompt.spent.files);
+        update(&mut self.task.files);
         update(&mut self.run.files);
-    }
-
-    fn start_task(&mut self, prompt: &str) {
-        self.tasks_started += 1;
-        let goal = self.budget.task.goal.clone().or_else(|| Some(prompt.to_owned()));
-        if self.tasks_started == 1 {
-            self.task.goal = goal;
-            self.first_prompt = Some(prompt.to_owned());
-            return;
-        }
-        self.earlier_goals.push(one_line(&self.goal_or_command(), EARLIER_GOAL_CHARS));
-        self.task = Task { goal, first_step: self.total(Counter::Steps), ..Task::default() };
-        self.proof.claim = None;
-        self.limits = self.budget.limits.clone();
-        if !self.timeline.items.is_empty() {
-            self.timeline.push(TimelineItem::Mark("new task".to_owned()));
-        }
     }
 
     fn admit(&mut self, call: &Call, steps: u64, at: u64) {
@@ -339,7 +339,7 @@ impl State {
             Action::Plan if !call.plan.is_empty() => self.task.plan.clone_from(&call.plan),
             Action::Plan | Action::Poll => {}
             action => {
-                self.task.last_actions.insert(call.thread.clone(), action);
+                self.since_prompt.last_actions.insert(call.thread.clone(), action);
             }
         }
         if matches!(call.action, Action::Edit | Action::EditAndTest)
@@ -352,6 +352,9 @@ impl State {
             self.proof.claim = None;
         }
         self.task.done_check = None;
+
+        // What the agent says before a call is no account of finished work.
+        self.task.closing_words = None;
         self.timeline.start(call, self.total(Counter::Steps), steps > 0, at);
     }
 
@@ -375,6 +378,9 @@ impl State {
                 .filter(|change| change.is_work() && self.counts_as_file(&change.path))
                 .collect();
             self.update_files(|files| files.record(&counted, author == Author::Doubtful));
+            if !counted.is_empty() {
+                self.task.reversal = self.task.reversal.min(Reversal::Partial);
+            }
             self.follow_scope(&counted);
             self.ledger.note_edits(&counted);
             self.task.note_edits(self.total(Counter::Steps), &counted);
@@ -384,11 +390,11 @@ impl State {
     /// Looks at these changes alone, so that a step costs the same however many files came before it.
     fn follow_scope(&mut self, changes: &[&Change]) {
         for change in changes {
-            let file = self.task.spent.files.get(&change.path);
+            let file = self.task.files.get(&change.path);
             let earlier_names =
                 change.renamed_from.iter().chain(file.and_then(|file| file.renamed_from.as_ref()));
             for path in earlier_names.chain([&change.path]) {
-                if self.task.spent.files.get(path).is_some() && self.is_out_of_scope(path) {
+                if self.task.files.get(path).is_some() && self.is_out_of_scope(path) {
                     self.task.out_of_scope.insert(path.clone());
                 } else {
                     self.task.out_of_scope.remove(path);
@@ -399,7 +405,7 @@ impl State {
 
     /// Call this when the scope itself has changed.
     fn review_scope(&mut self) {
-        let paths = self.task.spent.files.iter().map(|(path, _)| path);
+        let paths = self.task.files.iter().map(|(path, _)| path);
         self.task.out_of_scope = paths.filter(|path| self.is_out_of_scope(path)).cloned().collect();
     }
 
@@ -424,7 +430,7 @@ impl State {
 
     fn save_checkpoint(&mut self, checkpoint: &Checkpoint) {
         self.checkpoint = Some(checkpoint.clone());
-        self.task.steps_at_checkpoint = self.used(Counter::Steps);
+        self.since_prompt.steps_at_checkpoint = self.used(Counter::Steps);
     }
 
     fn decide(&mut self, decided: &Decided) {
@@ -433,6 +439,9 @@ impl State {
             return;
         };
         *slot = Some(decided.clone());
+        let lifted = self.limits.iter().filter(|(counter, _)| decided.limits.get(*counter).is_none());
+        self.task.lifted_limits.extend(lifted.map(|(counter, _)| counter));
+        self.task.lifted_limits.retain(|counter| decided.limits.get(*counter).is_none());
         self.limits = decided.limits.clone();
         self.ceiling = decided.ceiling.clone();
         self.task.new_evidence = None;
@@ -443,7 +452,7 @@ impl State {
         match decided.decision {
             Decision::Continue => {
                 self.task.accepted_paths.extend(pause.reasons.iter().flat_map(|reason| reason.paths.clone()));
-                self.task.extensions += u32::from(decided.automatic && !pause.is_at_usage_limit());
+                self.since_prompt.extensions += u32::from(decided.automatic && !pause.is_at_usage_limit());
                 let is_offered = pause
                     .checkpoint
                     .get(&FieldName::ReasonToContinue)
@@ -453,7 +462,8 @@ impl State {
                 }
             }
             Decision::Replan | Decision::Rollback => {
-                self.task.was_replanned_automatically |= decided.automatic;
+                self.since_prompt.was_replanned_automatically |= decided.automatic;
+                self.task.complaints_in_a_row = 0;
                 self.ledger.rule_out_retried();
             }
             Decision::Wait | Decision::TakeOver | Decision::Stop => {}
@@ -474,7 +484,7 @@ impl State {
             self.review_scope();
         }
         if let Some(goal) = edits.get(&FieldName::Goal) {
-            self.task.goal = Some(goal.clone());
+            self.rename_goal(goal);
         }
         let edits = edits.into_iter().map(|(name, text)| (name, Field { text, source: Source::Person }));
         self.checkpoint.get_or_insert_default().extend(edits);

@@ -5,8 +5,8 @@ use crate::evidence::{SelfReportLabel, is_nothing, self_report_line};
 use crate::facts::{Call, Checkpoint, Counter, Field, FieldName, Item, Relevance, Source};
 use crate::text::{excerpt, list_first, plural};
 
-pub const UNKNOWN: &str = "Not known.";
-const FIELD_CHARS: usize = 400;
+pub const UNKNOWN: &str = "The agent has not said.";
+const FIELD_CHARS: usize = 2_000;
 const FAILURES_CONSIDERED: usize = 20;
 
 pub fn fill(state: &State, held: Option<&Call>, self_report: Option<&str>) -> Checkpoint {
@@ -32,7 +32,7 @@ pub fn fill(state: &State, held: Option<&Call>, self_report: Option<&str>) -> Ch
     if !has_hypothesis(self_report) && state.task.new_evidence.is_none() {
         checkpoint.insert(
             FieldName::ReasonToContinue,
-            seen("None seen, and the agent gave no hypothesis.".to_owned()),
+            seen("No new evidence, and the agent gave no idea to test.".to_owned()),
         );
     }
     let claims = claims(self_report);
@@ -79,26 +79,31 @@ fn claims(self_report: &str) -> Vec<(FieldName, String)> {
     claims
 }
 
+/// The counts are those of the gauges, which the form is shown beside.
 fn progress(state: &State) -> String {
     let mut parts = Vec::new();
     if state.counted.contains(&Counter::Steps) {
         parts.push(plural(state.used(Counter::Steps), "step"));
-        parts.push(plural(state.used(Counter::TestRounds), "test round"));
+    }
+    if let rounds @ 1.. = state.used(Counter::TestRounds) {
+        parts.push(plural(rounds, "full test run"));
     }
     parts.push(format!("{} changed", plural(state.used(Counter::Files), "file")));
-    let solved = state.ledger.hypotheses.len() - state.ledger.open().count();
-    if solved > 0 {
-        parts.push(format!("{} solved", plural(solved as u64, "failure")));
+    let is_solved_here = |it: &&Hypothesis| it.is_solved() && it.latest().step > state.task.first_step;
+    if let solved @ 1.. = state.ledger.hypotheses.iter().filter(is_solved_here).count() as u64 {
+        parts.push(format!("{} solved", plural(solved, "failure")));
     }
     let plan = &state.task.plan;
     if !plan.is_empty() {
-        parts.push(format!(
-            "{} of {} plan items ticked",
-            plan.iter().filter(|item| item.done).count(),
-            plan.len()
-        ));
+        let (done, all) = (plan.iter().filter(|item| item.done).count(), plan.len());
+        parts.push(format!("{done} of {all} plan items done"));
     }
-    format!("{}, in {}.", parts.join(", "), Counter::Time.format(state.used(Counter::Time)))
+    let (counts, time) = (list_first(parts, usize::MAX), Counter::Time.format(state.used(Counter::Time)));
+    if state.has_follow_ups() {
+        format!("Since your last prompt: {counts}, in {time}.")
+    } else {
+        format!("{counts}, in {time}.")
+    }
 }
 
 fn evidence(state: &State) -> String {
@@ -107,18 +112,14 @@ fn evidence(state: &State) -> String {
         return "No test, build or script result has been seen.".to_owned();
     };
     let failure = if seen.has_passed { None } else { state.ledger.current_of(&seen.check) };
-    let stale = if seen.support(tree) == Support::Stale { "Stale: " } else { "" };
-    let detail = match failure {
-        Some(failure) if failure.retries > 0 => format!(
-            ": {}; nothing new since step {}",
-            failure.latest().failure.headline,
-            failure.attempts[0].step
-        ),
-        Some(failure) => format!(": {}", failure.latest().failure.headline),
-        None if stale.is_empty() => ", on the files as they are".to_owned(),
-        None => ", and files have changed since".to_owned(),
-    };
-    format!("{stale}{}{detail}.", seen.describe())
+    let is_stale = seen.support(tree) == Support::Stale;
+    let check = &seen.check.label;
+    match (failure.map(|failure| &failure.latest().failure.headline), is_stale) {
+        (Some(error), false) => format!("`{check}` fails: {error}"),
+        (Some(error), true) => format!("`{check}` failed before the last edit: {error}"),
+        (None, false) => format!("{}, on the files as they are now.", seen.result()),
+        (None, true) => format!("{}, but files have changed since.", seen.result()),
+    }
 }
 
 fn remaining(state: &State) -> String {
@@ -142,31 +143,44 @@ fn remaining(state: &State) -> String {
         (Item::Issue(issue), Relevance::Blocking) => Some(issue.clone()),
         _ => None,
     });
+    let complaint = state
+        .ledger
+        .complaints_in(state.task.number)
+        .next_back()
+        .filter(|_| state.task.complaints_in_a_row > 0);
+    let complaint = complaint.map(|complaint| format!("you said “{}”", complaint.text));
     let mut issues: Vec<String> = Vec::new();
-    for issue in weakened.chain(failing).chain(blocking).chain(planned) {
+    for issue in weakened.chain(failing).chain(complaint).chain(blocking).chain(planned) {
         if !issues.contains(&issue) {
             issues.push(issue);
         }
     }
-    if issues.is_empty() { "No open failure has been seen.".to_owned() } else { list_first(issues, 4) }
+    if issues.is_empty() { "No failure is known.".to_owned() } else { list_first(issues, 4) }
 }
 
 fn scope(state: &State) -> String {
-    let files = &state.task.spent.files;
+    let files = &state.task.files;
     if files.count() == 0 {
         return "No file has changed.".to_owned();
     }
     let (added, removed) = files.lines();
-    let outside = list_first(&state.task.out_of_scope, 3);
-    let outside = if outside.is_empty() { outside } else { format!(". Outside scope: {outside}") };
-    let named = files.iter().map(|(path, file)| file.named(path));
-    format!("{}, +{added} -{removed}: {}{outside}", plural(files.count(), "file"), list_first(named, 6))
+    let (count, names) =
+        (plural(files.count(), "file"), list_first(files.iter().map(|(path, file)| file.named(path)), 6));
+    let mut changed = format!("{count}, +{added} -{removed}: {names}");
+    if files.count() != state.used(Counter::Files) {
+        changed = format!("In the whole task: {changed}");
+    }
+    if state.task.out_of_scope.is_empty() {
+        changed
+    } else {
+        format!("{changed}. Outside the scope: {}", list_first(&state.task.out_of_scope, 3))
+    }
 }
 
 fn reason_to_continue(state: &State) -> String {
     match &state.task.new_evidence {
         Some(evidence) => format!("New evidence: {evidence}."),
-        None => "None seen.".to_owned(),
+        None => "No new evidence so far.".to_owned(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::facts::{BlobId, Change, FileVersions, Place, Recent};
+use crate::facts::{BlobId, Change, Place, Recent};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ChangedFile {
@@ -13,7 +13,9 @@ pub struct ChangedFile {
     place: Place,
     /// No change to the file is known to be the agent's.
     pub is_doubtful: bool,
-    /// Lines, against the original.
+    /// Someone else has changed the file since the original. A comparison with the original would count their lines.
+    is_shared: bool,
+    /// Lines, against the original. For a shared file, the sum of the agent's changes.
     pub added: u32,
     pub removed: u32,
 }
@@ -49,9 +51,15 @@ pub struct ChangedFiles {
     /// The path of each content that was recently added, and of each that was deleted.
     added: Recent<BlobId, String>,
     deleted: Recent<BlobId, String>,
+    is_of_run: bool,
 }
 
 impl ChangedFiles {
+    /// The files of a whole run, whose lines count from the start of the run and not from the start of a task.
+    pub fn of_run() -> Self {
+        Self { is_of_run: true, ..Self::default() }
+    }
+
     pub fn record(&mut self, changes: &[&Change], is_doubtful: bool) {
         for change in changes {
             self.record_one(change, is_doubtful);
@@ -63,18 +71,20 @@ impl ChangedFiles {
         let source = change.renamed_from.as_ref().unwrap_or(&change.path);
         let mut file = self.remove(source).unwrap_or_else(|| ChangedFile {
             original: change.before.clone(),
-            current: None,
+            current: change.before.clone(),
             renamed_from: None,
             place: change.place,
             is_doubtful,
+            is_shared: false,
             added: 0,
             removed: 0,
         });
+        file.is_shared |= file.current != change.before;
         file.current.clone_from(&change.after);
         file.place = file.place.max(change.place);
         file.is_doubtful &= is_doubtful;
         let summed = (file.added.saturating_add(change.added), file.removed.saturating_add(change.removed));
-        (file.added, file.removed) = change.net_lines.unwrap_or(summed);
+        (file.added, file.removed) = self.net_lines(change).filter(|_| !file.is_shared).unwrap_or(summed);
         if file.original.is_some() {
             let first_name = file.renamed_from.take().unwrap_or_else(|| source.clone());
             file.renamed_from = Some(first_name).filter(|name| *name != change.path);
@@ -113,6 +123,7 @@ impl ChangedFiles {
                     renamed_from: Some(source),
                     place,
                     is_doubtful,
+                    is_shared: false,
                     added: 0,
                     removed: 0,
                 },
@@ -130,8 +141,15 @@ impl ChangedFiles {
     /// A file that is rolled back stays counted, since nothing spent is refunded.
     pub fn note_restored(&mut self, change: &Change) {
         if let Some(mut file) = self.remove(&change.path) {
+            file.is_shared |= file.current != change.before;
             file.current.clone_from(&change.after);
-            (file.added, file.removed) = change.net_lines.unwrap_or_default();
+            let rest = (file.added.saturating_sub(change.removed), file.removed.saturating_sub(change.added));
+            let net = if file.original == file.current {
+                Some((0, 0))
+            } else {
+                self.net_lines(change).filter(|_| !file.is_shared)
+            };
+            (file.added, file.removed) = net.unwrap_or(rest);
             self.insert(change.path.clone(), file);
         }
     }
@@ -148,18 +166,14 @@ impl ChangedFiles {
         Some(file)
     }
 
-    /// Sets `net_lines` of each change to a known file. Only the snapshots can give those lines.
-    pub fn measure(
-        &self,
-        changes: &mut [Change],
-        lines_between: impl Fn(Option<&BlobId>, Option<&BlobId>) -> Option<(u32, u32)>,
-    ) {
-        for change in changes {
-            let known = self.get(change.renamed_from.as_ref().unwrap_or(&change.path));
-            change.net_lines = known
-                .filter(|file| file.place.max(change.place).is_project())
-                .and_then(|file| lines_between(file.original.as_ref(), change.after.as_ref()));
-        }
+    /// What the changed file held before the agent first changed it. `None` if its lines are not followed here.
+    pub(super) fn original_of(&self, change: &Change) -> Option<Option<&BlobId>> {
+        let file = self.get(change.renamed_from.as_ref().unwrap_or(&change.path))?;
+        file.place.max(change.place).is_project().then_some(file.original.as_ref())
+    }
+
+    fn net_lines(&self, change: &Change) -> Option<(u32, u32)> {
+        change.net_lines_of_run.filter(|_| self.is_of_run).or(change.net_lines)
     }
 
     pub fn count(&self) -> u64 {
@@ -172,18 +186,6 @@ impl ChangedFiles {
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&String, &ChangedFile)> {
         self.files.iter()
-    }
-
-    /// Each file as it was before the agent changed it, and as the agent left it.
-    pub fn compared(&self) -> Vec<FileVersions> {
-        let compared = |(path, file): (&String, &ChangedFile)| FileVersions {
-            path: path.clone(),
-            renamed_from: file.renamed_from.clone(),
-            before: file.original.clone(),
-            after: file.current.clone(),
-            place: file.place,
-        };
-        self.files.iter().map(compared).collect()
     }
 
     /// Lines added and removed.

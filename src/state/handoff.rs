@@ -2,7 +2,7 @@
 //!
 //! Each section has its share of bytes, so the whole stays under 2,000 tokens however long the run.
 
-use super::{Fate, State, Support, TimelineItem, checkpoint};
+use super::{Fate, State, Support, TaskSummary, TimelineItem, checkpoint};
 use crate::evidence::is_known_tool;
 use crate::facts::{Action, Counter, FieldName, Source};
 use crate::text::{excerpt, one_line, plural, redact_and_clip};
@@ -12,7 +12,7 @@ const TITLE: &str = "# Handoff of run";
 pub fn handoff(state: &State) -> String {
     let history = &state.history;
     let fresh = checkpoint::fill(state, None, None);
-    let is_current = state.task.steps_at_checkpoint == state.used(Counter::Steps);
+    let is_current = state.since_prompt.steps_at_checkpoint == state.used(Counter::Steps);
     let saved = if is_current { state.checkpoint.as_ref() } else { None };
     let next = saved.and_then(|saved| saved.get(&FieldName::Next)).unwrap_or(&fresh[&FieldName::Next]);
     let next = match (next.source, next.text.as_str()) {
@@ -32,11 +32,18 @@ pub fn handoff(state: &State) -> String {
         .chain(ending);
     let follow_ups =
         state.follow_ups().map(|(item, relevance)| format!("{} ({})", item.text(), relevance.label()));
+    let earlier = section("Earlier tasks, latest first", 500, state.tasks().rev().skip(1).map(earlier_task));
+    let complaints = state
+        .ledger
+        .complaints_in(state.task.number)
+        .rev()
+        .map(|it| format!("After step {}, the user said “{}”", it.step, it.text));
     let sections = [
         section("Goal", 900, [redact_and_clip(&goal, 750)].into_iter().chain(done_when)),
+        if state.task.number > 1 { earlier } else { String::new() },
         section("Phase", 250, phase),
         section("Finished steps, latest first", 550, finished_steps(state)),
-        section("Evidence", 600, evidence(state)),
+        section("Evidence", 600, complaints.take(2).chain(evidence(state))),
         section("Ruled out", 750, ruled_out(state)),
         section("Code and environment", 550, environment(state)),
         section("Unverified changes", 250, unverified(state)),
@@ -82,6 +89,10 @@ fn section(title: &str, bytes: usize, items: impl IntoIterator<Item = String>) -
         (0, false) => format!("\n## {title}\n\n```\n{list}```\n"),
         (more, _) => format!("\n## {title}\n\n```\n{list}- and {more} more\n```\n"),
     }
+}
+
+fn earlier_task(task: TaskSummary) -> String {
+    format!("{}. {}: {}", task.number, one_line(&task.goal, 100), task.result())
 }
 
 fn finished_steps(state: &State) -> impl Iterator<Item = String> {
@@ -150,7 +161,6 @@ fn environment(state: &State) -> impl Iterator<Item = String> {
     let tools = Some(tools.collect::<Vec<_>>().join(", ")).filter(|tools| !tools.is_empty());
     let files = state
         .task
-        .spent
         .files
         .iter()
         .map(|(path, file)| format!("{} {path} +{} -{}", file.status(), file.added, file.removed));
@@ -162,7 +172,7 @@ fn unverified(state: &State) -> impl Iterator<Item = String> {
         .proof
         .latest_test_or_check()
         .is_some_and(|seen| seen.has_passed && seen.support(state.tree.as_ref()) == Support::Verified);
-    let changed = state.task.spent.files.iter().filter(move |(path, file)| {
+    let changed = state.task.files.iter().filter(move |(path, file)| {
         !is_green && file.status() != '=' && state.history.untested.contains(*path)
     });
     changed.map(|(path, _)| path.clone())

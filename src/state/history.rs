@@ -51,11 +51,6 @@ impl History {
     /// `step` is the run's count of steps before this entry.
     pub fn apply(&mut self, entry: &Entry, step: u64) {
         match &entry.record {
-            Record::TaskStarted { .. } => {
-                self.phase = Phase::default();
-                self.phase_starts.clear();
-                self.has_edited = false;
-            }
             Record::CallAdmitted { call, steps } => {
                 self.note_work(entry.at);
                 self.note_call(call, step, *steps);
@@ -121,6 +116,12 @@ impl History {
         ) {
             self.latest_at = entry.at;
         }
+    }
+
+    pub(super) fn start_task(&mut self) {
+        self.phase = Phase::default();
+        self.phase_starts.clear();
+        self.has_edited = false;
     }
 
     fn note_call(&mut self, call: &Call, step: u64, steps: u64) {

@@ -9,6 +9,7 @@ use crate::facts::{Change, Check, Correction, Failure, LedgerPosition, push_boun
 
 const MAX_HYPOTHESES: usize = 200;
 const KEPT_ATTEMPTS: usize = 25;
+const KEPT_COMPLAINTS: usize = 100;
 const KEPT_EDITS: usize = 100;
 const EDITS_PER_ATTEMPT: usize = 8;
 /// Diffs use most of a ledger's memory, so only the latest tries on the latest failures keep their diffs.
@@ -140,8 +141,18 @@ fn in_brief(edits: &[Change]) -> String {
     )
 }
 
+/// The person has said that the work is wrong. That is evidence, also where no check shows a failure.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Complaint {
+    pub task: u32,
+    /// The step after which the complaint came.
+    pub step: u64,
+    pub text: String,
+}
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Ledger {
+    pub complaints: Vec<Complaint>,
     pub hypotheses: Vec<Hypothesis>,
     opened: u32,
     /// The agent's latest edits, each with its number.
@@ -234,6 +245,14 @@ impl Ledger {
                 push_bounded(&mut self.edits, (self.edits_made, (*change).clone()), KEPT_EDITS);
             }
         }
+    }
+
+    pub fn note_complaint(&mut self, complaint: Complaint) {
+        push_bounded(&mut self.complaints, complaint, KEPT_COMPLAINTS);
+    }
+
+    pub fn complaints_in(&self, task: u32) -> impl DoubleEndedIterator<Item = &Complaint> {
+        self.complaints.iter().filter(move |complaint| complaint.task == task)
     }
 
     pub fn note_theory(&mut self, text: &str, theory: Option<&String>) {

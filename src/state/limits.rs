@@ -1,8 +1,11 @@
 //! How much of its limits and its ceiling a run has used, and how far continuing raises them.
 
 use super::State;
-use crate::facts::{Cause, Counter, Reason};
+use crate::facts::{Allowance, Cause, Counter, Reason};
 use crate::text::capitalized;
+
+/// With one more try, the next failure would pause the run again.
+const FEWEST_MORE_TRIES: u64 = 2;
 
 /// The two sets of limits: the task's, and the whole run's.
 #[derive(Clone, Copy)]
@@ -54,7 +57,8 @@ pub struct Raise {
     pub counter: Counter,
     pub is_ceiling: bool,
     pub from: u64,
-    pub to: u64,
+    /// `None` switches the limit off.
+    pub to: Option<u64>,
     /// The lowest limit that does not pause again at once.
     pub least: u64,
 }
@@ -62,13 +66,18 @@ pub struct Raise {
 impl std::fmt::Display for Raise {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { counter, from, to, .. } = *self;
-        let ceiling = if self.is_ceiling { "the ceiling on " } else { "" };
-        write!(formatter, "{ceiling}{} {} -> {}", counter.label(), counter.format(from), counter.format(to))
+        let (name, from) = (counter.label(), counter.format(from));
+        let to = to.map_or(tr!("no limit").to_owned(), |to| counter.format(to));
+        if self.is_ceiling {
+            write!(formatter, "the ceiling on {name} {from} → {to}")
+        } else {
+            write!(formatter, "{name} {from} → {to}")
+        }
     }
 }
 
 /// All that continuing raises, for a person to read.
-pub fn raises_in_words(state: &State, reasons: &[Reason]) -> Vec<String> {
+pub fn raises_in_words(state: &State, reasons: &[Reason], allowance: Allowance) -> Vec<String> {
     let until_reset = reasons.iter().filter_map(|reason| match (reason.cause, reason.raise_to?) {
         (Cause::Daily(counter), to) => {
             Some(format!("today's cap on {} to {}", counter.label(), counter.format(to)))
@@ -78,13 +87,14 @@ pub fn raises_in_words(state: &State, reasons: &[Reason]) -> Vec<String> {
         }
         _ => None,
     });
-    raises(state, reasons).iter().map(Raise::to_string).chain(until_reset).collect()
+    raises(state, reasons, allowance).iter().map(Raise::to_string).chain(until_reset).collect()
 }
 
-/// The limits that continuing raises. Each new limit is what is used plus half the original limit, or more if the
-/// held call needs more.
-pub fn raises(state: &State, reasons: &[Reason]) -> Vec<Raise> {
-    let crossed_any = reasons.iter().any(|reason| reason.cause.counter().is_some());
+/// The limits that continuing raises. Each new limit is what is used plus the allowance, or more if the held call
+/// needs more.
+pub fn raises(state: &State, reasons: &[Reason], allowance: Allowance) -> Vec<Raise> {
+    let first_crossed = reasons.iter().find_map(|reason| reason.cause.counter());
+
     let raise = |kind: LimitKind, counter: Counter| {
         let (used, from) = kind.standing(state, counter)?;
         let is_ceiling = matches!(kind, LimitKind::Ceiling);
@@ -92,7 +102,7 @@ pub fn raises(state: &State, reasons: &[Reason]) -> Vec<Raise> {
         // Besides the limits that paused the run, we raise those that would pause the very next call.
         let is_full = match counter {
             Counter::Steps | Counter::ToolCalls | Counter::Requests => {
-                crossed_any && !is_ceiling && used >= from
+                first_crossed.is_some() && !is_ceiling && used >= from
             }
             _ => false,
         };
@@ -103,10 +113,17 @@ pub fn raises(state: &State, reasons: &[Reason]) -> Vec<Raise> {
             None => return None,
         };
         let original = if is_ceiling { &state.budget.ceiling } else { &state.budget.limits };
-        let allowance = (original.get(counter).unwrap_or(from) / 2).max(1);
-        let to = used.saturating_add(allowance).max(least);
+        let half = (original.get(counter).unwrap_or(from) / 2).max(1);
+        let more = match allowance {
+            Allowance::Half => Some(half),
+            Allowance::More(amount) if first_crossed == Some(counter) => Some(amount.max(1)),
+            // A ceiling is for the whole run, so the end of a task does not bound it.
+            Allowance::RestOfTask if !is_ceiling => None,
+            _ => Some(if counter.is_level() { half.max(FEWEST_MORE_TRIES) } else { half }),
+        };
+        let to = more.map(|more| used.saturating_add(more).max(least));
         // A correction of the ledger may have made room already.
-        (to > from).then_some(Raise { counter, is_ceiling, from, to, least })
+        to.is_none_or(|to| to > from).then_some(Raise { counter, is_ceiling, from, to, least })
     };
     LimitKind::BOTH
         .into_iter()

@@ -7,6 +7,7 @@ mod handoff;
 mod history;
 pub mod ledger;
 mod limits;
+mod prompts;
 mod proof;
 mod quota;
 pub mod side_effects;
@@ -19,31 +20,34 @@ mod writes;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use self::history::History;
+use self::ledger::Ledger;
+use self::prompts::{OpenRequest, PastPrompt, SincePrompt, Spent};
+use self::proof::Proof;
+use self::quota::Quota;
+use self::task::Task;
+use self::timeline::Timeline;
+use self::writes::Writes;
+use crate::facts::budget::Needs;
+use crate::facts::{
+    Action, Activity, BlobId, Budget, Call, Change, Checkpoint, Counter, Decided, Decision, Ending,
+    Enforcement, Folder, Item, Launch, Limits, Pause, Reason, Relevance, ScopePath, Signal, TreeId, Usage,
+    Wait, WarningKind, is_lockfile, push_bounded,
+};
+use crate::text::{path_text, plural};
+
 pub use self::checkpoint::fill as fill_checkpoint;
 pub use self::files::ChangedFiles;
 pub use self::handoff::{before_handoff, handoff};
-use self::history::History;
-use self::ledger::Ledger;
 pub use self::ledger::{Attempt, Hypothesis};
 pub use self::limits::{LimitKind, is_still_crossed, raises, raises_in_words};
-use self::proof::Proof;
+pub use self::prompts::{TaskNumbers, TaskSummary};
 pub use self::proof::{CheckResult, Support};
-use self::quota::Quota;
 pub use self::quota::WindowStatus;
 pub use self::side_effects::Fate;
 pub use self::spending::{Period, Spending};
 pub use self::stored::{LOSS, Status, StoredRun};
-use self::task::{Spent, Task};
-use self::timeline::Timeline;
 pub use self::timeline::{CallRecord, CheckOutcome, TimelineItem};
-use self::writes::Writes;
-use crate::facts::budget::Needs;
-use crate::facts::{
-    Action, Activity, Budget, Call, Checkpoint, Counter, Decided, Decision, Ending, Enforcement, Folder,
-    Item, Launch, Limits, Pause, Reason, Relevance, ScopePath, Signal, TreeId, Usage, Wait, WarningKind,
-    is_lockfile, push_bounded,
-};
-use crate::text::{path_text, plural};
 
 const KEPT_WARNINGS: usize = 100;
 
@@ -79,16 +83,19 @@ pub struct State {
     pub activity: Activity,
     /// The counters that have a source. See [`Self::knows`].
     pub counted: BTreeSet<Counter>,
-    pub tasks_started: u32,
     pub first_prompt: Option<String>,
-    /// The start of the goal of each task before the current one.
-    pub earlier_goals: Vec<String>,
+    /// The latest prompts, oldest first.
+    pub prompts: Vec<PastPrompt>,
+    pub since_prompt: SincePrompt,
+    pub open_request: Option<OpenRequest>,
+    earlier_tasks: Vec<TaskSummary>,
+    task_numbers: TaskNumbers,
     pub task: Task,
     pub run: Spent,
     pub spending: Spending,
     pub quota: Quota,
     has_unpriced_tokens: bool,
-    /// The most that any one task has used at any time.
+    /// The most that has counted against each limit at any time.
     pub peaks: BTreeMap<Counter, u64>,
     pub proof: Proof,
     pub history: History,
@@ -132,11 +139,14 @@ impl State {
             enforcement: launch.enforcement,
             activity: if launch.interactive { Activity::Idle } else { Activity::Working },
             counted: Counter::ALL.into_iter().filter(|counter| counter.needs() == Needs::Nothing).collect(),
-            tasks_started: 0,
             first_prompt: None,
-            earlier_goals: Vec::new(),
+            prompts: Vec::new(),
+            since_prompt: SincePrompt::default(),
+            open_request: None,
+            task_numbers: TaskNumbers::default(),
+            earlier_tasks: Vec::new(),
             task: Task { goal: launch.budget.task.goal.clone(), ..Task::default() },
-            run: Spent::default(),
+            run: Spent::of_run(),
             spending: Spending::default(),
             quota: Quota::default(),
             has_unpriced_tokens: false,
@@ -162,9 +172,13 @@ impl State {
         }
     }
 
-    /// The task's use of a counter.
+    /// What counts against a limit: the use since the person's latest prompt.
     pub fn used(&self, counter: Counter) -> u64 {
-        if counter == Counter::Retries { self.ledger.retries() } else { self.task.spent.amount(counter) }
+        if counter == Counter::Retries {
+            self.ledger.retries()
+        } else {
+            self.since_prompt.spent.amount(counter)
+        }
     }
 
     /// The whole run's use of a counter.
@@ -247,7 +261,7 @@ impl State {
         match call.action {
             Action::Plan | Action::Poll => 0,
             Action::Read | Action::Edit => {
-                u64::from(self.task.last_actions.get(&call.thread) != Some(&call.action))
+                u64::from(self.since_prompt.last_actions.get(&call.thread) != Some(&call.action))
             }
             Action::Test | Action::Run | Action::Delegate => 1,
             Action::EditAndTest => 2,
@@ -308,7 +322,7 @@ impl State {
 
     /// The files and issues that a person can triage.
     pub fn items(&self) -> impl Iterator<Item = Item> {
-        let files = self.task.spent.files.iter().map(|(path, _)| Item::File(path.clone()));
+        let files = self.task.files.iter().map(|(path, _)| Item::File(path.clone()));
         self.task.issues.iter().cloned().map(Item::Issue).chain(files)
     }
 
@@ -331,7 +345,7 @@ impl State {
     }
 
     fn add_warning(&mut self, kind: WarningKind, message: String) {
-        let warning = Warning { kind, message, task: self.tasks_started, step: self.total(Counter::Steps) };
+        let warning = Warning { kind, message, task: self.task.number, step: self.total(Counter::Steps) };
         push_bounded(&mut self.warnings, warning, KEPT_WARNINGS);
     }
 
@@ -339,6 +353,21 @@ impl State {
     pub fn stopping_pause(&self) -> Option<&Pause> {
         let (pause, decided) = self.pauses.last()?;
         decided.as_ref().is_none_or(|decided| decided.decision == Decision::Stop).then_some(pause)
+    }
+
+    /// Sets the net lines of each change to a file that was changed before. Only the snapshots can give those lines.
+    pub fn measure(
+        &self,
+        changes: &mut [Change],
+        lines_between: impl Fn(Option<&BlobId>, Option<&BlobId>) -> Option<(u32, u32)>,
+    ) {
+        for change in changes {
+            let [in_task, in_run] =
+                [&self.task.files, &self.run.files].map(|files| files.original_of(change));
+            let lines_since = |original: Option<&BlobId>| lines_between(original, change.after.as_ref());
+            let of_run = if in_run == in_task { None } else { in_run.and_then(lines_since) };
+            (change.net_lines, change.net_lines_of_run) = (in_task.and_then(lines_since), of_run);
+        }
     }
 
     /// The task's goal, or for an agent whose prompts we cannot see, its command.

@@ -51,15 +51,26 @@ impl CheckResult {
         if self.tree.as_ref() == tree { Support::Verified } else { Support::Stale }
     }
 
+    /// "`pytest` passed (4 tests)".
+    pub fn result(&self) -> String {
+        let check = &self.check.label;
+        match (self.has_passed, self.tests) {
+            (true, Some(tests)) => format!("`{check}` passed ({})", plural(tests.into(), "test")),
+            (true, None) => format!("`{check}` passed"),
+            (false, _) => format!("`{check}` failed"),
+        }
+    }
+
+    /// "`pytest` passed at step 5 (4 tests)".
     pub fn describe(&self) -> String {
-        let tests =
-            self.tests.map(|tests| format!(" ({})", plural(tests.into(), "test"))).unwrap_or_default();
-        format!(
-            "`{}` {} at step {}{tests}",
-            self.check.label,
-            if self.has_passed { "passed" } else { "failed" },
-            self.step
-        )
+        let (check, step) = (&self.check.label, self.step);
+        match (self.has_passed, self.tests) {
+            (true, Some(tests)) => {
+                format!("`{check}` passed at step {step} ({})", plural(tests.into(), "test"))
+            }
+            (true, None) => format!("`{check}` passed at step {step}"),
+            (false, _) => format!("`{check}` failed at step {step}"),
+        }
     }
 }
 
@@ -79,6 +90,12 @@ impl Proof {
     /// The latest test, or if there is no test, the latest check of any kind.
     pub fn latest_test_or_check(&self) -> Option<&CheckResult> {
         self.results.iter().rfind(|result| result.check.kind == CheckKind::Test).or(self.results.last())
+    }
+
+    /// The same within one task.
+    pub fn latest_in_task(&self, task: u32) -> Option<&CheckResult> {
+        let mut results = self.results.iter().rev().filter(|result| result.task == task);
+        results.clone().find(|result| result.check.kind == CheckKind::Test).or_else(|| results.next())
     }
 
     /// How well the results support a claim that the tests pass.

@@ -1,7 +1,6 @@
 //! The side effects that a run has had, and what is known of each.
 
 use crate::facts::{Call, CallId, SideEffect, Similarity, push_bounded};
-use crate::text::pattern;
 
 const KEPT_EFFECTS: usize = 200;
 /// A tool reports its failure in its last lines.

@@ -7,13 +7,16 @@ use crate::facts::{Amounts, Cause, Charge, Counter, Entry, Recent, Record, Usage
 /// Every time zone is a whole number of these from UTC, so each period lies within one local day.
 const PERIOD_MILLISECONDS: u64 = 15 * 60 * 1000;
 
-/// A quarter of an hour of one task.
+const MINUTE_MILLISECONDS: u64 = 60_000;
+const KEPT_MINUTES: usize = 60;
+
+/// A quarter of an hour of the work on one prompt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Period {
     /// In milliseconds since the epoch.
     pub starts_at: u64,
     /// Counted from 1.
-    pub task: u32,
+    pub prompt: u32,
 }
 
 /// The counters that calls and responses add to. Files, retries and time are not among them.
@@ -34,7 +37,9 @@ pub struct Spending {
     responses: Recent<String, (Usage, u64)>,
     /// The cost of nested agents, which the agent's own figure leaves out.
     nested_cost: u64,
-    tasks_started: u32,
+    prompts: u32,
+    /// By the minute since the epoch.
+    tokens_by_minute: BTreeMap<u64, u64>,
     /// The daily caps that a person has raised, each with the end of its day.
     raised_caps: BTreeMap<Counter, (u64, u64)>,
 }
@@ -50,6 +55,8 @@ impl Spending {
     /// The types of the records that [`Self::apply`] reads.
     pub const RECORD_TYPES: &[&str] = &[
         "task_started",
+        "prompted",
+        "task_opened",
         "call_admitted",
         "call_declined",
         "test_round_seen",
@@ -64,7 +71,9 @@ impl Spending {
     pub fn apply(&mut self, entry: &Entry) -> Movement {
         let mut movement = Movement::default();
         match &entry.record {
-            Record::TaskStarted { .. } => self.tasks_started += 1,
+            Record::TaskStarted { .. } | Record::Prompted { .. } | Record::TaskOpened { .. } => {
+                self.prompts += 1
+            }
             Record::CallAdmitted { call, steps } => movement.added = Amounts::of_call(call, *steps),
             Record::CallDeclined { refund, .. } => movement.removed.clone_from(refund),
             Record::TestRoundSeen { .. } => movement.added.set(Counter::TestRounds, 1),
@@ -94,9 +103,16 @@ impl Spending {
         self.responses.get(response).map(|(usage, _)| *usage)
     }
 
+    /// The tokens of each of the latest minutes, oldest first. There are at most 60.
+    pub fn recent_tokens(&self, now: u64, minutes: usize) -> Vec<u64> {
+        let tokens_at =
+            |ago| self.tokens_by_minute.get(&(now / MINUTE_MILLISECONDS).checked_sub(ago)?).copied();
+        (0..minutes.min(KEPT_MINUTES) as u64).rev().map(|ago| tokens_at(ago).unwrap_or(0)).collect()
+    }
+
     /// What was spent from `start` on, which must be the start of a local day.
     pub fn since(&self, start: u64) -> Amounts {
-        let periods = self.periods.range(Period { starts_at: start, task: 0 }..);
+        let periods = self.periods.range(Period { starts_at: start, prompt: 0 }..);
         periods.flat_map(|(_, amounts)| amounts.iter()).collect()
     }
 
@@ -138,13 +154,20 @@ impl Spending {
     }
 
     fn period_at(&self, at: u64) -> Period {
-        Period { starts_at: at - at % PERIOD_MILLISECONDS, task: self.tasks_started.max(1) }
+        Period { starts_at: at - at % PERIOD_MILLISECONDS, prompt: self.prompts.max(1) }
     }
 
     fn add(&mut self, at: u64, amounts: &Amounts) {
         if !amounts.is_empty() {
             self.periods.entry(self.period_at(at)).or_default().add_all(amounts);
             self.total.add_all(amounts);
+        }
+        if let tokens @ 1.. = amounts.get(Counter::Tokens) {
+            let of_minute = self.tokens_by_minute.entry(at / MINUTE_MILLISECONDS).or_default();
+            *of_minute = of_minute.saturating_add(tokens);
+            if self.tokens_by_minute.len() > KEPT_MINUTES {
+                self.tokens_by_minute.pop_first();
+            }
         }
     }
 

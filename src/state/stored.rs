@@ -2,11 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use super::{ChangedFiles, State};
-use crate::facts::{Entry, FileDiff, Record};
+use super::State;
+use crate::facts::{Entry, Record};
 use crate::journal::{Reader, RunDir};
-use crate::text::learn_env_file;
-use crate::workspace::StoredSnapshots;
+use crate::text::Message;
 
 pub const LOSS: &str = "Its host died before the run ended.";
 
@@ -34,6 +33,15 @@ impl Status {
         self.into()
     }
 
+    pub fn label(self) -> Message {
+        match self {
+            Self::Running => msg!("running"),
+            Self::Paused => msg!("paused"),
+            Self::Ended => msg!("ended"),
+            Self::Lost => msg!("lost"),
+        }
+    }
+
     pub fn is_live(self) -> bool {
         matches!(self, Self::Running | Self::Paused)
     }
@@ -55,18 +63,6 @@ impl StoredRun {
         let mut run = Self { dir, state: State::new(*launch, at), status: Status::Running, reader };
         run.refresh()?;
         Ok(run)
-    }
-
-    /// The diffs of some of the run's changed files. The lines are not yet masked.
-    pub fn diff(&self, files: &ChangedFiles) -> Result<Vec<FileDiff>> {
-        let snapshots = StoredSnapshots::open(&self.dir.snapshots())?;
-        // The caller masks the diff, which may contain the project's own secrets.
-        let env_files =
-            self.state.manifest.iter().flat_map(|manifest| snapshots.env_files(manifest).unwrap_or_default());
-        for text in env_files {
-            learn_env_file(&text);
-        }
-        snapshots.diff(&files.compared())
     }
 
     pub fn reader(&self) -> &Reader {

@@ -13,6 +13,8 @@ const KEPT_DURATIONS: usize = 100_000;
 pub enum TimelineItem {
     Call(Box<CallRecord>),
     Refused(String),
+    /// The start of a later prompt of the person's.
+    Prompt(String),
     /// The answer to the pause with this number.
     Decided(u32, Decision),
     Mark(String),

@@ -26,7 +26,7 @@ pub struct Frame {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Header {
     pub size: Size,
-    /// `None` when hidden or scrolled out of view.
+    /// `None` when scrolled out of view.
     pub cursor: Option<Cursor>,
     pub modes: Modes,
     /// How many lines the view is above the live screen.
@@ -39,6 +39,8 @@ pub(super) struct Header {
 pub(super) struct Cursor {
     pub column: u16,
     pub row: u16,
+    /// A hidden cursor still has its place, at which an input method opens its window.
+    pub is_visible: bool,
     /// `None` leaves the shape to the user's terminal.
     pub shape: Option<CursorShape>,
     pub blinking: bool,
@@ -55,9 +57,13 @@ pub(super) enum CursorShape {
 /// A row from its first column, without the unstyled blanks at its end.
 pub(super) type StyledRow = Vec<StyledText>;
 
-/// Neighbouring cells of one style.
+/// Neighbouring cells of one style, and the address that they link to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct StyledText(pub String, pub Pen);
+pub(super) struct StyledText(
+    pub String,
+    pub Pen,
+    #[serde(default, skip_serializing_if = "Option::is_none")] pub Option<String>,
+);
 
 /// A cell's style. A colour of `None` is the default colour of the user's terminal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,8 +20,10 @@ mod tty;
 pub use capabilities::Capabilities;
 pub use emulator::{Emulator, View};
 pub use frame::{Frame, Size};
-pub use input::{encode, encode_escape, encode_paste};
-pub use modes::Modes;
+#[cfg(test)]
+pub use input::Decoder;
+pub use input::{Input, encode, encode_escape, encode_paste};
+pub use modes::{KeyboardModes, Modes};
 pub use passthrough::{Passthrough, through_tmux};
-pub use screen::{Damage, Screen};
+pub use screen::{Damage, Link, Screen};
 pub use tty::{Events, SavedTerminal, Session, plain_modes, probe};

@@ -6,14 +6,52 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Modes {
-    pub(super) application_cursor: bool,
+    pub keyboard: KeyboardModes,
     pub(super) bracketed_paste: bool,
     pub(super) focus_events: bool,
     pub(super) mouse_tracking: MouseTracking,
     pub(super) mouse_encoding: MouseEncoding,
     pub(super) alternate_screen: bool,
     pub(super) alternate_scroll: bool,
+}
+
+/// The modes that decide which bytes a key sends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KeyboardModes {
+    pub(super) application_cursor: bool,
+    pub(super) application_keypad: bool,
+    /// The level of xterm's modifyOtherKeys, by which tmux tells Shift+Enter from Enter.
+    pub(super) other_keys: u16,
     pub(super) kitty: KittyFlags,
+}
+
+impl KeyboardModes {
+    /// The modes for our own screens.
+    pub const OURS: Self = Self {
+        application_cursor: false,
+        application_keypad: false,
+        other_keys: 0,
+        kitty: KittyFlags(KittyFlags::DISAMBIGUATE),
+    };
+
+    /// What takes a terminal from these modes to `next`. A mode that stays is not named, since the terminal may not know it.
+    pub(super) fn switch_to(self, next: Self, has_kitty: bool) -> String {
+        let other_keys = if next.other_keys == 0 { String::new() } else { format!(";{}", next.other_keys) };
+        let switches = [
+            (
+                self.application_cursor != next.application_cursor,
+                if next.application_cursor { "\x1b[?1h" } else { "\x1b[?1l" }.to_owned(),
+            ),
+            (
+                self.application_keypad != next.application_keypad,
+                if next.application_keypad { "\x1b=" } else { "\x1b>" }.to_owned(),
+            ),
+            (self.other_keys != next.other_keys, format!("\x1b[>4{other_keys}m")),
+            (has_kitty && self.kitty != next.kitty, format!("\x1b[={};1u", next.kitty.0)),
+        ];
+        switches.into_iter().filter_map(|(differs, sequence)| differs.then_some(sequence)).collect()
+    }
 }
 
 impl Modes {

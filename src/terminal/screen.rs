@@ -13,6 +13,7 @@ use unicode_width::UnicodeWidthChar;
 
 use super::Modes;
 use super::frame::{Colour, Cursor, CursorShape, Frame, Header, Pen, StyledRow, StyledText};
+use crate::text::{is_unsafe, short_hash};
 
 const MODIFIERS: [(u8, Modifier); 7] = [
     (Pen::BOLD, Modifier::BOLD),
@@ -37,6 +38,23 @@ pub enum Damage {
     Rows(Vec<u16>),
     /// The screen's size, or its scroll position.
     Everything,
+}
+
+/// Cells on one row that the agent has made a link.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Link {
+    pub area: Rect,
+    address: String,
+}
+
+impl Link {
+    pub const END: &str = "\x1b]8;;\x1b\\";
+
+    /// The sequence after which text is part of this link. The id joins the rows of a link that has wrapped.
+    pub fn start(&self) -> String {
+        let address = self.address.replace(is_unsafe, "");
+        format!("\x1b]8;id={};{address}\x1b\\", short_hash([address.as_str()]))
+    }
 }
 
 impl Screen {
@@ -64,11 +82,29 @@ impl Screen {
         buffer
     }
 
-    /// Where the cursor is when the screen is drawn in `area`, if it shows there.
-    pub fn cursor_within(&self, area: Rect) -> Option<Position> {
-        let (column, row) =
-            self.cursor().filter(|(column, row)| *column < area.width && *row < area.height)?;
-        Some(Position::new(area.x + column, area.y + row))
+    /// Where the cursor is when the screen is drawn in `area`, and whether it is visible.
+    pub fn cursor_within(&self, area: Rect) -> Option<(Position, bool)> {
+        let Cursor { column, row, is_visible, .. } = self.header?.cursor?;
+        (column < area.width && row < area.height)
+            .then(|| (Position::new(area.x + column, area.y + row), is_visible))
+    }
+
+    /// The links, when the screen is drawn in `area`.
+    pub fn links_within(&self, area: Rect) -> Vec<Link> {
+        let mut links = Vec::new();
+        for (row, line) in
+            self.rows.iter().zip(area.rows()).filter(|(row, _)| row.iter().any(|it| it.2.is_some()))
+        {
+            let mut x = line.x;
+            for StyledText(text, _, address) in row {
+                let width =
+                    cells(text).map(|(_, width)| width).fold(0, u16::saturating_add).min(line.right() - x);
+                let area = Rect { x, width, ..line };
+                links.extend(address.clone().map(|address| Link { area, address }));
+                x += width;
+            }
+        }
+        links
     }
 
     pub fn modes(&self) -> Modes {
@@ -76,9 +112,10 @@ impl Screen {
     }
 
     /// The cursor's column and row within the screen; `None` when it is hidden or scrolled away.
+    #[cfg(test)]
     pub fn cursor(&self) -> Option<(u16, u16)> {
-        let Cursor { column, row, .. } = self.header?.cursor?;
-        Some((column, row))
+        let Cursor { column, row, is_visible, .. } = self.header?.cursor?;
+        is_visible.then_some((column, row))
     }
 
     pub fn cursor_style(&self) -> SetCursorStyle {
@@ -121,7 +158,7 @@ impl Widget for &Screen {
 
 fn draw_row(row: &StyledRow, line: Rect, buffer: &mut Buffer) {
     let mut x = line.x;
-    for StyledText(text, pen) in row {
+    for StyledText(text, pen, _) in row {
         let style = style(*pen);
         for (symbol, width) in cells(text) {
             let room = line.right() - x;

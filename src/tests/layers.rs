@@ -6,16 +6,15 @@ use std::path::Path;
 use regex::{Captures, Regex};
 use walkdir::WalkDir;
 
-use crate::text::pattern;
-
 /// From the bottom up. A module imports only from a lower layer.
-const LAYERS: [&[&str]; 10] = [
+const LAYERS: [&[&str]; 11] = [
     &["text"],
     &["facts"],
     &["evidence", "os"],
     &["config", "journal", "terminal", "workspace"],
     &["agents", "state"],
-    &["engine", "recovery", "report"],
+    &["engine", "recovery"],
+    &["report"],
     &["host", "replay"],
     &["plan"],
     &["ui"],
@@ -67,7 +66,9 @@ fn a_module_imports_only_from_lower_layers() {
     let mut faults = Vec::new();
     for source in sources() {
         let layer = layer_of(source.module()).unwrap_or_else(|| panic!("{} is in no layer", source.path));
-        for import in source.imports().filter(|import| *import != source.module()) {
+        for import in
+            source.imports().filter(|import| *import != source.module() && !import.starts_with("_rust_i18n"))
+        {
             if layer_of(import).is_none_or(|imported| imported >= layer) {
                 faults.push(format!("{} imports `{import}`", source.path));
             }

@@ -5,40 +5,48 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::dashboard::{Dashboard, Focus, Question};
-use super::keys::{BINDINGS, CORRECTIONS, menu_key_name};
+use super::keys::{bindings, corrections, menu_key_name};
 use super::panels::{Panel, Scene};
 use super::quota::{self, Detail};
-use super::typeset::{fit, spread, width_of};
-use crate::facts::{Activity, Counter};
+use super::typeset::{fit, key_hints, spread, width_of};
+use super::typing_guard::TypingGuard;
+use crate::engine::COMPLAINTS_BEFORE_OFFER;
+use crate::facts::{Activity, Counter, Enforcement, WarningKind};
+use crate::report::Gauge;
 use crate::report::clock::short_moment;
-use crate::report::{Gauge, enforcement_label};
-use crate::text::plural;
+use crate::state::Warning;
+use crate::text::{pad, plural};
 
 /// For this many steps, a new warning has priority over a recurring failure.
 const WARNING_PRIORITY_STEPS: u64 = 5;
-const ALWAYS_SHOWN: [Counter; 5] =
-    [Counter::Steps, Counter::Files, Counter::Retries, Counter::TestRounds, Counter::Time];
+const ALWAYS_SHOWN: [Counter; 4] = [Counter::Steps, Counter::Files, Counter::Retries, Counter::Time];
 
 pub fn header(scene: &Scene, has_sidebar: bool, width: usize) -> Line<'static> {
     let Scene { state, theme, .. } = *scene;
     let (status, style) = match state.activity {
-        _ if state.wait().is_some() => ("WAITING", theme.selected),
-        _ if state.open_pause().is_some() => ("PAUSED", theme.paused),
-        _ if state.asking.is_some() => ("PAUSING", theme.paused),
-        _ if state.verifying.is_some() => ("TESTING", theme.running),
-        Activity::Working => ("RUNNING", theme.running),
-        Activity::Idle => ("IDLE", theme.selected),
-        Activity::AskingPermission => ("ASKING", theme.paused),
-        Activity::Suspended => ("STOPPED", theme.selected),
+        _ if state.wait().is_some() => (tr!("WAITING"), theme.selected),
+        _ if state.open_pause().is_some() => (tr!("PAUSED"), theme.paused),
+        _ if state.asking.is_some() => (tr!("PAUSING"), theme.paused),
+        _ if state.verifying.is_some() => (tr!("TESTING"), theme.running),
+        Activity::Working => (tr!("RUNNING"), theme.running),
+        Activity::Idle => (tr!("IDLE"), theme.selected),
+        Activity::AskingPermission => (tr!("ASKING"), theme.paused),
+        Activity::Suspended => (tr!("STOPPED"), theme.selected),
     };
-    let mut left = vec![Span::styled(format!(" {status:7} "), style)];
+    let mut left = vec![Span::styled(format!(" {} ", pad(status, 7)), style)];
     let right = if has_sidebar {
         let folder = state.root.file_name().unwrap_or_default().to_string_lossy();
         let branch = state.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
-        let right =
-            fit(&format!("{}  {folder}{branch}  run {} ", state.launch.agent, state.launch.run), width / 2);
+        let right = fit(
+            &format!(
+                "{}  {folder}{branch}  {} ",
+                state.launch.agent,
+                tr!("run %{run}", run = state.launch.run)
+            ),
+            width / 2,
+        );
         let room = width.saturating_sub(width_of(&left) + Span::raw(&right).width() + 3);
-        left.push(Span::raw(format!(" {}", fit(state.task.goal.as_deref().unwrap_or_default(), room))));
+        left.push(Span::raw(format!(" {}", fit(&task_title(scene), room))));
         right
     } else {
         left.extend(gauges(scene, width.saturating_sub(width_of(&left))));
@@ -48,17 +56,24 @@ pub fn header(scene: &Scene, has_sidebar: bool, width: usize) -> Line<'static> {
     spread(left, vec![Span::raw(right)], width).style(theme.bar)
 }
 
+/// The goal, after the task's number if there have been several.
+fn task_title(scene: &Scene) -> String {
+    let (number, goal) = (scene.state.task.number, scene.state.task.goal.as_deref().unwrap_or_default());
+    if number > 1 { format!("Task {number}: {goal}") } else { goal.to_owned() }
+}
+
 /// The main gauges, and any other that is near its limit. Those furthest from a limit are dropped to fit.
 fn gauges(scene: &Scene, room: usize) -> Vec<Span<'static>> {
     let mut gauges: Vec<Gauge> =
         scene.gauges().filter(|gauge| ALWAYS_SHOWN.contains(&gauge.counter) || gauge.is_near()).collect();
     loop {
         let span = |gauge: &Gauge| {
-            let text = format!("{} {}{:1}", gauge.name_if_needed(), gauge.figures(), gauge.mark());
+            let text = format!("{} {}{}", gauge.name_if_needed(), gauge.figures(), gauge.mark());
             let style = gauge.warning_style(scene.theme).unwrap_or_default();
-            Span::styled(format!(" {}", text.trim_start()), style)
+            Span::styled(format!(" {} ", text.trim_start()), style)
         };
-        let spans: Vec<Span> = gauges.iter().map(span).collect();
+        let spans: Vec<Span> =
+            Itertools::intersperse(gauges.iter().map(span), Span::styled("│", scene.theme.dim)).collect();
         match gauges.iter().position_min_by(|a, b| a.share().total_cmp(&b.share())) {
             Some(lowest) if width_of(&spans) > room => drop(gauges.remove(lowest)),
             _ => return spans,
@@ -66,99 +81,123 @@ fn gauges(scene: &Scene, room: usize) -> Vec<Span<'static>> {
     }
 }
 
-pub fn footer(scene: &Scene, dashboard: &Dashboard, width: usize) -> Line<'static> {
+pub fn footer(scene: &Scene, dashboard: &Dashboard, has_sidebar: bool, width: usize) -> Line<'static> {
     let Scene { state, theme, .. } = *scene;
     let menu_key = menu_key_name(scene.menu_key);
     let scrolled = dashboard.screen.scrolled();
-    let plain = |text: String| (text, Style::new());
-    let mut message_yields_to_quota = false;
+    let (scroll, back) = (("↑↓", tr!("scroll")), ("Esc", tr!("back")));
+    let keys = |hints: &[(&str, &str)]| {
+        let left = key_hints(hints, theme, width.saturating_sub(width_of(&hold_warning(scene)) + 1));
+        let mut right = footer_end(scene, width.saturating_sub(width_of(&left)), false);
+        if width_of(&left) + width_of(&right) > width {
+            right = hold_warning(scene);
+        }
+        spread(left, right, width).style(theme.bar)
+    };
+    let mut yields_to_quota = false;
     let (message, style) = match (dashboard.question, &dashboard.notice, dashboard.focus, &dashboard.form) {
         (Some(Question::Menu), ..) => {
-            let mut entries = BINDINGS.iter().filter_map(|it| Some(format!("{} {}", it.key, it.menu_label?)));
-            return Line::styled(format!(" {:width$}", entries.join("  ")), theme.selected);
+            let mut entries =
+                bindings().into_iter().filter_map(|it| Some(format!("{} {}", it.key, it.menu_label?)));
+            return Line::styled(pad(format!(" {}", entries.join("  ")), width), theme.selected);
         }
         (Some(question), ..) => {
             let text = match question {
                 Question::Release => "End this run, and leave the agent running with no budget?",
                 _ => "Stop the agent and all that it started? Files are kept.",
             };
-            return Line::styled(format!(" {:width$}", format!("{text}  y yes  n no")), theme.paused);
+            return Line::styled(pad(format!(" {text}  {}", tr!("y yes  n no")), width), theme.paused);
         }
-        (None, Some(notice), ..) => (notice.clone(), theme.warn),
-        (None, None, Focus::Form, Some(form)) => plain(form.key_hints().to_owned()),
+        (None, Some(notice), ..) => {
+            return Line::styled(pad(fit(&format!(" {notice}"), width), width), theme.bar.patch(theme.warn));
+        }
+        (None, None, Focus::Form, Some(form)) if form.typing_guard.ends_at().is_some() => {
+            (TypingGuard::hint().to_owned(), Style::new())
+        }
+        (None, None, Focus::Form, Some(form)) => return keys(&form.key_hints()),
+        (None, None, Focus::Review, _) => {
+            return keys(&dashboard.review.iter().flat_map(|it| it.key_hints()).collect_vec());
+        }
         (None, None, Focus::Panel(Panel::Ledger), _) => {
-            let keys = CORRECTIONS.map(|(key, _, label)| format!("{key} {label}"));
-            plain(format!("tab next  {}", keys.join("  ")))
+            return keys(
+                &[&[("Tab", tr!("next"))], &corrections().map(|(key, _, label)| (key, label))[..], &[back]]
+                    .concat(),
+            );
         }
         (None, None, Focus::Panel(_), _) => {
-            plain("↑↓ scroll  1-4 panels  z zoom  d diff  esc back".to_owned())
+            return keys(&[scroll, back, ("1-4", tr!("panels")), ("z", tr!("zoom")), ("d", tr!("review"))]);
         }
         (None, None, Focus::Scrollback, _) => {
-            plain(format!("↑↓ scroll  esc back  {scrolled} of {} lines up", dashboard.screen.history()))
+            return keys(&[
+                scroll,
+                back,
+                ("", &format!("{scrolled} of {} lines up", dashboard.screen.history())),
+            ]);
         }
-        (None, None, _, Some(_)) => (format!("! Paused: {menu_key} p returns to the form"), theme.warn),
-        _ if scrolled > 0 => plain(format!("Scrolled back {scrolled} lines; any key returns")),
-        _ => match state.wait() {
-            Some(wait) => {
+        (None, None, _, Some(_)) => {
+            (format!("Paused. Press {menu_key} and then p to return to the form."), theme.warn)
+        }
+        _ if scrolled > 0 => (format!("Scrolled back {scrolled} lines. Any key returns."), Style::new()),
+        _ => match (state.wait(), status_message(scene)) {
+            (Some(wait), _) => {
                 let until = short_moment(wait.until, scene.now);
-                plain(format!("Waits for the reset at {until}; {menu_key} p shows the form"))
+                (format!("Waits for the reset at {until}; {menu_key} p shows the form"), Style::new())
             }
-            None => {
-                message_yields_to_quota = true;
-                (status_message(scene).map(|message| format!("! {message}")).unwrap_or_default(), theme.warn)
+            (None, status) => {
+                yields_to_quota = true;
+                let task =
+                    if has_sidebar || state.task.number < 2 { String::new() } else { task_title(scene) };
+                status.map_or((task, theme.dim), |message| (format!("! {message}"), theme.warn))
             }
         },
     };
     let room = width.saturating_sub(Span::raw(&message).width() + 3);
-    let right = footer_end(scene, room, message_yields_to_quota);
-    if dashboard.notice.is_some() && message.len() + width_of(&right) >= width {
-        let notice = Span::styled(format!(" {}", fit(&message, width.saturating_sub(1))), style);
-        return spread(vec![notice], Vec::new(), width).style(theme.bar);
-    }
-    let message = fit(&message, width.saturating_sub(width_of(&right) + 3));
+    let right = footer_end(scene, room, yields_to_quota);
+    let message = fit(&message, width.saturating_sub(width_of(&right) + 2));
     spread(vec![Span::styled(format!(" {message}"), style)], right, width).style(theme.bar)
 }
 
-/// The quota in as much detail as fits in `room`, how the agent is held, and the menu key.
+/// Nothing, unless the agent can get past a limit.
+fn hold_warning(scene: &Scene) -> Vec<Span<'static>> {
+    let text = match scene.state.enforcement {
+        Enforcement::Gate => return Vec::new(),
+        Enforcement::Interrupt | Enforcement::Freeze => "may pause late",
+        Enforcement::Watch => "cannot be paused",
+    };
+    vec![Span::styled(text, scene.theme.warn), Span::raw("  ")]
+}
+
+/// The quota in as much detail as fits in `room`, a weak hold, and the menu key.
 ///
 /// With `must_show_quota`, the levels of the windows are shown even if they do not fit.
 fn footer_end(scene: &Scene, room: usize, must_show_quota: bool) -> Vec<Span<'static>> {
-    let Scene { state, theme, now, .. } = *scene;
-    let windows: Vec<_> = state.quota.statuses().collect();
-    let hold_style = if state.is_gated() { Style::new() } else { theme.warn };
-    let end = |mut spans: Vec<Span<'static>>, names_hold: bool| {
-        // A weaker hold is a warning, so only the usual hold gives up its room.
-        if names_hold || !state.is_gated() {
-            spans.extend([Span::styled(enforcement_label(state.enforcement), hold_style), Span::raw("  ")]);
-        }
-        spans.push(Span::raw(format!("{} menu ", menu_key_name(scene.menu_key))));
-        spans
+    let windows: Vec<_> = scene.state.quota.statuses().collect();
+    let menu = Span::raw(format!("{} {} ", menu_key_name(scene.menu_key), tr!("menu")));
+    let end = |detail: Option<Detail>| {
+        let quota = detail.map(|detail| quota::spans(&windows, detail, scene.now, scene.theme));
+        [quota.unwrap_or_default(), hold_warning(scene), vec![menu.clone()]].concat()
     };
-    let levels = quota::spans(&windows, Detail::Level, now, theme);
-    let last_resort = if must_show_quota && !levels.is_empty() {
-        end(levels, false)
-    } else if levels.is_empty() && state.wait().is_none() {
-        return end(Vec::new(), true);
-    } else {
-        end(Vec::new(), state.wait().is_none())
-    };
-    let choices = Detail::MOST_FIRST.into_iter().cartesian_product([true, false]);
-    let mut ends =
-        choices.map(|(detail, names_hold)| end(quota::spans(&windows, detail, now, theme), names_hold));
-    ends.find(|spans| width_of(spans) <= room).unwrap_or(last_resort)
+    let fitting =
+        Detail::MOST_FIRST.into_iter().map(|detail| end(Some(detail))).find(|it| width_of(it) <= room);
+    fitting.unwrap_or_else(|| end(must_show_quota.then_some(Detail::Level)))
 }
 
 /// The most important thing to say about the run now.
 fn status_message(scene: &Scene) -> Option<String> {
     let state = scene.state;
     if state.asking.is_some() {
-        return Some("A pause is due. Asking the agent for a self-report…".to_owned());
+        return Some("Pausing. The agent first says where it stands…".to_owned());
     }
     if let Some(command) = &state.verifying {
         return Some(format!("Checking the work with `{command}`…"));
     }
-    let warning =
-        state.warnings.last().filter(|warning| warning.task == state.tasks_started || warning.task == 0);
+    if let count @ COMPLAINTS_BEFORE_OFFER.. = state.task.complaints_in_a_row {
+        let menu_key = menu_key_name(scene.menu_key);
+        return Some(format!("Wrong {count} times. To replan or roll back: {menu_key} p"));
+    }
+    let is_current =
+        |it: &&Warning| (it.task == state.task.number || it.task == 0) && it.kind != WarningKind::Complaints;
+    let warning = state.warnings.iter().rfind(is_current);
     if let Some(warning) = warning
         && state.total(Counter::Steps) < warning.step + WARNING_PRIORITY_STEPS
     {

@@ -6,14 +6,15 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseEvent, Mouse
 use ratatui::layout::{Position, Rect};
 
 use super::Preferences;
+use super::editor::Editor;
 use super::form::{Form, FormAction};
 use super::keys::{self, Command};
 use super::layout::Layout;
 use super::panels::Panel;
-use crate::facts::FileDiff;
+use super::review::Review;
 use crate::host::protocol::{Control, FromViewer};
 use crate::state::State;
-use crate::terminal::{Screen, encode};
+use crate::terminal::{Input, Screen, encode};
 
 const WHEEL_LINES: i32 = 3;
 
@@ -24,6 +25,7 @@ pub enum UiAction {
     Control(Control),
     /// Give the form a preview of a rollback.
     Preview,
+    OpenReview,
     Detach,
 }
 
@@ -34,6 +36,7 @@ pub enum Focus {
     Scrollback,
     Panel(Panel),
     Form,
+    Review,
 }
 
 /// A question in the footer, which takes the next key.
@@ -44,10 +47,10 @@ pub enum Question {
     Release,
 }
 
-pub struct Diff {
-    /// The task's number and the restore point that the diff was made for.
-    version: (u32, u64),
-    pub files: Result<Vec<FileDiff>, String>,
+/// A goal that is being typed in the footer.
+pub struct GoalEditor {
+    pub editor: Editor,
+    pub is_new_task: bool,
 }
 
 pub struct Dashboard {
@@ -62,7 +65,8 @@ pub struct Dashboard {
     /// The hypothesis that is selected in the ledger. `None` selects the first.
     pub hypothesis: Option<u32>,
     pub form: Option<Form>,
-    pub diff: Option<Diff>,
+    pub review: Option<Review>,
+    pub goal: Option<GoalEditor>,
     /// Shown until the next key.
     pub notice: Option<String>,
 }
@@ -79,7 +83,8 @@ impl Dashboard {
             scroll: 0,
             hypothesis: None,
             form: None,
-            diff: None,
+            review: None,
+            goal: None,
             notice: None,
         }
     }
@@ -97,7 +102,7 @@ impl Dashboard {
         self.form = pause.map(|pause| Form::new(pause, state, now));
         self.question = None;
         if self.form.is_some() || self.focus == Focus::Form {
-            self.focus = self.default_focus();
+            (self.focus, self.review, self.goal) = (self.default_focus(), None, None);
         }
         self.form.is_some()
     }
@@ -108,71 +113,104 @@ impl Dashboard {
         }
     }
 
-    /// Updates the diff, if the diff panel is open.
-    pub fn load_diff(&mut self, state: &State, load: impl FnOnce() -> anyhow::Result<Vec<FileDiff>>) {
-        let version = (self.focus == Focus::Panel(Panel::Diff)).then_some((state.tasks_started, state.point));
-        if version != self.diff.as_ref().map(|diff| diff.version) {
-            self.diff =
-                version.map(|version| Diff { files: load().map_err(|error| format!("{error:#}")), version });
-        }
+    pub fn layout(&self) -> Layout {
+        Layout::of(self.area, self.preferences.sidebar)
     }
 
-    pub fn handle(&mut self, event: &Event, state: &State, now: Instant) -> Vec<UiAction> {
-        match event {
-            Event::Resize(columns, rows) => {
+    /// Whether keys go to the agent, so that the terminal should be in the agent's keyboard modes.
+    pub fn types_to_agent(&self) -> bool {
+        self.focus == Focus::Agent && self.goal.is_none()
+    }
+
+    pub fn handle(&mut self, input: &Input, state: &State, now: Instant) -> Vec<UiAction> {
+        let is_for_agent = self.types_to_agent() && self.question.is_none();
+        match &input.event {
+            Some(Event::Resize(columns, rows)) => {
                 self.area = Rect::new(0, 0, *columns, *rows);
-                vec![UiAction::Send(FromViewer::Resize(Layout::of(self.area).agent_size()))]
+                self.resize_agent()
             }
-            Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key, state, now),
-            Event::Mouse(mouse) => self.on_mouse(mouse),
-            Event::Paste(text) if self.focus == Focus::Form => {
-                if let Some(form) = &mut self.form {
-                    form.paste(text, now);
+            Some(Event::Key(key))
+                if key.kind != KeyEventKind::Release && !matches!(key.code, KeyCode::Modifier(_)) =>
+            {
+                self.press(key, input, state, now)
+            }
+            Some(Event::Mouse(mouse)) => self.on_mouse(mouse, input),
+            Some(Event::Paste(text)) if !is_for_agent => {
+                match (&mut self.goal, &mut self.form) {
+                    (Some(goal), _) => goal.editor.paste(&text.replace(['\r', '\n'], " ")),
+                    (None, Some(form)) if self.focus == Focus::Form => form.paste(text, now),
+                    _ => {}
                 }
                 Vec::new()
             }
-            Event::Paste(_) if self.focus != Focus::Agent => Vec::new(),
-            _ => self.send_to_agent(event),
+            Some(Event::FocusGained | Event::FocusLost) => self.send_to_agent(input),
+            _ if is_for_agent => self.send_to_agent(input),
+            _ => Vec::new(),
         }
+    }
+
+    fn resize_agent(&self) -> Vec<UiAction> {
+        vec![UiAction::Send(FromViewer::Resize(self.layout().agent_size()))]
+    }
+
+    fn edit_goal(&mut self, key: &KeyEvent) -> Option<UiAction> {
+        let mut goal = self.goal.take()?;
+        match key.code {
+            KeyCode::Enter if goal.is_new_task => {
+                return Some(UiAction::Control(Control::OpenTask(goal.editor.text())));
+            }
+            KeyCode::Enter => return Some(UiAction::Control(Control::RenameGoal(goal.editor.text()))),
+            _ if key.code == KeyCode::Esc || keys::is_control(key, 'c') => return None,
+            _ => goal.editor.press(key),
+        }
+        self.goal = Some(goal);
+        None
     }
 
     fn default_focus(&self) -> Focus {
         if self.form.is_some() { Focus::Form } else { Focus::Agent }
     }
 
-    fn press(&mut self, key: &KeyEvent, state: &State, now: Instant) -> Vec<UiAction> {
+    fn press(&mut self, key: &KeyEvent, input: &Input, state: &State, now: Instant) -> Vec<UiAction> {
         self.notice = None;
+        if self.goal.is_some() {
+            return self.edit_goal(key).into_iter().collect();
+        }
         let is_menu_key = keys::is_menu_key(key, self.preferences.menu_key);
         let is_yes = keys::plain_character(key) == Some('y');
         match (self.question.take(), self.focus) {
             (Some(Question::Stop), _) if is_yes => vec![UiAction::Control(Control::Stop)],
             (Some(Question::Release), _) if is_yes => vec![UiAction::Control(Control::Release)],
             (Some(Question::Stop | Question::Release), _) => Vec::new(),
-            (Some(Question::Menu), _) if is_menu_key => self.send_to_agent(&Event::Key(*key)),
-            (Some(Question::Menu), _) => self.run_bound_command(key),
+            (Some(Question::Menu), _) if is_menu_key => self.send_to_agent(input),
+            (Some(Question::Menu), _) => self.run_bound_command(key, state),
             (None, _) if is_menu_key => {
                 self.question = Some(Question::Menu);
                 Vec::new()
             }
             // An agent in another terminal gets no keys from here, so commands need no menu key.
-            (None, Focus::Agent) if !state.has_screen() => self.run_bound_command(key),
-            (None, Focus::Agent) => self.send_to_agent(&Event::Key(*key)),
+            (None, Focus::Agent) if !state.has_screen() => self.run_bound_command(key, state),
+            (None, Focus::Agent) => self.send_to_agent(input),
             (None, Focus::Form) => match self.form.as_mut().map(|form| form.press(key, now)) {
                 Some(FormAction::Answer(answer)) => vec![UiAction::Control(Control::Answer(answer))],
                 Some(FormAction::Preview) => vec![UiAction::Control(Control::Rescan), UiAction::Preview],
                 Some(FormAction::Recheck) => vec![UiAction::Control(Control::Recheck)],
                 Some(FormAction::FreezeJobs) => vec![UiAction::Control(Control::FreezeJobs)],
-                Some(FormAction::Command(command)) => self.run_command(command),
+                Some(FormAction::Command(command)) => self.run_command(command, state),
                 Some(FormAction::Notice(notice)) => {
-                    self.notice = Some(notice.to_owned());
+                    self.notice = Some(notice);
                     Vec::new()
                 }
                 Some(FormAction::Nothing) | None => Vec::new(),
             },
-            (None, Focus::Panel(Panel::Ledger)) => {
-                self.correct(key, state).unwrap_or_else(|| self.browse(key))
+            (None, Focus::Review) if self.review.as_mut().is_some_and(|review| review.press(key)) => {
+                Vec::new()
             }
-            (None, Focus::Scrollback | Focus::Panel(_)) => self.browse(key),
+            (None, Focus::Review) => self.move_to(self.default_focus()),
+            (None, Focus::Panel(Panel::Ledger)) => {
+                self.correct(key, state).unwrap_or_else(|| self.browse(key, state))
+            }
+            (None, Focus::Scrollback | Focus::Panel(_)) => self.browse(key, state),
         }
     }
 
@@ -187,19 +225,20 @@ impl Dashboard {
             self.scroll = 0;
             return Some(Vec::new());
         }
+        let typed = keys::plain_character(key)?;
         let (_, correction, _) =
-            keys::CORRECTIONS.iter().find(|(letter, ..)| Some(*letter) == keys::plain_character(key))?;
+            keys::corrections().into_iter().find(|(letter, ..)| letter.starts_with(typed))?;
         self.hypothesis = Some(chosen);
-        Some(vec![UiAction::Control(Control::Correct(chosen, *correction))])
+        Some(vec![UiAction::Control(Control::Correct(chosen, correction))])
     }
 
-    fn browse(&mut self, key: &KeyEvent) -> Vec<UiAction> {
+    fn browse(&mut self, key: &KeyEvent, state: &State) -> Vec<UiAction> {
         if matches!(key.code, KeyCode::Esc | KeyCode::Enter | KeyCode::Char('q')) {
             return self.move_to(self.default_focus());
         }
-        match keys::scroll_distance(key, Layout::of(self.area).body.height) {
+        match keys::scroll_distance(key, self.layout().body.height) {
             Some(lines) => self.scroll_by(lines),
-            None => self.run_bound_command(key),
+            None => self.run_bound_command(key, state),
         }
     }
 
@@ -211,16 +250,31 @@ impl Dashboard {
         Vec::new()
     }
 
-    fn run_bound_command(&mut self, key: &KeyEvent) -> Vec<UiAction> {
-        keys::command(key).map(|command| self.run_command(command)).unwrap_or_default()
+    fn run_bound_command(&mut self, key: &KeyEvent, state: &State) -> Vec<UiAction> {
+        keys::command(key).map(|command| self.run_command(command, state)).unwrap_or_default()
     }
 
-    fn run_command(&mut self, command: Command) -> Vec<UiAction> {
+    fn run_command(&mut self, command: Command, state: &State) -> Vec<UiAction> {
         match command {
             Command::Pause if self.form.is_some() => return self.move_to(Focus::Form),
             Command::Pause => return vec![UiAction::Control(Control::Pause)],
             Command::Agent => return self.move_to(Focus::Agent),
             Command::Open(panel) => return self.move_to(Focus::Panel(panel)),
+            Command::Review => return vec![UiAction::OpenReview],
+            Command::NewTask => self.goal = Some(GoalEditor { editor: Editor::new(""), is_new_task: true }),
+            Command::RenameGoal => {
+                let editor = Editor::new(state.task.goal.as_deref().unwrap_or_default());
+                self.goal = Some(GoalEditor { editor, is_new_task: false });
+            }
+            Command::Sidebar if Layout::of(self.area, true).sidebar.is_empty() => {
+                self.notice = Some(
+                    "The terminal is too narrow for the sidebar. Keys 1 to 4 show its panels.".to_owned(),
+                );
+            }
+            Command::Sidebar => {
+                self.preferences.sidebar = !self.preferences.sidebar;
+                return self.resize_agent();
+            }
             Command::Detach => return vec![UiAction::Detach],
             Command::Scrollback if self.screen.modes().is_alternate_screen() => {
                 self.notice =
@@ -231,9 +285,12 @@ impl Dashboard {
             Command::Zoom => self.notice = Some("Choose a panel to zoom first, with 1 to 4.".to_owned()),
             Command::Mouse => {
                 self.preferences.mouse = !self.preferences.mouse;
-                let owner =
-                    if self.preferences.mouse { "the dashboard and the agent" } else { "your terminal" };
-                self.notice = Some(format!("The mouse now goes to {owner}."));
+                let notice = if self.preferences.mouse {
+                    "The mouse now goes to the dashboard and the agent."
+                } else {
+                    "The mouse now goes to your terminal."
+                };
+                self.notice = Some(notice.to_owned());
             }
             Command::Release => self.question = Some(Question::Release),
             Command::Stop => self.question = Some(Question::Stop),
@@ -243,6 +300,7 @@ impl Dashboard {
 
     fn move_to(&mut self, focus: Focus) -> Vec<UiAction> {
         self.focus = focus;
+        self.review = None;
         self.hypothesis = None;
         self.is_zoomed &= matches!(focus, Focus::Panel(_));
         self.scroll = if focus == Focus::Panel(Panel::Timeline) { usize::MAX } else { 0 };
@@ -258,12 +316,12 @@ impl Dashboard {
         match self.focus {
             Focus::Agent | Focus::Scrollback => false,
             Focus::Panel(panel) => self.is_zoomed || layout.sidebar.iter().all(|(shown, _)| *shown != panel),
-            Focus::Form => true,
+            Focus::Form | Focus::Review => true,
         }
     }
 
-    fn on_mouse(&mut self, mouse: &MouseEvent) -> Vec<UiAction> {
-        let layout = Layout::of(self.area);
+    fn on_mouse(&mut self, mouse: &MouseEvent, input: &Input) -> Vec<UiAction> {
+        let layout = self.layout();
         let place = Position::new(mouse.column, mouse.row);
         let modes = self.screen.modes();
         let wheel = match mouse.kind {
@@ -280,21 +338,25 @@ impl Dashboard {
                 Vec::new()
             }
             (_, Some((panel, _)), _) if is_click => self.move_to(Focus::Panel(*panel)),
+            (Some(lines), _, Focus::Review) => {
+                self.review.iter_mut().for_each(|review| review.scroll(lines));
+                Vec::new()
+            }
             (Some(lines), _, Focus::Panel(_) | Focus::Scrollback) => self.scroll_by(lines),
             (Some(lines), None, Focus::Agent) if !modes.wants_mouse() && !modes.is_alternate_screen() => {
                 self.scroll_by(lines)
             }
-            (_, _, Focus::Agent) => self.send_to_agent(&Event::Mouse(*mouse)),
+            (_, _, Focus::Agent) => self.send_to_agent(input),
             _ if is_click && !self.is_covered(&layout) => self.move_to(Focus::Agent),
             _ => Vec::new(),
         }
     }
 
-    fn send_to_agent(&self, event: &Event) -> Vec<UiAction> {
-        let Some(bytes) = encode(event, self.screen.modes(), Layout::of(self.area).agent) else {
+    fn send_to_agent(&self, input: &Input) -> Vec<UiAction> {
+        let Some(bytes) = encode(input, self.screen.modes(), self.layout().agent) else {
             return Vec::new();
         };
-        let mut actions = if matches!(event, Event::Key(_) | Event::Paste(_)) {
+        let mut actions = if matches!(input.event, None | Some(Event::Key(_) | Event::Paste(_))) {
             self.scroll_to_bottom()
         } else {
             Vec::new()

@@ -3,13 +3,13 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::symbols::border;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Clear, Padding, Paragraph};
 
 use super::dashboard::{Dashboard, Focus};
 use super::layout::Layout;
 use super::panels::{Panel, Scene};
-use super::typeset::fit;
+use super::typeset::{fit, key_hints};
 use super::{bars, too_small};
 use crate::state::State;
 
@@ -21,7 +21,7 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, now: u6
     if too_small::draw_if_needed(frame, too_small::SCREEN, frame.area()) {
         return;
     }
-    let layout = Layout::of(frame.area());
+    let layout = Layout::of(frame.area(), dashboard.preferences.sidebar);
     let is_covered = dashboard.is_covered(&layout);
     let theme = &dashboard.preferences.theme;
     let focus = dashboard.focus;
@@ -34,13 +34,16 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, now: u6
             0
         },
         now,
-        diff: dashboard.diff.as_ref(),
+
         menu_key: dashboard.preferences.menu_key,
         hypothesis: dashboard.hypothesis,
     };
     let has_sidebar = !layout.sidebar.is_empty();
     frame.render_widget(bars::header(&scene, has_sidebar, layout.header.width.into()), layout.header);
-    frame.render_widget(bars::footer(&scene, dashboard, layout.footer.width.into()), layout.footer);
+    frame.render_widget(
+        bars::footer(&scene, dashboard, has_sidebar, layout.footer.width.into()),
+        layout.footer,
+    );
 
     if state.has_screen() {
         frame.render_widget(&dashboard.screen, layout.agent);
@@ -58,35 +61,39 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, now: u6
             frame.render_widget(Clear, layout.body);
             draw_panel(frame, &scene, panel, Block::bordered(), layout.body, Some(&mut dashboard.scroll));
         }
-        (Focus::Agent, _) if dashboard.question.is_none() && state.has_screen() => {
-            if let Some(cursor) = dashboard.screen.cursor_within(layout.agent) {
-                frame.set_cursor_position(cursor);
-            }
+        (Focus::Review, _) => {
+            dashboard.review.iter_mut().for_each(|review| review.draw(frame, layout.body, theme))
         }
         _ => {}
+    }
+    if let Some(goal) = &mut dashboard.goal {
+        let label = if goal.is_new_task { tr!("New task (its goal, or just Enter):") } else { tr!("Goal:") };
+        goal.editor.draw_in_line(frame, Span::styled(format!(" {label}"), theme.accent), layout.footer);
     }
 }
 
 /// Draws a note and the timeline, for an agent whose own screen is in another terminal.
 fn draw_in_place_of_screen(frame: &mut Frame, scene: &Scene, area: Rect) {
     let launch = &scene.state.launch;
-    let attached;
-    let remarks = match launch.attached {
-        Some(target) => {
-            let process = target.pid.map_or("by its log".to_owned(), |pid| format!("process {pid}"));
-            attached = format!(" Attached to {}, {process}.", launch.agent);
-            [&attached, " p pause  d diff  q leave the dashboard  l let it go  x stop it  ? help"]
-        }
-        None if launch.part_of.is_some() => [
-            " A task of a plan. What its agent prints is in the run's folder.",
-            " Keys need no menu key here, and q goes back.",
-        ],
-        None => {
-            [" The agent's own screen is in the terminal that started it.", " Keys need no menu key here."]
-        }
+    let agent = &launch.agent;
+    let remark = match launch.attached.map(|target| target.pid) {
+        Some(Some(pid)) => format!("Attached to {agent}, process {pid}."),
+        Some(None) => format!("Attached to {agent}, by its log."),
+        None if launch.part_of.is_some() => "This run is a task of a plan.".to_owned(),
+        None => "The agent's own screen is in the terminal that started it.".to_owned(),
     };
-    let mut lines: Vec<Line> =
-        remarks.iter().map(|remark| Line::styled(fit(remark, area.width.into()), scene.theme.dim)).collect();
+    let mut keys = vec![
+        ("p", tr!("pause")),
+        ("d", tr!("review")),
+        ("q", tr!("leave")),
+        ("x", tr!("stop")),
+        ("?", tr!("all keys")),
+    ];
+    keys.extend(launch.attached.map(|_| ("l", tr!("end the budget"))));
+    let mut lines = vec![
+        Line::styled(fit(&format!(" {remark}"), area.width.into()), scene.theme.dim),
+        Line::from(key_hints(&keys, scene.theme, area.width.into())),
+    ];
     lines.push(Line::default());
     let room = usize::from(area.height).saturating_sub(lines.len());
     lines.extend(Panel::Timeline.lines(scene, usize::from(area.width).saturating_sub(1), room));

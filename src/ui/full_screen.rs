@@ -1,10 +1,9 @@
-//! The user's terminal for the list and for a plan's dashboard: whole frames out, one key at a time in.
+//! The user's terminal for the list, the review and a plan's dashboard: whole frames out, one key at a time in.
 
 use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use crossterm::cursor::SetCursorStyle;
 use crossterm::event::{self, KeyEvent, KeyEventKind};
 use ratatui::Frame;
 
@@ -25,7 +24,8 @@ impl FullScreen {
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
-        self.canvas.paint(SetCursorStyle::DefaultUserShape, draw)
+        self.canvas.paint(draw)?;
+        self.canvas.finish(None)
     }
 
     /// The bytes are written with the next frame.

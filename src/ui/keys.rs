@@ -10,6 +10,10 @@ pub enum Command {
     Pause,
     Agent,
     Open(Panel),
+    Review,
+    NewTask,
+    RenameGoal,
+    Sidebar,
     Zoom,
     Scrollback,
     Mouse,
@@ -30,44 +34,71 @@ const fn bind(key: char, command: Command, menu_label: Option<&'static str>, hel
     Binding { key, command, menu_label, help }
 }
 
-pub const BINDINGS: [Binding; 14] = [
-    bind('p', Command::Pause, Some("pause"), "Pause the agent, or return to the open form"),
-    bind('d', Command::Open(Panel::Diff), Some("diff"), "Show what the agent has changed in this task"),
-    bind('0', Command::Agent, Some("agent"), "Show the agent, and type to it"),
-    bind(
-        '1',
-        Command::Open(Panel::Budget),
-        Some("budget"),
-        "Budget: every counter, the waste, the evidence and any warnings",
-    ),
-    bind(
-        '2',
-        Command::Open(Panel::Ledger),
-        None,
-        "Ledger: what has failed and what was tried, which you can correct",
-    ),
-    bind('3', Command::Open(Panel::Files), None, "Files that the agent has changed"),
-    bind('4', Command::Open(Panel::Timeline), None, "Timeline of the agent's calls"),
-    bind('z', Command::Zoom, None, "Zoom the panel in or out"),
-    bind('[', Command::Scrollback, Some("scroll"), "Scroll back through the agent's output"),
-    bind('m', Command::Mouse, None, "Give the mouse to your terminal, to select text, or take it back"),
-    bind('q', Command::Detach, Some("detach"), "Leave; the run goes on, and `supervise open` returns to it"),
-    bind('l', Command::Release, None, "Let an attached agent go on with no budget, after asking"),
-    bind('x', Command::Stop, Some("stop"), "Stop the run, after asking"),
-    bind('?', Command::Open(Panel::Help), Some("help"), "Show this help"),
-];
+pub fn bindings() -> [Binding; 17] {
+    [
+        bind('p', Command::Pause, Some(tr!("pause")), tr!("Pause the agent, or return to the open form")),
+        bind(
+            'd',
+            Command::Review,
+            Some(tr!("review")),
+            tr!("Review the changes task by task, and revert any of them"),
+        ),
+        bind('n', Command::NewTask, Some(tr!("new task")), tr!("Start a new task")),
+        bind('g', Command::RenameGoal, Some(tr!("goal")), tr!("Rename the goal of this task")),
+        bind('0', Command::Agent, None, tr!("Show the agent, and type to it")),
+        bind(
+            '1',
+            Command::Open(Panel::Budget),
+            Some(tr!("budget")),
+            tr!("Budget: every counter, the evidence and any warnings"),
+        ),
+        bind(
+            '2',
+            Command::Open(Panel::Ledger),
+            None,
+            tr!("Failures: what has failed and what was tried, which you can correct"),
+        ),
+        bind('3', Command::Open(Panel::Files), None, tr!("Files that the agent has changed in this task")),
+        bind('4', Command::Open(Panel::Timeline), None, tr!("Timeline of the agent's calls")),
+        bind('s', Command::Sidebar, None, tr!("Hide or show the sidebar, in a wide terminal")),
+        bind('z', Command::Zoom, None, tr!("Zoom the panel in or out")),
+        bind('[', Command::Scrollback, None, tr!("Scroll back through the agent's output")),
+        bind(
+            'm',
+            Command::Mouse,
+            None,
+            tr!("Give the mouse to your terminal, to select text, or take it back"),
+        ),
+        bind(
+            'q',
+            Command::Detach,
+            Some(tr!("leave")),
+            tr!("Leave. The run goes on, and `supervise open` returns to it"),
+        ),
+        bind('l', Command::Release, None, tr!("Let an attached agent go on with no budget, after asking")),
+        bind('x', Command::Stop, Some(tr!("stop")), tr!("Stop the run, after asking")),
+        bind('?', Command::Open(Panel::Help), Some(tr!("all keys")), tr!("Show this help")),
+    ]
+}
 
 /// The ledger's keys, for the selected hypothesis. They are capitals, to differ from the form's keys.
-pub const CORRECTIONS: [(char, Correction, &str); 4] = [
-    ('N', Correction::NotARetry, "not a retry"),
-    ('R', Correction::RuledOut, "rule out"),
-    ('S', Correction::Solved, "solved"),
-    ('O', Correction::Open, "open"),
-];
+pub fn corrections() -> [(&'static str, Correction, &'static str); 4] {
+    [
+        ("N", Correction::NotARetry, tr!("not a retry")),
+        ("R", Correction::RuledOut, tr!("rule out")),
+        ("S", Correction::Solved, tr!("solved")),
+        ("O", Correction::Open, tr!("open again")),
+    ]
+}
 
 pub fn command(key: &KeyEvent) -> Option<Command> {
     let typed = plain_character(key)?;
-    BINDINGS.iter().find(|binding| binding.key == typed).map(|binding| binding.command)
+    bindings().iter().find(|binding| binding.key == typed).map(|binding| binding.command)
+}
+
+/// Whether the key closes a page.
+pub fn is_back(key: &KeyEvent) -> bool {
+    key.code == KeyCode::Esc || plain_character(key) == Some('q')
 }
 
 pub fn plain_character(key: &KeyEvent) -> Option<char> {
@@ -86,7 +117,7 @@ pub fn is_menu_key(key: &KeyEvent, menu_key: char) -> bool {
 }
 
 pub fn menu_key_name(menu_key: char) -> String {
-    format!("^{}", menu_key.to_ascii_uppercase())
+    format!("Ctrl-{}", menu_key.to_ascii_uppercase())
 }
 
 /// How many lines down a key scrolls a view that is `page` lines high.

@@ -1,4 +1,4 @@
-//! The dashboard's layout. The agent's size depends only on the terminal's size, so no overlay resizes it.
+//! The dashboard's layout. The agent's size depends only on the terminal and the sidebar, so no overlay resizes it.
 
 use ratatui::layout::{Constraint, Layout as Split, Rect};
 
@@ -8,8 +8,8 @@ use crate::terminal::Size;
 
 const SIDEBAR_FROM_COLUMNS: u16 = 120;
 const SIDEBAR_WIDTH: u16 = 40;
-/// A line for each gauge, the title, and the two windows of the quota.
-const BUDGET_HEIGHT: u16 = Counter::ALL.len() as u16 + 3;
+/// A line for each gauge, the title, the recent spending, and the two windows of the quota.
+const BUDGET_HEIGHT: u16 = Counter::ALL.len() as u16 + 4;
 
 pub struct Layout {
     pub header: Rect,
@@ -21,10 +21,10 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(area: Rect) -> Self {
+    pub fn of(area: Rect, wants_sidebar: bool) -> Self {
         let [header, body, footer] =
             Split::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(area);
-        if area.width < SIDEBAR_FROM_COLUMNS {
+        if !wants_sidebar || area.width < SIDEBAR_FROM_COLUMNS {
             return Self { header, body, agent: body, sidebar: Vec::new(), footer };
         }
         let [agent, sidebar] =

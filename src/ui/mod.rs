@@ -7,7 +7,9 @@
 mod bars;
 mod canvas;
 mod dashboard;
+mod diff_view;
 mod draw;
+mod editor;
 mod form;
 mod full_screen;
 mod keys;
@@ -15,7 +17,9 @@ mod layout;
 mod list;
 mod panels;
 pub mod plan;
+mod preview;
 mod quota;
+pub mod review;
 #[cfg(test)]
 mod tests;
 mod too_small;
@@ -26,26 +30,30 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use crossterm::event::Event;
 use ratatui::layout::Rect;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::canvas::Canvas;
+use self::canvas::{AgentView, Canvas};
 use self::dashboard::{Dashboard, Focus, UiAction};
-use self::form::Preview;
 use self::layout::Layout;
-pub use self::list::browse;
+use self::preview::Preview;
+use self::review::Review;
 use crate::config::Theme;
 use crate::facts::{Cause, Outcome};
 use crate::host::protocol::{Control, FromViewer, Request, ToViewer, line};
 use crate::host::{client, wall_clock};
 use crate::recovery::RestorePoints;
+use crate::report::pause_notification;
 use crate::state::StoredRun;
-use crate::terminal::{Capabilities, Damage, Events, Passthrough, Session, Size, through_tmux};
+use crate::terminal::{
+    Capabilities, Damage, Events, Input, KeyboardModes, Passthrough, Session, Size, through_tmux,
+};
 use crate::text::one_line;
+
+pub use self::list::browse;
 
 const CLOCK_TICK: Duration = Duration::from_secs(1);
 
@@ -54,6 +62,7 @@ pub struct Preferences {
     pub theme: Theme,
     pub menu_key: char,
     pub mouse: bool,
+    pub sidebar: bool,
     pub notifies: bool,
 }
 
@@ -69,8 +78,8 @@ impl Preferences {
 }
 
 /// The part of the user's terminal that the agent gets.
-pub fn agent_size() -> Result<Size> {
-    Ok(Layout::of(terminal_area()?).agent_size())
+pub fn agent_size(preferences: &Preferences) -> Result<Size> {
+    Ok(Layout::of(terminal_area()?, preferences.sidebar).agent_size())
 }
 
 /// Returns when the run's host has gone, or the person has left.
@@ -109,7 +118,9 @@ async fn run_session(
     };
     let area = terminal_area()?;
     // If the host has exited, the loop below sees the end of its messages.
-    let _ = host.write_all(&line(&Request::View(Layout::of(area).agent_size(), capabilities))).await;
+    let _ = host
+        .write_all(&line(&Request::View(Layout::of(area, preferences.sidebar).agent_size(), capabilities)))
+        .await;
     let (mut terminated, mut interrupted) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut session = DashboardSession {
@@ -155,9 +166,9 @@ async fn run_session(
 }
 
 impl DashboardSession<'_> {
-    async fn handle(&mut self, event: &Event) -> Result<()> {
+    async fn handle(&mut self, input: &Input) -> Result<()> {
         let agent_had_focus = self.agent_has_focus();
-        let actions = self.dashboard.handle(event, &self.run.state, Instant::now());
+        let actions = self.dashboard.handle(input, &self.run.state, Instant::now());
         if agent_had_focus && matches!(actions[..], [UiAction::Send(FromViewer::Input(_))]) {
             self.damage = None;
         }
@@ -169,9 +180,9 @@ impl DashboardSession<'_> {
 
     /// Whether the agent has the keys and the cursor, and no question or notice is open.
     fn agent_has_focus(&self) -> bool {
-        let Dashboard { focus, question, notice, area, .. } = &self.dashboard;
+        let Dashboard { question, notice, area, .. } = &self.dashboard;
         let is_drawn = self.canvas.covers(*area) && too_small::has_room(*area, too_small::SCREEN);
-        is_drawn && *focus == Focus::Agent && question.is_none() && notice.is_none()
+        is_drawn && self.dashboard.types_to_agent() && question.is_none() && notice.is_none()
     }
 
     async fn on_host_message(&mut self, message: &str) -> Result<()> {
@@ -183,7 +194,11 @@ impl DashboardSession<'_> {
             ToViewer::Alert(alert) => {
                 if let Some(text) = &alert {
                     self.forward(&Passthrough::Bell)?;
-                    self.notify("paused", text)?;
+                    self.notify(format!(
+                        "supervise paused run {}. {}",
+                        self.run.dir.id,
+                        one_line(text, 160)
+                    ))?;
                 }
                 self.alert = alert;
                 self.dashboard.notice = None;
@@ -194,7 +209,7 @@ impl DashboardSession<'_> {
                 self.terminal.suspend()?;
                 self.canvas.clear()?;
                 self.dashboard.area = terminal_area()?;
-                self.send(FromViewer::Resize(Layout::of(self.dashboard.area).agent_size())).await;
+                self.send(FromViewer::Resize(self.dashboard.layout().agent_size())).await;
                 self.send(FromViewer::Resume).await;
             }
         }
@@ -206,6 +221,7 @@ impl DashboardSession<'_> {
         let pauses_before = self.run.state.pauses.len();
         let was_waiting = self.run.state.wait().is_some();
         self.run.refresh()?;
+        self.dashboard.review.iter_mut().for_each(Review::refresh);
         // Only a person ends a wait early, so the form that then returns needs no bell.
         let is_same_pause = was_waiting && self.run.state.pauses.len() == pauses_before;
         if self.dashboard.follow(&self.run.state, Instant::now()) && !is_same_pause {
@@ -214,21 +230,23 @@ impl DashboardSession<'_> {
             if let Some(pause) = self.run.state.open_pause()
                 && pause.reasons.iter().any(|reason| reason.cause != Cause::Manual)
             {
-                // A notification can show on a locked screen, so it holds none of the agent's text.
-                self.notify("paused", &format!("Reason: {}.", pause.cause_keys().join(", ")))?;
+                self.notify(pause_notification(&self.run.dir.id, pause))?;
             }
         }
         if let Some(ending) = &self.run.state.ending
             && !had_ended
             && !matches!(ending.outcome, Outcome::Stopped | Outcome::Released)
         {
-            self.notify("ended", &format!("Outcome: {}.", ending.outcome.key()))?;
+            self.notify(format!(
+                "supervise ended run {}. Outcome: {}.",
+                self.run.dir.id,
+                ending.outcome.label()
+            ))?;
         }
         Ok(())
     }
 
-    fn notify(&mut self, verb: &str, why: &str) -> io::Result<()> {
-        let text = format!("supervise {verb} run {}. {}", self.run.dir.id, one_line(why, 160));
+    fn notify(&mut self, text: String) -> io::Result<()> {
         self.canvas.output().write_all(&self.dashboard.preferences.notification(text))
     }
 
@@ -248,6 +266,10 @@ impl DashboardSession<'_> {
                     form.preview = preview;
                 }
             }
+            UiAction::OpenReview => match Review::open(&self.run.dir) {
+                Ok(review) => (self.dashboard.review, self.dashboard.focus) = (Some(review), Focus::Review),
+                Err(error) => self.dashboard.notice = Some(format!("{error:#}")),
+            },
             UiAction::Detach => self.has_left = true,
         }
         Ok(())
@@ -267,12 +289,18 @@ impl DashboardSession<'_> {
     }
 
     fn draw(&mut self) -> Result<()> {
-        let Dashboard { preferences, screen, area, .. } = &self.dashboard;
+        let Dashboard { preferences, screen, .. } = &self.dashboard;
+        let has_agents_keys = self.dashboard.types_to_agent() && self.run.state.has_screen();
+        self.terminal.set_keyboard(if has_agents_keys {
+            screen.modes().keyboard
+        } else {
+            KeyboardModes::OURS
+        })?;
         self.terminal.set_mouse(preferences.mouse, screen.modes().wants_mouse_motion())?;
         match &self.damage {
             None => Ok(()),
             Some(Damage::Rows(rows)) if self.agent_has_focus() => {
-                Ok(self.canvas.repaint_rows(screen, Layout::of(*area).agent, rows)?)
+                Ok(self.canvas.repaint_rows(screen, self.dashboard.layout().agent, rows)?)
             }
             Some(_) => self.draw_everything(),
         }
@@ -281,9 +309,17 @@ impl DashboardSession<'_> {
     fn draw_everything(&mut self) -> Result<()> {
         let state = &self.run.state;
         let dashboard = &mut self.dashboard;
-        dashboard.load_diff(state, || self.run.diff(&state.task.spent.files));
         dashboard.notice = self.alert.clone().or(dashboard.notice.take());
-        let cursor_style = dashboard.screen.cursor_style();
-        Ok(self.canvas.paint(cursor_style, |frame| draw::draw(frame, dashboard, state, wall_clock()))?)
+        self.canvas.paint(|frame| draw::draw(frame, dashboard, state, wall_clock()))?;
+        let layout = dashboard.layout();
+        let is_shown = state.has_screen()
+            && !dashboard.is_covered(&layout)
+            && too_small::has_room(dashboard.area, too_small::SCREEN);
+        let has_cursor = dashboard.types_to_agent() && dashboard.question.is_none();
+        Ok(self.canvas.finish(is_shown.then_some(AgentView {
+            screen: &dashboard.screen,
+            area: layout.agent,
+            has_cursor,
+        }))?)
     }
 }

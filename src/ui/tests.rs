@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::style::Color;
@@ -12,9 +11,9 @@ use super::*;
 use crate::config::{Dirs, load_theme};
 use crate::engine::Answer;
 use crate::engine::tests::{Run, failing};
-use crate::facts::{Correction, Decision, FieldName, Observation, POINT, Window, WindowUse};
+use crate::facts::{Correction, Counter, Decision, FieldName, Observation, POINT, Window, WindowUse};
 use crate::report::clock::{moment, short_moment};
-use crate::terminal::{Emulator, View};
+use crate::terminal::{Decoder, Emulator, View};
 use crate::text::plain_text;
 
 const MINUTE: u64 = 60_000;
@@ -78,9 +77,11 @@ impl Fixture {
         let theme =
             load_theme(&Dirs { state: "/none".into(), config: "/none".into() }, None, no_color).unwrap();
         let area = Rect::new(0, 0, columns, rows);
-        let mut dashboard =
-            Dashboard::new(Preferences { theme, menu_key: '\\', mouse: true, notifies: true }, area);
-        let mut agent = Emulator::new(Layout::of(area).agent_size(), Capabilities::default());
+        let mut dashboard = Dashboard::new(
+            Preferences { theme, menu_key: '\\', mouse: true, sidebar: true, notifies: true },
+            area,
+        );
+        let mut agent = Emulator::new(Layout::of(area, true).agent_size(), Capabilities::default());
         agent.feed("> Fix the order test\r\n\r\n* Edited 税率.py".as_bytes());
         dashboard.screen.apply(agent.frame(&mut View::default()).unwrap());
         let now = Instant::now();
@@ -95,16 +96,8 @@ impl Fixture {
     /// Types a key every 100 ms, and returns any answer that this gives.
     fn type_keys(&mut self, keys: &str) -> Option<Answer> {
         let actions = keys.chars().flat_map(|key| {
-            let key = match key {
-                '\r' => KeyCode::Enter.into(),
-                '\t' => KeyCode::Tab.into(),
-                '\x1b' => KeyCode::Esc.into(),
-                '\x15' => KeyEvent::new(KeyCode::Char('u'), KeyModifiers::CONTROL),
-                '\x1c' => KeyEvent::new(KeyCode::Char('4'), KeyModifiers::CONTROL),
-                letter => KeyCode::Char(letter).into(),
-            };
             self.now += Duration::from_millis(100);
-            self.dashboard.handle(&Event::Key(key), self.run.state(), self.now)
+            self.dashboard.handle(&Decoder::all_of(&key.to_string())[0], self.run.state(), self.now)
         });
         actions
             .filter_map(|action| {
@@ -173,9 +166,9 @@ fn a_wait_opens_no_form_and_leaves_the_keys_to_the_agent_but_for_the_pause_key()
     let mut fixture = Fixture::new(waiting(), (80, 24), false);
     let screen = without_times(&fixture.draw());
     assert!(screen.contains(" WAITING ") && screen.contains("> Fix the order test"), "{screen}");
-    assert!(screen.contains(r"Waits for the reset at TTTTT; ^\ p shows the form"), "{screen}");
+    assert!(screen.contains(r"Waits for the reset at TTTTT; Ctrl-\ p shows the form"), "{screen}");
     let press = |fixture: &mut Fixture| {
-        fixture.dashboard.handle(&Event::Key(KeyCode::Char('p').into()), fixture.run.state(), fixture.now)
+        fixture.dashboard.handle(&Decoder::all_of("p")[0], fixture.run.state(), fixture.now)
     };
     assert!(matches!(press(&mut fixture)[..], [UiAction::Send(FromViewer::Input(_))]));
     fixture.type_keys("\x1c");
@@ -210,7 +203,7 @@ pub fn assert_drawn(screen: &TestBackend, least: ratatui::layout::Size) {
 
 #[test]
 fn every_view_fits_every_size_or_says_that_it_does_not() {
-    for keys in ["0", "1", "2", "3", "4", "d", "?", "", "rnote", "\t", "f", "b"] {
+    for keys in ["0", "1", "2", "3", "4", "?", "", " ", "c5", "\x1cg", "rnote", "\t", "f", "b"] {
         let mut run = failing_run(&[], 3);
         run.write("a\x1b[2J\u{9b}2J\u{202e}\n.py", 1, "\x1b]0;title\x07");
         let mut fixture = Fixture::new(run, (80, 24), false);
@@ -284,6 +277,47 @@ fn any_field_can_be_edited_and_only_edits_are_sent() {
 }
 
 #[test]
+fn continue_allows_a_little_or_a_number_or_the_rest_of_the_task() {
+    let limit_after = |press: &dyn Fn(&mut Fixture)| {
+        let mut fixture = Fixture::paused(&[]);
+        fixture.type_keys("c");
+        press(&mut fixture);
+        let answer = fixture.type_keys("\r").unwrap();
+        fixture.run.answer(answer).unwrap();
+        fixture.run.state().limits.get(Counter::Retries)
+    };
+    assert_eq!(limit_after(&|_| {}), Some(5));
+    assert_eq!(limit_after(&|fixture| _ = fixture.type_keys("10")), Some(13));
+    let left = &Decoder::all_of("\x1b[D")[0];
+    assert_eq!(limit_after(&|it| _ = it.dashboard.handle(left, it.run.state(), it.now)), None);
+    assert!(Fixture::paused(&[]).type_keys("c0\r").is_none());
+}
+
+#[test]
+fn a_long_field_can_be_read_whole_and_a_long_note_stays_in_view() {
+    let mut run = Run::new(&["limits.steps=1", &format!("task.goal={} THE-END", "A long goal.".repeat(50))]);
+    while run.run("true") {}
+    let mut fixture = Fixture::new(run, (80, 24), false);
+    assert!(!fixture.draw().to_string().contains("THE-END"));
+    for keys in [" ", "\x1b\t"] {
+        fixture.type_keys(keys);
+        assert!(fixture.draw().to_string().contains("THE-END"), "{}", fixture.draw());
+    }
+    fixture.type_keys(&format!("\x1brFIRST {}LAST", "word ".repeat(90)));
+    let screen = fixture.draw().to_string();
+    assert!(screen.contains("FIRST") && screen.contains("LAST") && screen.contains("s  Stop"), "{screen}");
+}
+
+#[test]
+fn hiding_the_sidebar_gives_the_agent_its_columns() {
+    let mut fixture = Fixture::new(failing_run(&[], 1), (160, 48), false);
+    fixture.type_keys("\x1c");
+    let actions = fixture.dashboard.handle(&Decoder::all_of("s")[0], fixture.run.state(), fixture.now);
+    assert!(matches!(actions[..], [UiAction::Send(FromViewer::Resize(Size { columns: 160, rows: 46 }))]));
+    assert!(!fixture.draw().to_string().contains("Timeline"));
+}
+
+#[test]
 fn a_required_reason_must_be_typed() {
     let mut fixture = Fixture::paused(&["checkpoint.require_reason=true"]);
     assert!(fixture.type_keys("c\r").is_none());
@@ -306,8 +340,7 @@ fn the_ledger_shows_each_diff_and_takes_corrections() {
     let mut fixture = Fixture::paused(&[]);
     fixture.type_keys("2");
     insta::assert_snapshot!("ledger_80x24", fixture.draw());
-    let actions =
-        fixture.dashboard.handle(&Event::Key(KeyCode::Char('N').into()), fixture.run.state(), fixture.now);
+    let actions = fixture.dashboard.handle(&Decoder::all_of("N")[0], fixture.run.state(), fixture.now);
     assert!(matches!(actions[..], [UiAction::Control(Control::Correct(1, Correction::NotARetry))]));
     fixture.type_keys("1");
     insta::assert_snapshot!("budget_80x24", fixture.draw());

@@ -12,7 +12,9 @@ pub struct TypingGuard {
 
 impl TypingGuard {
     /// Shown in place of the key hints, so that the person knows why a key was ignored.
-    pub const HINT: &str = "keys count once you stop typing";
+    pub fn hint() -> &'static str {
+        "Your keys are ignored until you stop typing."
+    }
 
     pub fn start(&mut self, now: Instant) {
         self.ends_at = Some(now + QUIET_TIME);

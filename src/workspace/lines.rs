@@ -23,21 +23,31 @@ const MAX_FILES_WITH_TEXT: usize = 50;
 const MAX_HEADINGS: usize = 3;
 const MAX_HEADING_CHARS: usize = 160;
 
-const CONTEXT_LINES: u32 = 3;
+pub const CONTEXT_LINES: u32 = 3;
 const MAX_DIFF_LINES: usize = 4000;
 /// Keeps one generated file from using up all the lines.
 const MAX_DIFF_LINES_PER_FILE: usize = 1500;
+/// For a file that is shown by itself.
+const MAX_LINES_OF_ONE_DIFF: usize = 50_000;
 const MAX_DIFF_LINE_BYTES: usize = 1000;
 
-pub fn diff(store: &Store, differences: impl Iterator<Item = Difference>) -> Result<Vec<FileDiff>> {
+/// Each difference may come with a text that replaces its new content.
+pub fn diff(
+    store: &Store,
+    differences: impl Iterator<Item = (Difference, Option<Vec<u8>>)>,
+) -> Result<Vec<FileDiff>> {
     let mut lines_left = MAX_DIFF_LINES;
     let mut files = Vec::new();
-    for difference in differences {
-        let file = file_diff(store, &difference, lines_left.min(MAX_DIFF_LINES_PER_FILE))?;
+    for (difference, new_text) in differences {
+        let file = file_diff(store, &difference, new_text, lines_left.min(MAX_DIFF_LINES_PER_FILE))?;
         lines_left = lines_left.saturating_sub(file.lines.len());
         files.push(file);
     }
     Ok(files)
+}
+
+pub fn long_diff(store: &Store, (difference, new_text): (Difference, Option<Vec<u8>>)) -> Result<FileDiff> {
+    file_diff(store, &difference, new_text, MAX_LINES_OF_ONE_DIFF)
 }
 
 /// Describes one snapshot's differences for the journal.
@@ -141,7 +151,12 @@ fn widen(start: &mut u32, lines: &mut u32, later_start: u32, later_lines: u32) {
     *lines = later_start + later_lines.max(1) - *start;
 }
 
-fn file_diff(store: &Store, difference: &Difference, max_lines: usize) -> Result<FileDiff> {
+fn file_diff(
+    store: &Store,
+    difference: &Difference,
+    new_text: Option<Vec<u8>>,
+    max_lines: usize,
+) -> Result<FileDiff> {
     let mut file = FileDiff { path: path_text::escape(&difference.path), ..FileDiff::default() };
     if let Some(old_path) = &difference.renamed_from {
         file.lines.push(format!("@@ renamed from {} @@", path_text::escape(old_path)));
@@ -162,6 +177,7 @@ fn file_diff(store: &Store, difference: &Difference, max_lines: usize) -> Result
         file.lines.extend(remark.map(|remark| format!("@@ {remark} @@")));
         return Ok(file);
     };
+    let new = new_text.unwrap_or(new);
     let patch = patch(&old, &new, CONTEXT_LINES)?;
     if patch.delta().flags().is_binary() {
         file.lines.push("@@ binary file @@".into());
@@ -208,7 +224,7 @@ fn contents(store: &Store, difference: &Difference) -> Result<Option<(Vec<u8>, V
     Ok(read(old)?.zip(read(new)?))
 }
 
-fn patch<'a>(old: &'a [u8], new: &'a [u8], context_lines: u32) -> Result<Patch<'a>> {
+pub fn patch<'a>(old: &'a [u8], new: &'a [u8], context_lines: u32) -> Result<Patch<'a>> {
     let mut options = DiffOptions::new();
     options.context_lines(context_lines).interhunk_lines(0);
     Ok(Patch::from_buffers(old, None, new, None, Some(&mut options))?)

@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use git2::{DiffOptions, ObjectType, Patch};
+use git2::{DiffHunk, ObjectType};
 
 use super::store::{Store, object_id};
-use super::stored;
 use super::tree::{EntryKind, TreeEntry};
-use crate::facts::{BlobId, Reverted};
+use super::{lines, stored};
+use crate::facts::{BlobId, HunkChoice, Reverted};
 
 /// Some lines of the base, and the lines of another version that replace them.
 type Replacement<'a> = (Range<usize>, &'a [&'a [u8]]);
@@ -24,6 +24,11 @@ pub fn revert(store: &Store, present: &BlobId, changes: &[Reverted]) -> Option<(
     for change in changes {
         let (before, wanted) = load(&change.before)?;
         let (after, base) = load(&change.after)?;
+        if let Some(HunkChoice { index, without }) = &change.hunk {
+            let (_, shown) = revert(store, &change.after, without)?;
+            content = merge(&with_one_hunk(&wanted, &shown, *index)?, &content, &wanted)?;
+            continue;
+        }
         content = merge(&base, &content, &wanted)?;
         if permissions == after.permissions {
             permissions = before.permissions;
@@ -32,13 +37,45 @@ pub fn revert(store: &Store, present: &BlobId, changes: &[Reverted]) -> Option<(
     Some((TreeEntry::new(EntryKind::File, permissions, object_id(ObjectType::Blob, &content)), content))
 }
 
+/// `old` with only one hunk of its diff to `new`. The hunks are those that a person was shown.
+fn with_one_hunk(old: &[u8], new: &[u8], index: usize) -> Option<Vec<u8>> {
+    let hunk = Ranges::of(&lines::patch(old, new, lines::CONTEXT_LINES).ok()?.hunk(index).ok()?.0);
+    let mut changed = lines_of(old);
+    changed.get(hunk.old.clone())?;
+    changed.splice(hunk.old, lines_of(new).get(hunk.new)?.iter().copied());
+    Some(changed.concat())
+}
+
+fn lines_of(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|byte| *byte == b'\n').collect()
+}
+
+/// The lines of a hunk on each side, from 0.
+struct Ranges {
+    old: Range<usize>,
+    new: Range<usize>,
+}
+
+impl Ranges {
+    fn of(hunk: &DiffHunk) -> Self {
+        // As in a unified diff, a side with no lines starts at the line before the gap.
+        let range = |start: u32, count: u32| {
+            let first = (start - u32::from(count > 0)) as usize;
+            first..first + count as usize
+        };
+        Self {
+            old: range(hunk.old_start(), hunk.old_lines()),
+            new: range(hunk.new_start(), hunk.new_lines()),
+        }
+    }
+}
+
 /// A three-way merge: applies to `base` the line replacements of both sides. `None` if any two overlap.
 fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if base == ours || base == theirs || ours == theirs {
         return Some(if base == ours { theirs } else { ours }.to_vec());
     }
-    let [base_lines, our_lines, their_lines] =
-        [base, ours, theirs].map(|text| text.split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>());
+    let [base_lines, our_lines, their_lines] = [base, ours, theirs].map(lines_of);
     let mut all = replacements(base, ours, &our_lines)?;
     all.extend(replacements(base, theirs, &their_lines)?);
     all.sort_by_key(|(range, _)| (range.start, range.end));
@@ -62,17 +99,10 @@ fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
 
 /// `None` for binary files.
 fn replacements<'a>(base: &[u8], other: &[u8], lines: &'a [&'a [u8]]) -> Option<Vec<Replacement<'a>>> {
-    let patch =
-        Patch::from_buffers(base, None, other, None, Some(DiffOptions::new().context_lines(0))).ok()?;
-    // As in a unified diff, a side with no lines starts at the line before the gap.
-    let range = |start: u32, count: u32| {
-        let first = (start - u32::from(count > 0)) as usize;
-        first..first + count as usize
-    };
+    let patch = lines::patch(base, other, 0).ok()?;
     let replacement = |index| {
-        let (hunk, _) = patch.hunk(index).ok()?;
-        let new_lines = lines.get(range(hunk.new_start(), hunk.new_lines()))?;
-        Some((range(hunk.old_start(), hunk.old_lines()), new_lines))
+        let Ranges { old, new } = Ranges::of(&patch.hunk(index).ok()?.0);
+        Some((old, lines.get(new)?))
     };
     (0..patch.num_hunks()).map(replacement).collect::<Option<Vec<_>>>().filter(|found| !found.is_empty())
 }

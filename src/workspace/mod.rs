@@ -22,6 +22,7 @@ mod clues;
 mod coverage;
 mod disk;
 mod git;
+mod git_patch;
 mod head;
 mod lines;
 mod manifest;
@@ -57,6 +58,15 @@ use anyhow::{Context, Result, ensure};
 use git2::{ObjectType, Oid};
 
 use self::capture::Capture;
+use self::manifest::Manifest;
+use self::named::NamedFiles;
+use self::repositories::Repositories;
+use self::scan::Scanner;
+use self::store::Store;
+use self::tree::Difference;
+use crate::facts::{BlobId, Change, Place, Seen, Snapshot, Surroundings, Target, TreeId, hash, places};
+use crate::text::path_text;
+
 pub use self::capture::Limits;
 pub use self::coverage::is_remade_by_tools;
 pub use self::git::{
@@ -64,19 +74,11 @@ pub use self::git::{
     worktrees,
 };
 pub use self::head::Head;
-use self::manifest::Manifest;
-use self::named::NamedFiles;
 pub use self::paths::resolve as resolve_path;
 pub use self::pool::Pool;
-use self::repositories::Repositories;
 pub use self::root::find_root;
-use self::scan::Scanner;
-use self::store::Store;
 pub use self::store::create_repository;
 pub use self::stored::StoredSnapshots;
-use self::tree::Difference;
-use crate::facts::{BlobId, Change, Place, Seen, Snapshot, Surroundings, Target, TreeId, hash, places};
-use crate::text::path_text;
 
 /// Without a watcher, the pause between two scans is this many times as long as a scan took.
 const PAUSE_PER_SCAN: u32 = 20;

@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use git2::Oid;
 
+use super::git_patch::{self, Side};
 use super::manifest::Manifest;
-use super::merge;
 use super::store::Store;
 use super::tree::{self, Difference, EntryKind, TreeEntry};
-use super::{lines, object_db};
+use super::{lines, merge, object_db};
 use crate::facts::{BlobId, FileDiff, FileVersions, Reverted, Snapshot, TreeId, places};
 use crate::text::path_text;
 
@@ -36,16 +36,45 @@ impl StoredSnapshots {
 
     /// A unified diff of each file whose two versions differ.
     pub fn diff(&self, files: &[FileVersions]) -> Result<Vec<FileDiff>> {
-        let difference = |file: &FileVersions| {
-            let [before, after] =
-                [&file.before, &file.after].map(|side| side.as_ref().and_then(TreeEntry::of));
-            let unnamed = Difference::new(path_text::unescape(&file.path), before, after);
-            let renamed_from = file.renamed_from.as_deref().map(path_text::unescape);
-            Difference { renamed_from, place: file.place, ..unnamed }
-        };
         let changed = files.iter().filter(|file| file.before != file.after || file.renamed_from.is_some());
-        lines::diff(&self.store, changed.map(difference))
-            .with_context(|| format!("cannot compare the snapshots in {}", self.store.folder().display()))
+        lines::diff(&self.store, changed.map(|file| self.difference(file)))
+            .with_context(|| self.cannot_compare())
+    }
+
+    /// The diff of one file, with far more room for its lines.
+    pub fn long_diff(&self, file: &FileVersions) -> Result<FileDiff> {
+        lines::long_diff(&self.store, self.difference(file)).with_context(|| self.cannot_compare())
+    }
+
+    fn difference(&self, file: &FileVersions) -> (Difference, Option<Vec<u8>>) {
+        let [before, after] = [&file.before, &file.after].map(|side| side.as_ref().and_then(TreeEntry::of));
+        let unnamed = Difference::new(path_text::unescape(&file.path), before, after);
+        let renamed_from = file.renamed_from.as_deref().map(path_text::unescape);
+        (Difference { renamed_from, place: file.place, ..unnamed }, self.own_text(file))
+    }
+
+    fn cannot_compare(&self) -> String {
+        format!("cannot compare the snapshots in {}", self.store.folder().display())
+    }
+
+    /// One file's part of a patch for `git apply`. `None` if a version of the file is not stored.
+    pub fn git_patch(&self, file: &FileVersions) -> Result<Option<Vec<u8>>> {
+        if [&file.before, &file.after].into_iter().flatten().any(|blob| !blob.is_captured()) {
+            return Ok(None);
+        }
+        let side = |blob: &Option<BlobId>, path: &String, text: Option<Vec<u8>>| -> Result<Option<Side>> {
+            let Some(entry) = blob.as_ref().and_then(TreeEntry::of) else { return Ok(None) };
+            let content = text.map_or_else(|| self.store.read(entry.id), Ok)?;
+            Ok(Some(Side { path: path_text::unescape(path), entry, content }))
+        };
+        let old = side(&file.before, file.renamed_from.as_ref().unwrap_or(&file.path), None)?;
+        git_patch::between(old, side(&file.after, &file.path, self.own_text(file))?).map(Some)
+    }
+
+    /// The file's later version without other people's changes, if it has any.
+    fn own_text(&self, file: &FileVersions) -> Option<Vec<u8>> {
+        let after = file.after.as_ref().filter(|_| !file.without.is_empty())?;
+        merge::revert(&self.store, after, &file.without).map(|(_, text)| text)
     }
 
     /// What `present` would be without `changes`, which come latest first. `None` if a change conflicts.

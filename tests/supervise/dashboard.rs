@@ -12,7 +12,7 @@ const PREFIX: &str = "\x1c";
 fn the_demo_is_replanned_from_the_form_and_leaves_its_last_words() {
     let project = Project::new();
     let terminal = Terminal::running(&project, SMALL, "supervise demo");
-    assert_says(&terminal.see("s  Stop"), "Next action Try another way of rounding in tax.sh. [agent]");
+    assert_says(&terminal.see("s  Stop"), "Next action [agent] Try another way of rounding in tax.sh.");
     assert_eq!(terminal.parser.lock().unwrap().callbacks().bells, 1);
     terminal.see(FORM_IS_READY);
     terminal.send("d");
@@ -38,6 +38,40 @@ fn keys_pastes_clicks_and_wide_characters_reach_the_agent() {
             .filter(|keys| keys != expected)
             .map_or(Ok(()), |keys| Err(format!("{keys:?}")))
     });
+}
+
+#[test]
+fn a_link_and_the_place_of_a_hidden_cursor_reach_the_terminal() {
+    let project = Project::new();
+    project.write(
+        "../home/agent.sh",
+        r"printf '\033]8;;https://example.com/a\033\\the docs\033]8;;\033\\ \033[?25l\033[5;9H'; cat",
+    );
+    let terminal = Terminal::running(&project, SMALL, "supervise -- sh ~/agent.sh");
+    terminal.see("the docs");
+    wait_for("the link and the cursor", || {
+        let parser = terminal.parser.lock().unwrap();
+        let seen = (
+            parser.callbacks().links.first().cloned(),
+            parser.screen().cursor_position(),
+            parser.screen().hide_cursor(),
+        );
+        if seen == (Some("https://example.com/a".to_owned()), (5, 8), true) {
+            Ok(())
+        } else {
+            Err(format!("{seen:?}"))
+        }
+    });
+}
+
+#[test]
+fn one_key_renames_the_goal_and_one_starts_a_task() {
+    let project = Project::new();
+    let agent = project.agent("call 'touch a'; finish Done; echo ready; cat");
+    let terminal = Terminal::running(&project, SMALL, &format!("supervise {agent}"));
+    terminal.see("ready");
+    terminal.send(&format!("{PREFIX}g\x15修复登录\r{PREFIX}nWrite the docs\r"));
+    assert_eq!(project.wait_until("/tasks/1/goal", "Write the docs")["tasks"][0]["goal"], "修复登录");
 }
 
 #[test]

@@ -23,6 +23,7 @@ mod real;
 mod releases;
 mod reports;
 mod resume;
+mod review;
 mod rollback;
 mod support;
 mod usage;

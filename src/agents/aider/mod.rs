@@ -12,7 +12,7 @@ use super::log::{Layout, LogFormat, Recorder};
 use crate::agents::amount::{self, millionths};
 use crate::agents::tools::ToolResult;
 use crate::facts::{ResponseUsage, Usage};
-use crate::text::{decode, pattern};
+use crate::text::decode;
 
 const HEADING: &str = "# aider chat started at";
 const MAX_TEXT_BYTES: usize = 1 << 20;

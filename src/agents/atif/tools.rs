@@ -8,7 +8,6 @@ use crate::agents::tools::literal::{LiteralParser, Variables};
 use crate::agents::tools::{Tool, ToolResult, Toolset, tagged};
 use crate::agents::{joined_text, json, text};
 use crate::facts::Action;
-use crate::text::pattern;
 
 pub const ANY_TOOLS: Toolset = Toolset { identify, read_result };
 

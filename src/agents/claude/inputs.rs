@@ -2,7 +2,6 @@
 
 use crate::agents::hook::without_context;
 use crate::agents::tools::tagged;
-use crate::text::pattern;
 
 #[derive(Debug, PartialEq)]
 pub enum Input<'a> {

@@ -5,7 +5,6 @@ use serde_json::Value;
 use crate::agents::tools::{Tool, ToolResult, Toolset, job_name, tagged};
 use crate::agents::{items, joined_text, text};
 use crate::facts::{CallId, CallResult, Finality};
-use crate::text::pattern;
 
 pub const TOOLS: Toolset = Toolset { identify, read_result: result_in_trajectory };
 

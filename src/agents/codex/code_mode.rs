@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use crate::agents::tools::literal::{LiteralParser, Variables};
-use crate::text::pattern;
 
 const MAX_CALLS: usize = 200;
 const MAX_STATEMENTS: usize = 2000;

@@ -22,7 +22,6 @@ use crate::agents::log::lines::Lines;
 use crate::agents::log::{Layout, LogFormat, Reader, Recorder, logs_under};
 use crate::agents::tools::ToolResult;
 use crate::facts::{Action, Call, Observation, ResponseUsage, Seen, ThreadId, Usage, UsageLimit};
-use crate::text::pattern;
 
 const MAX_SUBAGENT_DEPTH: u8 = 4;
 const MAX_SUBAGENTS: usize = 1000;

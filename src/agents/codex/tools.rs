@@ -7,7 +7,6 @@ use super::code_mode;
 use crate::agents::tools::{Tool, ToolResult, Toolset, job_name};
 use crate::agents::{joined_text, json, text};
 use crate::facts::Action;
-use crate::text::pattern;
 
 pub const TOOLS: Toolset = Toolset { identify, read_result: |_, shown| wrapped_result(shown) };
 

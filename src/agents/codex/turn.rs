@@ -2,7 +2,6 @@
 
 use crate::agents::hook::prompt;
 use crate::facts::Prompt;
-use crate::text::pattern;
 
 /// A thread's current turn.
 #[derive(Default)]

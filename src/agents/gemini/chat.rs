@@ -10,7 +10,6 @@ use crate::agents::json::{self, Content, Field, Json, Object};
 use crate::agents::log::document::{Document, has_list};
 use crate::agents::log::{Layout, LogFormat, Reader, Recorder};
 use crate::facts::{Call, Observation, ResponseUsage, Seen, ThreadId, Usage, push_bounded};
-use crate::text::pattern;
 
 /// Every model that the CLI offers has this context window.
 const CONTEXT_WINDOW: u64 = 1_048_576;

@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use crate::agents::tools::{Tool, ToolResult, Toolset};
 use crate::facts::Action;
-use crate::text::pattern;
 
 pub const TOOLS: Toolset = Toolset { identify, read_result: |_, shown| wrapped_result(shown) };
 

@@ -6,7 +6,6 @@ use glob::Pattern;
 use regex::Captures;
 
 use crate::agents::Origin;
-use crate::text::pattern;
 use crate::workspace::find_root;
 
 /// The glob for a profile's path. `None` if the path needs a variable that is not set. `session` is put in as it is.

@@ -13,7 +13,6 @@ use crate::evidence::shell::inline;
 use crate::evidence::shell::syntax::{Command, Operator, Parsed};
 use crate::evidence::shell::word::Word;
 use crate::facts::Hunk;
-use crate::text::pattern;
 
 const MAX_REPLACEMENTS: usize = 100;
 /// How many copies are kept of one text that a command writes to many files, as `tee` does. The other files get

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-pub use self::run::show_dashboard;
+use super::console::print_text;
 use super::error::{Hinted, ok_or_warn};
 use super::options::BudgetChoice;
 use super::{print, print_json};
@@ -21,6 +21,8 @@ use crate::plan::{self, PlanDir, PlanRequest, StoredPlan};
 use crate::report::print_message;
 use crate::text::list_first;
 use crate::workspace::find_root;
+
+pub use self::run::{resume_by_id, show_dashboard};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -98,7 +100,7 @@ pub fn plan(dirs: &Dirs, command: Command) -> Result<ExitCode> {
 }
 
 pub fn show(plan: &StoredPlan, json: bool) -> Result<ExitCode> {
-    if json { print_json(&plan::report::summary(plan)) } else { print(plan::report::details(plan)) }
+    if json { print_json(&plan::report::summary(plan)) } else { print_text(&plan::report::details(plan)) }
 }
 
 pub fn stop(plan: &StoredPlan) -> Result<ExitCode> {

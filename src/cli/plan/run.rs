@@ -30,7 +30,7 @@ pub struct RunArguments {
     options: Options,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ResumeArguments {
     #[command(flatten)]
     choice: PlanChoice,
@@ -44,7 +44,7 @@ pub struct ResumeArguments {
     options: Options,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 struct Options {
     #[command(flatten)]
     budget: BudgetChoice,
@@ -113,6 +113,13 @@ pub fn resume(dirs: &Dirs, arguments: ResumeArguments) -> Result<ExitCode> {
     let options = arguments.options.after(state.choice);
     let plan = Checker { dirs, budget: &options.budget, root, purpose }.file(&file)?;
     PlanLaunch::prepare(dirs, &file, plan, &options)?.start(dir, None)
+}
+
+pub fn resume_by_id(dirs: &Dirs, id: &str) -> Result<ExitCode> {
+    resume(
+        dirs,
+        ResumeArguments { choice: PlanChoice { plan: Some(id.to_owned()) }, ..ResumeArguments::default() },
+    )
 }
 
 struct PlanLaunch {

@@ -5,7 +5,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
 use super::subcommands;
-use crate::cli::{Cli, EXAMPLES};
+use crate::cli::{Cli, help};
 
 const DESCRIPTION: &str = "supervise runs COMMAND, a coding agent, and counts its steps, changed files, retries \
     on one failure, test rounds, tool calls, requests, sub-agents, tokens, time, cost and a subscription's quota. \
@@ -66,7 +66,7 @@ fn page() -> String {
     let mut page = roff.render() + &options(root);
     page += &Roff::new().control("SH", ["COMMANDS"]).to_roff();
     page.extend(subcommands().into_iter().map(subsection));
-    let examples = EXAMPLES.lines().skip(1).map(|line| line.trim().split_once("  ").unwrap());
+    let examples = help::examples().into_iter();
     page += &definitions("EXIT STATUS", EXIT_CODES.iter().copied());
     page += &definitions("ENVIRONMENT", ENVIRONMENT.iter().copied());
     page += &definitions("FILES", FILES.iter().copied());

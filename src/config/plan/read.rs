@@ -13,7 +13,6 @@ use crate::config::entry::Entry;
 use crate::config::source::Source;
 use crate::config::{ConfigError, amount, keys};
 use crate::facts::Budget;
-use crate::text::pattern;
 
 const MAX_BYTES: u64 = 16 << 20;
 /// TOML tokens, spaces included. Each costs some hundred bytes in the syntax tree, however short it is.

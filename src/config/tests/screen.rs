@@ -76,6 +76,8 @@ fn settings_are_optional() {
     assert_eq!(
         Settings::load(&home.dirs).unwrap(),
         Settings {
+            language: None,
+            sidebar: true,
             ptrace: true,
             theme: None,
             menu_key: '\\',

@@ -141,7 +141,7 @@ fn amounts_are_shown_briefly() {
     ] {
         assert_eq!(counter.format(amount), shown);
     }
-    assert_eq!(Counter::TestRounds.label(), "test rounds");
+    assert_eq!(Counter::TestRounds.label(), "full test runs");
 }
 
 #[test]

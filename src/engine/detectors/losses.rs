@@ -12,7 +12,7 @@ use crate::facts::{
     Seen, Step, WarningKind, repository_name,
 };
 use crate::state::State;
-use crate::text::{list_first, pattern};
+use crate::text::list_first;
 
 const PATHS_IN_A_COMMAND: usize = 4;
 const PATHS_IN_A_WARNING: usize = 5;
@@ -88,7 +88,7 @@ impl LossDetector {
         let mut has_new_folder = false;
         for path in &unexpected {
             let folder = folder_beside(&state.root, path);
-            has_new_folder |= self.reported_folders.insert(folder, state.tasks_started).is_none();
+            has_new_folder |= self.reported_folders.insert(folder, state.since_prompt.number).is_none();
         }
         if has_new_folder {
             let paths = list_first(unexpected, PATHS_IN_A_WARNING);
@@ -112,9 +112,8 @@ impl LossDetector {
         // In a folder such as `/etc` or `~/.config`, one file has nothing to do with the next.
         let is_neighbour = Path::new(&folder).iter().count() > 2 && !folder.contains("/.");
         let was_reported_earlier =
-            self.reported_folders.get(&folder).is_some_and(|task| *task < state.tasks_started);
-        (is_neighbour && was_reported_earlier)
-            || state.task.goal.as_ref().is_some_and(|goal| is_named_in(goal, &state.root, Path::new(path)))
+            self.reported_folders.get(&folder).is_some_and(|task| *task < state.since_prompt.number);
+        (is_neighbour && was_reported_earlier) || is_named_in(&state.asked(), &state.root, Path::new(path))
     }
 
     /// Call this before the snapshot is journaled.

@@ -69,7 +69,7 @@ pub struct Detectors {
 }
 
 impl Detectors {
-    pub fn start_task(&mut self) {
+    pub fn on_prompt(&mut self) {
         self.churn = ChurnDetector::default();
         self.no_new_evidence = NoNewEvidenceDetector::default();
         self.scope_jump = ScopeJumpDetector::default();

@@ -34,11 +34,11 @@ impl StallDetector {
                 "Its last call has not returned, and may be waiting for input: {}.",
                 excerpt(&call.description(), 120)
             ),
-            None if state.launch.has_piped_input && state.tasks_started == 0 => {
+            None if state.launch.has_piped_input && state.task.number == 0 => {
                 "Its stdin is a pipe that is still open, so it is probably waiting for the end of that. Close it, \
                  or add `</dev/null`."
             }
-            None if state.tasks_started == 0 => "It may be waiting for input, or for the network.",
+            None if state.task.number == 0 => "It may be waiting for input, or for the network.",
             None => "It is probably waiting for the model.",
         };
         self.has_reported = true;

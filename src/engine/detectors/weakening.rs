@@ -17,13 +17,13 @@ pub fn weakened_tests(state: &State, changes: &[Change]) -> Vec<Finding> {
     // The agent may remove a temporary test that it wrote itself.
     let is_temporary = |path: &String| {
         changes.iter().any(|change| change.path == *path && change.after.is_none())
-            && state.task.spent.files.get(path).is_none()
+            && state.task.files.get(path).is_none()
     };
     let is_known = |test: &String| state.task.weakened.iter().any(|known| known.test == *test);
     let is_own = |test: &str| state.task.test_edits.iter().any(|(_, edit)| adds_test(edit, test));
     let found = failing.into_iter().take(MAX_TESTS_CHECKED).filter_map(|test| weakening(test, changes));
     // A request to repair a test may well cover removing it, but skipping it must be asked for by name.
-    let goal = state.task.goal.as_deref().unwrap_or_default();
+    let goal = &state.asked();
     let is_asked_for = |how: &str| {
         let names_skipping = goal.to_lowercase().contains("skip") || goal.contains("跳过");
         (how == "removed" || names_skipping) && asks_to_change_tests(goal)

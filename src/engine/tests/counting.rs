@@ -149,9 +149,10 @@ fn a_prompt_during_a_pause_starts_its_task_afterwards() {
     run.run("./a");
     run.end_turn("Done.");
     run.feed(Input::PauseRequested);
-    assert_eq!(run.prompt("Next task"), None);
+    assert_eq!(run.prompt("Add a changelog"), None);
     run.decide(Decision::Continue, "");
-    assert_eq!((run.used(Counter::Steps), run.state().task.goal.as_deref()), (0, Some("Next task")));
+    run.run("./b");
+    assert_eq!((run.used(Counter::Steps), run.state().task.goal.as_deref()), (1, Some("Add a changelog")));
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod retrying;
 mod sharing;
 mod signalling;
 mod spending;
+mod tasks;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -22,10 +23,9 @@ use std::time::Duration;
 use super::*;
 use crate::config::Prices;
 use crate::facts::{
-    Budget, CallResult, Change, Correction, Counter, Decision, Enforcement, FORMAT, Hunk, Observation,
-    Outcome, Prompt, Reply, ResponseUsage, Restart, Resumption, Snapshot, Usage,
+    Budget, CallResult, Change, Correction, Counter, Decision, Enforcement, Entry, FORMAT, Hunk, Launch,
+    Observation, Outcome, Prompt, Reply, ResponseUsage, Restart, Resumption, Snapshot, ThreadId, Usage,
 };
-use crate::facts::{Entry, Launch, ThreadId};
 use crate::journal::{RunDir, Writer};
 
 pub struct Run {

@@ -38,7 +38,7 @@ fn a_pass_goes_stale_with_the_next_edit_and_a_claim_is_shown_apart() {
     assert!(
         run.state().checkpoint.as_ref().unwrap()[&FieldName::Evidence]
             .text
-            .starts_with("Stale: `pytest` passed at step 2")
+            .ends_with("but files have changed since.")
     );
 }
 

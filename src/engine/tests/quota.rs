@@ -214,7 +214,7 @@ fn an_interactive_agent_is_never_ended_at_the_usage_limit_and_may_go_on_by_itsel
     run.wake_at(HOUR + 60_000);
     let own_prompt = HookPoint::Prompt(Prompt { text: "Continue".into(), from_person: false });
     assert_eq!(run.hook(own_prompt), Some(Reply::Pass));
-    assert_eq!((run.used(Counter::ToolCalls), run.state().task.extensions), (1, 0));
+    assert_eq!((run.used(Counter::ToolCalls), run.state().since_prompt.extensions), (1, 0));
     assert_eq!(run.effects, []);
 }
 

@@ -48,7 +48,7 @@ fn a_restart_keeps_the_task_and_its_counters_and_the_wait_is_free() {
     assert!(note.contains("broke off after step 2"), "{note}");
     run.prompt(&note);
     assert!(run.run("make check"));
-    assert_eq!((run.used(Counter::Steps), run.used(Counter::Time), run.state().tasks_started), (3, 0, 1));
+    assert_eq!((run.used(Counter::Steps), run.used(Counter::Time), run.state().task.number), (3, 0, 1));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::launchers::{ResolvedCommand, is_python};
 use super::syntax::Command;
 use super::word::texts;
-use crate::text::{is_among, pattern};
+use crate::text::is_among;
 
 /// The modules that a rewrite needs. Code that imports another module is probably testing that module.
 const TEXT_MODULES: &str = "re os sys io pathlib json textwrap shutil glob fs path node:fs node:path";

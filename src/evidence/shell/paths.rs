@@ -2,7 +2,6 @@
 
 use super::word::{Word, join};
 use crate::facts::{Certainty, Effect, Target};
-use crate::text::pattern;
 
 /// More values of one word than this are treated as unknown.
 const MAX_VALUES: usize = 200;

@@ -11,7 +11,7 @@ use super::word::{Word, file_name, has_any, texts};
 use super::{Part, inline};
 use crate::evidence::patch::patch_paths;
 use crate::facts::{Certainty, CheckKind, Effect, Target};
-use crate::text::{is_among, pattern};
+use crate::text::is_among;
 
 const MAX_ARGUMENTS_AS_TARGETS: usize = 10;
 const OUTPUT_FLAGS: &str = "-o --out --output --outfile --out-file --output-file --output-document";

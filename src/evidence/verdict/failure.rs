@@ -7,7 +7,7 @@ use crate::evidence::crash;
 use crate::evidence::fingerprint::{fingerprint, is_comparison};
 use crate::evidence::runners::Report;
 use crate::facts::{Check, Failure};
-use crate::text::{masked_line, pattern};
+use crate::text::masked_line;
 
 pub const MAX_HEADLINE_CHARS: usize = 200;
 pub const MAX_TESTS: usize = 500;

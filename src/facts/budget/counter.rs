@@ -113,7 +113,7 @@ impl Counter {
             Self::Retries => row("retries", "retries", Count, Level, CallsAndResults),
             Self::TestRounds => Row {
                 per_call: |call| call.is_test_round.into(),
-                ..row("test rounds", "tests", Count, Sum, CallsAndResults)
+                ..row("full test runs", "suites", Count, Sum, CallsAndResults)
             },
             Self::ToolCalls => Row { per_call: |_| 1, ..row("tool calls", "calls", Count, Sum, Calls) },
             Self::Requests => row("requests", "requests", Count, Sum, Usage),

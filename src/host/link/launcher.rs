@@ -115,7 +115,7 @@ impl Launcher {
             && start.conversation == Conversation::Existing
             && agent.name() == state.launch.agent
             && !state.history.is_context_full
-            && state.tasks_started > 0;
+            && state.task.number > 0;
         let session = if keeps_conversation { state.session.as_deref() } else { None };
         let handoff_path = write_handoff(&self.dir, state)?;
         let mut paragraphs = Vec::from_iter(start.note.clone());

@@ -54,6 +54,7 @@ impl Supervisor {
             }
             Effect::CancelVerification => self.verifier = None,
             Effect::Start(start) => {
+                super::keep_off_agents_screen(self.engine.state());
                 let Restarted { agent, restart, unsent_prompt } =
                     self.link.restart(&start, self.engine.state())?;
                 self.hooks.clear();

@@ -41,6 +41,7 @@ impl Supervisor {
         let alert = format!("{outcome}: cannot write to {}: {cause}", self.side_files.dir.path.display());
         if is_foreground {
             report::print_message(&alert);
+            report::ring(&alert);
         }
         self.console.alert(Some(alert.clone()));
 

@@ -35,6 +35,7 @@ use crate::journal::Writer;
 use crate::os::Pid;
 use crate::recovery::tools;
 use crate::report;
+use crate::state::State;
 
 const TICK: Duration = Duration::from_millis(250);
 /// Without a gate, the agent can work this long past a limit.
@@ -164,6 +165,7 @@ impl Supervisor {
         let state = self.engine.state();
         if self.awaits_launch && state.open_pause().is_none() && state.ending.is_none() {
             self.awaits_launch = false;
+            keep_off_agents_screen(state);
             self.link.start()?;
         }
         Ok(())
@@ -389,6 +391,11 @@ impl Supervisor {
                 && let Some(text) = report::announcement(&entry.record, self.engine.state())
             {
                 report::print_message(&text);
+                if let Record::Paused(pause) = &entry.record
+                    && self.engine.state().open_pause().is_some()
+                {
+                    report::ring(&report::pause_notification(&self.engine.state().launch.run, pause));
+                }
             }
         }
         Ok(())
@@ -396,5 +403,17 @@ impl Supervisor {
 
     fn now(&self) -> Now {
         Now { wall: wall_clock(), steady: self.started.elapsed() }
+    }
+}
+
+/// Call this before the agent is started.
+fn keep_off_agents_screen(state: &State) {
+    let launch = &state.launch;
+    if launch.foreground && launch.interactive && launch.attached.is_none() {
+        let run = &launch.run;
+        report::print_message(&format!(
+            "supervise: if the agent pauses, the bell rings. Answer with `supervise open {run}` in another terminal."
+        ));
+        report::hold_messages();
     }
 }

@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 
 use super::Supervisor;
 use crate::engine::{Answer, Input, Output, Stop};
-use crate::facts::Rollback;
+use crate::facts::{Activity, Rollback};
 use crate::host::collector::ScanDepth;
 use crate::host::protocol::{Control, Response};
 use crate::recovery::{self, ConfirmedRollback};
@@ -36,6 +36,8 @@ impl Supervisor {
         let now = self.now();
         let stop = match control {
             Control::Rescan | Control::Rollback(_) => return Ok(Output::default()),
+            Control::OpenTask(goal) => return Ok(self.engine.open_task(now, &goal)?),
+            Control::RenameGoal(goal) => return Ok(self.engine.rename_goal(now, &goal)?),
             Control::Recheck => return Ok(self.engine.recheck(now)?),
             Control::FreezeJobs => return Ok(self.engine.freeze_jobs(now)?),
             Control::Correct(hypothesis, correction) => {
@@ -63,7 +65,14 @@ impl Supervisor {
                 bail!("nothing holds this agent, and it is at work; end its turn first")
             }
             Control::Rollback(rollback) if open.is_some() => self.roll_back(rollback),
-            Control::Rollback(_) => bail!("the run is no longer paused"),
+            Control::Rollback(rollback) if state.activity == Activity::Idle => {
+                self.roll_back(rollback)?;
+                self.engine.tell_of_rollback();
+                Ok(())
+            }
+            Control::Rollback(_) => {
+                bail!("the agent is at work; pause the run first, or wait for the end of its turn")
+            }
             Control::Answer(Answer { pause, rollback: Some(rollback), .. }) if open == Some(*pause) => {
                 self.roll_back(rollback)
             }
@@ -74,14 +83,14 @@ impl Supervisor {
     pub(super) fn roll_back(&mut self, rollback: &Rollback) -> Result<()> {
         self.scan(ScanDepth::Everything)?;
         let agreed = ConfirmedRollback::new(rollback.clone(), &self.collector.files.workspace);
-        // A restore is like the person's own edit, and may come while the agent works.
-        if !rollback.is_restore {
+        // A restore is like the person's own edit, and so is a rollback between two turns. A server may run on.
+        if !rollback.is_restore && self.engine.state().open_pause().is_some() {
             self.end_commands();
         }
         self.scan(ScanDepth::Everything)?;
         let rollback = agreed.updated_for(&mut self.collector.files.workspace)?;
-        let files = self.engine.state().task.spent.files.clone();
-        let outcome = recovery::roll_back(&mut self.collector.files.workspace, &files, &rollback, |record| {
+        let state = self.engine.state().clone();
+        let outcome = recovery::roll_back(&mut self.collector.files.workspace, &state, &rollback, |record| {
             self.journal.append(&self.engine.note(record).entries)
         });
         self.console.announce_journal();

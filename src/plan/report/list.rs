@@ -62,6 +62,8 @@ fn row(plan: &StoredPlan) -> Row {
         launch_root: state.start.root.clone(),
         goal: state.goal.clone(),
         doing: excerpt(&doing, TEXT_CHARS),
+        totals: Vec::new(),
+        tasks: Vec::new(),
         gauges: gauges(plan),
         tokens: state.total(Counter::Tokens),
         cost: state.total(Counter::Cost),

@@ -54,10 +54,7 @@ fn a_task_starts_at_an_editors_prompt_and_at_a_command_that_goes_to_the_model() 
         answer(),
     ];
     let state = replayed(&rows.map(|row| (0, row)));
-    assert_eq!(
-        (state.earlier_goals, state.task.goal),
-        (vec!["Fix it".to_owned()], Some("/review 12".to_owned()))
-    );
+    assert_eq!((state.since_prompt.number, state.since_prompt.text.as_str()), (2, "/review 12"));
 }
 
 #[test]

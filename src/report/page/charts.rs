@@ -47,7 +47,7 @@ impl Charts {
         };
         let charts: String = Gauge::all(state).filter_map(chart).collect();
         let unknown = unknown_counters(state).map(|names| dim_paragraph(&format!("Unknown: {names}.")));
-        let legend = "Each task's use, over working time. A dashed line is the limit. An upright line is a \
+        let legend = "The use since each prompt, over working time. A dashed line is the limit. An upright line is a \
                       pause, numbered on the counter that caused it.";
         format!("{}<div class=charts>{charts}</div>{}", dim_paragraph(legend), unknown.unwrap_or_default())
     }

@@ -54,7 +54,7 @@ pub fn html(entry: &Entry, before: &State) -> Option<String> {
             (format!("Started {} again", restart.agent), vec![("Conversation", conversation.to_owned())])
         }
         Record::RunEnded(ending) => {
-            (format!("Ended: {}", ending.outcome.key()), vec![("Why", ending.message.clone())])
+            (format!("Ended: {}", ending.outcome.label()), vec![("Why", ending.message.clone())])
         }
         _ => return None,
     };

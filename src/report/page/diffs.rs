@@ -1,48 +1,72 @@
-//! The files that the agent changed, from the start of the run to its latest snapshot.
+//! What the agent changed, task by task.
+
+use anyhow::Result;
 
 use super::markup::{dim_paragraph, text};
 use crate::facts::FileDiff;
+use crate::recovery::{FileChange, Outline, Part};
+use crate::report::syntax::{ColouredDiff, DiffLine, LineKind, Token};
 use crate::state::StoredRun;
-use crate::text::mask_secrets;
+use crate::text::{list_first, mask_secrets};
 
 /// Longer diffs start folded.
 const OPEN_LINES: usize = 80;
 
 pub fn html(run: &StoredRun) -> String {
-    let paths: Vec<String> = run.state.run.files.iter().map(|(path, _)| path.clone()).collect();
-    if paths.is_empty() {
-        return dim_paragraph("No file has changed.");
+    match by_task(run) {
+        Ok(html) if !html.is_empty() => html,
+        Ok(_) if run.state.run.files.count() == 0 => dim_paragraph("No file has changed."),
+        Ok(_) => dim_paragraph("Every changed file is back as it was."),
+        Err(error) => {
+            let paths = list_first(run.state.run.files.iter().map(|(path, _)| path), usize::MAX);
+            dim_paragraph(&format!("There are no diffs: {error:#}. The agent changed {paths}."))
+        }
     }
-    let store = run.dir.snapshots();
-    let why = match run.diff(&run.state.run.files) {
-        Ok(files) if files.is_empty() => return dim_paragraph("Every changed file is back as it was."),
-        Ok(files) => return files.iter().map(file).collect(),
-        Err(_) if !store.exists() => "the snapshot store is missing".to_owned(),
-        Err(error) => format!("{error:#}"),
-    };
-    dim_paragraph(&format!("There are no diffs: {why}. The agent changed {}.", paths.join(", ")))
 }
 
-fn file(diff: &FileDiff) -> String {
+fn by_task(run: &StoredRun) -> Result<String> {
+    let outline = Outline::read(&run.dir)?;
+    let has_one_task = outline.tasks().len() == 1;
+    let mut html = String::new();
+    for task in outline.tasks().iter().filter(|task| task.has_changes) {
+        let changes = outline.changes_of(if has_one_task { Part::Run } else { Part::Task(task.number) });
+        if !has_one_task && !changes.is_empty() {
+            html += &format!("<h3>{}</h3>\n", text(&format!("Task {}: {}", task.number, task.goal)));
+        }
+        for diff in outline.diff(&changes)? {
+            let change = changes.binary_search_by_key(&&diff.path, |change| &change.versions.path);
+            html += &file(&diff, change.ok().map(|index| &changes[index]).and_then(FileChange::remark));
+        }
+    }
+    Ok(html)
+}
+
+fn file(diff: &FileDiff, remark: Option<&str>) -> String {
     // A private key spans lines, so the whole file is masked before it is split into lines.
-    let lines: String = mask_secrets(&diff.lines.join("\n")).lines().map(line).collect();
+    let lines = diff.lines.join("\n");
+    let mut coloured = ColouredDiff::new(&diff.path, mask_secrets(&lines).lines());
+    let lines: String = coloured.coloured(usize::MAX).iter().map(line).collect();
     format!(
-        "<details{}><summary>{} <span class=good>+{}</span> <span class=bad>-{}</span></summary>\
+        "<details{}><summary>{} <span class=good>+{}</span> <span class=bad>-{}</span> {}</summary>\
          <pre>{lines}</pre></details>\n",
         if diff.lines.len() <= OPEN_LINES { " open" } else { "" },
         text(&diff.path),
         diff.added,
-        diff.removed
+        diff.removed,
+        remark.unwrap_or_default()
     )
 }
 
-fn line(line: &str) -> String {
-    let (sign, content) = line.split_at_checked(1).unwrap_or(("", line));
-    let class = match sign {
-        "+" => "added",
-        "-" => "removed",
-        "@" => "dim",
-        _ => "same",
+fn line(line: &DiffLine) -> String {
+    let (class, sign) = match line.kind {
+        LineKind::Added => ("added", "+"),
+        LineKind::Removed => ("removed", "-"),
+        LineKind::Same => ("same", " "),
+        LineKind::HunkStart | LineKind::Remark => ("dim", ""),
     };
-    format!("<span class={class}>{}{}</span>", text(sign), text(content))
+    let word = |(token, word): &(Token, String)| match token {
+        Token::Plain => text(word),
+        token => format!("<i class={}>{}</i>", <&str>::from(token), text(word)),
+    };
+    format!("<span class={class}>{sign}{}</span>", line.words.iter().map(word).collect::<String>())
 }

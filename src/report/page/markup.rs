@@ -14,16 +14,18 @@ pub fn dim_paragraph(untrusted: &str) -> String {
 }
 
 /// Labels beside their texts.
-pub fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    let row = |(label, fact): (&str, String)| format!("<dt>{}</dt><dd>{}</dd>\n", text(label), text(&fact));
+pub fn facts<Label: ToString>(rows: impl IntoIterator<Item = (Label, String)>) -> String {
+    let row = |(label, fact): (Label, String)| {
+        format!("<dt>{}</dt><dd>{}</dd>\n", text(&label.to_string()), text(&fact))
+    };
     format!("<dl>{}</dl>\n", rows.into_iter().map(row).collect::<String>())
 }
 
-pub fn card<'a>(title: &str, rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
+pub fn card<Label: ToString>(title: &str, rows: impl IntoIterator<Item = (Label, String)>) -> String {
     format!("<article><h3>{}</h3>{}</article>\n", text(title), facts(rows))
 }
 
 /// Milliseconds since the epoch, in the local zone.
 pub fn local_time(at: u64) -> String {
-    clock::local(at, "%b %d %H:%M:%S")
+    clock::local(at, tr!("%b %d %H:%M:%S"))
 }

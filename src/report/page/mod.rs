@@ -9,10 +9,12 @@ use anyhow::Result;
 
 use self::charts::Charts;
 use self::markup::{card, dim_paragraph, facts, local_time, text};
+use super::text::warnings;
 use super::{brief, findings_in_brief};
 use crate::facts::{Counter, Record};
 use crate::journal::Reader;
 use crate::state::{CheckOutcome, Hypothesis, State, StoredRun, TimelineItem};
+use crate::text::Language;
 
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
@@ -34,19 +36,27 @@ pub fn page(run: &StoredRun) -> Result<String> {
     }
     let state = &run.state;
     let ledger = state.ledger.by_relevance().into_iter().map(hypothesis).collect();
-    let findings = findings_in_brief(state);
+    let findings: Vec<_> = findings_in_brief(state).into_iter().chain(warnings(state)).collect();
     let sections = vec![
-        ("Budget", charts.html(state)),
-        ("Decisions", decided),
-        ("Ledger", ledger),
-        ("Findings", if findings.is_empty() { String::new() } else { facts(findings) }),
-        ("Timeline", timeline(state)),
-        ("Diffs", diffs::html(run)),
+        (tr!("Changes"), diffs::html(run)),
+        (tr!("Decisions"), decided),
+        (tr!("Failures"), ledger),
+        (tr!("Findings"), if findings.is_empty() { String::new() } else { facts(findings) }),
+        (tr!("Timeline"), folded(tr!("Every call"), &timeline(state))),
+        (tr!("Budget"), folded(tr!("A chart for each counter"), &charts.html(state))),
     ];
     let (from, to) = (local_time(state.started_at), local_time(state.updated_at));
     let about =
         dim_paragraph(&format!("{from} to {to} · budget {} · {}", state.budget.name, state.root.display()));
     Ok(document(&brief::headline(run), &about, &facts(brief::rows(run)), sections))
+}
+
+fn folded(summary: &str, html: &str) -> String {
+    if html.is_empty() {
+        String::new()
+    } else {
+        format!("<details class=more><summary>{summary}</summary>{html}</details>\n")
+    }
 }
 
 /// `title` is plain text. The other arguments are already HTML.
@@ -56,11 +66,11 @@ pub fn document(title: &str, about: &str, summary: &str, sections: Vec<(&str, St
         let body = if body.is_empty() { dim_paragraph("Nothing was recorded.") } else { body };
         format!("<section id={name}><h2>{name}</h2>\n{body}</section>\n")
     };
-    let title = text(title);
+    let (title, language) = (text(title), Language::current().tag());
     let sections = sections.into_iter().map(section).collect::<String>();
     format!(
         r#"<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
+<html lang="{language}"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title}</title><style>{STYLE}</style></head>
@@ -95,6 +105,7 @@ fn timeline(state: &State) -> String {
         ),
         TimelineItem::Refused(title) => mark(&format!("refused: {title}")),
         TimelineItem::Decided(pause, decision) => mark(&format!("pause {pause} {}", decision.past_tense())),
+        TimelineItem::Prompt(text) => mark(&tr!("you: %{text}", text)),
         TimelineItem::Mark(label) => mark(label),
     };
     let rows: String = state.timeline.items.iter().map(row).collect();
@@ -102,5 +113,6 @@ fn timeline(state: &State) -> String {
         return rows;
     }
     let cut = state.timeline.is_partial().then(|| dim_paragraph("Earlier calls are only in the journal."));
-    format!("{}<table><tr><th>Step<th>At<th>Call<th>Result\n{rows}</table>", cut.unwrap_or_default())
+    let titles = [tr!("Step"), tr!("At"), tr!("Call"), tr!("Result")].join("<th>");
+    format!("{}<table><tr><th>{titles}\n{rows}</table>", cut.unwrap_or_default())
 }

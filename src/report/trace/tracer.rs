@@ -62,7 +62,9 @@ impl<'a> Tracer<'a> {
     pub fn follow(&mut self, entry: &Entry) {
         let at = self.monotonic_time(entry);
         match &entry.record {
-            Record::TaskStarted { .. } | Record::ActivityChanged { activity: Activity::Working } => {
+            Record::TaskStarted { .. }
+            | Record::Prompted { .. }
+            | Record::ActivityChanged { activity: Activity::Working } => {
                 self.waits(&ThreadId::MAIN).begin(at);
             }
             Record::TokensUsed(Charge { thread, response, usage, cost, is_estimate, .. }) => {

@@ -31,9 +31,11 @@ pub(super) struct TaskSpending {
 impl RunSpending {
     pub fn of(state: &State) -> Self {
         let spending = &state.spending;
-        let mut by_task = BTreeMap::<u32, Vec<(u64, Figures)>>::new();
+        let tasks: Vec<_> = state.tasks().collect();
+        let mut by_task = BTreeMap::<usize, Vec<(u64, Figures)>>::new();
         let mut add = |period: Period, figures| {
-            by_task.entry(period.task).or_default().push((period.starts_at, figures));
+            let index = tasks.partition_point(|task| task.first_prompt <= period.prompt).saturating_sub(1);
+            by_task.entry(index).or_default().push((period.starts_at, figures));
         };
         let mut periods: BTreeMap<Period, Amounts> =
             spending.input.keys().map(|period| (*period, Amounts::default())).collect();
@@ -48,14 +50,13 @@ impl RunSpending {
         // A run that reports no usage has still spent something, so its figures appear as unknown.
         if periods.is_empty() && !state.knows(Counter::Tokens) && !is_demo(&state.launch) {
             add(
-                Period { starts_at: state.updated_at, task: state.tasks_started.max(1) },
+                Period { starts_at: state.updated_at, prompt: state.since_prompt.number.max(1) },
                 Figures::of_run(state),
             );
         }
-        let task = |(number, periods): (u32, _)| {
-            let earlier = state.earlier_goals.get(number as usize - 1).cloned();
-            let goal = earlier.unwrap_or_else(|| state.goal_or_command());
-            TaskSpending { goal: excerpt(&goal, GOAL_CHARS), periods }
+        let task = |(index, periods): (usize, _)| TaskSpending {
+            goal: excerpt(&tasks[index].goal, GOAL_CHARS),
+            periods,
         };
         Self {
             part_of: state.launch.part_of.clone(),

@@ -58,11 +58,13 @@ fn days_are_local_and_today_is_what_the_daily_cap_counts() {
 }
 
 #[test]
-fn each_prompt_is_a_task_and_the_runs_of_a_plans_task_are_one() {
+fn each_request_is_a_task_and_the_runs_of_a_plans_task_are_one() {
     let mut run = run_at(&[NOW - 3]);
+    run.run("ls");
     run.end_turn("Done.");
     run.prompt("Now the tax");
     respond(&mut run, NOW - 2);
+    run.run("true");
     respond(&mut run, NOW - 1);
     let mut attempt = run_at(&[NOW]).state().clone();
     attempt.launch.part_of = Some(PartOf { plan: Some("plan-a".into()), task: "login".into() });

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use unicode_width::UnicodeWidthStr;
 
 use super::{Group, Owner, Task, UsageReport, capped, ranked};
 use crate::facts::Counter;
 use crate::report::figures::Figures;
 use crate::report::{Gauge, fit, fit_end, window_in_words};
-use crate::text::{masked, plural};
+use crate::text::{masked, pad, pad_start, plural, wrapping};
 
 const WIDTH: usize = 80;
 const NAME_WIDTH: usize = 41;
@@ -27,7 +26,7 @@ impl UsageReport {
             count => format!("in the last {count} days"),
         };
         if self.total.runs == 0 {
-            parts.push(format!("Nothing was spent {period}. Start a run with `supervise -- codex`."));
+            parts.push(format!("Nothing was spent {period}. Start a run with `supervise codex`."));
             return parts.join("\n\n");
         }
         let total = line(&format!("{} {period}", plural(self.total.runs, "run")), &self.total.figures);
@@ -85,9 +84,9 @@ impl UsageReport {
             let group = self.on(date);
             // Rounded up, so that a day with any spending has a bar.
             let length = (amount(&group) as f64 / highest as f64 * BAR_WIDTH as f64).ceil() as usize;
-            line(&format!("{}  {}", date.strftime("%a %e %b"), "█".repeat(length)), &group.figures)
+            line(&format!("{}  {}", date.strftime(tr!("%a %e %b")), "█".repeat(length)), &group.figures)
         };
-        let title = format!("DAY         {}", counter.label().to_uppercase());
+        let title = pad(tr!("DAY"), 12) + &counter.label().to_string().to_uppercase();
         [heading(&title)].into_iter().chain(dates.into_iter().map(day)).join("\n")
     }
 }
@@ -122,14 +121,14 @@ fn line(name: &str, figures: &Figures) -> String {
 }
 
 fn cells(name: &str, [tokens, input, requests, cost]: [String; 4]) -> String {
-    let name = fit(name, NAME_WIDTH);
-    let padding = " ".repeat(NAME_WIDTH.saturating_sub(name.width()));
-    format!("{name}{padding} {tokens:>7} {input:>9} {requests:>8} {cost:>10}")
+    let figures =
+        [(tokens, 8), (input, 10), (requests, 9), (cost, 11)].map(|(figure, width)| pad_start(figure, width));
+    pad(fit(name, NAME_WIDTH), NAME_WIDTH) + &figures.concat()
 }
 
 fn labelled(label: &str, text: &str) -> String {
-    let (first, rest) = (format!("{label:LABEL_WIDTH$}"), " ".repeat(LABEL_WIDTH));
-    textwrap::fill(text, textwrap::Options::new(WIDTH).initial_indent(&first).subsequent_indent(&rest))
+    let (first, rest) = (pad(label, LABEL_WIDTH), " ".repeat(LABEL_WIDTH));
+    textwrap::fill(text, wrapping(WIDTH).initial_indent(&first).subsequent_indent(&rest))
 }
 
 /// Explains the marks that the report has used.

@@ -5,7 +5,7 @@
 
 use alacritty_terminal::grid::{Dimensions, Grid};
 use alacritty_terminal::index::{Column, Line, Point};
-use alacritty_terminal::term::cell::{Cell, Flags};
+use alacritty_terminal::term::cell::{Cell, Flags, Hyperlink};
 use alacritty_terminal::vte::ansi::{Color, NamedColor};
 use ratatui::buffer::CellWidth;
 use unicode_width::UnicodeWidthChar;
@@ -14,6 +14,9 @@ use crate::terminal::frame::{Colour, Pen, StyledRow, StyledText};
 
 /// More combining marks than any script puts on one character.
 const MAX_MARKS: usize = 16;
+
+/// Terminals ignore longer addresses too.
+const MAX_LINK_BYTES: usize = 2083;
 
 const ATTRIBUTES: [(Flags, u8); 7] = [
     (Flags::BOLD, Pen::BOLD),
@@ -88,10 +91,15 @@ fn row(cells: &[Cell]) -> StyledRow {
     let mut cells = cells.iter().peekable();
     while let Some(cell) = cells.next() {
         let pen = pen(cell);
-        if runs.last().is_none_or(|StyledText(_, last)| *last != pen) {
-            runs.push(StyledText(String::new(), pen));
+        let link = cell.hyperlink();
+        let link = link.as_ref().map(Hyperlink::uri).filter(|address| address.len() <= MAX_LINK_BYTES);
+        if runs
+            .last()
+            .is_none_or(|StyledText(_, last_pen, last_link)| (*last_pen, last_link.as_deref()) != (pen, link))
+        {
+            runs.push(StyledText(String::new(), pen, link.map(str::to_owned)));
         }
-        let StyledText(text, _) = runs.last_mut().expect("a run was just ensured");
+        let StyledText(text, ..) = runs.last_mut().expect("a run was just ensured");
         match cell.c.width() {
             Some(1) => push_symbol(text, cell, 1),
             Some(2) if cells.next_if(|next| next.flags.contains(Flags::WIDE_CHAR_SPACER)).is_some() => {
@@ -101,12 +109,12 @@ fn row(cells: &[Cell]) -> StyledRow {
             _ => text.push(' '),
         }
     }
-    if let Some(StyledText(text, pen)) = runs.last_mut()
+    if let Some(StyledText(text, pen, None)) = runs.last_mut()
         && *pen == Pen::default()
     {
         text.truncate(text.trim_end_matches(' ').len());
     }
-    runs.pop_if(|StyledText(text, _)| text.is_empty());
+    runs.pop_if(|StyledText(text, ..)| text.is_empty());
     runs
 }
 

@@ -25,10 +25,11 @@ use self::history::History;
 use self::live_rows::LiveRows;
 use self::osc::OscReader;
 use self::outbox::Outbox;
-pub use self::view::View;
 use super::frame::{Cursor, CursorShape, Header};
-use super::modes::{KittyFlags, MouseEncoding, MouseTracking};
+use super::modes::{KeyboardModes, KittyFlags, MouseEncoding, MouseTracking};
 use super::{Capabilities, Frame, Modes, Passthrough, Size};
+
+pub use self::view::View;
 
 const SMALLEST: Size = Size { columns: 10, rows: 2 };
 const LARGEST: Size = Size { columns: 1000, rows: 500 };
@@ -140,7 +141,12 @@ impl Emulator {
         let on = |mode| self.term.mode().contains(mode);
         let kitty = KITTY_FLAGS.iter().filter(|&&(mode, _)| self.capabilities.kitty_keys && on(mode));
         Modes {
-            application_cursor: on(TermMode::APP_CURSOR),
+            keyboard: KeyboardModes {
+                application_cursor: on(TermMode::APP_CURSOR),
+                application_keypad: on(TermMode::APP_KEYPAD),
+                other_keys: self.outbox.other_keys,
+                kitty: KittyFlags(kitty.map(|(_, flag)| flag).sum()),
+            },
             bracketed_paste: on(TermMode::BRACKETED_PASTE),
             focus_events: on(TermMode::FOCUS_IN_OUT),
             mouse_tracking: match *self.term.mode() & TermMode::MOUSE_MODE {
@@ -156,7 +162,6 @@ impl Emulator {
             },
             alternate_screen: on(TermMode::ALT_SCREEN),
             alternate_scroll: on(TermMode::ALTERNATE_SCROLL),
-            kitty: KittyFlags(kitty.map(|(_, flag)| flag).sum()),
         }
     }
 
@@ -189,7 +194,7 @@ impl Emulator {
     fn cursor(&self, scrolled: usize) -> Option<Cursor> {
         let point = self.term.grid().cursor.point;
         let row = usize::try_from(point.line.0).ok()? + scrolled;
-        let visible = self.term.mode().contains(TermMode::SHOW_CURSOR) && row < self.term.screen_lines();
+        let is_visible = self.term.mode().contains(TermMode::SHOW_CURSOR);
         let CursorStyle { shape, blinking } = self.term.cursor_style();
         let shape = match shape {
             ansi::CursorShape::Block => Some(CursorShape::Block),
@@ -197,7 +202,13 @@ impl Emulator {
             ansi::CursorShape::Beam => Some(CursorShape::Bar),
             UNCHOSEN_SHAPE | ansi::CursorShape::Hidden => None,
         };
-        visible.then_some(Cursor { column: point.column.0 as u16, row: row as u16, shape, blinking })
+        (row < self.term.screen_lines()).then_some(Cursor {
+            column: point.column.0 as u16,
+            row: row as u16,
+            is_visible,
+            shape,
+            blinking,
+        })
     }
 
     fn parse(&mut self, bytes: &[u8]) {

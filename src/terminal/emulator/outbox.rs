@@ -5,8 +5,8 @@
 use std::mem;
 
 use alacritty_terminal::event::{Event, WindowSize};
-use alacritty_terminal::vte::Perform;
 use alacritty_terminal::vte::ansi::{NamedColor, Rgb};
+use alacritty_terminal::vte::{Params, Perform};
 
 use crate::terminal::{Capabilities, Passthrough, Size};
 use crate::text::one_line;
@@ -21,6 +21,8 @@ const BACKGROUND: usize = NamedColor::Background as usize;
 
 #[derive(Default)]
 pub(super) struct Outbox {
+    /// The level of modifyOtherKeys that the agent has asked for, which the terminal's own parser discards.
+    pub other_keys: u16,
     replies: Vec<u8>,
     passthrough: Vec<Passthrough>,
 }
@@ -95,6 +97,13 @@ impl Outbox {
 }
 
 impl Perform for Outbox {
+    fn csi_dispatch(&mut self, parameters: &Params, intermediates: &[u8], _ignore: bool, action: char) {
+        let mut numbers = parameters.iter().map(|parameter| parameter[0]);
+        if intermediates == b">" && matches!(action, 'm' | 'n') && numbers.next() == Some(4) {
+            self.other_keys = numbers.next().unwrap_or(0).min(2);
+        }
+    }
+
     fn osc_dispatch(&mut self, parameters: &[&[u8]], _bell_terminated: bool) {
         match parameters {
             // With a number after it, OSC 9 is a command, such as `9;4` for a progress bar.

@@ -34,11 +34,11 @@ fn the_captures_queries_are_answered_in_order() {
 fn nothing_is_promised_that_the_real_terminal_lacks() {
     let mut emulator = Emulator::new(Size { columns: 80, rows: 24 }, Capabilities::default());
     assert_eq!(replies(&mut emulator, "\x1b[>5u\x1b[?u\x1b]11;?\x07\x1b[c"), "\x1b[?6c");
-    assert_eq!(emulator.modes().kitty, KittyFlags(0));
+    assert_eq!(emulator.modes().keyboard.kitty, KittyFlags(0));
 
     emulator.set_capabilities(MODERN);
     assert_eq!(replies(&mut emulator, "\x1b[?u\x1b]11;?\x07"), "\x1b[?5u\x1b]11;rgb:0000/0101/0202\x07");
-    assert_eq!(emulator.modes().kitty, KittyFlags(5));
+    assert_eq!(emulator.modes().keyboard.kitty, KittyFlags(5));
 }
 
 #[test]
@@ -56,14 +56,13 @@ fn modes_follow_the_capture() {
     let working = FULL_SCREEN.windows(13).position(|bytes| bytes == b"state=working").unwrap();
     emulator.feed(&FULL_SCREEN[..working]);
     let expected = Modes {
-        application_cursor: false,
         bracketed_paste: true,
         focus_events: true,
         mouse_tracking: MouseTracking::Motion,
         mouse_encoding: MouseEncoding::Sgr,
         alternate_screen: true,
         alternate_scroll: false,
-        kitty: KittyFlags(7),
+        keyboard: KeyboardModes { kitty: KittyFlags(7), ..KeyboardModes::default() },
     };
     assert_eq!(emulator.modes(), expected);
     emulator.feed(&FULL_SCREEN[working..]);

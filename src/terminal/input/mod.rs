@@ -1,29 +1,31 @@
-//! Turns the user's input back into the bytes that the agent expects from a terminal.
+//! Reads the user's input, and gives the agent the bytes that it expects from a terminal.
 //!
-//! The encoding follows the agent's modes, whichever protocol the real terminal used to report the event.
+//! The user's terminal is put in the agent's keyboard modes, so keys pass unchanged. Mouse reports, pastes and
+//! changes of focus are written again, since we ask for those whether the agent does or not.
 
-mod keys;
+mod decoder;
 mod mouse;
 #[cfg(test)]
 mod tests;
 
-use crossterm::event::{Event, KeyCode};
+use crossterm::event::Event;
 use ratatui::layout::Rect;
 
-use super::Modes;
+use super::modes::{KittyFlags, Modes};
 use super::passthrough::pastable;
+
+pub use self::decoder::{Decoder, Input};
 
 /// The bytes that a real terminal in these modes would send; `None` when it would send none.
 ///
 /// `area` is where the screen is drawn: mouse positions are made relative to it, and ignored outside it.
-pub fn encode(event: &Event, modes: Modes, area: Rect) -> Option<Vec<u8>> {
-    match event {
-        Event::Key(key) => keys::encode(*key, modes),
-        Event::Mouse(mouse) => mouse::encode(*mouse, modes, area),
-        Event::Paste(text) => Some(encode_paste(text, modes)).filter(|bytes| !bytes.is_empty()),
-        Event::FocusGained => modes.focus_events.then(|| b"\x1b[I".to_vec()),
-        Event::FocusLost => modes.focus_events.then(|| b"\x1b[O".to_vec()),
-        Event::Resize(..) => None,
+pub fn encode(input: &Input, modes: Modes, area: Rect) -> Option<Vec<u8>> {
+    match &input.event {
+        None | Some(Event::Key(_)) => Some(input.bytes.clone()),
+        Some(Event::Mouse(mouse)) => mouse::encode(*mouse, modes, area),
+        Some(Event::Paste(text)) => Some(encode_paste(text, modes)).filter(|bytes| !bytes.is_empty()),
+        Some(Event::FocusGained | Event::FocusLost) => modes.focus_events.then(|| input.bytes.clone()),
+        Some(Event::Resize(..)) => None,
     }
 }
 
@@ -40,5 +42,6 @@ pub fn encode_paste(text: &str, modes: Modes) -> Vec<u8> {
 
 /// The Esc key, which interrupts most agents.
 pub fn encode_escape(modes: Modes) -> Vec<u8> {
-    keys::encode(KeyCode::Esc.into(), modes).expect("every mode reports a press of Esc")
+    let is_kitty = modes.keyboard.kitty.has_any(KittyFlags::DISAMBIGUATE | KittyFlags::ALL_KEYS);
+    if is_kitty { b"\x1b[27u".to_vec() } else { b"\x1b".to_vec() }
 }

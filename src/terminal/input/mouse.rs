@@ -1,9 +1,8 @@
 //! Encodes mouse events, at the level of tracking and in the encoding that the agent chose.
 
-use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
 
-use super::keys;
 use crate::terminal::Modes;
 use crate::terminal::modes::{MouseEncoding, MouseTracking};
 
@@ -63,8 +62,8 @@ fn wheel_as_arrow(kind: MouseEventKind, modes: Modes) -> Option<Vec<u8>> {
         return None;
     }
     match kind {
-        MouseEventKind::ScrollUp => keys::encode(KeyCode::Up.into(), modes),
-        MouseEventKind::ScrollDown => keys::encode(KeyCode::Down.into(), modes),
+        MouseEventKind::ScrollUp => Some(arrow('A', modes)),
+        MouseEventKind::ScrollDown => Some(arrow('B', modes)),
         _ => None,
     }
 }
@@ -75,4 +74,8 @@ fn number(button: MouseButton) -> u32 {
         MouseButton::Middle => 1,
         MouseButton::Right => 2,
     }
+}
+
+fn arrow(letter: char, modes: Modes) -> Vec<u8> {
+    format!("\x1b{}{letter}", if modes.keyboard.application_cursor { 'O' } else { '[' }).into_bytes()
 }

@@ -1,13 +1,9 @@
-use crossterm::event::KeyCode::{BackTab, Backspace, Char, Enter, Esc, F, Home, PageUp, Tab, Up};
-use crossterm::event::{KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::*;
-use crate::terminal::{Capabilities, Emulator, Size};
+use crate::terminal::{Capabilities, Emulator, KeyboardModes, Size};
 
 const NONE: KeyModifiers = KeyModifiers::NONE;
-const SHIFT: KeyModifiers = KeyModifiers::SHIFT;
-const ALT: KeyModifiers = KeyModifiers::ALT;
-const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
 const AREA: Rect = Rect::new(2, 1, 300, 20);
 
 /// The modes after an agent has written `requests`.
@@ -20,13 +16,10 @@ fn modes(requests: &str) -> Modes {
 
 /// What is sent, with nothing as the empty string.
 fn sent(event: Event, requests: &str) -> String {
-    let bytes = encode(&event, modes(requests), AREA);
+    let bytes = if event == Event::FocusGained { b"\x1b[I" } else { b"\x1b[O" }.to_vec();
+    let bytes = encode(&Input { bytes, event: Some(event) }, modes(requests), AREA);
     assert_ne!(bytes, Some(Vec::new()));
     String::from_utf8(bytes.unwrap_or_default()).unwrap()
-}
-
-fn key(code: KeyCode, modifiers: KeyModifiers) -> Event {
-    Event::Key(KeyEvent::new(code, modifiers))
 }
 
 fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Event {
@@ -34,92 +27,69 @@ fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Event {
 }
 
 #[test]
-fn keys_are_encoded_for_legacy_and_kitty_programs() {
-    for (code, modifiers, legacy, kitty) in [
-        (Char('a'), NONE, "a", "a"),
-        (Char('A'), SHIFT, "A", "A"),
-        (Char('界'), NONE, "界", "界"),
-        (Char('É'), SHIFT, "É", "É"),
-        (Char('c'), CONTROL, "\x03", "\x1b[99;5u"),
-        (Char('z'), CONTROL, "\x1a", "\x1b[122;5u"),
-        (Char('j'), CONTROL, "\n", "\x1b[106;5u"),
-        (Char('4'), CONTROL, "\x1c", "\x1b[92;5u"),
-        (Char('\\'), CONTROL, "\x1c", "\x1b[92;5u"),
-        (Char(' '), CONTROL, "\0", "\x1b[32;5u"),
-        (Char('ж'), CONTROL, "ж", "\x1b[1078;5u"),
-        (Char('x'), ALT, "\x1bx", "\x1b[120;3u"),
-        (Char('é'), ALT, "\x1bé", "\x1b[233;3u"),
-        (Char('x'), ALT | SHIFT, "\x1bX", "\x1b[120:88;4u"),
-        (Char('X'), ALT, "\x1bX", "\x1b[120:88;4u"),
-        (Char('x'), ALT | CONTROL, "\x1b\x18", "\x1b[120;7u"),
-        (Char('k'), KeyModifiers::SUPER, "", "\x1b[107;9u"),
-        (Esc, NONE, "\x1b", "\x1b[27u"),
-        (Enter, NONE, "\r", "\r"),
-        (Enter, SHIFT, "\r", "\x1b[13;2u"),
-        (Enter, ALT, "\x1b\r", "\x1b[13;3u"),
-        (Tab, NONE, "\t", "\t"),
-        (BackTab, SHIFT, "\x1b[Z", "\x1b[9;2u"),
-        (Backspace, NONE, "\x7f", "\x7f"),
-        (Backspace, CONTROL, "\x08", "\x1b[127;5u"),
-        (Up, NONE, "\x1b[A", "\x1b[A"),
-        (Home, CONTROL | SHIFT, "\x1b[1;6H", "\x1b[1;6H"),
-        (PageUp, CONTROL, "\x1b[5;5~", "\x1b[5;5~"),
-        (F(1), NONE, "\x1bOP", "\x1b[P"),
-        (F(3), SHIFT, "\x1b[1;2R", "\x1b[13;2~"),
-        (F(12), NONE, "\x1b[24~", "\x1b[24~"),
-        (F(13), NONE, "\x1b[25~", "\x1b[57376u"),
-        (F(0), NONE, "", ""),
-        (KeyCode::CapsLock, NONE, "", ""),
+fn every_input_keeps_its_bytes_however_the_stream_is_cut() {
+    let inputs = [
+        "a",
+        "漢",
+        "\x1b[13;2u",
+        "\x1b[27;2;13~",
+        "\x1bOM",
+        "\x1b\x1b[A",
+        "\x1bb",
+        "\x1b[57399;1:3u",
+        "\x1b[<0;5;4M",
+        "\x1b[200~two\x1b[A\rlines\x1b[201~",
+        "\x1b[[A",
+        "\0",
+        "\x1b[999z",
+    ];
+    let stream = inputs.concat().into_bytes();
+    // An Esc at the very end of what has arrived is the key, so no cut comes right after one.
+    for cut in (1..stream.len()).filter(|cut| stream[cut - 1] != 0x1b) {
+        let mut decoder = Decoder::default();
+        let mut found = Vec::new();
+        for piece in [&stream[..cut], &stream[cut..]] {
+            decoder.feed(piece);
+            found.extend(
+                std::iter::from_fn(|| decoder.next()).map(|input| String::from_utf8(input.bytes).unwrap()),
+            );
+        }
+        assert_eq!(found, inputs, "cut at {cut}");
+    }
+}
+
+#[test]
+fn a_key_is_named_in_each_protocol() {
+    for (bytes, code, modifiers) in [
+        ("\x1b", KeyCode::Esc, NONE),
+        ("\x1b[13;2u", KeyCode::Enter, KeyModifiers::SHIFT),
+        ("\x1b[27;5;92~", KeyCode::Char('\\'), KeyModifiers::CONTROL),
+        ("\x1b[92;5u", KeyCode::Char('\\'), KeyModifiers::CONTROL),
+        ("\x1bOA", KeyCode::Up, NONE),
     ] {
-        assert_eq!(sent(key(code, modifiers), ""), legacy, "{modifiers:?} {code:?}");
-        assert_eq!(sent(key(code, modifiers), "\x1b[>7u"), kitty, "{modifiers:?} {code:?}");
+        assert_eq!(
+            Decoder::all_of(bytes)[0].event,
+            Some(Event::Key(KeyEvent::new(code, modifiers))),
+            "{bytes:?}"
+        );
     }
 }
 
 #[test]
-fn every_legacy_byte_reaches_the_agent_as_it_was_typed() {
-    // As crossterm reports the bytes in raw mode.
-    let reported = |byte: u8| match byte {
-        0 => key(Char(' '), CONTROL),
-        b'\t' => key(Tab, NONE),
-        b'\r' => key(Enter, NONE),
-        0x1b => key(Esc, NONE),
-        0x7f => key(Backspace, NONE),
-        0x01..=0x1a => key(Char(char::from(byte - 1 + b'a')), CONTROL),
-        0x1c..=0x1f => key(Char(char::from(byte - 0x1c + b'4')), CONTROL),
-        b'A'..=b'Z' => key(Char(byte.into()), SHIFT),
-        _ => key(Char(byte.into()), NONE),
-    };
-    for byte in 0..0x80 {
-        assert_eq!(encode(&reported(byte), Modes::default(), AREA), Some(vec![byte]));
-    }
+fn late_answers_to_our_probe_are_dropped_and_a_cut_sequence_is_a_key() {
+    let mut decoder = Decoder::default();
+    decoder.feed(b"\x1b[?62;22c\x1b]11;rgb:00/00/00\x1b\\x\x1b[");
+    assert_eq!((decoder.next().unwrap().bytes, decoder.next()), (b"x".to_vec(), None));
+    assert!(decoder.is_undecided());
+    assert_eq!(decoder.give_up().bytes, b"\x1b[");
 }
 
 #[test]
-fn application_cursor_mode_changes_only_unmodified_cursor_keys() {
-    assert_eq!(sent(key(Up, NONE), "\x1b[?1h"), "\x1bOA");
-    assert_eq!(sent(key(Home, NONE), "\x1b[?1h"), "\x1bOH");
-    assert_eq!(sent(key(Up, CONTROL), "\x1b[?1h"), "\x1b[1;5A");
-    assert_eq!(sent(key(PageUp, NONE), "\x1b[?1h"), "\x1b[5~");
-}
-
-#[test]
-fn releases_and_repeats_are_reported_only_when_asked_for() {
-    let event = |code, kind| Event::Key(KeyEvent::new_with_kind(code, NONE, kind));
-    assert_eq!(sent(event(Char('a'), KeyEventKind::Release), ""), "");
-    assert_eq!(sent(event(Char('a'), KeyEventKind::Release), "\x1b[>1u"), "");
-    assert_eq!(sent(event(Char('a'), KeyEventKind::Release), "\x1b[>3u"), "\x1b[97;1:3u");
-    assert_eq!(sent(event(Enter, KeyEventKind::Release), "\x1b[>3u"), "");
-    assert_eq!(sent(event(Up, KeyEventKind::Repeat), ""), "\x1b[A");
-    assert_eq!(sent(event(Up, KeyEventKind::Repeat), "\x1b[>3u"), "\x1b[1;1:2A");
-}
-
-#[test]
-fn a_program_can_ask_for_every_key_as_a_sequence() {
-    assert_eq!(sent(key(Enter, NONE), "\x1b[>8u"), "\x1b[13u");
-    assert_eq!(sent(key(Char('A'), SHIFT), "\x1b[>8u"), "\x1b[97;2u");
-    assert_eq!(sent(key(Char('a'), NONE), "\x1b[>24u"), "\x1b[97;;97u");
-    assert_eq!(sent(key(Char('A'), SHIFT), "\x1b[>31u"), "\x1b[97:65;2;65u");
+fn the_users_terminal_is_switched_to_the_agents_keyboard_modes_and_back() {
+    let agents = modes("\x1b[?1h\x1b=\x1b[>4;2m\x1b[>7u").keyboard;
+    assert_eq!(KeyboardModes::OURS.switch_to(agents, true), "\x1b[?1h\x1b=\x1b[>4;2m\x1b[=7;1u");
+    assert_eq!(agents.switch_to(KeyboardModes::OURS, false), "\x1b[?1l\x1b>\x1b[>4m");
+    assert_eq!(modes("\x1b[>4;2m\x1b[>4m").keyboard, KeyboardModes::default());
 }
 
 #[test]
@@ -173,7 +143,7 @@ fn the_mouse_is_ignored_outside_the_area() {
 #[test]
 fn the_older_mouse_encodings_send_what_fits() {
     let kind = MouseEventKind::Up(MouseButton::Left);
-    let with_control = Event::Mouse(MouseEvent { kind, column: 2, row: 2, modifiers: CONTROL });
+    let with_control = Event::Mouse(MouseEvent { kind, column: 2, row: 2, modifiers: KeyModifiers::CONTROL });
     assert_eq!(sent(with_control, "\x1b[?1000h"), "\x1b[M3!\"");
     assert_eq!(sent(mouse(kind, 225, 1), "\x1b[?1000h"), "");
     assert_eq!(sent(mouse(kind, 225, 1), "\x1b[?1000;1005h"), "\x1b[M#\u{100}!");

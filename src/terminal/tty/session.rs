@@ -15,8 +15,8 @@ use signal_hook::consts::SIGCONT;
 use signal_hook::low_level;
 
 use super::{MOUSE_OFF, PASTE_AND_FOCUS_OFF, PLAIN_LOOK};
-use crate::terminal::Capabilities;
 use crate::terminal::modes::MouseTracking;
+use crate::terminal::{Capabilities, KeyboardModes};
 
 const SAVE_TITLE: &str = "\x1b[22;0t";
 const RESTORE_TITLE: &str = "\x1b[23;0t";
@@ -36,6 +36,7 @@ static UNDO: Mutex<Option<String>> = Mutex::new(None);
 pub struct Session {
     kitty_keys: bool,
     mouse: MouseTracking,
+    keyboard: KeyboardModes,
 }
 
 impl Session {
@@ -49,7 +50,11 @@ impl Session {
                 print_message(panic);
             }));
         });
-        let session = Self { kitty_keys: capabilities.kitty_keys, mouse: tracking(mouse, false) };
+        let mut session = Self {
+            kitty_keys: capabilities.kitty_keys,
+            mouse: tracking(mouse, false),
+            keyboard: KeyboardModes::OURS,
+        };
         session.set_up()?;
         Ok(session)
     }
@@ -64,6 +69,16 @@ impl Session {
         Ok(())
     }
 
+    /// Makes the terminal's keys send what they would send in these modes.
+    pub fn set_keyboard(&mut self, modes: KeyboardModes) -> io::Result<()> {
+        if modes != self.keyboard {
+            let switch = std::mem::replace(&mut self.keyboard, modes).switch_to(modes, self.kitty_keys);
+            self.prepare_undo();
+            write(&switch)?;
+        }
+        Ok(())
+    }
+
     /// Gives the terminal back and stops this job, as Ctrl-Z would. It returns after `fg`, to a blank screen.
     pub fn suspend(&mut self) -> io::Result<()> {
         restore()?;
@@ -72,13 +87,21 @@ impl Session {
         stopped
     }
 
-    fn set_up(&self) -> io::Result<()> {
-        // Each screen has its own keyboard modes, so ours is pushed and popped on the alternate one.
-        let (push, pop) = if self.kitty_keys { (PUSH_KITTY, POP_KITTY) } else { ("", "") };
+    fn set_up(&mut self) -> io::Result<()> {
+        // Each screen has its own kitty modes, so ours is pushed and popped on the alternate one.
+        let push = if self.kitty_keys { PUSH_KITTY } else { "" };
         enable_raw_mode()?;
-        *undo() =
-            Some([pop, MOUSE_OFF, PASTE_AND_FOCUS_OFF, PRIMARY_SCREEN, PLAIN_LOOK, RESTORE_TITLE].concat());
+        self.keyboard = KeyboardModes::OURS;
+        self.prepare_undo();
         write(&[SAVE_TITLE, ALTERNATE_SCREEN, PASTE_AND_FOCUS_ON, mouse_on(self.mouse), push].concat())
+    }
+
+    fn prepare_undo(&self) {
+        let pop = if self.kitty_keys { POP_KITTY } else { "" };
+        let keys = self.keyboard.switch_to(KeyboardModes::default(), false);
+        *undo() = Some(
+            [&keys, pop, MOUSE_OFF, PASTE_AND_FOCUS_OFF, PRIMARY_SCREEN, PLAIN_LOOK, RESTORE_TITLE].concat(),
+        );
     }
 }
 

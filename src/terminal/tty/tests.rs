@@ -98,7 +98,10 @@ impl FakeTerminal {
         assert!(!local_modes.intersects(LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG));
         let modes = self.emulator.modes();
         assert!(modes.alternate_screen && modes.bracketed_paste && modes.focus_events);
-        assert_eq!((modes.mouse_tracking, modes.kitty), (mouse, KittyFlags(KittyFlags::DISAMBIGUATE)));
+        assert_eq!(
+            (modes.mouse_tracking, modes.keyboard.kitty),
+            (mouse, KittyFlags(KittyFlags::DISAMBIGUATE))
+        );
     }
 
     fn text(&self) -> String {

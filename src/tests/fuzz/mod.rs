@@ -88,6 +88,29 @@ fn scratch_log() -> (tempfile::TempDir, PathBuf) {
 }
 
 #[test]
+fn keys_from_a_terminal() {
+    fuzz(400, |rng| {
+        let typed = mutated_text(
+            rng,
+            "a漢\x1b[27;2;13~\x1b[<0;5;4M\x1b[200~x\x1b[201~\x1bOP\x1b[97:65;2:1u\x1b[M !!\x1b[1;1R",
+        );
+        assert!(crate::terminal::Decoder::all_of(&typed).iter().all(|input| !input.bytes.is_empty()));
+    });
+}
+
+#[test]
+fn prompts_of_a_chat() {
+    fuzz(200, |rng| {
+        let prompt = mutated_text(rng, "yes, but it still fails. 还是不行，现在改用 option 2?");
+        let question = mutated_text(rng, "Which one, 哪个？\n1. a\n- b");
+        // A complaint does not depend on what the agent asked.
+        let [asked, unasked] =
+            [Some(question.as_str()), None].map(|it| crate::evidence::intent_of(&prompt, it));
+        assert_eq!(asked == crate::facts::Intent::Complaint, unasked == crate::facts::Intent::Complaint);
+    });
+}
+
+#[test]
 fn shell_commands() {
     fuzz(400, |rng| {
         let command = [*pick(rng, COMMANDS), *pick(rng, COMMANDS)][..rng.usize(1..=2)].join("\n");

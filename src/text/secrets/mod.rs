@@ -9,10 +9,11 @@ use std::borrow::Cow;
 
 use regex::{Captures, Regex};
 
+use super::is_among;
+
 #[cfg(test)]
 pub use self::known::secrets_in_env_file;
 pub use self::known::{learn_env_file, learn_variables};
-use super::{is_among, pattern};
 
 const MASK: &str = "[masked]";
 /// A name such as `SORT_KEY` ends in `_key` without one of these words, and may be harmless.

@@ -3,7 +3,7 @@
 //! The form can open while the person is typing to the agent. So no choice is preselected, and keys are
 //! ignored until the typing has stopped.
 
-mod preview;
+mod allowance;
 mod sorting;
 mod view;
 
@@ -11,21 +11,23 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent};
-use ratatui_textarea::{CursorMove, TextArea, WrapMode};
 
-pub use self::preview::Preview;
+use self::allowance::AllowanceChoice;
 use self::sorting::Sorting;
+use super::editor::Editor;
 use super::keys::{self, Command, plain_character};
+use super::preview::Preview;
 use super::typeset::fit;
 use super::typing_guard::TypingGuard;
 use crate::engine::Answer;
-use crate::facts::{Decision, FieldName, Pause, Source};
+use crate::facts::{Allowance, Decision, FieldName, Pause, Source};
 use crate::state::{State, fill_checkpoint};
-use crate::text::plain_text;
+
+const READING_PAGE: u16 = 18;
 
 pub enum FormAction {
     Nothing,
-    Notice(&'static str),
+    Notice(String),
     Command(Command),
     Answer(Answer),
     /// The form needs a fresh [`Preview`].
@@ -42,13 +44,17 @@ enum FormFocus {
     Note,
     Sorting,
     Preview,
+    /// The page that shows every text whole, from this line on.
+    Reading(usize),
 }
 
 pub struct Form {
     pub pause: Pause,
     requires_reason: bool,
-    fields: BTreeMap<FieldName, TextArea<'static>>,
-    note: TextArea<'static>,
+    fields: BTreeMap<FieldName, Editor>,
+    note: Editor,
+    /// `None` if no limit of the run's own caused the pause.
+    allowance: Option<AllowanceChoice>,
     sorting: Sorting,
     pub preview: Preview,
     choice: Option<Decision>,
@@ -67,18 +73,6 @@ fn letter(decision: Decision) -> char {
     }
 }
 
-fn editor(text: &str) -> TextArea<'static> {
-    let mut editor = TextArea::new(vec![fit(text, usize::MAX)]);
-    editor.set_wrap_mode(WrapMode::WordOrGlyph);
-    editor.set_cursor_line_style(ratatui::style::Style::new());
-    editor.move_cursor(CursorMove::End);
-    editor
-}
-
-fn text_of(editor: &TextArea) -> String {
-    editor.lines().join("\n").trim().to_owned()
-}
-
 impl Form {
     pub fn new(pause: &Pause, state: &State, now: Instant) -> Self {
         let mut typing_guard = TypingGuard::default();
@@ -86,8 +80,9 @@ impl Form {
         Self {
             pause: pause.clone(),
             requires_reason: state.budget.checkpoint.require_reason,
-            fields: pause.checkpoint.iter().map(|(name, field)| (*name, editor(&field.text))).collect(),
-            note: editor(""),
+            fields: pause.checkpoint.iter().map(|(name, field)| (*name, Editor::new(&field.text))).collect(),
+            note: Editor::new(""),
+            allowance: AllowanceChoice::new(pause),
             sorting: Sorting::new(state),
             preview: Preview::default(),
             choice: None,
@@ -103,40 +98,82 @@ impl Form {
             let is_observed = self.source(name) == Source::Seen && self.focus != FormFocus::Field(name);
             let Some(field) = fresh.remove(&name) else { continue };
             if is_observed && self.pause.checkpoint.get(&name) != Some(&field) {
-                self.fields.insert(name, editor(&field.text));
+                self.fields.insert(name, Editor::new(&field.text));
                 self.pause.checkpoint.insert(name, field);
             }
         }
     }
 
-    pub fn key_hints(&self) -> &'static str {
-        if self.typing_guard.ends_at().is_some() {
-            return TypingGuard::HINT;
-        }
+    pub fn key_hints(&self) -> Vec<(&'static str, &'static str)> {
+        let (confirm, others) = (
+            ("Enter", tr!("confirm")),
+            [("Space", tr!("read all")), ("Tab", tr!("edit")), ("d", tr!("review"))],
+        );
         match (self.focus, self.choice) {
-            (FormFocus::Preview, _) => "enter roll back  space choose  → other point  tab note",
-            (FormFocus::Sorting, _) => "b blocking  r related  o opportunistic  enter done",
-            (FormFocus::Choices, None) => "a letter chooses  tab edit  f sort  d diff  0 see agent",
-            (FormFocus::Choices, Some(_)) => "enter confirm  tab edit  f sort  d diff  0 see agent",
-            (_, None) => "enter done  tab next field  ^U clear",
-            (_, Some(_)) => "enter confirm  tab next field  ^U clear  esc leave field",
+            (FormFocus::Preview, _) => vec![
+                ("Enter", tr!("roll back")),
+                ("Space", tr!("keep a file")),
+                ("→", tr!("other point")),
+                ("Tab", tr!("note")),
+                ("Esc", tr!("back")),
+            ],
+            (FormFocus::Sorting, _) => vec![
+                ("b", tr!("blocking")),
+                ("r", tr!("related")),
+                ("o", tr!("opportunistic")),
+                ("Enter", tr!("back")),
+            ],
+            (FormFocus::Reading(_), _) => vec![("↑↓", tr!("scroll")), ("Esc", tr!("back"))],
+            (FormFocus::Choices, None) => {
+                [&[(tr!("Press a letter,"), tr!("then Enter."))], &others[..]].concat()
+            }
+            _ if self.is_choosing_allowance() => {
+                vec![confirm, ("←→", tr!("how much")), ("0-9", tr!("type a number")), ("Esc", tr!("back"))]
+            }
+            (FormFocus::Choices, Some(_)) => [&[confirm], &others[..]].concat(),
+            (_, None) => vec![("Enter", tr!("back")), ("Tab", tr!("next field")), ("Ctrl-U", tr!("clear"))],
+            (_, Some(_)) => {
+                vec![confirm, ("Tab", tr!("next field")), ("Ctrl-U", tr!("clear")), ("Esc", tr!("back"))]
+            }
         }
+    }
+
+    fn is_choosing_allowance(&self) -> bool {
+        self.allowance.is_some()
+            && self.focus == FormFocus::Choices
+            && self.choice == Some(Decision::Continue)
     }
 
     pub fn paste(&mut self, text: &str, now: Instant) {
         let Some(editor) = self.focused_editor() else { return self.typing_guard.start(now) };
-        editor.insert_str(plain_text(&text.replace("\r\n", "\n").replace('\r', "\n")));
+        editor.paste(text);
     }
 
     pub fn press(&mut self, key: &KeyEvent, now: Instant) -> FormAction {
         if self.typing_guard.ignores_key(now) {
             return FormAction::Nothing;
         }
+        if self.is_choosing_allowance()
+            && self.allowance.as_mut().is_some_and(|allowance| allowance.press(key))
+        {
+            return FormAction::Nothing;
+        }
         match (key.code, self.focus) {
+            (KeyCode::Enter | KeyCode::Esc, FormFocus::Reading(_)) => self.focus = FormFocus::Choices,
+            (_, FormFocus::Reading(first)) => {
+                let distance = keys::scroll_distance(key, READING_PAGE).unwrap_or(0);
+                self.focus = FormFocus::Reading(first.saturating_add_signed(distance as isize));
+            }
+            // The space may be one of a sentence that was meant for the agent, so it also drops the choice.
+            (KeyCode::Char(' '), FormFocus::Choices) => {
+                (self.focus, self.choice) = (FormFocus::Reading(0), None)
+            }
             (KeyCode::Enter | KeyCode::Esc, FormFocus::Sorting) => self.focus = FormFocus::Choices,
             (_, FormFocus::Sorting) => self.sorting.press(key),
             (KeyCode::Char('f'), FormFocus::Choices) if self.sorting.is_empty() => {
-                return FormAction::Notice("No file has changed, and the agent has raised no issue.");
+                return FormAction::Notice(
+                    "No file has changed, and the agent has raised no issue.".to_owned(),
+                );
             }
             (KeyCode::Char('f'), FormFocus::Choices) => {
                 self.focus = FormFocus::Sorting;
@@ -166,11 +203,7 @@ impl Form {
             (KeyCode::Esc, _) => self.focus = FormFocus::Choices,
             _ if keys::is_control(key, 'c') => self.choose(Decision::Stop),
             (_, FormFocus::Choices) => return self.press_letter(key, now),
-            _ => match self.focused_editor() {
-                Some(field) if keys::is_control(key, 'u') => *field = editor(""),
-                Some(field) => _ = field.input(*key),
-                None => {}
-            },
+            _ => self.focused_editor().into_iter().for_each(|editor| editor.press(key)),
         }
         FormAction::Nothing
     }
@@ -180,7 +213,7 @@ impl Form {
         match (chosen, keys::command(key)) {
             (Some(Decision::Rollback), _) => return self.open_preview(),
             (Some(choice), _) => self.choose(*choice),
-            (None, Some(command @ (Command::Agent | Command::Open(_)))) => {
+            (None, Some(command @ (Command::Agent | Command::Review | Command::Open(_)))) => {
                 return FormAction::Command(command);
             }
             // Any other key is a sign that the person has not seen the form yet.
@@ -204,7 +237,7 @@ impl Form {
         self.focus = match decision {
             Decision::Replan => FormFocus::Note,
             Decision::Continue if self.lacks_reason() => {
-                self.fields.insert(FieldName::ReasonToContinue, editor(""));
+                self.fields.insert(FieldName::ReasonToContinue, Editor::new(""));
                 FormFocus::Field(FieldName::ReasonToContinue)
             }
             _ => FormFocus::Choices,
@@ -214,15 +247,21 @@ impl Form {
     fn confirm(&mut self) -> FormAction {
         let Some(decision) = self.choice else {
             if self.focus == FormFocus::Choices {
-                return FormAction::Notice("Choose with a letter first.");
+                return FormAction::Notice(
+                    "First press the letter of a choice, such as c to continue.".to_owned(),
+                );
             }
             self.focus = FormFocus::Choices;
             return FormAction::Nothing;
         };
         if decision == Decision::Continue && self.lacks_reason() {
             self.choose(decision);
-            return FormAction::Notice("This budget asks for a reason to continue.");
+            return FormAction::Notice("This budget asks for a reason to continue.".to_owned());
         }
+        let allowance = match self.allowance(decision) {
+            Ok(allowance) => allowance,
+            Err(problem) => return FormAction::Notice(problem),
+        };
         let mut rollback = None;
         if decision == Decision::Rollback {
             if matches!(self.focus, FormFocus::Choices | FormFocus::Field(_)) {
@@ -231,27 +270,33 @@ impl Form {
             rollback = self.preview.rollback();
             if rollback.is_none() {
                 return FormAction::Notice(
-                    "There is nothing to restore. Try another point, or Esc and replan.",
+                    "There is nothing to restore. Try another point, or Esc and replan.".to_owned(),
                 );
             }
         }
         let text = match decision {
             Decision::Continue => self.reason(),
-            Decision::Replan | Decision::Rollback => text_of(&self.note),
+            Decision::Replan | Decision::Rollback => self.note.text(),
             Decision::Wait | Decision::TakeOver | Decision::Stop => String::new(),
         };
         let edited = self.fields.iter().filter(|(name, _)| self.source(**name) == Source::Person);
-        let texts = edited.map(|(name, editor)| (*name, text_of(editor)));
+        let texts = edited.map(|(name, editor)| (*name, editor.text()));
         let edits = texts.filter(|(_, text)| !text.is_empty()).collect();
         let answer = Answer::new(self.pause.number, decision, text);
-        FormAction::Answer(Answer { edits, rollback, triaged: self.sorting.changes(), ..answer })
+        FormAction::Answer(Answer { edits, rollback, allowance, triaged: self.sorting.changes(), ..answer })
+    }
+
+    /// The error says what is wrong with the number that was typed.
+    fn allowance(&self, decision: Decision) -> Result<Allowance, String> {
+        let chosen = self.allowance.as_ref().filter(|_| decision == Decision::Continue);
+        chosen.map_or(Ok(Allowance::Little), AllowanceChoice::allowance)
     }
 
     /// The reason to continue, if the person or the agent gave one. Text that we filled in does not count.
     fn reason(&self) -> String {
         let name = FieldName::ReasonToContinue;
         match self.fields.get(&name) {
-            Some(field) if self.source(name) != Source::Seen => text_of(field),
+            Some(field) if self.source(name) != Source::Seen => field.text(),
             _ => String::new(),
         }
     }
@@ -262,16 +307,16 @@ impl Form {
 
     fn source(&self, name: FieldName) -> Source {
         match (self.pause.checkpoint.get(&name), self.fields.get(&name)) {
-            (Some(offered), Some(field)) if fit(&offered.text, usize::MAX).trim() == text_of(field) => {
+            (Some(offered), Some(field)) if fit(&offered.text, usize::MAX).trim() == field.text() => {
                 offered.source
             }
             _ => Source::Person,
         }
     }
 
-    fn focused_editor(&mut self) -> Option<&mut TextArea<'static>> {
+    fn focused_editor(&mut self) -> Option<&mut Editor> {
         match self.focus {
-            FormFocus::Choices | FormFocus::Sorting | FormFocus::Preview => None,
+            FormFocus::Choices | FormFocus::Sorting | FormFocus::Preview | FormFocus::Reading(_) => None,
             FormFocus::Field(name) => self.fields.get_mut(&name),
             FormFocus::Note => Some(&mut self.note),
         }

@@ -5,10 +5,9 @@ use ratatui::text::{Line, Span};
 
 use crate::facts::{Item, Relevance, Triaged};
 use crate::state::State;
+use crate::text::pad;
 use crate::ui::panels::Scene;
 use crate::ui::typeset::{fit, hanging};
-
-const EXPLANATION: &str = "Blocking stays in the task. Related and opportunistic leave the write scope, and are kept as follow-ups.";
 
 pub struct Sorting {
     /// Each item, with its relevance when the form opened and its relevance now.
@@ -53,13 +52,24 @@ impl Sorting {
 
     pub fn lines(&self, scene: &Scene, width: usize, height: usize) -> Vec<Line<'static>> {
         let theme = scene.theme;
-        let mut lines = hanging(Span::raw(""), EXPLANATION, theme.dim, width, 2);
+        let mut lines = hanging(
+            Span::raw(""),
+            "A blocking item stays in this task. A related or an opportunistic item is set aside for later, and the agent is told to leave it.",
+            theme.dim,
+            width,
+            2,
+        );
         let room = height.saturating_sub(lines.len()).max(1);
         let shown = self.rows.iter().enumerate().skip((self.chosen + 1).saturating_sub(room)).take(room);
         lines.extend(shown.map(|(index, (item, _, relevance))| {
-            let kind = if matches!(item, Item::File(_)) { "file" } else { "issue" };
+            let kind = if matches!(item, Item::File(_)) { tr!("file") } else { tr!("issue") };
             let mark = if index == self.chosen { '>' } else { ' ' };
-            let row = format!("{mark} {:14}{kind:6}{}", relevance.map_or("-", Relevance::label), item.text());
+            let row = format!(
+                "{mark} {}{}{}",
+                pad(relevance.map_or("-".to_owned(), |it| it.label().to_string()), 14),
+                pad(kind, 6),
+                item.text()
+            );
             Line::styled(fit(&row, width), if index == self.chosen { theme.selected } else { theme.text })
         }));
         lines

@@ -26,20 +26,22 @@ enum Column {
 }
 
 /// Each column with its title, its width, and the narrowest screen that shows it. Width 0 shares what is left.
-const COLUMNS: [(Column, &str, usize, usize); 12] = [
-    (Column::Run, "RUN", 5, 0),
-    (Column::State, "STATE", 10, 0),
-    (Column::Agent, "AGENT", 7, 96),
-    (Column::Folder, "FOLDER", 11, 44),
-    (Column::NearestLimit, "NEAREST LIMIT", 20, 66),
-    (Column::Count(Counter::Steps), "STEPS", 9, 116),
-    (Column::Count(Counter::Files), "FILES", 7, 116),
-    (Column::Count(Counter::Time), "TIME", 14, 180),
-    (Column::Spend, "SPEND", 8, 76),
-    (Column::Started, "STARTED", 13, 132),
-    (Column::Goal, "GOAL", 0, 156),
-    (Column::Doing, "DOING", 0, 0),
-];
+fn columns() -> [(Column, &'static str, usize, usize); 12] {
+    [
+        (Column::Run, tr!("RUN"), 5, 0),
+        (Column::State, tr!("STATE"), 10, 0),
+        (Column::Agent, tr!("AGENT"), 7, 96),
+        (Column::Folder, tr!("FOLDER"), 11, 44),
+        (Column::NearestLimit, tr!("NEAREST LIMIT"), 20, 66),
+        (Column::Count(Counter::Steps), tr!("STEPS"), 9, 116),
+        (Column::Count(Counter::Files), tr!("FILES"), 7, 116),
+        (Column::Count(Counter::Time), tr!("TIME"), 14, 180),
+        (Column::Spend, tr!("SPEND"), 8, 76),
+        (Column::Started, tr!("STARTED"), 13, 132),
+        (Column::Goal, tr!("GOAL"), 0, 156),
+        (Column::Doing, tr!("DOING"), 0, 0),
+    ]
+}
 
 pub struct Table<'a> {
     theme: &'a Theme,
@@ -48,7 +50,7 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn new(theme: &'a Theme, width: usize) -> Self {
-        let shown = || COLUMNS.into_iter().filter(|(.., narrowest)| width >= *narrowest);
+        let shown = || columns().into_iter().filter(|(.., narrowest)| width >= *narrowest);
         let taken = MARKER_WIDTH + shown().map(|(_, _, own, _)| own + 1).sum::<usize>();
         let share = width.saturating_sub(taken) / shown().filter(|(_, _, own, _)| *own == 0).count();
         let sized = |(column, title, own, _)| (column, title, if own == 0 { share } else { own });
@@ -92,6 +94,8 @@ impl<'a> Table<'a> {
             Column::Agent => plain(row.agent.clone()),
             Column::Folder if shares_tree => (format!("!{}", row.folder()), theme.warn),
             Column::Folder => plain(row.folder()),
+            // The limits of a chat count only its last prompt, which says nothing about a run that is over.
+            Column::NearestLimit if !is_live && !row.totals.is_empty() => unknown(),
             Column::NearestLimit => {
                 let Some(gauge) = row.gauge_nearest_limit() else {
                     return vec![Span::styled("-", theme.dim)];
@@ -103,7 +107,7 @@ impl<'a> Table<'a> {
                 let filled = if is_live { filled } else { filled.style(theme.dim) };
                 return vec![filled, empty, Span::styled(" ", theme.dim), Span::styled(text, style)];
             }
-            Column::Count(counter) => row.gauge(counter).map_or_else(unknown, figures),
+            Column::Count(counter) => row.total(counter).map_or_else(unknown, figures),
             Column::Spend => row.spend().map_or_else(unknown, plain),
             Column::Started => plain(row.started()),
             Column::Goal => plain(row.goal.clone()),
@@ -118,7 +122,7 @@ impl<'a> Table<'a> {
 /// A state that needs a person is in capitals, for people who cannot see the colour.
 fn state(standing: RunStanding, theme: &Theme) -> (String, Style) {
     let style = match standing {
-        RunStanding::Paused | RunStanding::Asking => return (standing.key().to_uppercase(), theme.paused),
+        RunStanding::Paused | RunStanding::Asking => return (standing.label().to_uppercase(), theme.paused),
         RunStanding::Running => theme.good,
         RunStanding::Idle | RunStanding::Waiting => theme.text,
         RunStanding::Lost | RunStanding::Ended(Outcome::Failed) => theme.bad,
@@ -127,5 +131,5 @@ fn state(standing: RunStanding, theme: &Theme) -> (String, Style) {
             theme.dim
         }
     };
-    (standing.key().to_owned(), style)
+    (standing.label(), style)
 }

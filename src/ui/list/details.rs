@@ -7,6 +7,7 @@ use crate::config::Theme;
 use crate::facts::Source;
 use crate::report::{brief_facts, headline};
 use crate::state::StoredRun;
+use crate::text::pad;
 use crate::ui::typeset::hanging;
 
 const LABEL_WIDTH: usize = 19;
@@ -14,7 +15,7 @@ const LABEL_WIDTH: usize = 19;
 pub struct RunDetails {
     pub title: String,
     /// Three paragraphs of labelled facts.
-    facts: [Vec<(&'static str, String)>; 3],
+    facts: [Vec<(String, String)>; 3],
     /// The first line on the screen. Drawing keeps it in range.
     pub scroll: usize,
 }
@@ -22,10 +23,13 @@ pub struct RunDetails {
 impl RunDetails {
     pub fn of(run: &StoredRun) -> Self {
         let command = |verb: &str| format!("supervise {verb} {}", run.dir.id);
-        let commands = vec![("To resume", command("resume")), ("To see more", command("show"))];
+        let commands = vec![
+            (tr!("To resume").to_owned(), command("resume")),
+            (tr!("To see more").to_owned(), command("show")),
+        ];
         let checkpoint = run.state.checkpoint.iter().flatten().map(|(name, field)| {
-            let mark = if field.source == Source::Agent { " [agent]" } else { "" };
-            (name.label(), format!("{}{mark}", field.text))
+            let mark = if field.source == Source::Agent { tr!("[agent]") } else { "" };
+            (name.label().to_string(), format!("{mark} {}", field.text).trim_start().to_owned())
         });
         Self { title: headline(run), facts: [brief_facts(run), commands, checkpoint.collect()], scroll: 0 }
     }
@@ -37,8 +41,8 @@ impl RunDetails {
     }
 
     pub fn lines(&self, theme: &Theme, width: usize) -> Vec<Line<'static>> {
-        let fact = |(label, text): &(&str, String)| {
-            let label = Span::styled(format!(" {label:0$} ", LABEL_WIDTH.min(width / 4)), theme.accent);
+        let fact = |(label, text): &(String, String)| {
+            let label = Span::styled(format!(" {} ", pad(label, LABEL_WIDTH.min(width / 4))), theme.accent);
             hanging(label, text, theme.text, width, usize::MAX)
         };
         let paragraphs = self.facts.iter().filter(|facts| !facts.is_empty());

@@ -11,11 +11,11 @@ use super::columns::Table;
 use super::model::List;
 use crate::config::Theme;
 use crate::facts::Counter;
-use crate::report::{NO_RUNS, Row, RunStanding, SharedTree, estimate_mark, latest_quota};
-use crate::text::plural;
+use crate::report::{Row, RunStanding, SharedTree, estimate_mark, latest_quota, no_runs};
+use crate::text::{pad, plural};
 use crate::ui::quota::{self, Detail};
 use crate::ui::too_small;
-use crate::ui::typeset::{fit, fit_end, hanging, spread, width_of};
+use crate::ui::typeset::{fit, fit_end, hanging, key_hints, spread, width_of};
 use crate::ui::typing_guard::TypingGuard;
 
 const NO_BREAK_SPACE: &str = "\u{a0}";
@@ -43,20 +43,28 @@ pub fn draw(frame: &mut Frame, list: &mut List, theme: &Theme, now: u64) {
         frame.render_widget(Line::styled(fit(&format!(" {notice}"), width), theme.warn), message);
     }
     frame.render_widget(key_bar(list, theme, width), bottom);
+    if let Some(editor) = &mut list.filter_editor {
+        editor.draw_in_line(frame, Span::styled(format!(" {}", tr!("Filter:")), theme.accent), bottom);
+    }
 }
 
 fn draw_runs(frame: &mut Frame, list: &mut List, theme: &Theme, area: Rect, now: u64) {
     let width = usize::from(area.width);
-    let shared = SharedTree::among(&list.rows);
-    let mut lines = quota_lines(&list.rows, theme, width, now);
+    let shared = SharedTree::among(&list.all_rows);
+    let mut lines = quota_lines(&list.all_rows, theme, width, now);
     lines.truncate(usize::from(area.height / 6));
     lines.extend(warnings(&shared, list.unreadable, theme, width, usize::from(area.height / 4).max(1)));
     if list.rows.is_empty() {
         lines.push(Line::default());
-        lines.extend(hanging(Span::raw(" "), NO_RUNS, theme.text, width, usize::MAX));
+        let text =
+            if list.all_rows.is_empty() { no_runs() } else { "No run matches the filter. Esc clears it." };
+        lines.extend(hanging(Span::raw(" "), text, theme.text, width, usize::MAX));
         return frame.render_widget(Paragraph::new(lines), area);
     }
-    let details_height = if area.height >= MIN_HEIGHT_FOR_DETAILS { DETAILS_HEIGHT } else { 0 };
+    // The details take the room that the rows leave, so that the tasks of a long chat fit.
+    let spare = area.height.saturating_sub((lines.len() + list.rows.len() + 2).min(u16::MAX.into()) as u16);
+    let details_height =
+        if area.height >= MIN_HEIGHT_FOR_DETAILS { spare.clamp(DETAILS_HEIGHT, area.height / 2) } else { 0 };
     let [upper, lower] = Layout::vertical([Fill(1), Length(details_height)]).areas(area);
     let table = Table::new(theme, width);
     lines.push(table.titles());
@@ -74,18 +82,27 @@ fn draw_runs(frame: &mut Frame, list: &mut List, theme: &Theme, area: Rect, now:
     }));
     frame.render_widget(Paragraph::new(lines).style(theme.text), upper);
     if let Some(row) = list.selected() {
-        frame.render_widget(selection_details(row, theme, width), lower);
+        frame.render_widget(
+            selection_details(row, theme, width, lower.height.saturating_sub(1).into()),
+            lower,
+        );
     }
 }
 
 fn totals(list: &List, theme: &Theme, width: usize) -> Line<'static> {
-    let live: Vec<&Row> = list.rows.iter().filter(|row| row.standing.is_live()).collect();
+    let live: Vec<&Row> = list.all_rows.iter().filter(|row| row.standing.is_live()).collect();
     let mut left = match live.iter().filter(|row| row.standing.needs_a_person()).count() {
         0 => Vec::new(),
-        1 => vec![Span::styled(" 1 NEEDS YOU ", theme.paused)],
-        waiting => vec![Span::styled(format!(" {waiting} NEED YOU "), theme.paused)],
+        1 => vec![Span::styled(format!(" {} ", tr!("1 NEEDS YOU")), theme.paused)],
+        waiting => vec![Span::styled(format!(" {} ", tr!("%{waiting} NEED YOU", waiting)), theme.paused)],
     };
-    left.push(Span::raw(format!(" {}, {} live", plural(list.rows.len() as u64, "run"), live.len())));
+    left.push(Span::raw(format!(
+        " {}",
+        tr!("%{runs}, %{live} live", runs = plural!(list.all_rows.len(), "run"), live = live.len())
+    )));
+    if !list.filter.is_empty() {
+        left.push(Span::styled(format!("  /{}", fit(&list.filter, width / 3)), theme.accent));
+    }
     if list.unread > 0 {
         left.push(Span::raw(format!(", reading {} more…", list.unread)));
     }
@@ -97,9 +114,9 @@ fn totals(list: &List, theme: &Theme, width: usize) -> Line<'static> {
     };
     let mark = estimate_mark(live.iter().any(|row| row.is_cost_estimated));
     let cost = spent(Counter::Cost, |row| row.cost).map(|cost| format!(", {mark}{cost}")).unwrap_or_default();
-    let right =
-        spent(Counter::Tokens, |row| row.tokens).map(|tokens| format!("live: {tokens} tokens{cost} "));
-    let right = right.filter(|right| width_of(&left) + right.len() < width);
+    let right = spent(Counter::Tokens, |row| row.tokens)
+        .map(|tokens| tr!("live: %{tokens} tokens%{cost}", tokens, cost) + " ");
+    let right = right.filter(|right| width_of(&left) + Span::raw(right).width() < width);
     spread(left, right.into_iter().map(Span::raw).collect(), width).style(theme.bar)
 }
 
@@ -134,44 +151,68 @@ fn warnings(
     texts.iter().flat_map(wrap).take(max_lines).collect()
 }
 
-fn selection_details(row: &Row, theme: &Theme, width: usize) -> Paragraph<'static> {
-    let name = fit(&format!(" {} {} in ", row.id, row.agent), width);
+fn selection_details(row: &Row, theme: &Theme, width: usize, height: usize) -> Paragraph<'static> {
+    let name = fit(&format!(" {}  {}  ", row.id, row.agent), width);
     let root = fit_end(&row.root.to_string_lossy(), width.saturating_sub(name.len() + 2));
     let title = Line::styled(format!("{name}{root} "), theme.accent);
-    let gauges = row.gauges.iter().filter(|gauge| gauge.is_worth_showing());
+    let gauges = if row.totals.is_empty() { &row.gauges } else { &row.totals };
+    let gauges = gauges.iter().filter(|gauge| gauge.is_worth_showing());
     let gauges = gauges.map(|gauge| (gauge.text() + &gauge.remark()).replace(' ', NO_BREAK_SPACE)).join(", ");
-    let fact = |label: &str, text: &str, max_lines| {
-        hanging(Span::styled(format!("  {label:6}"), theme.dim), text, theme.text, width, max_lines)
+    let fact = |label: &str, text: &str, style, max_lines| {
+        hanging(Span::styled(format!("  {}", pad(label, 8)), theme.dim), text, style, width, max_lines)
     };
-    let lines = [
-        fact("Goal", &row.goal, 1),
-        fact(if row.standing.is_live() { "Now" } else { "End" }, &row.doing, 2),
-        fact("Used", &gauges, 3),
-    ];
-    Paragraph::new(lines.concat())
+    let last = [
+        fact(
+            if row.standing.is_live() { tr!("Now") } else { tr!("End") },
+            &row.doing.to_string(),
+            theme.text,
+            2,
+        ),
+        fact(tr!("Used"), &gauges, theme.text, 3),
+    ]
+    .concat();
+    let room = height.saturating_sub(last.len()).max(1);
+    let mut lines =
+        if row.tasks.is_empty() { fact(tr!("Goal"), &row.goal, theme.text, room) } else { Vec::new() };
+    for task in &row.tasks[row.tasks.len().saturating_sub(room)..] {
+        lines.extend(fact(&tr!("Task %{number}", number = task.number), &task.goal, theme.text, 1));
+        if 2 * row.tasks.len() <= room {
+            lines.extend(fact("", &task.result.to_string(), theme.dim, 1));
+        }
+    }
+    Paragraph::new([lines, last].concat())
         .block(Block::new().borders(Borders::TOP).border_style(theme.border).title(title))
 }
 
 fn key_bar(list: &List, theme: &Theme, width: usize) -> Line<'static> {
     if list.typing_guard.ends_at().is_some() {
-        return Line::styled(fit(&format!(" {}", TypingGuard::HINT), width), theme.bar);
+        return Line::styled(fit(&format!(" {}", TypingGuard::hint()), width), theme.bar);
+    }
+    if let Some(id) = &list.stopping {
+        let question = tr!("Stop %{id} and all that it started? Files are kept.", id);
+        return Line::styled(fit(&format!(" {question}  {}", tr!("y yes  n no")), width), theme.paused);
+    }
+    let is_another_waiting = |row: &Row| row.standing.needs_a_person() && Some(row) != list.selected();
+    let mut keys = Vec::new();
+    if let Some(row) = list.selected() {
+        keys.push(match row.standing {
+            _ if list.details.is_some() => ("Esc", tr!("back")),
+            RunStanding::Paused | RunStanding::Asking => ("Enter", tr!("answer")),
+            RunStanding::Running | RunStanding::Idle | RunStanding::Waiting => ("Enter", tr!("open")),
+            RunStanding::Lost | RunStanding::Ended(_) => ("Enter", tr!("read")),
+        });
+        keys.extend([
+            ("d", tr!("review")),
+            if row.standing.is_live() { ("x", tr!("stop")) } else { ("r", tr!("resume")) },
+        ]);
     }
     if list.details.is_some() {
-        return Line::styled(fit(" esc back  ↑↓ scroll", width), theme.bar);
+        keys.push(("↑↓", tr!("scroll")));
+    } else {
+        keys.extend([("/", tr!("filter")), ("q", tr!("quit"))]);
+        keys.extend(list.rows.iter().any(is_another_waiting).then_some(("Tab", tr!("next for you"))));
     }
-    let enter = list.selected().map(|row| match row.standing {
-        RunStanding::Paused | RunStanding::Asking => format!("enter answer {}", row.id),
-        RunStanding::Running | RunStanding::Idle | RunStanding::Waiting => format!("enter open {}", row.id),
-        RunStanding::Lost | RunStanding::Ended(_) => format!("enter read {}", row.id),
-    });
-    let is_another_waiting = |row: &Row| row.standing.needs_a_person() && Some(row) != list.selected();
-    let keys = [
-        enter.as_deref(),
-        (!list.rows.is_empty()).then_some("↑↓ select"),
-        list.rows.iter().any(is_another_waiting).then_some("tab next that needs you"),
-        Some("q quit"),
-    ];
-    let left = vec![Span::raw(fit(&format!(" {}", keys.into_iter().flatten().join("  ")), width))];
+    let left = key_hints(&keys, theme, width);
     let place = list.position().map(|position| format!("{}/{} ", position + 1, list.rows.len()));
     let place = place.filter(|place| width_of(&left) + place.len() < width);
     spread(left, place.into_iter().map(Span::raw).collect(), width).style(theme.bar)

@@ -1,7 +1,7 @@
 //! The list of all runs, from which a person opens one.
 //!
 //! `List` turns keys into actions, with no I/O. This file connects it to the user's terminal and the stored
-//! runs. The list itself never changes a run: a pause is answered on that run's own form.
+//! runs. A pause is answered on that run's own form.
 
 mod columns;
 mod details;
@@ -15,25 +15,35 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-pub use self::details::RunDetails;
 use self::model::{List, ListAction};
 use super::Preferences;
 use super::full_screen::FullScreen;
+use super::review::{self, Review};
 use crate::facts::ExitCode;
+use crate::host::client::control;
+use crate::host::protocol::Control;
 use crate::journal::RunDir;
 use crate::os::Interruption;
 use crate::plan::report::PlanIndex;
-use crate::plan::{PlanDir, StoredPlan};
+use crate::plan::{PlanDir, PlanRequest, StoredPlan};
 use crate::report::{RunIndex, clock};
 use crate::state::StoredRun;
 use crate::terminal::{self, Passthrough};
+
+pub use self::details::RunDetails;
 
 const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
 /// How long one refresh may spend on journals that have no digest. Later refreshes read the rest.
 const READ_TIME_LIMIT: Duration = Duration::from_millis(80);
 
 /// Shows the runs in the `state` folder until the person leaves, and returns our exit code.
-pub fn browse(state: &Path, preferences: &Preferences) -> Result<ExitCode> {
+///
+/// `resume` takes the id of a run or a plan, and returns when the person has left its dashboard.
+pub fn browse(
+    state: &Path,
+    preferences: &Preferences,
+    resume: impl Fn(&str) -> Result<()>,
+) -> Result<ExitCode> {
     let mut browser = Browser {
         state,
         preferences,
@@ -45,6 +55,11 @@ pub fn browse(state: &Path, preferences: &Preferences) -> Result<ExitCode> {
     while let Some(chosen) = browser.choose()? {
         match chosen {
             Chosen::Run(mut run) => browser.visit(&mut run),
+            Chosen::Resume(id) => {
+                browser.list.notice = resume(&id).err().map(|error| format!("{error:#}"));
+                browser.list.details = None;
+                browser.list.typing_guard.start(Instant::now());
+            }
             Chosen::Plan(mut plan) => {
                 let shown = super::plan::show(&mut plan, preferences, &browser.interruption);
                 browser.list.notice = shown.err().map(|error| format!("{}: {error:#}", plan.dir.id));
@@ -57,6 +72,7 @@ pub fn browse(state: &Path, preferences: &Preferences) -> Result<ExitCode> {
 enum Chosen {
     Run(Box<StoredRun>),
     Plan(Box<StoredPlan>),
+    Resume(String),
 }
 
 struct Browser<'a> {
@@ -85,7 +101,7 @@ impl Browser<'_> {
                 self.list.typing_guard.ends_at().map_or(next_refresh, |end| end.min(next_refresh));
             let key = screen.next_key(next_draw.saturating_duration_since(Instant::now()))?;
             match key.and_then(|key| self.list.press(&key, Instant::now())) {
-                Some(ListAction::Open(id)) if id.starts_with(PlanDir::PREFIX) => {
+                Some(ListAction::Open(id) | ListAction::Review(id)) if id.starts_with(PlanDir::PREFIX) => {
                     match StoredPlan::open(PlanDir::named(self.state, &id)) {
                         Ok(plan) => return Ok(Some(Chosen::Plan(plan.into()))),
                         Err(error) => self.list.notice = Some(format!("{error:#}")),
@@ -99,12 +115,31 @@ impl Browser<'_> {
                     Ok(run) => self.list.details = Some(RunDetails::of(&run)),
                     Err(error) => self.list.notice = Some(format!("{error:#}")),
                 },
+                Some(ListAction::Review(id)) => match Review::open(&RunDir::named(self.state, &id)) {
+                    Ok(review) => review::show(review, &mut screen, self.preferences, &self.interruption)?,
+                    Err(error) => self.list.notice = Some(format!("{error:#}")),
+                },
+                Some(ListAction::Stop(id)) => {
+                    self.list.notice = Some(
+                        self.stop(&id)
+                            .map_or_else(|error| format!("{error:#}"), |()| format!("Stopping {id}.")),
+                    );
+                    next_refresh = Instant::now();
+                }
+                Some(ListAction::Resume(id)) => return Ok(Some(Chosen::Resume(id))),
                 Some(ListAction::Suspend) => screen.suspend()?,
                 Some(ListAction::Quit) => break,
                 None => {}
             }
         }
         Ok(None)
+    }
+
+    fn stop(&self, id: &str) -> Result<()> {
+        if id.starts_with(PlanDir::PREFIX) {
+            return PlanRequest::Stop.send(&PlanDir::named(self.state, id));
+        }
+        control(&StoredRun::open(RunDir::named(self.state, id))?.state.launch.socket, Control::Stop)
     }
 
     /// Shows a run's dashboard. An error there becomes a notice in the list.
@@ -118,7 +153,7 @@ impl Browser<'_> {
         self.list.notice = Some(match shown {
             Err(error) => format!("Run {}: {error:#}", row.id),
             Ok(()) if row.standing.is_live() => format!("Run {} goes on under its budget.", row.id),
-            Ok(()) => format!("Run {} {}. {}", row.id, row.standing.key(), row.doing),
+            Ok(()) => format!("Run {} {}. {}", row.id, row.standing.label(), row.doing),
         });
     }
 

@@ -10,7 +10,8 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::details::RunDetails;
 use crate::report::Row;
-use crate::ui::keys::{is_control, plain_character, scroll_distance};
+use crate::ui::editor::Editor;
+use crate::ui::keys::{is_back, is_control, plain_character, scroll_distance};
 use crate::ui::typing_guard::TypingGuard;
 
 /// How long the rows keep their order after the selection has moved.
@@ -20,13 +21,24 @@ const STEADY_TIME: Duration = Duration::from_secs(1);
 #[derive(Debug, PartialEq)]
 pub enum ListAction {
     Open(String),
+    Review(String),
+    Stop(String),
+    Resume(String),
     Suspend,
     Quit,
 }
 
 #[derive(Default)]
 pub struct List {
+    /// The rows that match the filter.
     pub rows: Vec<Row>,
+    /// Every row, in the same order.
+    pub all_rows: Vec<Row>,
+    pub filter: String,
+    /// Set while the filter is being typed.
+    pub filter_editor: Option<Editor>,
+    /// The run that is stopped if the next key is `y`.
+    pub stopping: Option<String>,
     /// A run's id. If that run has been removed, nothing is selected.
     selected: Option<String>,
     /// The first row on the screen, and how many fit. Drawing keeps them up to date.
@@ -49,13 +61,57 @@ impl List {
     pub fn update(&mut self, mut rows: Vec<Row>, now: Instant) -> bool {
         rows.sort_by_key(|row| row.standing.rank());
         if self.steady_until.is_some_and(|until| now < until) {
-            let places: HashMap<&String, usize> = self.rows.iter().map(|row| &row.id).zip(0..).collect();
+            let places: HashMap<&String, usize> = self.all_rows.iter().map(|row| &row.id).zip(0..).collect();
             rows.sort_by_key(|row| places.get(&row.id).copied().unwrap_or(usize::MAX));
         }
-        let has_new_request = self.selected.is_some() && !waiting(&rows).is_subset(&waiting(&self.rows));
-        self.rows = rows;
+        let has_new_request = self.selected.is_some() && !waiting(&rows).is_subset(&waiting(&self.all_rows));
+        self.all_rows = rows;
+        self.apply_filter();
         self.selected = self.selected.take().or_else(|| Some(self.rows.first()?.id.clone()));
         has_new_request
+    }
+
+    fn apply_filter(&mut self) {
+        self.rows = self
+            .all_rows
+            .iter()
+            .filter(|row| self.filter.is_empty() || row.matches(&self.filter))
+            .cloned()
+            .collect();
+    }
+
+    fn set_filter(&mut self, filter: String) {
+        self.filter = filter;
+        self.apply_filter();
+        if let (None, Some(first)) = (self.position(), self.rows.first()) {
+            self.selected = Some(first.id.clone());
+        }
+    }
+
+    fn edit_filter(&mut self, mut editor: Editor, key: &KeyEvent) {
+        match key.code {
+            KeyCode::Enter | KeyCode::Down | KeyCode::Up => {}
+            KeyCode::Esc => self.set_filter(String::new()),
+            _ => {
+                editor.press(key);
+                self.set_filter(editor.text());
+                self.filter_editor = Some(editor);
+            }
+        }
+    }
+
+    /// Handles a letter that acts on the selected run.
+    fn act(&mut self, letter: char) -> Option<ListAction> {
+        let row = self.selected()?;
+        let id = row.id.clone();
+        match (letter, row.standing.is_live()) {
+            ('d', _) => return Some(ListAction::Review(id)),
+            ('r', false) => return Some(ListAction::Resume(id)),
+            ('r', true) => self.notice = Some(format!("Run {id} is still running. Enter opens it.")),
+            (_, true) => self.stopping = Some(id),
+            (_, false) => self.notice = Some(format!("Run {id} has ended already.")),
+        }
+        None
     }
 
     pub fn position(&self) -> Option<usize> {
@@ -71,13 +127,27 @@ impl List {
             return None;
         }
         self.notice = None;
-        let is_back = key.code == KeyCode::Esc || plain_character(key) == Some('q');
+        if let Some(id) = self.stopping.take() {
+            return (plain_character(key) == Some('y')).then_some(ListAction::Stop(id));
+        }
+        if !is_control(key, 'c')
+            && let Some(editor) = self.filter_editor.take()
+        {
+            self.edit_filter(editor, key);
+            return None;
+        }
+        if let Some(letter @ ('d' | 'r' | 'x')) = plain_character(key) {
+            return self.act(letter);
+        }
+        let is_back = is_back(key);
         let distance = scroll_distance(key, self.page).unwrap_or(0) as isize;
         match (key.code, &mut self.details) {
             _ if is_control(key, 'c') => return Some(ListAction::Quit),
             _ if is_control(key, 'z') => return Some(ListAction::Suspend),
             (code, Some(_)) if is_back || code == KeyCode::Enter => self.details = None,
             (_, Some(details)) => details.scroll = details.scroll.saturating_add_signed(distance),
+            (KeyCode::Esc, None) if !self.filter.is_empty() => self.set_filter(String::new()),
+            (KeyCode::Char('/'), None) => self.filter_editor = Some(Editor::new(&self.filter)),
             (_, None) if is_back => return Some(ListAction::Quit),
             (KeyCode::Enter, None) => return self.selected().map(|row| ListAction::Open(row.id.clone())),
             (KeyCode::Tab, None) => self.select_next_waiting(now),

@@ -97,7 +97,7 @@ fn a_waiting_run_needs_nobody_and_the_quota_is_shown_until_its_reset() {
     for expected in ["work  waiting ", "Until ", "codex  5h 85% resets ", "week 81%! resets "] {
         assert!(shown.contains(expected) && !shown.contains("NEEDS YOU"), "{expected}: {shown}");
     }
-    list.rows[0].quota[0].reading.resets_at = Some(NOW);
+    list.all_rows[0].quota[0].reading.resets_at = Some(NOW);
     let shown = screen(&mut list, (80, 24));
     assert!(!shown.contains("5h") && shown.contains("week 81%! resets "), "{shown}");
 }

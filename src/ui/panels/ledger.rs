@@ -17,6 +17,16 @@ pub fn lines(scene: &Scene, width: usize, enough: usize, has_focus: bool) -> Vec
         hypotheses.iter().position(|hypothesis| has_focus && Some(hypothesis.number) == scene.hypothesis);
     hypotheses.rotate_left(chosen.unwrap_or(0));
     let mut lines = Vec::new();
+    let complaints = scene.state.ledger.complaints_in(scene.state.task.number).rev();
+    for complaint in complaints.take(if has_focus { enough } else { 2 }) {
+        lines.extend(hanging(
+            Span::styled("✗  ", theme.bad),
+            &format!("you said “{}”", complaint.text),
+            theme.text,
+            width,
+            wrapped,
+        ));
+    }
     for (index, hypothesis) in hypotheses.into_iter().enumerate() {
         if lines.len() >= enough {
             break;
@@ -33,14 +43,16 @@ pub fn lines(scene: &Scene, width: usize, enough: usize, has_focus: bool) -> Vec
         lines.extend(hanging(indent(), &hypothesis.latest().failure.headline, theme.bad, width, wrapped));
         let mut shown_theory = None;
         let room = width.saturating_sub(label.width());
-        for attempt in hypothesis.attempts.iter().filter(|attempt| is_a_try(hypothesis, attempt)) {
+        for (attempt, in_brief) in
+            hypothesis.attempts.iter().filter(|attempt| is_a_try(hypothesis, attempt)).zip(tries(hypothesis))
+        {
             if let Some(theory) = &attempt.theory
                 && shown_theory != Some(theory)
             {
                 shown_theory = Some(theory);
                 lines.extend(hanging(indent(), &format!("“{theory}”"), theme.dim, width, wrapped));
             }
-            lines.push(Line::from(vec![indent(), Span::raw(fit(&try_in_brief(attempt), room))]));
+            lines.push(Line::from(vec![indent(), Span::raw(fit(&in_brief, room))]));
             if !has_focus {
                 continue;
             }
@@ -57,17 +69,18 @@ pub fn lines(scene: &Scene, width: usize, enough: usize, has_focus: bool) -> Vec
     lines
 }
 
-/// Each try in a line: the step at which it failed, and the edit that came before.
+/// Each try in a line, with its edit.
 pub fn tries(hypothesis: &Hypothesis) -> Vec<String> {
     hypothesis.attempts.iter().filter(|attempt| is_a_try(hypothesis, attempt)).map(try_in_brief).collect()
 }
 
-/// The first occurrence of a failure is not a try, unless an edit led to it.
+/// The first occurrence of a failure is not a try, unless the count of retries includes it.
 fn is_a_try(hypothesis: &Hypothesis, attempt: &Attempt) -> bool {
-    !attempt.edits.is_empty() || !std::ptr::eq(attempt, &hypothesis.attempts[0])
+    let later_tries = hypothesis.attempts.iter().skip(1).filter(|attempt| !attempt.is_investigation).count();
+    !std::ptr::eq(attempt, &hypothesis.attempts[0]) || hypothesis.retries > later_tries as u64
 }
 
 fn try_in_brief(attempt: &Attempt) -> String {
-    let (mark, remark) = if attempt.is_investigation { ('?', " (a closer look)") } else { ('✗', "") };
-    format!("{mark} step {}{remark} {}", attempt.step, attempt.edit_in_brief)
+    let edit = if attempt.edits.is_empty() { tr!("no file changed") } else { &attempt.edit_in_brief };
+    if attempt.is_investigation { format!("? only a closer look: {edit}") } else { format!("✗ {edit}") }
 }

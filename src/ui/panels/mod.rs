@@ -10,11 +10,11 @@ use std::ops::Range;
 
 use ratatui::text::Line;
 
-pub use self::ledger::tries;
-use super::dashboard::Diff;
 use super::typeset::fit;
 use crate::config::Theme;
 use crate::state::State;
+
+pub use self::ledger::tries;
 
 /// All that drawing reads.
 #[derive(Clone, Copy)]
@@ -25,7 +25,6 @@ pub struct Scene<'a> {
     pub clock_lag: u64,
     /// In milliseconds since the epoch.
     pub now: u64,
-    pub diff: Option<&'a Diff>,
     pub menu_key: char,
     /// The selected hypothesis, which a correction would apply to.
     pub hypothesis: Option<u32>,
@@ -37,7 +36,6 @@ pub enum Panel {
     Ledger,
     Files,
     Timeline,
-    Diff,
     Help,
 }
 
@@ -45,15 +43,16 @@ impl Panel {
     pub const NUMBERED: [Self; 4] = [Self::Budget, Self::Ledger, Self::Files, Self::Timeline];
 
     pub fn title(self, scene: &Scene) -> String {
-        let (added, removed) = scene.state.task.spent.files.lines();
+        let (added, removed) = scene.state.task.files.lines();
         match self {
-            Self::Budget => format!("1 Budget: {}", fit(&scene.state.budget.name, 24)),
-            Self::Ledger => "2 Hypothesis ledger".to_owned(),
-            Self::Files if added + removed > 0 => format!("3 Files +{added} -{removed}"),
-            Self::Files => "3 Files".to_owned(),
-            Self::Timeline => "4 Timeline".to_owned(),
-            Self::Diff => "Diff: the agent's changes in this task".to_owned(),
-            Self::Help => "Help".to_owned(),
+            Self::Budget => format!("1 {}", tr!("Budget: %{name}", name = fit(&scene.state.budget.name, 24))),
+            Self::Ledger => format!("2 {}", tr!("Failures")),
+            Self::Files if added + removed > 0 => {
+                format!("3 {} +{added} -{removed}", tr!("Files in this task"))
+            }
+            Self::Files => format!("3 {}", tr!("Files in this task")),
+            Self::Timeline => format!("4 {}", tr!("Timeline")),
+            Self::Help => tr!("Help").to_owned(),
         }
     }
 
@@ -66,7 +65,7 @@ impl Panel {
             Self::Timeline => {
                 timeline::lines(scene, width, window(&mut { usize::MAX }, height, timeline::length(scene)))
             }
-            Self::Diff | Self::Help => self.page(scene, width, height, &mut 0),
+            Self::Help => self.page(scene, width, height, &mut 0),
         };
         lines.truncate(height);
         self.or_placeholder(lines, scene)
@@ -82,7 +81,7 @@ impl Panel {
         let lines = match self {
             Self::Budget => from_top(budget::lines(scene, width, enough, true)),
             Self::Ledger => from_top(ledger::lines(scene, width, enough, true)),
-            Self::Diff => from_top(files::diff(scene, width, enough)),
+
             Self::Help => from_top(help::lines(scene, width)),
             Self::Files => files::lines(scene, width, window(scroll, height, files::length(scene))),
             Self::Timeline => timeline::lines(scene, width, window(scroll, height, timeline::length(scene))),
@@ -94,7 +93,7 @@ impl Panel {
         let remark = match self {
             _ if !lines.is_empty() => return lines,
             Self::Ledger => "Nothing has failed.",
-            Self::Files | Self::Diff => "No file has changed.",
+            Self::Files => "No file has changed.",
             Self::Timeline => "No call has been seen.",
             Self::Budget | Self::Help => "",
         };

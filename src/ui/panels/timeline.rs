@@ -7,6 +7,7 @@ use ratatui::text::{Line, Span};
 use super::Scene;
 use crate::facts::Counter;
 use crate::state::{CallRecord, CheckOutcome, TimelineItem};
+use crate::text::pad;
 use crate::ui::typeset::{fit, spread, width_of};
 
 const NOTABLE_MILLISECONDS: u64 = 5_000;
@@ -18,13 +19,14 @@ pub fn length(scene: &Scene) -> usize {
 pub fn lines(scene: &Scene, width: usize, shown: Range<usize>) -> Vec<Line<'static>> {
     let earlier = &scene.state.timeline.earlier_calls;
     let moments = &scene.state.timeline.items;
-    let mark = |text: &str| Line::styled(fit(&format!("    ── {text} ──"), width), scene.theme.accent);
+    let mark = |text: &str| Line::styled(fit(&format!("── {text} ──"), width), scene.theme.accent);
     let line = |item: &TimelineItem| match item {
         TimelineItem::Call(record) => call(scene, record, width),
         TimelineItem::Refused(title) => {
-            Line::styled(fit(&format!("    not run: {title}"), width), scene.theme.dim)
+            Line::styled(fit(&format!("     {}", tr!("not run: %{title}", title)), width), scene.theme.dim)
         }
         TimelineItem::Decided(pause, decision) => mark(&format!("pause {pause}: {}", decision.past_tense())),
+        TimelineItem::Prompt(text) => mark(&tr!("you: %{text}", text)),
         TimelineItem::Mark(text) => mark(text),
     };
     let line_at = |index: usize| match earlier.get(index) {
@@ -49,8 +51,9 @@ fn call(scene: &Scene, record: &CallRecord, width: usize) -> Line<'static> {
         Some(_) => result(format!(" {}", record.outcome())),
         None => Span::styled(" …", theme.dim),
     };
-    let step = Span::styled(format!("{:>3} ", record.step), theme.dim);
-    let mut left = vec![step, Span::raw(format!("{:6}", record.call.verb()))];
+    // The mark shows that this is the number of a step in the whole run, and not a count like a gauge's.
+    let step = Span::styled(format!("{:>4} ", format!("#{}", record.step)), theme.dim);
+    let mut left = vec![step, Span::raw(pad(record.call.verb(), 6))];
     left.push(Span::raw(fit(&record.call.title(), width.saturating_sub(width_of(&left) + result.width()))));
     spread(left, vec![result], width)
 }

@@ -14,10 +14,12 @@ use crate::facts::Counter;
 use crate::plan::report::{TaskRow, gauges, id_width, standing, tally};
 use crate::plan::{PlanRequest, StoredPlan, TaskStanding};
 use crate::report::{Gauge, RunStanding, clock, window_in_words};
+use crate::text::pad;
 use crate::ui::too_small;
-use crate::ui::typeset::{fit, fit_end, hanging, spread, width_of};
+use crate::ui::typeset::{fit, fit_end, hanging, key_hints, spread, width_of};
 
 const MAX_ID_WIDTH: usize = 20;
+const MIN_ACTIVITY_HEIGHT: u16 = 4;
 const MIN_DETAIL_HEIGHT: u16 = 7;
 /// From this width, a row shows the main gauges, and not only the gauge nearest its limit.
 const WIDE: usize = 120;
@@ -35,24 +37,38 @@ pub fn draw(frame: &mut Frame, plan: &StoredPlan, rows: &[TaskRow], view: &mut P
         lines.insert(0, Line::styled(fit(&format!(" {}", details.title), width), theme.accent));
         return frame.render_widget(details.scrolled(lines, body.height).style(theme.text), body);
     }
-    let room = body.height.saturating_sub(MIN_DETAIL_HEIGHT).max(body.height / 2);
+    let least_detail =
+        if view.activity.is_some() { (body.height / 2).max(MIN_DETAIL_HEIGHT) } else { MIN_DETAIL_HEIGHT };
+    let room = body.height.saturating_sub(least_detail).max(body.height / 2);
     let height = u16::try_from(rows.len()).unwrap_or(u16::MAX).min(room);
     let [graph, detail] = Layout::vertical([Length(height), Fill(1)]).areas(body);
     draw_graph(frame, rows, view, theme, graph);
     if let Some(row) = rows.get(view.selected) {
         let title = Line::styled(format!(" {} ", row.outline.id), theme.accent);
         let block = Block::new().borders(Borders::TOP).border_style(theme.border).title(title);
-        frame.render_widget(Paragraph::new(selection_details(plan, row, theme, width)).block(block), detail);
+        let lines = selection_details(plan, row, theme, width);
+        // What a task asks of the person comes before its output.
+        let most = if view.activity.is_none() || row.problem().is_some() {
+            detail.height
+        } else {
+            (detail.height / 2).max(3)
+        };
+        let [facts, rest] =
+            Layout::vertical([Length((lines.len() + 1).min(most.into()) as u16), Fill(1)]).areas(detail);
+        frame.render_widget(Paragraph::new(lines).block(block), facts);
+        if let Some(activity) = view.activity.as_mut().filter(|_| rest.height >= MIN_ACTIVITY_HEIGHT) {
+            activity.draw(frame, rest, theme);
+        }
     }
 }
 
 fn header_lines(plan: &StoredPlan, rows: &[TaskRow], theme: &Theme, width: usize) -> Vec<Line<'static>> {
     let standing = standing(plan, rows);
     let (label, style) = match standing {
-        _ if standing.needs_a_person() => ("needs you", theme.paused),
-        RunStanding::Waiting => (standing.key(), theme.selected),
-        _ if standing.is_live() => (standing.key(), theme.running),
-        _ => (standing.key(), theme.selected),
+        _ if standing.needs_a_person() => (tr!("needs you").to_owned(), theme.paused),
+        RunStanding::Waiting => (standing.label(), theme.selected),
+        _ if standing.is_live() => (standing.label(), theme.running),
+        _ => (standing.label(), theme.selected),
     };
     let mut left = vec![Span::styled(format!(" {} ", label.to_uppercase()), style)];
     let room = width.saturating_sub(width_of(&left));
@@ -62,7 +78,10 @@ fn header_lines(plan: &StoredPlan, rows: &[TaskRow], theme: &Theme, width: usize
         gauge.limit.is_some()
             || matches!(gauge.counter, Counter::Steps | Counter::Tokens | Counter::Time | Counter::Cost)
     };
-    let onto = Span::styled(fit(&format!(" onto {} ", plan.state.start.branch), width / 3), theme.dim);
+    let onto = Span::styled(
+        fit(&format!(" {} ", tr!("onto %{branch}", branch = plan.state.start.branch)), width / 3),
+        theme.dim,
+    );
     let totals = gauges(plan).into_iter().filter(is_shown).map(|gauge| span(&gauge, theme));
     vec![spread(left, right, width).style(theme.bar), Line::from_iter([onto].into_iter().chain(totals))]
 }
@@ -82,7 +101,7 @@ fn draw_graph(frame: &mut Frame, rows: &[TaskRow], view: &mut PlanView, theme: &
             Span::raw(format!("{marker}{} ", row.lanes)),
             Span::styled(format!("{:id_width$}", fit(&row.outline.id, id_width)), style),
             Span::raw(" "),
-            Span::styled(format!("{:9}", row.label), style_of(row, theme)),
+            Span::styled(pad(row.label, 9), style_of(row, theme)),
         ];
         // The time at which a waiting task goes on matters more than its gauges.
         if let Some(run) = &row.run
@@ -113,7 +132,7 @@ fn style_of(row: &TaskRow, theme: &Theme) -> Style {
 }
 
 fn selection_details(plan: &StoredPlan, row: &TaskRow, theme: &Theme, width: usize) -> Vec<Line<'static>> {
-    let mut runs = row.progress.runs.iter().map(|(run, stage)| format!("{run} ({stage:?})").to_lowercase());
+    let mut runs = row.progress.runs.iter().map(|(run, stage)| format!("{run} ({})", stage.label()));
     let gauges = row.run.iter().flat_map(|run| &run.gauges).filter(|gauge| gauge.is_worth_showing());
     let windows = row.run.iter().flat_map(|run| &run.quota);
     let worktree = Some(plan.dir.worktree(&row.outline.id)).filter(|folder| folder.exists());
@@ -132,7 +151,13 @@ fn selection_details(plan: &StoredPlan, row: &TaskRow, theme: &Theme, width: usi
         ("Worktree", worktree.map(|folder| folder.display().to_string()).unwrap_or_default()),
     ];
     let fact = |(label, text): &(&str, String)| {
-        hanging(Span::styled(format!(" {label:9}"), theme.accent), text, theme.text, width, usize::MAX)
+        hanging(
+            Span::styled(format!(" {}", pad(label, 9)), theme.accent),
+            text,
+            theme.text,
+            width,
+            usize::MAX,
+        )
     };
     facts.iter().filter(|(_, text)| !text.is_empty()).flat_map(fact).collect()
 }
@@ -156,13 +181,23 @@ fn footer_line(
             theme.paused,
         ),
         (None, Some(notice)) => (notice.clone(), theme.warn),
-        (None, None) if view.details.is_some() => ("↑↓ scroll  esc back".to_owned(), theme.bar),
         (None, None) => {
-            let can_answer = rows.get(view.selected).and_then(TaskRow::problem).is_some();
-            let answers = if can_answer { "a accept  r retry  " } else { "" };
-            let exits = if is_live { "x stop  q detach" } else { "q leave" };
-            (format!("↑↓ choose  enter open  {answers}tab next for you  {exits}"), theme.bar)
+            return Line::from(key_hints(&keys(view, rows, is_live), theme, width)).style(theme.bar);
         }
     };
     spread(vec![Span::raw(fit(&format!(" {text}"), width))], Vec::new(), width).style(style)
+}
+
+fn keys(view: &PlanView, rows: &[TaskRow], is_live: bool) -> Vec<(&'static str, &'static str)> {
+    if view.details.is_some() {
+        return vec![("↑↓", tr!("scroll")), ("Esc", tr!("back"))];
+    }
+    let mut keys = vec![("Enter", tr!("open"))];
+    if rows.get(view.selected).and_then(TaskRow::problem).is_some() {
+        keys.extend([("a", tr!("accept")), ("r", tr!("retry"))]);
+    }
+    keys.push(("d", tr!("review")));
+    keys.extend(is_live.then_some(("x", tr!("stop"))));
+    keys.extend([("q", tr!("leave")), ("Tab", tr!("next for you")), ("↑↓", tr!("move"))]);
+    keys
 }

@@ -1,5 +1,6 @@
 //! A plan's dashboard: the graph, live, from which a person opens any task's run or answers its question.
 
+mod activity;
 mod draw;
 mod model;
 #[cfg(test)]
@@ -9,13 +10,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use self::activity::Activity;
 use self::model::{PlanAction, PlanView};
 use super::Preferences;
 use super::full_screen::FullScreen;
 use super::list::RunDetails;
+use super::review::{self, Review};
 use crate::os::Interruption;
-use crate::plan::StoredPlan;
 use crate::plan::report::rows;
+use crate::plan::{Stage, StoredPlan};
 use crate::state::StoredRun;
 use crate::terminal::{self, Passthrough};
 
@@ -53,6 +56,11 @@ fn show_graph(
             screen.send(&Passthrough::Bell.to_bytes())?;
             screen.send(&preferences.notification(format!("supervise: {message}")))?;
         }
+        // A reviewer's run changes nothing, so the author's run says more about the task.
+        let run = rows
+            .get(view.selected)
+            .and_then(|row| row.progress.runs.iter().rfind(|(_, stage)| *stage != Stage::Review));
+        view.activity = run.and_then(|(run, _)| Activity::follow(view.activity.take(), &plan.dir.run(run)));
         screen.draw(|frame| draw::draw(frame, plan, &rows, view, &preferences.theme))?;
         match screen.next_key(REFRESH_INTERVAL)?.and_then(|key| view.press(&key, &rows)) {
             Some(PlanAction::Open(id)) => match StoredRun::open(plan.dir.run(&id)) {
@@ -69,6 +77,10 @@ fn show_graph(
                     .then(|| format!("Noted. `supervise plan resume {}` goes on from there.", plan.dir.id));
                 view.notice = sent.err().map(|error| format!("{error:#}")).or(waits);
             }
+            Some(PlanAction::Review(run)) => match Review::open(&run) {
+                Ok(review) => review::show(review, &mut screen, preferences, interruption)?,
+                Err(error) => view.notice = Some(format!("{error:#}")),
+            },
             Some(PlanAction::Suspend) => screen.suspend()?,
             Some(PlanAction::Leave) => break,
             None => {}

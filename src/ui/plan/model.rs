@@ -2,14 +2,17 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
+use super::activity::Activity;
+use crate::journal::RunDir;
 use crate::plan::PlanRequest;
 use crate::plan::report::TaskRow;
-use crate::ui::keys::{is_control, plain_character, scroll_distance};
+use crate::ui::keys::{is_back, is_control, plain_character, scroll_distance};
 use crate::ui::list::RunDetails;
 
 pub enum PlanAction {
     /// The run with this id.
     Open(String),
+    Review(RunDir),
     Send(PlanRequest),
     Suspend,
     Leave,
@@ -28,6 +31,8 @@ pub struct PlanView {
     pub notice: Option<String>,
     /// A request that is sent once the person confirms it, or has typed its note.
     pub pending: Option<PlanRequest>,
+    /// Of the selected task, if it has had a run.
+    pub activity: Option<Activity>,
     waiting: Vec<String>,
 }
 
@@ -55,7 +60,7 @@ impl PlanView {
         }
         let typed = plain_character(key);
         let distance = scroll_distance(key, self.page).unwrap_or(0) as isize;
-        let is_back = key.code == KeyCode::Esc || typed == Some('q');
+        let is_back = is_back(key);
         if let Some(details) = &mut self.details {
             details.scroll = details.scroll.saturating_add_signed(distance);
             if is_back || key.code == KeyCode::Enter {
@@ -77,6 +82,9 @@ impl PlanView {
                     Some(next) => self.selected = next,
                     None => self.notice = Some("No task needs you.".to_owned()),
                 }
+            }
+            (_, Some('d')) => {
+                return self.activity.as_ref().map(|activity| PlanAction::Review(activity.run().clone()));
             }
             (_, Some('x')) => self.pending = Some(PlanRequest::Stop),
             (_, Some('a')) if row.problem().is_some() => self.pending = Some(PlanRequest::Accept { task }),

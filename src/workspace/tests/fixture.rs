@@ -143,7 +143,7 @@ impl Project {
     pub fn diff(&self, changes: &[Change]) -> anyhow::Result<Vec<FileDiff>> {
         let compared = |change: &Change| {
             let Change { path, renamed_from, before, after, place, .. } = change.clone();
-            FileVersions { path, renamed_from, before, after, place }
+            FileVersions { without: Vec::new(), path, renamed_from, before, after, place }
         };
         StoredSnapshots::open(&self.store)?.diff(&changes.iter().map(compared).collect::<Vec<_>>())
     }

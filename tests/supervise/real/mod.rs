@@ -25,12 +25,14 @@ macro_rules! on_each_agent {
 
 mod attach;
 mod beside;
+mod chat;
 mod claude_spend;
 mod codex_spend;
 mod doctor;
 mod headless;
 mod interactive;
 mod judging;
+mod keyboard;
 mod kills;
 mod many;
 mod nested;

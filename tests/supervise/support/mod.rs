@@ -38,7 +38,7 @@ pub fn let_pass(time: Duration) {
 }
 
 /// The key hints that a form shows once it takes keys.
-pub const FORM_IS_READY: &str = "a letter chooses";
+pub const FORM_IS_READY: &str = "Press a letter";
 
 pub fn stdout(output: &Output) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()

@@ -10,11 +10,12 @@ use pty_process::blocking::{Command, Pty};
 
 use super::{Project, wait_for};
 
-/// Counts bells, keeps notifications, and answers the query that ends a probe.
+/// Counts bells, keeps notifications and links, and answers the query that ends a probe.
 #[derive(Default)]
 pub struct Witness {
     pub bells: u32,
     pub notifications: Vec<String>,
+    pub links: Vec<String>,
     unsent: Vec<u8>,
 }
 
@@ -24,7 +25,9 @@ impl vt100::Callbacks for Witness {
     }
 
     fn unhandled_osc(&mut self, _: &mut vt100::Screen, parameters: &[&[u8]]) {
-        if let [b"9", text, ..] = parameters {
+        if let [b"8", _, address @ [_, ..]] = parameters {
+            self.links.push(String::from_utf8_lossy(address).into_owned());
+        } else if let [b"9", text, ..] = parameters {
             self.notifications.push(String::from_utf8_lossy(text).into_owned());
         }
     }

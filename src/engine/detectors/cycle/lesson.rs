@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use super::FinishedCall;
 use crate::evidence::{Verdict, digest};
 use crate::facts::{Action, Call, CheckKind, Recent, Seen, hash};
-use crate::text::{clip, pattern};
+use crate::text::clip;
 
 /// A shorter output may be a fixed phrase, such as "No files found". A longer output has content of its own.
 const MAX_PHRASE_BYTES: usize = 300;

@@ -1,14 +1,14 @@
-//! The form's page for a rollback: where it goes back to, and which files it would restore.
+//! The preview of a rollback, on the form and in the review: where it goes back to, and which files it would restore.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::text::{Line, Span};
 
+use crate::config::Theme;
 use crate::facts::Rollback;
 use crate::journal::RunDir;
 use crate::recovery::{Doubt, Extent, Proposal, RestorePoints, Target, propose};
 use crate::state::State;
-use crate::text::plural;
-use crate::ui::panels::Scene;
+use crate::text::{pad, plural};
 use crate::ui::typeset::{fit, hanging};
 
 const MIN_FILE_ROWS: usize = 6;
@@ -23,13 +23,27 @@ pub struct Preview {
 impl Preview {
     /// The first target is the step before the agent's first try at the current failure.
     pub fn new(dir: &RunDir, points: &RestorePoints, state: &State) -> Self {
-        let first_try = state.ledger.current().and_then(|failure| failure.counted_steps().first().copied());
+        let of_failure = state.ledger.current().and_then(|failure| failure.counted_steps().first().copied());
+        let of_complaints = state
+            .ledger
+            .complaints_in(state.task.number)
+            .rev()
+            .take(state.task.complaints_in_a_row as usize)
+            .last();
+        // A failure that an earlier task has left is no reason to take back the tasks since then.
+        let first_try =
+            of_failure.filter(|step| *step >= state.task.first_step).or(of_complaints.map(|it| it.step));
         let before_tries = first_try.map(Target::Step);
-        let targets = before_tries.into_iter().chain([Target::Green, Target::Start]);
+        let green = points.is_green_in_task().then_some(Target::Green);
+        let targets = before_tries.into_iter().chain(green).chain([Target::Start]);
         let mut proposals: Vec<Proposal> =
             targets.filter_map(|target| propose(dir, points, target, state).ok()).collect();
         proposals.sort_by_key(|proposal| proposal.files.is_empty());
         Self { proposals, chosen: 0 }
+    }
+
+    pub fn of(proposal: Proposal) -> Self {
+        Self { proposals: vec![proposal], chosen: 0 }
     }
 
     pub fn press(&mut self, key: &KeyEvent) {
@@ -37,11 +51,11 @@ impl Preview {
         match key.code {
             KeyCode::Up | KeyCode::Char('k') => self.chosen = self.chosen.saturating_sub(1),
             KeyCode::Down | KeyCode::Char('j') => {
-                self.chosen = (self.chosen + 1).min(proposal.files.len().saturating_sub(1));
+                self.chosen = (self.chosen + 1).min(proposal.shown_files().len().saturating_sub(1));
             }
             KeyCode::Char(' ') => {
-                if let Some(file) = proposal.files.get_mut(self.chosen) {
-                    file.toggle();
+                if self.chosen < proposal.shown_files().len() {
+                    proposal.files[self.chosen].toggle();
                 }
             }
             KeyCode::Char('a') => proposal.choose_doubtful(left_doubtful(proposal) > 0),
@@ -55,19 +69,20 @@ impl Preview {
 
     /// `None` while there is nothing to restore.
     pub fn rollback(&self) -> Option<Rollback> {
-        self.proposals.first().map(Proposal::rollback).filter(|rollback| !rollback.restorations.is_empty())
+        // An undo that finds nothing left to do still counts, so that the next one goes further back.
+        let counts = |rollback: &Rollback| !rollback.restorations.is_empty() || rollback.undoes.is_some();
+        self.proposals.first().map(Proposal::rollback).filter(counts)
     }
 
-    pub fn lines(&self, scene: &Scene, width: usize, height: usize) -> Vec<Line<'static>> {
-        let (theme, Some(proposal)) = (scene.theme, self.proposals.first()) else {
+    /// `consequence` says what happens besides the restoring.
+    pub fn lines(&self, theme: &Theme, consequence: &str, width: usize, height: usize) -> Vec<Line<'static>> {
+        let Some(proposal) = self.proposals.first() else {
             return vec![Line::raw("Looking at the files…")];
         };
         let count = plural(proposal.rollback().files().count() as u64, "file");
-        let heading = format!(
-            "to {}: restores {count}, ends any command that still runs, and replans. It can be undone.",
-            proposal.target
-        );
-        let mut lines = hanging(Span::styled("Roll back ", theme.accent), &heading, theme.text, width, 2);
+        let heading = format!("Go back to {}? This restores {count}. {consequence}", proposal.target);
+        let mut lines = hanging(Span::raw(""), &heading, theme.accent, width, 3);
+        let files = proposal.shown_files();
         let doubtful = proposal.has_doubtful_files().then(|| match left_doubtful(proposal) {
             0 => "The files that may be yours are restored too. Press a to leave them.".to_owned(),
             left => format!(
@@ -76,25 +91,25 @@ impl Preview {
             ),
         });
         // The files get their rows first, since the person decides on the files. Notes get what is left.
-        let note_rows = height.saturating_sub(lines.len() + proposal.files.len().min(MIN_FILE_ROWS));
+        let note_rows = height.saturating_sub(lines.len() + files.len().min(MIN_FILE_ROWS));
         let notes = doubtful.iter().chain(&proposal.notes);
         lines.extend(
             notes.flat_map(|note| hanging(Span::raw(""), note, theme.warn, width, 3)).take(note_rows),
         );
 
         let room = height.saturating_sub(lines.len()).max(1);
-        let room = if proposal.files.len() > room { (room - 1).max(1) } else { room };
+        let room = if files.len() > room { (room - 1).max(1) } else { room };
         let first = (self.chosen + 1).saturating_sub(room);
-        lines.extend(proposal.files.iter().enumerate().skip(first).take(room).map(|(index, file)| {
+        lines.extend(files.iter().enumerate().skip(first).take(room).map(|(index, file)| {
             let mark = if index == self.chosen { '>' } else { ' ' };
-            let row = fit(&format!("{mark} {:11}{}  {}", file.verb(), file.path, file.remark()), width);
+            let row = fit(&format!("{mark} {}{}  {}", pad(file.verb(), 11), file.path, file.remark()), width);
             match file.doubt {
                 _ if index == self.chosen => Line::styled(row, theme.selected),
                 Doubt::None | Doubt::Shared(_) => Line::styled(row, theme.text),
                 _ => Line::styled(row, theme.warn),
             }
         }));
-        let below = proposal.files.len().saturating_sub(first + room);
+        let below = files.len().saturating_sub(first + room);
         if below > 0 {
             lines.push(Line::styled(format!("  ↓ {below} more"), theme.text));
         }
@@ -105,5 +120,9 @@ impl Preview {
 
 /// How many doubtful files are not being restored.
 fn left_doubtful(proposal: &Proposal) -> usize {
-    proposal.files.iter().filter(|file| file.doubt == Doubt::Author && file.extent < Extent::Doubtful).count()
+    proposal
+        .shown_files()
+        .iter()
+        .filter(|file| file.doubt == Doubt::Author && file.extent < Extent::Doubtful)
+        .count()
 }
