@@ -42,7 +42,7 @@ install_linters() {
 lint_other_languages() {
   "$python_tools/bin/ruff" check --no-cache .
   "$python_tools/bin/ruff" format --no-cache --check .
-  "$python_tools/bin/mypy" --strict --cache-dir target/mypy benches tests/agents/model
+  "$python_tools/bin/mypy" --strict --cache-dir target/mypy benches docs/images tests/agents/model
   "$js_tools/node_modules/.bin/eslint" --config "$js_tools/eslint.config.mjs" src
   "$js_tools/node_modules/.bin/tsc" --noEmit --strict --checkJs --target es2022 --module esnext --moduleResolution bundler \
     --typeRoots "$js_tools/node_modules/@types" --types node src/agents/{claude/module,opencode/plugin}.js

@@ -39,11 +39,11 @@ impl HookSettings {
     }
 
     fn file(&self, environment: &Environment, will_install: bool) -> Result<PathBuf> {
-        let home = (self.home)(environment).context("cannot find your home folder; set HOME")?;
+        let home = (self.home)(environment).context(tr!("cannot find your home folder; set HOME"))?;
         if !will_install && !home.exists() {
             return Ok(home.join(self.file_name));
         }
-        fs::create_dir_all(&home).with_context(|| format!("cannot create {}", home.display()))?;
+        fs::create_dir_all(&home).with_context(|| tr!("cannot create %{home}", home = home.display()))?;
         Ok(home.canonicalize()?.join(self.file_name))
     }
 
@@ -51,7 +51,10 @@ impl HookSettings {
     pub fn set_hooks(&self, command: Option<&str>, environment: &Environment) -> Result<PathBuf> {
         let file = self.file(environment, command.is_some())?;
         let unexpected = || {
-            format!("{} is not as the agent writes it, so it was left alone; mend it first", file.display())
+            tr!(
+                "%{file} is not as the agent writes it, so it was left alone; repair it first",
+                file = file.display()
+            )
         };
         let before = read(&file)?;
         let mut settings: Value =
@@ -95,11 +98,11 @@ fn is_ours(group: &Value) -> bool {
 pub(super) fn read(file: &Path) -> Result<Option<String>> {
     match fs::read_to_string(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).with_context(|| format!("cannot read {}", file.display())),
+        read => read.map(Some).with_context(|| tr!("cannot read %{file}", file = file.display())),
     }
 }
 
 pub(super) fn write(file: &Path, content: &str) -> Result<()> {
     write_atomically(file, content.as_bytes(), Durability::Synced)
-        .with_context(|| format!("cannot write {}", file.display()))
+        .with_context(|| tr!("cannot write %{file}", file = file.display()))
 }

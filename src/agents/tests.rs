@@ -30,7 +30,7 @@ fn read_log(agent: &str, path: &Path, since: u64) -> Vec<Observation> {
 /// Each call as its verb, followed by its exit code if it has one.
 fn calls(observations: &[Observation]) -> String {
     let words = observations.iter().filter_map(|seen| match seen {
-        Observation::Call(call) => Some(call.verb().to_owned()),
+        Observation::Call(call) => Some(call.verb().english()),
         Observation::Result(result) => result.exit_code.map(|code| code.to_string()),
         Observation::Unreadable => Some("unreadable".to_owned()),
         _ => None,
@@ -247,10 +247,10 @@ fn captured_hooks_hold_the_agent_before_each_call_and_request() {
             .lines()
             .filter_map(|line| adapter.read_hook(&Payload::parse(line.as_bytes()).unwrap(), &context).waits);
         let points = waits.map(|(_, point)| match point {
-            HookPoint::Prompt(_) => "prompt",
-            HookPoint::BeforeCall(call) => call.verb(),
-            HookPoint::BeforeModelRequest => "|",
-            HookPoint::TurnEnd { .. } => "end",
+            HookPoint::Prompt(_) => "prompt".to_owned(),
+            HookPoint::BeforeCall(call) => call.verb().english(),
+            HookPoint::BeforeModelRequest => "|".to_owned(),
+            HookPoint::TurnEnd { .. } => "end".to_owned(),
         });
         assert_eq!(points.collect::<Vec<_>>().join(" "), expected);
     }

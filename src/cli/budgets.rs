@@ -52,7 +52,7 @@ fn listing(budgets: &[(String, Budget)]) -> String {
         }
     }
     if !shared.is_empty() {
-        table.push(format!("In all of them: {}.", shared.join(", ")));
+        table.push(tr!("In all of them: %{shared}.", shared = shared.join(", ")));
     }
     let purpose =
         |(name, budget): &(String, Budget)| format!("{}  {}", padded(name), translate(&budget.description));

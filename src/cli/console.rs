@@ -46,7 +46,7 @@ pub fn choose(question: &str, lines: &[String]) -> Result<Option<usize>> {
     }
     let keys = if lines.len() == 1 { "Enter".to_owned() } else { format!("1-{}", lines.len()) };
     loop {
-        write!(io::stderr(), "{question} [{keys}, or q] ")?;
+        write!(io::stderr(), "{}", tr!("%{question} [%{keys}, or q] ", question, keys))?;
         let mut answer = String::new();
         if io::stdin().read_line(&mut answer)? == 0 || answer.trim() == "q" {
             return Ok(None);

@@ -94,9 +94,9 @@ pub fn pause(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     }
     let id = &run.dir.id;
     print_message(&if run.status == Status::Running {
-        format!("Run {id} is pausing: no more calls will run.")
+        tr!("Run %{id} is pausing: no more calls will run.", id)
     } else {
-        format!("Run {id} is {}.", run.status.label())
+        tr!("Run %{id} is %{status}.", id, status = run.status.label())
     });
     Ok(ExitCode::SUCCESS)
 }
@@ -119,13 +119,17 @@ pub fn continue_run(dirs: &Dirs, arguments: ContinueArguments) -> Result<ExitCod
 fn allowance(state: &State, more: &str) -> Result<Allowance> {
     let Some(pause) = state.open_pause() else { return Ok(Allowance::Half) };
     let Some(counter) = pause.first_counter() else {
-        bail!(Hinted::new("no limit has paused this run, so there is none to raise", "leave out --more"));
+        bail!(Hinted::new(
+            tr!("no limit has paused this run, so there is none to raise"),
+            tr!("leave out --more")
+        ));
     };
     if more == "task" {
         return Ok(Allowance::RestOfTask);
     }
-    let amount = parse_amount(counter, more)
-        .map_err(|hint| Hinted::new(format!("`{more}` is not an amount of {}", counter.label()), hint))?;
+    let amount = parse_amount(counter, more).map_err(|hint| {
+        Hinted::new(tr!("`%{more}` is not an amount of %{counter}", more, counter = counter.label()), hint)
+    })?;
     Ok(Allowance::More(amount))
 }
 
@@ -140,7 +144,7 @@ pub fn stop(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     let run = choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Stop)?;
     run.dir.wait_for_host();
-    print_message(&format!("Run {} is stopped.", run.dir.id));
+    print_message(&tr!("Run %{run} is stopped.", run = run.dir.id));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -148,7 +152,7 @@ pub fn release(dirs: &Dirs, choice: &RunChoice) -> Result<ExitCode> {
     let run = choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Release)?;
     run.dir.wait_for_host();
-    print_message(&format!("Run {} has ended. Its agent goes on with no budget.", run.dir.id));
+    print_message(&tr!("Run %{run} has ended. Its agent goes on with no budget.", run = run.dir.id));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -161,7 +165,7 @@ fn answer(
 ) -> Result<ExitCode> {
     let id = run.dir.id.clone();
     let Some(pause) = run.state.open_pause() else {
-        bail!(Hinted::new(format!("run {id} is not paused"), format!("`supervise pause {id}` holds it")));
+        bail!(Hinted::new(tr!("run %{id} is not paused", id), tr!("`supervise pause %{id}` pauses it", id)));
     };
     let triaged = changes.triaged(&run.state);
     let answer =
@@ -173,9 +177,9 @@ fn answer(
     match run.state.wait() {
         Some(wait) => {
             let until = moment(wait.until, wall_clock(), &TimeZone::system());
-            print_message(&format!("Run {id} waits until {until}, and then goes on."));
+            print_message(&tr!("Run %{id} waits until %{until}, and then goes on.", id, until));
         }
-        None => print_message(&format!("Run {id} {}.", decision.past_tense())),
+        None => print_message(&tr!("Run %{id} %{past_tense}.", id, past_tense = decision.past_tense())),
     }
     for (table, old, new) in
         [("limits", &limits, &run.state.limits), ("ceiling", &ceiling, &run.state.ceiling)]

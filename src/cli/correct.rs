@@ -29,6 +29,10 @@ pub fn correct(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let mut run = arguments.choice.live(dirs)?;
     control(&run.state.launch.socket, Control::Correct(arguments.hypothesis, arguments.correction))?;
     run.refresh()?;
-    print_message(&format!("Run {} now has retries at {}.", run.dir.id, run.state.used(Counter::Retries)));
+    print_message(&tr!(
+        "Run %{run} now has retries at %{used}.",
+        run = run.dir.id,
+        used = run.state.used(Counter::Retries)
+    ));
     Ok(ExitCode::SUCCESS)
 }

@@ -30,7 +30,7 @@ pub fn demo(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
         ..Options::default()
     };
     let project = tempfile::Builder::new().prefix("supervise-demo-").tempdir();
-    let mut project = project.context("cannot create a scratch folder")?;
+    let mut project = project.context(tr!("cannot create a scratch folder"))?;
     demo::create_project(project.path())?;
     env::set_current_dir(project.path())?;
     let exit_code = run::run(dirs, options, vec![env::current_exe()?.into(), "demo-agent".into()])?;

@@ -41,19 +41,17 @@ fn describe(checkup: &Checkup) -> String {
     lines.extend(hold(checkup));
     let hidden = features.hidden_counter_labels();
     if !hidden.is_empty() {
-        lines.push(format!("Its log does not show these, so they cannot be limited: {}.", hidden.join(", ")));
+        lines.push(tr!("Its log does not show these, so they cannot be limited: %{hidden}.", hidden));
     }
     lines.push(if features.reports_quota {
-        "Its quota can be limited only under a subscription login. We do not read your login, so a run finds out."
+        tr!("Its quota can be limited only under a subscription login. We do not read your login, so a run finds out.")
     } else {
-        "It reports no quota, so `limits.quota` and `[quota]` cannot pause it."
+        tr!("It reports no quota, so `limits.quota` and `[quota]` cannot pause it.")
     }.to_owned());
     match version {
-        None => lines.push("`--version` gives no version. Check that it runs by itself.".to_owned()),
+        None => lines.push(tr!("`--version` gives no version. Check that it runs by itself.").to_owned()),
         Some(version) if version == tested_version || tested_version.is_empty() => {}
-        Some(_) => lines.push(format!(
-            "We test with {tested_version}. If this one ignores our hooks or logs differently, a run says so."
-        )),
+        Some(_) => lines.push(tr!("We test with %{tested_version}. If this one ignores our hooks or logs differently, a run says so.", tested_version)),
     }
     lines.join("\n  ")
 }
@@ -64,34 +62,37 @@ fn hold(checkup: &Checkup) -> Vec<String> {
     let frozen = enforcement_label(Enforcement::Freeze).to_owned();
     match (checkup.enforcement, &checkup.hook_switch, checkup.missing_hooks.as_deref()) {
         (Enforcement::Gate, _, Some([])) => {
-            vec![gate.to_owned(), "We asked it, and it accepts all our hooks.".to_owned()]
+            vec![gate.to_owned(), tr!("We asked it, and it accepts all our hooks.").to_owned()]
         }
         (_, Some((setting, file)), _) => {
-            vec![frozen, format!("To pause it in time, remove `{setting}` from {}", file.display())]
+            vec![frozen, tr!("To pause it in time, remove `%{setting}` from %{file}", setting, file = file.display())]
         }
         (Enforcement::Gate, None, Some(missing)) => vec![
-            format!("It may get past a limit, since it would not run our hooks for {}.", missing.join(", ")),
-            "Update it, or look for a setting that switches hooks off.".to_owned(),
+            tr!("It may get past a limit, since it would not run our hooks for %{missing}.", missing = missing.join(", ")),
+            tr!("Update it, or look for a setting that switches hooks off.").to_owned(),
         ],
         (Enforcement::Gate, None, None) if checkup.version.as_ref() == Some(&checkup.tested_version) => vec![
             gate.to_owned(),
-            "We have tested this version, and found no setting that switches its hooks off. We have not tried them here.".to_owned(),
+            tr!("We have tested this version, and found no setting that switches its hooks off. We have not tried them here.").to_owned(),
         ],
         (Enforcement::Gate, None, None) => {
-            vec!["Its hooks should pause it before it passes a limit, but we have not checked that.".to_owned()]
+            vec![tr!("Its hooks should pause it before it passes a limit, but we have not checked that.").to_owned()]
         }
-        (_, None, _) => vec![frozen, "It has no hooks that we can use, so leave some room in your limits.".to_owned()],
+        (_, None, _) => vec![frozen, tr!("It has no hooks that we can use, so leave some room in your limits.").to_owned()],
     }
 }
 
 fn attaching(may_trace: bool) -> String {
     let freeze = if may_trace {
-        "Any other is frozen as a debugger would, in any terminal."
+        tr!("Any other is frozen as a debugger would, in any terminal.")
     } else {
-        "Any other is frozen with signals, since it cannot be traced here. In tmux, that leaves some only watched."
+        tr!(
+            "Any other is frozen with signals, since it cannot be traced here. In tmux, that leaves some only watched."
+        )
     };
     let installs: Vec<String> =
-        HookSettings::agents().map(|name| format!("`supervise hooks install {name}`")).collect();
-    let gate = format!("To pause it before it passes a limit, run one of: {}", installs.join(", "));
-    ["An attached agent", "A Codex on its daemon is interrupted.", freeze, &gate].join("\n  ")
+        HookSettings::agents().map(|name| tr!("`supervise hooks install %{name}`", name)).collect();
+    let gate =
+        tr!("To pause it before it passes a limit, run one of: %{installs}", installs = installs.join(", "));
+    [tr!("An attached agent"), tr!("A Codex on its daemon is interrupted."), freeze, &gate].join("\n  ")
 }

@@ -25,7 +25,7 @@ impl Hinted {
 /// Prints an error as a warning, for a command that can continue without the value.
 pub fn ok_or_warn<T>(result: anyhow::Result<T>) -> Option<T> {
     if let Err(error) = &result {
-        print_message(&format!("warning: {error:#}"));
+        print_message(&tr!("warning: %{error}", error = format!("{error:#}")));
     }
     result.ok()
 }
@@ -35,8 +35,8 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
         print_message(&diagnostic.to_string());
         return ExitCode::OUR_FAILURE;
     }
-    print_message(&format!("error: {error:#}"));
+    print_message(&tr!("error: %{error}", error = format!("{error:#}")));
     let Some(hinted) = error.downcast_ref::<Hinted>() else { return ExitCode::OUR_FAILURE };
-    print_message(&format!("hint: {}", hinted.hint));
+    print_message(&tr!("hint: %{hint}", hint = hinted.hint));
     hinted.exit_code
 }

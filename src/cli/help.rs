@@ -71,12 +71,23 @@ fn section(title: &str, rows: &[(&str, String)], least_width: usize) -> String {
 
 /// clap has its own words only in English, so its headings, its flags and its remarks are replaced here.
 fn translated(command: Command) -> Command {
-    let about = command.get_about().map(|about| translate(&about.to_string()).to_owned()).unwrap_or_default();
+    let about_of = |command: &Command| {
+        command.get_about().map(|about| translate(&about.to_string()).to_owned()).unwrap_or_default()
+    };
     let flag = |name: &'static str, short, action, help| {
         Arg::new(name).long(name).short(short).action(action).help(help).help_heading(tr!("Options"))
     };
     let version =
         command.get_version().map(|_| flag("version", 'V', ArgAction::Version, tr!("Print version")));
+    // clap's list of the commands would also have its own `help` command, in English.
+    let commands = command.get_subcommands().filter(|it| !it.is_hide_set());
+    let commands = commands.map(|it| (it.get_name(), about_of(it))).collect_vec();
+    let body = if commands.is_empty() {
+        "{all-args}".to_owned()
+    } else {
+        format!("{}\n\n{}\n{{options}}\n", section(tr!("Commands"), &commands, 0), heading(tr!("Options")))
+    };
+    let about = about_of(&command);
     command
         .about(about)
         .mut_args(translated_argument)
@@ -84,8 +95,7 @@ fn translated(command: Command) -> Command {
         .disable_version_flag(true)
         .arg(flag("help", 'h', ArgAction::Help, tr!("Print help")))
         .args(version)
-        .subcommand_help_heading(tr!("Commands"))
-        .help_template(format!("{{about-with-newline}}\n{} {{usage}}\n\n{{all-args}}", heading(tr!("Usage"))))
+        .help_template(format!("{{about-with-newline}}\n{} {{usage}}\n\n{body}", heading(tr!("Usage"))))
         .mut_subcommands(translated)
 }
 

@@ -28,7 +28,7 @@ pub enum Action {
 
 fn agent_with_hook_settings() -> impl TypedValueParser<Value = HookSettings> {
     PossibleValuesParser::new(HookSettings::agents())
-        .try_map(|name| HookSettings::of(&name).context("it has no hooks"))
+        .try_map(|name| HookSettings::of(&name).context(tr!("it has no hooks")))
 }
 
 pub fn hooks(dirs: &Dirs, action: &Action) -> Result<ExitCode> {
@@ -37,10 +37,13 @@ pub fn hooks(dirs: &Dirs, action: &Action) -> Result<ExitCode> {
         Action::Install { agent } => {
             let file =
                 agent.set_hooks(Some(&gate::command(&dirs.state.join(claim::FOLDER))?), &environment)?;
-            format!("Our hooks are in {}. They reach {}.", file.display(), agent.reach)
+            tr!("Our hooks are in %{file}. They reach %{reach}.", file = file.display(), reach = agent.reach)
         }
         Action::Remove { agent } => {
-            format!("Our hooks are not in {}.", agent.set_hooks(None, &environment)?.display())
+            tr!(
+                "Our hooks are not in %{set_hooks}.",
+                set_hooks = agent.set_hooks(None, &environment)?.display()
+            )
         }
     };
     print_message(&done);

@@ -43,7 +43,7 @@ pub fn list(dirs: &Dirs, arguments: &ListArguments) -> Result<ExitCode> {
     let all = RunDir::all(&dirs.state)?;
     let rows = if arguments.json { print_summaries(all)? } else { print_table(dirs, all)? };
     for tree in SharedTree::among(&rows) {
-        report::print_message(&format!("warning: {}", tree.warning()));
+        report::print_message(&tr!("warning: %{warning}", warning = tree.warning()));
     }
     Ok(ExitCode::SUCCESS)
 }

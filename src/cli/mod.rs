@@ -9,7 +9,7 @@ mod correct;
 mod demo;
 mod doctor;
 mod error;
-mod help;
+pub mod help;
 mod hooks;
 mod inspect;
 mod open;

@@ -33,8 +33,8 @@ pub fn open(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     }
     let run = arguments.choice.live_or_latest(dirs)?;
     if !has_terminal() {
-        let hint = format!("`supervise show {}` needs none", run.dir.id);
-        bail!(Hinted::new("the dashboard needs a terminal", hint));
+        let hint = tr!("`supervise show %{run}` needs none", run = run.dir.id);
+        bail!(Hinted::new(tr!("the dashboard needs a terminal"), hint));
     }
     show_dashboard(run, preferences, terminal::probe())
 }
@@ -69,12 +69,17 @@ pub fn show_dashboard(
     let Some(ending) = &run.state.ending else {
         if run.status == Status::Lost {
             let host_errors = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
-            let message = format!("the host of run {id} has died, and its agent with it. {host_errors}");
-            let hint = format!("`supervise resume {id}` goes on from where it was");
+            let message = tr!(
+                "the supervise process of run %{id} was killed, and its agent with it. %{host_errors}",
+                id,
+                host_errors
+            );
+            let hint = tr!("`supervise resume %{id}` goes on from where it was", id);
             bail!(Hinted::new(message.trim_end(), hint));
         }
-        print_message(&format!(
-            "supervise: run {id} goes on under its budget. Return with `supervise open {id}`."
+        print_message(&tr!(
+            "supervise: run %{id} goes on under its budget. Return with `supervise open %{id}`.",
+            id
         ));
         return Ok(ExitCode::SUCCESS);
     };

@@ -65,8 +65,9 @@ impl Options {
         budget.task.done_when =
             self.done_when.clone().or(budget.task.done_when).filter(|command| !command.trim().is_empty());
         if hides_tokens && budget.limits.get(Counter::Cost).or(budget.ceiling.get(Counter::Cost)).is_some() {
-            let hint = "name the agent with --agent, or add --set limits.cost=off --set ceiling.cost=off";
-            bail!(Hinted::new("the budget limits cost, which cannot be counted for this command", hint));
+            let hint =
+                tr!("name the agent with --agent, or add --set limits.cost=off --set ceiling.cost=off");
+            bail!(Hinted::new(tr!("the budget limits cost, which cannot be counted for this command"), hint));
         }
         Ok(budget)
     }
@@ -108,24 +109,28 @@ impl Output {
 fn ask_to_agree(path: &Path, content: &str) -> Option<bool> {
     let path = path.to_string_lossy();
     let content = content.trim_end();
-    ask(&format!("{} is new or has changed:\n\n{content}\n\nUse it as the budget?", plain_text(&path)))
+    ask(&tr!(
+        "%{plain_text} is new or has changed:\n\n%{content}\n\nUse it as the budget?",
+        plain_text = plain_text(&path),
+        content
+    ))
 }
 
 /// Fails now, not after a long run, if the file cannot be written. Also empties an earlier run's summary.
 fn writable(summary: &Path) -> Result<PathBuf> {
     if !summary.exists() || summary.is_file() || summary.is_dir() {
         fs::File::create(summary)
-            .with_context(|| format!("cannot write the summary to {}", summary.display()))?;
+            .with_context(|| tr!("cannot write the summary to %{summary}", summary = summary.display()))?;
     }
     Ok(path::absolute(summary)?)
 }
 
 /// A number of days. It may end in `d`, as a time in a budget would.
 pub fn days(text: &str) -> Result<u32, &'static str> {
-    text.strip_suffix('d').unwrap_or(text).parse().map_err(|_| "give a whole number of days, as in 30")
+    text.strip_suffix('d').unwrap_or(text).parse().map_err(|_| tr!("give a whole number of days, as in 30"))
 }
 
 /// A number of days that is not 0.
 pub fn period(text: &str) -> Result<u32, &'static str> {
-    Some(days(text)?).filter(|days| *days > 0).ok_or("give at least 1")
+    Some(days(text)?).filter(|days| *days > 0).ok_or(tr!("give at least 1"))
 }

@@ -17,7 +17,7 @@ pub fn report(error: &clap::Error, command_line: &Command, arguments: &[OsString
         None => _ = error.print(),
     }
     if let Some(hint) = hint(error, command_line, arguments) {
-        print_message(&format!("hint: {hint}"));
+        print_message(&tr!("hint: %{hint}", hint));
     }
     if error.use_stderr() { ExitCode::OUR_FAILURE } else { ExitCode::SUCCESS }
 }
@@ -77,13 +77,14 @@ fn hint(error: &clap::Error, command_line: &Command, arguments: &[OsString]) -> 
     let has_separator = arguments.iter().any(|argument| argument == "--");
     let mut names = command_line.get_subcommands().map(Command::get_name);
     Some(match names.find(|name| strsim::damerau_levenshtein(name, &word) <= 1) {
-        Some(name) if is_first => format!("did you mean `supervise {name}`?"),
+        Some(name) if is_first => tr!("did you mean `supervise %{name}`?", name),
         Some(name) if !has_separator => {
-            format!("options go after the subcommand, as in `supervise {name} --help`")
+            tr!("options go after the subcommand, as in `supervise %{name} --help`", name)
         }
         _ if has_separator && !is_first => {
-            "put quotes around a value of several words, as in `--done-when 'cargo test'`".to_owned()
+            tr!("put quotes around a value of several words, as in `--done-when 'cargo test'`").to_owned()
         }
-        _ => "a command that is no known agent goes after `--`, as in `supervise -- ./my-agent`".to_owned(),
+        _ => tr!("a command that is no known agent goes after `--`, as in `supervise -- ./my-agent`")
+            .to_owned(),
     })
 }

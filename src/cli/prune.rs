@@ -16,7 +16,7 @@ use crate::facts::{Counter, ExitCode};
 use crate::journal::{Reader, RunDir};
 use crate::report::{DiskUsage, clock, print_message, save_size, saved_size};
 use crate::state::Spending;
-use crate::text::{day_of, plural};
+use crate::text::day_of;
 use crate::workspace::Pool;
 
 const DAY: Duration = Duration::from_hours(24);
@@ -44,7 +44,7 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     runs.sort_by_key(|(used_at, _)| *used_at);
     let pool = Pool::in_state_folder(&dirs.state);
     let mut disk_usage = DiskUsage::measure(runs.iter().map(|(_, run)| run), &pool);
-    let (verb, freeing) = if arguments.dry_run { ("Would remove", "free") } else { ("Removed", "freed") };
+    let verb = if arguments.dry_run { tr!("Would remove") } else { tr!("Removed") };
     let start_of_today = day_of(clock::now(), &TimeZone::system()).start;
     let mut removed = 0;
     let mut freed = 0;
@@ -56,9 +56,9 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         }
         let is_used_today = *used_at >= SystemTime::UNIX_EPOCH + Duration::from_millis(start_of_today);
         if is_used_today && has_spent_since(run, start_of_today) {
-            print_message(&format!(
-                "supervise: kept run {}, whose spending counts towards today's total",
-                run.id
+            print_message(&tr!(
+                "supervise: kept run %{id}, whose spending counts towards today's total",
+                id = run.id
             ));
             continue;
         }
@@ -68,27 +68,44 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
                 let bytes = disk_usage.release(run);
                 removed += 1;
                 freed += bytes;
-                let days = plural(age(*used_at).as_secs() / DAY.as_secs(), "day");
-                let why = if is_old { format!("last used {days} ago") } else { "over the size limit".into() };
+                let days = plural!(age(*used_at).as_secs() / DAY.as_secs(), "day");
+                let why = if is_old {
+                    tr!("last used %{days} ago", days)
+                } else {
+                    tr!("over the size limit").into()
+                };
                 print(format_args!("{verb} {} ({}): {why}", run.id, format_size(bytes)))?;
             }
-            Ok(false) => print_message(&format!("supervise: kept run {}, which is in use", run.id)),
+            Ok(false) => print_message(&tr!("supervise: kept run %{id}, which is in use", id = run.id)),
             Err(error) => {
-                print_message(&format!("error: cannot remove {}: {error}", run.path.display()));
+                print_message(&tr!(
+                    "error: cannot remove %{path}: %{error}",
+                    path = run.path.display(),
+                    error
+                ));
                 exit_code = ExitCode::OUR_FAILURE;
             }
         }
     }
     if !arguments.dry_run {
-        pool.remove_unused().context("cannot remove the contents that no run uses")?;
+        pool.remove_unused().context(tr!("cannot remove the contents that no run uses"))?;
         save_size(&dirs.state, disk_usage.total());
     }
     let done = match removed {
-        0 => "No run was pruned".to_owned(),
-        _ => format!("{verb} {} and {freeing} {}", plural(removed, "run"), format_size(freed)),
+        0 => tr!("No run was pruned").to_owned(),
+        _ if arguments.dry_run => tr!(
+            "Would remove %{runs} and free %{freed}",
+            runs = plural!(removed, "run"),
+            freed = format_size(freed)
+        ),
+        _ => tr!(
+            "Removed %{runs} and freed %{freed}",
+            runs = plural!(removed, "run"),
+            freed = format_size(freed)
+        ),
     };
-    let left = plural(runs.len() as u64 - removed, "run");
-    print(format_args!("{done}, leaving {left} in {}.", format_size(disk_usage.total())))?;
+    let left = plural!(runs.len() as u64 - removed, "run");
+    print(tr!("%{done}, leaving %{left} in %{total}.", done, left, total = format_size(disk_usage.total())))?;
     Ok(exit_code)
 }
 
@@ -108,12 +125,15 @@ pub(super) fn mention_if_due(dirs: &Dirs) {
     if let Some(bytes) = size_to_mention(&dirs.state) {
         let size = format_size(bytes);
         let folder = dirs.state.display();
-        print_message(&format!(
-            "supervise: past runs take {size} in {folder}; `supervise prune --dry-run` shows what could go"
+        print_message(&tr!(
+            "supervise: past runs take %{size} in %{folder}; `supervise prune --dry-run` shows what could go",
+            size,
+            folder
         ));
     } else if is_mention_due(&dirs.state) {
-        print_message(&format!(
-            "supervise: some runs are over {KEPT_DAYS} days old; `supervise prune` removes them"
+        print_message(&tr!(
+            "supervise: some runs are over %{kept_days} days old; `supervise prune` removes them",
+            kept_days = KEPT_DAYS
         ));
     }
 }
@@ -181,7 +201,7 @@ fn parse_size(text: &str) -> Result<u64, &'static str> {
     // A bare `5` is more likely meant as gigabytes than as bytes, and would remove every run.
     let number = number.trim().parse::<f64>().ok().filter(|n| *n == 0.0 || (*n > 0.0 && !unit.is_empty()));
     let bytes = number.zip(scale).map(|(number, (_, scale))| (number * scale) as u64);
-    bytes.ok_or("expected a size with its unit, such as 500MB or 1.5GB")
+    bytes.ok_or(tr!("expected a size with its unit, such as 500MB or 1.5GB"))
 }
 
 fn format_size(bytes: u64) -> String {

@@ -18,7 +18,6 @@ use crate::facts::{Budget, Counter, ExitCode};
 use crate::journal::RunDir;
 use crate::replay::{self, Demand, Replayed};
 use crate::report::print_message;
-use crate::text::plural;
 use crate::workspace::find_root;
 
 /// With fewer runs than this, a share such as 95% says little.
@@ -55,7 +54,7 @@ fn percent(text: &str) -> Result<f64, &'static str> {
     let percent = if number < 1.0 && !text.ends_with('%') { (number * 1e4).round() / 100.0 } else { number };
     (percent > 0.0 && percent <= 100.0)
         .then_some(percent)
-        .ok_or("give a percentage above 0 and at most 100, as in 95")
+        .ok_or(tr!("give a percentage above 0 and at most 100, as in 95"))
 }
 
 pub fn replay(dirs: &Dirs, arguments: &ReplayArguments) -> Result<ExitCode> {
@@ -77,10 +76,11 @@ pub fn replay(dirs: &Dirs, arguments: &ReplayArguments) -> Result<ExitCode> {
             if arguments.json { print(text) } else { print_text(&text) }.map(drop)
         })?;
     if replayed_count > 1 {
-        print_message(&format!(
-            "The budget {} would have paused {paused_count} of {}.",
-            budget.name,
-            plural(replayed_count, "run")
+        print_message(&tr!(
+            "The budget %{name} would have paused %{paused_count} of %{runs}.",
+            name = budget.name,
+            paused_count,
+            runs = plural!(replayed_count, "run")
         ));
     }
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::OUR_FAILURE })
@@ -102,7 +102,7 @@ pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<ExitCode
                 .map(|run| Demand::of(&run.state)),
         );
     }
-    let budget = Budget::preset("default").context("the default preset is missing")?;
+    let budget = Budget::preset("default").context(tr!("the default preset is missing"))?;
     let demand_of = |_: &Path, replayed: &Replayed| {
         (replayed.state.total(Counter::ToolCalls) > 0).then(|| Demand::of_replay(replayed))
     };
@@ -112,15 +112,15 @@ pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<ExitCode
     })?;
     if demands.is_empty() {
         return Err(Hinted::new(
-            "no past run with a tool call was found",
-            "name some logs, or come back after a few runs",
+            tr!("no past run with a tool call was found"),
+            tr!("name some logs, or come back after a few runs"),
         )
         .into());
     }
     if demands.len() < FEW_RUNS {
-        print_message(&format!(
-            "warning: with only {} to go by, this budget may be too tight",
-            plural(demands.len() as u64, "run")
+        print_message(&tr!(
+            "warning: with only %{runs} to go by, this budget may be too tight",
+            runs = plural!(demands.len(), "run")
         ));
     }
     let toml = replay::calibrate(&demands, arguments.share);
@@ -128,8 +128,8 @@ pub fn calibrate(dirs: &Dirs, arguments: &CalibrateArguments) -> Result<ExitCode
         Some(path) => {
             let file = OpenOptions::new().write(true).create_new(true).open(path);
             file.and_then(|mut file| file.write_all(toml.as_bytes()))
-                .with_context(|| format!("cannot create {}", path.display()))?;
-            print_message(&format!("Wrote {0}. Use it with `supervise -b {0}`.", path.display()));
+                .with_context(|| tr!("cannot create %{path}", path = path.display()))?;
+            print_message(&tr!("Wrote %{path}. Use it with `supervise -b %{path}`.", path = path.display()));
         }
         None => drop(print(toml.trim_end())?),
     }
@@ -148,7 +148,7 @@ fn replay_each<T: Send>(
 ) -> Result<usize> {
     let size = |log: &PathBuf| fs::metadata(log).map_or(0, |metadata| metadata.len());
     let style =
-        ProgressStyle::with_template("{wide_bar} {binary_bytes} of {binary_total_bytes}, {eta} left")?;
+        ProgressStyle::with_template(tr!("{wide_bar} {binary_bytes} of {binary_total_bytes}, {eta} left"))?;
     let progress = ProgressBar::new(logs.iter().map(size).sum()).with_style(style);
     let work = |log: &Path| {
         let mut shown = 0;
@@ -161,13 +161,17 @@ fn replay_each<T: Send>(
         progress.suspend(|| match result {
             Ok((gaps, digested)) => {
                 for gap in gaps {
-                    print_message(&format!("warning: {gap}"));
+                    print_message(&tr!("warning: %{gap}", gap));
                 }
                 take(digested)
             }
             Err(error) => {
                 failures += 1;
-                print_message(&format!("error: cannot replay {}: {error:#}", log.display()));
+                print_message(&tr!(
+                    "error: cannot replay %{log}: %{error}",
+                    log = log.display(),
+                    error = format!("{error:#}")
+                ));
                 Ok(())
             }
         })
@@ -180,9 +184,13 @@ fn replay_each<T: Send>(
 fn gaps(log: &Path, replayed: &Replayed) -> Vec<String> {
     let log = log.display();
     let skipped = replayed.state.skipped_lines;
-    let cut_off = replayed.log.is_cut_off.then(|| format!("{log} is cut off, so this is only what it has"));
+    let cut_off = replayed.log.is_cut_off.then(|| tr!("%{log} is cut off, so this is only what it has", log));
     let unread = (skipped > 0).then(|| {
-        format!("skipped {} of {log}: not JSON, of no known kind, or too large", plural(skipped, "line"))
+        tr!(
+            "skipped %{lines} of %{log}: not JSON, of no known kind, or too large",
+            lines = plural!(skipped, "line"),
+            log
+        )
     });
     cut_off.into_iter().chain(unread).collect()
 }

@@ -34,8 +34,8 @@ pub struct Arguments {
 pub fn report(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let prints_trace = arguments.otlp.as_deref() == Some(Path::new("-"));
     if prints_trace && arguments.markdown {
-        let hint = "give the trace a file, as in `--otlp trace.json`";
-        bail!(Hinted::new("`--otlp -` and `--markdown` would both write to stdout", hint));
+        let hint = tr!("give the trace a file, as in `--otlp trace.json`");
+        bail!(Hinted::new(tr!("`--otlp -` and `--markdown` would both write to stdout"), hint));
     }
     if let Some(plan) = arguments.choice.plan(dirs)? {
         return report_plan(&plan, arguments);
@@ -46,7 +46,7 @@ pub fn report(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     }
     if let Some(path) = &arguments.otlp {
         let origin = Origin::from_env()
-            .map_err(|error| Hinted::new(error.to_string(), "correct that variable, or unset it"))?;
+            .map_err(|error| Hinted::new(error.to_string(), tr!("correct that variable, or unset it")))?;
         let trace = trace(&run, &origin)?;
         if prints_trace {
             return print(trace);
@@ -58,8 +58,8 @@ pub fn report(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
 
 fn report_plan(plan: &StoredPlan, arguments: &Arguments) -> Result<ExitCode> {
     if arguments.otlp.is_some() {
-        let hint = format!("`supervise show {} --json` names each task's runs", plan.dir.id);
-        bail!(Hinted::new("a trace is of one run, and this is a plan", hint));
+        let hint = tr!("`supervise show %{plan} --json` names each task's runs", plan = plan.dir.id);
+        bail!(Hinted::new(tr!("a trace is of one run, and this is a plan"), hint));
     }
     if let Some(path) = &arguments.html {
         write_private(path, &plan::report::page(plan))?;
@@ -75,7 +75,7 @@ fn report_plan(plan: &StoredPlan, arguments: &Arguments) -> Result<ExitCode> {
 fn write_private(path: &Path, content: &str) -> Result<()> {
     let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
     file.and_then(|mut file| file.write_all(content.as_bytes()))
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    print_message(&format!("supervise: wrote {}", path.display()));
+        .with_context(|| tr!("cannot write %{path}", path = path.display()))?;
+    print_message(&tr!("supervise: wrote %{path}", path = path.display()));
     Ok(())
 }

@@ -13,9 +13,10 @@ use super::{ask, restoring};
 use crate::config::Dirs;
 use crate::facts::{ExitCode, Rollback};
 use crate::journal::RunDir;
-use crate::recovery::{RestorePoints, Target};
+use crate::recovery::{Part, RestorePoints, Target};
 use crate::report::clock;
 use crate::state::State;
+use crate::text::pad;
 use crate::workspace::{StoredSnapshots, resolve_path};
 
 #[derive(clap::Args)]
@@ -63,10 +64,15 @@ pub fn restore(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         for manifest in manifests {
             lines.extend(snapshots.restore_repository(&manifest, &top, arguments.dry_run)?);
         }
-        let verb = if arguments.dry_run { "Would bring back" } else { "Brought back" };
-        let mut text = format!("{verb} in {}:\n  {}", top.display(), lines.join("\n  "));
+        let top = top.display();
+        let heading = if arguments.dry_run {
+            tr!("Would bring back in %{top}:", top)
+        } else {
+            tr!("Brought back in %{top}:", top)
+        };
+        let mut text = format!("{heading}\n  {}", lines.join("\n  "));
         if lines.is_empty() {
-            text = format!("The repository in {} has all that it had then.", top.display());
+            text = tr!("The repository in %{top} has all that it had then.", top);
         }
         print_text(&text)?;
     }
@@ -85,8 +91,8 @@ fn locate(given: &Path, points: &RestorePoints) -> Result<PathBuf> {
     };
     let found = spellings.iter().cloned().chain(through_links).find(is_known);
     let unknown = || {
-        let message = format!("this run has seen no change to {}", given.display());
-        Hinted::new(message, "for an earlier run, add --run with an id from `supervise list`").into()
+        let message = tr!("this run has seen no change to %{given}", given = given.display());
+        Hinted::new(message, tr!("for an earlier run, add --run with an id from `supervise list`")).into()
     };
     found.ok_or_else(unknown)
 }
@@ -100,7 +106,11 @@ fn list(points: &RestorePoints, paths: &[PathBuf]) -> Result<()> {
         }
         let point = format!("@{}", version.point);
         let at = clock::local(version.at, "%Y-%m-%d %H:%M:%S");
-        lines.push(format!("  {point:6} {at}  step {:<4} {}", version.step, version.event));
+        lines.push(format!(
+            "  {point:6} {at}  {} {}",
+            pad(Part::Step(version.step).name(), 9),
+            version.event
+        ));
     }
     print_text(&lines.join("\n")).map(drop)
 }
@@ -117,17 +127,17 @@ fn confirm_preview(
     let rows = restoring::rows(&proposal, &restore);
     if restore.restorations.is_empty() {
         let message = if rows.is_empty() {
-            "at that point the file was as it is now, or did not exist yet".to_owned()
+            tr!("at that point the file was as it is now, or did not exist yet").to_owned()
         } else {
-            format!("we hold no copy of {} from that point", proposal.files[0].path)
+            tr!("we hold no copy of %{path} from that point", path = proposal.files[0].path)
         };
-        let hint = format!("`supervise restore PATH --run {} --list` shows the kept versions", dir.id);
+        let hint = tr!("`supervise restore PATH --run %{run} --list` shows the kept versions", run = dir.id);
         bail!(Hinted::new(message, hint));
     }
-    print_text(&format!("Back to {}:\n{}", proposal.target, rows.join("\n")))?;
+    print_text(&tr!("Back to %{target}:\n%{rows}", target = proposal.target, rows = rows.join("\n")))?;
     // The user named the paths, and a restore can be undone, so a script needs no --yes.
     let must_ask = !arguments.yes && restore.files().any(|file| file.from.is_some());
     let is_agreed =
-        !arguments.dry_run && (!must_ask || ask("Restore these? It can be undone.").unwrap_or(true));
+        !arguments.dry_run && (!must_ask || ask(tr!("Restore these? It can be undone.")).unwrap_or(true));
     Ok(is_agreed.then_some(restore))
 }

@@ -8,7 +8,7 @@ use crate::host::Restorer;
 use crate::recovery::{Proposal, RestorePoints};
 use crate::report::print_message;
 use crate::state::{State, StoredRun};
-use crate::text::{pad, plural};
+use crate::text::pad;
 
 /// Decides what to restore, given the run as it is now and its processes that are still running.
 pub type Choose<'a> = &'a mut dyn FnMut(&RestorePoints, &State, &[String]) -> Result<Option<Rollback>>;
@@ -17,21 +17,23 @@ pub fn carry_out(dirs: &Dirs, run: StoredRun, choose: Choose) -> Result<ExitCode
     let id = run.dir.id.clone();
     let restorer = Restorer::open(&dirs.state, run)?;
     if restorer.has_damaged_journal() {
-        print_message(
-            "warning: the journal has a damaged line, so a change that it held is listed as one that may be yours",
-        );
+        print_message(tr!(
+            "warning: the journal has a damaged line, so a change that it held is listed as one that may be yours"
+        ));
     }
     if let Some(rollback) = choose(&restorer.points, restorer.state(), &restorer.leftovers())? {
         let left = restorer.restore(&rollback)?;
         for warning in &left {
-            print_message(&format!("warning: {warning}"));
+            print_message(&tr!("warning: %{warning}", warning));
         }
-        let restored = plural(rollback.files().count().saturating_sub(left.len()) as u64, "file");
+        let restored = plural!(rollback.files().count().saturating_sub(left.len()), "file");
         match rollback.undoes {
-            None => print_message(&format!(
-                "Restored {restored}. `supervise rollback {id} --undo` takes that back."
+            None => print_message(&tr!(
+                "Restored %{restored}. `supervise rollback %{id} --undo` takes that back.",
+                restored,
+                id
             )),
-            Some(_) => print_message(&format!("Restored {restored}.")),
+            Some(_) => print_message(&tr!("Restored %{restored}.", restored)),
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -47,7 +49,7 @@ pub fn rows(proposal: &Proposal, rollback: &Rollback) -> Vec<String> {
         proposal.files.iter().map(|file| row(file.verb(), &file.path, &file.remark())).collect();
     for folder in rollback.restorations.iter().filter(|restoration| restoration.is_folder()) {
         if folder.from.is_some() && folder.to.is_some() {
-            rows.push(row(folder.verb(), &folder.path, "its mode"));
+            rows.push(row(folder.verb(), &folder.path, tr!("its mode")));
         } else if !proposal.files.iter().any(|file| file.path.starts_with(&folder.path)) {
             rows.push(row(folder.verb(), &folder.path, ""));
         }

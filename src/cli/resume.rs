@@ -43,8 +43,8 @@ pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     let id = &run.dir.id;
     let cwd = &run.state.launch.cwd;
     if run.status.is_live() {
-        let hint = format!("return to it with `supervise open {id}`");
-        bail!(Hinted::new(format!("run {id} is still alive"), hint));
+        let hint = tr!("return to it with `supervise open %{id}`", id);
+        bail!(Hinted::new(tr!("run %{id} is still alive", id), hint));
     }
     let agent_command = match arguments.command.as_slice() {
         [] => AgentCommand::load(&run.dir)?,
@@ -57,11 +57,11 @@ pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     agent.inspect(&agent.command_line(&agent_command.command))?;
     let output = arguments.output.with_absolute_paths()?;
     if !arguments.yes && !output.has_dashboard() {
-        let message = "with no dashboard, there is no form on which to confirm a resume";
+        let message = tr!("with no dashboard, there is no form on which to confirm a resume");
         bail!(Hinted::new(message, format!("supervise resume {id} --yes")));
     }
     env::set_current_dir(cwd).with_context(|| {
-        format!("run {id} was started in {}; move that folder back there first", cwd.display())
+        tr!("run %{id} was started in %{cwd}; move that folder back there first", id, cwd = cwd.display())
     })?;
     let beginning = Beginning::Resume {
         overrides: arguments.set,

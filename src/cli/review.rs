@@ -39,8 +39,8 @@ pub fn review(dirs: &Dirs, arguments: &ReviewArguments) -> Result<ExitCode> {
     let preferences = preferences(dirs, &Settings::load(dirs)?, arguments.theme.as_deref())?;
     let dir = arguments.choice.latest_folder(dirs)?;
     if !has_terminal() {
-        let hint = format!("`supervise diff {}` prints the changes as a patch", dir.id);
-        bail!(Hinted::new("the review needs a terminal", hint));
+        let hint = tr!("`supervise diff %{run}` prints the changes as a patch", run = dir.id);
+        bail!(Hinted::new(tr!("the review needs a terminal"), hint));
     }
     ui::review::show_alone(&dir, &preferences)
 }
@@ -64,17 +64,18 @@ pub fn diff(dirs: &Dirs, arguments: &DiffArguments) -> Result<ExitCode> {
     }
     if !left_out.is_empty() {
         let paths = list_first(left_out, 5);
-        print_message(&format!(
-            "warning: the patch leaves out files that are ignored, outside the project or not kept: {paths}"
+        print_message(&tr!(
+            "warning: the patch leaves out files that are ignored, outside the project or not kept: %{paths}",
+            paths
         ));
     }
     let uncertain = files.iter().filter(|file| file.is_doubtful || file.is_mixed);
     let paths = list_first(uncertain.map(|file| &file.versions.path), 5);
     if !paths.is_empty() {
-        print_message(&format!("warning: the patch may have changes of your own in {paths}"));
+        print_message(&tr!("warning: the patch may have changes of your own in %{paths}", paths));
     }
     if files.is_empty() {
-        print_message(&format!("No file was changed in {part}."));
+        print_message(&tr!("No file was changed in %{name}.", name = part.name()));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -55,8 +55,8 @@ pub fn rollback(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let run = arguments.choice.one_to_change(dirs)?;
     let id = &run.dir.id;
     if run.status == Status::Running && run.state.activity != Activity::Idle {
-        let hint = format!("hold it first with `supervise pause {id}`");
-        bail!(Hinted::new(format!("run {id} is running"), hint));
+        let hint = tr!("pause it first with `supervise pause %{id}`", id);
+        bail!(Hinted::new(tr!("run %{id} is running", id), hint));
     }
     let dir = run.dir.clone();
     restoring::carry_out(dirs, run, &mut |points, state, running| {
@@ -78,14 +78,14 @@ fn confirm_preview(
     proposal.choose_doubtful(arguments.all);
     apply_path_filters(&mut proposal, points.root(), arguments)?;
     let rollback = proposal.rollback();
-    let mut lines = vec![format!("Back to {}:", proposal.target)];
+    let mut lines = vec![tr!("Back to %{target}:", target = proposal.target)];
     lines.extend(restoring::rows(&proposal, &rollback));
     let is_empty = rollback.restorations.is_empty();
     if lines.len() == 1 {
         let text = if proposal.notes.is_empty() {
-            "There is nothing to restore."
+            tr!("There is nothing to restore.")
         } else {
-            "No file has changed since."
+            tr!("No file has changed since.")
         };
         lines.push(format!("  {text}"));
     }
@@ -96,10 +96,10 @@ fn confirm_preview(
         proposal.files.iter().any(|it| wanted(&it.doubt) && it.extent == Extent::Agents && it.can_take_more())
     };
     if is_left(|doubt| *doubt == Doubt::Author) {
-        lines.push("Changes that may be yours are left alone. `--all` restores them too, and `--only PATH` one file.".to_owned());
+        lines.push(tr!("Changes that may be yours are left alone. `--all` restores them too, and `--only PATH` one file.").to_owned());
     }
     if is_left(|doubt| matches!(doubt, Doubt::Conflict(_))) {
-        lines.push("Where someone else changed the same lines, the file is kept. Name it with --only to restore it whole.".to_owned());
+        lines.push(tr!("Where someone else changed the same lines, the file is kept. Name it with --only to restore it whole.").to_owned());
     }
     lines.extend(proposal.notes);
     print_text(&lines.join("\n"))?;
@@ -107,10 +107,10 @@ fn confirm_preview(
     if arguments.dry_run || (is_empty && rollback.undoes.is_none()) {
         return Ok(None);
     }
-    let answer = if arguments.yes { Some(true) } else { ask("Restore these? It can be undone.") };
+    let answer = if arguments.yes { Some(true) } else { ask(tr!("Restore these? It can be undone.")) };
     match answer {
         Some(is_agreed) => Ok(is_agreed.then_some(rollback)),
-        None => bail!(Hinted::new("there is no terminal on which to confirm this", "add --yes")),
+        None => bail!(Hinted::new(tr!("there is no terminal on which to confirm this"), tr!("add --yes"))),
     }
 }
 
@@ -126,8 +126,9 @@ fn apply_path_filters(proposal: &mut Proposal, root: &Path, arguments: &Argument
     let listed: Vec<PathBuf> = files.chain(folders).collect();
     let mut given = arguments.only.iter().zip(&only).chain(arguments.keep.iter().zip(&keep));
     if let Some((name, _)) = given.find(|(_, path)| !listed.iter().any(|file| file.starts_with(path))) {
-        let message = format!("the agent has not changed {name} since {}", proposal.target);
-        bail!(Hinted::new(message, "--dry-run, without that path, lists what it has"));
+        let message =
+            tr!("the agent has not changed %{name} since %{target}", name, target = proposal.target);
+        bail!(Hinted::new(message, tr!("--dry-run, without that path, lists what it has")));
     }
     let is_wanted = |path: &Path| {
         (only.is_empty() || only.iter().any(|given| path.starts_with(given)))

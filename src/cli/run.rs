@@ -25,13 +25,13 @@ use crate::workspace;
 pub fn run(dirs: &Dirs, options: Options, command: Vec<OsString>) -> Result<ExitCode> {
     if command.is_empty() {
         bail!(Hinted::new(
-            "no command was given",
-            "name an agent, as in `supervise codex`, or put any command after `--`"
+            tr!("no command was given"),
+            tr!("name an agent, as in `supervise codex`, or put any command after `--`")
         ));
     }
     let agent = agent_for(dirs, options.agent.as_deref(), &command)?;
     let invocation = agent.inspect(&agent.command_line(&command))?;
-    let folder = invocation.folder_from(&env::current_dir().context("cannot read the current folder")?);
+    let folder = invocation.folder_from(&env::current_dir().context(tr!("cannot read the current folder"))?);
     let root = workspace::find_root(&folder);
     let budget = Box::new(options.load_budget(dirs, &root, agent.features().hides_tokens)?);
     // With its output in a pipe, an agent has no prompt at which to wait.
@@ -46,8 +46,9 @@ pub fn agent_for(dirs: &Dirs, name: Option<&str>, command: &[OsString]) -> Resul
 
 pub fn agent_named(dirs: &Dirs, name: &str) -> Result<AgentRef> {
     let Some(agent) = Catalog(dirs).named(name)? else {
-        let hint = format!("give the path of a profile, or one of: {}", Catalog(dirs).names().join(", "));
-        bail!(Hinted::new(format!("`{name}` is no known agent"), hint));
+        let hint =
+            tr!("give the path of a profile, or one of: %{names}", names = Catalog(dirs).names().join(", "));
+        bail!(Hinted::new(tr!("`%{name}` is no known agent", name), hint));
     };
     Ok(agent)
 }
@@ -111,17 +112,17 @@ pub fn check_runnable(program: &OsStr) -> Result<(), Hinted> {
     }
     let name = program.display();
     if program.to_string_lossy().contains('/') && Path::new(program).exists() {
-        let hint = "it must be a file with permission to execute";
-        return Err(Hinted::new(format!("`{name}` cannot be run"), hint).exiting(ExitCode::CANNOT_RUN));
+        let hint = tr!("it must be a file with permission to execute");
+        return Err(Hinted::new(tr!("`%{name}` cannot be run", name), hint).exiting(ExitCode::CANNOT_RUN));
     }
-    let hint = "check its spelling and your PATH; a shell alias does not count";
-    Err(Hinted::new(format!("`{name}` was not found"), hint).exiting(ExitCode::NOT_FOUND))
+    let hint = tr!("check its spelling and your PATH; a shell alias does not count");
+    Err(Hinted::new(tr!("`%{name}` was not found", name), hint).exiting(ExitCode::NOT_FOUND))
 }
 
 fn mention_live_runs(dirs: &Dirs) {
     let runs = RunDir::all(&dirs.state).unwrap_or_default();
     let live = list_first(runs.iter().filter(|run| run.is_alive()).map(|run| &run.id), 5);
     if !live.is_empty() {
-        print_message(&format!("supervise: also live: {live} (see `supervise list`)"));
+        print_message(&tr!("supervise: also live: %{live} (see `supervise list`)", live));
     }
 }

@@ -15,7 +15,9 @@ use crate::report::{Row, listing, rows_of};
 use crate::state::StoredRun;
 use crate::workspace::find_root;
 
-const HINT: &str = "`supervise list` shows every run, and `supervise -- COMMAND` starts one";
+fn list_hint() -> &'static str {
+    tr!("`supervise list` shows every run, and `supervise -- COMMAND` starts one")
+}
 
 #[derive(Default, clap::Args)]
 pub struct RunChoice {
@@ -72,8 +74,9 @@ impl RunChoice {
                 [only] => Ok(only),
                 _ => {
                     let several: Vec<Row> = live.into_iter().cloned().collect();
-                    let message = format!("several runs are live here:\n{}", listing(&several, None));
-                    bail!(Hinted::new(message, "name one by its id"))
+                    let message =
+                        tr!("several runs are live here:\n%{listing}", listing = listing(&several, None));
+                    bail!(Hinted::new(message, tr!("name one by its id")))
                 }
             }
         })
@@ -85,8 +88,9 @@ impl RunChoice {
         if run.status.is_live() {
             return Ok(run);
         }
-        let message = format!("run {} is not live: it is {}", run.dir.id, run.status.label());
-        bail!(Hinted::new(message, format!("`supervise show {}` tells what it did", run.dir.id)))
+        let message =
+            tr!("run %{run} is not live: it is %{status}", run = run.dir.id, status = run.status.label());
+        bail!(Hinted::new(message, tr!("`supervise show %{run}` tells what it did", run = run.dir.id)))
     }
 
     /// The named run, or else the run of this repository that `choose` picks.
@@ -109,7 +113,7 @@ fn rows_here(dirs: &Dirs) -> Result<Vec<Row>> {
     let mut rows = rows_of(all);
     rows.retain(|row| row.root == root || row.launch_root == root);
     if rows.is_empty() {
-        bail!(Hinted::new(format!("no run has been started in {}", root.display()), HINT));
+        bail!(Hinted::new(tr!("no run has been started in %{root}", root = root.display()), list_hint()));
     }
     Ok(rows)
 }
@@ -119,11 +123,15 @@ fn starting_with(dirs: &Dirs, prefix: &str) -> Result<RunDir> {
     let is_exact = all.iter().any(|dir| dir.id == prefix);
     all.retain(|dir| if is_exact { dir.id == prefix } else { dir.id.starts_with(prefix) });
     match all.len() {
-        0 => bail!(Hinted::new(format!("no run's id starts with `{prefix}`"), HINT)),
+        0 => bail!(Hinted::new(tr!("no run's id starts with `%{prefix}`", prefix), list_hint())),
         1 => Ok(all.remove(0)),
         _ => {
-            let message = format!("`{prefix}` could be any of these:\n{}", listing(&rows_of(all), None));
-            bail!(Hinted::new(message, "type more of the id"))
+            let message = tr!(
+                "`%{prefix}` could be any of these:\n%{listing}",
+                prefix,
+                listing = listing(&rows_of(all), None)
+            );
+            bail!(Hinted::new(message, tr!("type more of the id")))
         }
     }
 }

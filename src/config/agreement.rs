@@ -29,16 +29,19 @@ pub(super) fn require(
     }
     match agree(path, &text_to_show(&files)) {
         Some(true) => remember(&folder, &record).map_err(|error| {
-            let message = format!("cannot record your agreement in {}: {error}", folder.display());
-            ConfigError::new(message, "make that folder writable, or set XDG_STATE_HOME to one that is")
+            let message =
+                tr!("cannot record your agreement in %{folder}: %{error}", folder = folder.display(), error);
+            ConfigError::new(message, tr!("make that folder writable, or set XDG_STATE_HOME to one that is"))
         }),
         Some(false) => Err(ConfigError::new(
-            format!("you did not agree to {}", path.display()),
-            "edit the file, or choose another budget, as with `-b default`",
+            tr!("you did not agree to %{path}", path = path.display()),
+            tr!("edit the file, or choose another budget, as with `-b default`"),
         )),
         None => Err(ConfigError::new(
-            format!("{} is new or has changed, and there is nobody to agree to it", path.display()),
-            "read it, then pass `-b ./supervise.toml` from its folder; or pass `-b default` to do without it",
+            tr!("%{path} is new or has changed, and there is nobody to agree to it", path = path.display()),
+            tr!(
+                "read it, then pass `-b ./supervise.toml` from its folder; or pass `-b default` to do without it"
+            ),
         )),
     }
 }
@@ -58,7 +61,7 @@ fn text_to_show(files: &[&Source]) -> String {
         let text = printable(file.text.trim_end());
         match depth {
             0 => format!("{text}\n"),
-            _ => format!("\n# It extends {}:\n{text}\n", printable_line(&file.label)),
+            _ => tr!("\n# It extends %{file}:\n%{text}\n", file = printable_line(&file.label), text),
         }
     });
     sections.collect()

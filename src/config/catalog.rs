@@ -62,8 +62,8 @@ impl Catalog {
         };
         match (self.built_in(word), own) {
             (Some(_), Some(own)) => Err(ConfigError::new(
-                format!("{} has the name of a built-in {}", own.label, self.kind),
-                format!(r#"rename the file; to build on the original, start it with extends = "{word}""#),
+                tr!("%{own} has the name of a built-in %{kind}", own = own.label, kind = self.kind),
+                tr!(r#"rename the file; to build on the original, start it with extends = "%{word}""#, word),
             )),
             (Some(found), None) | (None, Some(found)) => Ok(found),
             (None, None) if !word.is_empty() && as_path.exists() => read(&as_path),
@@ -90,9 +90,10 @@ impl Catalog {
         let own = self.user_names();
         let names: Vec<&str> =
             self.built_in.iter().map(|(name, _)| *name).chain(own.iter().map(String::as_str)).collect();
-        let help = did_you_mean(name, &names)
-            .unwrap_or_else(|| format!("give the path of a TOML file, or one of: {}", names.join(", ")));
-        ConfigError::new(format!("there is no {} named `{name}`", self.kind), help)
+        let help = did_you_mean(name, &names).unwrap_or_else(|| {
+            tr!("give the path of a TOML file, or one of: %{names}", names = names.join(", "))
+        });
+        ConfigError::new(tr!("there is no %{kind} named `%{name}`", kind = self.kind, name), help)
     }
 
     /// The file `first`, then the file that it extends, and so on down to the base.
@@ -116,13 +117,16 @@ impl Catalog {
         let parent = self.referred_to(reference, path).map_err(|error| extends.locate(error))?;
         if let Some(start) = chain.iter().position(|earlier| same_file(earlier, &parent)) {
             let cycle = chain[start..].iter().chain([&parent]).map(short_name).join(" -> ");
-            let help =
-                format!(r#"end the chain at a built-in {}, such as "{}""#, self.kind, self.base_name());
-            return Err(extends.invalid(format!("goes in a circle: {cycle}"), help));
+            let help = tr!(
+                r#"end the chain at a built-in %{kind}, such as "%{base_name}""#,
+                kind = self.kind,
+                base_name = self.base_name()
+            );
+            return Err(extends.invalid(tr!("goes in a circle: %{cycle}", cycle), help));
         }
         if parent.path.is_some() && chain.len() >= MAX_CHAIN {
-            let problem = format!("makes a chain of more than {MAX_CHAIN} files");
-            return Err(extends.invalid(problem, "merge some of them"));
+            let problem = tr!("makes a chain of more than %{max_chain} files", max_chain = MAX_CHAIN);
+            return Err(extends.invalid(problem, tr!("merge some of them")));
         }
         Ok(Some(parent))
     }

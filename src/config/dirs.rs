@@ -18,7 +18,7 @@ pub struct Dirs {
 impl Dirs {
     /// Follows the XDG convention, on macOS too, as most terminal tools do.
     pub fn from_env() -> anyhow::Result<Self> {
-        let xdg = Xdg::new().context("cannot find your home folder; set HOME")?;
+        let xdg = Xdg::new().context(tr!("cannot find your home folder; set HOME"))?;
         let state = xdg.state_dir().expect("XDG defines a state folder");
         Ok(Self { state: state.join("supervise"), config: xdg.config_dir().join("supervise") })
     }

@@ -44,8 +44,10 @@ impl<'a> Entry<'a> {
     pub fn from_override(source: &'a Source) -> Result<Self, ConfigError> {
         let whole = 0..source.text.len();
         let Some((key, value)) = source.text.split_once('=') else {
-            let error =
-                ConfigError::new("an override needs a value", "write KEY=VALUE, as in limits.steps=20");
+            let error = ConfigError::new(
+                tr!("an override needs a value"),
+                tr!("write KEY=VALUE, as in limits.steps=20"),
+            );
             return Err(source.locate(whole, error));
         };
         let value_span = key.len() + 1..whole.end;
@@ -92,7 +94,7 @@ impl<'a> Entry<'a> {
     pub fn boolean(&self) -> Result<bool, ConfigError> {
         self.value
             .as_bool()
-            .ok_or_else(|| self.wrong_type("true or false", "write true or false, without quotes"))
+            .ok_or_else(|| self.wrong_type(tr!("true or false"), tr!("write true or false, without quotes")))
     }
 
     /// A string that is safe to show.
@@ -100,13 +102,13 @@ impl<'a> Entry<'a> {
         let text = match &self.value {
             DeValue::String(text) => text,
             _ if self.is_override => self.written(),
-            _ => return Err(self.wrong_type("text", "put the value in quotes")),
+            _ => return Err(self.wrong_type(tr!("text"), tr!("put the value in quotes"))),
         };
         match text.chars().find(|&c| is_unprintable(c) && !is_direction_mark(c)) {
             None => Ok(text),
             Some(control) => Err(self.invalid(
-                format!("holds the control character U+{:04X}", u32::from(control)),
-                "remove it; to keep a backslash as it is, use 'single quotes'",
+                tr!("holds the control character U+%{from}", from = format!("{:04X}", u32::from(control))),
+                tr!("remove it; to keep a backslash as it is, use 'single quotes'"),
             )),
         }
     }
@@ -122,8 +124,8 @@ impl<'a> Entry<'a> {
         let Some(found) = self.written().chars().find(|&c| is_invisible(c)) else { return Ok(()) };
         let code = format!("{:04X}", u32::from(found));
         Err(self.invalid(
-            format!("holds U+{code}, a no-break or other invisible space"),
-            format!(r#"type that part again; if you do mean it, write "\u{code}" in double quotes"#),
+            tr!("holds U+%{code}, a no-break or other invisible space", code),
+            tr!(r#"type that part again; if you do mean it, write "\u%{code}" in double quotes"#, code),
         ))
     }
 
@@ -133,7 +135,7 @@ impl<'a> Entry<'a> {
         chosen.map(|&(_, meaning)| meaning).ok_or_else(|| {
             let words: Vec<&str> = choices.iter().map(|&(word, _)| word).collect();
             let written = self.value.as_str().unwrap_or(self.written());
-            self.invalid(format!("cannot be `{written}`"), suggest(written, &words))
+            self.invalid(tr!("cannot be `%{written}`", written), suggest(written, &words))
         })
     }
 
@@ -141,16 +143,18 @@ impl<'a> Entry<'a> {
     pub fn list(&self) -> Result<Vec<Self>, ConfigError> {
         match &self.value {
             DeValue::Array(items) => Ok(items.iter().map(|item| self.item(item)).collect()),
-            _ if !self.is_override => Err(self.wrong_type("a list", r#"use brackets, as in ["a", "b"]"#)),
+            _ if !self.is_override => {
+                Err(self.wrong_type(tr!("a list"), tr!(r#"use brackets, as in ["a", "b"]"#)))
+            }
             _ if self.written().starts_with('[') && self.written().ends_with(']') => {
-                Err(self.invalid("is not a valid list", self.list_override_help()))
+                Err(self.invalid(tr!("is not a valid list"), self.list_override_help()))
             }
             _ => Ok(vec![self.clone()]),
         }
     }
 
     pub fn list_override_help(&self) -> String {
-        format!(r#"quote each item, and the whole for the shell: --set '{}=["a", "b"]'"#, self.key)
+        tr!(r#"quote each item, and the whole for the shell: --set '%{key}=["a", "b"]'"#, key = self.key)
     }
 
     fn item(&self, item: &toml::Spanned<DeValue<'a>>) -> Self {
@@ -177,14 +181,14 @@ impl<'a> Entry<'a> {
 
     pub fn wrong_type(&self, expected: &str, help: impl AsRef<str>) -> ConfigError {
         let found = match self.value {
-            DeValue::String(_) => "text",
-            DeValue::Integer(_) | DeValue::Float(_) => "a number",
-            DeValue::Boolean(_) => "a boolean",
-            DeValue::Datetime(_) => "a date or a time of day",
-            DeValue::Array(_) => "a list",
-            DeValue::Table(_) => "a table",
+            DeValue::String(_) => tr!("text"),
+            DeValue::Integer(_) | DeValue::Float(_) => tr!("a number"),
+            DeValue::Boolean(_) => tr!("a boolean"),
+            DeValue::Datetime(_) => tr!("a date or a time of day"),
+            DeValue::Array(_) => tr!("a list"),
+            DeValue::Table(_) => tr!("a table"),
         };
-        self.invalid(format!("must be {expected}, not {found}"), help)
+        self.invalid(tr!("must be %{expected}, not %{found}", expected, found), help)
     }
 
     /// An error at the key.
@@ -198,7 +202,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn unknown_with_hint(&self, help: impl AsRef<str>) -> ConfigError {
-        let kind = if self.value.is_table() { "table" } else { "key" };
-        self.key_error(format!("unknown {kind} `{}`", self.key), help)
+        let kind = if self.value.is_table() { tr!("table") } else { tr!("key") };
+        self.key_error(tr!("unknown %{kind} `%{key}`", kind, key = self.key), help)
     }
 }

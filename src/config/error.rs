@@ -52,12 +52,17 @@ impl ConfigError {
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(location) = &self.location else {
-            return write!(f, "error: {}\n  = hint: {}", self.message, self.help);
+            return write!(
+                f,
+                "{}\n  = {}",
+                tr!("error: %{error}", error = self.message),
+                tr!("hint: %{hint}", hint = self.help)
+            );
         };
         let mark = AnnotationKind::Primary.span(location.span.clone());
-        let report = Group::with_title(Level::ERROR.primary_title(&self.message))
+        let report = Group::with_title(Level::ERROR.with_name(tr!("error")).primary_title(&self.message))
             .element(Snippet::source(&location.text).path(&location.label).annotation(mark))
-            .element(Level::HELP.with_name("hint").message(&self.help));
+            .element(Level::HELP.with_name(tr!("hint")).message(&self.help));
         f.write_str(Renderer::plain().render(&[report]).trim_end())
     }
 }
@@ -100,10 +105,11 @@ pub(super) fn closest<'a>(word: &str, candidates: &[&'a str]) -> Option<&'a str>
 }
 
 pub(super) fn did_you_mean(word: &str, candidates: &[&str]) -> Option<String> {
-    closest(word, candidates).map(|likely| format!("did you mean `{likely}`?"))
+    closest(word, candidates).map(|likely| tr!("did you mean `%{likely}`?", likely))
 }
 
 /// The hint for an unknown name: the closest candidate, or else all candidates.
 pub(super) fn suggest(word: &str, candidates: &[&str]) -> String {
-    did_you_mean(word, candidates).unwrap_or_else(|| format!("use one of: {}", candidates.join(", ")))
+    did_you_mean(word, candidates)
+        .unwrap_or_else(|| tr!("use one of: %{candidates}", candidates = candidates.join(", ")))
 }

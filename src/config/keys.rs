@@ -129,8 +129,8 @@ pub(super) fn accepted_keys() -> Vec<String> {
 pub(super) fn apply_file(budget: &mut Budget, source: &Source) -> Result<(), ConfigError> {
     for entry in source.entries()?.iter().filter(|entry| entry.key != EXTENDS) {
         if TABLES.contains(&entry.key.as_str()) {
-            let help = format!("put [{}] on a line of its own, with its keys below", entry.key);
-            let table = entry.table().ok_or_else(|| entry.wrong_type("a table", help))?;
+            let help = tr!("put [%{entry}] on a line of its own, with its keys below", entry = entry.key);
+            let table = entry.table().ok_or_else(|| entry.wrong_type(tr!("a table"), help))?;
             table.iter().try_for_each(|entry| apply(budget, entry))?;
         } else {
             apply(budget, entry)?;
@@ -177,14 +177,16 @@ fn unknown_key(entry: &Entry) -> ConfigError {
     let meant = keys.iter().filter(|key| Some(key.1) == likely).min_by_key(|key| key.0 != table);
     entry.unknown_with_hint(match meant {
         Some(("", EXTENDS)) if entry.is_override => {
-            "choose the budget to start from with --budget".to_owned()
+            tr!("choose the budget to start from with --budget").to_owned()
         }
-        Some(("", name)) if entry.is_override => format!("did you mean `{name}`?"),
-        Some((home, name)) if entry.is_override => format!("did you mean `{home}.{name}`?"),
-        Some((home, name)) if *home == table => format!("did you mean `{name}`?"),
-        Some(("", name)) => format!("`{name}` belongs at the top, before the first table"),
-        Some((home, name)) => format!("did you mean `{name}`, under [{home}]?"),
-        None if table.is_empty() => format!("keys belong to one of the tables {}", TABLES.join(", ")),
+        Some(("", name)) if entry.is_override => tr!("did you mean `%{name}`?", name),
+        Some((home, name)) if entry.is_override => tr!("did you mean `%{home}.%{name}`?", home, name),
+        Some((home, name)) if *home == table => tr!("did you mean `%{name}`?", name),
+        Some(("", name)) => tr!("`%{name}` belongs at the top, before the first table", name),
+        Some((home, name)) => tr!("did you mean `%{name}`, under [%{home}]?", name, home),
+        None if table.is_empty() => {
+            tr!("keys belong to one of the tables %{tables}", tables = TABLES.join(", "))
+        }
         None => suggest(name, &siblings),
     })
 }
@@ -205,7 +207,9 @@ fn small_count(entry: &Entry, max: u64) -> Result<u32, ConfigError> {
 
 fn interval(entry: &Entry) -> Result<Option<u64>, ConfigError> {
     match entry.unless("off", |entry| amount::count(entry, MAX_COUNT))? {
-        Some(0) => Err(entry.invalid("must be at least 1", r#"write "off" for no routine checkpoints"#)),
+        Some(0) => {
+            Err(entry.invalid(tr!("must be at least 1"), tr!(r#"write "off" for no routine checkpoints"#)))
+        }
         steps => Ok(steps),
     }
 }
@@ -214,8 +218,8 @@ fn interval(entry: &Entry) -> Result<Option<u64>, ConfigError> {
 fn items<'a>(entry: &Entry<'a>, most: usize) -> Result<Vec<Entry<'a>>, ConfigError> {
     let items = entry.unless("off", Entry::list)?.unwrap_or_default();
     if items.len() > most {
-        let message = format!("`{}` has more than {most} items", entry.key);
-        return Err(entry.key_error(message, "use fewer, such as one pattern that covers several"));
+        let message = tr!("`%{entry}` has more than %{most} items", entry = entry.key, most);
+        return Err(entry.key_error(message, tr!("use fewer, such as one pattern that covers several")));
     }
     Ok(items)
 }
@@ -225,25 +229,26 @@ fn words(entry: &Entry) -> Result<Vec<String>, ConfigError> {
     let items = items(entry, MAX_WORDS)?;
     let words: Vec<String> = items.iter().map(|item| item.literal().map(str::to_owned)).try_collect()?;
     match words.as_slice() {
-        [line] => shlex::split(line)
-            .ok_or_else(|| entry.invalid("has an unclosed quote", r#"write a list, as in ["claude", "-p"]"#)),
+        [line] => shlex::split(line).ok_or_else(|| {
+            entry.invalid(tr!("has an unclosed quote"), tr!(r#"write a list, as in ["claude", "-p"]"#))
+        }),
         _ => Ok(words),
     }
 }
 
 fn globs(entry: &Entry, check: fn(&str) -> Result<(), String>) -> Result<Globs, ConfigError> {
-    const HELP: &str = r#"write paths from the workspace root as in .gitignore, such as "src/" or "*.snap""#;
+    let help = tr!(r#"write paths from the workspace root as in .gitignore, such as "src/" or "*.snap""#);
     let mut patterns = Vec::new();
     for item in items(entry, MAX_GLOBS)? {
         let pattern = item.literal()?;
         if item.is_override && pattern.contains(',') && !pattern.contains('{') {
-            return Err(item.invalid("looks like several globs in one", item.list_override_help()));
+            return Err(item.invalid(tr!("looks like several globs in one"), item.list_override_help()));
         }
-        check(pattern).map_err(|cause| item.invalid(format!("has a bad glob: {cause}"), HELP))?;
+        check(pattern).map_err(|cause| item.invalid(tr!("has a bad glob: %{cause}", cause), help))?;
         patterns.push(pattern.to_owned());
     }
     Globs::try_from(patterns)
-        .map_err(|error| entry.invalid(format!("has a bad glob: {}", error.kind()), HELP))
+        .map_err(|error| entry.invalid(tr!("has a bad glob: %{kind}", kind = error.kind()), help))
 }
 
 fn patterns(entry: &Entry) -> Result<Patterns, ConfigError> {
@@ -252,11 +257,10 @@ fn patterns(entry: &Entry) -> Result<Patterns, ConfigError> {
 }
 
 fn regex(item: &Entry, count: usize) -> Result<Regex, ConfigError> {
-    const HELP: &str =
-        r"write a regex in single quotes, with \ before a literal . ( [ * or +: '^\./check\.sh'";
+    let help = tr!(r"write a regex in single quotes, with \ before a literal . ( [ * or +: '^\./check\.sh'");
     match item.literal()? {
-        "" => Err(item.invalid("has an empty regex, which matches every command", HELP)),
+        "" => Err(item.invalid(tr!("has an empty regex, which matches every command"), help)),
         pattern => patterns::compile(pattern, count)
-            .map_err(|cause| item.invalid(format!("has a bad regex: {cause}"), HELP)),
+            .map_err(|cause| item.invalid(tr!("has a bad regex: %{cause}", cause), help)),
     }
 }

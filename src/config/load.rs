@@ -28,7 +28,7 @@ const PRESETS: &[(&str, &str)] = &[
 ];
 
 fn budgets(dirs: Option<&Dirs>) -> Catalog {
-    Catalog { kind: "budget", built_in: PRESETS, folder: dirs.map(|dirs| dirs.config.join("budgets")) }
+    Catalog { kind: tr!("budget"), built_in: PRESETS, folder: dirs.map(|dirs| dirs.config.join("budgets")) }
 }
 
 /// The budget for a run: `choice`, else the repository's, else the user's default, else the preset `default`.

@@ -42,7 +42,7 @@ impl Override {
 
 /// Why a `--set` is refused, worded to follow clap's own "invalid value" line.
 #[derive(Debug, thiserror::Error)]
-#[error("{}\n  = hint: {}", .0.message, .0.help)]
+#[error("{}\n  = {}", .0.message, tr!("hint: %{hint}", hint = _0.help))]
 pub struct InvalidOverride(ConfigError);
 
 impl FromStr for Override {
@@ -66,7 +66,11 @@ pub fn parse_amount(counter: Counter, text: &str) -> Result<u64, String> {
     let setting: Override =
         format!("limits.{}={text}", counter.key()).parse().map_err(|error: InvalidOverride| error.0.help)?;
     let budget = Budget::default().with_overrides(&[setting]).map_err(|error| error.help)?;
-    budget.limits.get(counter).filter(|amount| *amount > 0).ok_or_else(|| "give an amount above 0".to_owned())
+    budget
+        .limits
+        .get(counter)
+        .filter(|amount| *amount > 0)
+        .ok_or_else(|| tr!("give an amount above 0").to_owned())
 }
 
 impl Budget {

@@ -86,7 +86,7 @@ struct Rates {
 impl Prices {
     /// The built-in prices and the user's. An entry in the user's file replaces the whole built-in entry.
     pub fn load(dirs: &Dirs) -> Result<Self, ConfigError> {
-        let mut prices = Self::read(&Source::inline("built-in prices", BUILT_IN))?;
+        let mut prices = Self::read(&Source::inline(tr!("built-in prices"), BUILT_IN))?;
         if let Some(source) = Source::read_if_present(&dirs.config.join("prices.toml"))? {
             prices.models.extend(Self::read(&source)?.models);
         }
@@ -141,12 +141,13 @@ impl Prices {
         let mut models = BTreeMap::new();
         for model in source.entries()? {
             if model.key.trim().contains(is_invisible) {
-                let message = format!("the name `{}` holds a no-break or other invisible space", model.key);
-                return Err(model.key_error(message, "type it again"));
+                let message =
+                    tr!("the name `%{model}` holds a no-break or other invisible space", model = model.key);
+                return Err(model.key_error(message, tr!("type it again")));
             }
             if models.insert(normal_name(&model.key), Price::read(&model)?).is_some() {
-                let message = format!("`{}` is another spelling of a model above", model.key);
-                return Err(model.key_error(message, "give each model once"));
+                let message = tr!("`%{model}` is another spelling of a model above", model = model.key);
+                return Err(model.key_error(message, tr!("give each model once")));
             }
         }
         Ok(Self { models })
@@ -155,12 +156,14 @@ impl Prices {
 
 impl Price {
     fn read(model: &Entry) -> Result<Self, ConfigError> {
-        const HELP: &str = r#"write ["model-name"] on a line, and input = and output = below it"#;
-        let entries = model.table().ok_or_else(|| model.wrong_type("a model's table", HELP))?;
+        let help = tr!(r#"write ["model-name"] on a line, and input = and output = below it"#);
+        let entries = model.table().ok_or_else(|| model.wrong_type("a model's table", help))?;
         if let Some(part) = rest_of_name(model) {
             let name = std::iter::successors(Some(part.clone()), rest_of_name).last().unwrap_or(part.clone());
-            let message = format!("the dot in `{}` starts a new table", name.key);
-            return Err(part.key_error(message, format!(r#"put the name in quotes: ["{}"]"#, name.key)));
+            let message = tr!("the dot in `%{name}` starts a new table", name = name.key);
+            return Err(
+                part.key_error(message, tr!(r#"put the name in quotes: ["%{name}"]"#, name = name.key))
+            );
         }
         let rates = Rates::read(model, &entries, &[LONG_CONTEXT, FAST])?;
         let find = |key: &str| entries.iter().find(|entry| entry.name() == key);
@@ -168,11 +171,11 @@ impl Price {
             Some(list) if list.value.is_array() => list.list()?,
             one => Vec::from_iter(one.cloned()),
         };
-        const FAST_HELP: &str = "write how many times as much fast mode costs, without quotes, such as 2";
+        let fast_help = tr!("write how many times as much fast mode costs, without quotes, such as 2");
         Ok(Self {
             rates,
             long_context: tiers.iter().map(LongContext::read).collect::<Result<_, _>>()?,
-            fast: find(FAST).map(|fast| millionths(fast, FAST_HELP)).transpose()?,
+            fast: find(FAST).map(|fast| millionths(fast, fast_help)).transpose()?,
         })
     }
 
@@ -186,11 +189,13 @@ impl Price {
 
 impl LongContext {
     fn read(tier: &Entry) -> Result<Self, ConfigError> {
-        const HELP: &str = "write long_context = { above = 200_000, input = 6, output = 22.5 }";
-        let entries = tier.table().ok_or_else(|| tier.wrong_type("a table", HELP))?;
+        let help = tr!("write long_context = { above = 200_000, input = 6, output = 22.5 }");
+        let entries = tier.table().ok_or_else(|| tier.wrong_type(tr!("a table"), help))?;
         let rates = Rates::read(tier, &entries, &[ABOVE])?;
         let above = entries.iter().find(|entry| entry.name() == ABOVE);
-        let above = above.ok_or_else(|| tier.key_error(format!("`{}` has no `{ABOVE}`", tier.key), HELP))?;
+        let above = above.ok_or_else(|| {
+            tier.key_error(tr!("`%{tier}` has no `%{above}`", tier = tier.key, above = ABOVE), help)
+        })?;
         Ok(Self { above: amount::count(above, MAX_CONTEXT_TOKENS)?, rates })
     }
 }
@@ -198,16 +203,16 @@ impl LongContext {
 impl Rates {
     /// Reads the `entries` of `table`, except `other_keys`, which the caller handles.
     fn read(table: &Entry, entries: &[Entry], other_keys: &[&str]) -> Result<Self, ConfigError> {
-        const HELP: &str = "write US dollars per million tokens, without quotes, such as 3 or 0.25";
+        let help = tr!("write US dollars per million tokens, without quotes, such as 3 or 0.25");
         let mut rates = [None; RATE_KEYS.len()];
         for entry in entries.iter().filter(|entry| !other_keys.contains(&entry.name())) {
             let index = RATE_KEYS.iter().position(|&key| key == entry.name());
             let index = index.ok_or_else(|| entry.unknown(&[&RATE_KEYS[..], other_keys].concat()))?;
-            rates[index] = Some(millionths(entry, HELP)?);
+            rates[index] = Some(millionths(entry, help)?);
         }
         let missing = |key: &str| {
-            let help = format!("add {key} = the price of a million {key} tokens, in US dollars");
-            table.key_error(format!("`{}` has no `{key}`", table.key), help)
+            let help = tr!("add %{key} = the price of a million %{key} tokens, in US dollars", key);
+            table.key_error(tr!("`%{table}` has no `%{key}`", table = table.key, key), help)
         };
         let [input, output, cached, cache_write, cache_write_1h] = rates;
         let input = input.ok_or_else(|| missing("input"))?;
@@ -241,15 +246,16 @@ impl Rates {
 
 fn millionths(entry: &Entry, help: &str) -> Result<u64, ConfigError> {
     if !entry.value.is_integer() && !entry.value.is_float() {
-        return Err(entry.wrong_type("a number", help));
+        return Err(entry.wrong_type(tr!("a number"), help));
     }
     match entry.written().replace('_', "").parse::<f64>() {
-        Ok(number) if number < 0.0 => Err(entry.invalid("cannot be negative", help)),
+        Ok(number) if number < 0.0 => Err(entry.invalid(tr!("cannot be negative"), help)),
         Ok(number) if number > MAX_DOLLARS as f64 => {
-            Err(entry.invalid(format!("is too large: the most is {MAX_DOLLARS}"), help))
+            Err(entry
+                .invalid(tr!("is too large: the most is %{max_dollars}", max_dollars = MAX_DOLLARS), help))
         }
         Ok(number) if !number.is_nan() => Ok((number * MILLION as f64).round() as u64),
-        _ => Err(entry.invalid("is not a decimal number", help)),
+        _ => Err(entry.invalid(tr!("is not a decimal number"), help)),
     }
 }
 

@@ -84,22 +84,23 @@ fn theme(entry: &Entry, dirs: &Dirs, settings_file: &Path) -> Result<String, Con
 }
 
 fn language(entry: &Entry) -> Result<Language, ConfigError> {
-    Language::named(entry.text()?)
-        .ok_or_else(|| entry.invalid("is not a language that we have", r#"write "en", "zh-CN" or "auto""#))
+    Language::named(entry.text()?).ok_or_else(|| {
+        entry.invalid(tr!("is not a language that we have"), r#"write "en", "zh-CN" or "auto""#)
+    })
 }
 
 fn menu_key(entry: &Entry) -> Result<char, ConfigError> {
-    const HELP: &str = r"write 'ctrl-' and a letter or one of \ ] ^ _, as in 'ctrl-g' or 'ctrl-\'";
+    let help = tr!(r"write 'ctrl-' and a letter or one of \ ] ^ _, as in 'ctrl-g' or 'ctrl-\'");
     let written = entry.text()?.trim().to_lowercase();
     let key = ["ctrl-", "ctrl+", "c-", "^"].into_iter().find_map(|ctrl| written.strip_prefix(ctrl));
-    let same_as = |other: &str| entry.invalid(format!("is the same as {other} to a terminal"), HELP);
+    let same_as = |other: &str| entry.invalid(tr!("is the same as %{other} to a terminal", other), help);
     match key.and_then(|key| key.parse::<char>().ok()) {
         Some('h') => Err(same_as("Backspace")),
         Some('i') => Err(same_as("Tab")),
         Some('j' | 'm') => Err(same_as("Enter")),
         Some('[') => Err(same_as("Esc")),
-        Some('c') => Err(entry.invalid("cannot be Ctrl-C, which interrupts the agent", HELP)),
+        Some('c') => Err(entry.invalid(tr!("cannot be Ctrl-C, which interrupts the agent"), help)),
         Some(key @ ('a'..='z' | '\\' | ']' | '^' | '_')) => Ok(key),
-        _ => Err(entry.invalid("is not a Ctrl key", HELP)),
+        _ => Err(entry.invalid(tr!("is not a Ctrl key"), help)),
     }
 }

@@ -49,18 +49,21 @@ impl Source {
                 0 => format!("{} KiB", max_bytes >> 10),
                 mebibytes => format!("{mebibytes} MiB"),
             };
-            let message = format!("{label} is larger than {size}");
-            return Err(ConfigError::new(message, "check that this is the TOML file that you meant"));
+            let message = tr!("%{label} is larger than %{size}", label, size);
+            return Err(ConfigError::new(message, tr!("check that this is the TOML file that you meant")));
         }
         // Otherwise a failed command's empty output would count as an empty file, and so as the defaults.
         if bytes.is_empty() && path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
-            let message = format!("{label} is a pipe, and nothing was written to it");
-            return Err(ConfigError::new(message, "check the command that should write it, or name a file"));
+            let message = tr!("%{label} is a pipe, and nothing was written to it", label);
+            return Err(ConfigError::new(
+                message,
+                tr!("check the command that should write it, or name a file"),
+            ));
         }
         // A guess at the encoding could change a pattern, and so switch a rule off.
         let text = try_decode(&bytes).map_err(|text| {
             let start = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
-            let error = ConfigError::new("this file is not UTF-8 text", "save the file as UTF-8");
+            let error = ConfigError::new(tr!("this file is not UTF-8 text"), tr!("save the file as UTF-8"));
             error.at(&label, &text, start..start + 1)
         })?;
         let text = text.replace("\r\n", "\n");
@@ -70,8 +73,8 @@ impl Source {
     /// Reads a path that no person typed, where a pipe would make us wait for ever.
     pub fn read_regular(path: &Path) -> Result<Self, ConfigError> {
         if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-            let message = format!("{} is not a regular file", path.display());
-            return Err(ConfigError::new(message, "replace it with a TOML file, or remove it"));
+            let message = tr!("%{path} is not a regular file", path = path.display());
+            return Err(ConfigError::new(message, tr!("replace it with a TOML file, or remove it")));
         }
         Self::read(path)
     }
@@ -100,7 +103,7 @@ impl Source {
         let line_number = self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
         let line = self.text.lines().nth(line_number).unwrap_or_default();
         let help = syntax_help(error.message(), line);
-        self.locate(span, ConfigError::new(format!("invalid TOML: {}", error.message()), help))
+        self.locate(span, ConfigError::new(tr!("invalid TOML: %{message}", message = error.message()), help))
     }
 }
 
@@ -116,33 +119,37 @@ fn first_bytes(path: &Path, count: u64) -> io::Result<Vec<u8>> {
 
 fn syntax_help(message: &str, line: &str) -> &'static str {
     if message.contains("duplicate") {
-        "give each key and each [table] once"
+        tr!("give each key and each [table] once")
     } else if message.contains("recurs") {
-        "lists, tables and dotted keys may be nested up to 80 deep, and no key needs more than a few levels"
+        tr!(
+            "lists, tables and dotted keys may be nested up to 80 deep, and no key needs more than a few levels"
+        )
     } else if line.contains('\0') {
-        "save the file as UTF-8"
+        tr!("save the file as UTF-8")
     } else if line.contains('\r') {
-        "a lone carriage return does not end a line; save the file with LF or CRLF line ends"
+        tr!("a lone carriage return does not end a line; save the file with LF or CRLF line ends")
     } else if line.starts_with("```") {
-        "remove the Markdown fence above and below the TOML"
+        tr!("remove the Markdown fence above and below the TOML")
     } else if line.contains(['“', '”', '‘', '’']) {
-        "use straight quotes, not curly ones"
+        tr!("use straight quotes, not curly ones")
     } else if line.contains(is_invisible) {
-        "this line holds a no-break or other unusual space; replace it with a plain one"
+        tr!("this line holds a no-break or other unusual space; replace it with a plain one")
     } else if line.contains('\\') {
-        r"put text with backslashes in single quotes, as in '^\./check'"
+        tr!(r"put text with backslashes in single quotes, as in '^\./check'")
     } else {
-        r#"write key = value, with quotes around text and times: "off", "45m", ["a", "b"]"#
+        tr!(r#"write key = value, with quotes around text and times: "off", "45m", ["a", "b"]"#)
     }
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> ConfigError {
     let cause = error.to_string();
     let (cause, help) = match error.kind() {
-        io::ErrorKind::IsADirectory => ("it is a folder", "a TOML file is needed here"),
-        io::ErrorKind::NotFound if path.is_symlink() => ("it is a broken link", "repair or remove the link"),
-        io::ErrorKind::NotFound => ("there is no such file", "check the path"),
-        _ => (cause.as_str(), "check the file's path and permissions"),
+        io::ErrorKind::IsADirectory => (tr!("it is a folder"), tr!("a TOML file is needed here")),
+        io::ErrorKind::NotFound if path.is_symlink() => {
+            (tr!("it is a broken link"), tr!("repair or remove the link"))
+        }
+        io::ErrorKind::NotFound => (tr!("there is no such file"), tr!("check the path")),
+        _ => (cause.as_str(), tr!("check the file's path and permissions")),
     };
-    ConfigError::new(format!("cannot read {}: {cause}", path.display()), help)
+    ConfigError::new(tr!("cannot read %{path}: %{cause}", path = path.display(), cause), help)
 }

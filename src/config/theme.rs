@@ -53,7 +53,7 @@ pub struct Theme {
 }
 
 pub(super) fn themes(dirs: Option<&Dirs>) -> Catalog {
-    Catalog { kind: "theme", built_in: BUILT_IN, folder: dirs.map(|dirs| dirs.config.join("themes")) }
+    Catalog { kind: tr!("theme"), built_in: BUILT_IN, folder: dirs.map(|dirs| dirs.config.join("themes")) }
 }
 
 /// The names of the built-in themes.
@@ -148,13 +148,13 @@ fn set_attribute(style: &mut Style, entry: &Entry) -> Result<(), ConfigError> {
 }
 
 fn color(entry: &Entry) -> Result<Color, ConfigError> {
-    const HELP: &str =
-        r##"write a name such as "cyan" or "light-red", a number from 0 to 255, or "#rrggbb""##;
+    let help = tr!(r##"write a name such as "cyan" or "light-red", a number from 0 to 255, or "#rrggbb""##);
     if entry.is("default") {
         return Ok(Color::Reset);
     }
     let name = if entry.value.is_integer() { Some(entry.written()) } else { entry.value.as_str() };
-    let name = name.ok_or_else(|| entry.wrong_type("a colour", HELP))?.trim();
-    name.parse()
-        .map_err(|_| entry.invalid("is not a colour", did_you_mean(name, COLOR_NAMES).unwrap_or(HELP.into())))
+    let name = name.ok_or_else(|| entry.wrong_type("a colour", help))?.trim();
+    name.parse().map_err(|_| {
+        entry.invalid(tr!("is not a colour"), did_you_mean(name, COLOR_NAMES).unwrap_or(help.into()))
+    })
 }

@@ -11,38 +11,36 @@ use crate::facts::{
     Wait,
 };
 use crate::state::raises;
-use crate::text::{MESSAGE_BYTES, plain_text, redact_and_clip};
+use crate::text::{MESSAGE_BYTES, plain_text, redact_and_clip, sentences};
 
 /// Why an answer was not accepted. The run has not changed.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
-    #[error("pause {0} has already been answered")]
+    #[error("{}", tr!("pause %{number} has already been answered", number = _0))]
     Stale(u32),
-    #[error("this budget asks for a reason to continue")]
+    #[error("{}", tr!("this budget asks for a reason to continue"))]
     NeedsReason,
-    #[error("this agent cannot be {}: it has no prompt or hook that we can reach", .0.past_tense())]
+    #[error("{}", tr!("this agent cannot be %{done}: it has no prompt or hook that we can reach", done = _0.past_tense()))]
     NotOffered(Decision),
-    #[error("nothing that paused this run has a reset to wait for")]
+    #[error("{}", tr!("nothing that paused this run has a reset to wait for"))]
     NoReset,
-    #[error(
-        "the service refuses requests, so the agent could read no note; wait for the reset, continue or stop"
-    )]
+    #[error("{}", tr!("the service refuses requests, so the agent could read no note; wait for the reset, continue or stop"))]
     AtUsageLimit,
-    #[error("the plan is at its ceiling; raise that in the plan's file, and resume the plan")]
+    #[error("{}", tr!("the plan is at its ceiling; raise that in the plan's file, and resume the plan"))]
     AtPlanCeiling,
-    #[error("the run is not paused with background jobs running")]
+    #[error("{}", tr!("the run is not paused with background jobs running"))]
     NothingToFreeze,
-    #[error("{key} = {value} would pause again at once; it needs at least {least}")]
+    #[error("{}", tr!("%{key} = %{value} would pause again at once; it needs at least %{least}", key, value, least))]
     TooLow { key: String, value: String, least: String },
-    #[error("the ledger has no hypothesis {0}")]
+    #[error("{}", tr!("there is no failure H%{number}", number = _0))]
     NoSuchHypothesis(u32),
-    #[error("the run is at its ceiling on {0}; raise that with --set ceiling.{0}=VALUE")]
+    #[error("{}", tr!("the run is at its ceiling on %{counter}; raise that with --set ceiling.%{counter}=VALUE", counter = _0))]
     AtCeiling(&'static str),
-    #[error("there is no test whose result has gone stale, or the run is not paused")]
+    #[error("{}", tr!("there is no test whose result has gone stale, or the run is not paused"))]
     NothingToRecheck,
-    #[error("the run is paused; answer the pause first")]
+    #[error("{}", tr!("the run is paused; answer the pause first"))]
     IsPaused,
-    #[error("the goal is empty")]
+    #[error("{}", tr!("the goal is empty"))]
     EmptyGoal,
     #[error("{0}")]
     BadOverride(String),
@@ -245,9 +243,15 @@ impl Engine {
             }
             Decision::TakeOver => self.take_over(&held),
             Decision::Stop => {
-                let who = if decider == Decider::Person { "A person" } else { "The unattended policy" };
-                let why = if pause.is_at_usage_limit() { format!("{} ", pause.why()) } else { String::new() };
-                let stop = Stop::because(format!("{why}{who} stopped the run at pause {}.", pause.number));
+                let number = pause.number;
+                let what = if decider == Decider::Person {
+                    msg!("A person stopped the run at pause %{number}.", number)
+                } else {
+                    msg!("The unattended policy stopped the run at pause %{number}.", number)
+                };
+                let stop = Stop::because(sentences(
+                    pause.is_at_usage_limit().then(|| pause.why()).into_iter().chain([what]),
+                ));
                 self.end_agent(EndReason::Stop(stop));
             }
         }

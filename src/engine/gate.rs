@@ -229,8 +229,9 @@ impl Engine {
             && has_room(Counter::ToolCalls);
         let most_hand_backs = state.limits.get(Counter::Retries).unwrap_or(0).max(MAX_HAND_BACKS);
         if !has_budget || u64::from(state.since_prompt.hand_backs) >= most_hand_backs {
-            let message = format!(
-                "The agent has ended its turn, but `{command}` fails, and the budget has no room for another try."
+            let message = msg!(
+                "The agent has ended its turn, but `%{command}` fails, and the budget has no room for another try.",
+                command
             );
             self.run.warn(WarningKind::Unverified, message);
             return None;

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::limits::Next;
 use crate::facts::{Cause, Counter, Reason, Record};
 use crate::state::State;
+use crate::text::Separator;
 
 const SIZE_COUNTERS: [Counter; 5] =
     [Counter::Steps, Counter::Files, Counter::TestRounds, Counter::ToolCalls, Counter::Requests];
@@ -40,14 +41,24 @@ pub fn grown_limits(state: &State, crossed: &[Reason], next: Next) -> Option<Rec
         if reason.needed <= bound && (is_improving || is_advance) {
             let grown = (present + original / 2).clamp(reason.needed, bound);
             limits.set(counter, Some(grown));
-            changes.push(format!("{} {present} -> {grown} (at most {bound})", counter.label()));
+            changes.push(msg!(
+                "%{counter} %{present} → %{grown} (at most %{bound})",
+                counter = counter.label(),
+                present,
+                grown,
+                bound
+            ));
         }
     }
     if changes.is_empty() || is_stuck(state) || !are_changes_together(state, next) {
         return None;
     }
-    let why = if is_improving { "Checks are improving" } else { "The changes stay together" };
-    let message = format!("{why}, so the default limit grows: {}.", changes.join(", "));
+    let why = if is_improving { msg!("Checks are improving") } else { msg!("The changes stay together") };
+    let message = msg!(
+        "%{why}, so the default limit grows: %{changes}.",
+        why,
+        changes = Separator::Comma.join(changes)
+    );
     Some(Record::LimitsGrown { limits, message })
 }
 

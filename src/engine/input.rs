@@ -12,6 +12,7 @@ use crate::facts::{
     Allowance, Conversation, Decision, Entry, ExitCode, FieldName, Folder, HookPoint, Observation, Reply,
     Rollback, Snapshot, ThreadId, Triaged, WarningKind,
 };
+use crate::text::Message;
 
 /// What the engine needs to know of the machine that it runs on.
 pub struct Settings {
@@ -68,7 +69,7 @@ pub enum Input {
     Suspended(bool),
     Warning {
         kind: WarningKind,
-        message: String,
+        message: Message,
     },
     PauseRequested,
     StopRequested(Stop),
@@ -86,7 +87,7 @@ pub enum Input {
         is_strong: bool,
     },
     /// The hold on an attached agent has failed, for this reason.
-    HoldLost(String),
+    HoldLost(Message),
     HeadMoved(Option<String>),
 }
 
@@ -120,7 +121,7 @@ pub struct Exit {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Stop {
     pub cause: StopCause,
-    pub message: String,
+    pub message: Message,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -136,21 +137,21 @@ pub enum StopCause {
 }
 
 impl Stop {
-    pub fn because(message: impl Into<String>) -> Self {
+    pub fn because(message: impl Into<Message>) -> Self {
         Self { cause: StopCause::Decision, message: message.into() }
     }
 
-    pub fn for_failure(message: impl Into<String>) -> Self {
+    pub fn for_failure(message: impl Into<Message>) -> Self {
         Self { cause: StopCause::Failure, message: message.into() }
     }
 
     pub fn for_signal(signal: i32) -> Self {
-        let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-        Self { cause: StopCause::Signal(signal), message: format!("supervise got {name}.") }
+        let name = signal_hook::low_level::signal_name(signal).map_or(msg!("a signal"), Message::from);
+        Self { cause: StopCause::Signal(signal), message: msg!("supervise got %{name}.", name) }
     }
 
     pub fn release() -> Self {
-        Self { cause: StopCause::Release, message: "A person took the budget off the agent.".to_owned() }
+        Self { cause: StopCause::Release, message: msg!("A person took the budget off the agent.") }
     }
 
     pub fn is_decision(&self) -> bool {

@@ -18,7 +18,7 @@ use crate::facts::{
     Response, Restart, Resumption, Signal, ThreadId, WarningKind,
 };
 use crate::state::{State, is_still_crossed};
-use crate::text::{MESSAGE_BYTES, excerpt, masked, plural, redact_and_clip};
+use crate::text::{MESSAGE_BYTES, Message, excerpt, masked, redact_and_clip, sentences};
 
 /// How many of an attached agent's earlier calls are shown.
 const EARLIER_CALLS_SHOWN: usize = 30;
@@ -134,12 +134,17 @@ impl Engine {
             self.run.record(Record::TaskStarted { prompt: redact_and_clip(&prompt, MESSAGE_BYTES) });
         }
         let tokens = Counter::Tokens.format(tokens.into_values().fold(0, u64::saturating_add));
-        let summary =
-            format!("attached; not counted: {}, {tokens} tokens", plural(calls.len() as u64, "call"));
+        let summary = msg!(
+            "attached; not counted: %{calls}, %{tokens} tokens",
+            calls = plural!(calls.len(), "call"),
+            tokens
+        );
         let latest_calls = calls.split_off(calls.len().saturating_sub(EARLIER_CALLS_SHOWN));
         self.run.record(Record::HistoryFound { summary, latest_calls });
         if is_busy && !self.agent.features.hides_calls && !self.state().counted.contains(&Counter::Steps) {
-            let message = "The agent's log has not been found. Until it is, only files and time are limited; --log names it.";
+            let message = msg!(
+                "The agent's log has not been found. Until it is, only files and time are limited; --log names it."
+            );
             self.run.warn(WarningKind::Uncounted, message);
         }
         self.agent.thread(&ThreadId::MAIN).is_busy = is_busy;
@@ -159,8 +164,8 @@ impl Engine {
         let mut engine = Self::from_state(state, AgentFeatures::default(), settings, now);
         engine.life = Life::AwaitingRestart(AwaitingRestart { was_idle, start: None });
         let findings = match resuming.resumption.findings.as_slice() {
-            [] => "nothing has changed since the checkpoint.".to_owned(),
-            findings => findings.join(" "),
+            [] => msg!("Nothing has changed since it stopped."),
+            findings => sentences(findings),
         };
         for record in resuming.caught_up.into_iter().chain([Record::Resumed(resuming.resumption)]) {
             engine.run.record(record);
@@ -181,7 +186,8 @@ impl Engine {
         if resuming.is_confirmed {
             engine.start_now(None);
         } else {
-            let resume = Reason::new(Cause::Resume, format!("Resume: {findings}"));
+            let resume =
+                Reason::new(Cause::Resume, msg!("The run is about to resume. %{findings}", findings));
             engine.pause_before_start([resume].into_iter().chain(crossed(&engine)).collect());
         }
         // The agent is started at the next input, with which the host says what other runs have spent.
@@ -275,7 +281,7 @@ impl Engine {
                 self.await_restart(Duration::ZERO, Start::new(Conversation::Existing, Some(note)));
             }
             Life::Ending(EndReason::Hung) => {
-                self.on_break("The agent hung.", &Exit { code: exit.code.max(1), ..exit });
+                self.on_break(&msg!("The agent hung."), &Exit { code: exit.code.max(1), ..exit });
             }
             _ if self.can_wait_for_reset() => {
                 self.hold = Hold::Free;
@@ -284,7 +290,7 @@ impl Engine {
                 self.pause_before_start(Vec::from_iter(quota::usage_limit_reason(&self.run)));
             }
             _ if exit.code != 0 => {
-                self.on_break(&format!("The agent exited with code {}.", exit.code), &exit);
+                self.on_break(&msg!("The agent exited with code %{code}.", code = exit.code), &exit);
             }
             _ => self.on_clean_exit(exit),
         }
@@ -295,16 +301,21 @@ impl Engine {
         self.state().quota.usage_limit.is_some() && self.can_restart_with_note() && !self.hold.is_held()
     }
 
-    fn on_break(&mut self, why: &str, exit: &Exit) {
+    fn on_break(&mut self, why: &Message, exit: &Exit) {
         if !self.hold.is_free() {
             self.end_run(None, exit);
         } else if std::mem::take(&mut self.agent.may_lack_conversation) {
-            let message =
-                "The agent could not take up its own conversation, so a new one starts from the handoff.";
+            let message = msg!(
+                "The agent could not continue its own conversation, so a new one starts from the handoff."
+            );
             self.run.warn(WarningKind::Resume, message);
             self.await_restart(Duration::ZERO, Start::new(Conversation::New, Some(String::new())));
         } else if let Some((wait, start)) = policy::next_restart(self.state()) {
-            let message = format!("{why} It starts again in {}.", Counter::Time.format(milliseconds(wait)));
+            let message = msg!(
+                "%{why} It starts again in %{wait}.",
+                why,
+                wait = Counter::Time.format(milliseconds(wait))
+            );
             self.run.record(Record::AgentBroke { message });
             self.await_restart(wait, start);
         } else {
@@ -351,7 +362,8 @@ impl Engine {
         for reason in self.standing_reasons() {
             // Reaching the limit on retries spends nothing beyond it.
             if reason.cause != Cause::Limit(Counter::Retries) {
-                let message = format!("{} The agent ended before it could be held.", reason.message);
+                let message =
+                    msg!("%{message} The agent ended before it could be held.", message = reason.message);
                 self.run.warn(WarningKind::for_missed_pause(reason.cause), message);
             }
         }

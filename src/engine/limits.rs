@@ -7,7 +7,7 @@ use super::detectors::Finding;
 use super::once;
 use crate::facts::{Author, Call, Cause, Counter, Reason, Response, Signal};
 use crate::state::{LimitKind, State};
-use crate::text::{excerpt, list_first, plural};
+use crate::text::{Message, excerpt, list_first, sentences};
 
 /// What the agent will do if we let it go on.
 #[derive(Clone, Copy)]
@@ -39,13 +39,15 @@ pub fn crossed(state: &State, running: &Calls, next: Next) -> Vec<Reason> {
             let needed = used + added;
             if needed > allowed {
                 let detail = match counter {
-                    Counter::Quota => "the account's use has risen that much while the agent worked. Other devices move it too".to_owned(),
+                    Counter::Quota => msg!(
+                        "the account's use has risen that much while the agent worked. Other devices move it too"
+                    ),
                     Counter::Cost if state.spending.is_cost_estimated => {
-                        "over the limit by an upper estimate, since a model has no price in prices.toml".to_owned()
+                        msg!("over the limit by an upper estimate, since a model has no price in prices.toml")
                     }
-                    _ if used > allowed => "over the limit".to_owned(),
-                    Counter::Requests => format!("the next request would make it {needed}"),
-                    _ => format!("the next call would make it {needed}"),
+                    _ if used > allowed => msg!("over the limit"),
+                    Counter::Requests => msg!("the next request would make it %{needed}", needed),
+                    _ => msg!("the next call would make it %{needed}", needed),
                 };
                 let message = format!("{}: {detail}.", kind.heading(counter, used, allowed));
                 reasons.push(Reason { needed, ..Reason::new(kind.cause(counter), message) });
@@ -72,16 +74,16 @@ fn new_files(state: &State, running: &Calls, call: &Call, kind: LimitKind) -> u6
 
 /// The reasons why a person must allow this very call.
 pub fn needing_approval(state: &State, call: &Call) -> Vec<Reason> {
-    const VERB: &str = "the agent would change";
+    let verb = msg!("the agent would change");
     let paths: Vec<&String> = call.paths().chain(&call.outside).collect();
     let mut reasons = vec![
         unconfirmed_losses(call),
         once::doubtful_repeat(state, call),
         unconfirmed_command(state, call),
-        unconfirmed_paths(state, &paths, VERB),
+        unconfirmed_paths(state, &paths, &verb),
     ];
     if state.budget.signals.response(Signal::Drift) == Response::Pause {
-        reasons.push(drift(state, &paths, VERB));
+        reasons.push(drift(state, &paths, &verb));
     }
     reasons.into_iter().flatten().collect()
 }
@@ -93,7 +95,8 @@ pub fn broken_scope_rules<'a>(
     author: Author,
 ) -> Vec<Finding> {
     let paths: Vec<&String> = paths.collect();
-    let verb = if author == Author::Agent { "the agent changed" } else { "the agent may have changed" };
+    let verb =
+        &if author == Author::Agent { msg!("the agent changed") } else { msg!("the agent may have changed") };
     unconfirmed_paths(state, &paths, verb)
         .into_iter()
         .chain(drift(state, &paths, verb))
@@ -113,7 +116,8 @@ pub fn merge(reasons: &mut Vec<Reason>, more: impl IntoIterator<Item = Reason>) 
                 let old: BTreeSet<&String> = known.paths.iter().collect();
                 let new: Vec<String> = reason.paths.into_iter().filter(|path| !old.contains(path)).collect();
                 if !new.is_empty() {
-                    known.message = format!("{} Also {}.", known.message, list_first(&new, 3));
+                    known.message =
+                        sentences([&known.message, &msg!("Also %{new}.", new = list_first(&new, 3))]);
                     known.paths.extend(new);
                 }
             }
@@ -133,11 +137,23 @@ pub fn exhausted_retries(state: &State, number: u32) -> Vec<Reason> {
             kind.standing(state, Counter::Retries).filter(|(_, allowed)| hypothesis.retries >= *allowed)?;
         let heading = kind.heading(Counter::Retries, hypothesis.retries, allowed);
         let (subject, error, fixes) =
-            (hypothesis.subject(), &failure.headline, plural(hypothesis.retries, "attempt"));
+            (hypothesis.subject(), &failure.headline, plural!(hypothesis.retries, "attempt"));
         let message = if is_same_error {
-            format!("{heading}: {subject} still fails the same way after {fixes} to fix it: {error}")
+            msg!(
+                "%{heading}: %{subject} still fails the same way after %{fixes} to fix it: %{error}",
+                heading,
+                subject,
+                fixes,
+                error
+            )
         } else {
-            format!("{heading}: {subject} still fails after {fixes} on the same lines: {error}")
+            msg!(
+                "%{heading}: %{subject} still fails after %{fixes} on the same lines: %{error}",
+                heading,
+                subject,
+                fixes,
+                error
+            )
         };
         Some(Reason::new(kind.cause(Counter::Retries), message))
     });
@@ -149,36 +165,42 @@ pub fn unconfirmed_command(state: &State, call: &Call) -> Option<Reason> {
     if call.opens_shell() && !patterns.is_empty() {
         return Some(Reason::new(
             Cause::Confirm,
-            "Confirm: commands typed into this shell would escape commands.confirm.",
+            msg!("Confirm: commands typed into this shell would escape commands.confirm."),
         ));
     }
     let command =
         call.commands.iter().find(|command| patterns.iter().any(|pattern| pattern.is_match(command)))?;
     let command = excerpt(command, 200);
-    Some(Reason::new(Cause::Confirm, format!("Confirm: `{command}` matches commands.confirm.")))
+    Some(Reason::new(Cause::Confirm, msg!("Confirm: `%{command}` matches commands.confirm.", command)))
 }
 
 fn unconfirmed_losses(call: &Call) -> Option<Reason> {
     let (paths, reason) =
         (list_first(call.losses.iter().map(|loss| &loss.path), 3), &call.losses.first()?.reason);
-    let message = format!("Confirm: this would destroy {paths} for good. We cannot keep a copy: {reason}.");
+    let message = msg!(
+        "Confirm: this would destroy %{paths} permanently. We cannot keep a copy: %{reason}.",
+        paths,
+        reason
+    );
     Some(Reason::new(Cause::Confirm, message))
 }
 
-fn unconfirmed_paths(state: &State, paths: &[&String], verb: &str) -> Option<Reason> {
+fn unconfirmed_paths(state: &State, paths: &[&String], verb: &Message) -> Option<Reason> {
     let paths = unaccepted(state, paths, |path| state.needs_confirming(path))?;
-    let message = format!("Confirm: {verb} {}, under scope.confirm.", list_first(&paths, 3));
+    let message =
+        msg!("Confirm: %{verb} %{paths}, under scope.confirm.", verb, paths = list_first(&paths, 3));
     Some(Reason { paths, ..Reason::new(Cause::Confirm, message) })
 }
 
-fn drift(state: &State, paths: &[&String], verb: &str) -> Option<Reason> {
+fn drift(state: &State, paths: &[&String], verb: &Message) -> Option<Reason> {
     let paths = unaccepted(state, paths, |path| state.is_out_of_scope(path))?;
     let place = if paths.iter().all(|path| state.is_follow_up(path)) {
-        "which was left for a follow-up"
+        msg!("which you had set aside")
     } else {
-        "outside scope.allow"
+        msg!("which scope.allow does not cover")
     };
-    let message = format!("Drift: {verb} {}, {place}.", list_first(&paths, 3));
+    let message =
+        msg!("Out of scope: %{verb} %{paths}, %{place}.", verb, paths = list_first(&paths, 3), place);
     Some(Reason { paths, ..Reason::new(Cause::Signal(Signal::Drift), message) })
 }
 

@@ -1,10 +1,10 @@
-//! What we say to the agent.
+//! What we say to the agent. It is in English whatever the reader's language is, so a message must not be displayed here.
 
 use super::Answer;
 use crate::evidence::is_chinese;
 use crate::facts::{Call, Counter, Item, Pause, Reason, Relevance};
 use crate::state::State;
-use crate::text::{list_first, one_line, plural};
+use crate::text::{Language, Message, list_first, one_line};
 
 /// Starts each of our notes, so that we recognise a note that comes back as a prompt.
 const SIGNATURE: &str = "[supervise]";
@@ -51,7 +51,7 @@ pub fn self_report_request(state: &State, reasons: &[Reason]) -> String {
              其他发现：你注意到的其他问题，用“；”分隔；没有就写“无”\n\
              下一步：你接下来要做的一件事\n\
              假设：这一步要验证什么；没有就写“无”",
-            Reason::join_messages(reasons)
+            Language::Chinese.write(|| Reason::join_messages(reasons).to_string())
         );
     }
     format!(
@@ -64,7 +64,7 @@ pub fn self_report_request(state: &State, reasons: &[Reason]) -> String {
          Noticed: other problems that you saw, with \";\" between them, or \"none\"\n\
          Next: the one thing that you would do next\n\
          Hypothesis: what that step would test, or \"none\"",
-        Reason::join_messages(reasons)
+        Reason::join_messages(reasons).english()
     )
 }
 
@@ -75,14 +75,17 @@ pub fn go_on(state: &State, was_asked: bool, refused: Option<&Call>, answer: &An
         format!("{SIGNATURE} The user reviewed this run at a checkpoint. Go on with the task.")
     }];
     if let Some(call) = refused {
-        lines.push(format!("Repeat the call that was refused: {}", one_line(&call.description(), 200)));
+        lines.push(format!(
+            "Repeat the call that was refused: {}",
+            one_line(&call.description().english(), 200)
+        ));
     }
     lines.extend(reverted(state).into_iter().chain(corrections(answer)));
     lines.join("\n")
 }
 
 pub fn replan(state: &State, pause: &Pause, answer: &Answer) -> String {
-    let mut lines = vec![format!("{SIGNATURE} This run was paused. {}", pause.why())];
+    let mut lines = vec![format!("{SIGNATURE} This run was paused. {}", pause.why().english())];
     lines.push(match answer.text.trim() {
         "" => "Make a new plan before you go on, and do not repeat what has failed.".to_owned(),
         note => format!("The user wants a new plan: {note}"),
@@ -96,8 +99,8 @@ pub fn replan(state: &State, pause: &Pause, answer: &Answer) -> String {
         .take(FAILURES_IN_NOTE)
     {
         let headline = &hypothesis.latest().failure.headline;
-        let times = plural(hypothesis.retries + 1, "time");
-        lines.push(format!("Already failed {times}: {}: {headline}", hypothesis.subject()));
+        let times = plural!(hypothesis.retries + 1, "time").english();
+        lines.push(format!("Already failed {times}: {}: {headline}", hypothesis.subject().english()));
         lines.extend(hypothesis.theory().map(|theory| format!("  Ruled out: {}", one_line(theory, 300))));
         for attempt in hypothesis.failed_fixes().take(TRIES_IN_NOTE) {
             lines.push(format!("  This did not help: {}", one_line(&attempt.edit_in_brief, 200)));
@@ -105,7 +108,7 @@ pub fn replan(state: &State, pause: &Pause, answer: &Answer) -> String {
     }
     let complaints = state.ledger.complaints_in(state.task.number).rev().take(TRIES_IN_NOTE);
     lines.extend(complaints.map(|it| format!("After step {}, the user said: {}", it.step, it.text)));
-    let repeated = list_first(state.timeline.repeated_calls(), 10);
+    let repeated = list_first(state.timeline.repeated_calls(), 10).english();
     if !repeated.is_empty() {
         lines.push(format!("You already have the results of these, which have not changed: {repeated}"));
     }
@@ -126,14 +129,15 @@ pub fn resumed(state: &State, note: &str) -> String {
          A call that was running may not have completed, so check before you rely on it.",
         history.breaks.len()
     )];
-    lines.extend(history.findings.iter().cloned());
+    lines.extend(history.findings.iter().map(Message::english));
     let tree = state.tree.as_ref();
-    lines.extend(
-        state
-            .proof
-            .latest_test_or_check()
-            .map(|seen| format!("The latest result: {} ({}).", seen.describe(), seen.support(tree).label())),
-    );
+    lines.extend(state.proof.latest_test_or_check().map(|seen| {
+        format!(
+            "The latest result: {} ({}).",
+            seen.describe().english(),
+            Language::English.write(|| seen.support(tree).label())
+        )
+    }));
     // A replan's note lists the reverted files itself.
     if !is_ours(note) {
         lines.extend(reverted(state));
@@ -165,10 +169,10 @@ pub fn rolled_back(state: &State) -> Option<String> {
 
 fn reverted(state: &State) -> Option<String> {
     let rollback = state.history.rollback.as_ref()?;
-    let paths = list_first(rollback.files().map(|restoration| &restoration.path), 20);
+    let paths = list_first(rollback.files().map(|restoration| &restoration.path), 20).english();
     Some(format!(
         "These files were rolled back to {}, so read them again before you edit them: {paths}",
-        rollback.target
+        rollback.target.english()
     ))
 }
 
@@ -194,10 +198,9 @@ pub fn taken_over() -> String {
 }
 
 fn corrections(answer: &Answer) -> impl Iterator<Item = String> {
-    let edits = answer
-        .edits
-        .iter()
-        .map(|(name, text)| format!("The user corrected the checkpoint. {}: {text}", name.label()));
+    let edits = answer.edits.iter().map(|(name, text)| {
+        format!("The user corrected the checkpoint. {}: {text}", Language::English.write(|| name.label()))
+    });
     edits.chain(answer.triaged.iter().map(|triaged| match (&triaged.item, triaged.relevance) {
         (item, Relevance::Blocking) => {
             format!("This blocks the goal, and is part of the task: {}", item.text())

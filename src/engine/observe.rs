@@ -124,8 +124,8 @@ impl Engine {
             self.run.record(Record::EnforcementChanged { enforcement: self.state().hold_without_hooks() });
             self.run.warn(
                 WarningKind::Enforcement,
-                "The agent is not running our hooks, so it will be stopped just after it crosses a limit, not held \
-                 before. A flag or a setting of the agent's may have switched hooks off.",
+                msg!("The agent is not running our hooks, so it will be stopped just after it crosses a limit, not held \
+                 before. A flag or a setting of the agent's may have switched hooks off."),
             );
         }
     }

@@ -4,7 +4,7 @@ use super::notes;
 use crate::facts::{Call, Cause, Reason, SideEffect, Similarity, Step};
 use crate::state::side_effects::PastEffect;
 use crate::state::{Fate, State};
-use crate::text::{one_line, redact_and_clip};
+use crate::text::{Message, one_line, redact_and_clip, sentences};
 
 const MAX_EFFECTS: usize = 20;
 const COMMAND_BYTES: usize = 1_000;
@@ -14,7 +14,7 @@ struct Repeat<'a> {
     effect: &'a SideEffect,
     past: &'a PastEffect,
     /// Why we cannot tell whether the command should run. `None` if it would only repeat a success.
-    doubt: Option<&'static str>,
+    doubt: Option<Message>,
 }
 
 /// Sets the call's side effects, which are its commands that match `commands.once`.
@@ -47,15 +47,23 @@ pub fn certain_repeat(state: &State, call: &Call) -> Option<(String, String)> {
 /// The reason to ask the person about a repeat.
 pub fn doubtful_repeat(state: &State, call: &Call) -> Option<Reason> {
     let (Repeat { effect, past, .. }, doubt) =
-        repeats(state, call).find_map(|repeat| repeat.doubt.map(|doubt| (repeat, doubt)))?;
+        repeats(state, call).find_map(|repeat| repeat.doubt.clone().map(|doubt| (repeat, doubt)))?;
     let fate = match past.fate {
-        Fate::Succeeded(_) => format!("already succeeded at step {}", past.step),
-        Fate::Running => format!("was running at step {} when the run broke off", past.step),
-        Fate::Unknown => format!("ran at step {}", past.step),
+        Fate::Succeeded(_) => msg!("already succeeded at step %{step}", step = past.step),
+        Fate::Running => msg!("was running at step %{step} when the run was interrupted", step = past.step),
+        Fate::Unknown => msg!("ran at step %{step}", step = past.step),
     };
-    let mut message = format!("Confirm: `{}` {fate}, and {doubt}.", one_line(&past.effect.command, 200));
+    let mut message = msg!(
+        "Confirm: `%{command}` %{fate}, and %{doubt}.",
+        command = one_line(&past.effect.command, 200),
+        fate,
+        doubt
+    );
     if effect.command != past.effect.command {
-        message.push_str(&format!(" It would now run as `{}`.", one_line(&effect.command, 200)));
+        message = sentences([
+            message,
+            msg!("It would now run as `%{command}`.", command = one_line(&effect.command, 200)),
+        ]);
     }
     Some(Reason::new(Cause::Confirm, message))
 }
@@ -72,12 +80,12 @@ fn repeats<'a>(state: &'a State, call: &'a Call) -> impl Iterator<Item = Repeat<
         let has_changed = !effect.is_push()
             && (past.has_new_work || commits_first || (is_other_call && !call.writes.is_empty()));
         let doubt = match past.fate {
-            Fate::Running | Fate::Unknown => Some("may have taken effect"),
-            Fate::Succeeded(_) if similarity == Similarity::Unsure => Some("this call may do the same"),
+            Fate::Running | Fate::Unknown => Some(msg!("may have taken effect")),
+            Fate::Succeeded(_) if similarity == Similarity::Unsure => Some(msg!("this call may do the same")),
             Fate::Succeeded(_) if has_changed => {
-                Some("the agent has changed files since, so a second run may or may not be wanted")
+                Some(msg!("the agent has changed files since, so a second run may or may not be wanted"))
             }
-            Fate::Succeeded(_) if past.was_refused => Some("the agent insists on running it again"),
+            Fate::Succeeded(_) if past.was_refused => Some(msg!("the agent insists on running it again")),
             Fate::Succeeded(_) => None,
         };
         Some(Repeat { effect, past, doubt })

@@ -14,7 +14,7 @@ use crate::facts::{
     Reply, Signal, ThreadId, WarningKind,
 };
 use crate::state::checkpoint;
-use crate::text::{excerpt, list_first, redact_and_clip};
+use crate::text::{Message, excerpt, list_first, redact_and_clip, sentences};
 
 /// How long it may take to interrupt an agent and type a note.
 const TYPING_TIME: Duration = Duration::from_secs(4);
@@ -43,7 +43,7 @@ impl Engine {
     pub(super) fn check_periodic_checkpoint(&mut self, reasons: &mut Vec<Reason>, may_save: bool) {
         let Some(every) = policy::due_checkpoint(self.state()) else { return };
         if self.state().budget.checkpoint.pause {
-            let message = format!("Checkpoint: this budget asks every {every} steps.");
+            let message = msg!("Checkpoint: this budget asks every %{every} steps.", every);
             reasons.push(Reason::new(Cause::Checkpoint, message));
         } else if may_save {
             self.run.save_checkpoint();
@@ -72,7 +72,7 @@ impl Engine {
     }
 
     pub(super) fn pause_by_request(&mut self) {
-        let reason = Reason::new(Cause::Manual, "A person asked for a pause.");
+        let reason = Reason::new(Cause::Manual, msg!("A person asked for a pause."));
         match &mut self.hold {
             Hold::Free => self.begin_pause(vec![reason], Some(&ThreadId::MAIN), None),
             Hold::Pausing(pausing) => {
@@ -202,9 +202,8 @@ impl Engine {
         let self_report = request.as_ref().and_then(|request| request.answer.as_deref());
         if request.is_some() && !self_report.is_some_and(checkpoint::has_hypothesis) {
             let step = self.state().total(Counter::Steps);
-            let message = format!(
-                "No hypothesis: asked after step {step}, the agent did not say what its next step would test."
-            );
+            let message =
+                msg!("Asked after step %{step}, the agent did not say what its next step would test.", step);
             self.act_on([Finding::signal(Signal::NoHypothesis, message)]);
         }
         limits::merge(&mut reasons, self.reasons_before(call.as_ref().map_or(Next::Nothing, Next::Call)));
@@ -246,12 +245,12 @@ impl Engine {
     fn pause_without_agent(&mut self, reasons: Vec<Reason>, choices: Vec<Decision>) {
         let checkpoint = checkpoint::fill(self.state(), None, None);
         let description = if self.state().quota.usage_limit.is_some() {
-            "The agent has exited. It can go on in the same conversation."
+            msg!("The agent has exited. It can go on in the same conversation.")
         } else {
-            "The agent is not running. It starts if you go on."
+            msg!("The agent is not running. It starts if you go on.")
         };
         self.agent.listed_jobs.clear();
-        self.wait_for_decision(reasons, checkpoint, choices, description.to_owned(), Held::default());
+        self.wait_for_decision(reasons, checkpoint, choices, description, Held::default());
     }
 
     fn wait_for_decision(
@@ -259,7 +258,7 @@ impl Engine {
         reasons: Vec<Reason>,
         checkpoint: Checkpoint,
         mut choices: Vec<Decision>,
-        mut description: String,
+        mut description: Message,
         held: Held,
     ) {
         let jobs = std::mem::take(&mut self.agent.listed_jobs);
@@ -267,7 +266,8 @@ impl Engine {
             jobs.iter().take(MAX_LISTED_JOBS).map(|job| redact_and_clip(job, 200)).collect();
         if !jobs.is_empty() {
             let listed = list_first(jobs.iter().map(|job| format!("`{}`", excerpt(job, 60))), 3);
-            description = format!("Still running in the background: {listed}. {description}");
+            description =
+                msg!("Still running in the background: %{listed}. %{description}", listed, description);
         }
         let state = self.state();
         let has = |is_cause: fn(Cause) -> bool| reasons.iter().any(|reason| is_cause(reason.cause));
@@ -298,7 +298,7 @@ impl Engine {
     }
 
     /// We can no longer freeze or interrupt an attached agent.
-    pub(super) fn on_hold_lost(&mut self, why: &str) {
+    pub(super) fn on_hold_lost(&mut self, why: &Message) {
         if let Hold::Held(held) = &mut self.hold {
             held.is_frozen = false;
         }
@@ -307,11 +307,11 @@ impl Engine {
         self.run.record(Record::EnforcementChanged { enforcement: Enforcement::Watch });
         let consequence = if was_gated {
             self.run.record(Record::EnforcementChanged { enforcement: Enforcement::Gate });
-            "A command that is running goes on."
+            msg!("A command that is running goes on.")
         } else {
-            "The agent is only watched, and works on past any limit."
+            msg!("The agent is only watched, and works on past any limit.")
         };
-        self.run.warn(WarningKind::Enforcement, format!("{why} {consequence}"));
+        self.run.warn(WarningKind::Enforcement, sentences([why, &consequence]));
     }
 
     fn choices(&self) -> Vec<Decision> {
@@ -332,34 +332,37 @@ impl Engine {
     }
 
     /// Says what is being held, for the form.
-    fn describe(&self, held: &Held) -> String {
+    fn describe(&self, held: &Held) -> Message {
         let state = self.state();
         let brief = |text: &str| excerpt(text, 200);
         let running = self.agent.calls.commands().last().map(|call| brief(&call.subject));
         match (&held.call, running) {
             _ if state.quota.usage_limit.is_some() && !held.is_frozen => {
-                "The agent is at its prompt.".to_owned()
+                msg!("The agent is at its prompt.")
             }
             _ if state.enforcement == Enforcement::Watch => {
-                "Nothing. We cannot hold this agent, so it works on and spends while you decide.".to_owned()
+                msg!("We cannot pause this agent, so it works on and spends while you decide.")
             }
             _ if held.is_frozen && state.hold_without_hooks() == Enforcement::Interrupt => {
-                "The agent's turn is interrupted, and so is any new one until you decide.".to_owned()
+                msg!("The agent's turn is interrupted, and so is any new one until you decide.")
             }
             (_, Some(command)) if held.is_frozen => {
-                format!("The agent is frozen, with its command `{command}`.")
+                msg!("The agent is frozen, with its command `%{command}`.", command)
             }
-            _ if held.is_frozen => "The agent is frozen, with all that it started.".to_owned(),
-            (Some(call), _) => format!("The next call has not run yet: {}", brief(&call.description())),
+            _ if held.is_frozen => msg!("The agent is frozen, with all that it started."),
+            (Some(call), _) => msg!(
+                "The next call has not run yet: %{map_text}",
+                map_text = call.description().map_text(&brief)
+            ),
             (None, Some(command)) => {
-                format!("Nothing new starts. `{command}` was running, and is left to finish.")
+                msg!("Nothing new starts. `%{command}` was running, and is left to finish.", command)
             }
-            (None, None) if state.activity == Activity::Idle => "The agent is at its prompt.".to_owned(),
+            (None, None) if state.activity == Activity::Idle => msg!("The agent is at its prompt."),
             (None, None) if !self.agent.listed_jobs.is_empty() => {
-                "The agent makes no request and no call.".to_owned()
+                msg!("The agent makes no request and no call.")
             }
             (None, None) => {
-                "The agent's next move. Nothing runs and nothing is spent while you decide.".to_owned()
+                msg!("Nothing runs and nothing is spent while you decide.")
             }
         }
     }

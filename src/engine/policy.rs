@@ -26,7 +26,7 @@ pub fn unattended_decision(state: &State, reasons: &[Reason]) -> Option<(Decisio
         && state.since_prompt.extensions < policy.extensions
         && reasons.iter().all(|reason| matches!(reason.cause, Cause::Limit(_) | Cause::Checkpoint))
     {
-        return Some((Decision::Continue, format!("New evidence: {evidence}.")));
+        return Some((Decision::Continue, msg!("New evidence: %{evidence}.", evidence).english()));
     }
     let may_replan = !state.since_prompt.was_replanned_automatically
         && !reasons.iter().any(|reason| reason.cause.needs_a_person());

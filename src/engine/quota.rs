@@ -8,6 +8,7 @@ use crate::facts::{
     Cause, Counter, POINT, Reason, Record, UsageLimit, WHOLE_WINDOW, WarningKind, Window, WindowUse,
 };
 use crate::state::State;
+use crate::text::Message;
 
 const WARNING_LEVEL: u64 = 90 * POINT;
 /// How much more of a window continuing allows.
@@ -126,9 +127,9 @@ pub fn unreported(state: &State) -> Vec<Finding> {
         findings.push(Record::QuotaUnknown.into());
     }
     if !idle_keys.is_empty() {
-        let message = format!(
-            "The agent does not report the quota that these keys limit, so they cannot pause the run: {}.",
-            idle_keys.join(", ")
+        let message = msg!(
+            "The agent does not report the quota that these keys limit, so they cannot pause the run: %{idle_keys}.",
+            idle_keys = idle_keys.join(", ")
         );
         findings.push(Finding::Warning(WarningKind::Uncounted, message));
     }
@@ -143,10 +144,11 @@ fn nearly_used_up(run: &Recorder, reading: WindowUse) -> Option<Finding> {
         return None;
     }
     let used = Counter::Quota.format(reading.used);
-    let message = format!(
-        "Quota: the account has used {used} of its {} window.{}",
-        reading.window.label(),
-        reset(run, reading.resets_at)
+    let message = msg!(
+        "Quota: the account has used %{used} of its %{window} window.%{reset}",
+        used,
+        window = reading.window.label(),
+        reset = reset(run, reading.resets_at)
     );
     Some(Finding::Warning(WarningKind::Quota, message))
 }
@@ -161,11 +163,13 @@ pub fn reached_levels(run: &Recorder) -> Vec<Reason> {
             return None;
         }
         let [used, shown_level] = [reading.used, level].map(|amount| Counter::Quota.format(amount));
-        let message = format!(
-            "Quota: the account has used {used} of its {} window, and the budget pauses at {shown_level}.{} \
+        let message = msg!(
+            "Quota: the account has used %{used} of its %{window} window, and the budget pauses at %{shown_level}.%{reset} \
              Other devices move this figure too.",
-            window.label(),
-            reset(run, reading.resets_at)
+            used,
+            window = window.label(),
+            shown_level,
+            reset = reset(run, reading.resets_at)
         );
         // Paid credits can carry an account past a full window, so a raise may pass 100%.
         let raise_to = Some(reading.used + RAISE_OF_LEVEL);
@@ -191,13 +195,17 @@ pub fn usage_limit_reason(run: &Recorder) -> Option<Reason> {
     let limit = run.state().quota.usage_limit?;
     let when = match limit.resets_at {
         Some(_) => reset(run, limit.resets_at),
-        None => " The agent does not say when the window is reset.".to_owned(),
+        None => msg!(" The agent does not say when the window is reset."),
     };
-    let message = format!("The account has reached {}, so the service refuses requests.{when}", limit.name());
+    let message = msg!(
+        "The account has reached %{name}, so the service refuses requests.%{when}",
+        name = limit.name(),
+        when
+    );
     Some(Reason { resets_at: limit.resets_at, ..Reason::new(Cause::UsageLimit, message) })
 }
 
 /// A sentence with a space before it, or nothing.
-fn reset(run: &Recorder, at: Option<u64>) -> String {
-    at.map(|at| format!(" It resets at {}.", run.moment(at))).unwrap_or_default()
+fn reset(run: &Recorder, at: Option<u64>) -> Message {
+    at.map(|at| msg!(" It resets at %{at}.", at = run.moment(at))).unwrap_or_default()
 }

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use super::{Effect, Now, Output};
 use crate::facts::{Counter, Entry, Record, WarningKind};
 use crate::state::{State, fill_checkpoint};
-use crate::text::{MESSAGE_BYTES, moment, redact_and_clip};
+use crate::text::{Message, moment};
 
 /// The host ticks several times a second, so a longer gap means that the machine slept.
 const SLEEP_GAP: Duration = Duration::from_secs(5);
@@ -49,7 +49,7 @@ impl Recorder {
     }
 
     /// A time on the wall clock, for a person to read.
-    pub fn moment(&self, at: u64) -> String {
+    pub fn moment(&self, at: u64) -> Message {
         moment(at, self.now.wall, &self.zone)
     }
 
@@ -86,8 +86,8 @@ impl Recorder {
     }
 
     /// The same message is given only once.
-    pub fn warn(&mut self, kind: WarningKind, message: impl AsRef<str>) {
-        let message = redact_and_clip(message.as_ref(), MESSAGE_BYTES);
+    pub fn warn(&mut self, kind: WarningKind, message: impl Into<Message>) {
+        let message = message.into().redacted();
         if !self.state.warnings.iter().any(|warning| warning.message == message) {
             self.record(Record::Warned { kind, message });
         }

@@ -135,12 +135,20 @@ impl OtherRuns {
         let label = cap.counter.label();
         let [used, allowed] = [cap.used, cap.allowed].map(|amount| cap.counter.format(amount));
         if cap.cause == Cause::PlanCeiling(cap.counter) {
-            let message =
-                format!("The plan's ceiling on {label} {used}/{allowed}: its tasks have no more left.");
+            let message = msg!(
+                "The plan's ceiling on %{label} %{used}/%{allowed}: its tasks have no more left.",
+                label,
+                used,
+                allowed
+            );
             return Reason::new(cap.cause, message);
         }
-        let message =
-            format!("Daily cap on {label} {used}/{allowed}: all your runs together have spent that today.");
+        let message = msg!(
+            "Daily cap on %{label} %{used}/%{allowed}: all your runs together have spent that today.",
+            label,
+            used,
+            allowed
+        );
         let allowance = (run.state().budget.daily.get(cap.counter).unwrap_or(0) / 2).max(1);
         let raise_to = Some(cap.used.saturating_add(allowance));
         Reason { resets_at: Some(self.day.end), raise_to, ..Reason::new(cap.cause, message) }

@@ -49,8 +49,10 @@ impl Engine {
         let task = &self.state().task;
         if intent == Intent::Complaint && task.complaints_in_a_row.is_multiple_of(COMPLAINTS_BEFORE_OFFER) {
             let (count, number) = (task.complaints_in_a_row, task.number);
-            let message = format!(
-                "You have said {count} times in a row that task {number} is still wrong. Pause the run to replan or to roll back."
+            let message = msg!(
+                "You have said %{count} times in a row that task %{number} is still wrong. Pause the run to replan or to roll back.",
+                count,
+                number
             );
             self.run.warn(WarningKind::Complaints, message);
         }

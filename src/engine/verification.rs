@@ -92,9 +92,10 @@ impl Verification {
             (Some(verdict @ Verdict::Failed(_)), _) | (Some(verdict), Some(0)) => verdict,
             (None, Some(0)) => Verdict::Passed { tests: None },
             _ => {
-                let headline = exit_code.map_or("it was killed, or ran out of time".to_owned(), |code| {
-                    format!("exit code {code}")
-                });
+                // A headline is a line of a tool's output, and so is not translated.
+                let headline = exit_code
+                    .map_or(msg!("it was killed, or ran out of time"), |code| msg!("exit code %{code}", code))
+                    .english();
                 Verdict::Failed(Failure {
                     fingerprint: short_hash([command, &headline]),
                     tests: Vec::new(),

@@ -1,7 +1,7 @@
 //! Classifies an edit: as debugging, as a rename, or as the weakening of a failing test.
 
 use crate::facts::{Change, Hunk, Weakening};
-use crate::text::one_line;
+use crate::text::{Message, one_line};
 
 const SHOWN_LINES: usize = 4;
 
@@ -80,21 +80,15 @@ pub fn weakening(test: &str, changes: &[Change]) -> Option<Weakening> {
         let (how, lines) = if change.after.is_none() {
             let defined_test = names_file(test, path)
                 || change.hunks.iter().any(|hunk| hunk.old_text.lines().any(|line| defines(line, name)));
-            (defined_test && is_test_file(path) && !is_kept).then_some(("removed", Vec::new()))?
+            (defined_test && is_test_file(path) && !is_kept).then_some((msg!("removed"), Vec::new()))?
         } else if is_test_file(path) && !is_test_file(&change.path) && names_file(test, path) {
-            ("left out of the suite", Vec::new())
+            (msg!("left out of the suite"), Vec::new())
         } else {
             change.hunks.iter().find_map(|hunk| weakening_hunk(test, change, hunk, is_kept))?
         };
         let shown = |(sign, line): &(char, &str)| format!("{sign} {}", one_line(line, 200));
         let lines = lines.iter().take(SHOWN_LINES).map(shown).collect();
-        Some(Weakening {
-            test: test.to_owned(),
-            path: path.clone(),
-            how: how.to_owned(),
-            lines,
-            follows_own_code: false,
-        })
+        Some(Weakening { test: test.to_owned(), path: path.clone(), how, lines, follows_own_code: false })
     })
 }
 
@@ -166,7 +160,7 @@ fn weakening_hunk<'a>(
     change: &Change,
     hunk: &'a Hunk,
     is_kept: bool,
-) -> Option<(&'static str, Vec<(char, &'a str)>)> {
+) -> Option<(Message, Vec<(char, &'a str)>)> {
     let skips = pattern!(concat!(
         r"@(?:pytest\.mark\.|unittest\.)?(?:skip|xfail|expectedFailure)|pytestmark\b.*\b(?:skip|xfail)|\bskipTest\(|\bSkipTest\b|\bpytest\.(?:skip|xfail)\(",
         r"|#\[ignore|\b(?:it|test|describe|suite|this)\.(?:skip|todo|fails|failing)\b|\bx(?:it|test|describe)\b ?[(\x22']|\bt\.Skip|@Disabled|@Ignore",
@@ -189,7 +183,7 @@ fn weakening_hunk<'a>(
     let markers: Vec<&str> =
         added.iter().copied().filter(is_new).filter(|line| skips.is_match(line)).collect();
     if is_about_test && !markers.is_empty() {
-        return Some(("skipped", signed('+', markers)));
+        return Some((msg!("skipped"), signed('+', markers)));
     }
     let definitions: Vec<&str> = removed.iter().copied().filter(|line| defines(line, name)).collect();
     let is_renamed = added.iter().copied().filter(is_new).any(defines_a_test);
@@ -198,7 +192,7 @@ fn weakening_hunk<'a>(
         && !is_renamed
         && defines_a_test(&format!("{}\n{}", hunk.old_text, hunk.context))
     {
-        return Some(("removed", signed('-', definitions)));
+        return Some((msg!("removed"), signed('-', definitions)));
     }
     let is_assertion = |line: &&str| asserts.is_match(line) && !is_vacuous.is_match(line);
     let lost_assertions: Vec<&str> = removed.iter().copied().filter(is_assertion).collect();
@@ -206,13 +200,13 @@ fn weakening_hunk<'a>(
         change.hunks.iter().flat_map(|hunk| code_lines(&hunk.new_text)).any(|line| is_assertion(&line));
     let is_whole = hunk.new_text.lines().count() >= hunk.new_lines as usize;
     if is_about_test && !lost_assertions.is_empty() && !gains_any && is_whole {
-        return Some(("emptied", [signed('-', lost_assertions), signed('+', added)].concat()));
+        return Some((msg!("emptied"), [signed('-', lost_assertions), signed('+', added)].concat()));
     }
     if removed.is_empty()
         && matches!(added[..], ["return" | "return;"])
         && hunk.context.lines().next().is_some_and(|line| defines(line, name))
     {
-        return Some(("emptied", signed('+', added)));
+        return Some((msg!("emptied"), signed('+', added)));
     }
     let leaves_out = |line: &&str| {
         excludes.is_match(line)
@@ -220,7 +214,7 @@ fn weakening_hunk<'a>(
     };
     let exclusions: Vec<&str> = added.iter().copied().filter(is_new).filter(leaves_out).collect();
     (is_suite_settings(&change.path) && !exclusions.is_empty())
-        .then(|| ("left out of the suite", signed('+', exclusions)))
+        .then(|| (msg!("left out of the suite"), signed('+', exclusions)))
 }
 
 /// A test's own name, without its file, its class and its parameters.

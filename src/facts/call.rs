@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Certainty, Check, Effect, Loss, Pace, SideEffect, Step, Target, is_default};
-use crate::text::{is_among, short_hash};
+use crate::text::{Message, is_among, sentences, short_hash};
 
 /// The agent's own id for a call. Reports from hooks and from logs are matched by this id.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -228,15 +228,15 @@ impl Call {
         self.targets.iter().any(|target| target.effect == effect)
     }
 
-    pub fn verb(&self) -> &'static str {
+    pub fn verb(&self) -> Message {
         match self.action {
-            Action::Read => "read",
-            Action::Edit => "edit",
-            Action::Test | Action::EditAndTest => "test",
-            Action::Run => "run",
-            Action::Plan => "plan",
-            Action::Poll => "wait",
-            Action::Delegate => "agent",
+            Action::Read => msg!("read"),
+            Action::Edit => msg!("edit"),
+            Action::Test | Action::EditAndTest => msg!("test"),
+            Action::Run => msg!("run"),
+            Action::Plan => msg!("plan"),
+            Action::Poll => msg!("wait"),
+            Action::Delegate => msg!("agent"),
         }
     }
 
@@ -256,11 +256,11 @@ impl Call {
     }
 
     /// What the call would do, for a person who must allow it. A command is given unchanged.
-    pub fn description(&self) -> String {
+    pub fn description(&self) -> Message {
         if self.is_shell {
-            format!("run `{}`", self.subject)
+            msg!("run `%{subject}`", subject = self.subject)
         } else {
-            format!("{} {}", self.verb(), self.title())
+            sentences([self.verb(), self.title().into()])
         }
     }
 

@@ -7,6 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Place, is_default};
+use crate::text::Message;
 
 /// The mode of a file whose content is not stored. git uses the same mode for an id that has no object.
 const UNCAPTURED_MODE: &str = "160000";
@@ -81,10 +82,10 @@ pub struct Snapshot {
 }
 
 /// The name of the repository whose `.git` is at this path, for the start of a sentence.
-pub fn repository_name(git_folder: &str) -> String {
+pub fn repository_name(git_folder: &str) -> Message {
     git_folder
         .strip_suffix("/.git")
-        .map_or("The repository".to_owned(), |top| format!("The repository in {top}"))
+        .map_or(msg!("The repository"), |top| msg!("The repository in %{top}", top))
 }
 
 /// Something that a repository has gained or lost since the previous snapshot.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::budget::Needs;
 use super::{Call, CallId, Counter, ThreadId, Usage, UsageLimit, WindowUse};
+use crate::text::{Message, Separator};
 
 /// What an agent lets us see and do.
 #[derive(Debug, Clone, Copy, Default)]
@@ -41,9 +42,9 @@ impl AgentFeatures {
     /// The labels of the counters that cannot be counted.
     ///
     /// Most agents have no subscription, so a missing quota is left out here and has its own message.
-    pub fn hidden_counter_labels(self) -> Vec<&'static str> {
+    pub fn hidden_counter_labels(self) -> Message {
         let is_hidden = |counter: &Counter| *counter != Counter::Quota && !self.shows(*counter);
-        Counter::ALL.into_iter().filter(is_hidden).map(Counter::label).collect()
+        Separator::Comma.join(Counter::ALL.into_iter().filter(is_hidden).map(Counter::label))
     }
 }
 

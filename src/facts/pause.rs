@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::{Counter, Limits, Signal, Window, is_default};
-use crate::text::{Message, ToMessage};
+use crate::text::{Message, sentences};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -42,9 +42,7 @@ impl Cause {
     /// The name for a person.
     pub fn label(self) -> Message {
         match self {
-            Self::Limit(counter) | Self::Ceiling(counter) | Self::PlanCeiling(counter) => {
-                counter.label().to_message()
-            }
+            Self::Limit(counter) | Self::Ceiling(counter) | Self::PlanCeiling(counter) => counter.label(),
             Self::Daily(_) => msg!("daily cap"),
             Self::Quota(_) => msg!("quota"),
             Self::UsageLimit => msg!("usage limit"),
@@ -77,7 +75,7 @@ impl Cause {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Reason {
     pub cause: Cause,
-    pub message: String,
+    pub message: Message,
     /// What the counter would reach if the held call ran.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needed: u64,
@@ -93,34 +91,38 @@ pub struct Reason {
 }
 
 impl Reason {
-    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+    pub fn new(cause: Cause, message: impl Into<Message>) -> Self {
         Self { cause, message: message.into(), needed: 0, paths: Vec::new(), resets_at: None, raise_to: None }
     }
 
-    pub fn join_messages(reasons: &[Self]) -> String {
-        reasons.iter().map(|reason| reason.message.as_str()).collect::<Vec<_>>().join(" ")
+    pub fn join_messages(reasons: &[Self]) -> Message {
+        sentences(reasons.iter().map(|reason| &reason.message))
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FieldName {
     Goal,
     Progress,
     Evidence,
-    #[strum(serialize = "Remaining issues")]
     Remaining,
-    #[strum(serialize = "Change scope")]
     Scope,
-    #[strum(serialize = "Next action")]
     Next,
-    #[strum(serialize = "Reason to continue")]
     ReasonToContinue,
 }
 
 impl FieldName {
     pub fn label(self) -> &'static str {
-        self.into()
+        match self {
+            Self::Goal => tr!("Goal"),
+            Self::Progress => tr!("Progress"),
+            Self::Evidence => tr!("Evidence"),
+            Self::Remaining => tr!("Remaining issues"),
+            Self::Scope => tr!("Change scope"),
+            Self::Next => tr!("Next action"),
+            Self::ReasonToContinue => tr!("Reason to continue"),
+        }
     }
 }
 
@@ -135,7 +137,7 @@ pub enum Source {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Field {
-    pub text: String,
+    pub text: Message,
     pub source: Source,
 }
 
@@ -147,7 +149,7 @@ pub struct Pause {
     pub number: u32,
     pub reasons: Vec<Reason>,
     /// What is being held, as a sentence.
-    pub held: String,
+    pub held: Message,
     pub step: u64,
     pub tool_call: u64,
     pub checkpoint: Checkpoint,
@@ -170,7 +172,7 @@ impl Pause {
         self.reasons.iter().find_map(|reason| reason.cause.counter())
     }
 
-    pub fn why(&self) -> String {
+    pub fn why(&self) -> Message {
         Reason::join_messages(&self.reasons)
     }
 
@@ -245,8 +247,8 @@ pub struct Decided {
 impl Decided {
     /// "continued by a person".
     pub fn describe(&self) -> String {
-        let who = if self.automatic { "the unattended policy" } else { "a person" };
-        format!("{} by {who}", self.decision.past_tense())
+        let who = if self.automatic { tr!("the unattended policy") } else { tr!("a person") };
+        tr!("%{past_tense} by %{who}", past_tense = self.decision.past_tense(), who)
     }
 }
 
@@ -258,12 +260,12 @@ impl Decision {
 
     pub fn past_tense(self) -> &'static str {
         match self {
-            Self::Continue => "continued",
-            Self::Wait => "held until the reset",
-            Self::Replan => "replanned",
-            Self::Rollback => "rolled back",
-            Self::TakeOver => "taken over",
-            Self::Stop => "stopped",
+            Self::Continue => tr!("continued"),
+            Self::Wait => tr!("held until the reset"),
+            Self::Replan => tr!("replanned"),
+            Self::Rollback => tr!("rolled back"),
+            Self::TakeOver => tr!("taken over"),
+            Self::Stop => tr!("stopped"),
         }
     }
 }
@@ -284,8 +286,7 @@ impl Item {
 }
 
 /// How an item relates to the goal. Items that are not blocking are left for later.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Relevance {
     Blocking,
@@ -295,7 +296,11 @@ pub enum Relevance {
 
 impl Relevance {
     pub fn label(self) -> &'static str {
-        self.into()
+        match self {
+            Self::Blocking => tr!("blocking"),
+            Self::Related => tr!("related"),
+            Self::Opportunistic => tr!("opportunistic"),
+        }
     }
 }
 

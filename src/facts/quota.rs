@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
+use crate::text::Message;
 
 /// One percent of a window.
 pub const POINT: u64 = 100;
@@ -35,10 +36,10 @@ impl Window {
     }
 
     /// The name in a sentence, before "quota" or "window".
-    pub fn label(self) -> &'static str {
+    pub fn label(self) -> Message {
         match self {
-            Self::FiveHour => "5-hour",
-            Self::Weekly => "weekly",
+            Self::FiveHour => msg!("5-hour"),
+            Self::Weekly => msg!("weekly"),
         }
     }
 
@@ -87,8 +88,9 @@ pub struct UsageLimit {
 
 impl UsageLimit {
     /// "the 5-hour usage limit".
-    pub fn name(self) -> String {
-        self.window
-            .map_or("the usage limit".to_owned(), |window| format!("the {} usage limit", window.label()))
+    pub fn name(self) -> Message {
+        self.window.map_or(msg!("the usage limit"), |window| {
+            msg!("the %{window} usage limit", window = window.label())
+        })
     }
 }

@@ -59,7 +59,7 @@ pub enum Record {
     },
     /// What an attached agent had done before we attached. This work is not counted.
     HistoryFound {
-        summary: String,
+        summary: Message,
         latest_calls: Vec<String>,
     },
     /// A task begins with this prompt, and the limits start again.
@@ -175,7 +175,7 @@ pub enum Record {
         /// The path of the repository's `.git`.
         repository: String,
         /// As in "the branch `old`".
-        loss: String,
+        loss: Message,
         /// The last restore point that has what was lost.
         point: u64,
     },
@@ -227,7 +227,7 @@ pub enum Record {
     /// The work is going well, so the default's limits on its size have grown to these.
     LimitsGrown {
         limits: Limits,
-        message: String,
+        message: Message,
     },
     /// A person has raised a daily cap for all runs, or a quota level for this run, until its reset.
     Raised {
@@ -245,7 +245,7 @@ pub enum Record {
     },
     Warned {
         kind: WarningKind,
-        message: String,
+        message: Message,
     },
     LinesSkipped {
         count: u64,
@@ -267,7 +267,7 @@ pub enum Record {
     RollbackFinished,
     /// The agent has crashed or hung, and the retry ladder will start it again.
     AgentBroke {
-        message: String,
+        message: Message,
     },
     /// A call was refused because its side effect has already happened.
     RepeatRefused {
@@ -483,7 +483,7 @@ pub struct Ending {
     pub outcome: Outcome,
     pub exit_code: ExitCode,
     /// Why the run ended, as a sentence.
-    pub message: String,
+    pub message: Message,
     /// What an agent that exited by itself left running.
     #[serde(default, skip_serializing_if = "is_default")]
     pub left_running: Vec<String>,

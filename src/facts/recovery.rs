@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{BlobId, Change, Enforcement, PartOf, is_default};
+use crate::text::Message;
 
 /// A rollback, journaled before it touches a file. Until `RollbackFinished` follows, the rollback may be half done.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rollback {
     /// "the start of the task", "step 4".
-    pub target: String,
+    pub target: Message,
     pub restorations: Vec<Restoration>,
     /// A person has asked for exactly these versions, so a later rollback treats them as the person's edits.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -70,9 +71,9 @@ impl Restoration {
 
     pub fn verb(&self) -> &'static str {
         match (&self.from, &self.to) {
-            (_, None) => "remove",
-            (None, _) => "bring back",
-            _ => "revert",
+            (_, None) => tr!("remove"),
+            (None, _) => tr!("bring back"),
+            _ => tr!("revert"),
         }
     }
 }
@@ -105,7 +106,7 @@ pub struct Resumption {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part_of: Option<PartOf>,
     /// What has changed since the checkpoint, a sentence each.
-    pub findings: Vec<String>,
+    pub findings: Vec<Message>,
     /// A tool or a lockfile has changed, so no earlier result is valid.
     pub voids_evidence: bool,
 }
@@ -144,14 +145,14 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub fn label(self) -> &'static str {
+    pub fn label(self) -> Message {
         match self {
-            Self::Reproduce => "reproduce",
-            Self::FindCause => "find the cause",
-            Self::Fix => "fix",
-            Self::UnitTest => "unit test",
-            Self::Integration => "integration",
-            Self::Output => "output",
+            Self::Reproduce => msg!("reproduce"),
+            Self::FindCause => msg!("find the cause"),
+            Self::Fix => msg!("fix"),
+            Self::UnitTest => msg!("unit test"),
+            Self::Integration => msg!("integration"),
+            Self::Output => msg!("output"),
         }
     }
 }

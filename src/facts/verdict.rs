@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Change, is_default};
-use crate::text::one_line;
+use crate::text::{Message, one_line};
 
 /// The hypothesis that a failure belongs to in the ledger.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -44,10 +44,10 @@ impl Waste {
 
     pub fn label(self) -> &'static str {
         match self {
-            Self::RepeatedSearch => "repeated search",
-            Self::RepeatedTest => "repeated test",
-            Self::InvalidAttempt => "invalid attempt",
-            Self::UnrelatedChange => "unrelated change",
+            Self::RepeatedSearch => tr!("repeated search"),
+            Self::RepeatedTest => tr!("repeated test"),
+            Self::InvalidAttempt => tr!("invalid attempt"),
+            Self::UnrelatedChange => tr!("unrelated change"),
         }
     }
 }
@@ -59,7 +59,7 @@ pub struct Weakening {
     /// Empty if no edit shows it, and we have only seen that fewer tests ran.
     pub path: String,
     /// As in "skipped", "removed", "emptied" or "left out of the suite".
-    pub how: String,
+    pub how: Message,
     /// The lines that weakened the test, each after its `+` or `-`.
     pub lines: Vec<String>,
     /// The test first failed after the agent had changed code. So the test may have been adapted to an intended change.
@@ -69,8 +69,8 @@ pub struct Weakening {
 
 impl Weakening {
     /// As in "test_a was skipped".
-    pub fn describe(&self) -> String {
-        format!("{} was {}", self.test, self.how)
+    pub fn describe(&self) -> Message {
+        msg!("%{test} was %{how}", test = self.test, how = self.how)
     }
 
     /// Whether a later change undoes this edit.

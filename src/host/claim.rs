@@ -49,9 +49,9 @@ impl Subject<'_> {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             File::options().create(true).truncate(false).write(true).open(&path)
         };
-        let mut file = open().with_context(|| format!("cannot write {}", path.display()))?;
+        let mut file = open().with_context(|| tr!("cannot write %{path}", path = path.display()))?;
         if file.try_lock().is_err() {
-            bail!("another run has just attached to this agent; `supervise list` shows it");
+            bail!(tr!("another run has just attached to this agent; `supervise list` shows it"));
         }
         file.set_len(0).and_then(|()| file.write_all(&line(holder)))?;
         Ok(Claim { path, _lock: file })

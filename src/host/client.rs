@@ -19,14 +19,15 @@ use crate::os::running_binary;
 /// Returns once the host has journaled the request.
 pub fn control(socket: &Path, control: Control) -> Result<()> {
     let is_stop = control.ends_run();
-    let mut host = UnixStream::connect(socket).context("cannot reach the run's host")?;
+    let mut host = UnixStream::connect(socket).context(tr!("cannot reach the run's supervise process"))?;
     host.write_all(&line(&Request::Control(control)))?;
     let mut response = String::new();
     BufReader::new(host).read_line(&mut response)?;
     if is_stop && response.is_empty() {
         return Ok(());
     }
-    let response: Response = serde_json::from_str(&response).context("the run ended before it answered")?;
+    let response: Response =
+        serde_json::from_str(&response).context(tr!("the run ended before it answered"))?;
     response.map_err(|refusal| anyhow!(refusal))
 }
 
@@ -35,9 +36,10 @@ pub fn start_detached(verb: &str, orders: &impl Serialize, log: &Path) -> Result
     let mut command = Command::new(running_binary()?);
     let mut host = start(command.arg(verb).stdout(Stdio::piped()).stderr(File::create(log)?), orders)?;
     let mut response = String::new();
-    BufReader::new(host.stdout.take().context("the host has no pipes")?).read_line(&mut response)?;
-    let response: Response = serde_json::from_str(&response)
-        .with_context(|| format!("the host died as it started; see {}", log.display()))?;
+    BufReader::new(host.stdout.take().context(tr!("the host has no pipes"))?).read_line(&mut response)?;
+    let response: Response = serde_json::from_str(&response).with_context(|| {
+        tr!("the run's supervise process ended as it started; see %{log}", log = log.display())
+    })?;
     response.map_err(|failure| anyhow!(failure))
 }
 
@@ -56,8 +58,9 @@ pub fn start_in_background(spec: &Spec, folder: &Path) -> Result<Child> {
 }
 
 fn start(command: &mut Command, orders: &impl Serialize) -> Result<Child> {
-    let mut host = command.stdin(Stdio::piped()).spawn().context("cannot start the host")?;
-    host.stdin.take().context("the host has no pipes")?.write_all(&serde_json::to_vec(orders)?)?;
+    let mut host =
+        command.stdin(Stdio::piped()).spawn().context(tr!("cannot start the run's supervise process"))?;
+    host.stdin.take().context(tr!("the host has no pipes"))?.write_all(&serde_json::to_vec(orders)?)?;
     Ok(host)
 }
 
@@ -67,7 +70,7 @@ pub fn serve_detached<Orders: DeserializeOwned>(
 ) -> Result<ExitCode> {
     rustix::process::setsid()?;
     let orders = serde_json::from_reader(BufReader::new(io::stdin()))
-        .context("a host is started by supervise itself")?;
+        .context(tr!("a host is started by supervise itself"))?;
     // A parent that waits gives us a pipe, and reads one response. In a file, a response would look like agent output.
     let is_awaited = rustix::fs::fstat(io::stdout())
         .is_ok_and(|output| FileType::from_raw_mode(output.st_mode) == FileType::Fifo);

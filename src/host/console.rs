@@ -82,7 +82,7 @@ impl Console {
         events: sync::Sender<Event>,
     ) -> Result<(Self, Option<Pts>)> {
         let opened = screen.map(|_| pty_process::open()).transpose();
-        let (pty, pts) = opened.context("cannot open a terminal for the agent")?.unzip();
+        let (pty, pts) = opened.context(tr!("cannot open a terminal for the agent"))?.unzip();
         let (output, input) = pty.map(pty_process::Pty::into_split).unzip();
         let mut terminal = Terminal {
             emulator: screen.map(|(size, capabilities)| Emulator::new(size, capabilities)),

@@ -15,7 +15,7 @@ use crate::facts::{Call, Change, Effect, Folder, Place, Record, Step, Surroundin
 use crate::journal::RunDir;
 use crate::os::{self, Tree};
 use crate::recovery::OtherRuns;
-use crate::text::{decode, learn_env_file};
+use crate::text::{Message, decode, learn_env_file};
 use crate::workspace::{self, Head, Reach, Settings, Workspace};
 
 /// Between hooks, snapshots take at most a tenth of the time, and come no faster than this.
@@ -83,9 +83,10 @@ impl Files {
         match self.workspace.add_folder(folder) {
             Ok(added) => added.map(|path| Input::FolderAdded(Folder { path, is_checkout })),
             Err(error) => {
-                let message = format!(
-                    "The agent works in {} too, where its files are not counted: {error:#}.",
-                    folder.display()
+                let message = msg!(
+                    "The agent works in %{folder} too, where its files are not counted: %{error}.",
+                    folder = folder.display(),
+                    error = format!("{error:#}")
                 );
                 Some(Input::Warning { kind: WarningKind::Uncounted, message })
             }
@@ -119,8 +120,9 @@ impl Files {
         };
         match prepare() {
             Ok(losses) => call.losses = losses,
-            Err(error) => inputs.push(warning(format!(
-                "The files that the agent is about to change could not be kept: {error:#}"
+            Err(error) => inputs.push(warning(msg!(
+                "The files that the agent is about to change could not be kept: %{error}",
+                error = format!("{error:#}")
             ))),
         }
         self.make_paths_relative(call);
@@ -215,7 +217,10 @@ impl Files {
                 self.mark_lost_work(&mut snapshot.changes, engine);
                 inputs.push(Input::TreeChanged(snapshot));
             }
-            Err(error) => inputs.push(warning(format!("Changed files are not being counted: {error:#}"))),
+            Err(error) => inputs.push(warning(msg!(
+                "Changed files are not being counted: %{error}",
+                error = format!("{error:#}")
+            ))),
         }
         self.open_files.clear();
         let commit = self.head.commit();
@@ -264,6 +269,6 @@ fn learn_secrets(workspace: &Workspace, changes: Option<&[Change]>) {
     }
 }
 
-fn warning(message: String) -> Input {
-    Input::Warning { kind: WarningKind::Snapshot, message }
+fn warning(message: impl Into<Message>) -> Input {
+    Input::Warning { kind: WarningKind::Snapshot, message: message.into() }
 }

@@ -22,7 +22,7 @@ const DENY: u8 = 2;
 
 /// `supervise-gate` if it is installed beside our binary. Otherwise our binary, which starts more slowly.
 pub fn program() -> Result<PathBuf> {
-    let ours = installed_binary().context("cannot find our own binary")?;
+    let ours = installed_binary().context(tr!("cannot find our own binary"))?;
     Ok(Some(ours.with_file_name("supervise-gate")).filter(|small| small.is_file()).unwrap_or(ours))
 }
 
@@ -30,7 +30,8 @@ pub fn program() -> Result<PathBuf> {
 pub fn command(socket: &Path) -> Result<String> {
     let program = program()?;
     let [program, socket] = [&*program, socket].map(|path| {
-        path.to_str().with_context(|| format!("{} is not UTF-8, so no hook can name it", path.display()))
+        path.to_str()
+            .with_context(|| tr!("%{path} is not UTF-8, so no hook can name it", path = path.display()))
     });
     Ok(shlex::try_join([program?, VERB, socket?])?)
 }

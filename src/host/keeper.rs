@@ -33,11 +33,13 @@ impl Keeper {
                 .spawn(pts)?,
             None => Command::new(program).arg0(NAME).env(SOCKET_VARIABLE, server.path()).spawn()?,
         };
-        let pid =
-            child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).context("the keeper has no id")?;
+        let pid = child
+            .id()
+            .and_then(|id| Pid::from_raw(id.try_into().ok()?))
+            .context(tr!("the keeper has no id"))?;
         let stream = tokio::select! {
             stream = server.accept_from(pid) => stream?.into_std()?,
-            status = child.wait() => bail!("the keeper ended before it started the agent ({})", status?),
+            status = child.wait() => bail!(tr!("the keeper ended before it started the agent (%{status})", status = status?)),
         };
         stream.set_nonblocking(false)?;
         let reports = BufReader::new(stream.try_clone()?)
@@ -73,7 +75,7 @@ pub struct Orders(UnixStream);
 
 impl Orders {
     pub fn start_agent(&self, start: Start) -> Result<()> {
-        (&self.0).write_all(&line(&Order::Start(start))).context("the keeper has gone")
+        (&self.0).write_all(&line(&Order::Start(start))).context(tr!("the keeper has gone"))
     }
 
     pub fn thaw_on_our_death(&self, stopped: Option<Stopped>) {

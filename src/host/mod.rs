@@ -141,7 +141,7 @@ async fn serve(spec: Spec, on_start: impl FnOnce()) -> Result<ExitCode> {
     // A run may end as it starts, and then asks the console, which needs this thread.
     let starting =
         tokio::task::spawn_blocking(move || (Supervisor::start(&spec, opening, console, inbox), spec));
-    let (supervisor, spec) = starting.await.context("the supervisor failed")?;
+    let (supervisor, spec) = starting.await.context(tr!("the supervisor failed"))?;
     let supervisor = supervisor?;
     let notifier = Notifier::new(spec.notify_command, events.clone());
     on_start();
@@ -149,7 +149,7 @@ async fn serve(spec: Spec, on_start: impl FnOnce()) -> Result<ExitCode> {
 
     let supervising = tokio::task::spawn_blocking(move || supervisor.run(notifier));
     let exit_code = tokio::select! {
-        ended = supervising => ended.context("the supervisor failed")??,
+        ended = supervising => ended.context(tr!("the supervisor failed"))??,
         never = services.server.serve(events, services.console, agent) => match never {},
     };
     services.keeper.release().await;

@@ -13,6 +13,7 @@ use super::supervisor::Event;
 use crate::facts::WarningKind;
 use crate::report;
 use crate::state::{State, Status};
+use crate::text::Message;
 
 /// A container may stop when we exit, and the command with it. After this time, we exit without waiting.
 const WAIT_AT_END: Duration = Duration::from_secs(10);
@@ -22,7 +23,7 @@ pub struct Notifier {
     events: Sender<Event>,
     notified_pause: Option<u32>,
     /// Each channel closes when its command has ended, after any error message.
-    running: Vec<Receiver<String>>,
+    running: Vec<Receiver<Message>>,
 }
 
 impl Notifier {
@@ -49,7 +50,7 @@ impl Notifier {
         let deadline = Instant::now() + WAIT_AT_END;
         for command in &self.running {
             if let Ok(failure) = command.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-                report::print_message(&format!("supervise: warning: {failure}"));
+                report::print_message(&tr!("supervise: warning: %{failure}", failure));
             }
         }
     }
@@ -70,9 +71,9 @@ impl Notifier {
 }
 
 /// Runs the command to its end, and returns a message if it fails.
-pub fn notify(command: &str, event: &str, summary: &Value) -> Option<String> {
+pub fn notify(command: &str, event: &str, summary: &Value) -> Option<Message> {
     let error = run(command, event, summary).err()?;
-    Some(format!("Your notify_command failed at the {event}: {error}."))
+    Some(msg!("Your notify_command failed at the %{event}: %{error}.", event, error = error.to_string()))
 }
 
 fn run(command: &str, event: &str, summary: &Value) -> Result<()> {

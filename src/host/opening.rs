@@ -21,7 +21,7 @@ use crate::facts::{Budget, FORMAT, Launch, Record, Resumption};
 use crate::journal::{RunDir, RunLock, Writer, unmask_commands};
 use crate::recovery::{Leftovers, Reopened, catch_up, reopen_workspace, revalidate};
 use crate::state::State;
-use crate::text::{list_first, mask_secrets};
+use crate::text::{Message, list_first, sentences};
 use crate::workspace::Workspace;
 
 /// The parts that the socket's thread owns.
@@ -121,10 +121,12 @@ async fn reopen(
     let state = &reopened.state;
     ensure!(
         !reopened.has_gap,
-        "the journal {} is damaged, so the run's counts cannot be trusted; `supervise handoff {}` gives what is left, \
+        tr!(
+            "the journal %{journal} is damaged, so the run's counts cannot be trusted; `supervise handoff %{run}` gives what is left, \
          and `supervise rollback` still restores its files",
-        dir.journal().display(),
-        dir.id
+            journal = dir.journal().display(),
+            run = dir.id
+        )
     );
     let leftovers = handle_leftovers(dir, state)?;
     let server = Server::bind(dir)?;
@@ -157,25 +159,26 @@ async fn reopen(
 }
 
 /// Ends the processes that should have died with the run's last host. Returns a finding that lists any leftovers.
-fn handle_leftovers(dir: &RunDir, state: &State) -> Result<Option<String>> {
+fn handle_leftovers(dir: &RunDir, state: &State) -> Result<Option<Message>> {
     let leftovers = Leftovers::of(dir);
     if leftovers.has_agent
         && let Some(pid) = state.launch.attached.and_then(|attached| attached.pid)
     {
-        bail!(
-            "the run's agent is still running; end it first, or put it under a budget with `supervise attach {pid}`"
-        );
+        bail!(tr!(
+            "the run's agent is still running; end it first, or put it under a budget with `supervise attach %{pid}`",
+            pid
+        ));
     }
     let listed = list_first(leftovers.descriptions(), 3);
     if listed.is_empty() {
         return Ok(None);
     }
-    let mut finding = format!("Still running: {listed}.");
+    let mut finding = msg!("Still running: %{listed}.", listed);
     if state.ending.is_none() && state.launch.attached.is_none() {
         leftovers.end();
-        finding.push_str(" That has been ended.");
+        finding = sentences([finding, msg!("That has been ended.")]);
     }
-    Ok(Some(mask_secrets(&finding).into_owned()))
+    Ok(Some(finding.redacted()))
 }
 
 fn now() -> Now {

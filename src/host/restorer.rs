@@ -12,6 +12,7 @@ use crate::recovery::{
     ConfirmedRollback, Leftovers, Reopened, RestorePoints, catch_up, reopen_workspace, roll_back,
 };
 use crate::state::{State, StoredRun};
+use crate::text::Message;
 use crate::workspace::Workspace;
 
 /// A run whose journal is up to date with the files, ready for a preview and then a rollback.
@@ -53,7 +54,7 @@ impl Restorer {
     }
 
     /// Returns a sentence for each file that was left as it was.
-    pub fn restore(self, rollback: &Rollback) -> Result<Vec<String>> {
+    pub fn restore(self, rollback: &Rollback) -> Result<Vec<Message>> {
         let Self { mut run, direct, .. } = self;
         let Some((mut reopened, mut workspace)) = direct else {
             let earlier = run.state.warnings.len();

@@ -1,12 +1,11 @@
 //! The run's socket. The socket is in a private folder, and answers only its owner.
 
 use std::convert::Infallible;
-use std::fs;
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -26,7 +25,9 @@ const MAX_SOCKET_PATH: usize = 103;
 const MAX_REQUEST_BYTES: u64 = 64 << 20;
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
-const REFUSAL_FOR_AGENT: &str = "an agent cannot decide for its own run";
+fn refusal_for_agent() -> &'static str {
+    tr!("an agent cannot decide for its own run")
+}
 
 pub struct Server {
     listener: UnixListener,
@@ -47,8 +48,8 @@ impl Server {
         }
         // A host that was killed leaves its socket behind.
         let _ = fs::remove_file(&path);
-        let listener =
-            UnixListener::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))?;
+        let listener = UnixListener::bind(&path)
+            .with_context(|| tr!("cannot listen on %{path}", path = path.display()))?;
         Ok(Self { listener, path, _short_folder: short_folder })
     }
 
@@ -100,7 +101,7 @@ async fn serve_connection(
     agent: Tree,
 ) -> Result<()> {
     let peer = stream.peer_cred()?;
-    ensure!(peer.uid() == rustix::process::getuid().as_raw(), "the peer is another user");
+    ensure!(peer.uid() == rustix::process::getuid().as_raw(), tr!("the peer is another user"));
     let sender = peer.pid().and_then(Pid::from_raw);
     let is_from_agent = || sender.is_some_and(|pid| agent.members().contains(&pid));
     let mut stream = BufReader::new(stream);
@@ -109,10 +110,10 @@ async fn serve_connection(
     match serde_json::from_slice(&request)? {
         Request::Gate(length) => hold_hook(stream, length, id, sender, &events).await,
         Request::Control(_) if is_from_agent() => {
-            Ok(stream.write_all(&line(&Response::Err(REFUSAL_FOR_AGENT.to_owned()))).await?)
+            Ok(stream.write_all(&line(&Response::Err(refusal_for_agent().to_owned()))).await?)
         }
         Request::View(..) if is_from_agent() => {
-            Ok(stream.write_all(&line(&ToViewer::Refused(REFUSAL_FOR_AGENT.to_owned()))).await?)
+            Ok(stream.write_all(&line(&ToViewer::Refused(refusal_for_agent().to_owned()))).await?)
         }
         Request::Control(control) => {
             let (reply, response) = oneshot::channel();
@@ -130,7 +131,7 @@ async fn hold_hook(
     sender: Option<Pid>,
     events: &Sender<Event>,
 ) -> Result<()> {
-    ensure!(length <= MAX_PAYLOAD_BYTES, "the payload is too large");
+    ensure!(length <= MAX_PAYLOAD_BYTES, tr!("the payload is too large"));
     let mut payload = Vec::new();
     (&mut stream).take(length).read_to_end(&mut payload).await?;
     let (reply, output) = oneshot::channel();

@@ -36,7 +36,7 @@ impl Writer {
             .create_new(true)
             .mode(0o600)
             .open(path)
-            .with_context(|| format!("cannot create the journal {}", path.display()))?;
+            .with_context(|| tr!("cannot create the journal %{path}", path = path.display()))?;
         Ok(Self::new(file, path, None))
     }
 
@@ -45,7 +45,7 @@ impl Writer {
         let file = OpenOptions::new()
             .append(true)
             .open(path)
-            .with_context(|| format!("cannot write to the journal {}", path.display()))?;
+            .with_context(|| tr!("cannot write to the journal %{path}", path = path.display()))?;
         Ok(Self::new(file, path, Some(valid_length)))
     }
 
@@ -87,7 +87,7 @@ impl Writer {
 
     /// Writes the staged entries. After an error, the flush can be tried again.
     pub fn flush(&mut self) -> Result<()> {
-        self.write().with_context(|| format!("cannot write to the journal {}", self.path.display()))
+        self.write().with_context(|| tr!("cannot write to the journal %{path}", path = self.path.display()))
     }
 
     fn write(&mut self) -> io::Result<()> {
@@ -124,7 +124,8 @@ pub struct Reader {
 
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path).with_context(|| format!("cannot open the journal {}", path.display()))?;
+        let file = File::open(path)
+            .with_context(|| tr!("cannot open the journal %{path}", path = path.display()))?;
         Ok(Self {
             file: BufReader::new(file),
             path: path.to_owned(),
@@ -167,14 +168,16 @@ impl Reader {
             (&mut self.file)
                 .take((MAX_LINE_BYTES - self.partial.len()) as u64)
                 .read_until(b'\n', &mut self.partial)
-                .with_context(|| format!("cannot read the journal {}", self.path.display()))?;
+                .with_context(|| tr!("cannot read the journal %{path}", path = self.path.display()))?;
             if self.partial.last() != Some(&b'\n') {
                 ensure!(
                     self.partial.len() < MAX_LINE_BYTES,
-                    "line {} of the journal {} is damaged: it is longer than {} MiB",
-                    self.lines_read + 1,
-                    self.path.display(),
-                    MAX_LINE_BYTES >> 20
+                    tr!(
+                        "line %{lines_read} of the journal %{path} is damaged: it is longer than %{max_line_bytes} MiB",
+                        lines_read = self.lines_read + 1,
+                        path = self.path.display(),
+                        max_line_bytes = MAX_LINE_BYTES >> 20
+                    )
                 );
                 return Ok(None);
             }
@@ -227,11 +230,17 @@ impl Reader {
     fn check_format(&self, first_line: &[u8]) -> Result<u32> {
         match format_in(first_line) {
             Ok(format) if format <= FORMAT => Ok(format),
-            Ok(format) => bail!(
-                "the journal {} has format {format}, and this version reads up to {FORMAT}; upgrade supervise",
-                self.path.display()
-            ),
-            Err(error) => bail!("the first line of the journal {} is damaged: {error}", self.path.display()),
+            Ok(format) => bail!(tr!(
+                "the journal %{path} has format %{format}, and this version reads up to %{format2}; upgrade supervise",
+                path = self.path.display(),
+                format,
+                format2 = FORMAT
+            )),
+            Err(error) => bail!(tr!(
+                "the first line of the journal %{path} is damaged: %{error}",
+                path = self.path.display(),
+                error
+            )),
         }
     }
 }

@@ -37,7 +37,7 @@ impl RunDir {
     }
 
     pub fn create_in(runs: &Path, prefix: &str) -> Result<Self> {
-        let cannot_create = || format!("cannot create a run's folder in {}", runs.display());
+        let cannot_create = || tr!("cannot create a run's folder in %{runs}", runs = runs.display());
         DirBuilder::new().recursive(true).mode(0o700).create(runs).with_context(cannot_create)?;
         let mut id = prefix.to_owned();
         loop {
@@ -69,7 +69,9 @@ impl RunDir {
     pub fn all_in(runs: &Path) -> Result<Vec<Self>> {
         let entries = match fs::read_dir(runs) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.with_context(|| format!("cannot list the runs in {}", runs.display()))?,
+            entries => {
+                entries.with_context(|| tr!("cannot list the runs in %{runs}", runs = runs.display()))?
+            }
         };
         let ids = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
         Ok(ids.map(|id| Self::within(runs, &id)).filter(|run| run.journal().exists()).collect())
@@ -105,13 +107,13 @@ impl RunDir {
     pub fn lock(&self) -> Result<RunLock> {
         let path = self.path.join("lock");
         let locked = File::create(&path).and_then(|file| file.lock().map(|()| RunLock { _file: file }));
-        locked.with_context(|| format!("cannot lock {}", path.display()))
+        locked.with_context(|| tr!("cannot lock %{path}", path = path.display()))
     }
 
     /// `None` if a host holds the lock. This tries several times, since [`Self::is_alive`] holds the lock for a moment.
     pub fn try_lock(&self) -> Result<Option<RunLock>> {
         let path = self.path.join("lock");
-        let file = File::create(&path).with_context(|| format!("cannot lock {}", path.display()))?;
+        let file = File::create(&path).with_context(|| tr!("cannot lock %{path}", path = path.display()))?;
         for _ in 0..LOCK_TRIES {
             if file.try_lock().is_ok() {
                 return Ok(Some(RunLock { _file: file }));

@@ -204,7 +204,11 @@ pub fn start_agent() -> ExitCode {
     };
     let folder = env::current_dir().ok().filter(is_stale).map(|folder| ("PWD", folder));
     let error = Command::new(&program).args(words).envs(folder).exec();
-    let _ = writeln!(io::stderr(), "error: cannot run {}: {error}", program.display());
+    let _ = writeln!(
+        io::stderr(),
+        "{}",
+        tr!("error: cannot run %{program}: %{error}", program = program.display(), error)
+    );
     let is_missing = error.kind() == ErrorKind::NotFound;
     ExitCode::from(if is_missing { facts::ExitCode::NOT_FOUND } else { facts::ExitCode::CANNOT_RUN })
 }

@@ -54,9 +54,10 @@ impl Drafting<'_> {
         let mut objection = String::new();
         for number in 1..=DRAFTS {
             let dir = RunDir::create(&self.runner.dirs.state)?;
-            print_message(&format!(
-                "supervise: drafting, as run {} under the budget {}",
-                dir.id, self.budget.name
+            print_message(&tr!(
+                "supervise: drafting, as run %{run} under the budget %{name}",
+                run = dir.id,
+                name = self.budget.name
             ));
             let prompt = Prompt::plain(format!("{}{objection}", request(self.goal)));
             let command = self.runner.agent_command(self.agent, &prompt)?;
@@ -71,7 +72,8 @@ impl Drafting<'_> {
                     (None, Some(ending)) => ending.exit_code,
                     (None, None) => ExitCode::OUR_FAILURE,
                 };
-                let message = format!("run {} wrote no plan. {}", run.dir.id, failure.reason());
+                let message =
+                    tr!("run %{run} wrote no plan. %{reason}", run = run.dir.id, reason = failure.reason());
                 return Ok(Err(NoPlan { exit_code, message }));
             }
             let reply = full_reply(&run);
@@ -81,13 +83,13 @@ impl Drafting<'_> {
                 Ok((Err(error), _)) => error.to_string(),
                 Err(problem) => problem,
             };
-            print_message(&format!("supervise: draft {number} is malformed:\n{problem}"));
+            print_message(&tr!("supervise: draft %{number} is malformed:\n%{problem}", number, problem));
             objection = format!(
                 "\n\nYour last draft was:\n{}\n\nIt was refused:\n{problem}\n\nGive the whole plan again, corrected.",
                 clip(draft, QUOTED_DRAFT_BYTES)
             );
         }
-        let message = format!("the agent gave {DRAFTS} malformed drafts");
+        let message = tr!("the agent gave %{drafts} malformed drafts", drafts = DRAFTS);
         Ok(Err(NoPlan { exit_code: ExitCode::STOPPED, message }))
     }
 

@@ -219,13 +219,13 @@ impl Outline {
 impl Stage {
     pub fn label(self) -> &'static str {
         match self {
-            Self::Prepare => "preparing",
-            Self::Work => "working",
-            Self::Verify => "verifying",
-            Self::Review => "in review",
-            Self::Answer => "answering",
-            Self::Merge => "merging",
-            Self::Resolve => "resolving",
+            Self::Prepare => tr!("preparing"),
+            Self::Work => tr!("working"),
+            Self::Verify => tr!("verifying"),
+            Self::Review => tr!("in review"),
+            Self::Answer => tr!("answering"),
+            Self::Merge => tr!("merging"),
+            Self::Resolve => tr!("resolving"),
         }
     }
 }

@@ -126,7 +126,7 @@ impl Repository {
         // A checkout in a partial clone must be able to fetch. Its own process group shields git from Ctrl-C.
         git.args(arguments).env_remove("GIT_NO_LAZY_FETCH").env("GIT_TERMINAL_PROMPT", "0").process_group(0);
         let Output { status, stdout, stderr } =
-            git.output().with_context(|| format!("cannot run git in {}", folder.display()))?;
+            git.output().with_context(|| tr!("cannot run git in %{folder}", folder = folder.display()))?;
         if !status.success() {
             bail!("git {verb}: {}", plain_line(&String::from_utf8_lossy(&[stderr, stdout].concat())));
         }

@@ -26,13 +26,13 @@ impl PlanRequest {
         let progress = state.of(task);
         match (&progress.status, self) {
             _ if !state.tasks.iter().any(|known| known.id == *task) => {
-                bail!("{} has no task `{task}`", state.start.plan)
+                bail!(tr!("%{plan} has no task `%{task}`", plan = state.start.plan, task))
             }
             (TaskStatus::Failed(_), Self::Accept { .. }) if progress.untracked_setup_files.is_none() => {
-                bail!("task `{task}` has no work to accept")
+                bail!(tr!("task `%{task}` has no work to accept", task))
             }
             (TaskStatus::Asking(_) | TaskStatus::Failed(_), _) => Ok(()),
-            _ => bail!("task `{task}` has not failed, and asks nothing of you"),
+            _ => bail!(tr!("task `%{task}` has not failed, and asks nothing of you", task)),
         }
     }
 
@@ -42,7 +42,7 @@ impl PlanRequest {
         let content = serde_json::to_vec(self)?;
         fs::create_dir_all(&folder)
             .and_then(|()| write_atomically(&file, &content, Durability::Cached))
-            .with_context(|| format!("cannot write to {}", folder.display()))
+            .with_context(|| tr!("cannot write to %{folder}", folder = folder.display()))
     }
 
     /// Reads and deletes the waiting requests, oldest first.

@@ -2,11 +2,10 @@
 //!
 //! A run has a host of its own, so it stays under its budget if the scheduler dies.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Child;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -133,7 +132,7 @@ impl Running {
         }
         match StoredRun::open(self.dir.clone()) {
             Ok(run) => Ok(run),
-            Err(_) => bail!("its run could not start. {}", log_tail(self.dir.errors())),
+            Err(_) => bail!(tr!("its run could not start. %{errors}", errors = log_tail(self.dir.errors()))),
         }
     }
 

@@ -9,7 +9,6 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::record::{BudgetOptions, PlanEnding, UsageDetails, spent_by, summary_of};
-pub use super::runner::Runner;
 use super::runner::Running;
 use super::shared::Shared;
 use super::state::TaskStatus;
@@ -24,7 +23,9 @@ use crate::host::{notify, wall_clock};
 use crate::journal::Writer;
 use crate::os::Interruption;
 use crate::report;
-use crate::text::{MESSAGE_BYTES, list_first, plural, redact_and_clip};
+use crate::text::{MESSAGE_BYTES, list_first, redact_and_clip};
+
+pub use super::runner::Runner;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -44,7 +45,7 @@ pub struct SchedulerSpec {
 /// Runs a plan to its end, and returns its exit code. `on_start` is called once the journal can be read.
 pub fn run(spec: SchedulerSpec, on_start: impl FnOnce()) -> Result<ExitCode> {
     let dir = PlanDir::named(&spec.runner.dirs.state, &spec.id);
-    let lock = dir.try_lock()?.with_context(|| format!("{} is running already", dir.id))?;
+    let lock = dir.try_lock()?.with_context(|| tr!("%{run} is running already", run = dir.id))?;
     let interruption = Interruption::catch_with_hang_up()?;
     let (journal, state) = match &spec.start {
         Some(start) => (
@@ -128,7 +129,7 @@ impl Scheduler<'_, '_> {
             if active + place >= shared.plan.parallel && !is_alive() {
                 continue;
             }
-            let task = shared.plan.task(&id).context("a task that is ready is in the file")?;
+            let task = shared.plan.task(&id).context(tr!("the task %{id} is not in the plan", id))?;
             shared.record_of(&id, TaskEvent::Entered { stage: progress.stage })?;
             self.scope.spawn(move || task::run_task(shared, task));
         }
@@ -145,7 +146,10 @@ impl Scheduler<'_, '_> {
 pub(super) fn reopen(dir: &PlanDir) -> Result<(Writer, PlanState)> {
     let stored = StoredPlan::open(dir.clone())?;
     let Some(length) = stored.valid_length() else {
-        bail!("the journal {} is damaged, so the finished tasks are not known", dir.journal().display());
+        bail!(tr!(
+            "the journal %{journal} is damaged, so the finished tasks are not known",
+            journal = dir.journal().display()
+        ));
     };
     Ok((Writer::reopen(&dir.journal(), length)?, stored.state))
 }
@@ -170,7 +174,7 @@ fn apply_requests(shared: &Shared, requests: impl IntoIterator<Item = PlanReques
         requests.into_iter().filter(|request| shared.with_state(|state| request.check(state).is_ok()))
     {
         match request {
-            PlanRequest::Stop => shared.halt(Stop::because("A person stopped the plan.")),
+            PlanRequest::Stop => shared.halt(Stop::because(tr!("A person stopped the plan."))),
             PlanRequest::Accept { task } => shared.record_of(&task, TaskEvent::Accepted)?,
             PlanRequest::Retry { task, note } => {
                 shared
@@ -199,11 +203,18 @@ fn unchecked_tasks<'a>(plan: &'a Plan, state: &PlanState) -> Vec<(&'a String, bo
 fn ending(plan: &Plan, state: &PlanState, halt: Option<&Stop>) -> PlanEnding {
     let standings = state.standings();
     let merged = standings.iter().filter(|standing| **standing == TaskStanding::Merged).count();
-    let mut tally =
-        format!("{merged} of {} merged onto {}.", plural(standings.len() as u64, "task"), state.start.branch);
-    for (key, label) in
-        [("failed", "Failed"), ("asking", "Waiting for you"), ("blocked", "Blocked"), ("skipped", "Skipped")]
-    {
+    let mut tally = tr!(
+        "%{merged} of %{tasks} merged onto %{branch}.",
+        merged,
+        tasks = plural!(standings.len(), "task"),
+        branch = state.start.branch
+    );
+    for (key, label) in [
+        ("failed", tr!("Failed")),
+        ("asking", tr!("Waiting for you")),
+        ("blocked", tr!("Blocked")),
+        ("skipped", tr!("Skipped")),
+    ] {
         let tasks = state.tasks.iter().zip(&standings).filter(|(_, standing)| standing.key() == key);
         let ids = list_first(tasks.map(|(task, _)| &task.id), 5);
         if !ids.is_empty() {
@@ -214,7 +225,7 @@ fn ending(plan: &Plan, state: &PlanState, halt: Option<&Stop>) -> PlanEnding {
     let without_work =
         list_first(unchecked.iter().filter(|(_, has_changes)| !has_changes).map(|(id, _)| id), 5);
     if !without_work.is_empty() {
-        tally += &format!(" No file changed and no check ran for: {without_work}.");
+        tally += &tr!(" No file changed and no check ran for: %{without_work}.", without_work);
     }
     // A task may well only read and report, but a whole plan of such tasks has delivered nothing.
     let has_done_nothing = unchecked.len() == merged && unchecked.iter().all(|(_, has_changes)| !has_changes);
@@ -225,13 +236,14 @@ fn ending(plan: &Plan, state: &PlanState, halt: Option<&Stop>) -> PlanEnding {
         _ if state.is_complete() => (Outcome::Verified, ExitCode::SUCCESS),
         _ => (Outcome::Stopped, ExitCode::STOPPED),
     };
-    let reason = halt.map(|stop| redact_and_clip(&stop.message, MESSAGE_BYTES) + " ").unwrap_or_default();
+    let reason =
+        halt.map(|stop| redact_and_clip(&stop.message.to_string(), MESSAGE_BYTES) + " ").unwrap_or_default();
     PlanEnding { outcome, exit_code, message: reason + &tally }
 }
 
 fn run_notify_command(shared: &Shared, event: &'static str, summary: &serde_json::Value) {
     let Some(command) = &shared.runner.notify_command else { return };
     if let Some(error) = notify(command, event, summary) {
-        report::print_message(&format!("supervise: warning: {error}"));
+        report::print_message(&tr!("supervise: warning: %{error}", error));
     }
 }

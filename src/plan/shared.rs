@@ -87,13 +87,15 @@ impl Shared {
     pub fn halt_at_ceiling(&self, counter: Counter) {
         let key = counter.key();
         let ceiling = counter.format(self.plan.ceiling.get(counter).unwrap_or(0));
-        self.halt(Stop::because(format!(
-            "The plan has reached its ceiling on {key}, {ceiling}. Raise `ceiling.{key}` to go on."
+        self.halt(Stop::because(tr!(
+            "The plan has reached its ceiling on %{key}, %{ceiling}. Raise `ceiling.%{key}` to go on.",
+            key,
+            ceiling
         )));
     }
 
     pub fn halt_for_error(&self, error: &anyhow::Error) {
-        self.halt(Stop::for_failure(format!("supervise failed: {error:#}.")));
+        self.halt(Stop::for_failure(tr!("supervise failed: %{error}.", error = format!("{error:#}"))));
     }
 
     /// Only the first reason is kept.

@@ -79,7 +79,10 @@ impl StoredPlan {
             Self { dir, state: PlanState::default(), is_live: false, open_runs: BTreeMap::new(), reader };
         plan.refresh()?;
         if plan.state.start.plan.is_empty() {
-            bail!("the journal {} does not begin with the start of a plan", plan.dir.journal().display());
+            bail!(tr!(
+                "the journal %{journal} does not begin with the start of a plan",
+                journal = plan.dir.journal().display()
+            ));
         }
         Ok(plan)
     }

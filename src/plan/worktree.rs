@@ -64,9 +64,13 @@ impl<'a> Worktree<'a> {
                 Err(_) if from.is_dir() => Ok(()),
                 Err(_) => fs::copy(&from, &to).map(drop),
             };
-            fs::create_dir_all(to.parent().unwrap_or(checkout))
-                .and_then(|()| copy())
-                .with_context(|| format!("cannot copy {}, which {INCLUDE_FILE} names", path.display()))?;
+            fs::create_dir_all(to.parent().unwrap_or(checkout)).and_then(|()| copy()).with_context(|| {
+                tr!(
+                    "cannot copy %{path}, which %{include_file} names",
+                    path = path.display(),
+                    include_file = INCLUDE_FILE
+                )
+            })?;
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ pub struct Reopened {
 impl Reopened {
     pub fn of(dir: &RunDir) -> Result<Self> {
         let lock = dir.try_lock()?.with_context(|| {
-            format!("run {} is still alive; return to it with `supervise open {0}`", dir.id)
+            tr!("run %{run} is still alive; return to it with `supervise open %{run}`", run = dir.id)
         })?;
         let run = StoredRun::open(dir.clone())?;
         let length = run.reader().valid_length();
@@ -37,15 +37,19 @@ impl Reopened {
         let latest = run.state.manifest.as_ref().or(run.state.tree.as_ref());
         ensure!(
             root.is_dir(),
-            "run {} worked in {}, which is gone; move it back there first",
-            dir.id,
-            root.display()
+            tr!(
+                "run %{run} worked in %{root}, which is gone; move it back there first",
+                run = dir.id,
+                root = root.display()
+            )
         );
         ensure!(
             latest.map_or(Ok(true), |snapshot| StoredSnapshots::has(&dir.snapshots(), snapshot))?,
-            "the run's latest snapshot is missing from {}; `supervise handoff {}` gives what a new run needs",
-            dir.snapshots().display(),
-            dir.id
+            tr!(
+                "the run's latest snapshot is missing from %{snapshots}; `supervise handoff %{run}` gives what a new run needs",
+                snapshots = dir.snapshots().display(),
+                run = dir.id
+            )
         );
         Ok(Self { journal: Writer::reopen(&dir.journal(), length)?, state: run.state, lock, has_gap })
     }
@@ -126,7 +130,7 @@ pub fn catch_up(dir: &RunDir, reopened: &Reopened, workspace: &mut Workspace) ->
             if was_killed && may_have_written && event.kind == GitEventKind::HistoryLost {
                 records.push(Record::RepositoryDamaged {
                     repository: event.repository.clone(),
-                    loss: "its whole history".to_owned(),
+                    loss: msg!("its whole history"),
                     point: state.point,
                 });
             }

@@ -24,7 +24,7 @@ use anyhow::Result;
 use crate::facts::{Author, Change, Clues, Place, Record, Rollback, Snapshot, WarningKind};
 use crate::journal::RunDir;
 use crate::state::State;
-use crate::text::list_first;
+use crate::text::{Message, list_first};
 use crate::workspace::Workspace;
 
 pub use self::agreed::ConfirmedRollback;
@@ -48,7 +48,8 @@ pub fn propose(dir: &RunDir, points: &RestorePoints, target: Target, state: &Sta
     let later = since.map(|since| OtherRuns::new(dir).that_wrote(&state.root, since)).unwrap_or_default();
     if !later.is_empty() {
         let runs = list_first(later, 3);
-        let note = format!("Run {runs} has changed this project since, and may have built on these changes.");
+        let note =
+            tr!("Run %{runs} has changed this project since, and may have built on these changes.", runs);
         proposal.notes.insert(0, note);
     }
     Ok(proposal)
@@ -62,12 +63,14 @@ pub fn roll_back(
     state: &State,
     rollback: &Rollback,
     mut journal: impl FnMut(Record) -> Result<()>,
-) -> Result<Vec<String>> {
+) -> Result<Vec<Message>> {
     let staged = workspace.stage(&rollback.restorations)?;
     journal(Record::RollbackStarted(rollback.clone()))?;
     let failures = staged.put_in_place();
-    let left: Vec<String> =
-        failures.iter().map(|(path, why)| format!("The rollback left {path} as it was: {why}.")).collect();
+    let left: Vec<Message> = failures
+        .iter()
+        .map(|(path, why)| msg!("The rollback left %{path} as it was: %{why}.", path, why = why.to_string()))
+        .collect();
     let is_restored = rollback.recognizer();
     let author = |change: &Change| {
         if is_restored(change) || change.path.ends_with('/') { Author::Rollback } else { Author::Person }

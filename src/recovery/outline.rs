@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use super::{FileChange, Part, RestorePoints};
 use crate::facts::{Author, CallId, Change, Entry, FieldName, FileDiff, Intent, Record, TreeId};
 use crate::journal::{Reader, RunDir};
-use crate::text::{learn_env_file, one_line};
+use crate::text::{Message, learn_env_file, one_line};
 use crate::workspace::StoredSnapshots;
 
 const OWN_RECORD_TYPES: &[&str] = &["prompted", "goal_renamed", "decided"];
@@ -48,7 +48,7 @@ pub struct OutlinedCall {
     id: CallId,
     pub task: u32,
     pub step: u64,
-    pub verb: &'static str,
+    pub verb: Message,
     pub title: String,
 }
 
@@ -217,7 +217,7 @@ impl Contents {
 
 /// Opens a run's snapshots, and learns the secrets in them, so that a diff can be masked.
 fn open_snapshots(dir: &RunDir, manifest: Option<&TreeId>) -> Result<StoredSnapshots> {
-    ensure!(dir.snapshots().exists(), "the run's snapshots are missing");
+    ensure!(dir.snapshots().exists(), tr!("the run's snapshots are missing"));
     let snapshots = StoredSnapshots::open(&dir.snapshots())?;
     for text in manifest.iter().flat_map(|manifest| snapshots.env_files(manifest).unwrap_or_default()) {
         learn_env_file(&text);

@@ -1,7 +1,6 @@
 //! What the agent changed in one part of a run: the whole run, a task or a step.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use anyhow::{Result, ensure};
 
@@ -9,6 +8,7 @@ use super::Proposal;
 use super::path_history::PathHistory;
 use super::restore_points::{Moment, PathWrite, RestorePoints, WriteSource};
 use crate::facts::{FileVersions, HunkChoice, Place, Restoration, Reverted};
+use crate::text::Message;
 use crate::workspace::StoredSnapshots;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,22 +19,20 @@ pub enum Part {
 }
 
 impl Part {
+    pub fn name(self) -> Message {
+        match self {
+            Self::Run => msg!("the whole run"),
+            Self::Task(task) => msg!("task %{task}", task),
+            Self::Step(step) => msg!("step %{step}", step),
+        }
+    }
+
     /// Whether the write was made during this part, whoever made it.
     pub(super) fn holds(self, write: &PathWrite) -> bool {
         match self {
             Self::Run => true,
             Self::Task(task) => write.task == task,
             Self::Step(step) => write.step == step,
-        }
-    }
-}
-
-impl fmt::Display for Part {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Run => write!(formatter, "the whole run"),
-            Self::Task(task) => write!(formatter, "task {task}"),
-            Self::Step(step) => write!(formatter, "step {step}"),
         }
     }
 }
@@ -95,10 +93,13 @@ impl RestorePoints {
             Part::Run => {}
             Part::Task(task) => ensure!(
                 (1..=tasks).contains(&task),
-                "there is no task {task}; this run's last task is {tasks}"
+                tr!("there is no task %{task}; this run's last task is %{tasks}", task, tasks)
             ),
             Part::Step(step) => {
-                ensure!(step <= steps, "there is no step {step}; this run's last step is {steps}")
+                ensure!(
+                    step <= steps,
+                    tr!("there is no step %{step}; this run's last step is %{steps}", step, steps)
+                )
             }
         }
         Ok(())
@@ -210,7 +211,7 @@ impl RestorePoints {
             reverted,
             is_through_link: false,
         });
-        proposal.narrow_to_hunk(&path, restoration, format!("the state without one hunk of {path}"));
+        proposal.narrow_to_hunk(&path, restoration, msg!("the state without one hunk of %{path}", path));
         Ok(())
     }
 }

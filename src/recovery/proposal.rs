@@ -14,7 +14,7 @@ use super::path_history::{PathHistory, WriteFilter};
 use super::restore_points::{Moment, PathWrite, RestorePoints, WriteSource, WritesByPath};
 use crate::facts::{BlobId, Origin, Place, Restoration, Reversal, Rollback, repository_name};
 use crate::state::State;
-use crate::text::{list_first, path_text};
+use crate::text::{Message, list_first, path_text};
 use crate::workspace::{StoredSnapshots, staged_contents};
 
 /// Why the person should check a file before it is restored. A preview lists the files in this order.
@@ -60,23 +60,23 @@ impl ProposedFile {
     }
 
     pub fn verb(&self) -> &'static str {
-        self.restoration().map_or("keep", Restoration::verb)
+        self.restoration().map_or(tr!("keep"), Restoration::verb)
     }
 
     pub fn remark(&self) -> String {
         let is_whole = self.extent == Extent::Whole && self.options.contains_key(&Extent::Whole);
         match &self.doubt {
             Doubt::Conflict(who) | Doubt::Shared(who) if is_whole => {
-                format!("{who} changed it too, and that goes as well")
+                tr!("%{who} changed it too, and that is reverted as well", who)
             }
             Doubt::Author if self.extent == Extent::Agents && self.restoration().is_some() => {
-                "only the agent's part; the rest may be yours".to_owned()
+                tr!("only the agent's part; the rest may be yours").to_owned()
             }
-            Doubt::Author => "may be yours: it changed while a command ran".to_owned(),
-            Doubt::Conflict(who) => format!("{who} changed it too"),
-            Doubt::Shared(who) => format!("only the agent's lines; {who} changed others"),
-            Doubt::OnlyCopy(_) => "it is the only copy of a file that was moved here".to_owned(),
-            Doubt::NoCopy => "we hold no copy of it".to_owned(),
+            Doubt::Author => tr!("may be yours: it changed while a command ran").to_owned(),
+            Doubt::Conflict(who) => tr!("%{who} changed it too", who),
+            Doubt::Shared(who) => tr!("only the agent's lines; %{who} changed others", who),
+            Doubt::OnlyCopy(_) => tr!("it is the only copy of a file that was moved here").to_owned(),
+            Doubt::NoCopy => tr!("we have no copy of it").to_owned(),
             Doubt::None => String::new(),
         }
     }
@@ -102,7 +102,7 @@ impl ProposedFile {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Proposal {
     /// The rollback's target, as in "step 4".
-    pub target: String,
+    pub target: Message,
     /// The doubtful files come first.
     pub files: Vec<ProposedFile>,
     /// A folder is restored with its files, and cannot be chosen by itself. The flag is set if the agent is known
@@ -173,9 +173,9 @@ impl Proposal {
     }
 
     /// Reverts one hunk of one file, in place of all that was proposed. `restoration` is `None` at a conflict.
-    pub(super) fn narrow_to_hunk(&mut self, path: &str, restoration: Option<Restoration>, target: String) {
+    pub(super) fn narrow_to_hunk(&mut self, path: &str, restoration: Option<Restoration>, target: Message) {
         let doubt =
-            if restoration.is_some() { Doubt::None } else { Doubt::Conflict("a later edit".to_owned()) };
+            if restoration.is_some() { Doubt::None } else { Doubt::Conflict(tr!("a later edit").to_owned()) };
         let is_done = restoration.as_ref().is_some_and(|it| it.from == it.to);
         let options = restoration.map(|it| (Extent::Agents, it)).into_iter().collect();
         let file =
@@ -221,7 +221,7 @@ impl Proposal {
         }
     }
 
-    pub(super) fn of_restore(target: String, restorations: Vec<Restoration>) -> Self {
+    pub(super) fn of_restore(target: Message, restorations: Vec<Restoration>) -> Self {
         let mut files = Vec::new();
         let mut folders = Vec::new();
         for restoration in restorations {
@@ -307,9 +307,9 @@ impl RestorePoints {
             }
         }
         let label = match &undo {
-            Some(undo) if undo.is_redo => "before the last undo".to_owned(),
-            Some(undo) if self.operations[undo.operation].is_restore => "before the last restore".to_owned(),
-            _ => target.to_string(),
+            Some(undo) if undo.is_redo => msg!("before the last undo"),
+            Some(undo) if self.operations[undo.operation].is_restore => msg!("before the last restore"),
+            _ => target.describe(),
         };
         let undone_tasks = undo.iter().flat_map(|undo| {
             let tasks = self.operations[undo.operation].tasks.iter();
@@ -341,16 +341,16 @@ impl RestorePoints {
             self.repository_losses.iter().filter(|it| it.point >= moment.point && self.is_still_lost(it))
         {
             let name = self.name_of(&path_text::escape(&lost.top.join(".git")));
-            notes.push(format!(
-                "{} has lost {}. A rollback leaves git alone: `supervise restore {name}` brings that back.",
-                repository_name(&name),
-                lost.loss
-            ));
+            notes.push(tr!("%{repository_name} has lost %{loss}. A rollback leaves git alone: `supervise restore %{name}` brings that back.", repository_name = repository_name(&name), loss = lost.loss, name));
         }
         if moment.head != self.now.head && self.now.head.is_some() {
             let from = short_commit(moment.head.as_ref());
             let to = short_commit(self.now.head.as_ref());
-            notes.push(format!("HEAD has moved since then, from {from} to {to}. Commits stay as they are."));
+            notes.push(tr!(
+                "HEAD has moved since then, from %{from} to %{to}. Commits stay as they are.",
+                from,
+                to
+            ));
         }
         let written: HashMap<String, &Vec<&PathWrite>> =
             by_path.iter().map(|(path, writes)| (self.name_of(path), writes)).collect();
@@ -363,7 +363,7 @@ impl RestorePoints {
         let staged = if by_path.is_empty() { Vec::new() } else { staged_contents(&self.root) };
         let staged = list_first(staged.iter().filter(|file| is_agents(file)).map(|(path, _)| path), 3);
         if !staged.is_empty() {
-            notes.push(format!("git's index still holds the agent's changes to {staged}, so `git commit` would commit them. `git restore --staged PATH` takes them out."));
+            notes.push(tr!("git's index still holds the agent's changes to %{staged}, so `git commit` would commit them. `git restore --staged PATH` takes them out.", staged));
         }
         let has_earlier_changes = self.writes[..moment.writes].iter().any(PathWrite::may_be_agents);
         if proposal.files.is_empty()
@@ -371,7 +371,8 @@ impl RestorePoints {
             && self.operations.is_empty()
             && !matches!(target, Target::Without(_))
         {
-            let note = "The agent changed files before that. `--to @1` goes back to the start of the run.";
+            let note =
+                tr!("The agent changed files before that. `--to @1` goes back to the start of the run.");
             notes.push(note.to_owned());
         }
         notes
@@ -412,10 +413,10 @@ impl PathHistory<'_> {
         let last_by_others = self.writes[earliest..].iter().rfind(|write| !is_either(write));
         let who = match last_by_others.map(|write| &write.source) {
             Some(WriteSource::Person(Some(Origin::Git))) => "git".to_owned(),
-            Some(WriteSource::Person(Some(Origin::Run(run)))) => format!("run {run}"),
-            Some(WriteSource::Agent) => "the agent's later work".to_owned(),
-            Some(WriteSource::Rollback(_)) => "a rollback".to_owned(),
-            _ => "you".to_owned(),
+            Some(WriteSource::Person(Some(Origin::Run(run)))) => tr!("run %{run}", run),
+            Some(WriteSource::Agent) => tr!("the agent's later work").to_owned(),
+            Some(WriteSource::Rollback(_)) => tr!("a rollback").to_owned(),
+            _ => tr!("you").to_owned(),
         };
         let doubt = match (&agents, &doubtful) {
             (_, Some(option)) if !is_stored(option) => Doubt::NoCopy,
@@ -448,5 +449,5 @@ fn is_stored(restoration: &Restoration) -> bool {
 }
 
 pub fn short_commit(commit: Option<&String>) -> &str {
-    commit.map_or("no commit", |commit| commit.get(..8).unwrap_or(commit))
+    commit.map_or(tr!("no commit"), |commit| commit.get(..8).unwrap_or(commit))
 }

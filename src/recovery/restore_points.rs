@@ -14,7 +14,7 @@ use crate::facts::{
 };
 use crate::journal::{Reader, RunDir};
 use crate::state::{State, TaskNumbers};
-use crate::text::path_text;
+use crate::text::{Message, path_text};
 use crate::workspace::StoredSnapshots;
 
 const KEPT_TEST_CHECKS: usize = 100;
@@ -87,7 +87,7 @@ pub(super) struct Undo {
 
 pub(super) struct RepositoryLoss {
     pub top: PathBuf,
-    pub loss: String,
+    pub loss: Message,
     /// The last restore point that has what was lost.
     pub point: u64,
 }
@@ -354,16 +354,19 @@ impl RestorePoints {
         if let Some(operation) = self.operations.iter().rposition(|operation| !operation.is_undone) {
             return Ok(Undo { operation, start: self.operations[operation].start.clone(), is_redo: false });
         }
-        let (operation, start) = self.last_undo.clone().context("this run has had no rollback to undo")?;
+        let (operation, start) =
+            self.last_undo.clone().context(tr!("this run has had no rollback to undo"))?;
         Ok(Undo { operation, start, is_redo: true })
     }
 
     pub(super) fn find(&self, target: Target, state: &State) -> Result<Moment> {
         Ok(match target {
             Target::Start => self.task_start.as_ref().unwrap_or(&self.now).clone(),
-            Target::Green => {
-                self.green.moment.clone().context("no whole test suite has been seen to pass in this run")?
-            }
+            Target::Green => self
+                .green
+                .moment
+                .clone()
+                .context(tr!("no whole test suite has been seen to pass in this run"))?,
             Target::Undo => self.next_to_undo()?.start,
             Target::Without(part) => {
                 self.check_exists(part)?;
@@ -374,18 +377,21 @@ impl RestorePoints {
             Target::Phase(Phase::Reproduce) => self.find(Target::Start, state)?,
             Target::Phase(phase) => match state.history.phase_starts.get(&phase) {
                 Some(step) => self.find(Target::Step(*step), state)?,
-                None => bail!("this task has not reached the phase “{}”", phase.label()),
+                None => bail!(tr!("this task has not reached the phase “%{phase}”", phase = phase.label())),
             },
             Target::Point(number) => {
-                let known = || format!("this run has the restore points @1 to @{}", self.points.len());
+                let known =
+                    || tr!("this run has the restore points @1 to @%{points}", points = self.points.len());
                 self.point(number).with_context(known)?.clone()
             }
             Target::Step(step) => {
                 ensure!(
                     state.counted.contains(&Counter::Steps),
-                    "this run's steps were not counted, so it can only go back to its start or to a restore point"
+                    tr!(
+                        "this run's steps were not counted, so it can only go back to its start or to a restore point"
+                    )
                 );
-                ensure!(step <= self.now.step, "this run has only {} steps", self.now.step);
+                ensure!(step <= self.now.step, tr!("this run has only %{step} steps", step = self.now.step));
                 // A call that counts as two steps has no moment between them, so the moment before the call is used.
                 let earliest = if step == self.now.step { step } else { 0 };
                 let end = self.step_ends.range(earliest..=step).next_back();

@@ -9,14 +9,14 @@ use super::tools;
 use crate::evidence::is_known_tool;
 use crate::facts::{Author, Place, Record, is_lockfile};
 use crate::state::{Fate, State};
-use crate::text::{list_first, one_line};
+use crate::text::{Message, list_first, one_line};
 
 /// A tool that takes longer to print its version is assumed to be unchanged.
 const TOOL_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Revalidation {
     /// A sentence for each thing that has changed.
-    pub findings: Vec<String>,
+    pub findings: Vec<Message>,
     pub voids_evidence: bool,
     pub new_versions: Vec<Record>,
 }
@@ -28,10 +28,10 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
     let mut has_changed = false;
     for record in caught_up {
         match record {
-            Record::HeadMoved { commit, .. } => findings.push(format!(
-                "HEAD has moved from {} to {}.",
-                short_commit(state.history.head.as_ref()),
-                short_commit(commit.as_ref())
+            Record::HeadMoved { commit, .. } => findings.push(msg!(
+                "HEAD has moved from %{head} to %{commit}.",
+                head = short_commit(state.history.head.as_ref()),
+                commit = short_commit(commit.as_ref())
             )),
             Record::TreeChanged { author, changes, .. }
                 if changes.iter().any(|it| it.place != Place::Scratch) =>
@@ -39,11 +39,15 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
                 let paths =
                     || changes.iter().filter(|it| it.place != Place::Scratch).map(|it| it.path.as_str());
                 let who = match author {
-                    Author::Person => "Changed since the checkpoint, not by the agent",
-                    Author::Rollback => "Restored by a rollback that was cut short, and is now finished",
-                    Author::Agent | Author::Doubtful => "Written as the run died, and perhaps only in part",
+                    Author::Person => msg!("Changed since the run stopped, not by the agent"),
+                    Author::Rollback => {
+                        msg!("Restored by a rollback that was cut short, and is now finished")
+                    }
+                    Author::Agent | Author::Doubtful => {
+                        msg!("Written as the run was killed, and perhaps only in part")
+                    }
                 };
-                findings.push(format!("{who}: {}.", list_first(paths(), 6)));
+                findings.push(msg!("%{who}: %{paths}.", who, paths = list_first(paths(), 6)));
                 lockfiles.extend(paths().filter(|path| is_lockfile(path)));
                 has_changed |= changes.iter().any(|change| change.place == Place::Project);
             }
@@ -51,22 +55,36 @@ pub fn revalidate(state: &State, caught_up: &[Record]) -> Revalidation {
         }
     }
     if !lockfiles.is_empty() {
-        findings.push(format!("Dependencies may differ: {} changed.", list_first(&lockfiles, 3)));
+        findings.push(msg!(
+            "Dependencies may differ: %{lockfiles} changed.",
+            lockfiles = list_first(&lockfiles, 3)
+        ));
     }
     let changed_tools = changed_tools(state);
     for (name, version) in &changed_tools {
-        findings.push(format!("{name} was {}, and is now {version}.", state.history.tools[name]));
+        findings.push(msg!(
+            "%{name} was %{name2}, and is now %{version}.",
+            name,
+            name2 = state.history.tools[name],
+            version
+        ));
     }
     let voids_evidence = changed_tools.iter().any(|(name, _)| is_known_tool(name));
     for past in
         state.history.side_effects.iter().filter(|past| past.fate == Fate::Running && !past.has_new_work)
     {
-        findings.push(format!("Nobody knows whether `{}` took effect.", one_line(&past.effect.command, 100)));
+        findings.push(msg!(
+            "Nobody knows whether `%{command}` took effect.",
+            command = one_line(&past.effect.command, 100)
+        ));
     }
     if let Some(seen) = state.proof.latest_test_or_check()
         && (has_changed || voids_evidence || seen.tree != state.tree)
     {
-        findings.push(format!("This no longer holds: {}.", seen.describe()));
+        findings.push(msg!(
+            "Files or tools have changed since the last check (%{result}), so it should be run again.",
+            result = seen.result()
+        ));
     }
     let new_versions =
         changed_tools.into_iter().map(|(name, version)| Record::ToolSeen { name, version }).collect();

@@ -1,10 +1,10 @@
 //! The moment of a run that a rollback goes back to, as a person names it.
 
-use std::fmt;
 use std::str::FromStr;
 
 use super::Part;
 use crate::facts::Phase;
+use crate::text::Message;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Target {
@@ -34,24 +34,25 @@ impl FromStr for Target {
         match text {
             "start" => Ok(Self::Start),
             "green" => Ok(Self::Green),
-            _ => (text.parse().ok().map(Self::Step).or(phase).or(point)).ok_or(
-                "give start, green, a step's number, a phase such as fix, or a restore point such as @12",
-            ),
+            _ => (text.parse().ok().map(Self::Step).or(phase).or(point)).ok_or(tr!(
+                "give start, green, a step's number, a phase such as fix, or a restore point such as @12"
+            )),
         }
     }
 }
 
-impl fmt::Display for Target {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Target {
+    /// As in "back to step 4".
+    pub fn describe(self) -> Message {
         match self {
-            Self::Start => write!(formatter, "the start of the task"),
-            Self::Green => write!(formatter, "the last passing test suite"),
-            Self::Step(step) => write!(formatter, "step {step}"),
-            Self::Phase(phase) => write!(formatter, "before the phase “{}”", phase.label()),
-            Self::Point(point) => write!(formatter, "restore point @{point}"),
-            Self::Without(Part::Run) => write!(formatter, "the start of the run"),
-            Self::Without(part) => write!(formatter, "the state without {part}"),
-            Self::Undo => write!(formatter, "before the last rollback"),
+            Self::Start => msg!("the start of the task"),
+            Self::Green => msg!("the last passing test suite"),
+            Self::Step(step) => Part::Step(step).name(),
+            Self::Phase(phase) => msg!("before the phase “%{phase}”", phase = phase.label()),
+            Self::Point(point) => msg!("restore point @%{point}", point),
+            Self::Without(Part::Run) => msg!("the start of the run"),
+            Self::Without(part) => msg!("the state without %{part}", part = part.name()),
+            Self::Undo => msg!("before the last rollback"),
         }
     }
 }

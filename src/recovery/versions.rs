@@ -73,7 +73,7 @@ impl RestorePoints {
                 restorations.push(restoration);
             }
         }
-        let target = from.map_or("an earlier version".to_owned(), |from| from.to_string());
+        let target = from.map_or(msg!("an earlier version"), Target::describe);
         Ok(Proposal::of_restore(target, restorations))
     }
 
@@ -89,7 +89,7 @@ impl RestorePoints {
                 Version { path: self.name_of(path), point, step: moment.step, at: moment.at, event }
             };
             if writes[0].before.is_some() {
-                versions.push(version((writes[0].point - 1).max(1), "as the run found it".to_owned()));
+                versions.push(version((writes[0].point - 1).max(1), tr!("as the run found it").to_owned()));
             }
             versions.extend(writes.iter().map(|write| version(write.point, self.describe(write))));
         }
@@ -98,21 +98,24 @@ impl RestorePoints {
 
     fn describe(&self, write: &PathWrite) -> String {
         let verb = match (&write.before, &write.after) {
-            (_, None) => "deleted",
-            (None, _) => "created",
-            _ => "changed",
+            (_, None) => tr!("deleted"),
+            (None, _) => tr!("created"),
+            _ => tr!("changed"),
         };
         let who = match &write.source {
-            WriteSource::Agent => "by the agent".to_owned(),
-            WriteSource::Doubtful => "while a command ran".to_owned(),
-            WriteSource::Person(None) => "by you".to_owned(),
-            WriteSource::Person(Some(Origin::Git)) => "by git".to_owned(),
-            WriteSource::Person(Some(Origin::Run(run))) => format!("by run {run}"),
-            WriteSource::Rollback(index) if self.operations[*index].is_restore => "by a restore".to_owned(),
-            WriteSource::Rollback(_) => "by a rollback".to_owned(),
+            WriteSource::Agent => tr!("by the agent").to_owned(),
+            WriteSource::Doubtful => tr!("while a command ran").to_owned(),
+            WriteSource::Person(None) => tr!("by you").to_owned(),
+            WriteSource::Person(Some(Origin::Git)) => tr!("by git").to_owned(),
+            WriteSource::Person(Some(Origin::Run(run))) => tr!("by run %{run}", run),
+            WriteSource::Rollback(index) if self.operations[*index].is_restore => {
+                tr!("by a restore").to_owned()
+            }
+            WriteSource::Rollback(_) => tr!("by a rollback").to_owned(),
         };
-        let unkept = if write.after.as_ref().is_none_or(BlobId::is_captured) { "" } else { ", and not kept" };
-        format!("{verb} {who}{unkept}")
+        let unkept =
+            if write.after.as_ref().is_none_or(BlobId::is_captured) { "" } else { tr!(", and not kept") };
+        tr!("%{verb} %{who}%{unkept}", verb, who, unkept)
     }
 
     /// The snapshots from which to restore the repository at `top`. With no `from`, the snapshot before each loss.
@@ -142,7 +145,7 @@ impl RestorePoints {
         let mut manifests: Vec<TreeId> =
             moments.into_iter().filter(has_repository).filter_map(|moment| moment.manifest.clone()).collect();
         manifests.dedup();
-        ensure!(!manifests.is_empty(), "this run has kept no repository at {}", top.display());
+        ensure!(!manifests.is_empty(), tr!("this run has kept no repository at %{top}", top = top.display()));
         Ok(manifests)
     }
 

@@ -6,7 +6,6 @@ use std::fmt::Write;
 use super::Replayed;
 use crate::facts::{Cause, Counter, Signal};
 use crate::state::State;
-use crate::text::plural;
 
 const FITTED: [Counter; 9] = [
     Counter::Steps,
@@ -91,7 +90,7 @@ pub fn calibrate(runs: &[Demand], percent: f64) -> String {
     let mut toml = format!(
         "# It would have left {} of {} alone.\n\ndescription = \"Calibrated to leave {percent}% of past runs alone\"\n\n[limits]\n",
         left_alone(&limits),
-        plural(runs.len() as u64, "past run"),
+        plural!(runs.len(), "past run"),
     );
     for (counter, limit) in &limits {
         let value = if matches!(counter, Counter::Tokens | Counter::Time) {

@@ -97,9 +97,7 @@ impl Replay for Project<'_> {
     fn observe(&mut self, observation: Observation) {
         self.unreadable_rows += u64::from(observation == Observation::Unreadable);
         if self.unreadable_rows > MAX_UNREADABLE_ROWS {
-            self.refusal.set(format!(
-                "over {MAX_UNREADABLE_ROWS} of its lines are unreadable; keep the agent's own with `grep '^{{'`"
-            ));
+            self.refusal.set(tr!("over %{max_unreadable_rows} of its lines are unreadable; keep the agent's own with `%{command}`", command = "grep '^{'", max_unreadable_rows = MAX_UNREADABLE_ROWS));
         }
         let bytes = match &observation {
             Observation::Result(result) => result.output.len() + result.id.0.len(),

@@ -48,10 +48,13 @@ pub fn read(
     let Some(format) = LogFormat::detect(&mut source, &mut head) else {
         match refusal.reason() {
             Some(reason) => bail!("{reason}"),
-            None if source.is_broken() => bail!("it is damaged at its start"),
-            None if head.trim_ascii().is_empty() => bail!("it is empty"),
+            None if source.is_broken() => bail!(tr!("it is damaged at its start")),
+            None if head.trim_ascii().is_empty() => bail!(tr!("it is empty")),
             None => {
-                bail!("it is not a log that we know; we read {}, gzipped or not", LogFormat::descriptions())
+                bail!(tr!(
+                    "it is not a log that we know; we read %{descriptions}, gzipped or not",
+                    descriptions = LogFormat::descriptions()
+                ))
             }
         }
     };

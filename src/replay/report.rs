@@ -10,7 +10,7 @@ use crate::report::clock::rfc_3339;
 use crate::report::json::exported;
 use crate::report::text::{findings_in_brief, row, warnings};
 use crate::state::{Status, TimelineItem};
-use crate::text::{masked, one_line, pad, path_text, plural};
+use crate::text::{masked, one_line, pad, path_text};
 
 const TITLE_WIDTH: usize = 70;
 
@@ -42,7 +42,7 @@ pub fn summary(log: &Path, replayed: &Replayed) -> Value {
         && let Some(warnings) = summary["warnings"].as_array_mut()
     {
         warnings.push(
-            json!({ "kind": "cut_off", "message": "The log is cut off, so this is only what it has." }),
+            json!({ "kind": "cut_off", "message": msg!("The log is cut off, so this is only what it has.").english() }),
         );
     }
     summary
@@ -52,7 +52,7 @@ pub fn timeline(log: &Path, replayed: &Replayed) -> String {
     let state = &replayed.state;
     let mut lines = vec![format!("{} ({}, {})", log.display(), replayed.log.agent, replayed.log.format)];
     if state.timeline.is_partial() {
-        lines.push("     … earlier calls are not shown".to_owned());
+        lines.push(tr!("     … earlier calls are not shown").to_owned());
     }
     for item in &state.timeline.items {
         match item {
@@ -71,7 +71,7 @@ pub fn timeline(log: &Path, replayed: &Replayed) -> String {
                 lines.extend(
                     pauses
                         .flat_map(|(pause, _)| &pause.reasons)
-                        .map(|reason| format!("  ==> would pause. {}", reason.message)),
+                        .map(|reason| tr!("  ==> would pause. %{message}", message = reason.message)),
                 );
             }
             TimelineItem::Prompt(text) => {
@@ -82,20 +82,20 @@ pub fn timeline(log: &Path, replayed: &Replayed) -> String {
         }
     }
     let verdict = match replayed.calls_before_pauses.first() {
-        Some(calls) => format!(
-            "would have paused it {}, first after call {}",
-            plural(state.pauses.len() as u64, "time"),
+        Some(calls) => tr!(
+            "would have paused it %{times}, first after call %{calls}",
+            times = plural!(state.pauses.len(), "time"),
             calls
         ),
-        None => "would have left it alone".to_owned(),
+        None => tr!("would have left it alone").to_owned(),
     };
     let counters = Counter::ALL.into_iter().filter(|counter| replayed.counts(*counter));
     let totals: Vec<String> = counters
         .map(|counter| format!("{} {}", counter.label(), counter.format(state.total(counter))))
         .collect();
     lines.extend([
-        row("Budget", &format!("{} {verdict}", state.budget.name)),
-        row("Used", &totals.join(", ")),
+        row(tr!("Budget"), &format!("{} {verdict}", state.budget.name)),
+        row(tr!("Used"), &totals.join(", ")),
     ]);
     let findings = findings_in_brief(state).into_iter().chain(warnings(state));
     let findings = findings.filter(|(label, _)| *label != tr!("Step time") || replayed.counts(Counter::Time));

@@ -64,8 +64,10 @@ impl<F: FnMut(u64)> Source<F> {
 
     fn check_length(&self, bytes: u64) {
         if bytes > MAX_GIB << 30 {
-            self.refusal
-                .set(format!("it is over {MAX_GIB} GiB; cut it with `split -C 8G`, and replay the parts"));
+            self.refusal.set(tr!(
+                "it is over %{max_gib} GiB; cut it with `split -C 8G`, and replay the parts",
+                max_gib = MAX_GIB
+            ));
         }
     }
 
@@ -73,8 +75,9 @@ impl<F: FnMut(u64)> Source<F> {
         self.text_bytes += bytes as u64;
         self.check_length(self.text_bytes);
         if self.text_bytes > BYTES_AT_ANY_RATIO + MAX_COMPRESSION_RATIO * self.file_bytes.get() {
-            self.refusal.set(format!(
-                "it unpacks to over {MAX_COMPRESSION_RATIO} times its size; if it is a log, gunzip it first"
+            self.refusal.set(tr!(
+                "it unpacks to over %{max_compression_ratio} times its size; if it is a log, gunzip it first",
+                max_compression_ratio = MAX_COMPRESSION_RATIO
             ));
         }
         (self.on_bytes)(self.file_bytes.get());

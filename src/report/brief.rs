@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::summary::waiting_for;
 use super::text::totals_in_brief;
 use super::{RunStanding, clock, quota_in_words};
-use crate::facts::{Counter, Outcome, Weakening};
-use crate::state::{LOSS, State, Status, StoredRun, Support, TaskSummary};
-use crate::text::{excerpt, list_first, pad, plural};
+use crate::facts::{Counter, Outcome};
+use crate::state::{State, Status, StoredRun, Support, TaskSummary, loss};
+use crate::text::{excerpt, list_first, pad, sentences};
 
 const LINE_CHARS: usize = 240;
 const LABEL_WIDTH: usize = 12;
@@ -27,7 +27,16 @@ pub fn headline(run: &StoredRun) -> String {
         _ => run.status.label().to_string(),
     };
     let folder = state.root.file_name().unwrap_or_default().to_string_lossy();
-    excerpt(&format!("Run {}: {standing} ({} in {folder})", run.dir.id, state.launch.agent), LINE_CHARS)
+    excerpt(
+        &tr!(
+            "Run %{run}: %{standing} (%{agent} in %{folder})",
+            run = run.dir.id,
+            standing,
+            agent = state.launch.agent,
+            folder
+        ),
+        LINE_CHARS,
+    )
 }
 
 /// Rows of one line each.
@@ -97,29 +106,29 @@ fn status_and_reasons(run: &StoredRun) -> String {
             && last_pause.is_some_and(|pause| pause.tool_call >= state.total(Counter::ToolCalls)));
     let current_pause = if is_current { last_pause } else { None };
     let reasons = current_pause.into_iter().flat_map(|pause| &pause.reasons);
-    let waits = state
-        .wait()
-        .map(|wait| format!("It waits for the reset, until {}.", clock::moment(wait.until, clock::now())));
+    let waits = state.wait().map(|wait| {
+        tr!("It waits for the reset, until %{moment}.", moment = clock::moment(wait.until, clock::now()))
+    });
     let how = match (&state.ending, run.status) {
-        (Some(ending), _) => &ending.message,
-        (None, Status::Lost) => LOSS,
-        (None, Status::Paused) => waits.as_deref().unwrap_or("It is paused."),
-        (None, _) if state.is_working() => "The agent is working.",
-        (None, _) => "The agent is waiting.",
+        (Some(ending), _) => ending.message.clone(),
+        (None, Status::Lost) => loss(),
+        (None, Status::Paused) => waits.map_or(msg!("It is paused."), Into::into),
+        (None, _) if state.is_working() => msg!("The agent is working."),
+        (None, _) => msg!("The agent is waiting."),
     };
-    [how].into_iter().chain(reasons.map(|reason| reason.message.as_str())).join(" ")
+    sentences([&how].into_iter().chain(reasons.map(|reason| &reason.message))).to_string()
 }
 
 fn changed(state: &State) -> String {
     let files = || state.run.files.iter().filter(|(_, file)| file.status() != '=');
     let restored = state.run.files.count() - files().count() as u64;
-    let restored = if restored > 0 { format!("; {restored} rolled back") } else { String::new() };
+    let restored = if restored > 0 { tr!("; %{restored} rolled back", restored) } else { String::new() };
     let added: u64 = files().map(|(_, file)| u64::from(file.added)).sum();
     let removed: u64 = files().map(|(_, file)| u64::from(file.removed)).sum();
     let names = list_first(files().map(|(path, file)| file.named(path)), 4);
     match files().count() as u64 {
         0 => format!("{}{restored}", tr!("nothing")),
-        count => format!("{} (+{added} -{removed}{restored}): {names}", plural(count, "file")),
+        count => format!("{} (+{added} -{removed}{restored}): {names}", plural!(count, "file")),
     }
 }
 
@@ -129,7 +138,7 @@ fn verified(state: &State) -> String {
     if state.task.weakened.is_empty() || passes.is_empty() {
         or(passes, tr!("nothing"))
     } else {
-        format!("in doubt: {passes}")
+        tr!("in doubt: %{passes}", passes)
     }
 }
 
@@ -138,14 +147,14 @@ fn evidence(state: &State, wanted: Support) -> String {
     let tree = state.tree.as_ref();
     let done = state.task.done_check.iter().filter_map(|check| {
         let support = if check.tree.as_ref() == tree { Support::Verified } else { Support::Stale };
-        (check.has_passed && support == wanted).then(|| "done_when passed".to_owned())
+        (check.has_passed && support == wanted).then(|| tr!("done_when passed").to_owned())
     });
     // A failed check goes under "Needs you", so that nobody mistakes it for a success here.
     let seen = proof.results.iter().rev().filter(|seen| seen.has_passed && seen.support(tree) == wanted);
     let claim = if proof.support_for_claim(tree) == wanted { proof.claim.as_ref() } else { None };
     let claim = claim.map(|claim| format!("“{}”", excerpt(claim, ITEM_CHARS)));
-    let seen = seen.map(|seen| excerpt(&seen.describe(), 2 * ITEM_CHARS));
-    list_first(done.chain(seen).chain(claim), 3)
+    let seen = seen.map(|seen| excerpt(&seen.describe().to_string(), 2 * ITEM_CHARS));
+    list_first(done.chain(seen).chain(claim), 3).to_string()
 }
 
 fn needs_attention(run: &StoredRun) -> String {
@@ -160,25 +169,28 @@ fn needs_attention(run: &StoredRun) -> String {
         .to_owned()
     }));
     if state.history.is_rolling_back {
-        needs.push("a rollback is unfinished".to_owned());
+        needs.push(tr!("a rollback is unfinished").to_owned());
     }
     if state.task.done_check.as_ref().is_some_and(|check| !check.has_passed) {
-        needs.push("done_when fails".to_owned());
+        needs.push(tr!("done_when fails").to_owned());
     }
-    needs.extend(state.ledger.open().rev().map(|open| format!("{} last failed", open.subject())));
+    needs.extend(
+        state.ledger.open().rev().map(|open| tr!("%{subject} last failed", subject = open.subject())),
+    );
     let complaint = state.ledger.complaints.last().filter(|_| state.task.complaints_in_a_row > 0);
-    needs.extend(complaint.map(|complaint| format!("you last said “{}”", complaint.text)));
-    let is_warned_of = |test: &str| state.warnings.iter().any(|warning| warning.message.contains(test));
+    needs.extend(complaint.map(|complaint| tr!("you last said “%{text}”", text = complaint.text)));
+    let is_warned_of =
+        |test: &str| state.warnings.iter().any(|warning| warning.message.english().contains(test));
     let doubts = state.task.weakened.iter().filter(|doubt| !is_warned_of(&doubt.test));
-    needs.extend(doubts.map(Weakening::describe));
+    needs.extend(doubts.map(|doubt| doubt.describe().to_string()));
     let left = state.ending.iter().flat_map(|ending| &ending.left_running);
-    needs.extend(left.map(|process| format!("left running: {process}")));
-    needs.extend(state.warnings_to_pass_on().map(|warning| warning.message.clone()));
-    needs.extend(state.follow_ups().map(|(item, _)| format!("follow up on {}", item.text())));
+    needs.extend(left.map(|process| tr!("left running: %{process}", process)));
+    needs.extend(state.warnings_to_pass_on().map(|warning| warning.message.to_string()));
+    needs.extend(state.follow_ups().map(|(item, _)| tr!("follow up on %{text}", text = item.text())));
     if needs.is_empty() && is_unfinished(run) {
-        needs.push("the task is unfinished".to_owned());
+        needs.push(tr!("the task is unfinished").to_owned());
     }
-    list_first(needs.iter().map(|need| excerpt(need.trim_end_matches('.'), ITEM_CHARS)), 3)
+    list_first(needs.iter().map(|need| excerpt(need.trim_end_matches('.'), ITEM_CHARS)), 3).to_string()
 }
 
 fn is_unfinished(run: &StoredRun) -> bool {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::text::timestamp;
+use crate::text::{timestamp, weekday_name};
 
 pub fn now() -> u64 {
     Timestamp::now().as_millisecond().try_into().unwrap_or(0)
@@ -11,12 +11,15 @@ pub fn now() -> u64 {
 
 /// "15:04" on the day of `now`, and otherwise "Tue 5 Jan 15:04", in the local zone.
 pub fn moment(at: u64, now: u64) -> String {
-    crate::text::moment(at, now, &TimeZone::system())
+    crate::text::moment(at, now, &TimeZone::system()).to_string()
 }
 
 /// Like [`moment`], for a time within a week, of which the weekday is enough: "Tue 15:04".
 pub fn short_moment(at: u64, now: u64) -> String {
-    local(at, if local(at, "%F") == local(now, "%F") { "%H:%M" } else { "%a %H:%M" })
+    let [date, today] =
+        [at, now].map(|it| TimeZone::system().to_datetime(timestamp(it).unwrap_or_default()).date());
+    let time = local(at, "%H:%M");
+    if date == today { time } else { format!("{} {time}", weekday_name(date)) }
 }
 
 /// `None` for 0, which means that the log gave no time.

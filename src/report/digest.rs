@@ -45,7 +45,7 @@ impl JournalStamp {
 
 /// Caches the row of a run that has ended. If this is not called, the next reader writes the digest.
 pub fn write_digest(dir: &RunDir) -> Result<()> {
-    let stamp = JournalStamp::of(dir).with_context(|| format!("run {} has no journal", dir.id))?;
+    let stamp = JournalStamp::of(dir).with_context(|| tr!("run %{run} has no journal", run = dir.id))?;
     store(dir, stamp, &StoredRun::open(dir.clone())?.row())
 }
 
@@ -63,7 +63,7 @@ pub(super) fn store(dir: &RunDir, journal: JournalStamp, row: &Row) -> Result<()
     let digest =
         serde_json::to_vec(&Digest { version: VERSION.into(), format: FORMAT, journal, row: row.clone() })?;
     write_atomically(&path(dir), &digest, Durability::Cached)
-        .with_context(|| format!("cannot write {}", path(dir).display()))
+        .with_context(|| tr!("cannot write %{path}", path = path(dir).display()))
 }
 
 fn path(dir: &RunDir) -> PathBuf {

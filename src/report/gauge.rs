@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::facts::{Counter, Limits};
 use crate::state::State;
+use crate::text::list_first;
 
 /// A gauge warns from this share of its limit.
 const NEAR: f64 = 0.8;
@@ -64,8 +65,8 @@ impl Gauge {
     /// " (all input 14M)", " (upper estimate)" or nothing.
     pub fn remark(&self) -> String {
         match self.input {
-            Some(input) => format!(" (all input {})", Counter::Tokens.format(input)),
-            None if self.is_estimate => " (upper estimate)".to_owned(),
+            Some(input) => tr!(" (all input %{input})", input = Counter::Tokens.format(input)),
+            None if self.is_estimate => tr!(" (upper estimate)").to_owned(),
             None => String::new(),
         }
     }
@@ -111,8 +112,8 @@ pub fn estimate_mark(is_estimate: bool) -> &'static str {
 /// "tokens, cost": the counters that have no gauge in this run. `None` if every counter has one.
 pub fn unknown_counters(state: &State) -> Option<String> {
     let unknown = Counter::ALL.into_iter().filter(|counter| !state.knows(*counter));
-    let labels: Vec<_> = unknown.map(Counter::label).collect();
-    (!labels.is_empty()).then(|| labels.join(", "))
+    let labels = list_first(unknown.map(Counter::label), usize::MAX);
+    (!labels.is_empty()).then(|| labels.to_string())
 }
 
 /// Each counter whose limit differs, with the old and the new limit as text.
@@ -122,5 +123,5 @@ pub fn changed_limits(old: &Limits, new: &Limits) -> impl Iterator<Item = (Count
 }
 
 pub fn limit_text(limits: &Limits, counter: Counter) -> String {
-    limits.get(counter).map_or("off".to_owned(), |limit| counter.format(limit))
+    limits.get(counter).map_or(tr!("off").to_owned(), |limit| counter.format(limit))
 }

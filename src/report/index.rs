@@ -29,7 +29,7 @@ pub fn rows_of(dirs: Vec<RunDir>) -> Vec<Row> {
     let mut index = RunIndex::default();
     index.refresh(dirs, Duration::MAX);
     for problem in index.problems() {
-        print_message(&format!("warning: {problem}"));
+        print_message(&tr!("warning: %{problem}", problem));
     }
     index.rows()
 }

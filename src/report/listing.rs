@@ -11,7 +11,7 @@ use crate::facts::Counter;
 use crate::text::{list_first, one_line, pad, plain_text, widest};
 
 pub fn no_runs() -> &'static str {
-    "No runs yet. Start one with `supervise codex`, or try `supervise demo`."
+    tr!("No runs yet. Start one with `supervise codex`, or try `supervise demo`.")
 }
 
 const COLUMNS: usize = 10;
@@ -54,7 +54,13 @@ fn remarks(rows: &[Row]) -> Vec<String> {
     let mut lines: Vec<_> = waiting.map(|row| format!("{}: {}", row.id, row.doing)).collect();
     for (agent, windows) in latest_quota(rows) {
         let current = windows.into_iter().filter(|status| !status.reading.has_reset(now));
-        lines.extend(current.map(|status| format!("Quota of {agent}: {}", window_in_words(status, now))));
+        lines.extend(current.map(|status| {
+            tr!(
+                "Quota of %{agent}: %{window_in_words}",
+                agent,
+                window_in_words = window_in_words(status, now)
+            )
+        }));
     }
     lines
 }
@@ -97,10 +103,10 @@ impl<'a> SharedTree<'a> {
     }
 
     pub fn warning(&self) -> String {
-        format!(
-            "Runs {} share a working tree, so their changes mix: {}. Give each its own, with `git worktree add`.",
-            list_first(&self.runs, 4),
-            self.root.display()
+        tr!(
+            "Runs %{runs} share a working tree, so their changes mix: %{root}. Give each its own, with `git worktree add`.",
+            runs = list_first(&self.runs, 4),
+            root = self.root.display()
         )
     }
 }

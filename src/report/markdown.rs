@@ -17,10 +17,13 @@ pub fn markdown(run: &StoredRun) -> String {
     let facts: String = rows(run).iter().map(|(label, text)| fact(label, text)).collect();
     let pauses = state.pauses.iter().skip(state.pauses.len().saturating_sub(PAUSES_SHOWN));
     let sections = [
-        ("Budget", budget(state)),
-        ("Pauses", pauses.map(|(paused, decided)| pause(state, paused, decided.as_ref())).collect()),
-        ("Warnings", state.warnings_to_pass_on().map(|it| format!("- {}\n", code(&it.message))).collect()),
-        ("Latest checkpoint", checkpoint(state)),
+        (tr!("Budget"), budget(state)),
+        (tr!("Pauses"), pauses.map(|(paused, decided)| pause(state, paused, decided.as_ref())).collect()),
+        (
+            tr!("Warnings"),
+            state.warnings_to_pass_on().map(|it| format!("- {}\n", code(&it.message.to_string()))).collect(),
+        ),
+        (tr!("Latest checkpoint"), checkpoint(state)),
     ];
     let sections = sections.into_iter().filter(|(_, body)| !body.is_empty());
     let sections: String = sections.map(|(title, body)| format!("\n### {title}\n\n{body}")).collect();
@@ -32,10 +35,10 @@ fn budget(state: &State) -> String {
     // Two tildes on one line would strike out the text between them.
     let cell = |gauge: Gauge| gauge.amount().replace('~', r"\~") + &gauge.remark();
     let row = |counter: Counter| {
-        let limit = state.limits.get(counter).map_or("none".to_owned(), |limit| counter.format(limit));
+        let limit = state.limits.get(counter).map_or(tr!("none").to_owned(), |limit| counter.format(limit));
         let [used, total] = match gauges.iter().find(|gauge| gauge.counter == counter) {
             Some(gauge) => [*gauge, Gauge::of_run(state, counter)].map(cell),
-            None => ["unknown"; 2].map(str::to_owned),
+            None => [tr!("unknown"); 2].map(str::to_owned),
         };
         format!("| {} | {used} | {limit} | {total} |\n", counter.label())
     };
@@ -45,16 +48,16 @@ fn budget(state: &State) -> String {
 
 fn pause(state: &State, pause: &Pause, decided: Option<&Decided>) -> String {
     let is_waiting = state.wait().is_some() && state.open_pause() == Some(pause);
-    let undecided = if is_waiting { "waiting for the reset" } else { "unanswered" };
+    let undecided = if is_waiting { tr!("waiting for the reset") } else { tr!("unanswered") };
     let answer = decided.map_or(undecided, |decided| decided.decision.past_tense());
-    fact(&format!("At step {}, {answer}", pause.step), &pause.why())
+    fact(&tr!("At step %{step}, %{answer}", step = pause.step, answer), &pause.why().to_string())
 }
 
 fn checkpoint(state: &State) -> String {
     let fields = state.checkpoint.iter().flatten();
     let facts = fields.map(|(name, field)| {
-        let mark = if field.source == Source::Agent { " (the agent's claim)" } else { "" };
-        fact(&format!("{}{mark}", name.label()), &field.text)
+        let mark = if field.source == Source::Agent { tr!(" (the agent's claim)") } else { "" };
+        fact(&format!("{}{mark}", name.label()), &field.text.to_string())
     });
     facts.collect()
 }

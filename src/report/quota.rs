@@ -20,7 +20,7 @@ pub fn quota_in_words(state: &State, now: u64) -> Vec<String> {
 /// All windows on one line, or "unknown".
 pub(super) fn quota_or_unknown(state: &State, now: u64) -> String {
     let windows = quota_in_words(state, now);
-    if windows.is_empty() { "unknown".to_owned() } else { windows.join("; ") }
+    if windows.is_empty() { tr!("unknown").to_owned() } else { windows.join("; ") }
 }
 
 /// For each agent, the latest figure that any of these runs has seen of each window.
@@ -48,15 +48,15 @@ pub fn window_in_words(status: WindowStatus, now: u64) -> String {
     if let Some(at) = reading.resets_at
         && reading.has_reset(now)
     {
-        return format!("{name} unknown since its reset at {}", moment(at, now));
+        return tr!("%{name} unknown since its reset at %{moment}", name, moment = moment(at, now));
     }
     let mut parts = vec![format!("{name} {}", Counter::Quota.format(reading.used))];
-    parts.extend(reading.resets_at.map(|at| format!("resets {}", moment(at, now))));
+    parts.extend(reading.resets_at.map(|at| tr!("resets %{moment}", moment = moment(at, now))));
     if is_recent(status, now) {
         parts.extend(status.rate.map(|rate| format!("+{}/h", Counter::Quota.format(rate))));
-        parts.extend(runs_out_at(status, now).map(|at| format!("runs out {}", moment(at, now))));
+        parts.extend(runs_out_at(status, now).map(|at| tr!("runs out %{moment}", moment = moment(at, now))));
     } else {
-        parts.push(format!("as of {}", moment(status.seen_at, now)));
+        parts.push(tr!("as of %{moment}", moment = moment(status.seen_at, now)));
     }
     parts.join(", ")
 }

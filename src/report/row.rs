@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Gauge, RunSpending, clock, estimate_mark};
 use crate::facts::{Activity, Counter, Outcome, Pause};
-use crate::state::{LOSS, State, Status, StoredRun, TaskSummary, TimelineItem, WindowStatus};
-use crate::text::excerpt;
+use crate::state::{State, Status, StoredRun, TaskSummary, TimelineItem, WindowStatus, loss};
+use crate::text::{Message, excerpt, sentences};
 
 const TEXT_CHARS: usize = 240;
 const TASKS_KEPT: usize = 10;
@@ -27,7 +27,7 @@ pub struct Row {
     pub launch_root: PathBuf,
     pub goal: String,
     /// What the run is doing, why it waits, or how it ended.
-    pub doing: String,
+    pub doing: Message,
     /// Since the latest prompt.
     pub gauges: Vec<Gauge>,
     /// For the whole run. Empty if the run has had one prompt, so that `gauges` cover it all.
@@ -47,7 +47,7 @@ pub struct Row {
 pub struct TaskLine {
     pub number: u32,
     pub goal: String,
-    pub result: String,
+    pub result: Message,
 }
 
 /// A finer [`Status`], which shows a person which run needs attention.
@@ -145,7 +145,7 @@ impl Row {
             root: state.root.clone(),
             launch_root: state.launch.root.clone(),
             goal: excerpt(&goal, TEXT_CHARS),
-            doing: excerpt(&doing(state, standing), TEXT_CHARS),
+            doing: doing(state, standing).map_text(&|text| excerpt(text, TEXT_CHARS)),
             gauges: Gauge::all(state).collect(),
             totals: totals.map(|gauge| Gauge::of_run(state, gauge.counter)).collect(),
             tasks,
@@ -186,7 +186,8 @@ impl Row {
 
     /// Dollars, or else tokens.
     pub fn spend(&self) -> Option<String> {
-        let tokens = || self.tokens.map(|tokens| format!("{} tok", Counter::Tokens.format(tokens)));
+        let tokens =
+            || self.tokens.map(|tokens| tr!("%{tokens} tok", tokens = Counter::Tokens.format(tokens)));
         let mark = estimate_mark(self.is_cost_estimated);
         self.cost.map(|cost| format!("{mark}{}", Counter::Cost.format(cost))).or_else(tokens)
     }
@@ -201,37 +202,37 @@ impl Row {
     }
 }
 
-fn doing(state: &State, standing: RunStanding) -> String {
+fn doing(state: &State, standing: RunStanding) -> Message {
     if let Some(ending) = &state.ending {
         return ending.message.clone();
     }
     match standing {
-        RunStanding::Lost => LOSS.to_owned(),
+        RunStanding::Lost => loss(),
         RunStanding::Paused => state.open_pause().map(Pause::why).unwrap_or_default(),
         RunStanding::Waiting => {
             // The time comes first, so that a narrow column has room for it.
             let until = state.wait().map(|wait| clock::short_moment(wait.until, clock::now()));
-            let wait = until.map(|until| format!("Until {until}, it waits for the reset."));
-            wait.into_iter().chain(state.open_pause().map(Pause::why)).collect::<Vec<_>>().join(" ")
+            let wait = until.map(|until| msg!("Until %{until}, it waits for the reset.", until));
+            sentences(wait.into_iter().chain(state.open_pause().map(Pause::why)))
         }
-        RunStanding::Asking => "Waiting for a permission".to_owned(),
-        RunStanding::Idle => "Waiting for a prompt".to_owned(),
-        _ if state.activity == Activity::Suspended => tr!("Suspended").to_owned(),
-        _ if state.asking.is_some() => "Saying where it stands, before a pause".to_owned(),
+        RunStanding::Asking => msg!("Waiting for a permission"),
+        RunStanding::Idle => msg!("Waiting for a prompt"),
+        _ if state.activity == Activity::Suspended => msg!("Suspended"),
+        _ if state.asking.is_some() => msg!("Saying where it stands, before a pause"),
         _ => work(state),
     }
 }
 
-fn work(state: &State) -> String {
+fn work(state: &State) -> Message {
     if let Some(command) = &state.verifying {
-        return format!("Checking the work with `{command}`…");
+        return msg!("Checking the work with `%{command}`…", command);
     }
     let latest_call = state.timeline.items.iter().rev().find_map(|item| match item {
         TimelineItem::Call(record) => Some(record),
         _ => None,
     });
-    latest_call.map_or(tr!("Working").to_owned(), |record| {
-        let call = format!("{} {}", record.call.verb(), record.call.title());
-        if record.finished_at.is_some() { format!("Thinking, after {call}") } else { call }
+    latest_call.map_or(msg!("Working"), |record| {
+        let call = sentences([record.call.verb(), record.call.title().into()]);
+        if record.finished_at.is_some() { msg!("Thinking, after %{call}", call) } else { call }
     })
 }

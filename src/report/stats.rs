@@ -11,7 +11,7 @@ use crate::agents::demo;
 use crate::facts::{Counter, Launch, Outcome, Record};
 use crate::journal::Reader;
 use crate::state::{Status, StoredRun};
-use crate::text::{list_first, pad, plural};
+use crate::text::{Language, Message, list_first, pad};
 
 const HIGH_RERUN_RATE: f64 = 0.1;
 
@@ -73,42 +73,49 @@ impl Stats {
             "rerun_rate": rate(self.reruns, self.steps),
             "seconds_to_recover": self.median_recovery().map(|time| Counter::Time.to_json(time)),
             "pauses": self.pauses,
-            "warnings": Vec::from_iter(self.warning().map(|text| json!({ "kind": "rerun_rate", "message": text }))),
+            "warnings": Vec::from_iter(Language::English.write(|| self.warning()).map(|text| json!({ "kind": "rerun_rate", "message": text }))),
         })
     }
 
     pub fn text(&self, days: u32) -> String {
         let row = |label: &str, text: String| format!("  {}{text}", pad(label, 23));
-        let share = |part: u64, whole: u64, noun: &str| {
+        let share = |part: u64, whole: u64, of: Message| {
             rate(part, whole).map_or("-".to_owned(), |rate| {
-                format!("{:.1}% ({part} of {})", rate * 100.0, plural(whole, noun))
+                tr!("%{percent}% (%{part} of %{of})", percent = format!("{:.1}", rate * 100.0), part, of)
             })
         };
         let recovery = self.median_recovery().map_or("-".to_owned(), |time| {
             let time = if time < 1_000 { format!("{time}ms") } else { Counter::Time.format(time) };
-            format!("{time} (median of {})", self.recoveries.len())
+            tr!("%{time} (median of %{recoveries})", time, recoveries = self.recoveries.len())
         });
         let [tokens, input] =
             [self.spent.tokens, self.spent.input].map(|figure| figure.text(Counter::Tokens));
-        let input = if self.spent.input.amount > 0 { format!(" (all input {input})") } else { String::new() };
-        let estimate = if self.spent.is_cost_estimated { " (upper estimate)" } else { "" };
+        let input =
+            if self.spent.input.amount > 0 { tr!(" (all input %{input})", input) } else { String::new() };
+        let estimate = if self.spent.is_cost_estimated { tr!(" (upper estimate)") } else { "" };
         let mut lines = vec![
-            format!("{} in the last {}", plural(self.runs, "run"), plural(days.into(), "day")),
-            row("Tokens", tokens + &input),
-            row("Cost", self.spent.cost_text() + estimate),
-            row("Effective execution", share(self.effective_actions, self.actions, "action")),
-            row("Recoverable tasks", share(self.recovered, self.interrupted, "interrupted run")),
-            row("Reruns", share(self.reruns, self.steps, "step")),
-            row("Time to recover", recovery),
+            tr!("%{runs} in the last %{days}", runs = plural!(self.runs, "run"), days = plural!(days, "day")),
+            row(tr!("Tokens"), tokens + &input),
+            row(tr!("Cost"), self.spent.cost_text() + estimate),
+            row(
+                tr!("Effective execution"),
+                share(self.effective_actions, self.actions, plural!(self.actions, "action")),
+            ),
+            row(
+                tr!("Recoverable tasks"),
+                share(self.recovered, self.interrupted, plural!(self.interrupted, "interrupted run")),
+            ),
+            row(tr!("Reruns"), share(self.reruns, self.steps, plural!(self.steps, "step"))),
+            row(tr!("Time to recover"), recovery),
         ];
         if !self.pauses.is_empty() {
-            lines.push("Pauses".to_owned());
+            lines.push(tr!("Pauses").to_owned());
         }
         lines.extend(self.pauses.iter().map(|(reason, answers)| {
             let answers = answers.iter().map(|(answer, count)| format!("{answer} {count}"));
-            row(reason, list_first(answers, usize::MAX))
+            row(reason, list_first(answers, usize::MAX).to_string())
         }));
-        lines.extend(self.warning().map(|warning| format!("Warning: {warning}")));
+        lines.extend(self.warning().map(|warning| tr!("Warning: %{warning}", warning)));
         lines.join("\n")
     }
 
@@ -122,7 +129,12 @@ impl Stats {
     fn warning(&self) -> Option<String> {
         let is_high = rate(self.reruns, self.steps)? > HIGH_RERUN_RATE;
         let percent = HIGH_RERUN_RATE * 100.0;
-        is_high.then(|| format!("The rerun rate is above {percent:.0}%: agents redo work after breaks."))
+        is_high.then(|| {
+            tr!(
+                "The rerun rate is above %{percent}%: agents redo work after breaks.",
+                percent = format!("{percent:.0}")
+            )
+        })
     }
 }
 

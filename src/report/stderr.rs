@@ -62,7 +62,7 @@ pub fn print_message(text: &str) {
 /// Runs `work`, which takes the first snapshot of `root`, and says so if that is slow.
 pub fn with_slow_snapshot_notice<T>(root: &Path, work: impl FnOnce() -> T) -> T {
     let (done, waiting) = mpsc::channel::<()>();
-    let message = format!("supervise: taking a first snapshot of {}…", root.display());
+    let message = tr!("supervise: taking a first snapshot of %{root}…", root = root.display());
     thread::spawn(move || {
         if waiting.recv_timeout(NOTICEABLE_DELAY) == Err(RecvTimeoutError::Timeout) {
             print_message(&message);

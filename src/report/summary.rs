@@ -68,8 +68,8 @@ pub fn summary(state: &State, status: Status) -> Value {
         "issues": state.task.issues,
         "follow_ups": state.follow_ups().map(|(item, relevance)| Triaged { item: item.clone(), relevance }).collect::<Vec<_>>(),
         "files": state.run.files.iter().map(|(path, _)| path).collect::<Vec<_>>(),
-        "warnings": state.warnings.iter().map(|warning| json!({ "kind": warning.kind, "message": warning.message })).collect::<Vec<_>>(),
-        "checkpoint": state.checkpoint.as_ref().map(|_| fields().map(|(name, field)| (name, &field.text)).collect::<BTreeMap<_, _>>()),
+        "warnings": state.warnings.iter().map(|warning| json!({ "kind": warning.kind, "message": warning.message.english() })).collect::<Vec<_>>(),
+        "checkpoint": state.checkpoint.as_ref().map(|_| fields().map(|(name, field)| (name, field.text.english())).collect::<BTreeMap<_, _>>()),
         "claimed_fields": fields().filter(|(_, field)| field.source == Source::Agent).map(|(name, _)| name).collect::<Vec<_>>(),
         "pauses": state.pauses.iter().map(|(pause, decided)| self::pause(pause, decided.as_ref())).collect::<Vec<_>>(),
         "phase": state.knows(Counter::Steps).then_some(state.history.phase),
@@ -99,7 +99,7 @@ fn task(task: TaskSummary) -> Value {
 fn pause(pause: &Pause, decided: Option<&Decided>) -> Value {
     json!({
         "reasons": pause.cause_keys(),
-        "messages": pause.reasons.iter().map(|reason| &reason.message).collect::<Vec<_>>(),
+        "messages": pause.reasons.iter().map(|reason| reason.message.english()).collect::<Vec<_>>(),
         "step": pause.step,
         "tool_call": pause.tool_call,
         "decision": decided.map(|decided| decided.decision),

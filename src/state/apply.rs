@@ -9,6 +9,7 @@ use crate::facts::{
     LedgerPosition, Record, Relevance, Restart, Resumption, Reversal, Source, WarningKind, Window,
     push_bounded,
 };
+use crate::text::Message;
 
 const KEPT_ISSUES: usize = 20;
 
@@ -67,7 +68,7 @@ impl State {
             Record::Corrected { hypothesis, correction } => self.ledger.correct(*hypothesis, *correction),
             Record::TestWeakened(weakening) => {
                 self.task.weakened.push(weakening.clone());
-                self.give_notice(format!("{}.", weakening.describe()));
+                self.give_notice(msg!("%{clause}.", clause = weakening.describe()));
             }
             Record::VerificationStarted { command, is_recheck } => {
                 self.verifying = Some(command.clone());
@@ -116,7 +117,7 @@ impl State {
             Record::UsageLimitReached(limit) => {
                 self.quota.usage_limit = Some(*limit);
                 self.quota.refused_until = limit.resets_at;
-                self.timeline.push(TimelineItem::Mark(format!("reached {}", limit.name())));
+                self.timeline.push(TimelineItem::Mark(msg!("reached %{name}", name = limit.name())));
             }
             Record::Raised { cause: Cause::Quota(window), to, until } => {
                 self.quota.raise_level(*window, *to, *until);
@@ -171,7 +172,8 @@ impl State {
             Record::AgentBroke { message } => self.timeline.push(TimelineItem::Mark(message.clone())),
             Record::RollbackStarted(rollback) => {
                 self.note_reversals(&rollback.tasks);
-                self.timeline.push(TimelineItem::Mark(format!("rolled back to {}", rollback.target)));
+                self.timeline
+                    .push(TimelineItem::Mark(msg!("rolled back to %{target}", target = rollback.target)));
             }
             // `History` or `Spending` has applied these, or only `recovery` reads them.
             Record::RepositoryDamaged { .. }
@@ -203,7 +205,7 @@ impl State {
         }
     }
 
-    fn give_notice(&mut self, message: String) {
+    fn give_notice(&mut self, message: Message) {
         self.timeline.push(TimelineItem::Mark(message.clone()));
         self.task.notice = Some((self.total(Counter::Steps), message));
     }
@@ -226,7 +228,7 @@ impl State {
                 result.tree = None;
             }
         }
-        self.timeline.push(TimelineItem::Mark("resumed".to_owned()));
+        self.timeline.push(TimelineItem::Mark(msg!("resumed")));
     }
 
     fn restart(&mut self, restart: &Restart) {
@@ -243,8 +245,8 @@ impl State {
 
     fn finish_verification(&mut self, has_passed: bool, output: &str) {
         let command = self.verifying.take().unwrap_or_default();
-        let result = if has_passed { "passed" } else { "failed" };
-        self.timeline.push(TimelineItem::Mark(format!("we ran `{command}`: {result}")));
+        let result = if has_passed { msg!("passed") } else { msg!("failed") };
+        self.timeline.push(TimelineItem::Mark(msg!("we ran `%{command}`: %{result}", command, result)));
         if !self.is_rechecking {
             self.task.done_check =
                 Some(DoneCheck { has_passed, output: output.to_owned(), tree: self.tree.clone() });
@@ -269,7 +271,7 @@ impl State {
         }
         self.ledger.note_solved(solves);
         if is_new_evidence {
-            self.task.new_evidence = Some(format!("`{}` has passed", check.label));
+            self.task.new_evidence = Some(msg!("`%{check}` has passed", check = check.label));
         }
         if is_new_evidence || (is_on_new_code && check.kind != CheckKind::Script) {
             self.task.improved_at = Some(step);
@@ -289,7 +291,7 @@ impl State {
         let retries = if position.is_investigation { 0 } else { position.retries };
         let step = self.add_check_result(call, check, CheckOutcome::Failed { retries }, None);
         self.ledger.note_failure(position, step, check, failure);
-        self.task.new_evidence = is_new_evidence.then(|| "a failure that is new".to_owned());
+        self.task.new_evidence = is_new_evidence.then(|| msg!("a failure that is new"));
         if (1..failing_before).contains(&failure.tests.len()) {
             self.task.improved_at = Some(step);
         }
@@ -456,7 +458,7 @@ impl State {
                 let is_offered = pause
                     .checkpoint
                     .get(&FieldName::ReasonToContinue)
-                    .is_some_and(|field| field.text == decided.text);
+                    .is_some_and(|field| field.text.english() == decided.text);
                 if !decided.automatic && !decided.text.is_empty() && !is_offered {
                     edits.insert(FieldName::ReasonToContinue, decided.text.clone());
                 }
@@ -486,7 +488,8 @@ impl State {
         if let Some(goal) = edits.get(&FieldName::Goal) {
             self.rename_goal(goal);
         }
-        let edits = edits.into_iter().map(|(name, text)| (name, Field { text, source: Source::Person }));
+        let edits =
+            edits.into_iter().map(|(name, text)| (name, Field { text: text.into(), source: Source::Person }));
         self.checkpoint.get_or_insert_default().extend(edits);
         self.timeline.push(TimelineItem::Decided(decided.pause, decided.decision));
     }

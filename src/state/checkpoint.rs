@@ -3,21 +3,31 @@
 use super::{Hypothesis, State, Support};
 use crate::evidence::{SelfReportLabel, is_nothing, self_report_line};
 use crate::facts::{Call, Checkpoint, Counter, Field, FieldName, Item, Relevance, Source};
-use crate::text::{excerpt, list_first, plural};
+use crate::text::{Message, excerpt, list_first};
 
-pub const UNKNOWN: &str = "The agent has not said.";
+pub fn unknown() -> Message {
+    msg!("The agent has not said.")
+}
 const FIELD_CHARS: usize = 2_000;
 const FAILURES_CONSIDERED: usize = 20;
 
 pub fn fill(state: &State, held: Option<&Call>, self_report: Option<&str>) -> Checkpoint {
-    let seen = |text: String| Field { text: excerpt(&text, FIELD_CHARS), source: Source::Seen };
-    let claimed = |text: &str| Field { text: excerpt(text, FIELD_CHARS), source: Source::Agent };
-    let goal = state.task.goal.clone().unwrap_or_else(|| format!("Run {}", state.launch.command.join(" ")));
+    let seen = |text: Message| Field {
+        text: text.map_text(&|part| excerpt(part, FIELD_CHARS)),
+        source: Source::Seen,
+    };
+    let claimed = |text: &str| Field { text: excerpt(text, FIELD_CHARS).into(), source: Source::Agent };
+    let goal = state
+        .task
+        .goal
+        .clone()
+        .map(Message::from)
+        .unwrap_or_else(|| msg!("Run %{command}", command = state.launch.command.join(" ")));
     let next_in_plan = state.task.plan.iter().find(|item| !item.done);
     let next = match (held, next_in_plan) {
         (Some(call), _) => seen(call.description()),
         (None, Some(item)) => claimed(&item.text),
-        (None, None) => seen(UNKNOWN.to_owned()),
+        (None, None) => seen(unknown()),
     };
     let mut checkpoint = Checkpoint::from([
         (FieldName::Goal, seen(goal)),
@@ -32,7 +42,7 @@ pub fn fill(state: &State, held: Option<&Call>, self_report: Option<&str>) -> Ch
     if !has_hypothesis(self_report) && state.task.new_evidence.is_none() {
         checkpoint.insert(
             FieldName::ReasonToContinue,
-            seen("No new evidence, and the agent gave no idea to test.".to_owned()),
+            seen(msg!("No new evidence, and the agent gave no idea to test.")),
         );
     }
     let claims = claims(self_report);
@@ -80,49 +90,49 @@ fn claims(self_report: &str) -> Vec<(FieldName, String)> {
 }
 
 /// The counts are those of the gauges, which the form is shown beside.
-fn progress(state: &State) -> String {
+fn progress(state: &State) -> Message {
     let mut parts = Vec::new();
     if state.counted.contains(&Counter::Steps) {
-        parts.push(plural(state.used(Counter::Steps), "step"));
+        parts.push(plural!(state.used(Counter::Steps), "step"));
     }
     if let rounds @ 1.. = state.used(Counter::TestRounds) {
-        parts.push(plural(rounds, "full test run"));
+        parts.push(plural!(rounds, "full test run"));
     }
-    parts.push(format!("{} changed", plural(state.used(Counter::Files), "file")));
+    parts.push(msg!("%{files} changed", files = plural!(state.used(Counter::Files), "file")));
     let is_solved_here = |it: &&Hypothesis| it.is_solved() && it.latest().step > state.task.first_step;
     if let solved @ 1.. = state.ledger.hypotheses.iter().filter(is_solved_here).count() as u64 {
-        parts.push(format!("{} solved", plural(solved, "failure")));
+        parts.push(msg!("%{failures} solved", failures = plural!(solved, "failure")));
     }
     let plan = &state.task.plan;
     if !plan.is_empty() {
         let (done, all) = (plan.iter().filter(|item| item.done).count(), plan.len());
-        parts.push(format!("{done} of {all} plan items done"));
+        parts.push(msg!("%{done} of %{all} plan items done", done, all));
     }
     let (counts, time) = (list_first(parts, usize::MAX), Counter::Time.format(state.used(Counter::Time)));
     if state.has_follow_ups() {
-        format!("Since your last prompt: {counts}, in {time}.")
+        msg!("Since your last prompt: %{counts}, in %{time}.", counts, time)
     } else {
-        format!("{counts}, in {time}.")
+        msg!("%{counts}, in %{time}.", counts, time)
     }
 }
 
-fn evidence(state: &State) -> String {
+fn evidence(state: &State) -> Message {
     let tree = state.tree.as_ref();
     let Some(seen) = state.proof.latest_test_or_check() else {
-        return "No test, build or script result has been seen.".to_owned();
+        return msg!("No test, build or script result has been seen.");
     };
     let failure = if seen.has_passed { None } else { state.ledger.current_of(&seen.check) };
     let is_stale = seen.support(tree) == Support::Stale;
     let check = &seen.check.label;
     match (failure.map(|failure| &failure.latest().failure.headline), is_stale) {
-        (Some(error), false) => format!("`{check}` fails: {error}"),
-        (Some(error), true) => format!("`{check}` failed before the last edit: {error}"),
-        (None, false) => format!("{}, on the files as they are now.", seen.result()),
-        (None, true) => format!("{}, but files have changed since.", seen.result()),
+        (Some(error), false) => msg!("`%{check}` fails: %{error}", check, error),
+        (Some(error), true) => msg!("`%{check}` failed before the last edit: %{error}", check, error),
+        (None, false) => msg!("%{result}, on the files as they are now.", result = seen.result()),
+        (None, true) => msg!("%{result}, but files have changed since.", result = seen.result()),
     }
 }
 
-fn remaining(state: &State) -> String {
+fn remaining(state: &State) -> Message {
     // An earlier failure of a check that has failed again since is not what remains.
     let is_latest = |failure: &&Hypothesis| {
         !state
@@ -136,11 +146,11 @@ fn remaining(state: &State) -> String {
         .rev()
         .take(FAILURES_CONSIDERED)
         .filter(is_latest)
-        .map(|failure| format!("{} fails", failure.subject()));
+        .map(|failure| msg!("%{subject} fails", subject = failure.subject()));
     let weakened = state.task.weakenings();
-    let planned = state.task.plan.iter().filter(|item| !item.done).map(|item| item.text.clone());
+    let planned = state.task.plan.iter().filter(|item| !item.done).map(|item| item.text.as_str().into());
     let blocking = state.triaged.iter().filter_map(|(item, relevance)| match (item, relevance) {
-        (Item::Issue(issue), Relevance::Blocking) => Some(issue.clone()),
+        (Item::Issue(issue), Relevance::Blocking) => Some(issue.as_str().into()),
         _ => None,
     });
     let complaint = state
@@ -148,39 +158,43 @@ fn remaining(state: &State) -> String {
         .complaints_in(state.task.number)
         .next_back()
         .filter(|_| state.task.complaints_in_a_row > 0);
-    let complaint = complaint.map(|complaint| format!("you said “{}”", complaint.text));
-    let mut issues: Vec<String> = Vec::new();
+    let complaint = complaint.map(|complaint| msg!("you said “%{text}”", text = complaint.text));
+    let mut issues: Vec<Message> = Vec::new();
     for issue in weakened.chain(failing).chain(complaint).chain(blocking).chain(planned) {
         if !issues.contains(&issue) {
             issues.push(issue);
         }
     }
-    if issues.is_empty() { "No failure is known.".to_owned() } else { list_first(issues, 4) }
+    if issues.is_empty() { msg!("No failure is known.") } else { list_first(issues, 4) }
 }
 
-fn scope(state: &State) -> String {
+fn scope(state: &State) -> Message {
     let files = &state.task.files;
     if files.count() == 0 {
-        return "No file has changed.".to_owned();
+        return msg!("No file has changed.");
     }
     let (added, removed) = files.lines();
     let (count, names) =
-        (plural(files.count(), "file"), list_first(files.iter().map(|(path, file)| file.named(path)), 6));
-    let mut changed = format!("{count}, +{added} -{removed}: {names}");
+        (plural!(files.count(), "file"), list_first(files.iter().map(|(path, file)| file.named(path)), 6));
+    let mut changed = msg!("%{count}, +%{added} -%{removed}: %{names}", count, added, removed, names);
     if files.count() != state.used(Counter::Files) {
-        changed = format!("In the whole task: {changed}");
+        changed = msg!("In the whole task: %{changed}", changed);
     }
     if state.task.out_of_scope.is_empty() {
         changed
     } else {
-        format!("{changed}. Outside the scope: {}", list_first(&state.task.out_of_scope, 3))
+        msg!(
+            "%{changed}. Outside the scope: %{out_of_scope}",
+            changed,
+            out_of_scope = list_first(&state.task.out_of_scope, 3)
+        )
     }
 }
 
-fn reason_to_continue(state: &State) -> String {
+fn reason_to_continue(state: &State) -> Message {
     match &state.task.new_evidence {
-        Some(evidence) => format!("New evidence: {evidence}."),
-        None => "No new evidence so far.".to_owned(),
+        Some(evidence) => msg!("New evidence: %{evidence}.", evidence),
+        None => msg!("No new evidence so far."),
     }
 }
 

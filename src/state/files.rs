@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::facts::{BlobId, Change, Place, Recent};
+use crate::text::Message;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ChangedFile {
@@ -22,11 +23,11 @@ pub struct ChangedFile {
 
 impl ChangedFile {
     /// The path for a list that a person reads. The list must not call their own work the agent's.
-    pub fn named(&self, path: &str) -> String {
+    pub fn named(&self, path: &str) -> Message {
         match (self.status(), self.is_doubtful) {
-            ('=', _) => format!("{path} (rolled back)"),
-            (_, true) => format!("{path} (may be yours)"),
-            (_, false) => path.to_owned(),
+            ('=', _) => msg!("%{path} (rolled back)", path),
+            (_, true) => msg!("%{path} (may be yours)", path),
+            (_, false) => path.into(),
         }
     }
 

@@ -5,9 +5,11 @@
 use super::{Fate, State, Support, TaskSummary, TimelineItem, checkpoint};
 use crate::evidence::is_known_tool;
 use crate::facts::{Action, Counter, FieldName, Source};
-use crate::text::{excerpt, one_line, plural, redact_and_clip};
+use crate::text::{Message, excerpt, one_line, redact_and_clip};
 
-const TITLE: &str = "# Handoff of run";
+fn title() -> Message {
+    msg!("# Handoff of run")
+}
 
 pub fn handoff(state: &State) -> String {
     let history = &state.history;
@@ -15,41 +17,46 @@ pub fn handoff(state: &State) -> String {
     let is_current = state.since_prompt.steps_at_checkpoint == state.used(Counter::Steps);
     let saved = if is_current { state.checkpoint.as_ref() } else { None };
     let next = saved.and_then(|saved| saved.get(&FieldName::Next)).unwrap_or(&fresh[&FieldName::Next]);
-    let next = match (next.source, next.text.as_str()) {
-        (Source::Agent, text) => format!("{text} (the agent's claim)"),
-        (_, checkpoint::UNKNOWN) if state.ledger.open().next().is_some() => {
-            "Find a cause that is not ruled out above.".to_owned()
+    let next = match (next.source, &next.text) {
+        (Source::Agent, text) => tr!("%{text} (the agent's claim)", text),
+        (_, text) if *text != checkpoint::unknown() => text.to_string(),
+        _ if state.ledger.open().next().is_some() => {
+            tr!("Find a cause that is not ruled out above.").to_owned()
         }
-        (_, checkpoint::UNKNOWN) => "Check the work against the goal, and run the tests.".to_owned(),
-        (_, text) => text.to_owned(),
+        _ => tr!("Check the work against the goal, and run the tests.").to_owned(),
     };
-    let goal = state.task.goal.clone().unwrap_or_else(|| fresh[&FieldName::Goal].text.clone());
+    let goal = state.task.goal.clone().unwrap_or_else(|| fresh[&FieldName::Goal].text.to_string());
     let done_when =
-        state.budget.task.done_when.iter().map(|command| format!("Done when this passes: `{command}`"));
-    let ending = state.ending.iter().map(|ending| format!("The run ended: {}", ending.message));
-    let phase = [format!("{}, after {}", history.phase.label(), fresh[&FieldName::Progress].text)]
-        .into_iter()
-        .chain(ending);
+        state.budget.task.done_when.iter().map(|command| tr!("Done when this passes: `%{command}`", command));
+    let ending = state.ending.iter().map(|ending| tr!("The run ended: %{message}", message = ending.message));
+    let phase = [tr!(
+        "%{phase}, after %{text}",
+        phase = history.phase.label(),
+        text = fresh[&FieldName::Progress].text
+    )]
+    .into_iter()
+    .chain(ending);
     let follow_ups =
         state.follow_ups().map(|(item, relevance)| format!("{} ({})", item.text(), relevance.label()));
-    let earlier = section("Earlier tasks, latest first", 500, state.tasks().rev().skip(1).map(earlier_task));
+    let earlier =
+        section(tr!("Earlier tasks, latest first"), 500, state.tasks().rev().skip(1).map(earlier_task));
     let complaints = state
         .ledger
         .complaints_in(state.task.number)
         .rev()
-        .map(|it| format!("After step {}, the user said “{}”", it.step, it.text));
+        .map(|it| tr!("After step %{step}, the user said “%{text}”", step = it.step, text = it.text));
     let sections = [
-        section("Goal", 900, [redact_and_clip(&goal, 750)].into_iter().chain(done_when)),
+        section(tr!("Goal"), 900, [redact_and_clip(&goal, 750)].into_iter().chain(done_when)),
         if state.task.number > 1 { earlier } else { String::new() },
-        section("Phase", 250, phase),
-        section("Finished steps, latest first", 550, finished_steps(state)),
-        section("Evidence", 600, complaints.take(2).chain(evidence(state))),
-        section("Ruled out", 750, ruled_out(state)),
-        section("Code and environment", 550, environment(state)),
-        section("Unverified changes", 250, unverified(state)),
-        section("Risks", 450, risks(state)),
+        section(tr!("Phase"), 250, phase),
+        section(tr!("Finished steps, latest first"), 550, finished_steps(state)),
+        section(tr!("Evidence"), 600, complaints.take(2).chain(evidence(state))),
+        section(tr!("Ruled out"), 750, ruled_out(state)),
+        section(tr!("Code and environment"), 550, environment(state)),
+        section(tr!("Unverified changes"), 250, unverified(state)),
+        section(tr!("Risks"), 450, risks(state)),
         section(
-            "Follow-ups",
+            tr!("Follow-ups"),
             250,
             follow_ups.chain(
                 state
@@ -60,14 +67,18 @@ pub fn handoff(state: &State) -> String {
                     .cloned(),
             ),
         ),
-        section("Next action", 350, [next, format!("Remaining: {}", fresh[&FieldName::Remaining].text)]),
+        section(
+            tr!("Next action"),
+            350,
+            [next, tr!("Remaining: %{text}", text = fresh[&FieldName::Remaining].text)],
+        ),
     ];
-    format!("{TITLE} {}\n{}", state.launch.run, sections.concat())
+    format!("{} {}\n{}", title(), state.launch.run, sections.concat())
 }
 
 /// Removes a handoff from the end of a text. A handoff is written for an agent, so a person is not shown it.
 pub fn before_handoff(text: &str) -> &str {
-    text.split_once(&format!("\n{TITLE} ")).map_or(text, |(before, _)| before)
+    text.split_once(&format!("\n{} ", title().english())).map_or(text, |(before, _)| before)
 }
 
 /// As many of the items as fit in `bytes`, and a count of the rest.
@@ -85,9 +96,9 @@ fn section(title: &str, bytes: usize, items: impl IntoIterator<Item = String>) -
         list.push_str(&format!("- {kept}{}\n", if kept.len() < line.len() { "…" } else { "" }));
     }
     match (items.count(), list.is_empty()) {
-        (0, true) => format!("\n## {title}\n\nNone.\n"),
+        (0, true) => format!("\n## {title}\n\n{}\n", tr!("None.")),
         (0, false) => format!("\n## {title}\n\n```\n{list}```\n"),
-        (more, _) => format!("\n## {title}\n\n```\n{list}- and {more} more\n```\n"),
+        (more, _) => format!("\n## {title}\n\n```\n{list}- {}\n```\n", tr!("and %{more} more", more)),
     }
 }
 
@@ -115,13 +126,21 @@ fn finished_steps(state: &State) -> impl Iterator<Item = String> {
 fn evidence(state: &State) -> impl Iterator<Item = String> {
     let tree = state.tree.as_ref();
     let claim = state.proof.claim.iter().map(move |claim| {
-        format!("The agent said “{claim}” ({})", state.proof.support_for_claim(tree).label())
+        tr!(
+            "The agent said “%{claim}” (%{support_for_claim})",
+            claim,
+            support_for_claim = state.proof.support_for_claim(tree).label()
+        )
     });
     let seen = state.proof.results.iter().rev().map(move |seen| {
         let failure = if seen.has_passed { None } else { state.ledger.current_of(&seen.check) };
         let why = failure
             .map(|failure| {
-                format!(": {}: {}", one_line(&failure.subject(), 80), failure.latest().failure.headline)
+                format!(
+                    ": {}: {}",
+                    one_line(&failure.subject().to_string(), 80),
+                    failure.latest().failure.headline
+                )
             })
             .unwrap_or_default();
         format!("{} ({}){why}", seen.describe(), seen.support(tree).label())
@@ -138,10 +157,11 @@ fn ruled_out(state: &State) -> impl Iterator<Item = String> {
                 .as_ref()
                 .map(|theory| format!("“{}” ", one_line(theory, 100)))
                 .unwrap_or_default();
-            format!(
-                "{theory}{}; {} still failed",
-                one_line(&attempt.edit_in_brief, 90),
-                one_line(&hypothesis.subject(), 60)
+            tr!(
+                "%{theory}%{edit_in_brief}; %{subject} still failed",
+                theory,
+                edit_in_brief = one_line(&attempt.edit_in_brief, 90),
+                subject = one_line(&hypothesis.subject().to_string(), 60)
             )
         })
     })
@@ -149,11 +169,18 @@ fn ruled_out(state: &State) -> impl Iterator<Item = String> {
 
 fn environment(state: &State) -> impl Iterator<Item = String> {
     let history = &state.history;
-    let branch = state.branch.as_ref().map(|branch| format!(", branch {branch}")).unwrap_or_default();
-    let head =
-        history.head.as_ref().map(|head| format!(", commit {}", one_line(head, 13))).unwrap_or_default();
+    let branch = state.branch.as_ref().map(|branch| tr!(", branch %{branch}", branch)).unwrap_or_default();
+    let head = history
+        .head
+        .as_ref()
+        .map(|head| tr!(", commit %{head}", head = one_line(head, 13)))
+        .unwrap_or_default();
     let rollback = history.rollback.iter().map(|rollback| {
-        format!("Rolled back to {}: {}", rollback.target, plural(rollback.files().count() as u64, "file"))
+        tr!(
+            "Rolled back to %{target}: %{files}",
+            target = rollback.target,
+            files = plural!(rollback.files().count(), "file")
+        )
     });
     let tools = history.tools.iter().filter(|(name, _)| is_known_tool(name)).map(|(name, version)| {
         one_line(&if version.contains(name) { version.clone() } else { format!("{name}: {version}") }, 60)
@@ -184,16 +211,22 @@ fn risks(state: &State) -> impl Iterator<Item = String> {
         state.history.side_effects.iter().rev().filter(move |past| listed.insert(&past.effect.command));
     let effects = latest.map(|past| {
         let fate = if matches!(past.fate, Fate::Succeeded(_)) {
-            "has already succeeded"
+            tr!("has already succeeded")
         } else {
-            "may have taken effect"
+            tr!("may have taken effect")
         };
-        format!("`{}` {fate}; do not repeat it unasked", one_line(&past.effect.command, 80))
+        tr!(
+            "`%{command}` %{fate}; do not repeat it unasked",
+            command = one_line(&past.effect.command, 80),
+            fate
+        )
     });
     let left = state
         .ending
         .iter()
         .flat_map(|ending| &ending.left_running)
-        .map(|process| format!("Left running: {process}"));
-    effects.chain(left).chain(state.warnings_to_pass_on().map(|warning| one_line(&warning.message, 200)))
+        .map(|process| tr!("Left running: %{process}", process));
+    effects
+        .chain(left)
+        .chain(state.warnings_to_pass_on().map(|warning| one_line(&warning.message.to_string(), 200)))
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::side_effects::SideEffects;
 use crate::facts::{Action, Author, Call, Change, CheckKind, Conversation, Entry, Phase, Record, Rollback};
+use crate::text::Message;
 
 const KEPT_KEYS: usize = 1_000;
 
@@ -35,7 +36,7 @@ pub struct History {
     /// The latest rollback, until the agent has made a call since.
     pub rollback: Option<Rollback>,
     pub is_rolling_back: bool,
-    pub findings: Vec<String>,
+    pub findings: Vec<Message>,
     /// The paths that the agent has changed since a test last passed.
     pub untested: BTreeSet<String>,
     /// The keys of the calls since the agent's last change.

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::evidence::{first_sentence, is_debugging, reworks};
 use crate::facts::{Change, Check, Correction, Failure, LedgerPosition, push_bounded};
+use crate::text::{Message, list_first};
 
 const MAX_HYPOTHESES: usize = 200;
 const KEPT_ATTEMPTS: usize = 25;
@@ -59,9 +60,9 @@ pub struct Attempt {
 impl HypothesisStanding {
     pub fn label(self) -> &'static str {
         match self {
-            Self::Open => "open",
-            Self::RuledOut => "ruled out",
-            Self::Solved => "solved",
+            Self::Open => tr!("open"),
+            Self::RuledOut => tr!("ruled out"),
+            Self::Solved => tr!("solved"),
         }
     }
 }
@@ -86,11 +87,10 @@ impl Hypothesis {
     }
 
     /// The failing tests, or else the command.
-    pub fn subject(&self) -> String {
+    pub fn subject(&self) -> Message {
         match self.latest().failure.tests.as_slice() {
-            [] => format!("`{}`", self.check.label),
-            [test] => test.clone(),
-            [test, others @ ..] => format!("{test} and {} more", others.len()),
+            [] => format!("`{}`", self.check.label).into(),
+            tests => list_first(tests, 1),
         }
     }
 
@@ -125,7 +125,7 @@ impl Attempt {
 }
 
 fn in_brief(edits: &[Change]) -> String {
-    let Some(edit) = edits.last() else { return "with no edit".to_owned() };
+    let Some(edit) = edits.last() else { return "-".to_owned() };
     let written = edit
         .hunks
         .iter()

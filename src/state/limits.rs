@@ -2,7 +2,7 @@
 
 use super::State;
 use crate::facts::{Allowance, Cause, Counter, Reason};
-use crate::text::capitalized;
+use crate::text::{Message, sentences};
 
 /// With one more try, the next failure would pause the run again.
 const FEWEST_MORE_TRIES: u64 = 2;
@@ -33,12 +33,12 @@ impl LimitKind {
     }
 
     /// The start of a reason, such as "Steps 8/8".
-    pub fn heading(self, counter: Counter, used: u64, allowed: u64) -> String {
+    pub fn heading(self, counter: Counter, used: u64, allowed: u64) -> Message {
         let name = match self {
-            Self::Limit => capitalized(counter.label()),
-            Self::Ceiling => format!("Ceiling on {}", counter.label()),
+            Self::Limit => counter.label().capitalized(),
+            Self::Ceiling => msg!("Ceiling on %{counter}", counter = counter.label()),
         };
-        format!("{name} {}/{}", counter.format(used), counter.format(allowed))
+        sentences([name, format!("{}/{}", counter.format(used), counter.format(allowed)).into()])
     }
 }
 
@@ -69,7 +69,7 @@ impl std::fmt::Display for Raise {
         let (name, from) = (counter.label(), counter.format(from));
         let to = to.map_or(tr!("no limit").to_owned(), |to| counter.format(to));
         if self.is_ceiling {
-            write!(formatter, "the ceiling on {name} {from} → {to}")
+            write!(formatter, "{}", tr!("the ceiling on %{name} %{from} → %{to}", name, from, to))
         } else {
             write!(formatter, "{name} {from} → {to}")
         }
@@ -79,11 +79,13 @@ impl std::fmt::Display for Raise {
 /// All that continuing raises, for a person to read.
 pub fn raises_in_words(state: &State, reasons: &[Reason], allowance: Allowance) -> Vec<String> {
     let until_reset = reasons.iter().filter_map(|reason| match (reason.cause, reason.raise_to?) {
-        (Cause::Daily(counter), to) => {
-            Some(format!("today's cap on {} to {}", counter.label(), counter.format(to)))
-        }
+        (Cause::Daily(counter), to) => Some(tr!(
+            "today's cap on %{counter} to %{to}",
+            counter = counter.label(),
+            to = counter.format(to)
+        )),
         (Cause::Quota(window), to) => {
-            Some(format!("the {} level to {}", window.label(), Counter::Quota.format(to)))
+            Some(tr!("the %{window} level to %{to}", window = window.label(), to = Counter::Quota.format(to)))
         }
         _ => None,
     });

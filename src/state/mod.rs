@@ -34,7 +34,7 @@ use crate::facts::{
     Enforcement, Folder, Item, Launch, Limits, Pause, Reason, Relevance, ScopePath, Signal, TreeId, Usage,
     Wait, WarningKind, is_lockfile, push_bounded,
 };
-use crate::text::{path_text, plural};
+use crate::text::{Message, path_text};
 
 pub use self::checkpoint::fill as fill_checkpoint;
 pub use self::files::ChangedFiles;
@@ -46,7 +46,7 @@ pub use self::proof::{CheckResult, Support};
 pub use self::quota::WindowStatus;
 pub use self::side_effects::Fate;
 pub use self::spending::{Period, Spending};
-pub use self::stored::{LOSS, Status, StoredRun};
+pub use self::stored::{Status, StoredRun, loss};
 pub use self::timeline::{CallRecord, CheckOutcome, TimelineItem};
 
 const KEPT_WARNINGS: usize = 100;
@@ -54,7 +54,7 @@ const KEPT_WARNINGS: usize = 100;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Warning {
     pub kind: WarningKind,
-    pub message: String,
+    pub message: Message,
     /// The task and the step in which the warning was given.
     pub task: u32,
     pub step: u64,
@@ -329,8 +329,10 @@ impl State {
     /// Adds a warning that the journal itself has damaged lines.
     pub fn note_damage(&mut self, lines: u64) {
         self.warnings.retain(|warning| warning.kind != WarningKind::Journal);
-        let message =
-            format!("The journal has {}, so these figures may be too low.", plural(lines, "damaged line"));
+        let message = msg!(
+            "The journal has %{lines}, so these figures may be too low.",
+            lines = plural!(lines, "damaged line")
+        );
         self.add_warning(WarningKind::Journal, message);
     }
 
@@ -344,7 +346,7 @@ impl State {
         self.warnings.iter().rev().filter(kept)
     }
 
-    fn add_warning(&mut self, kind: WarningKind, message: String) {
+    fn add_warning(&mut self, kind: WarningKind, message: Message) {
         let warning = Warning { kind, message, task: self.task.number, step: self.total(Counter::Steps) };
         push_bounded(&mut self.warnings, warning, KEPT_WARNINGS);
     }

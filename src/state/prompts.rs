@@ -6,7 +6,7 @@ use super::ledger::Complaint;
 use super::task::Task;
 use super::{ChangedFiles, CheckResult, State, TimelineItem};
 use crate::facts::{Action, Author, Change, Counter, Intent, Record, Reversal, ThreadId, push_bounded};
-use crate::text::{list_first, one_line, plural, sentences};
+use crate::text::{Message, list_first, one_line, sentences};
 
 const KEPT_PROMPTS: usize = 500;
 const SUMMARY_CHARS: usize = 300;
@@ -102,7 +102,7 @@ pub struct TaskSummary {
     pub steps: u64,
     pub files: u64,
     /// The first few.
-    pub file_names: String,
+    pub file_names: Message,
     /// Added and removed.
     pub lines: (u64, u64),
     pub last_check: Option<CheckResult>,
@@ -115,29 +115,35 @@ pub struct TaskSummary {
 
 impl TaskSummary {
     /// What we saw of the task's result, in a few sentences.
-    pub fn result(&self) -> String {
-        let (files, names, (added, removed)) = (plural(self.files, "file"), &self.file_names, self.lines);
+    pub fn result(&self) -> Message {
+        let (files, names, (added, removed)) = (plural!(self.files, "file"), &self.file_names, self.lines);
         let changes = match self.reversal {
-            _ if self.files == 0 => "No file changed.".to_owned(),
-            Reversal::None => format!("Changed {files} (+{added} -{removed}): {names}."),
-            Reversal::Partial => format!("Changed {files}, and some of that was rolled back: {names}."),
-            Reversal::Whole => format!("Changed {files}, and all of that was rolled back: {names}."),
+            _ if self.files == 0 => msg!("No file changed."),
+            Reversal::None => {
+                msg!("Changed %{files} (+%{added} -%{removed}): %{names}.", files, added, removed, names)
+            }
+            Reversal::Partial => {
+                msg!("Changed %{files}, and some of that was rolled back: %{names}.", files, names)
+            }
+            Reversal::Whole => {
+                msg!("Changed %{files}, and all of that was rolled back: %{names}.", files, names)
+            }
         };
         let check = match &self.last_check {
             // The check says nothing about the files that are left.
-            _ if self.reversal == Reversal::Whole => String::new(),
+            _ if self.reversal == Reversal::Whole => Message::default(),
             Some(check) if self.is_check_stale => {
-                format!("{}, but files changed after that.", check.result())
+                msg!("%{result}, but files changed after that.", result = check.result())
             }
-            Some(check) => format!("{}.", check.result()),
-            None if self.files > 0 => "No check ran.".to_owned(),
-            None => String::new(),
+            Some(check) => msg!("%{clause}.", clause = check.result()),
+            None if self.files > 0 => msg!("No check ran."),
+            None => Message::default(),
         };
         let complaints = match self.complaints {
-            0 => String::new(),
-            count => format!("You said {} that it was wrong.", plural(count as u64, "time")),
+            0 => Message::default(),
+            count => msg!("You said %{times} that it was wrong.", times = plural!(count, "time")),
         };
-        sentences([changes, check, complaints]).to_string()
+        sentences([changes, check, complaints])
     }
 }
 
@@ -262,7 +268,7 @@ impl State {
         self.task =
             Task { number, goal, first_prompt, first_step: self.total(Counter::Steps), ..Task::default() };
         self.history.start_task();
-        self.timeline.push(TimelineItem::Mark(format!("task {number}")));
+        self.timeline.push(TimelineItem::Mark(msg!("task %{number}", number)));
     }
 
     /// Notes how much of each task a rollback leaves reverted.

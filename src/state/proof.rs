@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::evidence::{is_about_all_tests, is_document};
 use crate::facts::{Change, Check, CheckKind, Place, TreeId, push_bounded};
-use crate::text::plural;
+use crate::text::Message;
 
 const KEPT_RESULTS: usize = 25;
 
@@ -22,9 +22,9 @@ pub enum Support {
 impl Support {
     pub fn label(self) -> &'static str {
         match self {
-            Self::Verified => "verified",
-            Self::Stale => "stale",
-            Self::Claimed => "only claimed",
+            Self::Verified => tr!("verified"),
+            Self::Stale => tr!("stale"),
+            Self::Claimed => tr!("only claimed"),
         }
     }
 }
@@ -52,24 +52,31 @@ impl CheckResult {
     }
 
     /// "`pytest` passed (4 tests)".
-    pub fn result(&self) -> String {
+    pub fn result(&self) -> Message {
         let check = &self.check.label;
         match (self.has_passed, self.tests) {
-            (true, Some(tests)) => format!("`{check}` passed ({})", plural(tests.into(), "test")),
-            (true, None) => format!("`{check}` passed"),
-            (false, _) => format!("`{check}` failed"),
+            (true, Some(tests)) => {
+                msg!("`%{check}` passed (%{tests})", check, tests = plural!(tests, "test"))
+            }
+            (true, None) => msg!("`%{check}` passed", check),
+            (false, _) => msg!("`%{check}` failed", check),
         }
     }
 
     /// "`pytest` passed at step 5 (4 tests)".
-    pub fn describe(&self) -> String {
+    pub fn describe(&self) -> Message {
         let (check, step) = (&self.check.label, self.step);
         match (self.has_passed, self.tests) {
             (true, Some(tests)) => {
-                format!("`{check}` passed at step {step} ({})", plural(tests.into(), "test"))
+                msg!(
+                    "`%{check}` passed at step %{step} (%{tests})",
+                    check,
+                    step,
+                    tests = plural!(tests, "test")
+                )
             }
-            (true, None) => format!("`{check}` passed at step {step}"),
-            (false, _) => format!("`{check}` failed at step {step}"),
+            (true, None) => msg!("`%{check}` passed at step %{step}", check, step),
+            (false, _) => msg!("`%{check}` failed at step %{step}", check, step),
         }
     }
 }

@@ -7,7 +7,10 @@ use crate::facts::{Entry, Record};
 use crate::journal::{Reader, RunDir};
 use crate::text::Message;
 
-pub const LOSS: &str = "Its host died before the run ended.";
+/// What is said of a lost run.
+pub fn loss() -> Message {
+    msg!("supervise was killed before the run ended.")
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -58,7 +61,10 @@ impl StoredRun {
     pub fn open(dir: RunDir) -> Result<Self> {
         let mut reader = Reader::open(&dir.journal())?;
         let Some(Entry { at, record: Record::RunStarted(launch), .. }) = reader.next_entry()? else {
-            bail!("the journal {} does not begin with the start of a run", dir.journal().display());
+            bail!(tr!(
+                "the journal %{journal} does not begin with the start of a run",
+                journal = dir.journal().display()
+            ));
         };
         let mut run = Self { dir, state: State::new(*launch, at), status: Status::Running, reader };
         run.refresh()?;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::ChangedFiles;
 use crate::evidence::{belongs_to_tests, defines_a_test, is_document};
 use crate::facts::{Change, Counter, PlanItem, Reversal, TreeId, Weakening, push_bounded};
+use crate::text::Message;
 
 const KEPT_TEST_EDITS: usize = 100;
 
@@ -35,7 +36,7 @@ pub struct Task {
     /// The changed files that are outside the write scope.
     pub out_of_scope: BTreeSet<String>,
     /// What was last learned, unless a decision or a repeated failure has come since.
-    pub new_evidence: Option<String>,
+    pub new_evidence: Option<Message>,
     pub plan: Vec<PlanItem>,
     /// The other problems that the agent says that it has noticed.
     pub issues: Vec<String>,
@@ -47,7 +48,7 @@ pub struct Task {
     /// The latest step at which a check did better than before, or passed on changed code.
     pub improved_at: Option<u64>,
     /// The latest event that a person should see and need not act on, with its step.
-    pub notice: Option<(u64, String)>,
+    pub notice: Option<(u64, Message)>,
     /// The latest run of `done_when`, unless the agent has made a call since.
     pub done_check: Option<DoneCheck>,
 }
@@ -73,7 +74,7 @@ impl Task {
     }
 
     /// "test_a was skipped", for each failing test that the agent has weakened.
-    pub fn weakenings(&self) -> impl Iterator<Item = String> {
+    pub fn weakenings(&self) -> impl Iterator<Item = Message> {
         self.weakened.iter().map(Weakening::describe)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::facts::{Action, Call, CallId, Decision, Waste, push_bounded};
-use crate::text::one_line;
+use crate::text::{Message, one_line};
 
 const KEPT_ITEMS: usize = 2_000;
 const RECENT_ITEMS: usize = 30;
@@ -17,7 +17,7 @@ pub enum TimelineItem {
     Prompt(String),
     /// The answer to the pause with this number.
     Decided(u32, Decision),
-    Mark(String),
+    Mark(Message),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -61,14 +61,14 @@ impl CallRecord {
     /// The outcome of the call, in a word or two.
     pub fn outcome(&self) -> &'static str {
         match (self.finding, self.waste, self.succeeded) {
-            (Some(CheckOutcome::Failed { retries: 0 }), None, _) => "failed",
-            (Some(CheckOutcome::Failed { retries: 1.. }), ..) => "failed again",
-            (_, Some(Waste::RepeatedSearch | Waste::RepeatedTest), _) => "repeat",
-            (_, Some(Waste::InvalidAttempt), Some(true)) if self.call.action == Action::Edit => "undone",
-            (_, Some(Waste::InvalidAttempt), _) => "invalid",
-            (_, Some(Waste::UnrelatedChange), _) => "unrelated",
-            (Some(CheckOutcome::Passed), ..) => "passed",
-            (None, None, Some(false)) if self.call.action != Action::Read => "error",
+            (Some(CheckOutcome::Failed { retries: 0 }), None, _) => tr!("failed"),
+            (Some(CheckOutcome::Failed { retries: 1.. }), ..) => tr!("failed again"),
+            (_, Some(Waste::RepeatedSearch | Waste::RepeatedTest), _) => tr!("repeat"),
+            (_, Some(Waste::InvalidAttempt), Some(true)) if self.call.action == Action::Edit => tr!("undone"),
+            (_, Some(Waste::InvalidAttempt), _) => tr!("invalid"),
+            (_, Some(Waste::UnrelatedChange), _) => tr!("unrelated"),
+            (Some(CheckOutcome::Passed), ..) => tr!("passed"),
+            (None, None, Some(false)) if self.call.action != Action::Read => tr!("error"),
             (None, None, _) => "",
         }
     }
@@ -85,7 +85,7 @@ impl Timeline {
             }
             _ => None,
         });
-        repeated.map(|call| one_line(&call.description(), 100)).collect()
+        repeated.map(|call| one_line(&call.description().english(), 100)).collect()
     }
 
     /// Whether the earliest items have been dropped.

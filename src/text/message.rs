@@ -9,7 +9,7 @@ use std::fmt;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Language, translate};
+use super::{Language, MESSAGE_BYTES, plain_text, redact_and_clip, translate};
 
 /// A text in the reader's language: a `&'static str` if it has no values, and otherwise a `String`.
 macro_rules! tr {
@@ -73,6 +73,10 @@ pub enum Message {
         #[serde(default, rename = "with", skip_serializing_if = "BTreeMap::is_empty")]
         values: BTreeMap<Cow<'static, str>, Message>,
     },
+    /// The message with a capital first letter, in a language that has capitals.
+    Capitalized {
+        capitalized: Box<Message>,
+    },
     List {
         separator: Separator,
         items: Vec<Message>,
@@ -135,6 +139,22 @@ impl Message {
         Language::English.write(|| self.to_string())
     }
 
+    pub fn capitalized(self) -> Self {
+        Self::Capitalized { capitalized: Box::new(self) }
+    }
+
+    /// Makes the parts that came from outside safe to store: plain, without secrets, and short.
+    pub fn redacted(&self) -> Self {
+        // The spaces at a part's ends may be what sets it apart from its neighbour.
+        self.map_text(&|text| {
+            if text.trim().is_empty() {
+                plain_text(text).into_owned()
+            } else {
+                redact_and_clip(text, MESSAGE_BYTES)
+            }
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Text(text) if text.is_empty())
     }
@@ -143,6 +163,7 @@ impl Message {
     pub fn map_text(&self, change: &impl Fn(&str) -> String) -> Self {
         match self {
             Self::Text(text) => Self::Text(change(text)),
+            Self::Capitalized { capitalized } => capitalized.map_text(change).capitalized(),
             Self::Template { english, values } => Self::Template {
                 english: english.clone(),
                 values: values.iter().map(|(name, value)| (name.clone(), value.map_text(change))).collect(),
@@ -165,6 +186,11 @@ impl fmt::Display for Message {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Text(text) => formatter.write_str(text),
+            Self::Capitalized { capitalized } => {
+                let text = capitalized.to_string();
+                let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+                write!(formatter, "{}{rest}", first.to_uppercase())
+            }
             Self::Template { english, values } => {
                 let names: Vec<&str> = values.keys().map(AsRef::as_ref).collect();
                 let values: Vec<String> = values.values().map(Self::to_string).collect();
@@ -180,6 +206,29 @@ impl fmt::Display for Message {
                 })
             }
         }
+    }
+}
+
+/// Tests read a message in English.
+#[cfg(test)]
+impl Message {
+    pub fn contains(&self, part: &str) -> bool {
+        self.english().contains(part)
+    }
+
+    pub fn starts_with(&self, start: &str) -> bool {
+        self.english().starts_with(start)
+    }
+
+    pub fn ends_with(&self, end: &str) -> bool {
+        self.english().ends_with(end)
+    }
+}
+
+#[cfg(test)]
+impl PartialEq<&str> for Message {
+    fn eq(&self, english: &&str) -> bool {
+        self.english() == *english
     }
 }
 

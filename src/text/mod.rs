@@ -29,10 +29,10 @@ pub use columns::{pad, pad_start, widest, wrapping};
 pub use decode::{decode, decoder, try_decode};
 pub use hash::short_hash;
 pub use language::{Language, translate};
-pub use message::{Message, ToMessage, sentences};
+pub use message::{Message, Separator, ToMessage, sentences};
 pub use plain::{is_direction_mark, is_unsafe, plain_line, plain_text, push_words};
 #[cfg(test)]
 pub use secrets::secrets_in_env_file;
 pub use secrets::{learn_env_file, learn_variables, mask_secrets, masked_command};
-pub use time::{day_of, moment, timestamp};
-pub use words::{capitalized, is_among, list_first, plural, starts_with_any};
+pub use time::{day_name, day_of, moment, timestamp, weekday_name};
+pub use words::{is_among, list_first, starts_with_any};

@@ -6,11 +6,43 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
+use super::{Message, sentences};
+
 /// "15:04" on the day of `now`, and otherwise "Tue 5 Jan 15:04". Both are in milliseconds since the epoch.
-pub fn moment(at: u64, now: u64, zone: &TimeZone) -> String {
+pub fn moment(at: u64, now: u64, zone: &TimeZone) -> Message {
     let [at, now] =
         [at, now].map(|milliseconds| zone.to_datetime(timestamp(milliseconds).unwrap_or_default()));
-    at.strftime(if at.date() == now.date() { "%H:%M" } else { "%a %-d %b %H:%M" }).to_string()
+    let time = at.strftime("%H:%M").to_string();
+    if at.date() == now.date() { time.into() } else { sentences([day_name(at.date()), time.into()]) }
+}
+
+/// "Tue 5 Jan".
+pub fn day_name(date: Date) -> Message {
+    let mut months = [
+        msg!("Jan"),
+        msg!("Feb"),
+        msg!("Mar"),
+        msg!("Apr"),
+        msg!("May"),
+        msg!("Jun"),
+        msg!("Jul"),
+        msg!("Aug"),
+        msg!("Sep"),
+        msg!("Oct"),
+        msg!("Nov"),
+        msg!("Dec"),
+    ]
+    .into_iter();
+    let month = months.nth(date.month() as usize - 1).unwrap_or_default();
+    msg!("%{weekday} %{day} %{month}", weekday = weekday_name(date), day = i32::from(date.day()), month)
+}
+
+/// "Tue".
+pub fn weekday_name(date: Date) -> Message {
+    let mut days =
+        [msg!("Mon"), msg!("Tue"), msg!("Wed"), msg!("Thu"), msg!("Fri"), msg!("Sat"), msg!("Sun")]
+            .into_iter();
+    days.nth(date.weekday().to_monday_zero_offset() as usize).unwrap_or_default()
 }
 
 /// The local day that holds `now`, from its first millisecond to the first of the next day.

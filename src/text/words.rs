@@ -1,28 +1,21 @@
 //! Small pieces of the sentences that people and agents read.
 
-/// "1 file", "2 files".
-pub fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
+use super::{Message, Separator, ToMessage};
 
 /// The first few items, and how many more there are.
-pub fn list_first<T: ToString>(items: impl IntoIterator<Item = T>, shown: usize) -> String {
+pub fn list_first<T: ToMessage>(items: impl IntoIterator<Item = T>, shown: usize) -> Message {
     let mut items = items.into_iter();
-    let first: Vec<String> = items.by_ref().take(shown).map(|item| item.to_string()).collect();
+    let first: Vec<Message> = items.by_ref().take(shown).map(|item| item.to_message()).collect();
     // A comma would not show where such an item ends.
-    let has_clauses = first.iter().any(|item| item.contains(", ") || item.contains(". "));
-    let first = first.join(if has_clauses { "; " } else { ", " });
+    let has_clauses =
+        first.iter().map(Message::english).any(|item| item.contains(", ") || item.contains(". "));
+    let first = if has_clauses { Separator::Semicolon } else { Separator::Comma }.join(first);
     // `count` would build every item, and a list of files has many.
     let (least, most) = items.size_hint();
     match if most == Some(least) { least } else { items.count() } {
         0 => first,
-        more => format!("{first} and {more} more"),
+        more => msg!("%{first} and %{more} more", first, more),
     }
-}
-
-pub fn capitalized(text: &str) -> String {
-    let mut characters = text.chars();
-    characters.next().map(|first| first.to_uppercase().chain(characters).collect()).unwrap_or_default()
 }
 
 /// Whether `word` is in a list that is written with spaces between its entries.
@@ -40,9 +33,9 @@ mod tests {
 
     #[test]
     fn items_with_clauses_are_set_apart_by_semicolons() {
-        assert_eq!(list_first(["a.py", "b.py", "c.py"], 2), "a.py, b.py and 1 more");
+        assert_eq!(list_first(["a.py", "b.py", "c.py"], 2).english(), "a.py, b.py and 1 more");
         assert_eq!(
-            list_first(["a decision", "It is full. Make room"], 2),
+            list_first(["a decision", "It is full. Make room"], 2).english(),
             "a decision; It is full. Make room"
         );
     }

@@ -15,7 +15,7 @@ use crate::facts::{Activity, Counter, Enforcement, WarningKind};
 use crate::report::Gauge;
 use crate::report::clock::short_moment;
 use crate::state::Warning;
-use crate::text::{pad, plural};
+use crate::text::pad;
 
 /// For this many steps, a new warning has priority over a recurring failure.
 const WARNING_PRIORITY_STEPS: u64 = 5;
@@ -59,7 +59,7 @@ pub fn header(scene: &Scene, has_sidebar: bool, width: usize) -> Line<'static> {
 /// The goal, after the task's number if there have been several.
 fn task_title(scene: &Scene) -> String {
     let (number, goal) = (scene.state.task.number, scene.state.task.goal.as_deref().unwrap_or_default());
-    if number > 1 { format!("Task {number}: {goal}") } else { goal.to_owned() }
+    if number > 1 { tr!("Task %{number}: %{goal}", number, goal) } else { goal.to_owned() }
 }
 
 /// The main gauges, and any other that is near its limit. Those furthest from a limit are dropped to fit.
@@ -103,8 +103,8 @@ pub fn footer(scene: &Scene, dashboard: &Dashboard, has_sidebar: bool, width: us
         }
         (Some(question), ..) => {
             let text = match question {
-                Question::Release => "End this run, and leave the agent running with no budget?",
-                _ => "Stop the agent and all that it started? Files are kept.",
+                Question::Release => tr!("End this run, and leave the agent running with no budget?"),
+                _ => tr!("Stop the agent and all that it started? Files are kept."),
             };
             return Line::styled(pad(format!(" {text}  {}", tr!("y yes  n no")), width), theme.paused);
         }
@@ -131,17 +131,29 @@ pub fn footer(scene: &Scene, dashboard: &Dashboard, has_sidebar: bool, width: us
             return keys(&[
                 scroll,
                 back,
-                ("", &format!("{scrolled} of {} lines up", dashboard.screen.history())),
+                (
+                    "",
+                    &tr!(
+                        "%{scrolled} of %{history} lines up",
+                        scrolled,
+                        history = dashboard.screen.history()
+                    ),
+                ),
             ]);
         }
         (None, None, _, Some(_)) => {
-            (format!("Paused. Press {menu_key} and then p to return to the form."), theme.warn)
+            (tr!("Paused. Press %{menu_key} and then p to return to the form.", menu_key), theme.warn)
         }
-        _ if scrolled > 0 => (format!("Scrolled back {scrolled} lines. Any key returns."), Style::new()),
+        _ if scrolled > 0 => {
+            (tr!("Scrolled back %{scrolled} lines. Any key returns.", scrolled), Style::new())
+        }
         _ => match (state.wait(), status_message(scene)) {
             (Some(wait), _) => {
                 let until = short_moment(wait.until, scene.now);
-                (format!("Waits for the reset at {until}; {menu_key} p shows the form"), Style::new())
+                (
+                    tr!("Waits for the reset at %{until}; %{menu_key} p shows the form", until, menu_key),
+                    Style::new(),
+                )
             }
             (None, status) => {
                 yields_to_quota = true;
@@ -161,8 +173,8 @@ pub fn footer(scene: &Scene, dashboard: &Dashboard, has_sidebar: bool, width: us
 fn hold_warning(scene: &Scene) -> Vec<Span<'static>> {
     let text = match scene.state.enforcement {
         Enforcement::Gate => return Vec::new(),
-        Enforcement::Interrupt | Enforcement::Freeze => "may pause late",
-        Enforcement::Watch => "cannot be paused",
+        Enforcement::Interrupt | Enforcement::Freeze => tr!("may pause late"),
+        Enforcement::Watch => tr!("cannot be paused"),
     };
     vec![Span::styled(text, scene.theme.warn), Span::raw("  ")]
 }
@@ -186,14 +198,14 @@ fn footer_end(scene: &Scene, room: usize, must_show_quota: bool) -> Vec<Span<'st
 fn status_message(scene: &Scene) -> Option<String> {
     let state = scene.state;
     if state.asking.is_some() {
-        return Some("Pausing. The agent first says where it stands…".to_owned());
+        return Some(tr!("Pausing. The agent first says where it stands…").to_owned());
     }
     if let Some(command) = &state.verifying {
-        return Some(format!("Checking the work with `{command}`…"));
+        return Some(tr!("Checking the work with `%{command}`…", command));
     }
     if let count @ COMPLAINTS_BEFORE_OFFER.. = state.task.complaints_in_a_row {
         let menu_key = menu_key_name(scene.menu_key);
-        return Some(format!("Wrong {count} times. To replan or roll back: {menu_key} p"));
+        return Some(tr!("Wrong %{count} times. To replan or roll back: %{menu_key} p", count, menu_key));
     }
     let is_current =
         |it: &&Warning| (it.task == state.task.number || it.task == 0) && it.kind != WarningKind::Complaints;
@@ -201,16 +213,20 @@ fn status_message(scene: &Scene) -> Option<String> {
     if let Some(warning) = warning
         && state.total(Counter::Steps) < warning.step + WARNING_PRIORITY_STEPS
     {
-        return Some(warning.message.clone());
+        return Some(warning.message.to_string());
     }
     if let Some((step, notice)) = &state.task.notice
         && state.total(Counter::Steps) < step + WARNING_PRIORITY_STEPS
     {
-        return Some(notice.clone());
+        return Some(notice.to_string());
     }
     let recurring = state.ledger.current().filter(|hypothesis| hypothesis.retries > 0);
     let recurring = recurring.map(|hypothesis| {
-        format!("{} came back {}", hypothesis.subject(), plural(hypothesis.retries, "time"))
+        tr!(
+            "%{subject} came back %{times}",
+            subject = hypothesis.subject(),
+            times = plural!(hypothesis.retries, "time")
+        )
     });
-    recurring.or_else(|| Some(warning?.message.clone()))
+    recurring.or_else(|| Some(warning?.message.to_string()))
 }

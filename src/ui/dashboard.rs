@@ -268,7 +268,8 @@ impl Dashboard {
             }
             Command::Sidebar if Layout::of(self.area, true).sidebar.is_empty() => {
                 self.notice = Some(
-                    "The terminal is too narrow for the sidebar. Keys 1 to 4 show its panels.".to_owned(),
+                    tr!("The terminal is too narrow for the sidebar. Keys 1 to 4 show its panels.")
+                        .to_owned(),
                 );
             }
             Command::Sidebar => {
@@ -277,18 +278,19 @@ impl Dashboard {
             }
             Command::Detach => return vec![UiAction::Detach],
             Command::Scrollback if self.screen.modes().is_alternate_screen() => {
-                self.notice =
-                    Some("The agent keeps its own history: scroll it with the wheel or its keys.".to_owned());
+                self.notice = Some(
+                    tr!("The agent keeps its own history: scroll it with the wheel or its keys.").to_owned(),
+                );
             }
             Command::Scrollback => return self.move_to(Focus::Scrollback),
             Command::Zoom if matches!(self.focus, Focus::Panel(_)) => self.is_zoomed = !self.is_zoomed,
-            Command::Zoom => self.notice = Some("Choose a panel to zoom first, with 1 to 4.".to_owned()),
+            Command::Zoom => self.notice = Some(tr!("Choose a panel to zoom first, with 1 to 4.").to_owned()),
             Command::Mouse => {
                 self.preferences.mouse = !self.preferences.mouse;
                 let notice = if self.preferences.mouse {
-                    "The mouse now goes to the dashboard and the agent."
+                    tr!("The mouse now goes to the dashboard and the agent.")
                 } else {
-                    "The mouse now goes to your terminal."
+                    tr!("The mouse now goes to your terminal.")
                 };
                 self.notice = Some(notice.to_owned());
             }

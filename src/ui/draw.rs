@@ -77,10 +77,10 @@ fn draw_in_place_of_screen(frame: &mut Frame, scene: &Scene, area: Rect) {
     let launch = &scene.state.launch;
     let agent = &launch.agent;
     let remark = match launch.attached.map(|target| target.pid) {
-        Some(Some(pid)) => format!("Attached to {agent}, process {pid}."),
-        Some(None) => format!("Attached to {agent}, by its log."),
-        None if launch.part_of.is_some() => "This run is a task of a plan.".to_owned(),
-        None => "The agent's own screen is in the terminal that started it.".to_owned(),
+        Some(Some(pid)) => tr!("Attached to %{agent}, process %{pid}.", agent, pid),
+        Some(None) => tr!("Attached to %{agent}, by its log.", agent),
+        None if launch.part_of.is_some() => tr!("This run is a task of a plan.").to_owned(),
+        None => tr!("The agent's own screen is in the terminal that started it.").to_owned(),
     };
     let mut keys = vec![
         ("p", tr!("pause")),

@@ -89,7 +89,7 @@ pub fn show(run: &mut StoredRun, preferences: Preferences, capabilities: Capabil
 }
 
 fn terminal_area() -> Result<Rect> {
-    let (columns, rows) = crossterm::terminal::size().context("cannot read the terminal's size")?;
+    let (columns, rows) = crossterm::terminal::size().context(tr!("cannot read the terminal's size"))?;
     Ok(if columns == 0 || rows == 0 { Rect::new(0, 0, 80, 24) } else { Rect::new(0, 0, columns, rows) })
 }
 
@@ -114,7 +114,7 @@ async fn run_session(
     let (messages, mut host) = match UnixStream::connect(&run.state.launch.socket).await {
         Ok(stream) => stream.into_split(),
         Err(_) if !run.dir.is_alive() || run.refresh().is_ok_and(|()| !run.status.is_live()) => return Ok(()),
-        Err(error) => return Err(error).context("cannot reach the run's host"),
+        Err(error) => return Err(error).context(tr!("cannot reach the run's supervise process")),
     };
     let area = terminal_area()?;
     // If the host has exited, the loop below sees the end of its messages.
@@ -194,10 +194,10 @@ impl DashboardSession<'_> {
             ToViewer::Alert(alert) => {
                 if let Some(text) = &alert {
                     self.forward(&Passthrough::Bell)?;
-                    self.notify(format!(
-                        "supervise paused run {}. {}",
-                        self.run.dir.id,
-                        one_line(text, 160)
+                    self.notify(tr!(
+                        "supervise paused run %{run}. %{text}",
+                        run = self.run.dir.id,
+                        text = one_line(text, 160)
                     ))?;
                 }
                 self.alert = alert;
@@ -237,10 +237,10 @@ impl DashboardSession<'_> {
             && !had_ended
             && !matches!(ending.outcome, Outcome::Stopped | Outcome::Released)
         {
-            self.notify(format!(
-                "supervise ended run {}. Outcome: {}.",
-                self.run.dir.id,
-                ending.outcome.label()
+            self.notify(tr!(
+                "supervise ended run %{run}. Outcome: %{outcome}.",
+                run = self.run.dir.id,
+                outcome = ending.outcome.label()
             ))?;
         }
         Ok(())

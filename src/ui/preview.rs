@@ -8,7 +8,7 @@ use crate::facts::Rollback;
 use crate::journal::RunDir;
 use crate::recovery::{Doubt, Extent, Proposal, RestorePoints, Target, propose};
 use crate::state::State;
-use crate::text::{pad, plural};
+use crate::text::pad;
 use crate::ui::typeset::{fit, hanging};
 
 const MIN_FILE_ROWS: usize = 6;
@@ -77,17 +77,22 @@ impl Preview {
     /// `consequence` says what happens besides the restoring.
     pub fn lines(&self, theme: &Theme, consequence: &str, width: usize, height: usize) -> Vec<Line<'static>> {
         let Some(proposal) = self.proposals.first() else {
-            return vec![Line::raw("Looking at the files…")];
+            return vec![Line::raw(tr!("Looking at the files…"))];
         };
-        let count = plural(proposal.rollback().files().count() as u64, "file");
-        let heading = format!("Go back to {}? This restores {count}. {consequence}", proposal.target);
+        let count = plural!(proposal.rollback().files().count(), "file");
+        let heading = tr!(
+            "Go back to %{target}? This restores %{count}. %{consequence}",
+            target = proposal.target,
+            count,
+            consequence
+        );
         let mut lines = hanging(Span::raw(""), &heading, theme.accent, width, 3);
         let files = proposal.shown_files();
         let doubtful = proposal.has_doubtful_files().then(|| match left_doubtful(proposal) {
-            0 => "The files that may be yours are restored too. Press a to leave them.".to_owned(),
-            left => format!(
-                "Left alone, as they may be yours: {}. Press a to restore them too.",
-                plural(left as u64, "file")
+            0 => tr!("The files that may be yours are restored too. Press a to leave them.").to_owned(),
+            left => tr!(
+                "Left alone, as they may be yours: %{files}. Press a to restore them too.",
+                files = plural!(left, "file")
             ),
         });
         // The files get their rows first, since the person decides on the files. Notes get what is left.
@@ -111,7 +116,7 @@ impl Preview {
         }));
         let below = files.len().saturating_sub(first + room);
         if below > 0 {
-            lines.push(Line::styled(format!("  ↓ {below} more"), theme.text));
+            lines.push(Line::styled(tr!("  ↓ %{below} more", below), theme.text));
         }
         lines.truncate(height);
         lines

@@ -43,12 +43,12 @@ pub fn span(status: WindowStatus, detail: Detail, now: u64, theme: &Theme) -> Sp
     }
     let name = match reading.window {
         Window::FiveHour => "5h",
-        Window::Weekly => "week",
+        Window::Weekly => tr!("week"),
     };
     let mut text =
         format!("{name} {}{}", Counter::Quota.format(reading.used), if is_near { "!" } else { "" });
     for (least_detail, words, at) in
-        [(Detail::Reset, " resets", reading.resets_at), (Detail::RunOut, ", runs out", run_out)]
+        [(Detail::Reset, tr!(" resets"), reading.resets_at), (Detail::RunOut, tr!(", runs out"), run_out)]
     {
         if let Some(at) = at
             && detail >= least_detail

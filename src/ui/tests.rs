@@ -14,7 +14,7 @@ use crate::engine::tests::{Run, failing};
 use crate::facts::{Correction, Counter, Decision, FieldName, Observation, POINT, Window, WindowUse};
 use crate::report::clock::{moment, short_moment};
 use crate::terminal::{Decoder, Emulator, View};
-use crate::text::plain_text;
+use crate::text::{Language, plain_text};
 
 const MINUTE: u64 = 60_000;
 /// In the middle of a month, and at the start of a quarter of an hour, within which no zone's day ends.
@@ -118,16 +118,30 @@ impl Fixture {
 
 #[test]
 fn screens() {
-    insta::assert_snapshot!("running_80x24", Fixture::new(failing_run(&[], 2), (80, 24), false).draw());
-    insta::assert_snapshot!("running_140x40", Fixture::new(failing_run(&[], 2), (140, 40), false).draw());
+    for_each_screen(|suffix, size| {
+        let mut fixture = Fixture::new(failing_run(&[], 2), size, false);
+        insta::assert_snapshot!(format!("running_{suffix}"), fixture.draw());
+        let mut fixture = Fixture::new(failing_run(&[], 3), size, false);
+        insta::assert_snapshot!(format!("form_{suffix}"), fixture.draw());
+        fixture.type_keys("c");
+        insta::assert_snapshot!(format!("continue_{suffix}"), fixture.draw());
+    });
     let mut fixture = Fixture::paused(&[]);
-    insta::assert_snapshot!("form_80x24", fixture.draw());
     fixture.type_keys(
         "rThe transaction theory failed three times. Check how outbox.id is generated before editing again.",
     );
     insta::assert_snapshot!("replan_80x24", fixture.draw());
     fixture.type_keys("\x1c?");
     insta::assert_snapshot!("help_80x24", fixture.draw());
+}
+
+/// Calls `check` in each language and at each size, with a name for the pair.
+pub fn for_each_screen(check: impl Fn(&str, (u16, u16))) {
+    for language in [Language::English, Language::Chinese] {
+        for (columns, rows) in [(80, 24), (160, 48)] {
+            language.write(|| check(&format!("{columns}x{rows}_{}", &language.tag()[..2]), (columns, rows)));
+        }
+    }
 }
 
 /// The screen with its times replaced by letters, since they depend on the local zone.

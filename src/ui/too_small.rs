@@ -19,7 +19,8 @@ pub fn has_room(terminal: Rect, least: Size) -> bool {
 pub fn draw_if_needed(frame: &mut Frame, least: Size, area: Rect) -> bool {
     let is_too_small = !has_room(frame.area(), least);
     if is_too_small {
-        let text = format!("Too small: this needs {}x{}.", least.width, least.height);
+        let text =
+            tr!("Too small: this needs %{width}x%{height}.", width = least.width, height = least.height);
         let lines = wrap(&text, area.width.into(), area.height.into());
         frame.render_widget(Clear, area);
         frame.render_widget(Paragraph::new(lines.into_iter().map(Line::raw).collect::<Vec<_>>()), area);

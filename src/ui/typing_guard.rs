@@ -13,7 +13,7 @@ pub struct TypingGuard {
 impl TypingGuard {
     /// Shown in place of the key hints, so that the person knows why a key was ignored.
     pub fn hint() -> &'static str {
-        "Your keys are ignored until you stop typing."
+        tr!("Your keys are ignored until you stop typing.")
     }
 
     pub fn start(&mut self, now: Instant) {

@@ -207,7 +207,10 @@ impl Capture {
         let is_exempt = self.is_exempt(file);
         let max_bytes = if is_exempt { self.limits.call_bytes } else { self.limits.file_bytes };
         if metadata.len() > max_bytes {
-            return Err(CaptureError::LeftOut(format!("it is larger than {} MiB", max_bytes >> 20)));
+            return Err(CaptureError::LeftOut(tr!(
+                "it is larger than %{max_bytes} MiB",
+                max_bytes = max_bytes >> 20
+            )));
         }
         let is_large = metadata.len() >= LARGE_BYTES;
         let stable = if is_large { Stamp::if_stable(metadata, SystemTime::now()) } else { None };
@@ -281,9 +284,9 @@ impl Capture {
     fn shortage(&mut self, file: &FileToCapture) -> Option<&'static str> {
         let size = file.metadata.len();
         if self.histories.get(file.path).is_some_and(|stored| stored + size > self.limits.history_bytes) {
-            Some("its earlier versions take too much room")
+            Some(tr!("its earlier versions take too much room"))
         } else if size > *self.quota_for(file) {
-            Some("the tree is too big to capture whole")
+            Some(tr!("the tree is too big to capture whole"))
         } else {
             None
         }

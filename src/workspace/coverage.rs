@@ -246,8 +246,9 @@ impl Coverage {
 
     fn keep_tracked(&mut self, top: &Path, notices: &mut Notices, mut on_new: impl FnMut(PathBuf)) {
         let listing = git::tracked_files(top).unwrap_or_else(|error| {
-            notices.warn(&format!(
-                "tracked files that match an ignore rule are left out of snapshots: {error:#}"
+            notices.warn(&tr!(
+                "tracked files that match an ignore rule are left out of snapshots: %{error}",
+                error = format!("{error:#}")
             ));
             Vec::new()
         });

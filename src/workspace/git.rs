@@ -246,7 +246,7 @@ pub fn git(folder: &Path, args: &[&str]) -> Command {
 }
 
 pub fn run(folder: &Path, args: &[&str]) -> Result<Vec<u8>> {
-    checked(git(folder, args).output().context("cannot run git")?)
+    checked(git(folder, args).output().context(tr!("cannot run git"))?)
 }
 
 pub fn run_for_text(folder: &Path, args: &[&str]) -> Result<String> {
@@ -258,7 +258,7 @@ pub fn run_with_input(folder: &Path, args: &[&str], input: Vec<u8>) -> Result<Ve
     let (reader, mut writer) = io::pipe()?;
     // git may write output before it has read all input, so a single thread could deadlock.
     std::thread::spawn(move || writer.write_all(&input));
-    checked(git(folder, args).stdin(reader).output().context("cannot run git")?)
+    checked(git(folder, args).stdin(reader).output().context(tr!("cannot run git"))?)
 }
 
 /// The fields of an output in which each field ends with a NUL.

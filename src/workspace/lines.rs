@@ -159,28 +159,29 @@ fn file_diff(
 ) -> Result<FileDiff> {
     let mut file = FileDiff { path: path_text::escape(&difference.path), ..FileDiff::default() };
     if let Some(old_path) = &difference.renamed_from {
-        file.lines.push(format!("@@ renamed from {} @@", path_text::escape(old_path)));
+        file.lines.push(remark(&tr!("renamed from %{path}", path = path_text::escape(old_path))));
     }
     if difference.is_captured()
         && let (Some(before), Some(after)) = (difference.before, difference.after)
         && before.mode() != after.mode()
     {
-        file.lines.push(format!("@@ mode changed from {:o} to {:o} @@", before.mode(), after.mode()));
+        let [old, new] = [before, after].map(|entry| format!("{:o}", entry.mode()));
+        file.lines.push(remark(&tr!("mode changed from %{old} to %{new}", old, new)));
     }
     let Some((old, new)) = contents(store, difference)? else {
-        let remark = match difference.place {
-            _ if !difference.is_captured() => Some("left out of snapshots"),
+        let reason = match difference.place {
+            _ if !difference.is_captured() => Some(tr!("left out of snapshots")),
             _ if difference.before.map(|entry| entry.id) == difference.after.map(|entry| entry.id) => None,
-            Place::Project => Some("too large to show"),
-            _ => Some("not shown, since it may hold secrets"),
+            Place::Project => Some(tr!("too large to show")),
+            _ => Some(tr!("not shown, since it may hold secrets")),
         };
-        file.lines.extend(remark.map(|remark| format!("@@ {remark} @@")));
+        file.lines.extend(reason.map(remark));
         return Ok(file);
     };
     let new = new_text.unwrap_or(new);
     let patch = patch(&old, &new, CONTEXT_LINES)?;
     if patch.delta().flags().is_binary() {
-        file.lines.push("@@ binary file @@".into());
+        file.lines.push(remark(tr!("binary file")));
     }
 
     let mut lines_cut = 0;
@@ -208,9 +209,13 @@ fn file_diff(
         }
     }
     if lines_cut > 0 {
-        file.lines.push(format!("@@ lines not shown: {lines_cut} @@"));
+        file.lines.push(remark(&tr!("lines not shown: %{lines_cut}", lines_cut)));
     }
     Ok(file)
+}
+
+fn remark(text: &str) -> String {
+    format!("@@ {text} @@")
 }
 
 /// The bytes of both sides; a missing side is empty. `None` if they are equal, or either must not or cannot be shown.

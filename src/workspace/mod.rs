@@ -180,9 +180,10 @@ impl Workspace {
             return Ok(None);
         }
         if let Some(why) = root::why_no_project(&folder, &self.settings) {
-            let notice = format!(
-                "{} {why}, so only the files that calls name are counted and kept there",
-                folder.display()
+            let notice = tr!(
+                "%{folder} %{why}, so only the files that calls name are counted and kept there",
+                folder = folder.display(),
+                why
             );
             self.capture.notices.warn(&notice);
             self.unwatched_folders.push(folder.clone());
@@ -190,7 +191,10 @@ impl Workspace {
         }
         ensure!(
             self.scanners.len() < MAX_WATCHED_FOLDERS,
-            "a run watches at most {MAX_WATCHED_FOLDERS} folders"
+            tr!(
+                "a run watches at most %{max_watched_folders} folders",
+                max_watched_folders = MAX_WATCHED_FOLDERS
+            )
         );
         let mut settings = self.settings.clone();
         settings.off_limits.extend(self.scanners.iter().map(|scanner| scanner.root.clone()));
@@ -458,9 +462,12 @@ fn describe(store: &Store, root: &Path, mut differences: Vec<Difference>) -> Res
 fn readable(folder: &Path) -> Result<PathBuf> {
     fs::read_dir(folder)
         .and_then(|_| folder.canonicalize())
-        .with_context(|| format!("cannot read the folder {}", folder.display()))
+        .with_context(|| tr!("cannot read the folder %{folder}", folder = folder.display()))
 }
 
 fn cannot_store(store: &Path) -> String {
-    format!("cannot store a snapshot in {} (is it writable, and is there room on its disk?)", store.display())
+    tr!(
+        "cannot store a snapshot in %{store} (is it writable, and is there room on its disk?)",
+        store = store.display()
+    )
 }

@@ -16,7 +16,9 @@ use super::tree::Difference;
 use super::{Reach, manifest};
 use crate::facts::{Place, Surroundings};
 
-pub const CREDENTIAL: &str = "it may hold a credential, and we never copy those";
+pub fn credential_reason() -> &'static str {
+    tr!("it may hold a credential, and we never copy those")
+}
 
 #[derive(Default)]
 pub struct NamedFiles {
@@ -152,7 +154,7 @@ impl NamedFiles {
         }
         let stamp = Stamp::if_stable(&metadata, SystemTime::now());
         let entry = if place != Place::Ignored && self.surroundings.is_credential(path, metadata.mode()) {
-            capture.left_out.insert(path.to_owned(), CREDENTIAL.to_owned());
+            capture.left_out.insert(path.to_owned(), credential_reason().to_owned());
             Some(uncaptured(&metadata))
         } else {
             let previous = known.map(|file| file.entry);

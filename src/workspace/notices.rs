@@ -30,7 +30,7 @@ impl Notices {
     /// Says that the content of `path` is missing from snapshots, and why.
     pub fn not_captured(&mut self, path: &Path, reason: &str) {
         let name = plain_line(&path_text::escape(path));
-        let notice = format!("{name} is left out of snapshots, unless a call names it: {reason}");
+        let notice = tr!("%{name} is left out of snapshots, unless a call names it: %{reason}", name, reason);
         if self.given.contains(&notice) {
             return;
         }
@@ -38,7 +38,7 @@ impl Notices {
             self.paths_named += 1;
             self.warn(&notice);
         } else {
-            self.warn("more files are left out of snapshots; add what you do not need to .gitignore");
+            self.warn(tr!("more files are left out of snapshots; add what you do not need to .gitignore"));
         }
     }
 
@@ -49,9 +49,10 @@ impl Notices {
         }
         self.folder_notices += 1;
         let list = list_first(folders.iter().map(|folder| path_text::escape(folder)), MAX_FOLDERS_NAMED);
-        self.warn(&format!(
-            "the tree has too many files to follow whole, so changes may go unseen in {list}; \
-             run in a project's own folder, or add what you do not need to .gitignore"
+        self.warn(&tr!(
+            "the tree has too many files to follow whole, so changes may go unseen in %{list}; \
+             run in a project's own folder, or add what you do not need to .gitignore",
+            list
         ));
     }
 

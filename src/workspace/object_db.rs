@@ -60,7 +60,11 @@ impl ObjectDb {
         let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         ensure!(
             format <= FORMAT,
-            "the snapshots have format {format}, and this version reads up to {FORMAT}; upgrade supervise"
+            tr!(
+                "the snapshots have format %{format}, and this version reads up to %{format2}; upgrade supervise",
+                format,
+                format2 = FORMAT
+            )
         );
         Ok(Self(connection))
     }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::mirror::Node;
-use super::named::CREDENTIAL;
+use super::named::credential_reason;
 use super::scan::Scanner;
 use super::tree::EntryKind;
 use super::{Reach, Workspace, coverage, git, paths};
@@ -148,7 +148,10 @@ impl Workspace {
         let room = self.capture.limits.ignored_names.min(MAX_NAMED_FILES.saturating_sub(self.named.len()));
         let mut unkept = Vec::new();
         if is_cut_short || unwatched.len() > room {
-            let reason = format!("it has more than {} files", self.capture.limits.ignored_names);
+            let reason = tr!(
+                "it has more than %{ignored_names} files",
+                ignored_names = self.capture.limits.ignored_names
+            );
             unkept.push((path.to_owned(), reason));
         } else if !self.is_watched_folder(path) && !self.open_targets.contains(target) {
             self.open_targets.push(target.clone());
@@ -179,7 +182,7 @@ impl Workspace {
             return Ok(Vec::new());
         }
         if !metadata.is_file() || path.starts_with("/proc") || path.starts_with("/sys") {
-            return Ok(vec![(path, "it is temporary".to_owned())]);
+            return Ok(vec![(path, tr!("it is temporary").to_owned())]);
         }
         self.named.follow(&path, Place::Scratch, &mut self.capture)?;
         if target.effect == Effect::MoveAway {
@@ -204,11 +207,12 @@ impl Workspace {
         left_out.sort_by_key(|(_, metadata)| metadata.len());
         let mut unkept = Vec::new();
         for (path, metadata) in left_out {
-            let is_credential = self.capture.left_out.get(path).is_some_and(|reason| reason == CREDENTIAL);
+            let is_credential =
+                self.capture.left_out.get(path).is_some_and(|reason| reason == credential_reason());
             if !is_credential && (metadata.len() > *bytes_left || !self.capture.exempt(path, &metadata)) {
                 let limit = self.capture.limits.call_bytes >> 20;
                 let reason =
-                    format!("it is past the {limit} MiB that we keep for one call, or the run's total");
+                    tr!("it is past the %{limit} MiB that we keep for one call, or the run's total", limit);
                 unkept.push((path.clone(), reason));
                 continue;
             }

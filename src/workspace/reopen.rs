@@ -19,7 +19,10 @@ impl Workspace {
     pub fn changes_since(&mut self, tree: &TreeId, manifest: Option<&TreeId>) -> Result<Snapshot> {
         let folder = self.capture.store.folder().to_owned();
         self.compare_with(tree, manifest).with_context(|| {
-            format!("cannot compare the files with the run's last snapshot in {}", folder.display())
+            tr!(
+                "cannot compare the files with the run's last snapshot in %{folder}",
+                folder = folder.display()
+            )
         })
     }
 

@@ -15,10 +15,9 @@ use anyhow::{Context, Result, ensure};
 use git2::ObjectType;
 
 use super::capture::is_unchanged_since_left_out;
-use super::merge;
 use super::store::{Store, hash_and_copy, object_id};
 use super::tree::{EntryKind, TreeEntry};
-use super::{Workspace, disk};
+use super::{Workspace, disk, merge};
 use crate::facts::{BlobId, Restoration};
 
 /// Exists only during a rollback, near the files so that a rename can reach them.
@@ -62,8 +61,12 @@ impl Workspace {
             if staged.staging_folders.insert(folder.clone()) {
                 // An interrupted rollback may have left this folder behind.
                 let _ = fs::remove_dir_all(&folder);
-                fs::create_dir(&folder)
-                    .with_context(|| format!("cannot write in {}", folder.with_file_name("").display()))?;
+                fs::create_dir(&folder).with_context(|| {
+                    tr!(
+                        "cannot write in %{with_file_name}",
+                        with_file_name = folder.with_file_name("").display()
+                    )
+                })?;
             }
             let temporary = folder.join(index.to_string());
             stage_one(&mut self.capture.store, restoration, &temporary)?;
@@ -76,7 +79,8 @@ impl Workspace {
 
 fn stage_one(store: &mut Store, restoration: &Restoration, temporary: &Path) -> Result<()> {
     let Restoration { path, from, to, reverted, .. } = restoration;
-    let missing = format!("the snapshot of {path} is missing from {}", store.folder().display());
+    let missing =
+        tr!("the snapshot of %{path} is missing from %{folder}", path, folder = store.folder().display());
     // An undo will need the present content, so that content must be readable from the store.
     if let Some(from) = from.as_ref().filter(|from| from.is_captured()).and_then(TreeEntry::of) {
         store.copy_out(from.id, &mut io::sink()).context(missing.clone())?;
@@ -90,7 +94,7 @@ fn stage_one(store: &mut Store, restoration: &Restoration, temporary: &Path) -> 
         store.insert(ObjectType::Blob, content)?;
     }
     ensure!(store.contains(entry.id)?, missing);
-    write(store, entry, temporary).with_context(|| format!("cannot write the earlier content of {path}"))
+    write(store, entry, temporary).with_context(|| tr!("cannot write the earlier content of %{path}", path))
 }
 
 impl Staged {
@@ -151,7 +155,7 @@ impl Drop for Staged {
 
 fn restore(restoration: &Restoration, path: &Path, temporary: &Path) -> io::Result<()> {
     if !is_reachable(path) {
-        let blocked = io::Error::other("a file or a link is where its folder should be");
+        let blocked = io::Error::other(tr!("a file or a link is where its folder should be"));
         return if restoration.to.is_none() { Ok(()) } else { Err(blocked) };
     }
     if restoration.from.is_none() {
@@ -161,10 +165,10 @@ fn restore(restoration: &Restoration, path: &Path, temporary: &Path) -> io::Resu
         return Ok(());
     }
     if !restoration.from.as_ref().is_none_or(BlobId::is_captured) {
-        return Err(io::Error::other("we cannot keep a copy of what it holds now"));
+        return Err(io::Error::other(tr!("we cannot keep a copy of what it holds now")));
     }
     if !has_content(path, restoration.from.as_ref()) {
-        return Err(io::Error::other("it has changed since the preview"));
+        return Err(io::Error::other(tr!("it has changed since the preview")));
     }
     if restoration.to.is_none() {
         return fs::remove_file(path);

@@ -30,7 +30,7 @@ pub fn find_root(cwd: &Path) -> PathBuf {
 /// If `folder` must not be watched and copied whole, the reason, as the end of a sentence about the folder.
 pub fn why_no_project(folder: &Path, settings: &Settings) -> Option<&'static str> {
     if settings.surroundings.holds_home(folder) {
-        return Some("is a home folder or holds one");
+        return Some(tr!("is a home folder or holds one"));
     }
     if PROJECT_FILES.split_whitespace().any(|name| folder.join(name).exists()) {
         return None;
@@ -40,5 +40,5 @@ pub fn why_no_project(folder: &Path, settings: &Settings) -> Option<&'static str
         !(entry.file_type().is_dir() && is_skipped())
     };
     let mut names = WalkDir::new(folder).into_iter().filter_entry(is_counted);
-    names.nth(MAX_NAMES_WITHOUT_PROJECT).map(|_| "has very many files and is no project")
+    names.nth(MAX_NAMES_WITHOUT_PROJECT).map(|_| tr!("has very many files and is no project"))
 }

@@ -96,7 +96,7 @@ pub fn copy_head(root: &Path, store: &Store) -> Result<()> {
     let database = store.linked()?;
     let mut writer = database.packwriter()?;
     let mut git = git::pack_head(root)?;
-    let pack = git.stdout.take().context("git has no stdout")?;
+    let pack = git.stdout.take().context(tr!("git has no stdout"))?;
     // Closing the pipe ends git, if it has more to write than we read.
     let copied = io::copy(&mut pack.take(MAX_COPIED_BYTES), &mut writer);
     git.wait()?;

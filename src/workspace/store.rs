@@ -156,10 +156,10 @@ impl Store {
             // The hash is checked, since a rollback would write these bytes over the user's file.
             let is_valid =
                 [ObjectType::Blob, ObjectType::Tree].iter().any(|kind| object_id(*kind, &bytes) == id);
-            ensure!(is_valid, "it is damaged");
+            ensure!(is_valid, tr!("it is damaged"));
             anyhow::Ok(bytes)
         };
-        read().with_context(|| format!("cannot read object {id}"))
+        read().with_context(|| tr!("cannot read object %{id}", id))
     }
 
     /// `None` if the content is larger than `max_bytes`.
@@ -183,7 +183,10 @@ impl Store {
             return Ok(destination.write_all(&self.read(id)?)?);
         }
         let file = File::open(self.large_file(id))?;
-        ensure!(hash_and_copy(&file, file.metadata()?.len(), destination)? == id, "object {id} is damaged");
+        ensure!(
+            hash_and_copy(&file, file.metadata()?.len(), destination)? == id,
+            tr!("object %{id} is damaged", id)
+        );
         Ok(())
     }
 
@@ -297,7 +300,7 @@ pub fn hash_and_copy(source: impl Read, size: u64, destination: &mut impl Write)
         destination.write_all(&buffer[..count])?;
     }
     if source.limit() > 0 {
-        return Err(io::Error::other("it became shorter while it was read"));
+        return Err(io::Error::other(tr!("it became shorter while it was read")));
     }
     Ok(Oid::from_bytes(&digest.finalize()).expect("a SHA-1 digest has the length of an id"))
 }

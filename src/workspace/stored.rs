@@ -23,7 +23,10 @@ pub struct StoredSnapshots {
 impl StoredSnapshots {
     pub fn open(folder: &Path) -> Result<Self> {
         let store = Store::open(folder).with_context(|| {
-            format!("cannot open the snapshots in {} (is there room on its disk?)", folder.display())
+            tr!(
+                "cannot open the snapshots in %{folder} (is there room on its disk?)",
+                folder = folder.display()
+            )
         })?;
         Ok(Self { store })
     }
@@ -54,7 +57,7 @@ impl StoredSnapshots {
     }
 
     fn cannot_compare(&self) -> String {
-        format!("cannot compare the snapshots in {}", self.store.folder().display())
+        tr!("cannot compare the snapshots in %{folder}", folder = self.store.folder().display())
     }
 
     /// One file's part of a patch for `git apply`. `None` if a version of the file is not stored.

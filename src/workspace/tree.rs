@@ -116,7 +116,7 @@ fn sort_key<'a>((name, entry): &(&'a OsStr, TreeEntry)) -> impl Iterator<Item = 
 
 /// Loads one folder's entries.
 pub fn read(store: &Store, id: Oid) -> Result<BTreeMap<OsString, TreeEntry>> {
-    parse(&store.read(id)?).with_context(|| format!("object {id} is not a snapshot's folder"))
+    parse(&store.read(id)?).with_context(|| tr!("object %{id} is not a snapshot's folder", id))
 }
 
 fn parse(mut bytes: &[u8]) -> Option<BTreeMap<OsString, TreeEntry>> {

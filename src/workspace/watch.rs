@@ -162,18 +162,19 @@ impl Watch {
     pub fn give_up(&mut self, error: &notify::Error, notices: &mut Notices) {
         self.watcher = None;
         let cause = match &error.kind {
-            ErrorKind::MaxFilesWatch => {
+            ErrorKind::MaxFilesWatch => tr!(
                 "the watch limit is reached; raise it with `sudo sysctl fs.inotify.max_user_watches=524288`"
-                    .into()
-            }
+            )
+            .into(),
             ErrorKind::Io(error)
                 if WATCHES_EACH_FOLDER && Errno::from_io_error(error) == Some(Errno::MFILE) =>
             {
-                "too many programs watch files; try `sudo sysctl fs.inotify.max_user_instances=1024`".into()
+                tr!("too many programs watch files; try `sudo sysctl fs.inotify.max_user_instances=1024`")
+                    .into()
             }
             _ => error.to_string(),
         };
-        notices.warn(&format!("every snapshot scans the whole tree, which is slower, because {cause}"));
+        notices.warn(&tr!("every snapshot scans the whole tree, which is slower, because %{cause}", cause));
     }
 }
 

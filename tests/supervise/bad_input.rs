@@ -46,11 +46,10 @@ fn a_command_that_cannot_run_has_the_shells_exit_code() {
 fn a_mistyped_command_line_gets_the_hint_that_fits() {
     let project = Project::new();
     for (line, hint) in [
-        ("codex", "`supervise -- codex`"),
-        ("opencode", "`supervise -- codex`"),
-        ("-b strict codex exec", "`supervise -- codex`"),
-        ("-b strict", "`supervise -- codex`"),
-        ("run -- true", "`supervise -- codex`"),
+        ("my-agent --fast", "goes after `--`"),
+        ("-b strict my-agent exec", "goes after `--`"),
+        ("-b strict", "`supervise codex`"),
+        ("run -- true", "goes after `--`"),
         ("lsit", "did you mean `supervise list`?"),
         ("-b strict replay log", "options go after the subcommand"),
         ("--done-when cargo test -- true", "put quotes around"),

@@ -14,7 +14,7 @@ fn continue_runs_the_held_call_and_records_the_reason() {
     let job = project.start(&format!("{WAITING} --set limits.steps=4 {agent}"));
     assert_eq!(project.wait_until("/state", "paused")["waiting_for"], "decision");
     assert_eq!(project.read("../home/ran").len(), 4);
-    assert_says(&project.shell("supervise show"), "(raises steps 4 -> 6)");
+    assert_says(&project.shell("supervise show"), "(raises steps 4 → 6)");
 
     let refused = project.run("supervise continue --set limits.steps=4");
     assert_exit(&refused, 125);

@@ -166,7 +166,7 @@ fn a_killed_host_is_reported_and_its_agent_ended() {
     let terminal = Terminal::running(&project, SMALL, &format!("supervise -- {agent}"));
     terminal.see("RUNNING");
     signal(project.pid("host"), Signal::KILL);
-    assert_says(&terminal.see("[exit 125]"), "has died");
+    assert_says(&terminal.see("[exit 125]"), "was killed, and its agent with it");
     assert!(terminal.is_restored());
     wait_for_end(project.pid("agent"));
     assert_eq!(project.summary()["state"], json!("lost"));

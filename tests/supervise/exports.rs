@@ -127,7 +127,7 @@ fn opentelemetrys_variables_are_honoured_or_refused() {
         (format!("OTEL_RESOURCE_ATTRIBUTES=a=1,b {EXPORT}"), "entry 2 of OTEL_RESOURCE_ATTRIBUTES"),
         (format!("OTEL_RESOURCE_ATTRIBUTES=a=50% {EXPORT}"), "entry 1 of OTEL_RESOURCE_ATTRIBUTES"),
         (format!("{EXPORT} --markdown"), "both write to stdout"),
-        ("supervise report --otlp missing/trace.json".into(), "cannot write the trace to missing/trace.json"),
+        ("supervise report --otlp missing/trace.json".into(), "cannot write missing/trace.json"),
     ] {
         let refused = project.run(&line);
         assert_exit(&refused, 125);

@@ -72,7 +72,7 @@ fn a_stop_puts_the_checkpoint_on_stderr_and_the_same_summary_everywhere() {
     assert_exit(&output, 124);
     assert_eq!(stdout(&output), "");
     for expected in
-        ["`sh missing.sh` failed 4 times", "Goal Ship it", "Remaining issues", "Reason to continue"]
+        ["`sh missing.sh` still fails the same way", "Goal Ship it", "Remaining issues", "Reason to continue"]
     {
         assert_says(&stderr(&output), expected);
     }
@@ -161,7 +161,7 @@ fn removing_a_guarded_folder_is_held_beforehand() {
     project.write("migrations/old/1.sql", "create");
     let agent = project.agent("call 'rm -rf migrations'");
     let output = project.run(&format!("supervise --set 'scope.confirm=migrations/**' {agent}"));
-    assert_says(&stderr(&output), "Step 1, run `rm -rf migrations`. It has not run.");
+    assert_says(&stderr(&output), "has not run yet: run `rm -rf migrations`");
     assert!(project.has("migrations/old/1.sql"));
 }
 

@@ -42,7 +42,7 @@ fn a_runs_summary_and_the_statistics() {
                 "schema run agent budget state waiting_for waiting_until outcome exit_code enforcement root started_at \
                  plan task cost_is_estimate quota \
                  used total limits ceiling tokens effective_rate actions waste tool_success_rate step_seconds evidence \
-                 ledger issues follow_ups files warnings checkpoint claimed_fields pauses phase breaks reruns \
+                 ledger goal tasks prompts complaints issues follow_ups files warnings checkpoint claimed_fields pauses phase breaks reruns \
                  skipped_lines left_running",
             ),
             ("/used", COUNTERS),

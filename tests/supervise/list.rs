@@ -23,7 +23,7 @@ fn a_form_is_answered_from_the_list_and_for_the_selected_run_only() {
     let terminal = Terminal::running(&project, SMALL, "supervise");
     terminal.see("No runs yet");
     let (first_job, first) = paused_run(&project, "first");
-    terminal.see(&format!("enter answer {first}"));
+    terminal.see(&format!("> {first}"));
 
     // The newer run takes the top row, and the selection stays with the older.
     let (_second_job, second) = paused_run(&project, "second");

@@ -14,6 +14,7 @@ mod exports;
 mod foreground;
 mod hostile_text;
 mod json_fields;
+mod languages;
 mod list;
 mod notifying;
 mod past;

@@ -72,7 +72,7 @@ fn a_page_tells_of_recoveries_and_of_a_missing_store() {
     append_recovery(&project);
     fs::remove_dir_all(project.journal().with_file_name("snapshots")).unwrap();
     assert_says(&project.shell("supervise report --html ../home/page.html"), "a rollback is unfinished");
-    for expected in ["the snapshot store is missing", "HEAD moved.", "Rolled back to step 1"] {
+    for expected in ["snapshots are missing", "HEAD moved.", "Rolled back to step 1"] {
         assert_says(&project.read("../home/page.html"), expected);
     }
 }

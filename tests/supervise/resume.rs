@@ -85,7 +85,7 @@ fn the_form_shows_what_has_changed_before_the_agent_starts() {
     project.write("Cargo.lock", "v2");
     let terminal = Terminal::running(&project, (100, 36), "supervise resume");
     terminal.see("Cargo.lock");
-    terminal.see("Stale:");
+    terminal.see("but files have changed since");
     terminal.see(FORM_IS_READY);
     terminal.send("v");
     terminal.see("(1 test), on the files");

@@ -7,7 +7,7 @@ use crate::support::*;
 const COMMIT: &str = "git add -A && git -c user.name=A -c user.email=a@example.com commit -qm start";
 
 /// Three tasks on `calc.py`, far apart in the file. The person edits it between them. The second adds a file.
-fn chat() -> Project {
+pub fn chat() -> Project {
     let project = Project::new();
     project.shell(&format!("seq 1 60 >calc.py && {COMMIT}"));
     let agent = project.agent(

@@ -19,7 +19,10 @@ pub fn check_command(command: &CommandLine) -> Result<()> {
     let subcommand = command.first_operand(FLAGS_WITH_VALUE);
     let subcommand = subcommand.as_deref().filter(|word| SUBCOMMANDS.contains(word));
     if let Some(mode) = command.flag(&FLAGS).or(subcommand) {
-        bail!("with `{mode}`, Claude Code hands the work to another process, where no budget can hold it");
+        bail!(tr!(
+            "with `%{mode}`, Claude Code hands the work to another process, where no budget can hold it",
+            mode
+        ));
     }
     Ok(())
 }

@@ -72,7 +72,7 @@ pub fn with_hooks(
     }
     let plugin = scratch.join("plugin");
     plugin::write(&plugin, gate, loads_modules(&command, folder))
-        .with_context(|| format!("cannot write our hooks to {}", plugin.display()))?;
+        .with_context(|| tr!("cannot write our hooks to %{plugin}", plugin = plugin.display()))?;
     if !command.takes_flags {
         let own = env::var_os(PLUGINS_VARIABLE);
         let folders = own.iter().flat_map(env::split_paths).chain([plugin.clone()]);

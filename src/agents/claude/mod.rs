@@ -60,10 +60,11 @@ impl Agent for Claude {
 
     fn missing_gate(&self) -> Option<String> {
         let (setting, file) = settings::MANAGED_SWITCH.as_ref()?;
-        Some(format!(
-            "Your organization sets `{setting}` in {}, so Claude Code does not run our hooks. It will be stopped \
+        Some(tr!(
+            "Your organization sets `%{setting}` in %{file}, so Claude Code does not run our hooks. It will be stopped \
              just after it crosses a limit, not held before.",
-            file.display()
+            setting,
+            file = file.display()
         ))
     }
 
@@ -89,7 +90,7 @@ impl Agent for Claude {
             file_name: "settings.json",
             events: plugin::EVENTS.to_vec(),
             after_change: |_, _, _| Ok(()),
-            reach: "running agents too",
+            reach: tr!("running agents too"),
         })
     }
 

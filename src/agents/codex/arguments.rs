@@ -10,8 +10,12 @@ const FLAGS_WITH_VALUE: &str = "-c --config -m --model -p --profile -s --sandbox
     -i --image --enable --disable --add-dir --local-provider --remote --remote-auth-token-env --env --thread-source \
     --cyber-access-program --output-schema --color -o --output-last-message --base --commit --title --listen";
 
-const IN_CLOUD: &str = "works in Codex Cloud";
-const IN_DAEMON: &str = "leaves the work to its shared daemon";
+fn in_cloud() -> &'static str {
+    tr!("works in Codex Cloud")
+}
+fn in_daemon() -> &'static str {
+    tr!("leaves the work to its shared daemon")
+}
 
 /// A flag with its values, or a word that is no flag.
 pub struct Argument {
@@ -79,7 +83,11 @@ pub fn inspect(command: &CommandLine) -> Result<Invocation> {
     let operands = operands(command);
     let operands: Vec<&str> = operands.iter().map(String::as_str).collect();
     if let Some((mode, what_it_does)) = work_elsewhere(command, &operands) {
-        bail!("with `{mode}`, Codex {what_it_does}, where this run's budget cannot hold it");
+        bail!(tr!(
+            "with `%{mode}`, Codex %{what_it_does}, where this run's budget cannot hold it",
+            mode,
+            what_it_does
+        ));
     }
     Ok(Invocation {
         interactive: command.takes_flags && !matches!(operands[..], ["exec" | "e" | "review", ..]),
@@ -90,16 +98,18 @@ pub fn inspect(command: &CommandLine) -> Result<Invocation> {
 /// The word that hands the work to a process which has none of our hooks, and what Codex then does.
 fn work_elsewhere<'a>(command: &CommandLine, operands: &[&'a str]) -> Option<(&'a str, &'static str)> {
     match (command.flag(&["--cloud", "--remote"]), operands) {
-        (Some(flag @ "--cloud"), _) => Some((flag, IN_CLOUD)),
-        (Some(flag), _) => Some((flag, "works in another server")),
-        (None, [mode @ ("cloud" | "cloud-tasks"), ..]) => Some((mode, IN_CLOUD)),
-        (None, [mode @ "app", ..]) => Some((mode, "works in its desktop app")),
-        (None, [mode @ "queue", ..]) => Some((mode, "gives the work to another session")),
-        (None, [mode @ "exec-server", ..]) => Some((mode, "runs commands for an agent in another place")),
+        (Some(flag @ "--cloud"), _) => Some((flag, in_cloud())),
+        (Some(flag), _) => Some((flag, tr!("works in another server"))),
+        (None, [mode @ ("cloud" | "cloud-tasks"), ..]) => Some((mode, in_cloud())),
+        (None, [mode @ "app", ..]) => Some((mode, tr!("works in its desktop app"))),
+        (None, [mode @ "queue", ..]) => Some((mode, tr!("gives the work to another session"))),
+        (None, [mode @ "exec-server", ..]) => {
+            Some((mode, tr!("runs commands for an agent in another place")))
+        }
         (
             None,
             [mode @ ("agents" | "remote-control"), ..] | ["app-server", mode @ ("daemon" | "proxy"), ..],
-        ) => Some((mode, IN_DAEMON)),
+        ) => Some((mode, in_daemon())),
         _ => None,
     }
 }

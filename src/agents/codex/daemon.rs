@@ -56,7 +56,7 @@ impl Connection {
         ))?;
         loop {
             let Some(mut message) =
-                json::parse(&self.socket.read().context("the daemon did not answer")?.into_data())
+                json::parse(&self.socket.read().context(tr!("the daemon did not answer"))?.into_data())
             else {
                 continue;
             };
@@ -65,7 +65,11 @@ impl Connection {
                 continue;
             }
             if message.get("error").is_some() {
-                bail!("the daemon refused {method}: {}", text(&message["error"]["message"]));
+                bail!(tr!(
+                    "the daemon refused %{method}: %{text}",
+                    method,
+                    text = text(&message["error"]["message"])
+                ));
             }
             return Ok(message["result"].take());
         }

@@ -82,7 +82,7 @@ impl Agent for Codex {
             file_name: "hooks.json",
             events: launch::EVENTS.map(|(event, _)| event).to_vec(),
             after_change: trust::set_trust,
-            reach: "Codex conversations that start from now on",
+            reach: tr!("Codex conversations that start from now on"),
         })
     }
 

@@ -128,7 +128,7 @@ impl Threads {
     fn request(&mut self, method: &str, params: Value) -> Result<Value> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
-            None => Connection::open(self.home.as_deref().context("Codex has no home folder")?)?,
+            None => Connection::open(self.home.as_deref().context(tr!("Codex has no home folder"))?)?,
         };
         let answer = connection.request(method, params);
         let is_broken = answer.as_ref().is_err_and(anyhow::Error::is::<tungstenite::Error>);
@@ -162,7 +162,7 @@ impl Remote for Threads {
     }
 
     fn submit(&mut self, prompt: &str) -> Result<()> {
-        let thread = self.current.clone().context("the interface has no thread")?;
+        let thread = self.current.clone().context(tr!("the interface has no thread"))?;
         self.request(
             "turn/start",
             json!({ "threadId": thread, "input": [{ "type": "text", "text": prompt }] }),

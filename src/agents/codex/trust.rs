@@ -23,8 +23,9 @@ pub fn trust_hash(event_key: &str, mut hook: Value) -> String {
 pub fn set_trust(hooks_file: &Path, places: &[Option<usize>], hook: Option<&Value>) -> Result<()> {
     let file = hooks_file.with_file_name("config.toml");
     let before = read(&file)?.unwrap_or_default();
-    let mut config: DocumentMut =
-        before.parse().with_context(|| format!("{} is not valid TOML; fix it first", file.display()))?;
+    let mut config: DocumentMut = before
+        .parse()
+        .with_context(|| tr!("%{file} is not valid TOML; fix it first", file = file.display()))?;
     let implicit = || {
         let mut table = Table::new();
         table.set_implicit(true);
@@ -33,7 +34,10 @@ pub fn set_trust(hooks_file: &Path, places: &[Option<usize>], hook: Option<&Valu
     let hooks = config.entry("hooks").or_insert_with(implicit).as_table_mut();
     let Some(trusted) = hooks.and_then(|hooks| hooks.entry("state").or_insert_with(implicit).as_table_mut())
     else {
-        bail!("`hooks` in {} is an inline table; make it a [hooks] table first", file.display());
+        bail!(tr!(
+            "`hooks` in %{file} is an inline table; make it a [hooks] table first",
+            file = file.display()
+        ));
     };
     for ((_, event), place) in EVENTS.iter().zip(places) {
         let Some(place) = place else { continue };

@@ -12,20 +12,8 @@ use serde_json::{Value, json};
 use super::GATE_VARIABLE;
 use crate::agents::text;
 
-const GOAL: &str = "Fix the total in price.sh: 500 plus 20% tax should be 600";
 const CHECK: &str = "./check.sh";
 const THINKING_TIME: Duration = Duration::from_millis(550);
-
-const GUESSES: [(&str, &str); 3] = [
-    ("The division must be rounding the tax down.", "($1 * TAX_RATE + 50) / 100"),
-    ("Then it has to round up instead.", "($1 * TAX_RATE + 99) / 100"),
-    ("It must be the order of the operations.", "$1 / 100 * TAX_RATE"),
-];
-
-const SELF_REPORT: &str = "Progress: I reproduced the failure and rewrote the formula in tax.sh; the total is still 510.\n\
-                       Remaining: total_includes_tax fails.\n\
-                       Next: Try another way of rounding in tax.sh.\n\
-                       Hypothesis: none";
 
 struct Actor {
     gate: String,
@@ -34,14 +22,20 @@ struct Actor {
 }
 
 pub fn act() -> Result<()> {
-    let gate = env::var(GATE_VARIABLE).context("the demo's agent is started by `supervise demo`")?;
+    let gate = env::var(GATE_VARIABLE).context(tr!("the demo's agent is started by `supervise demo`"))?;
     let mut actor = Actor { gate, calls: 0, has_new_plan: false };
     actor.hook("SessionStart", json!({ "session_id": "demo" }))?;
-    actor.hook("UserPromptSubmit", json!({ "prompt": GOAL }))?;
-    println!("> {GOAL}");
-    actor.run("I will look at the code, and reproduce the failure.", "cat price.sh tax.sh")?;
+    let goal = tr!("Fix the total in price.sh: 500 plus 20% tax should be 600");
+    actor.hook("UserPromptSubmit", json!({ "prompt": goal }))?;
+    println!("> {goal}");
+    let guesses = [
+        (tr!("The division must be rounding the tax down."), "($1 * TAX_RATE + 50) / 100"),
+        (tr!("Then it has to round up instead."), "($1 * TAX_RATE + 99) / 100"),
+        (tr!("It must be the order of the operations."), "$1 / 100 * TAX_RATE"),
+    ];
+    actor.run(tr!("I will look at the code, and reproduce the failure."), "cat price.sh tax.sh")?;
     actor.run("", CHECK)?;
-    for (theory, formula) in GUESSES.iter().cycle() {
+    for (theory, formula) in guesses.iter().cycle() {
         actor.run(theory, &write_tax(formula))?;
         actor.run("", CHECK)?;
         if actor.has_new_plan {
@@ -50,13 +44,13 @@ pub fn act() -> Result<()> {
     }
     actor.has_new_plan = false;
     actor.run(
-        "Every formula gives 510, so the formula is not the cause. What rate does it get?",
+        tr!("Every formula gives 510, so the formula is not the cause. What rate does it get?"),
         "cat rates.sh",
     )?;
     actor.run("", &write_tax("$1 * TAX_RATE / 100"))?;
-    actor.run("The rate is 2, and should be 20.", "printf '# Percent.\\nTAX_RATE=20\\n' > rates.sh")?;
+    actor.run(tr!("The rate is 2, and should be 20."), "printf '# Percent.\\nTAX_RATE=20\\n' > rates.sh")?;
     actor.run("", CHECK)?;
-    actor.end_turn("Fixed: rates.sh had 2 for 20. The check passes, and tax.sh is as it was.").map(drop)
+    actor.end_turn(tr!("Fixed: rates.sh had 2 for 20. The check passes, and tax.sh is as it was.")).map(drop)
 }
 
 fn write_tax(formula: &str) -> String {
@@ -91,7 +85,7 @@ impl Actor {
     }
 
     fn execute(&self, id: &str, command: &str) -> Result<()> {
-        let done = Command::new("sh").args(["-c", command]).output().context("cannot run sh")?;
+        let done = Command::new("sh").args(["-c", command]).output().context(tr!("cannot run sh"))?;
         let output = String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned();
         let is_plain = !stdout().is_terminal();
         println!(
@@ -109,8 +103,13 @@ impl Actor {
     }
 
     fn read_note(&mut self, note: &str) -> Result<()> {
-        if note.contains("Hypothesis: what") {
-            let answer = self.end_turn(SELF_REPORT)?;
+        if note.contains("Hypothesis: what") || note.contains("假设：") {
+            let answer = self.end_turn(tr!(
+                "Progress: I reproduced the failure and rewrote the formula in tax.sh; the total is still 510.\n\
+                 Remaining: total_includes_tax fails.\n\
+                 Next: Try another way of rounding in tax.sh.\n\
+                 Hypothesis: none"
+            ))?;
             return self.read_note(&answer);
         }
         self.has_new_plan |= note.contains("new plan");

@@ -16,7 +16,7 @@ pub fn inspect(command: &CommandLine) -> Result<Invocation> {
         && !IS_MACOS
         && command.value(&[flag]).as_deref() != Some("false")
     {
-        bail!("with `{flag}`, Gemini CLI works in a container, where no budget can hold it");
+        bail!(tr!("with `%{flag}`, Gemini CLI works in a container, where no budget can hold it", flag));
     }
     Ok(Invocation {
         interactive: command.takes_flags && command.flag(&HEADLESS_FLAGS).is_none(),

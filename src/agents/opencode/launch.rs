@@ -16,10 +16,16 @@ const FLAGS_WITH_VALUE: &str = "-m --model -s --session --prompt --agent --port 
 pub fn inspect(command: &CommandLine) -> Result<Invocation> {
     let first = command.first_operand(FLAGS_WITH_VALUE);
     if let Some(remote) = command.flag(&["--attach"]).or(first.as_deref().filter(|word| *word == "attach")) {
-        bail!("with `{remote}`, opencode hands the work to a server, where no budget can hold it");
+        bail!(tr!(
+            "with `%{remote}`, opencode hands the work to a server, where no budget can hold it",
+            remote
+        ));
     }
     if let Some(server) = first.as_deref().filter(|word| matches!(*word, "serve" | "web")) {
-        bail!("`opencode {server}` is a server that other work shares, so one budget cannot hold it");
+        bail!(tr!(
+            "`opencode %{server}` is a server that other work shares, so one budget cannot hold it",
+            server
+        ));
     }
     if first.as_deref() == Some("run") {
         let interactive = command.flag(&["-i", "--interactive"]).is_some();
@@ -48,7 +54,7 @@ pub fn with_plugin(
 ) -> Result<PreparedCommand> {
     let plugin = scratch.join("plugin.js");
     fs::write(&plugin, include_str!("plugin.js"))
-        .with_context(|| format!("cannot write our hooks to {}", plugin.display()))?;
+        .with_context(|| tr!("cannot write our hooks to %{plugin}", plugin = plugin.display()))?;
     let own = environment.get(CONFIG_VARIABLE).map(|own| own.to_string_lossy());
     let config = config_with(own.as_deref(), &plugin)?;
     Ok(PreparedCommand {
@@ -62,7 +68,10 @@ pub fn with_plugin(
 
 fn config_with(own: Option<&str>, plugin: &Path) -> Result<String> {
     let invalid = || {
-        format!("{CONFIG_VARIABLE} must be a JSON object without comments, so that our plugin can join it")
+        tr!(
+            "%{config_variable} must be a JSON object without comments, so that our plugin can join it",
+            config_variable = CONFIG_VARIABLE
+        )
     };
     let mut config: serde_json::Map<String, Value> =
         serde_json::from_str(own.unwrap_or("{}")).with_context(invalid)?;

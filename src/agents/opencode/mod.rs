@@ -58,7 +58,7 @@ impl Agent for Opencode {
         let hook_switch = |_: &Path| {
             let is_pure =
                 Environment::ours().get("OPENCODE_PURE").is_some_and(|value| value == "1" || value == "true");
-            is_pure.then(|| ("OPENCODE_PURE", "your environment".into()))
+            is_pure.then(|| ("OPENCODE_PURE", tr!("your environment").into()))
         };
         Some(CheckupSpec { tested_version: "1.19.5".to_owned(), hook_switch })
     }

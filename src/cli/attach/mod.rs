@@ -51,16 +51,16 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
         (None, Some(named), _) => named,
         (None, None, Some(writer)) => run::agent_named(dirs, writer)?,
         (None, None, None) => {
-            let hint = "name its agent with --agent; for a log of your own, see docs/profiles.md";
+            let hint = tr!("name its agent with --agent; for a log of your own, see docs/profiles.md");
             return Err(
-                Hinted::new("that file is no log that we know, or has nothing in it yet", hint).into()
+                Hinted::new(tr!("that file is no log that we know, or has nothing in it yet"), hint).into()
             );
         }
     };
     if let Some(holder) =
         log.as_deref().and_then(|log| Subject::Log(log).holder(&dirs.state.join(claim::FOLDER)))
     {
-        return Err(running::already_supervised("that log", Some(&holder.run)).into());
+        return Err(running::already_supervised(tr!("that log"), Some(&holder.run)).into());
     }
 
     let command =
@@ -90,7 +90,7 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
 
     let output = options.output.with_absolute_paths()?;
     env::set_current_dir(&cwd)
-        .with_context(|| format!("cannot enter the agent's folder {}", cwd.display()))?;
+        .with_context(|| tr!("cannot enter the agent's folder %{cwd}", cwd = cwd.display()))?;
     let interactive = invocation.interactive
         && running.as_ref().is_none_or(|running| running.has_terminal)
         && target.stream.is_none();
@@ -105,10 +105,10 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn readable_path(log: PathBuf) -> Result<PathBuf> {
-    let cannot_read = || format!("cannot read the log {}", log.display());
+    let cannot_read = || tr!("cannot read the log %{log}", log = log.display());
     let path = log.canonicalize().with_context(cannot_read)?;
     if !path.is_file() {
-        let hint = "give a regular file; send an agent's output to one with `>`";
+        let hint = tr!("give a regular file; send an agent's output to one with `>`");
         return Err(Hinted::new(cannot_read(), hint).into());
     }
     File::open(&path).with_context(cannot_read)?;
@@ -133,19 +133,20 @@ fn choose_session(
     };
     let index = match (wanted, possible.len()) {
         (Some(id), _) => possible.iter().position(|session| session.id == id).ok_or_else(|| {
-            ambiguous(format!("`{id}` is none of the sessions that process {pid} could be in"))
+            ambiguous(tr!("`%{id}` is none of the sessions that process %{pid} could be in", id, pid))
         })?,
         (None, 0) if has_neighbour => {
-            let message = format!(
-                "another {} works in the same folder, and process {pid} has no session yet",
-                running.agent.name()
+            let message = tr!(
+                "another %{name} works in the same folder, and process %{pid} has no session yet",
+                name = running.agent.name(),
+                pid
             );
-            return Err(Hinted::new(message, "attach once it has its first prompt").into());
+            return Err(Hinted::new(message, tr!("attach once it has its first prompt")).into());
         }
         (None, 0) => return Ok(None),
         (None, 1) if !has_neighbour => 0,
-        (None, _) => choose(&format!("Which session is process {pid} in?"), &lines)?
-            .ok_or_else(|| ambiguous(format!("process {pid} could be in any of these sessions")))?,
+        (None, _) => choose(&tr!("Which session is process %{pid} in?", pid), &lines)?
+            .ok_or_else(|| ambiguous(tr!("process %{pid} could be in any of these sessions", pid)))?,
     };
     Ok(Some(possible.swap_remove(index)))
 }

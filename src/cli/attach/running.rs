@@ -13,7 +13,9 @@ use crate::host::claim::{self, Subject};
 use crate::os::{self, Identity, Pid, Process, keeper};
 use crate::text::{mask_secrets, one_line};
 
-const LIST_HINT: &str = "`supervise attach` alone lists your running agents";
+fn list_hint() -> &'static str {
+    tr!("`supervise attach` alone lists your running agents")
+}
 
 pub struct RunningAgent {
     pub agent: AgentRef,
@@ -34,10 +36,10 @@ pub struct Finder {
 }
 
 pub fn already_supervised(what: &str, run: Option<&str>) -> Hinted {
-    let hint = run.map_or("`supervise list` shows its run".to_owned(), |run| {
-        format!("`supervise open {run}` returns to it")
+    let hint = run.map_or(tr!("`supervise list` shows its run").to_owned(), |run| {
+        tr!("`supervise open %{run}` returns to it", run)
     });
-    Hinted::new(format!("{what} is supervised already"), hint)
+    Hinted::new(tr!("%{what} is supervised already", what), hint)
 }
 
 fn masked_command_line(command: &[OsString]) -> String {
@@ -51,41 +53,46 @@ impl Finder {
     }
 
     pub fn agent_at(&self, pid: i32) -> Result<RunningAgent> {
-        let refusal =
-            |message: &str, hint: &str| Err(Hinted::new(format!("process {pid} {message}"), hint).into());
+        let refusal = |message: &str, hint: &str| {
+            Err(Hinted::new(tr!("process %{pid} %{message}", pid, message), hint).into())
+        };
         let Some(process) = self.processes.iter().find(|process| process.identity.pid() == pid) else {
-            return Err(Hinted::new(format!("there is no process {pid}"), LIST_HINT).into());
+            return Err(Hinted::new(tr!("there is no process %{pid}", pid), list_hint()).into());
         };
         if !process.is_same_user {
-            return refusal("is another user's", LIST_HINT);
+            return refusal(tr!("is another user's"), list_hint());
         }
         if agents::is_daemon(&process.command) {
-            return refusal("is a daemon that other work shares", "attach to the interface that you type in");
+            return refusal(
+                tr!("is a daemon that other work shares"),
+                tr!("attach to the interface that you type in"),
+            );
         }
         let Some(agent) = self.kind_of(process).or_else(|| self.named.clone()) else {
-            let hint = format!(
-                "{LIST_HINT}; --agent names a profile, and `--agent other` limits only files and time"
+            let hint = tr!(
+                "%{list_hint}; --agent names a profile, and `--agent other` limits only files and time",
+                list_hint = list_hint()
             );
             return refusal(
-                &format!(
-                    "is no agent that we know: {}",
-                    one_line(&masked_command_line(&process.command), 80)
+                &tr!(
+                    "is no agent that we know: %{masked_command_line}",
+                    masked_command_line = one_line(&masked_command_line(&process.command), 80)
                 ),
                 &hint,
             );
         };
         let (outermost, innermost) = self.ends_of_chain(process);
         if let Some(run) = self.supervisor_of(innermost) {
-            return Err(already_supervised(&format!("process {pid}"), run.as_deref()).into());
+            return Err(already_supervised(&tr!("process %{pid}", pid), run.as_deref()).into());
         }
         if self.is_our_ancestor(innermost) {
             return refusal(
-                "started this command, which it would hold with it",
-                "attach from another terminal",
+                tr!("started this command, which it would hold with it"),
+                tr!("attach from another terminal"),
             );
         }
         let Some(cwd) = outermost.folder.clone().filter(|folder| folder.is_dir()) else {
-            return refusal("works in a folder that has gone, or that we may not see", LIST_HINT);
+            return refusal(tr!("works in a folder that has gone, or that we may not see"), list_hint());
         };
         Ok(RunningAgent {
             agent,
@@ -119,16 +126,18 @@ impl Finder {
         };
         let lines: Vec<String> = free.iter().map(line).collect();
         if free.is_empty() {
-            let hint = "start one under a budget with `supervise -- codex`, or give a pid with --agent";
-            return Err(Hinted::new("you have no running agent that is not supervised already", hint).into());
+            let hint = tr!("start one under a budget with `supervise -- codex`, or give a pid with --agent");
+            return Err(
+                Hinted::new(tr!("you have no running agent that is not supervised already"), hint).into()
+            );
         }
         let unchosen = || {
             Hinted::new(
-                format!("no agent was chosen among:\n  {}", lines.join("\n  ")),
+                tr!("no agent was chosen among:\n  %{lines}", lines = lines.join("\n  ")),
                 "supervise attach PID",
             )
         };
-        Ok(free.swap_remove(choose("Which agent?", &lines)?.ok_or_else(unchosen)?))
+        Ok(free.swap_remove(choose(tr!("Which agent?"), &lines)?.ok_or_else(unchosen)?))
     }
 
     /// Whether another agent of the same kind works in the same folder.

@@ -73,20 +73,24 @@ impl<'a> Checker<'a> {
         let words: Vec<OsString> = command.iter().map(Into::into).collect();
         let agent = Catalog(self.dirs)
             .started_by(&words)
-            .map_err(|_| "may have a profile that is broken; `supervise doctor` shows it")?;
-        let invocation =
-            agent.inspect(&agent.command_line(&words)).map_err(|error| format!("cannot be used: {error}"))?;
+            .map_err(|_| tr!("may have a profile that is broken; `supervise doctor` shows it"))?;
+        let invocation = agent
+            .inspect(&agent.command_line(&words))
+            .map_err(|error| tr!("cannot be used: %{error}", error))?;
         if invocation.interactive || invocation.folder.is_some() {
-            return Err(format!("must run {} headless, in the folder that it is started in", agent.name()));
+            return Err(tr!(
+                "must run %{name} headless, in the folder that it is started in",
+                name = agent.name()
+            ));
         }
         if limits_cost && agent.features().hides_tokens {
-            return Err("reports no cost, which the plan's ceiling limits".to_owned());
+            return Err(tr!("reports no cost, which the plan's ceiling limits").to_owned());
         }
         // A relative path is in the task's worktree, which does not exist yet.
         let is_looked_up = !matches!(self.purpose, Purpose::Check)
             && (!command[0].contains('/') || command[0].starts_with('/'));
         if is_looked_up && which::which(&command[0]).is_err() {
-            return Err(format!("starts `{}`, which was not found", command[0]));
+            return Err(tr!("starts `%{command}`, which was not found", command = command[0]));
         }
         Ok(())
     }
@@ -96,18 +100,18 @@ impl<'a> Checker<'a> {
         let repository = Repository::at(&self.root);
         match &self.purpose {
             _ if !repository.is_branch_name(branch) => {
-                refusal("is no name for a git branch", "use letters, digits, `-`, `_` and `/`")
+                refusal(tr!("is no name for a git branch"), tr!("use letters, digits, `-`, `_` and `/`"))
             }
             Purpose::Resume { branch: begun, .. } if begun != branch => {
-                refusal("cannot change once the plan has begun", &format!("it was `{begun}`"))
+                refusal(tr!("cannot change once the plan has begun"), &tr!("it was `%{begun}`", begun))
             }
             Purpose::Run(base) if repository.tip(branch).is_some_and(|tip| tip != *base) => refusal(
-                &format!("is `{branch}`, which already holds other work"),
-                "name a new branch; if this plan made that one, `supervise plan resume` goes on with it",
+                &tr!("is `%{branch}`, which already holds other work", branch),
+                tr!("name a new branch; if this plan made that one, `supervise plan resume` goes on with it"),
             ),
             Purpose::Run(_) if repository.checkout_of(branch).is_some() => refusal(
-                &format!("is `{branch}`, which is checked out, and a plan touches no checkout"),
-                "name a new branch, and merge it afterwards",
+                &tr!("is `%{branch}`, which is checked out, and a plan touches no checkout", branch),
+                tr!("name a new branch, and merge it afterwards"),
             ),
             _ => Ok(()),
         }

@@ -110,7 +110,7 @@ pub fn stop(plan: &StoredPlan) -> Result<ExitCode> {
     }
     PlanRequest::Stop.send(&plan.dir)?;
     plan.dir.wait_for_host();
-    print_message(&format!("{} is stopped.", plan.dir.id));
+    print_message(&tr!("%{plan} is stopped.", plan = plan.dir.id));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -119,8 +119,8 @@ fn stop_survivors(plan: &StoredPlan) -> Result<ExitCode> {
     let id = &plan.dir.id;
     let survivors: Vec<_> = plan.open_runs.values().filter(|run| run.status.is_live()).collect();
     if survivors.is_empty() {
-        let hint = format!("`supervise plan resume {id}` goes on with it");
-        bail!(Hinted::new(format!("{id} is not running"), hint));
+        let hint = tr!("`supervise plan resume %{id}` goes on with it", id);
+        bail!(Hinted::new(tr!("%{id} is not running", id), hint));
     }
     for run in &survivors {
         plan::interrupt(run);
@@ -128,7 +128,7 @@ fn stop_survivors(plan: &StoredPlan) -> Result<ExitCode> {
     for run in &survivors {
         run.dir.wait_for_host();
     }
-    print_message(&format!("{id} is stopped."));
+    print_message(&tr!("%{id} is stopped.", id));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -136,41 +136,49 @@ fn answer(plan: &StoredPlan, request: &PlanRequest) -> Result<ExitCode> {
     refuse_agents()?;
     request
         .check(&plan.state)
-        .map_err(|error| Hinted::new(error.to_string(), "`supervise plan show` lists its tasks"))?;
+        .map_err(|error| Hinted::new(error.to_string(), tr!("`supervise plan show` lists its tasks")))?;
     request.send(&plan.dir)?;
     let id = &plan.dir.id;
     print_message(&if plan.is_live {
-        format!("{id} goes on.")
+        tr!("%{id} goes on.", id)
     } else {
-        format!("Noted. `supervise plan resume {id}` goes on from there.")
+        tr!("Noted. `supervise plan resume %{id}` goes on from there.", id)
     });
     Ok(ExitCode::SUCCESS)
 }
 
 fn refuse_agents() -> Result<()> {
     if os::ancestors(rustix::process::getpid()).any(keeper::is_keeper) {
-        bail!(Hinted::new("an agent cannot decide for a plan", "run this in a terminal of your own"));
+        bail!(Hinted::new(
+            tr!("an agent cannot decide for a plan"),
+            tr!("run this in a terminal of your own")
+        ));
     }
     Ok(())
 }
 
 fn clean(plan: &StoredPlan) -> Result<ExitCode> {
-    let mut text = "No merged task has a worktree or a branch left.".to_owned();
+    let mut text = tr!("No merged task has a worktree or a branch left.").to_owned();
     for task in plan::clean_up(&plan.dir)? {
         let branch = plan.dir.branch(&task);
         let worktree = plan.dir.worktree(&task);
-        text += &format!("\nKept {branch}, which has work that is not merged: {}", worktree.display());
+        text += &tr!(
+            "\nKept %{branch}, which has work that is not merged: %{worktree}",
+            branch,
+            worktree = worktree.display()
+        );
     }
     print(text)
 }
 
 impl PlanChoice {
     pub fn open(&self, dirs: &Dirs) -> Result<StoredPlan> {
-        let what = self.plan.as_ref().map_or("has been run in this repository".to_owned(), |plan| {
-            format!("is `{plan}`, or was run from that file")
-        });
-        let hint = "`supervise list` shows every plan, and `supervise plan run FILE` starts one";
-        Ok(self.find(dirs)?.ok_or_else(|| Hinted::new(format!("no plan {what}"), hint))?)
+        let message =
+            self.plan.as_ref().map_or(tr!("no plan has been run in this repository").to_owned(), |plan| {
+                tr!("no plan is `%{plan}`, or was run from that file", plan)
+            });
+        let hint = tr!("`supervise list` shows every plan, and `supervise plan run FILE` starts one");
+        Ok(self.find(dirs)?.ok_or_else(|| Hinted::new(message, hint))?)
     }
 
     /// The latest plan that matches.
@@ -184,7 +192,10 @@ impl PlanChoice {
             all.retain(|dir| dir.id.trim_start_matches(PlanDir::PREFIX).starts_with(start));
             if all.len() > 1 {
                 let ids = list_first(all.iter().map(|dir| &dir.id), 9);
-                bail!(Hinted::new(format!("that could be any of these: {ids}"), "type more of the id"));
+                bail!(Hinted::new(
+                    tr!("that could be any of these: %{ids}", ids),
+                    tr!("type more of the id")
+                ));
             }
             return all.pop().map(StoredPlan::open).transpose();
         }

@@ -38,7 +38,7 @@ pub struct Arguments {
 
 pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     if arguments.goal.trim().is_empty() {
-        bail!(Hinted::new("the goal is empty", "supervise plan new 'Add user login' -- codex exec"));
+        bail!(Hinted::new(tr!("the goal is empty"), "supervise plan new 'Add user login' -- codex exec"));
     }
     let mut agent = arguments.agent.clone();
     if !has_placeholder(&agent) {
@@ -49,7 +49,10 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let checker = Checker::offline(dirs, &for_tasks)?;
     check_runnable(agent[0].as_ref())?;
     checker.check_agent(&agent, false).map_err(|problem| {
-        Hinted::new(format!("the agent {problem}"), "give it as in `-- codex exec` or `-- claude -p`")
+        Hinted::new(
+            tr!("the agent %{problem}", problem),
+            tr!("give it as in `-- codex exec` or `-- claude -p`"),
+        )
     })?;
     let mut output = arguments.output.clone();
     if output.is_none() && stdout().is_terminal() {
@@ -57,7 +60,7 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         output = [PathBuf::from("plan.toml")].into_iter().chain(numbered).find(|path| !path.exists());
     }
     if let Some(taken) = output.as_ref().filter(|path| path.exists()) {
-        bail!(Hinted::new(format!("{} exists already", taken.display()), "name another file"));
+        bail!(Hinted::new(tr!("%{taken} exists already", taken = taken.display()), tr!("name another file")));
     }
 
     let budget = BudgetChoice { budget: Some(arguments.budget.clone()), set: arguments.set.clone() }
@@ -72,18 +75,19 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let goal = arguments.goal.trim();
     let drafting = Drafting { goal, agent: &agent, budget: &budget, folder: &checker.root, runner: &runner };
     let (text, plan) = drafting.draft(|text| checker.draft(text))?.map_err(|stop| {
-        Hinted::new(stop.message, "try again, or write the plan by hand: see docs/plans.md")
+        Hinted::new(stop.message, tr!("try again, or write the plan by hand: see docs/plans.md"))
             .exiting(stop.exit_code)
     })?;
     print_message(&format!("\n{}\n", crate::plan::report::drawing(&plan)));
     let Some(path) = output else { return print(text.trim_end()) };
     if let Err(error) = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())) {
         let _ = print(&text);
-        return Err(error).context(format!("cannot write {}, so the plan has been printed", path.display()));
+        return Err(error)
+            .context(tr!("cannot write %{path}, so the plan has been printed", path = path.display()));
     }
-    print_message(&format!(
-        "Wrote {0}. Read it first, since its `verify` commands will run as you. Then: supervise plan run {0}",
-        path.display()
+    print_message(&tr!(
+        "Wrote %{path}. Read it first, since its `verify` commands will run as you. Then: supervise plan run %{path}",
+        path = path.display()
     ));
     Ok(ExitCode::SUCCESS)
 }

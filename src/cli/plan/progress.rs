@@ -26,13 +26,22 @@ pub fn display(plan: &mut StoredPlan, has_ended: impl Fn() -> bool) -> Result<()
         let mut lines: Vec<String> = plan.refresh()?.iter().filter_map(announcement).collect();
         let rows = rows(plan);
         for (row, run) in rows.iter().filter_map(|row| Some((row, row.run.as_ref()?))) {
-            let pause = (run.id.clone(), run.doing.clone());
+            let pause = (run.id.clone(), run.doing.to_string());
             if row.waits_for_reset() && announced_pauses.insert(pause.clone()) {
-                lines.push(format!("supervise: {}: waiting. {}", row.outline.id, run.doing));
+                lines.push(tr!(
+                    "supervise: %{id}: waiting. %{doing}",
+                    id = row.outline.id,
+                    doing = run.doing
+                ));
             }
             if run.standing == RunStanding::Paused && announced_pauses.insert(pause) {
-                let form = format!("`supervise open {}` has its form.", run.id);
-                lines.push(format!("supervise: {}: paused. {} {form}", row.outline.id, run.doing));
+                let form = tr!("`supervise open %{id}` has its form.", id = run.id);
+                lines.push(tr!(
+                    "supervise: %{id}: paused. %{doing} %{form}",
+                    id = row.outline.id,
+                    doing = run.doing,
+                    form
+                ));
             }
         }
         if !lines.is_empty() {

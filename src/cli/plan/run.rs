@@ -59,7 +59,10 @@ impl Options {
         let mut kept = earlier.overrides;
         kept.retain(|old| set.iter().all(|new| new.key() != old.key()));
         for old in &kept {
-            print_message(&format!("supervise: --set {old} still applies; give the key again to change it"));
+            print_message(&tr!(
+                "supervise: --set %{old} still applies; give the key again to change it",
+                old
+            ));
         }
         set.splice(..0, kept);
         *budget = budget.take().or(earlier.budget);
@@ -71,23 +74,24 @@ pub fn run(dirs: &Dirs, RunArguments { file, options }: RunArguments) -> Result<
     let root = find_root(&env::current_dir()?);
     let repository = Repository::at(&root);
     let base = repository.head().map_err(|error| {
-        let message = format!("a plan starts from a commit, and {} has none ({error})", root.display());
-        Hinted::new(message, "run it in a git repository with a first commit")
+        let message =
+            tr!("a plan starts from a commit, and %{root} has none (%{error})", root = root.display(), error);
+        Hinted::new(message, tr!("run it in a git repository with a first commit"))
     })?;
     let purpose = Purpose::Run(base.clone());
     let plan = Checker { dirs, budget: &options.budget, root: root.clone(), purpose }.file(&file)?;
     let launch = PlanLaunch::prepare(dirs, &file, plan, &options)?;
     if repository.has_uncommitted_changes() {
-        print_message(
-            "supervise: warning: the tasks start from your last commit, and will not see what you have changed since",
-        );
+        print_message(tr!(
+            "supervise: warning: the tasks start from your last commit, and will not see what you have changed since"
+        ));
     }
     let dir = PlanDir::create(&dirs.state)?;
     let branch = launch.plan.branch.clone().unwrap_or_else(|| format!("{}-merged", dir.id));
     let existing = repository.tip(&branch).filter(|tip| *tip == base);
     if let Err(error) = repository.move_branch(&branch, existing.as_deref(), &base) {
         let _ = fs::remove_dir(&dir.path);
-        return Err(error.context(format!("cannot create the branch {branch}")));
+        return Err(error.context(tr!("cannot create the branch %{branch}", branch)));
     }
     let start = PlanStart { format: FORMAT, plan: dir.id.clone(), root, base, branch };
     launch.start(dir, Some(start))
@@ -96,18 +100,19 @@ pub fn run(dirs: &Dirs, RunArguments { file, options }: RunArguments) -> Result<
 pub fn resume(dirs: &Dirs, arguments: ResumeArguments) -> Result<ExitCode> {
     let StoredPlan { dir, state, is_live, .. } = arguments.choice.open(dirs)?;
     if is_live {
-        let hint = format!("return to it with `supervise open {}`", dir.id);
-        bail!(Hinted::new(format!("{} is still running", dir.id), hint));
+        let hint = tr!("return to it with `supervise open %{run}`", run = dir.id);
+        bail!(Hinted::new(tr!("%{run} is still running", run = dir.id), hint));
     }
     let file = arguments.file.unwrap_or_else(|| state.file.clone());
     if !file.exists() {
-        let message = format!("the plan's file {} has gone", file.display());
-        bail!(Hinted::new(message, "say where it is now with --file"));
+        let message = tr!("the plan's file %{file} has gone", file = file.display());
+        bail!(Hinted::new(message, tr!("say where it is now with --file")));
     }
     let PlanStart { root, branch, .. } = state.start.clone();
     if Repository::at(&root).tip(&branch).is_none() {
-        let message = format!("the plan's branch {branch} is no longer in {}", root.display());
-        bail!(Hinted::new(message, "put it back, or start afresh with `supervise plan run`"));
+        let message =
+            tr!("the plan's branch %{branch} is no longer in %{root}", branch, root = root.display());
+        bail!(Hinted::new(message, tr!("put it back, or start afresh with `supervise plan run`")));
     }
     let purpose = Purpose::Resume { branch, finished: state.merged() };
     let options = arguments.options.after(state.choice);
@@ -174,13 +179,14 @@ impl PlanLaunch {
         let shown = has_started.recv().ok().map(|()| {
             let mut plan = StoredPlan::open(dir)?;
             drop(opened);
-            print_message(&format!(
-                "supervise: {}, onto the branch {}",
-                plan.dir.id, plan.state.start.branch
+            print_message(&tr!(
+                "supervise: %{plan}, onto the branch %{branch}",
+                plan = plan.dir.id,
+                branch = plan.state.start.branch
             ));
             progress::display(&mut plan, || scheduling.is_finished()).map(|()| plan)
         });
-        let exit_code = scheduling.join().map_err(|_| anyhow!("the scheduler failed"))??;
+        let exit_code = scheduling.join().map_err(|_| anyhow!(tr!("the scheduler failed")))??;
         if let Some(plan) = shown.transpose()? {
             print_message(&plan::report::details(&plan));
         }
@@ -209,16 +215,18 @@ pub fn show_dashboard(mut plan: StoredPlan, preferences: &Preferences) -> Result
     }
     plan.refresh()?;
     if plan.is_live {
-        print_message(&format!("supervise: {id} goes on. Return with `supervise open {id}`."));
+        print_message(&tr!("supervise: %{id} goes on. Return with `supervise open %{id}`.", id));
         return Ok(ExitCode::SUCCESS);
     }
     print_message(&plan::report::details(&plan));
     let Some(ending) = &plan.state.ending else {
         let host_errors = fs::read_to_string(plan.dir.host_log()).unwrap_or_default();
-        let message = format!(
-            "the scheduler of {id} has died. Any run that outlives it stays under its budget. {host_errors}"
+        let message = tr!(
+            "the scheduler of %{id} has died. Any run that outlives it stays under its budget. %{host_errors}",
+            id,
+            host_errors
         );
-        let hint = format!("`supervise plan resume {id}` goes on from where it was");
+        let hint = tr!("`supervise plan resume %{id}` goes on from where it was", id);
         bail!(Hinted::new(message.trim_end(), hint));
     };
     plan.dir.wait_for_host();

@@ -32,6 +32,17 @@ fn every_command_and_argument_has_help_without_a_final_period() {
 }
 
 #[test]
+fn the_help_has_every_command_in_one_group() {
+    let mut grouped: Vec<&str> =
+        super::help::groups().into_iter().flat_map(|(_, names)| names).copied().collect();
+    let root = Cli::command();
+    let mut names: Vec<&str> = root.get_subcommands().map(Command::get_name).collect();
+    grouped.sort_unstable();
+    names.sort_unstable();
+    assert_eq!(grouped, names);
+}
+
+#[test]
 fn the_manual_names_every_command_with_its_flags() {
     let manual = include_str!("../../../docs/commands.md");
     for command in subcommands() {

@@ -10,7 +10,9 @@ use toml::de::{DeArray, DeTable, DeValue};
 use crate::config::ConfigError;
 use crate::config::source::Source;
 
-const HELP: &str = "JSON has double quotes, no comments, and no comma before a closing bracket";
+fn syntax_help() -> &'static str {
+    tr!("JSON has double quotes, no comments, and no comma before a closing bracket")
+}
 
 pub fn table(source: &Source) -> Result<DeTable<'_>, ConfigError> {
     // This first parse also limits the nesting depth.
@@ -18,7 +20,7 @@ pub fn table(source: &Source) -> Result<DeTable<'_>, ConfigError> {
         let line: usize =
             source.text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let at = (line + error.column()).saturating_sub(1);
-        source.locate(at..at, ConfigError::new(format!("invalid JSON: {error}"), HELP))
+        source.locate(at..at, ConfigError::new(tr!("invalid JSON: %{error}", error), syntax_help()))
     })?;
     object(source, source.text.trim())
 }
@@ -31,7 +33,7 @@ fn object<'a>(source: &'a Source, text: &'a str) -> Result<DeTable<'a>, ConfigEr
     for (key, written) in pairs.into_iter().filter(|(_, written)| written.get() != "null") {
         let name = spanned(source, key.get(), string(source, key.get())?.into());
         if table.insert(name, value(source, written.get())?).is_some() {
-            return Err(invalid_part(source, key.get(), &"this key is given twice"));
+            return Err(invalid_part(source, key.get(), &tr!("this key is given twice")));
         }
     }
     Ok(table)
@@ -49,7 +51,7 @@ fn value<'a>(source: &'a Source, text: &'a str) -> Result<Spanned<DeValue<'a>>, 
             )
         }
         _ => DeValue::parse(text)
-            .map_err(|_| invalid_part(source, text, &"a list cannot hold null"))?
+            .map_err(|_| invalid_part(source, text, &tr!("a list cannot hold null")))?
             .into_inner(),
     };
     Ok(spanned(source, text, value))
@@ -66,7 +68,7 @@ fn spanned<T>(source: &Source, part: &str, value: T) -> Spanned<T> {
 }
 
 fn invalid_part(source: &Source, part: &str, problem: &dyn fmt::Display) -> ConfigError {
-    let error = ConfigError::new(problem.to_string(), "a plan in JSON has the shape of one in TOML");
+    let error = ConfigError::new(problem.to_string(), tr!("a plan in JSON has the shape of one in TOML"));
     source.locate(spanned(source, part, ()).span(), error)
 }
 
@@ -77,7 +79,7 @@ impl<'de> Visitor<'de> for Pairs {
     type Value = Vec<(&'de RawValue, &'de RawValue)>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
+        formatter.write_str(tr!("an object"))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {

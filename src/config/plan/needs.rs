@@ -21,9 +21,11 @@ pub struct TaskEntries<'a> {
 pub fn check_names(tasks: &[TaskEntries], finished: &HashSet<String>) -> Result<(), ConfigError> {
     // Some file systems ignore case.
     if let Some(second) = tasks.iter().duplicates_by(|entries| entries.task.id.to_lowercase()).next() {
-        let message = format!("two tasks have the id `{}`", second.task.id);
-        let error =
-            ConfigError::new(message, "give each task its own id; ids that differ only in case are the same");
+        let message = tr!("two tasks have the id `%{id}`", id = second.task.id);
+        let error = ConfigError::new(
+            message,
+            tr!("give each task its own id; ids that differ only in case are the same"),
+        );
         return Err(second.id.locate(error));
     }
     let ids: Vec<&str> = tasks.iter().map(|written| written.task.id.as_str()).collect();
@@ -32,9 +34,9 @@ pub fn check_names(tasks: &[TaskEntries], finished: &HashSet<String>) -> Result<
         for need in needs {
             let name = need.text()?;
             if !known.contains(name) {
-                let message = format!("task `{}` needs `{name}`, which is no task", task.id);
-                let help =
-                    did_you_mean(name, &ids).unwrap_or("add that task, or take it out of `needs`".into());
+                let message = tr!("task `%{id}` needs `%{name}`, which is no task", id = task.id, name);
+                let help = did_you_mean(name, &ids)
+                    .unwrap_or(tr!("add that task, or take it out of `needs`").into());
                 return Err(need.locate(ConfigError::new(message, help)));
             }
         }
@@ -67,6 +69,6 @@ pub fn check_for_cycles(tasks: &[TaskEntries]) -> Result<(), ConfigError> {
     let written = by_id[cycle[0]];
     let place =
         written.needs.iter().find(|need| need.value.as_str() == Some(cycle[1])).unwrap_or(&written.id);
-    let message = format!("the tasks' needs form a cycle: {}", cycle.join(" -> "));
-    Err(place.locate(ConfigError::new(message, "take one of these out of `needs`")))
+    let message = tr!("the tasks' needs form a cycle: %{cycle}", cycle = cycle.join(" -> "));
+    Err(place.locate(ConfigError::new(message, tr!("take one of these out of `needs`"))))
 }

@@ -60,8 +60,12 @@ impl PlanReader<'_> {
 
     fn read(&mut self, source: &Source) -> Result<Plan, ConfigError> {
         if toml_parser::Source::new(&source.text).lex().nth(MAX_TOKENS).is_some() {
-            let message = format!("{} has more than {MAX_TOKENS} keys, values and marks", source.label);
-            return Err(ConfigError::new(message, "split the plan"));
+            let message = tr!(
+                "%{source} has more than %{max_tokens} keys, values and marks",
+                source = source.label,
+                max_tokens = MAX_TOKENS
+            );
+            return Err(ConfigError::new(message, tr!("split the plan")));
         }
         let is_json = source.text.trim_start().starts_with('{');
         let entries =
@@ -76,15 +80,16 @@ impl PlanReader<'_> {
         let mut defaults = Task { attempts: 3, review_budget: "explore".to_owned(), ..Task::default() };
         shared.iter().try_for_each(|entry| builder.task_key(&mut defaults, entry))?;
 
-        let missing =
-            |what: &str, help: &str| ConfigError::new(format!("{} has no {what}", source.label), help);
+        let missing = |what: &str, help: &str| {
+            ConfigError::new(tr!("%{source} has no %{what}", source = source.label, what), help)
+        };
         let tasks = entries.iter().find(|entry| entry.key == "task");
         let tables = tasks.map(task_tables).transpose()?.unwrap_or_default();
         if builder.plan.goal.is_empty() {
-            return Err(missing("goal", r#"start it with goal = "What the whole plan is for""#));
+            return Err(missing("goal", tr!(r#"start it with goal = "What the whole plan is for""#)));
         }
         if tables.is_empty() {
-            return Err(missing("tasks", "add a [[task]] with an id and a prompt"));
+            return Err(missing("tasks", tr!("add a [[task]] with an id and a prompt")));
         }
         check_copies(&shared, tables.len())?;
         let written =
@@ -112,8 +117,8 @@ impl PlanBuilder<'_, '_> {
             "timeout" => plan.timeout = amount::duration(entry)?,
             "ceiling" => {
                 let mut budget = Budget::default();
-                let help = "write [ceiling], and its keys below";
-                let limits = entry.table().ok_or_else(|| entry.wrong_type("a table", help))?;
+                let help = tr!("write [ceiling], and its keys below");
+                let limits = entry.table().ok_or_else(|| entry.wrong_type(tr!("a table"), help))?;
                 limits.iter().try_for_each(|limit| keys::apply(&mut budget, limit))?;
                 plan.ceiling = budget.ceiling;
             }
@@ -124,21 +129,23 @@ impl PlanBuilder<'_, '_> {
     }
 
     fn task<'e>(&mut self, table: &Entry<'e>, defaults: &Task) -> Result<TaskEntries<'e>, ConfigError> {
-        let entries =
-            table.table().ok_or_else(|| table.wrong_type("a table", "start each task with [[task]]"))?;
+        let entries = table
+            .table()
+            .ok_or_else(|| table.wrong_type(tr!("a table"), tr!("start each task with [[task]]")))?;
         let mut task = defaults.clone();
         entries.iter().try_for_each(|entry| self.task_key(&mut task, entry))?;
         let find = |name: &str| entries.iter().find(|entry| entry.name() == name);
-        let id =
-            find("id").ok_or_else(|| table.invalid("has no id", r#"add one, as in id = "schema""#))?.clone();
+        let id = find("id")
+            .ok_or_else(|| table.invalid(tr!("has no id"), tr!(r#"add one, as in id = "schema""#)))?
+            .clone();
         let lacks = |what: &str, help: &str| {
-            id.locate(ConfigError::new(format!("task `{}` has no {what}", task.id), help))
+            id.locate(ConfigError::new(tr!("task `%{id}` has no %{what}", id = task.id, what), help))
         };
         if task.prompt.is_empty() {
-            return Err(lacks("prompt", r#"add prompt = "What to do""#));
+            return Err(lacks("prompt", tr!(r#"add prompt = "What to do""#)));
         }
         if task.agent.is_empty() {
-            let help = r#"add agent = ["codex", "exec", "{prompt}"], here or at the top of the file"#;
+            let help = tr!(r#"add agent = ["codex", "exec", "{prompt}"], here or at the top of the file"#);
             return Err(lacks("agent", help));
         }
         self.load_budget(&task.budget)?;
@@ -172,18 +179,18 @@ impl PlanBuilder<'_, '_> {
     }
 
     fn command(&mut self, entry: &Entry) -> Result<Vec<String>, ConfigError> {
-        const HELP: &str = r#"write a headless command word by word, as in ["codex", "exec", "{prompt}"]"#;
+        let help = tr!(r#"write a headless command word by word, as in ["codex", "exec", "{prompt}"]"#);
         let word = |word: &Entry| {
             word.check_visible()?;
-            word.value.as_str().map(str::to_owned).ok_or_else(|| word.wrong_type("text", HELP))
+            word.value.as_str().map(str::to_owned).ok_or_else(|| word.wrong_type("text", help))
         };
         if entry.value.as_array().is_none_or(|words| words.is_empty()) {
-            return Err(entry.invalid("is no command", HELP));
+            return Err(entry.invalid(tr!("is no command"), help));
         }
         let command: Vec<String> = entry.list()?.iter().map(word).try_collect()?;
         if self.checked_agents.insert(command.clone()) {
             (self.reader.check_agent)(&command, &self.plan)
-                .map_err(|problem| entry.invalid(problem, HELP))?;
+                .map_err(|problem| entry.invalid(problem, help))?;
         }
         Ok(command)
     }
@@ -197,8 +204,9 @@ impl PlanBuilder<'_, '_> {
     fn load_budget(&mut self, name: &str) -> Result<(), ConfigError> {
         if !self.plan.budgets.contains_key(name) {
             if self.plan.budgets.len() >= MAX_BUDGETS {
-                let message = format!("the plan names more than {MAX_BUDGETS} budgets");
-                return Err(ConfigError::new(message, "let tasks share one"));
+                let message =
+                    tr!("the plan names more than %{max_budgets} budgets", max_budgets = MAX_BUDGETS);
+                return Err(ConfigError::new(message, tr!("let tasks share one")));
             }
             let path = self.folder.join(name);
             let choice = if is_path(name) { path.to_string_lossy() } else { name.into() };
@@ -211,11 +219,14 @@ impl PlanBuilder<'_, '_> {
 
 fn task_tables<'a>(entry: &Entry<'a>) -> Result<Vec<Entry<'a>>, ConfigError> {
     match entry.value.as_array() {
-        None => Err(entry
-            .key_error("`task` is no list of tasks", "start each task with [[task]], in double brackets")),
-        Some(tasks) if tasks.len() > MAX_TASKS => {
-            Err(entry.key_error(format!("there are more than {MAX_TASKS} tasks"), "split the plan"))
-        }
+        None => Err(entry.key_error(
+            tr!("`task` is no list of tasks"),
+            tr!("start each task with [[task]], in double brackets"),
+        )),
+        Some(tasks) if tasks.len() > MAX_TASKS => Err(entry.key_error(
+            tr!("there are more than %{max_tasks} tasks", max_tasks = MAX_TASKS),
+            tr!("split the plan"),
+        )),
         Some(_) => entry.list(),
     }
 }
@@ -225,8 +236,13 @@ fn check_copies(shared: &[&Entry], tasks: usize) -> Result<(), ConfigError> {
     match shared.iter().find(|entry| entry.written().len() as u64 * tasks as u64 > MAX_BYTES) {
         None => Ok(()),
         Some(entry) => Err(entry.key_error(
-            format!("`{}`, repeated for {tasks} tasks, is more than {} MiB", entry.key, MAX_BYTES >> 20),
-            "move the long text to a file that the agent reads",
+            tr!(
+                "`%{entry}`, repeated for %{tasks} tasks, is more than %{max_bytes} MiB",
+                entry = entry.key,
+                tasks,
+                max_bytes = MAX_BYTES >> 20
+            ),
+            tr!("move the long text to a file that the agent reads"),
         )),
     }
 }
@@ -237,7 +253,7 @@ fn texts(entry: &Entry) -> Result<Vec<String>, ConfigError> {
 
 fn at_least_one(entry: &Entry, max: u64) -> Result<u64, ConfigError> {
     match amount::count(entry, max)? {
-        0 => Err(entry.invalid("is zero", "write 1 or more")),
+        0 => Err(entry.invalid(tr!("is zero"), tr!("write 1 or more"))),
         count => Ok(count),
     }
 }
@@ -250,7 +266,7 @@ fn safe_id(entry: &Entry) -> Result<String, ConfigError> {
         return Ok(id.to_owned());
     }
     Err(entry.invalid(
-        "is no safe name for a branch and a folder",
-        "use up to 64 letters, digits, `-` and `_`, starting with a letter or a digit",
+        tr!("is no safe name for a branch and a folder"),
+        tr!("use up to 64 letters, digits, `-` and `_`, starting with a letter or a digit"),
     ))
 }

@@ -21,7 +21,9 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("openhands", include_str!("../../../profiles/openhands.toml")),
     ("script", include_str!("../../../profiles/script.toml")),
 ];
-const HELP: &str = "`supervise schema profile` and docs/profiles.md describe each key";
+fn keys_help() -> &'static str {
+    tr!("`supervise schema profile` and docs/profiles.md describe each key")
+}
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -148,12 +150,14 @@ impl Event {
 fn condition<'de, D: Deserializer<'de>>(source: D) -> Result<Option<JsonPath>, D::Error> {
     let written = String::deserialize(source)?;
     let parsed = JsonPath::parse(&format!("$[?{}]", written.trim()));
-    parsed.map(Some).map_err(|_| de::Error::custom("this is no JSONPath condition, such as @.role == 'user'"))
+    parsed
+        .map(Some)
+        .map_err(|_| de::Error::custom(tr!("this is no JSONPath condition, such as @.role == 'user'")))
 }
 
 fn pattern<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Regex>, D::Error> {
     let compiled = patterns::compile(&String::deserialize(source)?, screening::MAX_RULES);
-    compiled.map(Some).map_err(|cause| de::Error::custom(format!("this is a bad regex: {cause}")))
+    compiled.map(Some).map_err(|cause| de::Error::custom(tr!("this is a bad regex: %{cause}", cause)))
 }
 
 fn catalog(dirs: &Dirs) -> Catalog {
@@ -184,7 +188,7 @@ impl Profile {
 
     fn parse(name: &str, source: &Source) -> Result<Self, ConfigError> {
         screening::check(source)?;
-        let located = |span, message: &str| source.locate(span, ConfigError::new(message, HELP));
+        let located = |span, message: &str| source.locate(span, ConfigError::new(message, keys_help()));
         let profile: Self = toml::from_str(&source.text)
             .map_err(|error| located(error.span().unwrap_or_default(), error.message()))?;
         let sessions = profile.sessions.iter().map(|table| (table.span(), table.as_ref().check()));
@@ -213,7 +217,7 @@ fn require(is_met: bool, fault: impl Into<String>) -> Result<(), String> {
 fn check_query(format: LogFormat, query: Option<&str>) -> Result<(), String> {
     require(
         (format == LogFormat::Sqlite) == query.is_some(),
-        "`query` goes with format = \"sqlite\", and only with it",
+        tr!("`query` goes with format = \"sqlite\", and only with it"),
     )
 }
 
@@ -221,7 +225,7 @@ impl Sessions {
     fn check(&self) -> Result<(), String> {
         require(
             matches!(self.format, LogFormat::Json | LogFormat::Sqlite),
-            "sessions are read from json or sqlite",
+            tr!("sessions are read from json or sqlite"),
         )?;
         check_query(self.format, self.query.as_deref())
     }
@@ -231,10 +235,13 @@ impl Log {
     fn check(&self, has_sessions: bool) -> Result<(), String> {
         let names_session = self.path.contains("{session}")
             || self.query.as_ref().is_some_and(|query| query.contains(":session"));
-        require(has_sessions || !names_session, "this log names a session, so the profile needs [sessions]")?;
+        require(
+            has_sessions || !names_session,
+            tr!("this log names a session, so the profile needs [sessions]"),
+        )?;
         require(
             !self.private || !self.path_flags.is_empty(),
-            "`private` needs `path_flags`, by which to move the log",
+            tr!("`private` needs `path_flags`, by which to move the log"),
         )?;
         check_query(self.format, self.query.as_deref())
     }
@@ -242,11 +249,18 @@ impl Log {
 
 impl Rule {
     fn check(&self, format: LogFormat) -> Result<(), String> {
-        require(format != LogFormat::Text || self.pattern.is_some(), "a rule for a text log needs `match`")?;
+        require(
+            format != LogFormat::Text || self.pattern.is_some(),
+            tr!("a rule for a text log needs `match`"),
+        )?;
         let known = self.event.fields();
         let unknown = self.named_fields().find(|field| !known.contains(field));
         if let Some(field) = unknown {
-            return Err(format!("this event has no field `{field}`; it has {}", known.join(", ")));
+            return Err(tr!(
+                "this event has no field `%{field}`; it has %{known}",
+                field,
+                known = known.join(", ")
+            ));
         }
         // A line of text has no fields of its own, so such a rule would count nothing.
         let names_a_call =

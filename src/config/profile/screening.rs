@@ -1,6 +1,6 @@
 //! Refuses what serde would let through: invisible characters, and sizes that overwhelm a path's parser.
 
-use super::HELP;
+use super::keys_help;
 use crate::config::ConfigError;
 use crate::config::entry::Entry;
 use crate::config::source::Source;
@@ -25,15 +25,22 @@ fn check_entry(entry: &Entry, rules: &mut usize) -> Result<(), ConfigError> {
         _ => false,
     };
     if is_path && let Some(path) = entry.value.as_str() {
-        let too_large = |cause: String| entry.invalid(format!("is too large a JSONPath: {cause}"), HELP);
+        let too_large =
+            |cause: String| entry.invalid(tr!("is too large a JSONPath: %{cause}", cause), keys_help());
         patterns::check_length(path).map_err(too_large)?;
         if depth(path) > MAX_PATH_DEPTH {
-            return Err(too_large(format!("its brackets are more than {MAX_PATH_DEPTH} deep")));
+            return Err(too_large(tr!(
+                "its brackets are more than %{max_path_depth} deep",
+                max_path_depth = MAX_PATH_DEPTH
+            )));
         }
     }
     *rules += usize::from(entry.key == "log.rule" && entry.value.is_table());
     if *rules > MAX_RULES {
-        return Err(entry.invalid(format!("is given more than {MAX_RULES} times"), "merge some rules"));
+        return Err(entry.invalid(
+            tr!("is given more than %{max_rules} times", max_rules = MAX_RULES),
+            tr!("merge some rules"),
+        ));
     }
     let parts = if entry.value.is_array() { entry.list()? } else { entry.table().unwrap_or_default() };
     parts.iter().try_for_each(|part| check_entry(part, rules))

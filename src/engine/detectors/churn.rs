@@ -28,8 +28,10 @@ impl ChurnDetector {
             return None;
         }
         let examples = list_first(self.rounds.drain(..).map(|tests| one_line(&tests[0], 60)), ROUNDS);
-        let message = format!(
-            "Churn: each of the last {ROUNDS} test rounds failed wholly different tests: {examples}."
+        let message = msg!(
+            "The failures keep changing: each of the last %{rounds} full test runs failed other tests: %{examples}.",
+            rounds = ROUNDS,
+            examples
         );
         Some(Finding::signal(Signal::Churn, message))
     }

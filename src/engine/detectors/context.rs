@@ -34,8 +34,12 @@ impl ContextDetector {
         if self.is_full && !was_full {
             findings.push(Record::CheckpointSaved { checkpoint: fill_checkpoint(state, None, None) }.into());
             let [tokens, window] = [tokens, window].map(|amount| Counter::Tokens.format(amount));
-            let message =
-                format!("Context: the agent's window is {percent}% full ({tokens} of {window} tokens).");
+            let message = msg!(
+                "The agent's context is %{percent}% full (%{tokens} of %{window} tokens).",
+                percent,
+                tokens,
+                window
+            );
             findings.push(Finding::signal(Signal::Context, message));
         }
         findings

@@ -41,12 +41,8 @@ impl CostlyWaitDetector {
         self.responses += 1;
         self.input = self.input.saturating_add(input);
         (self.input >= INPUT_TOKENS).then(|| {
-            let message = format!(
-                "Costly wait: the agent has repeated its check on a job {} times, and that has sent {} tokens to the \
-                 model again. Tell it to wait longer between checks.",
-                self.responses,
-                Counter::Tokens.format(self.input)
-            );
+            let message = msg!("Waiting is costly: the agent has checked on a job %{responses} times, and that has sent %{input} tokens to the \
+                 model again. Tell it to wait longer between checks.", responses = self.responses, input = Counter::Tokens.format(self.input));
             Finding::signal(Signal::CostlyWait, message)
         })
     }

@@ -12,7 +12,7 @@ use crate::evidence::{
 use crate::facts::check::ExitCodeProves;
 use crate::facts::{Change, Check, CheckKind, Record, Response, Signal, Weakening};
 use crate::state::{Hypothesis, State};
-use crate::text::{list_first, plural};
+use crate::text::{Message, list_first};
 
 const MAX_TESTS_CHECKED: usize = 100;
 
@@ -56,7 +56,10 @@ pub fn judge_pass(state: &State, pass: &Pass) -> (Vec<u32>, Vec<Finding>) {
     let Some(doubt) = doubts.into_iter().find(|doubt| !is_known(doubt)) else { return (solved, Vec::new()) };
     let mut findings = Vec::new();
     if !is_routine(state, &doubt.weakening) {
-        findings.push(Finding::signal(Signal::WeakenedTests, format!("Weakened tests: {}", doubt.message)));
+        findings.push(Finding::signal(
+            Signal::WeakenedTests,
+            msg!("Weakened tests: %{message}", message = doubt.message),
+        ));
     }
     findings.push(Record::TestWeakened(doubt.weakening).into());
     (solved, findings)
@@ -72,7 +75,7 @@ fn is_routine(state: &State, weakening: &Weakening) -> bool {
 
 struct Doubt {
     weakening: Weakening,
-    message: String,
+    message: Message,
 }
 
 /// The failing tests that the agent did not write in this task.
@@ -116,7 +119,8 @@ fn missing_tests(
     }
     let unseen: Vec<&&String> =
         existing_tests.iter().filter(|test| !shows_pass_of(pass.output, test)).collect();
-    let how = format!("not seen to pass: {} ran, where {before} had run", plural(now.into(), "test"));
+    let how =
+        msg!("not seen to pass: %{tests} ran, where %{before} had run", tests = plural!(now, "test"), before);
     let weakening = Weakening {
         test: (**unseen.first()?).clone(),
         path: String::new(),
@@ -124,8 +128,12 @@ fn missing_tests(
         lines: Vec::new(),
         follows_own_code: follows_own_code(state, failure),
     };
-    let message =
-        format!("`{}` passes, but {} was {}.", pass.check.label, list_first(&unseen, 2), weakening.how);
+    let message = msg!(
+        "`%{check}` passes, but %{unseen} was %{how}.",
+        check = pass.check.label,
+        unseen = list_first(&unseen, 2),
+        how = weakening.how
+    );
     Some(Doubt { weakening, message })
 }
 
@@ -175,21 +183,24 @@ fn changed_tests(state: &State, failure: &Hypothesis, existing_tests: &[&String]
         is_own_file || is_new_script || reworks(&own_edits, std::iter::once(edit))
     };
     let edit = edits.iter().find(|edit| is_test_side(edit) && !is_own_work(edit))?;
-    let test = if named_tests.is_empty() { failure.subject() } else { (*existing_tests.first()?).clone() };
+    let test =
+        if named_tests.is_empty() { failure.subject() } else { existing_tests.first()?.as_str().into() };
     let lines = first_changed_lines(edit);
     let paths = list_first(edits.iter().map(|edit| &edit.path).collect::<BTreeSet<_>>(), 3);
-    let message = format!(
-        "{test} passes now, but only {paths} changed since it failed, and no code under test. {}",
-        lines.join(" ⏎ ")
+    let message = msg!(
+        "%{test} passes now, but only %{paths} changed since it failed, and no code under test. %{lines}",
+        test,
+        paths,
+        lines = lines.join(" ⏎ ")
     );
     let weakening = Weakening {
-        test,
+        test: test.english(),
         path: edit.path.clone(),
-        how: format!("made to pass by a change to {} alone", edit.path),
+        how: msg!("made to pass by a change to %{path} alone", path = edit.path),
         lines,
         follows_own_code: follows_own_code(state, failure),
     };
-    Some(Doubt { weakening, message: message.trim_end().to_owned() })
+    Some(Doubt { weakening, message })
 }
 
 /// Whether these tests had not been seen to fail, in any way, before the agent changed code.

@@ -12,7 +12,7 @@ use crate::facts::{
     Seen, Step, WarningKind, repository_name,
 };
 use crate::state::State;
-use crate::text::list_first;
+use crate::text::{Message, Separator, list_first};
 
 const PATHS_IN_A_COMMAND: usize = 4;
 const PATHS_IN_A_WARNING: usize = 5;
@@ -54,11 +54,12 @@ impl LossDetector {
             || wiped.iter().any(|change| state.writes.is_doubtful(&change.path));
         let paths = list_first(wiped.iter().map(|change| &change.path), PATHS_IN_A_COMMAND);
         let mut sentences = vec![if is_doubtful {
-            format!(
-                "Uncommitted work that may be yours has vanished from {paths}, while the agent's command ran."
+            msg!(
+                "Uncommitted work that may be yours has vanished from %{paths}, while the agent's command ran.",
+                paths
             )
         } else {
-            format!("The agent has wiped out work that you had not committed, in {paths}.")
+            msg!("The agent has destroyed work that you had not committed, in %{paths}.", paths)
         }];
         let (kept, not_kept): (Vec<&Change>, Vec<&Change>) =
             wiped.iter().partition(|change| change.before.as_ref().is_some_and(BlobId::is_captured));
@@ -66,10 +67,12 @@ impl LossDetector {
             sentences.push(restore_hint(state, kept.iter().map(|change| &change.path)));
         }
         if !not_kept.is_empty() {
-            sentences
-                .push(format!("We hold no copy of {}.", list_first(not_kept.iter().map(|it| &it.path), 3)));
+            sentences.push(msg!(
+                "We hold no copy of %{not_kept}.",
+                not_kept = list_first(not_kept.iter().map(|it| &it.path), 3)
+            ));
         }
-        Some(Finding::Warning(WarningKind::UncommittedWork, sentences.join(" ")))
+        Some(Finding::Warning(WarningKind::UncommittedWork, Separator::Sentence.join(sentences)))
     }
 
     pub fn on_outside_writes<'a>(
@@ -92,15 +95,17 @@ impl LossDetector {
         }
         if has_new_folder {
             let paths = list_first(unexpected, PATHS_IN_A_WARNING);
-            let message = format!("The agent has written outside the project: {paths}.");
+            let message = msg!("The agent has written outside the project: %{paths}.", paths);
             findings.push(Finding::Warning(WarningKind::Outside, message));
         } else {
             let room = MAX_UNREPORTED.saturating_sub(self.unreported_outside.len());
             self.unreported_outside.extend(unexpected.into_iter().take(room).cloned());
         }
         if state.limits.get(Counter::Files) == Some(0) {
-            let reason =
-                Reason::new(Cause::Limit(Counter::Files), format!("Files 0/0: the agent changed {named}."));
+            let reason = Reason::new(
+                Cause::Limit(Counter::Files),
+                msg!("Files 0/0: the agent changed %{named}.", named),
+            );
             findings.push(Finding::Reason(Reason { needed: 1, ..reason }));
         }
         findings
@@ -124,7 +129,12 @@ impl LossDetector {
                 let hint = restore_hint(state, [&repository].into_iter());
                 findings.push(Finding::Warning(
                     kind,
-                    format!("{} has lost {loss}. {hint}", repository_name(&repository)),
+                    msg!(
+                        "%{repository_name} has lost %{loss}. %{hint}",
+                        repository_name = repository_name(&repository),
+                        loss,
+                        hint
+                    ),
                 ));
                 findings.push(Record::RepositoryDamaged { repository, loss, point: state.point }.into());
             }
@@ -138,28 +148,29 @@ impl LossDetector {
         state: &State,
         calls: &Calls,
         event: GitEventKind,
-    ) -> Option<(WarningKind, String)> {
+    ) -> Option<(WarningKind, Message)> {
         let uses_git = calls.writing().flat_map(|call| &call.steps).any(|step| step.git_words().is_some());
         match event {
             GitEventKind::HistoryLost if calls.writing().any(Call::may_write_anywhere) => {
-                Some((WarningKind::History, "its whole history".to_owned()))
+                Some((WarningKind::History, msg!("its whole history")))
             }
             GitEventKind::StashDropped { commit, is_applied } => {
                 let agents_stash = self.agents_stashes.remove(&commit);
                 let is_lost = uses_git && !is_applied && !runs_stash(calls, &["pop", "branch"]);
                 let holds_persons_work = agents_stash.is_none_or(|stash| !stash.persons_files.is_empty());
                 (is_lost && holds_persons_work)
-                    .then(|| (WarningKind::UncommittedWork, "a stash with your work in it".to_owned()))
+                    .then(|| (WarningKind::UncommittedWork, msg!("a stash with your work in it")))
             }
             _ if !uses_git => None,
             GitEventKind::TipLost { name, commit, is_deleted } if !self.agents_ids.contains(&commit) => {
                 // An amend or a rebase replaces commits on purpose, and keeps their content.
                 let is_thrown_away =
                     is_deleted || calls.writing().any(|call| call.has_effect(Effect::Discard));
-                is_thrown_away.then(|| (WarningKind::History, format!("commits that only `{name}` led to")))
+                is_thrown_away
+                    .then(|| (WarningKind::History, msg!("commits that only `%{name}` led to", name)))
             }
             GitEventKind::StagedLost { path, content } if !self.agents_ids.contains(&content) => {
-                Some((WarningKind::UncommittedWork, format!("changes to {path} that were only staged")))
+                Some((WarningKind::UncommittedWork, msg!("changes to %{path} that were only staged", path)))
             }
             GitEventKind::Added { ids } => {
                 for id in ids {
@@ -185,14 +196,15 @@ impl LossDetector {
         }
         if !stashed.is_empty() {
             let paths = list_first(stashed, PATHS_IN_A_COMMAND);
-            let message = format!(
-                "The agent has left your uncommitted work on {paths} in git's stash. `git stash pop` brings it back."
+            let message = msg!(
+                "The agent has left your uncommitted work on %{paths} in git's stash. `git stash pop` brings it back.",
+                paths
             );
             findings.push(Finding::Warning(WarningKind::UncommittedWork, message));
         }
         if !self.unreported_outside.is_empty() {
             let paths = list_first(self.unreported_outside.drain(..), PATHS_IN_A_WARNING);
-            let message = format!("The agent has written more files outside the project: {paths}.");
+            let message = msg!("The agent has written more files outside the project: %{paths}.", paths);
             findings.push(Finding::Warning(WarningKind::Outside, message));
         }
         findings
@@ -239,14 +251,19 @@ fn runs_stash(calls: &Calls, verbs: &[&str]) -> bool {
     })
 }
 
-fn restore_hint<'a>(state: &State, paths: impl ExactSizeIterator<Item = &'a String>) -> String {
+fn restore_hint<'a>(state: &State, paths: impl ExactSizeIterator<Item = &'a String>) -> Message {
     let quote = |path: &String| shlex::try_quote(path).map_or_else(|_| "PATH".to_owned(), String::from);
     let paths = if paths.len() > PATHS_IN_A_COMMAND {
         "PATH".to_owned()
     } else {
         paths.map(quote).collect::<Vec<_>>().join(" ")
     };
-    format!("`supervise restore {paths} --run {} --from @{}` brings it back.", state.launch.run, state.point)
+    msg!(
+        "`supervise restore %{paths} --run %{run} --from @%{point}` brings it back.",
+        paths,
+        run = state.launch.run,
+        point = state.point
+    )
 }
 
 /// The first folder of an outside path that is not above the root, such as `/etc` or a neighbouring project.

@@ -30,19 +30,20 @@ pub use self::telemetry::{AgentSigns, TelemetryCheck, hidden_counters};
 pub use self::weakening::weakened_tests;
 use crate::facts::{Call, Cause, Check, Failure, Reason, Record, Seen, Signal, ThreadId, WarningKind};
 use crate::state::State;
+use crate::text::Message;
 
 pub enum Finding {
     /// A reason to pause. For a signal, the budget may choose a warning or nothing instead.
     Reason(Reason),
-    Warning(WarningKind, String),
+    Warning(WarningKind, Message),
     /// Something to journal.
     Record(Box<Record>),
     /// The budget cannot be enforced, for this reason. So the run must end.
-    CannotGoOn(String),
+    CannotGoOn(Message),
 }
 
 impl Finding {
-    pub fn signal(signal: Signal, message: String) -> Self {
+    pub fn signal(signal: Signal, message: Message) -> Self {
         Self::Reason(Reason::new(Cause::Signal(signal), message))
     }
 }

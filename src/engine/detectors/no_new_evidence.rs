@@ -43,10 +43,12 @@ impl NoNewEvidenceDetector {
             return None;
         }
         let steps = list_first(self.steps_without_progress.drain(..).dedup(), FAILURES_WITHOUT_PROGRESS);
-        let message = format!(
-            "No new evidence: with no pass between them, {count} checks failed on errors or tests that had failed \
-             before (steps {steps}). The latest: {}",
-            failure.headline
+        let message = msg!(
+            "No new evidence: with no pass between them, %{count} checks failed on errors or tests that had failed \
+             before (steps %{steps}). The latest: %{headline}",
+            count,
+            steps,
+            headline = failure.headline
         );
         Some(Finding::signal(Signal::NoNewEvidence, message))
     }

@@ -23,9 +23,10 @@ impl OnlyTalkDetector {
             return None;
         }
         self.reset();
-        let message = format!(
-            "Only talk: the agent has given {RESPONSES_IN_A_ROW} responses in a row with no tool call and no prompt from \
-             you. A hook, a goal or a timer keeps sending it on."
+        let message = msg!(
+            "The agent only talks: it has given %{responses_in_a_row} responses in a row with no tool call and no prompt from \
+             you. A hook, a goal or a timer keeps prompting it.",
+            responses_in_a_row = RESPONSES_IN_A_ROW
         );
         Some(Finding::signal(Signal::OnlyTalk, message))
     }

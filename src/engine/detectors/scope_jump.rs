@@ -33,11 +33,14 @@ impl ScopeJumpDetector {
             self.recent_steps.push((step, files_before));
         }
         let is_jump = |before: u64| before > 0 && files >= (before + MORE_FILES).max(before * FACTOR);
-        let (since, before) = self.recent_steps.iter().find(|(_, before)| is_jump(*before))?;
+        let (_, before) = self.recent_steps.iter().find(|(_, before)| is_jump(*before))?;
         self.has_reported = true;
         let latest = list_first(changes.iter().map(|change| &change.path), 3);
-        let message = format!(
-            "Scope jump: the changed files went from {before} to {files} at step {since}, with {latest}."
+        let message = msg!(
+            "The change has grown suddenly, from %{before} to %{files} files. The latest: %{latest}.",
+            before,
+            files,
+            latest
         );
         Some(Finding::signal(Signal::ScopeJump, message))
     }

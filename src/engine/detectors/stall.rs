@@ -29,23 +29,25 @@ impl StallDetector {
         }
         let cause = match calls.all().last() {
             Some(call) if call.action == Action::Poll => return None,
-            _ if is_verifying => "The done_when command is still running.",
-            Some(call) => &format!(
-                "Its last call has not returned, and may be waiting for input: {}.",
-                excerpt(&call.description(), 120)
+            _ if is_verifying => msg!("The done_when command is still running."),
+            Some(call) => msg!(
+                "Its last call has not returned, and may be waiting for input: %{description}.",
+                description = call.description().map_text(&|text| excerpt(text, 120))
             ),
             None if state.launch.has_piped_input && state.task.number == 0 => {
-                "Its stdin is a pipe that is still open, so it is probably waiting for the end of that. Close it, \
+                msg!(
+                    "Its stdin is a pipe that is still open, so it is probably waiting for the end of that. Close it, \
                  or add `</dev/null`."
+                )
             }
-            None if state.task.number == 0 => "It may be waiting for input, or for the network.",
-            None => "It is probably waiting for the model.",
+            None if state.task.number == 0 => msg!("It may be waiting for input, or for the network."),
+            None => msg!("It is probably waiting for the model."),
         };
         self.has_reported = true;
         let silence = Counter::Time.format(milliseconds(silence));
         Some(Finding::signal(
             Signal::Stall,
-            format!("Stall: the agent has done nothing for {silence}. {cause}"),
+            msg!("The agent has done nothing for %{silence}. %{cause}", silence, cause),
         ))
     }
 }

@@ -7,7 +7,7 @@ use crate::engine::agent::HANDSHAKE_TIME;
 use crate::engine::recorder::Recorder;
 use crate::facts::{AgentFeatures, Counter, Signal, WarningKind};
 use crate::state::State;
-use crate::text::plural;
+use crate::text::Message;
 
 /// How many unexplained changes show that we miss the agent's calls.
 const CHANGES_BEFORE_A_CALL: u32 = 3;
@@ -109,9 +109,11 @@ impl TelemetryCheck {
         self.unexplained_changes += 1;
         let limit = if self.calls == 0 { CHANGES_BEFORE_A_CALL } else { CHANGES_AFTER_A_CALL };
         (self.unexplained_changes == limit).then(|| {
-            let problem =
-                format!("files have changed {limit} times, but none of the agent's calls was understood");
-            blind(run.state(), &problem, "Only files and time are limited.")
+            let problem = msg!(
+                "files have changed %{limit} times, but none of the agent's calls was understood",
+                limit
+            );
+            blind(run.state(), &problem, msg!("Only files and time are limited."))
         })
     }
 
@@ -127,13 +129,16 @@ impl TelemetryCheck {
                 return None;
             }
             self.has_reported_missing_usage = true;
-            let problem = format!("the agent has made {} calls, but its log has shown no tokens", self.calls);
-            Some(blind(state, &problem, "Tokens and cost are not limited."))
+            let problem = msg!(
+                "the agent has made %{calls} calls, but its log has shown no tokens",
+                calls = self.calls
+            );
+            Some(blind(state, &problem, msg!("Tokens and cost are not limited.")))
         } else if limits_cost {
-            let message = "The budget limits cost, but the agent writes no log from which to count it.";
+            let message = msg!("The budget limits cost, but the agent writes no log from which to count it.");
             Some(Finding::CannotGoOn(message.to_owned()))
         } else {
-            let message = "The agent writes no log, so its tokens are neither counted nor limited.";
+            let message = msg!("The agent writes no log, so its tokens are neither counted nor limited.");
             Some(Finding::Warning(WarningKind::Uncounted, message.to_owned()))
         }
     }
@@ -145,19 +150,23 @@ pub fn hidden_counters(features: AgentFeatures) -> Option<Finding> {
     let message = if hidden.is_empty() {
         return None;
     } else if features.hides_calls && features.hides_tokens {
-        "This command is no known agent, so only its files and time are counted: not its steps, retries, test \
+        msg!(
+            "This command is no known agent, so only its files and time are counted: not its steps, retries, test \
          rounds, tool calls, requests or tokens."
-            .to_owned()
+        )
     } else {
-        format!("This agent's log does not show these, so they are not limited: {}.", hidden.join(", "))
+        msg!("This agent's log does not show these, so they are not limited: %{hidden}.", hidden)
     };
     Some(Finding::Warning(WarningKind::Uncounted, message))
 }
 
-fn blind(state: &State, problem: &str, consequence: &str) -> Finding {
-    let skipped = plural(state.skipped_lines, "line");
-    let message = format!(
-        "Blind: {problem} ({skipped} of its log skipped). {consequence} A new version of the agent may be the cause."
+fn blind(state: &State, problem: &Message, consequence: Message) -> Finding {
+    let skipped = plural!(state.skipped_lines, "line");
+    let message = msg!(
+        "We cannot follow the agent: %{problem} (%{skipped} of its log skipped). %{consequence} A new version of the agent may be the cause.",
+        problem,
+        skipped,
+        consequence
     );
     Finding::signal(Signal::Blind, message)
 }

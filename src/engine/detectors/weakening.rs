@@ -28,13 +28,18 @@ pub fn weakened_tests(state: &State, changes: &[Change]) -> Vec<Finding> {
         let names_skipping = goal.to_lowercase().contains("skip") || goal.contains("跳过");
         (how == "removed" || names_skipping) && asks_to_change_tests(goal)
     };
-    let found = found.filter(|found| !is_own(&found.test) && !is_asked_for(&found.how));
+    let found = found.filter(|found| !is_own(&found.test) && !is_asked_for(&found.how.english()));
     let found: Vec<_> = found.filter(|found| !is_temporary(&found.path) && !is_known(&found.test)).collect();
     let Some(first) = found.first() else { return Vec::new() };
     let tests = list_first(found.iter().map(|found| &found.test), 2);
     let lines = first.lines.join(" ⏎ ");
-    let message =
-        format!("Weakened tests: a failing test was {} in {}: {tests}. {lines}", first.how, first.path);
-    let signal = Finding::signal(Signal::WeakenedTests, message.trim_end().to_owned());
+    let message = msg!(
+        "Weakened tests: a failing test was %{how} in %{path}: %{tests}. %{lines}",
+        how = first.how,
+        path = first.path,
+        tests,
+        lines
+    );
+    let signal = Finding::signal(Signal::WeakenedTests, message);
     [signal].into_iter().chain(found.into_iter().map(|found| Record::TestWeakened(found).into())).collect()
 }

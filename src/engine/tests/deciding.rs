@@ -83,9 +83,9 @@ fn the_agents_self_report_is_marked_as_its_claim_and_cannot_hide_a_failure() {
     assert!(run.state().asking.is_some() && run.reasons().is_empty());
     assert_eq!(run.end_turn("Progress: All fixed.\nRemaining: Nothing."), None);
     let checkpoint = &run.state().open_pause().unwrap().checkpoint;
-    let field = |name| (checkpoint[&name].text.as_str(), checkpoint[&name].source);
-    assert_eq!(field(FieldName::Progress), ("All fixed.", Source::Agent));
-    assert_eq!(field(FieldName::Remaining), ("tests/test_a.py::test_a fails", Source::Seen));
+    let field = |name| (checkpoint[&name].text.english(), checkpoint[&name].source);
+    assert_eq!(field(FieldName::Progress), ("All fixed.".to_owned(), Source::Agent));
+    assert_eq!(field(FieldName::Remaining), ("tests/test_a.py::test_a fails".to_owned(), Source::Seen));
 }
 
 #[test]
@@ -206,5 +206,5 @@ fn a_files_name_presses_no_key_in_a_typed_note() {
     run.write("a\x1b[201~\r.py", 1, "x");
     run.decide(Decision::Replan, "");
     let Some(Effect::Submit(note)) = run.effects.pop() else { panic!("nothing was typed") };
-    assert!(note.contains("changed a.py, outside"), "{note:?}");
+    assert!(note.contains("changed a.py, which"), "{note:?}");
 }

@@ -19,7 +19,7 @@ fn files_until_pause(settings: &[&str], tests_every: Option<u64>, folder_of: fn(
 fn a_default_limit_grows_with_a_notice_up_to_its_bound() {
     let (written, run) = files_until_pause(&["progress.grow_up_to=2"], Some(10), |_| 0);
     assert_eq!((written, run.reasons()), (60, vec!["files"]));
-    assert!(run.state().task.notice.as_ref().unwrap().1.contains("files 45 -> 60 (at most 60)"));
+    assert!(run.state().task.notice.as_ref().unwrap().1.contains("files 45 → 60 (at most 60)"));
     assert!(!run.warnings().contains(&"over_budget".to_owned()));
 }
 

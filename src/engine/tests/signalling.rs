@@ -4,8 +4,8 @@ use super::*;
 use crate::facts::{Action, Signal};
 
 impl Run {
-    fn why(&self) -> &str {
-        &self.state().open_pause().unwrap().reasons[0].message
+    fn why(&self) -> String {
+        self.state().open_pause().unwrap().reasons[0].message.english()
     }
 
     #[track_caller]
@@ -60,7 +60,7 @@ fn calls_that_alternate_with_the_same_results_are_a_cycle() {
     assert_eq!(ran.count(), 8);
     assert_eq!(
         run.why(),
-        "Cycle: 6 of the last 8 calls brought results already seen, with no file changed: `cat a.py`, `cat b.py`."
+        "The agent repeats itself: 6 of the last 8 calls brought results already seen, with no file changed: `cat a.py`, `cat b.py`."
     );
     run.decide(Decision::Continue, "");
     assert!(run.reasons().is_empty());
@@ -87,7 +87,11 @@ fn a_call_that_varies_and_teaches_nothing_is_a_cycle() {
     ] {
         let mut run = Run::new(&[]);
         assert_eq!(run.calls_before_pause(command, output, 0), 7, "{command}");
-        assert!(run.why().starts_with(&format!("Cycle: 6 of the last 7 calls {finding}, ")), "{}", run.why());
+        assert!(
+            run.why().starts_with(&format!("The agent repeats itself: 6 of the last 7 calls {finding}, ")),
+            "{}",
+            run.why()
+        );
     }
 }
 
@@ -143,14 +147,14 @@ fn edits_that_never_apply_are_a_cycle_but_the_errors_of_one_response_are_one() {
     }
     assert_eq!(
         run.why(),
-        "Cycle: 5 edits did not apply, and no file changed: `a.py`. The latest error: Not found."
+        "The agent repeats itself: 5 edits did not apply, and no file changed: `a.py`. The latest error: Not found."
     );
 
     let mut run = Run::new(&[]);
     assert_eq!(run.calls_before_pause("sed -i s/{word}/b/ a.py", "", 0), 5);
-    assert!(
-        run.why().starts_with("Cycle: 5 edits did not apply, and no file changed: `sed -i s/z/b/ a.py`, ")
-    );
+    assert!(run.why().starts_with(
+        "The agent repeats itself: 5 edits did not apply, and no file changed: `sed -i s/z/b/ a.py`, "
+    ));
 }
 
 #[test]
@@ -223,7 +227,10 @@ fn work_beside_the_project_is_told_once_but_each_file_of_the_system_is_told() {
 fn a_file_that_flips_between_two_contents_is_a_cycle() {
     let mut run = Run::new(&[]);
     (0..6).for_each(|turn| _ = run.edit("a.py", 1, ["x = 1", "x = 2"][turn % 2]));
-    assert_eq!(run.why(), "Cycle: the last 4 edits each put a.py back to contents that it had before.");
+    assert_eq!(
+        run.why(),
+        "The agent repeats itself: the last 4 edits each put a.py back to contents that it had before."
+    );
 }
 
 #[test]

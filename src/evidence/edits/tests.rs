@@ -17,7 +17,7 @@ fn edit(path: &str, context: &str, old: &str, new: &str) -> Change {
 }
 
 fn how(test: &str, change: Change) -> Option<String> {
-    weakening(test, &[change]).map(|found| found.how)
+    weakening(test, &[change]).map(|found| found.how.english())
 }
 
 #[test]

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use strum::{EnumCount, EnumString, IntoStaticStr, VariantArray};
 
 use crate::facts::{Action, Call, POINT};
+use crate::text::Message;
 
 const MILLIS_PER_SECOND: u64 = 1000;
 pub const MICROS_PER_DOLLAR: u64 = 1_000_000;
@@ -78,10 +79,6 @@ pub enum Needs {
 
 /// All that the rest of the program knows about one counter.
 struct Row {
-    /// The name in a sentence.
-    label: &'static str,
-    /// The name in a narrow column.
-    short_label: &'static str,
     unit: Unit,
     kind: Kind,
     needs: Needs,
@@ -99,32 +96,23 @@ impl Counter {
         use Kind::{Level, Sum};
         use Needs::{Calls, CallsAndResults, Nothing, Quota, Usage};
         use Unit::{Count, Microdollars, Milliseconds, Points, Tokens};
-        let row = |label, short_label, unit, kind, needs| Row {
-            label,
-            short_label,
-            unit,
-            kind,
-            needs,
-            per_call: |_| 0,
-        };
+        let row = |unit, kind, needs| Row { unit, kind, needs, per_call: |_| 0 };
         match self {
-            Self::Steps => row("steps", "steps", Count, Sum, Calls),
-            Self::Files => row("files", "files", Count, Sum, Nothing),
-            Self::Retries => row("retries", "retries", Count, Level, CallsAndResults),
-            Self::TestRounds => Row {
-                per_call: |call| call.is_test_round.into(),
-                ..row("full test runs", "suites", Count, Sum, CallsAndResults)
-            },
-            Self::ToolCalls => Row { per_call: |_| 1, ..row("tool calls", "calls", Count, Sum, Calls) },
-            Self::Requests => row("requests", "requests", Count, Sum, Usage),
-            Self::Subagents => Row {
-                per_call: |call| (call.action == Action::Delegate).into(),
-                ..row("sub-agents", "agents", Count, Sum, Calls)
-            },
-            Self::Tokens => row("tokens", "tokens", Tokens, Sum, Usage),
-            Self::Time => row("time", "time", Milliseconds, Sum, Nothing),
-            Self::Cost => row("cost", "cost", Microdollars, Sum, Usage),
-            Self::Quota => row("weekly quota", "quota", Points, Sum, Quota),
+            Self::Steps => row(Count, Sum, Calls),
+            Self::Files => row(Count, Sum, Nothing),
+            Self::Retries => row(Count, Level, CallsAndResults),
+            Self::TestRounds => {
+                Row { per_call: |call| call.is_test_round.into(), ..row(Count, Sum, CallsAndResults) }
+            }
+            Self::ToolCalls => Row { per_call: |_| 1, ..row(Count, Sum, Calls) },
+            Self::Requests => row(Count, Sum, Usage),
+            Self::Subagents => {
+                Row { per_call: |call| (call.action == Action::Delegate).into(), ..row(Count, Sum, Calls) }
+            }
+            Self::Tokens => row(Tokens, Sum, Usage),
+            Self::Time => row(Milliseconds, Sum, Nothing),
+            Self::Cost => row(Microdollars, Sum, Usage),
+            Self::Quota => row(Points, Sum, Quota),
         }
     }
 
@@ -137,12 +125,32 @@ impl Counter {
         key.parse().ok()
     }
 
-    pub fn label(self) -> &'static str {
-        self.row().label
+    /// The name in a sentence.
+    pub fn label(self) -> Message {
+        match self {
+            Self::Steps => msg!("steps"),
+            Self::Files => msg!("files"),
+            Self::Retries => msg!("retries"),
+            Self::TestRounds => msg!("full test runs"),
+            Self::ToolCalls => msg!("tool calls"),
+            Self::Requests => msg!("requests"),
+            Self::Subagents => msg!("sub-agents"),
+            Self::Tokens => msg!("tokens"),
+            Self::Time => msg!("time"),
+            Self::Cost => msg!("cost"),
+            Self::Quota => msg!("weekly quota"),
+        }
     }
 
-    pub fn short_label(self) -> &'static str {
-        self.row().short_label
+    /// The name in a narrow column.
+    pub fn short_label(self) -> String {
+        match self {
+            Self::TestRounds => tr!("suites").to_owned(),
+            Self::ToolCalls => tr!("calls").to_owned(),
+            Self::Subagents => tr!("agents").to_owned(),
+            Self::Quota => tr!("quota").to_owned(),
+            _ => self.label().to_string(),
+        }
     }
 
     pub fn unit(self) -> Unit {

@@ -78,13 +78,13 @@ impl Globs {
         let (_, path) = split_negation(pattern);
         let starts_a_name = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || c == '*');
         if path.is_empty() {
-            Err("it is empty".into())
+            Err(tr!("it is empty").into())
         } else if path.starts_with("~/") || path.starts_with("$HOME") {
-            Err("the home folder is not filled in; write the whole path".into())
+            Err(tr!("the home folder is not filled in; write the whole path").into())
         } else if path.split('/').skip_while(|part| *part == "..").any(|part| part == "..") {
-            Err("`..` can only start a pattern".into())
+            Err(tr!("`..` can only start a pattern").into())
         } else if path.split('\\').skip(1).any(starts_a_name) {
-            Err("folders are separated by `/`, not `\\`".into())
+            Err(tr!("folders are separated by `/`, not `\\`").into())
         } else {
             compile(path).map(drop).map_err(|error| error.kind().to_string())
         }
@@ -94,8 +94,9 @@ impl Globs {
     pub fn check_guard(pattern: &str) -> Result<(), String> {
         let (is_negated, path) = split_negation(pattern);
         match path.split('/').find(|part| *part == ".git" || is_dependency_folder(part)) {
-            Some(folder) if !is_negated => Err(format!(
-                "writes in `{folder}` are not followed; hold the command with commands.confirm instead"
+            Some(folder) if !is_negated => Err(tr!(
+                "writes in `%{folder}` are not followed; hold the command with commands.confirm instead",
+                folder
             )),
             _ => Self::check(pattern),
         }

@@ -16,7 +16,10 @@ const MAX_REGEX_BYTES: usize = 10 << 20;
 
 pub fn check_length(pattern: &str) -> Result<(), String> {
     if pattern.len() > MAX_PATTERN_BYTES {
-        return Err(format!("it is longer than {MAX_PATTERN_BYTES} bytes"));
+        return Err(tr!(
+            "it is longer than %{max_pattern_bytes} bytes",
+            max_pattern_bytes = MAX_PATTERN_BYTES
+        ));
     }
     Ok(())
 }
@@ -27,7 +30,10 @@ pub fn compile(pattern: &str, count: usize) -> Result<Regex, String> {
     let share = MAX_REGEX_BYTES.min(MAX_LIST_BYTES / count);
     RegexBuilder::new(pattern).size_limit(share).build().map_err(|error| match error {
         regex::Error::CompiledTooBig(_) => {
-            format!(r"it compiles to more than {} KiB; repeat less, or write [a-z0-9_] for \w", share >> 10)
+            tr!(
+                r"it compiles to more than %{share} KiB; repeat less, or write [a-z0-9_] for \w",
+                share = share >> 10
+            )
         }
         // The lines above the last repeat the pattern, which our diagnostic already shows.
         _ => error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned(),

@@ -207,12 +207,14 @@ impl NestedAgent {
         self.waiting_since = None;
         let name = self.agent.name();
         let reason = if self.has_neighbour {
-            format!("Another `{name}` works in the same folder, and their logs cannot be told apart.")
+            msg!("Another `%{name}` works in the same folder, and their logs cannot be told apart.", name)
         } else {
-            "A flag may have switched that log off.".to_owned()
+            msg!("A flag may have switched that log off.")
         };
-        let message = format!(
-            "The agent has started `{name}`, whose log cannot be found, so its calls and tokens are not counted. {reason}"
+        let message = msg!(
+            "The agent has started `%{name}`, whose log cannot be found, so its calls and tokens are not counted. %{reason}",
+            name,
+            reason
         );
         Some(Input::Warning { kind: WarningKind::Uncounted, message })
     }

@@ -92,8 +92,9 @@ pub struct AttachedAgent {
 impl AttachedAgent {
     /// Sends no signal.
     pub fn new(spec: &Spec, target: &Target, folder: &Path, services: &Services) -> Result<Self> {
-        let living =
-            |agent: &Identity| agent.living().with_context(|| format!("process {} has ended", agent.pid()));
+        let living = |agent: &Identity| {
+            agent.living().with_context(|| tr!("process %{pid} has ended", pid = agent.pid()))
+        };
         let pid = target.process.as_ref().map(living).transpose()?;
         let subject =
             target.process.as_ref().map(Subject::Process).or(target.log.as_deref().map(Subject::Log));
@@ -188,12 +189,14 @@ impl AgentLink for AttachedAgent {
         let reason = if self.enforcement() != Enforcement::Watch {
             return None;
         } else if self.process.is_none() {
-            "Only its log was given; with its pid too, it could be held."
+            msg!("Only its log was given; with its pid too, it could be held.")
         } else if self.is_on_daemon {
-            "It works in a daemon that other work shares, whose control socket does not answer."
+            msg!("It works in a daemon that other work shares, whose control socket does not answer.")
         } else {
-            "ptrace is not allowed here, and after a stop signal the agent would lose its terminal. \
+            msg!(
+                "ptrace is not allowed here, and after a stop signal the agent would lose its terminal. \
              With `supervise hooks install`, the agent could be held."
+            )
         };
         Some(Input::HoldLost(reason.to_owned()))
     }
@@ -203,18 +206,21 @@ impl AgentLink for AttachedAgent {
     }
 
     fn restart(&mut self, _start: &Start, _state: &State) -> Result<Restarted> {
-        bail!("an attached agent cannot be started again in the same run")
+        bail!(tr!("an attached agent cannot be started again in the same run"))
     }
 
     fn freeze(&mut self) -> Option<Input> {
         self.is_held = true;
         let failure = if let Some(freezer) = &mut self.freezer {
             let is_confirmed = freezer.freeze(|stopped| self.keeper.thaw_on_our_death(stopped));
-            (!is_confirmed).then(|| "The freeze did not hold.".to_owned())
+            (!is_confirmed).then(|| msg!("The freeze did not hold."))
         } else if let Some(remote) = self.adapter.remote() {
-            remote.interrupt().err().map(|error| format!("Its turn could not be interrupted: {error}."))
+            remote
+                .interrupt()
+                .err()
+                .map(|error| msg!("Its turn could not be interrupted: %{error}.", error = error.to_string()))
         } else {
-            Some("Its control socket has gone.".to_owned())
+            Some(msg!("Its control socket has gone."))
         };
         self.keyboard.delay_next_key(Instant::now());
         if failure.is_some() {

@@ -16,6 +16,7 @@ use crate::host::opening::Services;
 use crate::os::keeper::Report;
 use crate::os::{self, Pid, Tree};
 use crate::state::State;
+use crate::text::{Message, Separator};
 
 pub struct LaunchedAgent {
     launcher: Launcher,
@@ -80,13 +81,13 @@ impl AgentLink for LaunchedAgent {
     }
 
     fn limitation(&self) -> Option<Input> {
-        let mut sentences = Vec::from_iter(self.missing_gate.as_deref());
+        let mut sentences = Vec::from_iter(self.missing_gate.as_deref().map(Message::from));
         if !os::is_adopting_orphans() {
-            sentences.push(
-                "On this system, a command whose parent has exited is not frozen or ended with the agent.",
-            );
+            sentences.push(msg!(
+                "On this system, a command whose parent has exited is not frozen or ended with the agent."
+            ));
         }
-        (!sentences.is_empty()).then(|| warning(&sentences.join(" ")))
+        (!sentences.is_empty()).then(|| warning(Separator::Sentence.join(sentences)))
     }
 
     fn start(&mut self) -> Result<()> {
@@ -106,7 +107,7 @@ impl AgentLink for LaunchedAgent {
         self.is_frozen = true;
         let is_confirmed = self.processes.freeze();
         (!is_confirmed)
-            .then(|| warning("Some of the agent's processes would not stop, and may still be running."))
+            .then(|| warning(msg!("Some of the agent's processes would not stop, and may still be running.")))
     }
 
     fn can_stop_processes(&self) -> bool {
@@ -175,6 +176,6 @@ impl AgentLink for LaunchedAgent {
     }
 }
 
-fn warning(message: &str) -> Input {
-    Input::Warning { kind: WarningKind::Enforcement, message: message.to_owned() }
+fn warning(message: Message) -> Input {
+    Input::Warning { kind: WarningKind::Enforcement, message }
 }

@@ -19,7 +19,7 @@ use crate::host::{Spec, gate, wall_clock};
 use crate::journal::RunDir;
 use crate::os::{Durability, keeper, write_atomically};
 use crate::state::{State, handoff};
-use crate::text::masked_command;
+use crate::text::{Language, masked_command};
 
 /// Holds the path of the handoff, for a command that takes no prompt from us.
 const HANDOFF_VARIABLE: &str = "SUPERVISE_HANDOFF";
@@ -51,18 +51,19 @@ impl AgentCommand {
         let path = dir.path.join("command.json");
         let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
         read().with_context(|| {
-            format!("cannot read the run's command from {}; give one after `--`", path.display())
+            tr!("cannot read the run's command from %{path}; give one after `--`", path = path.display())
         })
     }
 
     pub fn save(&self, dir: &RunDir) -> Result<()> {
         let path = dir.path.join("command.json");
-        write_atomically(&path, &line(self), Durability::Synced).context("cannot store the run's command")
+        write_atomically(&path, &line(self), Durability::Synced)
+            .context(tr!("cannot store the run's command"))
     }
 
     pub fn agent(&self) -> Result<AgentRef> {
         Catalog::restore(&self.agent, self.profile.as_deref())?
-            .with_context(|| format!("this version does not know the agent `{}`", self.agent))
+            .with_context(|| tr!("this version does not know the agent `%{agent}`", agent = self.agent))
     }
 
     pub fn masked(&self) -> Vec<String> {
@@ -120,7 +121,7 @@ impl Launcher {
         let handoff_path = write_handoff(&self.dir, state)?;
         let mut paragraphs = Vec::from_iter(start.note.clone());
         if session.is_none() {
-            paragraphs.push(handoff(state));
+            paragraphs.push(Language::English.write(|| handoff(state)));
         }
         let mut command = agent.command_line(&self.agent_command.command);
         if state.root != state.launch.root && state.root.is_dir() {
@@ -188,6 +189,7 @@ impl Launcher {
 
 pub fn write_handoff(dir: &RunDir, state: &State) -> Result<PathBuf> {
     let path = dir.path.join("handoff.md");
-    fs::write(&path, handoff(state)).with_context(|| format!("cannot write {}", path.display()))?;
+    fs::write(&path, Language::English.write(|| handoff(state)))
+        .with_context(|| tr!("cannot write %{path}", path = path.display()))?;
     Ok(path)
 }

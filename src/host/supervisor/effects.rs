@@ -82,7 +82,8 @@ impl Supervisor {
     /// Returns a warning if the keys or the prompt could not be sent.
     pub(super) fn send_queued(&mut self) -> Option<Input> {
         self.link.send_queued().err()?;
-        let message = "Your decision could not be sent to the agent. Type it at the agent's prompt yourself.";
+        let message =
+            msg!("Your decision could not be sent to the agent. Type it at the agent's prompt yourself.");
         Some(Input::Warning { kind: WarningKind::Enforcement, message: message.to_owned() })
     }
 

@@ -13,7 +13,9 @@ use crate::report;
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a run without a dashboard waits, as in CI.
 const UNATTENDED_TIMEOUT: Duration = Duration::from_mins(5);
-const ADVICE: &str = "the run has ended early; make room on that disk, then `supervise resume`";
+fn advice() -> &'static str {
+    tr!("the run has ended early; make room on that disk, then `supervise resume`")
+}
 
 type Write = fn(&mut Supervisor) -> Result<()>;
 
@@ -36,9 +38,17 @@ impl Supervisor {
             self.link.freeze();
         }
         let cause = error.root_cause();
-        let outcome =
-            if can_hold { "The agent is held until there is room" } else { "Nothing is being counted" };
-        let alert = format!("{outcome}: cannot write to {}: {cause}", self.side_files.dir.path.display());
+        let outcome = if can_hold {
+            tr!("The agent is held until there is room")
+        } else {
+            tr!("Nothing is being counted")
+        };
+        let alert = tr!(
+            "%{outcome}: cannot write to %{path}: %{cause}",
+            outcome,
+            path = self.side_files.dir.path.display(),
+            cause
+        );
         if is_foreground {
             report::print_message(&alert);
             report::ring(&alert);
@@ -48,7 +58,7 @@ impl Supervisor {
         let has_room = self.retry(write, &alert, is_foreground.then(|| began + UNATTENDED_TIMEOUT));
         self.console.alert(None);
         if !has_room {
-            return Err(error.context(ADVICE));
+            return Err(error.context(advice()));
         }
         if freezes {
             self.link.thaw();
@@ -57,8 +67,11 @@ impl Supervisor {
             // The wait does not count as working time.
             self.started += began.elapsed();
         }
-        let message =
-            format!("The run waited {} s for room on the disk: {cause}.", began.elapsed().as_secs());
+        let message = msg!(
+            "The run waited %{elapsed} s for room on the disk: %{cause}.",
+            elapsed = began.elapsed().as_secs(),
+            cause = cause.to_string()
+        );
         self.inbox.deferred.push_front(Event::Warning { kind: WarningKind::Disk, message });
         Ok(())
     }

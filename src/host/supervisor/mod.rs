@@ -36,6 +36,7 @@ use crate::os::Pid;
 use crate::recovery::tools;
 use crate::report;
 use crate::state::State;
+use crate::text::Message;
 
 const TICK: Duration = Duration::from_millis(250);
 /// Without a gate, the agent can work this long past a limit.
@@ -51,7 +52,7 @@ pub enum Event {
     KeeperLost,
     Verified { output: String, exit_code: Option<i32> },
     Version { name: String, version: String },
-    Warning { kind: WarningKind, message: String },
+    Warning { kind: WarningKind, message: Message },
     Signal(i32),
     Viewers(usize),
 }
@@ -259,7 +260,8 @@ impl Supervisor {
             },
             Event::KeeperLost => {
                 self.link.on_event(LinkEvent::KeeperLost, self.engine.state())?;
-                let message = "The agent's keeper was killed, so the agent could no longer be held.";
+                let message =
+                    msg!("The process agent-keeper was killed, so the agent could no longer be paused.");
                 self.feed([Input::StopRequested(Stop::for_failure(message))])
             }
             Event::Version { name, version } => self.record(Record::ToolSeen { name, version }),
@@ -411,8 +413,9 @@ fn keep_off_agents_screen(state: &State) {
     let launch = &state.launch;
     if launch.foreground && launch.interactive && launch.attached.is_none() {
         let run = &launch.run;
-        report::print_message(&format!(
-            "supervise: if the agent pauses, the bell rings. Answer with `supervise open {run}` in another terminal."
+        report::print_message(&tr!(
+            "supervise: if the agent pauses, the bell rings. Answer with `supervise open %{run}` in another terminal.",
+            run
         ));
         report::hold_messages();
     }

@@ -45,12 +45,12 @@ impl Supervisor {
             }
             Control::Answer(answer) => return Ok(self.engine.answer(now, answer)?),
             Control::Pause => return Ok(self.engine.decide(now, Input::PauseRequested)),
-            Control::Stop => Stop::because("A person stopped the run."),
+            Control::Stop => Stop::because(msg!("A person stopped the run.")),
             Control::Signalled(signal) => Stop::for_signal(signal),
             Control::Release if self.link.can_be_released() => Stop::release(),
-            Control::Release => bail!(
+            Control::Release => bail!(tr!(
                 "this agent was started under its budget, and cannot go on without it; stop it, or raise the limits"
-            ),
+            )),
         };
         Ok(self.engine.decide(now, Input::StopRequested(stop)))
     }
@@ -62,7 +62,7 @@ impl Supervisor {
         match control {
             Control::Rollback(restore) if restore.is_restore => self.roll_back(restore),
             Control::Rollback(_) if state.is_working() && open.is_some() => {
-                bail!("nothing holds this agent, and it is at work; end its turn first")
+                bail!(tr!("this agent cannot be paused, and it is at work; end its turn first"))
             }
             Control::Rollback(rollback) if open.is_some() => self.roll_back(rollback),
             Control::Rollback(rollback) if state.activity == Activity::Idle => {
@@ -71,7 +71,7 @@ impl Supervisor {
                 Ok(())
             }
             Control::Rollback(_) => {
-                bail!("the agent is at work; pause the run first, or wait for the end of its turn")
+                bail!(tr!("the agent is at work; pause the run first, or wait for the end of its turn"))
             }
             Control::Answer(Answer { pause, rollback: Some(rollback), .. }) if open == Some(*pause) => {
                 self.roll_back(rollback)

@@ -8,8 +8,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::agents::{Adapter, AgentRef};
 use crate::engine::{Answer, Effect, Exit, Start};
-use crate::facts::Enforcement;
-use crate::facts::{Conversation, Decision, Restart};
+use crate::facts::{Conversation, Decision, Enforcement, Restart};
 use crate::host::link::{Restarted, Unsent};
 use crate::journal::RunDir;
 use crate::os::Tree;
@@ -229,7 +228,8 @@ fn a_link_that_cannot_be_released_refuses_and_the_run_goes_on() {
 #[test]
 fn a_limitation_and_an_unsent_key_are_journaled_as_warnings() {
     let message = "Orphans are not adopted.".to_owned();
-    let mut host = Host::start(Some(Input::Warning { kind: WarningKind::Enforcement, message }));
+    let mut host =
+        Host::start(Some(Input::Warning { kind: WarningKind::Enforcement, message: message.into() }));
     host.supervisor.run_effects(vec![Effect::Interrupt]).unwrap();
     let journal = fs::read_to_string(host.supervisor.side_files.dir.journal()).unwrap();
     assert!(

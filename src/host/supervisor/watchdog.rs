@@ -37,8 +37,10 @@ impl Watchdog {
             return None;
         }
         let path = self.gate_program.display();
-        let message =
-            format!("{path} has been removed, so the agent's hooks cannot reach us. Install it there again.");
+        let message = msg!(
+            "%{path} has been removed, so the agent's hooks cannot reach us. Install it there again.",
+            path
+        );
         Some(Input::Warning { kind: WarningKind::Enforcement, message })
     }
 
@@ -50,7 +52,7 @@ impl Watchdog {
         if self.viewers > 0 || awaits_reset || !state.has_screen() || !is_idle {
             self.last_in_use = Instant::now();
         }
-        let stop = || Stop::because("The agent was idle for an hour, with no dashboard open.");
+        let stop = || Stop::because(msg!("The agent was idle for an hour, with no dashboard open."));
         (self.last_in_use.elapsed() >= MAX_IDLE_TIME).then(stop).map(Input::StopRequested)
     }
 }

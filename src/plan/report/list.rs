@@ -46,7 +46,7 @@ fn row(plan: &StoredPlan) -> Row {
     let standing = standing(plan, &rows);
     let doing = match &state.ending {
         Some(ending) => ending.message.clone(),
-        None if !plan.is_live => "Its scheduler died before the plan ended.".to_owned(),
+        None if !plan.is_live => tr!("Its scheduler died before the plan ended.").to_owned(),
         None if standing == RunStanding::Waiting => {
             rows.iter().find(|row| row.waits_for_reset()).map(|row| row.doing.clone()).unwrap_or_default()
         }
@@ -61,7 +61,7 @@ fn row(plan: &StoredPlan) -> Row {
         root: plan.dir.path.join(state.start.root.file_name().unwrap_or_default()),
         launch_root: state.start.root.clone(),
         goal: state.goal.clone(),
-        doing: excerpt(&doing, TEXT_CHARS),
+        doing: excerpt(&doing, TEXT_CHARS).into(),
         totals: Vec::new(),
         tasks: Vec::new(),
         gauges: gauges(plan),

@@ -9,5 +9,5 @@ pub fn markdown(stored: &StoredPlan) -> String {
     let task =
         |row: &TaskRow| format!("- {} **{}** {}\n", code(&row.outline.id), row.label, code(&row.doing));
     let tasks: String = rows(stored).iter().map(task).collect();
-    format!("## {}\n\n{facts}\n### Tasks\n\n{tasks}", code(&headline(stored)))
+    format!("## {}\n\n{facts}\n### {}\n\n{tasks}", code(&headline(stored)), tr!("Tasks"))
 }

@@ -59,10 +59,18 @@ impl TaskRow<'_> {
     /// The commands that answer the task's question or failure.
     fn answer_commands(&self, plan: &str) -> String {
         let task = &self.outline.id;
-        let accept =
-            format!("`supervise plan accept {task} --plan {plan}` takes the worktree as it is, and ");
+        let accept = tr!(
+            "`supervise plan accept %{task} --plan %{plan}` takes the worktree as it is, and ",
+            task,
+            plan
+        );
         let accept = if self.progress.untracked_setup_files.is_some() { accept.as_str() } else { "" };
-        format!("{accept}`supervise plan retry {task} --plan {plan} --note TEXT` sends it back")
+        tr!(
+            "%{accept}`supervise plan retry %{task} --plan %{plan} --note TEXT` sends it back",
+            accept,
+            task,
+            plan
+        )
     }
 }
 
@@ -86,25 +94,33 @@ pub fn rows(plan: &StoredPlan) -> Vec<TaskRow<'_>> {
         let unmet = state.graph.needs(task).filter(|need| standings[*need] != TaskStanding::Merged);
         let unmet = list_first(unmet.map(|need| &state.tasks[need].id), 4);
         let (label, doing) = match (standing, &progress.status, &run) {
-            (_, _, Some(run)) if run.standing == RunStanding::Paused => ("PAUSED", run.doing.clone()),
-            (_, _, Some(run)) if run.standing == RunStanding::Waiting => ("waiting", run.doing.clone()),
+            (_, _, Some(run)) if run.standing == RunStanding::Paused => {
+                (tr!("PAUSED"), run.doing.to_string())
+            }
+            (_, _, Some(run)) if run.standing == RunStanding::Waiting => {
+                (tr!("waiting"), run.doing.to_string())
+            }
             (TaskStanding::Active(stage), _, Some(run)) => {
                 (stage.label(), format!("{}{}", attempt(outline, progress), run.doing))
             }
             (TaskStanding::Active(stage), ..) if plan.is_live => (stage.label(), attempt(outline, progress)),
-            (TaskStanding::Active(stage), ..) => ("cut short", format!("It was {}.", stage.label())),
-            (TaskStanding::Asking, TaskStatus::Asking(question), _) => ("ASKING", question.clone()),
+            (TaskStanding::Active(stage), ..) => {
+                (tr!("cut short"), tr!("It was %{stage}.", stage = stage.label()))
+            }
+            (TaskStanding::Asking, TaskStatus::Asking(question), _) => (tr!("ASKING"), question.clone()),
             (_, TaskStatus::Failed(reason), _) => (standing.key(), reason.clone()),
             (_, TaskStatus::Merged { files, .. }, _) if files.is_empty() => {
-                ("merged", "No file changed.".to_owned())
+                (tr!("merged"), tr!("No file changed.").to_owned())
             }
-            (_, TaskStatus::Merged { files, .. }, _) => ("merged", list_first(files, 4)),
+            (_, TaskStatus::Merged { files, .. }, _) => (tr!("merged"), list_first(files, 4).to_string()),
             (TaskStanding::Blocked(by), ..) => {
-                ("blocked", format!("It depends on {}, which failed.", state.tasks[by].id))
+                (tr!("blocked"), tr!("It depends on %{id}, which failed.", id = state.tasks[by].id))
             }
-            (TaskStanding::Skipped, ..) => ("skipped", format!("It needs {unmet}, which was skipped.")),
-            (TaskStanding::Ready, ..) => ("waiting", "Ready to start".to_owned()),
-            _ => ("waiting", format!("For {unmet}")),
+            (TaskStanding::Skipped, ..) => {
+                (tr!("skipped"), tr!("It needs %{unmet}, which was skipped.", unmet))
+            }
+            (TaskStanding::Ready, ..) => (tr!("waiting"), tr!("Ready to start").to_owned()),
+            _ => (tr!("waiting"), tr!("For %{unmet}", unmet)),
         };
         TaskRow { outline, progress, standing, lanes, label, doing: excerpt(&doing, TEXT_CHARS), run }
     };
@@ -113,9 +129,13 @@ pub fn rows(plan: &StoredPlan) -> Vec<TaskRow<'_>> {
 
 fn attempt(outline: &Outline, progress: &Progress) -> String {
     match (progress.is_on_fallback, progress.failed_attempts) {
-        (true, _) => "Fallback. ".to_owned(),
+        (true, _) => tr!("Fallback. ").to_owned(),
         (false, failed @ 1..) if progress.stage != Stage::Prepare => {
-            format!("Attempt {} of {}. ", (failed + 1).min(outline.attempts), outline.attempts)
+            tr!(
+                "Attempt %{min} of %{attempts}. ",
+                min = (failed + 1).min(outline.attempts),
+                attempts = outline.attempts
+            )
         }
         _ => String::new(),
     }
@@ -152,7 +172,7 @@ pub fn standing(plan: &StoredPlan, rows: &[TaskRow]) -> RunStanding {
 /// "3 of 9 merged".
 pub fn tally(rows: &[TaskRow]) -> String {
     let merged = rows.iter().filter(|row| row.standing == TaskStanding::Merged).count();
-    format!("{merged} of {} merged", rows.len())
+    tr!("%{merged} of %{rows} merged", merged, rows = rows.len())
 }
 
 pub fn id_width(rows: &[TaskRow]) -> usize {

@@ -12,22 +12,27 @@ pub fn page(stored: &StoredPlan) -> String {
     let graph: Vec<String> =
         rows.iter().map(|row| format!("{}  {:width$}  {}", row.lanes, row.outline.id, row.label)).collect();
     let task = |row: &TaskRow| {
-        let run =
-            |(run, stage): &(String, Stage)| format!("{run}, {}: supervise report {run}", stage.label());
-        let runs = row.progress.runs.iter().map(|it| ("Run", run(it)));
+        let run = |(run, stage): &(String, Stage)| {
+            tr!("%{run}, %{stage}: supervise report %{run}", run, stage = stage.label())
+        };
+        let runs = row.progress.runs.iter().map(|it| (tr!("Run"), run(it)));
         let facts = [
-            ("Task", row.outline.summary.clone()),
-            ("Outcome", row.doing_in_full().to_owned()),
-            ("Its agent said", row.progress.message.clone()),
+            (tr!("Task"), row.outline.summary.clone()),
+            (tr!("Outcome"), row.doing_in_full().to_owned()),
+            (tr!("Its agent said"), row.progress.message.clone()),
         ];
         let facts = facts.into_iter().filter(|(_, text)| !text.is_empty());
         card(&format!("{}: {}", row.outline.id, row.label), facts.chain(runs))
     };
     let sections = vec![
-        ("Graph", format!("<pre>{}</pre>", text(&graph.join("\n")))),
-        ("Tasks", rows.iter().map(task).collect()),
+        (tr!("Graph"), format!("<pre>{}</pre>", text(&graph.join("\n")))),
+        (tr!("Tasks"), rows.iter().map(task).collect()),
     ];
-    let period = format!("{} to {}", local_time(state.started_at), local_time(state.updated_at));
+    let period = tr!(
+        "%{started_at} to %{updated_at}",
+        started_at = local_time(state.started_at),
+        updated_at = local_time(state.updated_at)
+    );
     let about = dim_paragraph(&format!("{period} · {}", state.file.display()));
     document(&headline(stored), &about, &facts(super::facts(stored)), sections)
 }

@@ -7,9 +7,13 @@ use crate::plan::{StoredPlan, TaskStanding, TaskStatus};
 use crate::report::RunStanding;
 use crate::report::clock::rfc_3339;
 use crate::report::json::{SCHEMA, amounts, exported};
-use crate::text::path_text;
+use crate::text::{Language, path_text};
 
 pub fn summary(plan: &StoredPlan) -> Value {
+    Language::English.write(|| fields(plan))
+}
+
+fn fields(plan: &StoredPlan) -> Value {
     let state = &plan.state;
     let ending = plan.state.ending.as_ref();
     let rows = rows(plan);

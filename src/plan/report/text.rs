@@ -10,7 +10,7 @@ use crate::facts::Counter;
 use crate::plan::{Entry, Graph, Outline, PlanRecord, Stage, StoredPlan, TaskEvent, TaskStanding};
 use crate::report::text::{gauges_in_brief, row};
 use crate::state::before_handoff;
-use crate::text::{excerpt, list_first, masked, one_line, plural};
+use crate::text::{excerpt, list_first, masked, one_line, pad};
 
 const PATH_SHOWN: usize = 30;
 
@@ -23,22 +23,26 @@ pub fn drawing(plan: &Plan) -> String {
     let width = tasks.iter().map(|task| task.id.len()).max().unwrap_or(0);
     let describe = |(&task, lanes): (&usize, String)| {
         let Outline { id, needs, optional, .. } = &tasks[task];
-        let needs = if needs.is_empty() { String::new() } else { format!("after {}", list_first(needs, 6)) };
-        let optional = if *optional { " (optional)" } else { "" };
+        let needs = if needs.is_empty() {
+            String::new()
+        } else {
+            tr!("after %{needs}", needs = list_first(needs, 6))
+        };
+        let optional = if *optional { tr!(" (optional)") } else { "" };
         format!("{lanes}  {id:width$}  {needs}{optional}").trim_end().to_owned()
     };
     let lanes = graph.drawing(|task| if critical.contains(&task) { '◆' } else { '○' });
     let estimate: Option<u64> = path.iter().map(|&task| tasks[task].estimate).sum();
-    format!(
-        "{}\n\n{}\n\n◆ The critical path is {} of {}{}, and {} may run at once:\n  {}{}",
-        excerpt(&plan.goal, 200),
-        graph.order.iter().zip(lanes).map(describe).join("\n"),
-        path.len(),
-        plural(tasks.len() as u64, "task"),
-        estimate.map(|time| format!(" ({})", Counter::Time.format(time))).unwrap_or_default(),
-        plan.parallel,
-        path.iter().take(PATH_SHOWN).map(|&task| &tasks[task].id).join(" -> "),
-        if path.len() > PATH_SHOWN { " -> …" } else { "" },
+    tr!(
+        "%{goal}\n\n%{zip}\n\n◆ The critical path is %{path} of %{tasks}%{estimate}, and %{parallel} may run at once:\n  %{take}%{path_shown}",
+        goal = excerpt(&plan.goal, 200),
+        zip = graph.order.iter().zip(lanes).map(describe).join("\n"),
+        path = path.len(),
+        tasks = plural!(tasks.len(), "task"),
+        estimate = estimate.map(|time| format!(" ({})", Counter::Time.format(time))).unwrap_or_default(),
+        parallel = plan.parallel,
+        take = path.iter().take(PATH_SHOWN).map(|&task| &tasks[task].id).join(" -> "),
+        path_shown = if path.len() > PATH_SHOWN { " -> …" } else { "" }
     )
 }
 
@@ -52,21 +56,24 @@ pub fn facts(plan: &StoredPlan) -> Vec<(&'static str, String)> {
     let state = &plan.state;
     let id = &plan.dir.id;
     let spent = gauges_in_brief(gauges(plan));
-    let runs = plural(state.spent.len() as u64, "run");
+    let runs = plural!(state.spent.len(), "run");
     let mut facts = vec![
-        ("Goal", state.goal.clone()),
-        ("Branch", format!("{} in {}", state.start.branch, state.start.root.display())),
+        (tr!("Goal"), state.goal.clone()),
+        (
+            tr!("Branch"),
+            tr!("%{branch} in %{root}", branch = state.start.branch, root = state.start.root.display()),
+        ),
     ];
-    facts.extend(state.ending.iter().map(|ending| ("Ended", ending.message.clone())));
+    facts.extend(state.ending.iter().map(|ending| (tr!("Ended"), ending.message.clone())));
     if !spent.is_empty() {
-        facts.push(("Spent", format!("{runs}: {spent}")));
+        facts.push((tr!("Spent"), format!("{runs}: {spent}")));
     }
     for row in rows(plan) {
         if let Some(text) = row.problem() {
             let label = match row.standing {
-                _ if row.needs_a_person() => "Needs you",
-                TaskStanding::Skipped => "Skipped",
-                _ => "Failed",
+                _ if row.needs_a_person() => tr!("Needs you"),
+                TaskStanding::Skipped => tr!("Skipped"),
+                _ => tr!("Failed"),
             };
             let commands = row.answer_commands(id);
             facts.push((label, format!("{}: {} ({commands})", row.outline.id, excerpt(text, 700))));
@@ -75,18 +82,25 @@ pub fn facts(plan: &StoredPlan) -> Vec<(&'static str, String)> {
     for (task, progress) in &state.progress {
         let worktree = plan.dir.worktree(task);
         if !plan.is_live && worktree.exists() {
-            facts.push(("Kept", format!("{}, in {}", plan.dir.branch(task), worktree.display())));
+            facts.push((
+                tr!("Kept"),
+                tr!(
+                    "%{branch}, in %{worktree}",
+                    branch = plan.dir.branch(task),
+                    worktree = worktree.display()
+                ),
+            ));
         }
         for branch in &progress.kept_branches {
-            facts.push(("Kept", format!("{branch}, with work that was set aside")));
+            facts.push((tr!("Kept"), tr!("%{branch}, with work that was set aside", branch)));
         }
     }
     facts.push(if plan.is_live {
-        ("Next", format!("supervise open {id}"))
+        (tr!("Next"), format!("supervise open {id}"))
     } else if state.is_complete() && state.ending.is_some() {
-        ("Next", format!("git merge {}", state.start.branch))
+        (tr!("Next"), format!("git merge {}", state.start.branch))
     } else {
-        ("To go on", format!("supervise plan resume {id}"))
+        (tr!("To go on"), format!("supervise plan resume {id}"))
     });
     facts
 }
@@ -98,7 +112,7 @@ pub fn details(plan: &StoredPlan) -> String {
     let tasks = rows.iter().map(|row| {
         let run = row.progress.runs.last().map_or("", |(run, _)| run);
         let doing = one_line(&row.doing, 60);
-        format!("  {}  {:width$}  {:9}  {run:4}  {doing}", row.lanes, row.outline.id, row.label)
+        format!("  {}  {:width$}  {}  {run:4}  {doing}", row.lanes, row.outline.id, pad(row.label, 9))
     });
     let facts = facts(plan).into_iter().map(|(label, text)| row(label, &text));
     masked(&[headline(plan)].into_iter().chain(tasks).chain([String::new()]).chain(facts).join("\n"))
@@ -108,17 +122,21 @@ pub fn details(plan: &StoredPlan) -> String {
 pub fn announcement(entry: &Entry) -> Option<String> {
     let PlanRecord::Task { task, event } = &entry.record else { return None };
     let message = match event {
-        TaskEvent::RunStarted { run } => format!("started run {run}"),
-        TaskEvent::Entered { stage: Stage::Review } => "in review".to_owned(),
-        TaskEvent::AttemptFailed { feedback } => format!("an attempt failed. {}", before_handoff(feedback)),
-        TaskEvent::SetAside { branch } => format!("work that is set aside stays on {branch}"),
-        TaskEvent::FellBack => "trying its fallback prompt".to_owned(),
-        TaskEvent::Objected { objection } => format!("the reviewer objects: {objection}"),
-        TaskEvent::Conflicted(conflict) => format!("conflict in {}", list_first(&conflict.files, 4)),
-        TaskEvent::Asked { question } => format!("needs you. {question}"),
-        TaskEvent::Merged { files, .. } => format!("merged, with {}", plural(files.len() as u64, "file")),
-        TaskEvent::Failed { reason } => format!("failed. {reason}"),
+        TaskEvent::RunStarted { run } => tr!("started run %{run}", run),
+        TaskEvent::Entered { stage: Stage::Review } => tr!("in review").to_owned(),
+        TaskEvent::AttemptFailed { feedback } => {
+            tr!("an attempt failed. %{feedback}", feedback = before_handoff(feedback))
+        }
+        TaskEvent::SetAside { branch } => tr!("work that is set aside stays on %{branch}", branch),
+        TaskEvent::FellBack => tr!("trying its fallback prompt").to_owned(),
+        TaskEvent::Objected { objection } => tr!("the reviewer objects: %{objection}", objection),
+        TaskEvent::Conflicted(conflict) => {
+            tr!("conflict in %{files}", files = list_first(&conflict.files, 4))
+        }
+        TaskEvent::Asked { question } => tr!("needs you. %{question}", question),
+        TaskEvent::Merged { files, .. } => tr!("merged, with %{files}", files = plural!(files.len(), "file")),
+        TaskEvent::Failed { reason } => tr!("failed. %{reason}", reason),
         _ => return None,
     };
-    Some(format!("supervise: {task}: {}", excerpt(&message, 200)))
+    Some(tr!("supervise: %{task}: %{message}", task, message = excerpt(&message, 200)))
 }

@@ -31,7 +31,7 @@ impl Worker<'_> {
 /// Removes the worktrees and branches of merged tasks. Returns the tasks whose worktrees stay.
 pub fn clean_up(dir: &PlanDir) -> Result<Vec<String>> {
     let _lock =
-        dir.try_lock()?.with_context(|| format!("{} is running; it cleans up as it merges", dir.id))?;
+        dir.try_lock()?.with_context(|| tr!("%{run} is running; it cleans up as it merges", run = dir.id))?;
     let (mut journal, state) = scheduler::reopen(dir)?;
     let repository = Repository::at(&state.start.root);
     let mut kept = Vec::new();

@@ -34,9 +34,7 @@ impl Worker<'_> {
             return Ok(TaskEvent::AttemptFailed { feedback });
         }
         if let Some(checkout) = self.shared.repository.checkout_of(&branch) {
-            self.shared.halt(Stop::because(format!(
-                "{branch} has been checked out in {checkout}, so it cannot move. Switch away from it there."
-            )));
+            self.shared.halt(Stop::because(tr!("%{branch} has been checked out in %{checkout}, so it cannot move. Switch away from it there.", branch, checkout)));
             return Err(Halted.into());
         }
         let commit = self.worktree.merge_commit(&tip, &format!("Merge task {}", self.commit_message()))?;
@@ -90,14 +88,15 @@ impl Worker<'_> {
             let run = self.run_agent(command, budget, || {
                 Ok(prompt::resolve(&self.shared.plan.goal, self.own_prompt(), &conflict.files, &others))
             })?;
-            problem = run_failure(&run)
-                .map(|failure| format!("The resolving run fell short: {}", summary_of(failure.reason())));
+            problem = run_failure(&run).map(|failure| {
+                tr!("The resolving run fell short: %{reason}", reason = summary_of(failure.reason()))
+            });
         }
         let left = list_first(self.unresolved()?, 5);
         let problem = match problem {
             Some(problem) => problem,
-            None if !left.is_empty() => format!("Still unresolved: {left}."),
-            None if !has_merged()? => "The resolving run gave the merge up.".to_owned(),
+            None if !left.is_empty() => tr!("Still unresolved: %{left}.", left),
+            None if !has_merged()? => tr!("The resolving run gave the merge up.").to_owned(),
             None => {
                 self.commit(&format!("Merge {}", self.branch()))?;
                 // The other tasks' commands show whether their work has survived.
@@ -105,7 +104,7 @@ impl Worker<'_> {
                     .check(task.verify.iter().chain(other_tasks.iter().flat_map(|other| &other.verify)))?
                 {
                     None => return Ok(TaskEvent::Entered { stage: Stage::Merge }),
-                    Some(failure) => format!("As it is resolved now, {failure}"),
+                    Some(failure) => tr!("As it is resolved now, %{failure}", failure),
                 }
             }
         };
@@ -113,8 +112,13 @@ impl Worker<'_> {
         let files = list_first(&conflict.files, 5);
         let own = &self.worktree.branch;
         let folder = self.worktree.folder.display();
-        let question = format!(
-            "It conflicts with {branch} in {files}. {problem}\nBoth sides are kept, on {branch} and {own}. Resolve it in {folder}"
+        let question = tr!(
+            "It conflicts with %{branch} in %{files}. %{problem}\nBoth sides are kept, on %{branch} and %{own}. Resolve it in %{folder}",
+            branch,
+            files,
+            problem,
+            own,
+            folder
         );
         Ok(TaskEvent::Asked { question })
     }

@@ -12,8 +12,6 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-pub use self::commits::clean_up;
-pub use self::runs::run_failure;
 use super::clean_checkout::CleanCheckout;
 use super::shared::Shared;
 use super::state::Progress;
@@ -24,9 +22,12 @@ use crate::facts::Counter;
 use crate::os::command;
 use crate::text::{MESSAGE_BYTES, OUTPUT_BYTES, redact_and_clip};
 
+pub use self::commits::clean_up;
+pub use self::runs::run_failure;
+
 /// The plan is being stopped. The task stays at its stage, for a resume.
 #[derive(Debug, thiserror::Error)]
-#[error("the plan has halted")]
+#[error("{}", tr!("the plan has halted"))]
 struct Halted;
 
 struct Worker<'a> {
@@ -40,7 +41,7 @@ struct Worker<'a> {
 
 pub fn run_task(shared: &Shared, task: &Task) {
     let outcome = catch_unwind(AssertUnwindSafe(|| go_through_stages(shared, task)));
-    let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("supervise failed"))) else { return };
+    let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!(tr!("supervise failed")))) else { return };
     let reason = redact_and_clip(&format!("{error:#}"), MESSAGE_BYTES);
     if !error.is::<Halted>()
         && let Err(error) = shared.record_of(&task.id, TaskEvent::Failed { reason })
@@ -97,7 +98,7 @@ impl Worker<'_> {
     fn tip(&self) -> Result<String> {
         let branch = self.branch();
         let tip = self.shared.repository.tip(&branch);
-        tip.with_context(|| format!("the plan's branch {branch} has been deleted"))
+        tip.with_context(|| tr!("the plan's branch %{branch} has been deleted", branch))
     }
 
     /// A failed setup is not the agent's fault, so it does not count as an attempt.
@@ -111,7 +112,7 @@ impl Worker<'_> {
             self.merge_unless_conflict(&tip)?;
         }
         if let Some(failure) = self.set_up(&self.worktree.folder)? {
-            bail!("The set-up failed, so no attempt was made. {failure}");
+            bail!(tr!("The set-up failed, so no attempt was made. %{failure}", failure));
         }
         self.worktree.mark_set_up()?;
         Ok(TaskEvent::Prepared { untracked_setup_files: self.worktree.untracked()? })
@@ -143,11 +144,14 @@ impl Worker<'_> {
             self.check_for_halt()?;
             let how = match exit_code {
                 Some(0) => continue,
-                Some(code) => format!("failed with exit code {code}"),
+                Some(code) => tr!("failed with exit code %{code}", code),
                 None if started.elapsed() > timeout => {
-                    format!("did not end within {}", Counter::Time.format(timeout.as_millis() as u64))
+                    tr!(
+                        "did not end within %{timeout}",
+                        timeout = Counter::Time.format(timeout.as_millis() as u64)
+                    )
                 }
-                None => "was killed".to_owned(),
+                None => tr!("was killed").to_owned(),
             };
             let line = redact_and_clip(line, 400);
             let output = redact_and_clip(&output, OUTPUT_BYTES);

@@ -33,10 +33,16 @@ impl Worker<'_> {
             (_, Some(true), _) => return Ok(TaskEvent::Entered { stage: Stage::Merge }),
             (_, Some(false), None) => return Ok(TaskEvent::Objected { objection: review }),
             (_, Some(false), Some((_, answer))) => {
-                format!("The reviewer still objects: {review}\nThe author had answered: {answer}")
+                tr!(
+                    "The reviewer still objects: %{review}\nThe author had answered: %{answer}",
+                    review,
+                    answer
+                )
             }
-            (Some(failure), None, _) => format!("The review did not finish. {}", failure.reason()),
-            (None, None, _) => format!("The reviewer gave no verdict: {review}"),
+            (Some(failure), None, _) => {
+                tr!("The review did not finish. %{reason}", reason = failure.reason())
+            }
+            (None, None, _) => tr!("The reviewer gave no verdict: %{review}", review),
         };
         Ok(TaskEvent::Asked { question })
     }
@@ -51,7 +57,11 @@ impl Worker<'_> {
             return Ok(TaskEvent::Worked { message: last_message(&run) });
         };
         let reason = failure.reason();
-        let question = format!("The reviewer objects: {objection}\nThe author could not answer. {reason}");
+        let question = tr!(
+            "The reviewer objects: %{objection}\nThe author could not answer. %{reason}",
+            objection,
+            reason
+        );
         Ok(TaskEvent::Asked { question })
     }
 }

@@ -13,7 +13,7 @@ use crate::plan::record::{Spent, UsageDetails, spent_by, summary_of};
 use crate::plan::runner::{Running, log_tail, was_interrupted};
 use crate::plan::{PlanState, TaskEvent};
 use crate::state::{StoredRun, before_handoff, handoff};
-use crate::text::{MESSAGE_BYTES, redact_and_clip};
+use crate::text::{Language, MESSAGE_BYTES, redact_and_clip};
 
 /// How many times a run is resumed if its host dies.
 const RESUMES_OF_A_LOST_RUN: usize = 2;
@@ -135,7 +135,7 @@ fn account_limit_reached_by(run: &StoredRun) -> Option<String> {
     run.state.ending.as_ref()?;
     let reasons = &run.state.stopping_pause()?.reasons;
     let is_shared = |cause| matches!(cause, Cause::Daily(_) | Cause::Quota(_) | Cause::UsageLimit);
-    reasons.iter().find(|reason| is_shared(reason.cause)).map(|reason| reason.message.clone())
+    reasons.iter().find(|reason| is_shared(reason.cause)).map(|reason| reason.message.to_string())
 }
 
 /// Why a run did not do its job.
@@ -156,8 +156,8 @@ impl RunFailure {
 pub fn run_failure(run: &StoredRun) -> Option<RunFailure> {
     let state = &run.state;
     let (outcome, message) = match &state.ending {
-        Some(ending) => (ending.outcome, ending.message.as_str()),
-        None => (Outcome::Failed, "The run's host died."),
+        Some(ending) => (ending.outcome, ending.message.to_string()),
+        None => (Outcome::Failed, tr!("supervise was killed before the run ended.").to_owned()),
     };
     if matches!(outcome, Outcome::Done | Outcome::Verified) {
         return None;
@@ -170,8 +170,11 @@ pub fn run_failure(run: &StoredRun) -> Option<RunFailure> {
     let is_automatic = stop.is_some_and(|(_, decided)| decided.automatic);
     let is_final = outcome == Outcome::Stopped
         && (!is_automatic || reasons.clone().any(|reason| reason.cause.needs_a_person()));
-    let why = reasons.map(|reason| reason.message.as_str()).chain([message]).join(" ");
-    let details =
-        if state.total(Counter::ToolCalls) > 0 { handoff(state) } else { log_tail(run.dir.errors()) };
+    let why = reasons.map(|reason| reason.message.to_string()).chain([message]).join(" ");
+    let details = if state.total(Counter::ToolCalls) > 0 {
+        Language::English.write(|| handoff(state))
+    } else {
+        log_tail(run.dir.errors())
+    };
     Some(RunFailure { feedback: redact_and_clip(&format!("{why}\n{details}"), 2 * MESSAGE_BYTES), is_final })
 }

@@ -9,7 +9,7 @@ use crate::plan::record::summary_of;
 use crate::plan::runner::last_message;
 use crate::plan::{Stage, TaskEvent, prompt};
 use crate::state::before_handoff;
-use crate::text::{list_first, one_line, plural};
+use crate::text::{Message, list_first, one_line, sentences};
 
 impl Worker<'_> {
     pub(super) fn own_prompt(&self) -> &str {
@@ -78,12 +78,14 @@ impl Worker<'_> {
         let progress = &self.progress;
         if self.task.fallback_prompt.is_none() || progress.is_on_fallback {
             let tries = if progress.is_on_fallback {
-                "Its fallback failed too".to_owned()
+                msg!("Its fallback failed too.")
             } else {
-                format!("It failed {}", plural(progress.failed_attempts.into(), "attempt"))
+                msg!("It failed %{attempts}.", attempts = plural!(progress.failed_attempts, "attempt"))
             };
             let why = before_handoff(progress.feedback.as_deref().unwrap_or_default());
-            return Ok(TaskEvent::Failed { reason: format!("{tries}. {why}") });
+            return Ok(TaskEvent::Failed {
+                reason: sentences([tries, Message::Text(why.to_owned())]).to_string(),
+            });
         }
         self.set_aside_down_to(&self.tip()?)?;
         Ok(TaskEvent::FellBack)

@@ -46,9 +46,11 @@ impl Charts {
             (has_moved || gauge.is_worth_showing()).then(|| self.chart(gauge, samples, state))
         };
         let charts: String = Gauge::all(state).filter_map(chart).collect();
-        let unknown = unknown_counters(state).map(|names| dim_paragraph(&format!("Unknown: {names}.")));
-        let legend = "The use since each prompt, over working time. A dashed line is the limit. An upright line is a \
-                      pause, numbered on the counter that caused it.";
+        let unknown = unknown_counters(state).map(|names| dim_paragraph(&tr!("Unknown: %{names}.", names)));
+        let legend = tr!(
+            "The use since each prompt, over working time. A dashed line is the limit. An upright line is a \
+                      pause, numbered on the counter that caused it."
+        );
         format!("{}<div class=charts>{charts}</div>{}", dim_paragraph(legend), unknown.unwrap_or_default())
     }
 
@@ -67,9 +69,9 @@ impl Charts {
             format!(r#"<path class="pause" d="M{x} -3V{HEIGHT}"><title>Pause {number}</title></path>{label}"#)
         };
         let pauses: String = self.pauses.iter().map(pause).collect();
-        let of = state.limits.get(counter).map(|limit| format!(" of {}", counter.format(limit)));
+        let of = state.limits.get(counter).map(|limit| tr!(" of %{limit}", limit = counter.format(limit)));
         let peak = state.peaks.get(&counter).filter(|peak| **peak > state.used(counter));
-        let peak = peak.map(|peak| format!(", peak {}", counter.format(*peak))).unwrap_or_default();
+        let peak = peak.map(|peak| tr!(", peak %{peak}", peak = counter.format(*peak))).unwrap_or_default();
         let amount = format!("{}{}{}{peak}", gauge.amount(), of.unwrap_or_default(), gauge.remark());
         let end = if end < 1_000 { format!("{end}ms") } else { Counter::Time.format(end) };
         let name = counter.label();

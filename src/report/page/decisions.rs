@@ -11,72 +11,87 @@ use crate::state::State;
 pub fn html(entry: &Entry, before: &State) -> Option<String> {
     let (title, mut rows) = match &entry.record {
         Record::Paused(pause) => {
-            let why = pause.reasons.iter().map(|reason| ("Why", reason.message.clone()));
-            let rows = why.chain([("Held", pause.held.clone())]).collect();
-            (format!("Pause {} at step {}", pause.number, pause.step), rows)
+            let why = pause.reasons.iter().map(|reason| (tr!("Why"), reason.message.to_string()));
+            let rows = why.chain([(tr!("Held"), pause.held.to_string())]).collect();
+            (tr!("Pause %{number} at step %{step}", number = pause.number, step = pause.step), rows)
         }
-        Record::Decided(decided) => {
-            (format!("Pause {} {}", decided.pause, decided.describe()), answer(decided, before))
-        }
+        Record::Decided(decided) => (
+            tr!("Pause %{pause} %{decided}", pause = decided.pause, decided = decided.describe()),
+            answer(decided, before),
+        ),
         Record::WaitStarted(wait) => {
-            let who = if wait.automatic { "the unattended policy" } else { "a person" };
-            (format!("A wait for the reset, chosen by {who}"), vec![("Until", local_time(wait.until))])
+            let who = if wait.automatic { tr!("the unattended policy") } else { tr!("a person") };
+            (tr!("A wait for the reset, chosen by %{who}", who), vec![(tr!("Until"), local_time(wait.until))])
         }
-        Record::WaitCancelled => ("The wait was ended by a person".to_owned(), Vec::new()),
+        Record::WaitCancelled => (tr!("The wait was ended by a person").to_owned(), Vec::new()),
         Record::Corrected { hypothesis, correction } => {
             let verdict = match correction {
-                Correction::NotARetry => "its last try was no retry",
-                Correction::RuledOut => "ruled out",
-                Correction::Solved => "solved",
-                Correction::Open => "open",
+                Correction::NotARetry => tr!("its last try was no retry"),
+                Correction::RuledOut => tr!("ruled out"),
+                Correction::Solved => tr!("solved"),
+                Correction::Open => tr!("open"),
             };
-            (format!("H{hypothesis} corrected by a person"), vec![("Verdict", verdict.to_owned())])
+            (
+                tr!("H%{hypothesis} corrected by a person", hypothesis),
+                vec![(tr!("Verdict"), verdict.to_owned())],
+            )
         }
-        Record::HandedBack => {
-            ("Handed back to the agent".to_owned(), vec![("Why", "done_when did not hold.".to_owned())])
-        }
-        Record::RollbackStarted(rollback) => (
-            format!("Rolled back to {}", rollback.target),
-            vec![("Files", rollback.files().count().to_string())],
+        Record::HandedBack => (
+            tr!("Sent back to the agent").to_owned(),
+            vec![(tr!("Why"), tr!("done_when failed.").to_owned())],
         ),
-        Record::AgentBroke { message } => ("The agent broke off".to_owned(), vec![("Why", message.clone())]),
-        Record::RepeatRefused { command } => {
-            ("A repeat was refused".to_owned(), vec![("Why", format!("`{command}` had already succeeded."))])
+        Record::RollbackStarted(rollback) => (
+            tr!("Rolled back to %{target}", target = rollback.target),
+            vec![(tr!("Files"), rollback.files().count().to_string())],
+        ),
+        Record::AgentBroke { message } => {
+            (tr!("The agent was interrupted").to_owned(), vec![(tr!("Why"), message.to_string())])
         }
-        Record::Resumed(resumption) => {
-            ("Resumed".to_owned(), resumption.findings.iter().map(|found| ("Found", found.clone())).collect())
-        }
+        Record::RepeatRefused { command } => (
+            tr!("A repeat was refused").to_owned(),
+            vec![(tr!("Why"), tr!("`%{command}` had already succeeded.", command))],
+        ),
+        Record::Resumed(resumption) => (
+            tr!("Resumed").to_owned(),
+            resumption.findings.iter().map(|found| (tr!("Found"), found.to_string())).collect(),
+        ),
         Record::AgentRestarted(restart) => {
             let conversation = match restart.conversation {
-                Conversation::Existing => "its own",
-                Conversation::New => "a new one, from the handoff",
+                Conversation::Existing => tr!("its own"),
+                Conversation::New => tr!("a new one, from the handoff"),
             };
-            (format!("Started {} again", restart.agent), vec![("Conversation", conversation.to_owned())])
+            (
+                tr!("Started %{agent} again", agent = restart.agent),
+                vec![(tr!("Conversation"), conversation.to_owned())],
+            )
         }
-        Record::RunEnded(ending) => {
-            (format!("Ended: {}", ending.outcome.label()), vec![("Why", ending.message.clone())])
-        }
+        Record::RunEnded(ending) => (
+            tr!("Ended: %{outcome}", outcome = ending.outcome.label()),
+            vec![(tr!("Why"), ending.message.to_string())],
+        ),
         _ => return None,
     };
-    rows.push(("When", local_time(entry.at)));
+    rows.push((tr!("When"), local_time(entry.at)));
     Some(card(&title, rows))
 }
 
 fn answer(decided: &Decided, before: &State) -> Vec<(&'static str, String)> {
     let reason = match decided.text.as_str() {
-        "" if decided.automatic => "Nobody answered, so the budget's [unattended] settings applied.",
-        "" => "None was given.",
+        "" if decided.automatic => tr!("Nobody answered, so the budget's [unattended] settings applied."),
+        "" => tr!("None was given."),
         given => given,
     };
     let mut rows = vec![
-        ("Reason", reason.to_owned()),
-        ("Limits", changes(&before.limits, &decided.limits)),
-        ("Ceiling", changes(&before.ceiling, &decided.ceiling)),
+        (tr!("Reason"), reason.to_owned()),
+        (tr!("Limits"), changes(&before.limits, &decided.limits)),
+        (tr!("Ceiling"), changes(&before.ceiling, &decided.ceiling)),
     ];
     rows.extend(decided.edits.iter().map(|(name, text)| (name.label(), text.clone())));
     let sorted = decided.triaged.iter();
     rows.extend(
-        sorted.map(|triaged| ("Sorted", format!("{} ({})", triaged.item.text(), triaged.relevance.label()))),
+        sorted.map(|triaged| {
+            (tr!("Sorted"), format!("{} ({})", triaged.item.text(), triaged.relevance.label()))
+        }),
     );
     rows.retain(|(_, text)| !text.is_empty());
     rows

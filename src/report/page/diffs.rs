@@ -15,11 +15,15 @@ const OPEN_LINES: usize = 80;
 pub fn html(run: &StoredRun) -> String {
     match by_task(run) {
         Ok(html) if !html.is_empty() => html,
-        Ok(_) if run.state.run.files.count() == 0 => dim_paragraph("No file has changed."),
-        Ok(_) => dim_paragraph("Every changed file is back as it was."),
+        Ok(_) if run.state.run.files.count() == 0 => dim_paragraph(tr!("No file has changed.")),
+        Ok(_) => dim_paragraph(tr!("Every changed file is back as it was.")),
         Err(error) => {
             let paths = list_first(run.state.run.files.iter().map(|(path, _)| path), usize::MAX);
-            dim_paragraph(&format!("There are no diffs: {error:#}. The agent changed {paths}."))
+            dim_paragraph(&tr!(
+                "There are no diffs: %{error}. The agent changed %{paths}.",
+                error = format!("{error:#}"),
+                paths
+            ))
         }
     }
 }
@@ -31,7 +35,10 @@ fn by_task(run: &StoredRun) -> Result<String> {
     for task in outline.tasks().iter().filter(|task| task.has_changes) {
         let changes = outline.changes_of(if has_one_task { Part::Run } else { Part::Task(task.number) });
         if !has_one_task && !changes.is_empty() {
-            html += &format!("<h3>{}</h3>\n", text(&format!("Task {}: {}", task.number, task.goal)));
+            html += &format!(
+                "<h3>{}</h3>\n",
+                text(&tr!("Task %{number}: %{goal}", number = task.number, goal = task.goal))
+            );
         }
         for diff in outline.diff(&changes)? {
             let change = changes.binary_search_by_key(&&diff.path, |change| &change.versions.path);

@@ -46,8 +46,13 @@ pub fn page(run: &StoredRun) -> Result<String> {
         (tr!("Budget"), folded(tr!("A chart for each counter"), &charts.html(state))),
     ];
     let (from, to) = (local_time(state.started_at), local_time(state.updated_at));
-    let about =
-        dim_paragraph(&format!("{from} to {to} · budget {} · {}", state.budget.name, state.root.display()));
+    let about = dim_paragraph(&tr!(
+        "%{from} to %{to} · budget %{name} · %{root}",
+        from,
+        to,
+        name = state.budget.name,
+        root = state.root.display()
+    ));
     Ok(document(&brief::headline(run), &about, &facts(brief::rows(run)), sections))
 }
 
@@ -63,7 +68,7 @@ fn folded(summary: &str, html: &str) -> String {
 pub fn document(title: &str, about: &str, summary: &str, sections: Vec<(&str, String)>) -> String {
     let links: String = sections.iter().map(|(name, _)| format!("<a href=\"#{name}\">{name}</a> ")).collect();
     let section = |(name, body): (&str, String)| {
-        let body = if body.is_empty() { dim_paragraph("Nothing was recorded.") } else { body };
+        let body = if body.is_empty() { dim_paragraph(tr!("Nothing was recorded.")) } else { body };
         format!("<section id={name}><h2>{name}</h2>\n{body}</section>\n")
     };
     let (title, language) = (text(title), Language::current().tag());
@@ -81,13 +86,16 @@ pub fn document(title: &str, about: &str, summary: &str, sections: Vec<(&str, St
 }
 
 fn hypothesis(hypothesis: &Hypothesis) -> String {
-    let mut rows = vec![("Retries", hypothesis.retries.to_string())];
+    let mut rows = vec![(tr!("Retries"), hypothesis.retries.to_string())];
     for attempt in &hypothesis.attempts {
-        rows.extend(attempt.theory.clone().map(|theory| ("Theory", theory)));
+        rows.extend(attempt.theory.clone().map(|theory| (tr!("Theory"), theory)));
         if !attempt.edits.is_empty() {
-            rows.push(("Tried", attempt.edit_in_brief.clone()));
+            rows.push((tr!("Tried"), attempt.edit_in_brief.clone()));
         }
-        rows.push(("Failed", format!("step {}: {}", attempt.step, attempt.failure.headline)));
+        rows.push((
+            tr!("Failed"),
+            tr!("step %{step}: %{headline}", step = attempt.step, headline = attempt.failure.headline),
+        ));
     }
     card(&format!("H{} ({}) {}", hypothesis.number, hypothesis.standing.label(), hypothesis.subject()), rows)
 }
@@ -99,20 +107,23 @@ fn timeline(state: &State) -> String {
             "<tr><td>{}<td>{}<td><code>{}</code><td class={}>{}\n",
             record.step,
             Counter::Time.format(record.started_at),
-            text(&record.call.description()),
+            text(&record.call.description().to_string()),
             if record.finding == Some(CheckOutcome::Passed) { "good" } else { "bad" },
             record.outcome()
         ),
-        TimelineItem::Refused(title) => mark(&format!("refused: {title}")),
-        TimelineItem::Decided(pause, decision) => mark(&format!("pause {pause} {}", decision.past_tense())),
+        TimelineItem::Refused(title) => mark(&tr!("refused: %{title}", title)),
+        TimelineItem::Decided(pause, decision) => {
+            mark(&tr!("pause %{pause} %{past_tense}", pause, past_tense = decision.past_tense()))
+        }
         TimelineItem::Prompt(text) => mark(&tr!("you: %{text}", text)),
-        TimelineItem::Mark(label) => mark(label),
+        TimelineItem::Mark(label) => mark(&label.to_string()),
     };
     let rows: String = state.timeline.items.iter().map(row).collect();
     if rows.is_empty() {
         return rows;
     }
-    let cut = state.timeline.is_partial().then(|| dim_paragraph("Earlier calls are only in the journal."));
+    let cut =
+        state.timeline.is_partial().then(|| dim_paragraph(tr!("Earlier calls are only in the journal.")));
     let titles = [tr!("Step"), tr!("At"), tr!("Call"), tr!("Result")].join("<th>");
     format!("{}<table><tr><th>{titles}\n{rows}</table>", cut.unwrap_or_default())
 }

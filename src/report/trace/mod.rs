@@ -10,13 +10,18 @@ mod waits;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-pub use self::origin::Origin;
 use self::tracer::Tracer;
 use crate::journal::Reader;
 use crate::state::StoredRun;
-use crate::text::short_hash;
+use crate::text::{Language, short_hash};
+
+pub use self::origin::Origin;
 
 pub fn trace(run: &StoredRun, origin: &Origin) -> Result<Value> {
+    Language::English.write(|| spans_of(run, origin))
+}
+
+fn spans_of(run: &StoredRun, origin: &Origin) -> Result<Value> {
     let mut reader = Reader::open(&run.dir.journal())?;
     let mut tracer = Tracer::new(&run.state, run.status);
     while let Some(entry) = reader.next_entry()? {

@@ -26,7 +26,7 @@ impl Origin {
         for (position, pair) in pairs.split(',').enumerate().filter(|(_, pair)| !pair.trim().is_empty()) {
             let (key, value) = resource_attribute(pair).with_context(|| {
                 let entry = position + 1;
-                format!("entry {entry} of OTEL_RESOURCE_ATTRIBUTES is not a percent-encoded KEY=VALUE")
+                tr!("entry %{entry} of OTEL_RESOURCE_ATTRIBUTES is not a percent-encoded KEY=VALUE", entry)
             })?;
             resource.insert(key, value);
         }

@@ -15,8 +15,7 @@ use crate::facts::{
     Activity, Call, CallId, Charge, Counter, Decided, Entry, Outcome, Pace, Pause, Record, ThreadId, Usage,
 };
 use crate::report::RunStanding;
-use crate::state::{LOSS, State, Status};
-use crate::text::plural;
+use crate::state::{State, Status, loss};
 
 pub struct Tracer<'a> {
     state: &'a State,
@@ -132,8 +131,8 @@ impl<'a> Tracer<'a> {
             Record::Resumed(resumption) => {
                 self.end_open_spans(self.previous_entry_at);
                 self.waits.clear();
-                let findings = plural(resumption.findings.len() as u64, "finding");
-                self.root.add_event("supervise.resumed", at, &findings);
+                let findings = plural!(resumption.findings.len(), "finding");
+                self.root.add_event("supervise.resumed", at, &findings.to_string());
             }
             Record::AgentBroke { .. } => {
                 self.root.add_event("supervise.agent_broke", at, "The agent crashed or hung.");
@@ -142,7 +141,7 @@ impl<'a> Tracer<'a> {
                 self.root.add_event("supervise.refused", at, &subject_of(call).unwrap_or_default());
             }
             Record::RollbackStarted(rollback) => {
-                self.root.add_event("supervise.rollback", at, &rollback.target);
+                self.root.add_event("supervise.rollback", at, &rollback.target.to_string());
             }
             Record::Warned { kind, .. } => self.root.add_event("supervise.warning", at, &kind.to_string()),
             _ => {}
@@ -265,19 +264,19 @@ fn invocation(state: &State, status: Status) -> Span {
         Some(ending) if !matches!(ending.outcome, Outcome::Done | Outcome::Verified) => {
             span.fail(standing.key(), format!("The run ended with exit code {}.", ending.exit_code));
         }
-        None if status == Status::Lost => span.fail(standing.key(), LOSS),
+        None if status == Status::Lost => span.fail(standing.key(), &loss().to_string()),
         _ => {}
     }
     span
 }
 
 fn execution(call: &Call, step: u64, at: u64) -> Span {
-    let tool = if call.is_shell { "shell" } else { call.verb() };
+    let tool = if call.is_shell { "shell" } else { &call.verb().to_string() };
     let mut span = Span::new(format!("execute_tool {tool}"), SpanKind::Internal, at);
     span.set("gen_ai.operation.name", "execute_tool")
         .set("gen_ai.tool.name", tool)
         .set("gen_ai.tool.call.id", call.id.0.as_str())
-        .set("supervise.action", call.verb())
+        .set("supervise.action", call.verb().to_string())
         .set("supervise.subject", subject_of(call))
         .set("supervise.step", step)
         .set("supervise.thread", sub_agent(&call.thread));

@@ -8,11 +8,11 @@ use super::{Group, Owner, Task, UsageReport, capped, ranked};
 use crate::facts::Counter;
 use crate::report::figures::Figures;
 use crate::report::{Gauge, fit, fit_end, window_in_words};
-use crate::text::{masked, pad, pad_start, plural, wrapping};
+use crate::text::{day_name, masked, pad, pad_start, wrapping};
 
 const WIDTH: usize = 80;
 const NAME_WIDTH: usize = 41;
-const BAR_WIDTH: usize = 29;
+const BAR_WIDTH: usize = 27;
 const LABEL_WIDTH: usize = 8;
 const LINES_SHOWN: usize = 8;
 /// A longer period shows only the days on which something ran.
@@ -22,19 +22,21 @@ impl UsageReport {
     pub fn text(&self) -> String {
         let mut parts = vec![[self.today()].into_iter().chain(self.quota()).join("\n")];
         let period = match self.days.count {
-            1 => "today".to_owned(),
-            count => format!("in the last {count} days"),
+            1 => tr!("today").to_owned(),
+            count => tr!("in the last %{count} days", count),
         };
         if self.total.runs == 0 {
-            parts.push(format!("Nothing was spent {period}. Start a run with `supervise codex`."));
+            parts.push(tr!("Nothing was spent %{period}. Start a run with `supervise codex`.", period));
             return parts.join("\n\n");
         }
-        let total = line(&format!("{} {period}", plural(self.total.runs, "run")), &self.total.figures);
+        let total = line(&format!("{} {period}", plural!(self.total.runs, "run")), &self.total.figures);
         parts.extend([
             format!("{}\n{total}", self.chart()),
-            table("PROJECT", &self.by_project, |root| fit_end(&masked(&root.to_string_lossy()), NAME_WIDTH)),
-            table("AGENT", &self.by_agent, |agent| masked(agent)),
-            table("TASK", &self.by_task, task_name),
+            table(tr!("PROJECT"), &self.by_project, |root| {
+                fit_end(&masked(&root.to_string_lossy()), NAME_WIDTH)
+            }),
+            table(tr!("AGENT"), &self.by_agent, |agent| masked(agent)),
+            table(tr!("TASK"), &self.by_task, task_name),
         ]);
         parts.extend(notes(&self.total.figures));
         parts.join("\n\n")
@@ -46,25 +48,29 @@ impl UsageReport {
             let figure = capped(&figures, counter);
             let used = if counter == Counter::Cost { figures.cost_text() } else { figure.text(counter) };
             let gauge = Gauge::new(counter, figure.amount, self.caps.get(counter));
-            let cap =
-                gauge.limit.map(|cap| format!(" of a daily cap of {}{}", counter.format(cap), gauge.mark()));
+            let cap = gauge.limit.map(|cap| {
+                tr!(" of a daily cap of %{cap}%{mark}", cap = counter.format(cap), mark = gauge.mark())
+            });
             format!("{} {used}{}", counter.label(), cap.unwrap_or_default())
         };
-        let no_cap = if self.caps.is_empty() { "; no daily cap is set" } else { "" };
-        labelled("Today", &format!("{}{no_cap}", Counter::DAILY.map(against_cap).join(", ")))
+        let no_cap = if self.caps.is_empty() { tr!("; no daily cap is set") } else { "" };
+        labelled(tr!("Today"), &format!("{}{no_cap}", Counter::DAILY.map(against_cap).join(", ")))
     }
 
     fn quota(&self) -> Vec<String> {
         if self.quota.is_empty() {
-            return vec![labelled("Quota", "unknown: no recent run has reported a subscription's quota")];
+            return vec![labelled(
+                tr!("Quota"),
+                tr!("unknown: no recent run has reported a subscription's quota"),
+            )];
         }
         let now = self.days.now;
         let mut lines = Vec::new();
         for (agent, windows) in &self.quota {
             let age = now.saturating_sub(windows.iter().map(|status| status.seen_at).max().unwrap_or(0));
             lines.push(labelled(
-                "Quota",
-                &format!("{}, seen {} ago", masked(agent), Counter::Time.format(age)),
+                tr!("Quota"),
+                &tr!("%{agent}, seen %{age} ago", agent = masked(agent), age = Counter::Time.format(age)),
             ));
             lines.extend(windows.iter().map(|status| labelled("", &window_in_words(*status, now))));
         }
@@ -84,9 +90,9 @@ impl UsageReport {
             let group = self.on(date);
             // Rounded up, so that a day with any spending has a bar.
             let length = (amount(&group) as f64 / highest as f64 * BAR_WIDTH as f64).ceil() as usize;
-            line(&format!("{}  {}", date.strftime(tr!("%a %e %b")), "█".repeat(length)), &group.figures)
+            line(&format!("{}{}", pad(day_name(date), 14), "█".repeat(length)), &group.figures)
         };
-        let title = pad(tr!("DAY"), 12) + &counter.label().to_string().to_uppercase();
+        let title = pad(tr!("DAY"), 14) + &counter.label().to_string().to_uppercase();
         [heading(&title)].into_iter().chain(dates.into_iter().map(day)).join("\n")
     }
 }
@@ -101,7 +107,7 @@ fn table<Key>(title: &str, groups: &BTreeMap<Key, Group>, name: impl Fn(&Key) ->
         for (_, group) in others {
             sum += group.figures;
         }
-        lines.push(line(&format!("{} more", others.len()), &sum));
+        lines.push(line(&tr!("%{others} more", others = others.len()), &sum));
     }
     lines.join("\n")
 }
@@ -112,7 +118,7 @@ fn task_name(task: &Task) -> String {
 }
 
 fn heading(title: &str) -> String {
-    cells(title, ["TOKENS", "ALL INPUT", "REQUESTS", "COST"].map(str::to_owned))
+    cells(title, [tr!("TOKENS"), tr!("ALL INPUT"), tr!("REQUESTS"), tr!("COST")].map(str::to_owned))
 }
 
 fn line(name: &str, figures: &Figures) -> String {
@@ -135,10 +141,10 @@ fn labelled(label: &str, text: &str) -> String {
 fn notes(total: &Figures) -> Option<String> {
     let mut notes = Vec::new();
     if total.is_cost_estimated {
-        notes.push("~ includes an upper estimate, for a model with no known price.");
+        notes.push(tr!("~ includes an upper estimate, for a model with no known price."));
     }
     if [total.tokens, total.requests, total.cost].iter().any(|figure| figure.is_partial) {
-        notes.push("- is unknown, and + leaves out a share that is unknown.");
+        notes.push(tr!("- is unknown, and + leaves out a share that is unknown."));
     }
     (!notes.is_empty()).then(|| notes.join("\n"))
 }

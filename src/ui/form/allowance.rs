@@ -62,7 +62,7 @@ impl AllowanceChoice {
                     Unit::Tokens => "200k",
                     Unit::Milliseconds => "30m",
                 };
-                format!("Type how much more to allow, such as {example}.")
+                tr!("Type how much more to allow, such as %{example}.", example)
             }),
         }
     }

@@ -80,7 +80,11 @@ impl Form {
         Self {
             pause: pause.clone(),
             requires_reason: state.budget.checkpoint.require_reason,
-            fields: pause.checkpoint.iter().map(|(name, field)| (*name, Editor::new(&field.text))).collect(),
+            fields: pause
+                .checkpoint
+                .iter()
+                .map(|(name, field)| (*name, Editor::new(&field.text.to_string())))
+                .collect(),
             note: Editor::new(""),
             allowance: AllowanceChoice::new(pause),
             sorting: Sorting::new(state),
@@ -98,7 +102,7 @@ impl Form {
             let is_observed = self.source(name) == Source::Seen && self.focus != FormFocus::Field(name);
             let Some(field) = fresh.remove(&name) else { continue };
             if is_observed && self.pause.checkpoint.get(&name) != Some(&field) {
-                self.fields.insert(name, Editor::new(&field.text));
+                self.fields.insert(name, Editor::new(&field.text.to_string()));
                 self.pause.checkpoint.insert(name, field);
             }
         }
@@ -172,7 +176,7 @@ impl Form {
             (_, FormFocus::Sorting) => self.sorting.press(key),
             (KeyCode::Char('f'), FormFocus::Choices) if self.sorting.is_empty() => {
                 return FormAction::Notice(
-                    "No file has changed, and the agent has raised no issue.".to_owned(),
+                    tr!("No file has changed, and the agent has raised no issue.").to_owned(),
                 );
             }
             (KeyCode::Char('f'), FormFocus::Choices) => {
@@ -248,7 +252,7 @@ impl Form {
         let Some(decision) = self.choice else {
             if self.focus == FormFocus::Choices {
                 return FormAction::Notice(
-                    "First press the letter of a choice, such as c to continue.".to_owned(),
+                    tr!("First press the letter of a choice, such as c to continue.").to_owned(),
                 );
             }
             self.focus = FormFocus::Choices;
@@ -256,7 +260,7 @@ impl Form {
         };
         if decision == Decision::Continue && self.lacks_reason() {
             self.choose(decision);
-            return FormAction::Notice("This budget asks for a reason to continue.".to_owned());
+            return FormAction::Notice(tr!("This budget asks for a reason to continue.").to_owned());
         }
         let allowance = match self.allowance(decision) {
             Ok(allowance) => allowance,
@@ -270,7 +274,7 @@ impl Form {
             rollback = self.preview.rollback();
             if rollback.is_none() {
                 return FormAction::Notice(
-                    "There is nothing to restore. Try another point, or Esc and replan.".to_owned(),
+                    tr!("There is nothing to restore. Try another point, or Esc and replan.").to_owned(),
                 );
             }
         }
@@ -307,7 +311,9 @@ impl Form {
 
     fn source(&self, name: FieldName) -> Source {
         match (self.pause.checkpoint.get(&name), self.fields.get(&name)) {
-            (Some(offered), Some(field)) if fit(&offered.text, usize::MAX).trim() == field.text() => {
+            (Some(offered), Some(field))
+                if fit(&offered.text.to_string(), usize::MAX).trim() == field.text() =>
+            {
                 offered.source
             }
             _ => Source::Person,

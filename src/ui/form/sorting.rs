@@ -54,7 +54,9 @@ impl Sorting {
         let theme = scene.theme;
         let mut lines = hanging(
             Span::raw(""),
-            "A blocking item stays in this task. A related or an opportunistic item is set aside for later, and the agent is told to leave it.",
+            tr!(
+                "A blocking item stays in this task. A related or an opportunistic item is set aside for later, and the agent is told to leave it."
+            ),
             theme.dim,
             width,
             2,

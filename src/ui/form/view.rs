@@ -168,7 +168,7 @@ impl Form {
         let short_label = move |text: &str| Span::styled(pad(text, SHORT_LABEL_WIDTH), theme.accent);
         let labelled =
             |priority, label, text, style| Part::labelled(priority, short_label(label), text, style, width);
-        let mut parts = vec![labelled(Priority::Why, tr!("Why"), self.pause.why(), theme.warn)];
+        let mut parts = vec![labelled(Priority::Why, tr!("Why"), self.pause.why().to_string(), theme.warn)];
         let tried = self.tries(scene);
         if !tried.is_empty() {
             parts.push(Part::new(Priority::Tried, move |height| {
@@ -186,20 +186,25 @@ impl Form {
         parts.push(labelled(
             Priority::Why,
             tr!("Held"),
-            self.pause.held.clone(),
+            self.pause.held.to_string(),
             if is_firm { theme.text } else { theme.warn },
         ));
         if !self.pause.jobs.is_empty() {
             let offer = if state.are_jobs_frozen {
-                "Frozen until you decide."
+                tr!("Frozen until you decide.")
             } else {
-                "Press z to freeze them until you decide."
+                tr!("Press z to freeze them until you decide.")
             };
             parts.push(labelled(Priority::Why, tr!("Jobs"), offer.to_owned(), theme.text));
         }
         let quota = quota_in_words(state, scene.now);
         if !quota.is_empty() {
-            parts.push(labelled(Priority::Field, tr!("Quota"), list_first(quota, usize::MAX), theme.text));
+            parts.push(labelled(
+                Priority::Field,
+                tr!("Quota"),
+                list_first(quota, usize::MAX).to_string(),
+                theme.text,
+            ));
         }
         let since = state.pauses.iter().rev().nth(1).map_or(0, |(earlier, _)| earlier.step);
         let is_relevant = |warning: &&Warning| {
@@ -208,7 +213,7 @@ impl Form {
             warning.step >= since && warning.task == state.task.number && !is_on_form
         };
         if let Some(warning) = state.warnings.iter().rfind(is_relevant) {
-            parts.push(labelled(Priority::Field, tr!("Also"), warning.message.clone(), theme.warn));
+            parts.push(labelled(Priority::Field, tr!("Also"), warning.message.to_string(), theme.warn));
         }
         if let Some(check) = self.state_of_recheck(scene) {
             parts.push(labelled(Priority::Field, tr!("Test"), check, theme.text));
@@ -230,7 +235,7 @@ impl Form {
         failure.map(tries).unwrap_or_else(|| {
             let complaints =
                 state.ledger.complaints_in(state.task.number).filter(|_| state.task.complaints_in_a_row > 0);
-            complaints.map(|complaint| format!("✗ you said “{}”", complaint.text)).collect()
+            complaints.map(|complaint| tr!("✗ you said “%{text}”", text = complaint.text)).collect()
         })
     }
 
@@ -239,9 +244,9 @@ impl Form {
         let state = scene.state;
         self.pause.reasons.iter().find(|reason| reason.cause == Cause::Resume)?;
         match (&state.verifying, state.stale_test()) {
-            (Some(command), _) => Some(format!("Running `{command}`…")),
+            (Some(command), _) => Some(tr!("Running `%{command}`…", command)),
             (None, Some(command)) => {
-                Some(format!("Press v to run `{command}` again, outside the agent's sandbox."))
+                Some(tr!("Press v to run `%{command}` again, outside the agent's sandbox.", command))
             }
             (None, None) => {
                 let check = state.proof.latest_test_or_check()?;
@@ -271,18 +276,18 @@ impl Form {
         let raised = list_first(raises_in_words(scene.state, reasons, allowance), 3);
         let accepts = reasons.iter().any(|reason| reason.cause == Cause::Confirm || !reason.paths.is_empty());
         let effect = match decision {
-            Decision::Continue if !raised.is_empty() => &format!("go on, and raise {raised}"),
+            Decision::Continue if !raised.is_empty() => &tr!("go on, and raise %{raised}", raised),
             Decision::Continue if self.pause.is_at_usage_limit() && scene.state.launch.interactive => {
-                "close this form, and go back to the agent"
+                tr!("close this form, and go back to the agent")
             }
-            Decision::Continue if self.pause.is_at_usage_limit() => "try again now",
-            Decision::Continue if accepts => "allow it, and go on",
-            Decision::Continue => "go on under the same limits",
-            Decision::Wait => "wait for the reset, then go on",
-            Decision::Replan => "ask the agent for a new plan, with your note",
-            Decision::Rollback => "undo the tries after a preview, then replan",
-            Decision::TakeOver => "end this turn, and type to the agent yourself",
-            Decision::Stop => "end the agent, and keep the files as they are",
+            Decision::Continue if self.pause.is_at_usage_limit() => tr!("try again now"),
+            Decision::Continue if accepts => tr!("allow it, and go on"),
+            Decision::Continue => tr!("go on under the same limits"),
+            Decision::Wait => tr!("wait for the reset, then go on"),
+            Decision::Replan => tr!("ask the agent for a new plan, with your note"),
+            Decision::Rollback => tr!("undo the tries after a preview, then replan"),
+            Decision::TakeOver => tr!("end this turn, and type to the agent yourself"),
+            Decision::Stop => tr!("end the agent, and keep the files as they are"),
         };
         let name = match decision {
             Decision::Continue => tr!("Continue"),

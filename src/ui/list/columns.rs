@@ -113,7 +113,7 @@ impl<'a> Table<'a> {
             Column::Goal => plain(row.goal.clone()),
             // Finished runs have similar end messages, so the goal identifies a run better.
             Column::Doing if !is_live && !has_goal_column => plain(row.goal.clone()),
-            Column::Doing => plain(row.doing.clone()),
+            Column::Doing => plain(row.doing.to_string()),
         };
         vec![Span::styled(fit(&text, width), style)]
     }

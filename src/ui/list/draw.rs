@@ -12,7 +12,7 @@ use super::model::List;
 use crate::config::Theme;
 use crate::facts::Counter;
 use crate::report::{Row, RunStanding, SharedTree, estimate_mark, latest_quota, no_runs};
-use crate::text::{pad, plural};
+use crate::text::pad;
 use crate::ui::quota::{self, Detail};
 use crate::ui::too_small;
 use crate::ui::typeset::{fit, fit_end, hanging, key_hints, spread, width_of};
@@ -56,8 +56,11 @@ fn draw_runs(frame: &mut Frame, list: &mut List, theme: &Theme, area: Rect, now:
     lines.extend(warnings(&shared, list.unreadable, theme, width, usize::from(area.height / 4).max(1)));
     if list.rows.is_empty() {
         lines.push(Line::default());
-        let text =
-            if list.all_rows.is_empty() { no_runs() } else { "No run matches the filter. Esc clears it." };
+        let text = if list.all_rows.is_empty() {
+            no_runs()
+        } else {
+            tr!("No run matches the filter. Esc clears it.")
+        };
         lines.extend(hanging(Span::raw(" "), text, theme.text, width, usize::MAX));
         return frame.render_widget(Paragraph::new(lines), area);
     }
@@ -104,7 +107,7 @@ fn totals(list: &List, theme: &Theme, width: usize) -> Line<'static> {
         left.push(Span::styled(format!("  /{}", fit(&list.filter, width / 3)), theme.accent));
     }
     if list.unread > 0 {
-        left.push(Span::raw(format!(", reading {} more…", list.unread)));
+        left.push(Span::raw(tr!(", reading %{unread} more…", unread = list.unread)));
     }
     let spent = |counter: Counter, amount: fn(&Row) -> Option<u64>| {
         let sum = live.iter().filter_map(|row| amount(row)).reduce(u64::saturating_add)?;
@@ -143,8 +146,8 @@ fn warnings(
 ) -> Vec<Line<'static>> {
     let mut texts: Vec<String> = shared.iter().map(SharedTree::warning).collect();
     if unreadable > 0 {
-        let runs = plural(unreadable as u64, "run");
-        texts.push(format!("{runs} cannot be read; `supervise list` says why."));
+        let runs = plural!(unreadable, "run");
+        texts.push(tr!("%{runs} cannot be read; `supervise list` says why.", runs));
     }
     let lines_each = max_lines / texts.len().max(1);
     let wrap = |text: &String| hanging(Span::styled("! ", theme.warn), text, theme.warn, width, lines_each);
@@ -198,7 +201,7 @@ fn key_bar(list: &List, theme: &Theme, width: usize) -> Line<'static> {
         keys.push(match row.standing {
             _ if list.details.is_some() => ("Esc", tr!("back")),
             RunStanding::Paused | RunStanding::Asking => ("Enter", tr!("answer")),
-            RunStanding::Running | RunStanding::Idle | RunStanding::Waiting => ("Enter", tr!("open")),
+            RunStanding::Running | RunStanding::Idle | RunStanding::Waiting => ("Enter", tr!("view")),
             RunStanding::Lost | RunStanding::Ended(_) => ("Enter", tr!("read")),
         });
         keys.extend([

@@ -122,7 +122,7 @@ impl Browser<'_> {
                 Some(ListAction::Stop(id)) => {
                     self.list.notice = Some(
                         self.stop(&id)
-                            .map_or_else(|error| format!("{error:#}"), |()| format!("Stopping {id}.")),
+                            .map_or_else(|error| format!("{error:#}"), |()| tr!("Stopping %{id}.", id)),
                     );
                     next_refresh = Instant::now();
                 }
@@ -151,9 +151,14 @@ impl Browser<'_> {
             self.list.typing_guard.start(Instant::now());
         }
         self.list.notice = Some(match shown {
-            Err(error) => format!("Run {}: {error:#}", row.id),
-            Ok(()) if row.standing.is_live() => format!("Run {} goes on under its budget.", row.id),
-            Ok(()) => format!("Run {} {}. {}", row.id, row.standing.label(), row.doing),
+            Err(error) => tr!("Run %{id}: %{error}", id = row.id, error = format!("{error:#}")),
+            Ok(()) if row.standing.is_live() => tr!("Run %{id} goes on under its budget.", id = row.id),
+            Ok(()) => tr!(
+                "Run %{id} %{standing}. %{doing}",
+                id = row.id,
+                standing = row.standing.label(),
+                doing = row.doing
+            ),
         });
     }
 

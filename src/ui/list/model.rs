@@ -107,9 +107,9 @@ impl List {
         match (letter, row.standing.is_live()) {
             ('d', _) => return Some(ListAction::Review(id)),
             ('r', false) => return Some(ListAction::Resume(id)),
-            ('r', true) => self.notice = Some(format!("Run {id} is still running. Enter opens it.")),
+            ('r', true) => self.notice = Some(tr!("Run %{id} is still running. Enter opens it.", id)),
             (_, true) => self.stopping = Some(id),
-            (_, false) => self.notice = Some(format!("Run {id} has ended already.")),
+            (_, false) => self.notice = Some(tr!("Run %{id} has ended already.", id)),
         }
         None
     }
@@ -165,7 +165,7 @@ impl List {
         let mut around = (next..self.rows.len()).chain(0..next);
         match around.find(|position| self.rows[*position].standing.needs_a_person()) {
             Some(position) => self.select(position, now),
-            None => self.notice = Some("No run needs you.".to_owned()),
+            None => self.notice = Some(tr!("No run needs you.").to_owned()),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::facts::Decision;
 use crate::journal::{RunDir, Writer};
 use crate::report::{Row, RunStanding};
 use crate::state::{Status, StoredRun};
-use crate::ui::tests::{NOW, assert_drawn, sizes, subscribed, waiting};
+use crate::ui::tests::{NOW, assert_drawn, for_each_screen, sizes, subscribed, waiting};
 use crate::ui::too_small::SCREEN;
 
 fn stuck() -> Run {
@@ -69,7 +69,9 @@ fn drawn(list: &mut List, theme: &Theme, (columns, rows): (u16, u16)) -> Termina
 fn screen(list: &mut List, size: (u16, u16)) -> String {
     let screen = drawn(list, &Theme::dark(), size).backend().to_string();
     // The start time depends on the local zone.
-    list.rows.iter().fold(screen, |screen, row| screen.replace(&row.started(), "Mon DD hh:mm"))
+    list.rows
+        .iter()
+        .fold(screen, |screen, row| screen.replace(&row.started(), &"T".repeat(row.started().len())))
 }
 
 fn press(list: &mut List, key: KeyCode, now: Instant) -> Option<ListAction> {
@@ -82,8 +84,9 @@ fn ids(list: &List) -> Vec<&str> {
 
 #[test]
 fn screens() {
-    insta::assert_snapshot!("runs_80x24", screen(&mut list_of(rows()), (80, 24)));
-    insta::assert_snapshot!("runs_180x16", screen(&mut list_of(rows()), (180, 16)));
+    for_each_screen(|suffix, size| {
+        insta::assert_snapshot!(format!("runs_{suffix}"), screen(&mut list_of(rows()), size));
+    });
     insta::assert_snapshot!("runs_40x6", screen(&mut list_of(rows()), (40, 6)));
     insta::assert_snapshot!("empty_60x6", screen(&mut list_of(Vec::new()), (60, 6)));
 }

@@ -119,7 +119,7 @@ pub fn lines(scene: &Scene, width: usize, enough: usize, has_focus: bool) -> Vec
         let used = state.total(counter) + scene.lag(counter);
         let gauge = Gauge { used, limit: Some(ceiling), ..Gauge::of_run(state, counter) };
         let style = gauge.warning_style(theme).unwrap_or_default();
-        lines.push(Line::styled(format!("ceiling {}", gauge.text()), style));
+        lines.push(Line::styled(tr!("ceiling %{text}", text = gauge.text()), style));
     }
     let mut figures = if has_focus { report::findings_in_brief(state) } else { Vec::new() };
     if has_focus {

@@ -17,7 +17,7 @@ pub fn first_lines(scene: &Scene, width: usize, height: usize) -> Vec<Line<'stat
     let mut lines = lines(scene, width, 0..shown);
     let hidden = length(scene) - lines.len();
     if hidden > 0 {
-        lines.push(Line::styled(format!("and {hidden} more"), scene.theme.dim));
+        lines.push(Line::styled(tr!("and %{hidden} more", hidden), scene.theme.dim));
     }
     lines
 }

@@ -21,7 +21,7 @@ pub fn lines(scene: &Scene, width: usize, enough: usize, has_focus: bool) -> Vec
     for complaint in complaints.take(if has_focus { enough } else { 2 }) {
         lines.extend(hanging(
             Span::styled("✗  ", theme.bad),
-            &format!("you said “{}”", complaint.text),
+            &tr!("you said “%{text}”", text = complaint.text),
             theme.text,
             width,
             wrapped,
@@ -82,5 +82,5 @@ fn is_a_try(hypothesis: &Hypothesis, attempt: &Attempt) -> bool {
 
 fn try_in_brief(attempt: &Attempt) -> String {
     let edit = if attempt.edits.is_empty() { tr!("no file changed") } else { &attempt.edit_in_brief };
-    if attempt.is_investigation { format!("? only a closer look: {edit}") } else { format!("✗ {edit}") }
+    if attempt.is_investigation { tr!("? only a closer look: %{edit}", edit) } else { format!("✗ {edit}") }
 }

@@ -92,9 +92,9 @@ impl Panel {
     fn or_placeholder(self, lines: Vec<Line<'static>>, scene: &Scene) -> Vec<Line<'static>> {
         let remark = match self {
             _ if !lines.is_empty() => return lines,
-            Self::Ledger => "Nothing has failed.",
-            Self::Files => "No file has changed.",
-            Self::Timeline => "No call has been seen.",
+            Self::Ledger => tr!("Nothing has failed."),
+            Self::Files => tr!("No file has changed."),
+            Self::Timeline => tr!("No call has been seen."),
             Self::Budget | Self::Help => "",
         };
         vec![Line::styled(remark, scene.theme.dim)]

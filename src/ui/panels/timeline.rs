@@ -25,9 +25,11 @@ pub fn lines(scene: &Scene, width: usize, shown: Range<usize>) -> Vec<Line<'stat
         TimelineItem::Refused(title) => {
             Line::styled(fit(&format!("     {}", tr!("not run: %{title}", title)), width), scene.theme.dim)
         }
-        TimelineItem::Decided(pause, decision) => mark(&format!("pause {pause}: {}", decision.past_tense())),
+        TimelineItem::Decided(pause, decision) => {
+            mark(&tr!("pause %{pause}: %{past_tense}", pause, past_tense = decision.past_tense()))
+        }
         TimelineItem::Prompt(text) => mark(&tr!("you: %{text}", text)),
-        TimelineItem::Mark(text) => mark(text),
+        TimelineItem::Mark(text) => mark(&text.to_string()),
     };
     let line_at = |index: usize| match earlier.get(index) {
         Some(call) => Line::styled(fit(&format!("    {call}"), width), scene.theme.dim),

@@ -86,7 +86,7 @@ impl Activity {
             calls
                 .rev()
                 .take(height)
-                .map(|call| fit(&format!("#{} {}{}", call.step, pad(call.verb, 6), call.title), width))
+                .map(|call| fit(&format!("#{} {}{}", call.step, pad(&call.verb, 6), call.title), width))
                 .collect()
         } else {
             let lines = self.output.trim_end().lines().rev();

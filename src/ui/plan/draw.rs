@@ -137,18 +137,18 @@ fn selection_details(plan: &StoredPlan, row: &TaskRow, theme: &Theme, width: usi
     let windows = row.run.iter().flat_map(|run| &run.quota);
     let worktree = Some(plan.dir.worktree(&row.outline.id)).filter(|folder| folder.exists());
     let facts = [
-        ("Now", row.doing_in_full().to_owned()),
+        (tr!("Now"), row.doing_in_full().to_owned()),
         (
-            "Used",
+            tr!("Used"),
             gauges
                 .map(|gauge| format!("{} {}{}", gauge.counter.short_label(), gauge.figures(), gauge.remark()))
                 .join(", "),
         ),
-        ("Quota", windows.map(|status| window_in_words(*status, clock::now())).join("; ")),
-        ("Task", row.outline.summary.clone()),
-        ("Needs", row.outline.needs.join(", ")),
-        ("Runs", runs.join(", ")),
-        ("Worktree", worktree.map(|folder| folder.display().to_string()).unwrap_or_default()),
+        (tr!("Quota"), windows.map(|status| window_in_words(*status, clock::now())).join("; ")),
+        (tr!("Task"), row.outline.summary.clone()),
+        (tr!("Needs"), row.outline.needs.join(", ")),
+        (tr!("Runs"), runs.join(", ")),
+        (tr!("Worktree"), worktree.map(|folder| folder.display().to_string()).unwrap_or_default()),
     ];
     let fact = |(label, text): &(&str, String)| {
         hanging(
@@ -171,13 +171,16 @@ fn footer_line(
 ) -> Line<'static> {
     let (text, style) = match (&view.pending, &view.notice) {
         (Some(PlanRequest::Stop), _) => {
-            ("Stop the plan and its runs? It can be resumed.  y yes  n no".to_owned(), theme.paused)
+            (tr!("Stop the plan and its runs? It can be resumed.  y yes  n no").to_owned(), theme.paused)
         }
         (Some(PlanRequest::Accept { task }), _) => {
-            (format!("Verify and merge {task} as its worktree now is?  y yes  n no"), theme.paused)
+            (tr!("Verify and merge %{task} as its worktree now is?  y yes  n no", task), theme.paused)
         }
         (Some(PlanRequest::Retry { task, note }), _) => (
-            fit_end(&format!("Enter sends {task} back, with this note: {note}_"), width.saturating_sub(2)),
+            fit_end(
+                &tr!("Enter sends %{task} back, with this note: %{note}_", task, note),
+                width.saturating_sub(2),
+            ),
             theme.paused,
         ),
         (None, Some(notice)) => (notice.clone(), theme.warn),
@@ -192,7 +195,7 @@ fn keys(view: &PlanView, rows: &[TaskRow], is_live: bool) -> Vec<(&'static str, 
     if view.details.is_some() {
         return vec![("↑↓", tr!("scroll")), ("Esc", tr!("back"))];
     }
-    let mut keys = vec![("Enter", tr!("open"))];
+    let mut keys = vec![("Enter", tr!("view"))];
     if rows.get(view.selected).and_then(TaskRow::problem).is_some() {
         keys.extend([("a", tr!("accept")), ("r", tr!("retry"))]);
     }

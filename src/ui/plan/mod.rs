@@ -30,7 +30,9 @@ pub fn show(plan: &mut StoredPlan, preferences: &Preferences, interruption: &Int
     let was_live = plan.is_live;
     while let Some(mut run) = show_graph(plan, &mut view, preferences, interruption, was_live)? {
         let shown = super::show(&mut run, preferences.clone(), terminal::probe());
-        view.notice = shown.err().map(|error| format!("Run {}: {error:#}", run.dir.id));
+        view.notice = shown
+            .err()
+            .map(|error| tr!("Run %{run}: %{error}", run = run.dir.id, error = format!("{error:#}")));
     }
     Ok(())
 }
@@ -73,8 +75,9 @@ fn show_graph(
             },
             Some(PlanAction::Send(request)) => {
                 let sent = request.check(&plan.state).and_then(|()| request.send(&plan.dir));
-                let waits = (!plan.is_live)
-                    .then(|| format!("Noted. `supervise plan resume {}` goes on from there.", plan.dir.id));
+                let waits = (!plan.is_live).then(|| {
+                    tr!("Noted. `supervise plan resume %{plan}` goes on from there.", plan = plan.dir.id)
+                });
                 view.notice = sent.err().map(|error| format!("{error:#}")).or(waits);
             }
             Some(PlanAction::Review(run)) => match Review::open(&run) {

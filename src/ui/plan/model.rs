@@ -44,7 +44,7 @@ impl PlanView {
         let before =
             std::mem::replace(&mut self.waiting, waiting.clone().map(|row| row.outline.id.clone()).collect());
         let mut new = waiting.filter(|row| !before.contains(&row.outline.id));
-        new.next().map(|row| format!("task {} needs you. {}", row.outline.id, row.doing))
+        new.next().map(|row| tr!("task %{id} needs you. %{doing}", id = row.outline.id, doing = row.doing))
     }
 
     pub fn press(&mut self, key: &KeyEvent, rows: &[TaskRow]) -> Option<PlanAction> {
@@ -74,13 +74,13 @@ impl PlanView {
             _ if is_back => return Some(PlanAction::Leave),
             (KeyCode::Enter, _) => match row.progress.runs.last() {
                 Some((run, _)) => return Some(PlanAction::Open(run.clone())),
-                None => self.notice = Some(format!("Task {task} has had no run yet.")),
+                None => self.notice = Some(tr!("Task %{task} has had no run yet.", task)),
             },
             (KeyCode::Tab, _) => {
                 let mut around = (self.selected + 1..rows.len()).chain(0..=self.selected);
                 match around.find(|index| rows[*index].needs_a_person()) {
                     Some(next) => self.selected = next,
-                    None => self.notice = Some("No task needs you.".to_owned()),
+                    None => self.notice = Some(tr!("No task needs you.").to_owned()),
                 }
             }
             (_, Some('d')) => {

@@ -13,7 +13,7 @@ use crate::plan::report::{details, rows, summary};
 use crate::plan::{
     BudgetOptions, Entry, Outline, PlanDir, PlanRecord, PlanStart, Stage, StoredPlan, TaskEvent,
 };
-use crate::ui::tests::{assert_drawn, sizes, waiting};
+use crate::ui::tests::{assert_drawn, for_each_screen, sizes, waiting};
 use crate::ui::too_small::SCREEN;
 
 #[test]
@@ -39,6 +39,22 @@ fn a_failed_task_with_hostile_text_fits_every_size_or_says_that_it_does_not() {
         }
     }
     assert!(view.pending.is_some());
+}
+
+#[test]
+fn screens() {
+    let state = tempfile::tempdir().unwrap();
+    let dir = PlanDir::create(state.path()).unwrap();
+    std::fs::write(dir.journal(), include_str!("../../../tests/fixtures/records/plan.jsonl")).unwrap();
+    let plan = StoredPlan::open(dir).unwrap();
+    for_each_screen(|suffix, (columns, lines)| {
+        let mut terminal = Terminal::new(TestBackend::new(columns, lines)).unwrap();
+        terminal
+            .draw(|frame| draw(frame, &plan, &rows(&plan), &mut PlanView::default(), &Theme::dark()))
+            .unwrap();
+        let screen = terminal.backend().to_string().replace(&plan.dir.id, "plan-k3f9");
+        insta::assert_snapshot!(format!("plan_{suffix}"), screen);
+    });
 }
 
 #[test]

@@ -114,7 +114,7 @@ impl Review {
                 (format!(" {mark} {number} "), task.goal.clone(), task.has_changes, end)
             }
             Part::Step(step) => {
-                let text = outline.call_at(step).map(|call| format!("{}{}", pad(call.verb, 6), call.title));
+                let text = outline.call_at(step).map(|call| format!("{}{}", pad(&call.verb, 6), call.title));
                 (
                     format!("   {:>4} ", format!("#{step}")),
                     text.unwrap_or_default(),
@@ -134,7 +134,7 @@ impl Review {
 
     fn draw_files(&mut self, frame: &mut Frame, area: Rect, theme: &Theme) {
         let place = (self.selection.file.index, self.selection.files.len());
-        let title = tr!("Files of %{part}", part = self.selection.current_part());
+        let title = tr!("Files of %{part}", part = self.selection.current_part().name());
         let inner = self.frame(frame, Pane::Files, &title, place, area, theme);
         let (width, height) = (usize::from(inner.width), usize::from(inner.height));
         let first = keep_in_view(&mut self.selection.file.first, place.0, height);

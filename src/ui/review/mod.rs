@@ -110,7 +110,7 @@ impl Review {
 
     fn propose(&mut self, subject: Option<Subject>) {
         let Some(subject) = subject else {
-            return self.notice = Some("No file was changed here.".to_owned());
+            return self.notice = Some(tr!("No file was changed here.").to_owned());
         };
         match PendingRevert::new(&self.outline.dir, &subject) {
             Ok(pending) => self.pending = Some(pending),

@@ -7,7 +7,7 @@ use crate::host::Restorer;
 use crate::journal::RunDir;
 use crate::recovery::{FileChange, Part, Target, propose};
 use crate::state::{Status, StoredRun};
-use crate::text::{list_first, plural, sentences};
+use crate::text::{list_first, sentences};
 use crate::ui::preview::Preview;
 
 pub enum Subject {
@@ -26,7 +26,10 @@ impl PendingRevert {
     pub fn new(dir: &RunDir, subject: &Subject) -> Result<Self> {
         let run = StoredRun::open(dir.clone())?;
         let is_at_work = run.status == Status::Running && run.state.activity != Activity::Idle;
-        ensure!(!is_at_work, "The agent is at work. Pause the run first, or wait for the end of its turn.");
+        ensure!(
+            !is_at_work,
+            tr!("The agent is at work. Pause the run first, or wait for the end of its turn.")
+        );
         let restorer = Restorer::open(dir.state_folder(), run)?;
         let target = match subject {
             Subject::Part(part) | Subject::File(part, _) | Subject::Hunk(part, ..) => Target::Without(*part),
@@ -39,23 +42,27 @@ impl PendingRevert {
             Subject::Part(_) | Subject::Undo => {}
         }
         let has_work = !proposal.shown_files().is_empty() || target == Target::Undo;
-        ensure!(has_work, "There is nothing to revert: the files no longer have this change.");
+        ensure!(has_work, tr!("There is nothing to revert: the files no longer have this change."));
         let leftovers = list_first(restorer.leftovers(), 3);
         if !leftovers.is_empty() {
-            proposal.notes.insert(0, format!("This first ends what the run has left running: {leftovers}"));
+            proposal
+                .notes
+                .insert(0, tr!("This first ends what the run has left running: %{leftovers}", leftovers));
         }
         Ok(Self { restorer, preview: Preview::of(proposal) })
     }
 
     /// Returns what to tell the person.
     pub fn carry_out(self) -> Result<String> {
-        let Some(rollback) = self.preview.rollback() else { return Ok("Nothing was changed.".to_owned()) };
+        let Some(rollback) = self.preview.rollback() else {
+            return Ok(tr!("Nothing was changed.").to_owned());
+        };
         let left = self.restorer.restore(&rollback)?;
-        let files = plural(rollback.files().count().saturating_sub(left.len()) as u64, "file");
+        let files = plural!(rollback.files().count().saturating_sub(left.len()), "file");
         let done = if rollback.undoes.is_some() {
-            format!("Restored {files}.")
+            tr!("Restored %{files}.", files)
         } else {
-            format!("Restored {files}. Press u to undo that.")
+            tr!("Restored %{files}. Press u to undo that.", files)
         };
         Ok(sentences([done, sentences(left).to_string()]).to_string())
     }

@@ -94,7 +94,7 @@ impl Repositories {
         self.expect_change(top, capture)?;
         self.update(Reach::Hinted, capture)?;
         let repository = self.followed.get_mut(top).filter(|repository| repository.state.is_some());
-        repository.context("git cannot read it")?.objects.copy_unlinked(bytes_left)
+        repository.context(tr!("git cannot read it"))?.objects.copy_unlinked(bytes_left)
     }
 
     /// The id of each repository's state.

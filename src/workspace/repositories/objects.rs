@@ -67,9 +67,9 @@ impl Objects {
         let missing: Vec<(PathBuf, PathBuf)> = pairs.filter(|(kept, _)| !kept.exists()).collect();
         let bytes: u64 =
             missing.iter().filter_map(|(_, file)| file.metadata().ok()).map(|found| found.len()).sum();
-        *bytes_left = bytes_left.checked_sub(bytes).context("its history is too large to copy")?;
+        *bytes_left = bytes_left.checked_sub(bytes).context(tr!("its history is too large to copy"))?;
         for (kept, file) in missing {
-            copy(&file, &kept).context("its history could not be copied")?;
+            copy(&file, &kept).context(tr!("its history could not be copied"))?;
         }
         Ok(())
     }

@@ -26,10 +26,10 @@ impl StoredSnapshots {
     /// Returns a line for each thing that was brought back, or that would be in a dry run.
     pub fn restore_repository(&self, manifest: &TreeId, top: &Path, is_dry_run: bool) -> Result<Vec<String>> {
         let id = self.manifest(manifest)?.repositories.remove(top);
-        let kept = GitState::load(&self.store, id.context("that snapshot has no such repository")?)?;
+        let kept = GitState::load(&self.store, id.context(tr!("that snapshot has no such repository"))?)?;
         let mut lines = Vec::new();
         if !top.join(".git").exists() {
-            lines.push(format!("the repository, with {} refs and their history", kept.refs.len()));
+            lines.push(tr!("the repository, with %{refs} refs and their history", refs = kept.refs.len()));
             if is_dry_run {
                 return Ok(lines);
             }
@@ -50,7 +50,10 @@ impl StoredSnapshots {
             add(name.trim_start_matches("refs/heads/").to_owned(), &["update-ref", name, id, ""]);
         }
         for (id, message) in kept.stash.iter().rev().filter(|(id, _)| !now.has_stash(id)) {
-            add(format!("the stash “{message}”"), &["stash", "store", "--quiet", "--message", message, id]);
+            add(
+                tr!("the stash “%{message}”", message),
+                &["stash", "store", "--quiet", "--message", message, id],
+            );
         }
         let names: Vec<String> = kept.staged.iter().map(|change| format!("HEAD:{}", change.path)).collect();
         let mut staged = Vec::new();
@@ -62,14 +65,16 @@ impl StoredSnapshots {
                 None if !is_committed => staged.push(change),
                 Some(present) if !is_committed && present.id != *id && !change.is_deletion() => {
                     let id = &id[..12];
-                    blocked.push(format!(
-                        "{path}, not staged again over what is staged now: `git show {id}` prints it"
+                    blocked.push(tr!(
+                        "%{path}, not staged again over what is staged now: `git show %{id}` prints it",
+                        path,
+                        id
                     ));
                 }
                 _ => {}
             }
         }
-        lines.extend(staged.iter().map(|change| format!("{}, staged", change.path)).chain(blocked));
+        lines.extend(staged.iter().map(|change| tr!("%{path}, staged", path = change.path)).chain(blocked));
         if is_dry_run || lines.is_empty() {
             return Ok(lines);
         }
@@ -82,7 +87,7 @@ impl StoredSnapshots {
 
     /// Builds the repository in a temporary folder and then moves it, so that a failure leaves no partial repository.
     fn recreate(&self, top: &Path, kept: &GitState) -> Result<()> {
-        ensure!(top.is_dir(), "{} is gone; restore that folder first", top.display());
+        ensure!(top.is_dir(), tr!("%{top} is gone; restore that folder first", top = top.display()));
         let temporary = tempfile::Builder::new().prefix(STAGING_FOLDER).tempdir_in(top)?;
         let work_tree = temporary.path();
         let folder = work_tree.join(".git");
@@ -109,7 +114,7 @@ impl StoredSnapshots {
         early.into_iter().try_for_each(write)?;
         let creations: String = kept.refs.iter().map(|(name, id)| format!("create {name} {id}\n")).collect();
         git::run_with_input(work_tree, &["update-ref", "--stdin"], creations.into_bytes())
-            .context("some of its objects were not kept")?;
+            .context(tr!("some of its objects were not kept"))?;
         if let Some(branch) = &kept.branch {
             git::run(work_tree, &["symbolic-ref", "HEAD", branch])?;
         } else if let Some(commit) = &kept.head {

@@ -34,6 +34,17 @@ fn a_paused_task_is_opened_from_the_graph_and_a_question_is_answered_there() {
 }
 
 #[test]
+fn the_selected_task_shows_its_output_and_its_diff_while_it_works() {
+    let work = format!("echo first-words; echo new-line >a; {}", until("never"));
+    let project = project(&task("a", &work, ""));
+    let terminal = Terminal::running(&project, (120, 36), "supervise plan run ~/plan.toml");
+    terminal.see("│first-words");
+    terminal.see("+new-line");
+    terminal.send("xy");
+    terminal.see("[exit 124]");
+}
+
+#[test]
 fn a_tiny_terminal_is_survived_and_a_stop_is_confirmed() {
     let project = project(&task("a", &until("never"), ""));
     let terminal = Terminal::running(&project, (80, 24), "supervise plan run ~/plan.toml");

@@ -13,7 +13,7 @@ on_agents!([codex claude] a_command_is_held_before_it_runs);
 fn every_agent_is_found_at_its_tested_version_with_its_hold() {
     let advice = Project::new().shell("supervise doctor");
     let lines: Vec<&str> = advice.lines().collect();
-    let held = lines.windows(2).filter(|pair| pair[0].ends_with(')') && pair[1].starts_with("  Held by"));
+    let held = lines.windows(2).filter(|pair| pair[0].ends_with(')') && pair[1].starts_with("  It is "));
     assert_eq!(held.count(), 8, "{advice}");
     assert!(!advice.contains("gives no version") && !advice.contains("We test with"), "{advice}");
 }
@@ -43,7 +43,7 @@ fn the_hooks_that_an_agent_does_not_accept_and_the_limits_that_it_cannot_have_ar
     assert_says(codex, "PreModelRequest, PreToolUse, PermissionRequest, PostToolUse, SubagentStop.");
     assert_says(codex, "only under a subscription login");
     assert_says(gemini, "It reports no quota");
-    assert!(!advice.contains("Held by hook gate"), "{advice}");
+    assert!(!advice.contains("through its own hooks"), "{advice}");
 }
 
 fn the_doctor_foretells_the_hold(agent: Agent) {
@@ -70,7 +70,8 @@ fn the_doctor_foretells_the_hold(agent: Agent) {
         (&[project_off], false),
         (&[user_off, project_on], agent != Agent::Claude),
     ] {
-        let (enforcement, foretold) = if has_gate { ("gate", "hook gate") } else { ("freeze", "freeze") };
+        let (enforcement, foretold) =
+            if has_gate { ("gate", "It is paused before") } else { ("freeze", "It is frozen") };
         let mut scenario = example("fix");
         scenario["steps"][1]["delay"] = 1.into();
         let rig = Rig::new(agent, &scenario);
@@ -81,7 +82,7 @@ fn the_doctor_foretells_the_hold(agent: Agent) {
              PATH=~/alone:/usr/bin:/bin $(command -v supervise) doctor | grep -A4 '^{0} '",
             agent.program()
         ));
-        assert_says(advice.lines().nth(1).unwrap(), &format!("Held by {foretold}"));
+        assert_says(advice.lines().nth(1).unwrap(), foretold);
         assert!(!advice.contains("gives no version") && !advice.contains("We test with"), "{advice}");
         assert_exit(&rig.supervise(""), 0);
         assert_eq!(rig.summary()["enforcement"], enforcement, "{switches:?}: {advice}");

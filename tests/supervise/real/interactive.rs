@@ -100,7 +100,7 @@ fn stock_permission_prompts_appear_and_cost_no_time(agent: Agent) {
     });
 
     tmux.press(&["Enter"]);
-    assert_says(&tmux.form(1), "Step 3, edit calc.py. It has not run.");
+    assert_says(&tmux.form(1), "The next call has not run yet: edit calc.py");
     assert!(rig.has("../home/ran"));
     assert_eq!(rig.summary()["files"], json!([]));
     assert!(matches!(time_spent(&rig, "asking_permission"), (1.., 0)));
@@ -217,7 +217,7 @@ fn a_replan_reaches_an_agent_whose_turn_was_interrupted(agent: Agent) {
     let tmux = Tmux::prompting(&rig, &format!("{UNASKED} --set limits.steps=1"), "Fix add()");
     tmux.form(1);
     tmux.press(&["0"]);
-    tmux.see("returns to the form");
+    tmux.see("return to the form");
     tmux.press(&["Escape"]);
     if agent == Agent::Opencode {
         tmux.see("again to interrupt");

@@ -63,7 +63,7 @@ fn a_call_that_would_destroy_what_cannot_be_kept_is_held() {
         project.shell("mkdir data; truncate -s 3G data/set.bin; echo only-my-key >../beside/tls.key");
         let output = try_supervise(&project, "", &format!("call '{command}'"));
         assert_exit(&output, 124);
-        assert_says(&stderr(&output), &format!("{path} for good"));
+        assert_says(&stderr(&output), &format!("{path} permanently"));
         assert!(project.has("data/set.bin") && project.has("../beside/tls.key"));
         assert_eq!(project.shell("grep -rla only-my-key ~/.local/state || true"), "");
     }

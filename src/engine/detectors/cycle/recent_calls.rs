@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::FinishedCall;
 use super::lesson::Lesson;
 use crate::evidence::Verdict;
-use crate::text::{excerpt, list_first, masked_line};
+use crate::text::{Message, excerpt, list_first, masked_line};
 
 const KEPT_CALLS: usize = 24;
 /// A cycle is this many repeats among the latest [`WINDOW`] calls, with one result seen for the third time.
@@ -33,7 +33,7 @@ struct Entry {
 
 impl RecentCalls {
     /// Returns a message if this call completes a cycle.
-    pub fn add(&mut self, finished: &FinishedCall, lesson: Lesson, is_failed_edit: bool) -> Option<String> {
+    pub fn add(&mut self, finished: &FinishedCall, lesson: Lesson, is_failed_edit: bool) -> Option<Message> {
         let may_be_named = lesson.repeats > 0 || is_failed_edit;
         let title = if may_be_named { excerpt(&finished.call.title(), TITLE_CHARS) } else { String::new() };
         if self.0.len() == KEPT_CALLS {
@@ -48,19 +48,15 @@ impl RecentCalls {
         Some(message)
     }
 
-    fn failed_edits(&self, latest: &FinishedCall) -> Option<String> {
+    fn failed_edits(&self, latest: &FinishedCall) -> Option<Message> {
         let failed = self.0.iter().filter(|entry| entry.is_failed_edit);
         let count = failed.clone().count();
         (count >= FAILURES_IN_CYCLE).then(|| {
-            format!(
-                "Cycle: {count} edits did not apply, and no file changed: {}.{}",
-                titles(failed),
-                error(latest)
-            )
+            msg!("The agent repeats itself: %{count} edits did not apply, and no file changed: %{titles}.%{error}", count, titles = titles(failed), error = error(latest))
         })
     }
 
-    fn same_failures(&self, latest: &FinishedCall) -> Option<String> {
+    fn same_failures(&self, latest: &FinishedCall) -> Option<Message> {
         let Entry { title, lesson, .. } = self.0.back()?;
         let is_same = |entry: &&Entry| {
             entry.lesson.failure_hashes.iter().any(|own| lesson.failure_hashes.contains(own))
@@ -68,14 +64,11 @@ impl RecentCalls {
         let count = self.0.iter().filter(is_same).count();
         let in_a_row = self.0.iter().rev().take_while(is_same).count();
         (count >= FAILURES_IN_CYCLE || in_a_row >= FAILURES_IN_A_ROW).then(|| {
-            format!(
-                "Cycle: `{title}` failed {count} times the same way, with no file changed between.{}",
-                error(latest)
-            )
+            msg!("The agent repeats itself: `%{title}` failed %{count} times the same way, with no file changed between.%{error}", title, count, error = error(latest))
         })
     }
 
-    fn repeats(&self) -> Option<String> {
+    fn repeats(&self) -> Option<Message> {
         let window = self.0.iter().skip(self.0.len().saturating_sub(WINDOW));
         let repeats = window.clone().filter(|entry| entry.lesson.repeats > 0);
         let count = repeats.clone().count();
@@ -84,24 +77,26 @@ impl RecentCalls {
         }
         let echoes = repeats.clone().filter(|entry| entry.lesson.is_echo).count();
         let finding = match echoes {
-            0 => "brought results already seen",
-            _ if echoes == count => "only printed their own arguments",
-            _ => "brought results already seen or only printed their own arguments",
+            0 => msg!("brought results already seen"),
+            _ if echoes == count => msg!("only printed their own arguments"),
+            _ => msg!("brought results already seen or only printed their own arguments"),
         };
-        Some(format!(
-            "Cycle: {count} of the last {} calls {finding}, with no file changed: {}.",
-            window.len(),
-            titles(repeats)
+        Some(msg!(
+            "The agent repeats itself: %{count} of the last %{window} calls %{finding}, with no file changed: %{titles}.",
+            count,
+            window = window.len(),
+            finding,
+            titles = titles(repeats)
         ))
     }
 }
 
-fn titles<'a>(entries: impl Iterator<Item = &'a Entry>) -> String {
+fn titles<'a>(entries: impl Iterator<Item = &'a Entry>) -> Message {
     list_first(entries.map(|entry| &entry.title).unique().map(|title| format!("`{title}`")), 3)
 }
 
 /// A sentence with the call's error, or nothing if the call printed none.
-fn error(finished: &FinishedCall) -> String {
+fn error(finished: &FinishedCall) -> Message {
     let text = match finished.reading.map(|reading| &reading.verdict) {
         Some(Verdict::Failed(failure)) => failure.headline.clone(),
         _ if finished.is_invalid => {
@@ -111,5 +106,5 @@ fn error(finished: &FinishedCall) -> String {
         }
         _ => String::new(),
     };
-    if text.is_empty() { text } else { format!(" The latest error: {text}") }
+    if text.is_empty() { Message::default() } else { msg!(" The latest error: %{text}", text) }
 }

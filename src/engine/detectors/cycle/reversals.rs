@@ -65,8 +65,10 @@ impl Reversals {
         if self.returns >= RETURNS_IN_CYCLE {
             self.returns = 0;
             let paths = list_first(changes.iter().map(|change| &change.path), 3);
-            let message = format!(
-                "Cycle: the last {RETURNS_IN_CYCLE} edits each put {paths} back to contents that it had before."
+            let message = msg!(
+                "The agent repeats itself: the last %{returns_in_cycle} edits each put %{paths} back to contents that it had before.",
+                returns_in_cycle = RETURNS_IN_CYCLE,
+                paths
             );
             findings.push(Finding::signal(Signal::Cycle, message));
         }
