@@ -74,7 +74,9 @@ def main() -> None:
     report("Sessions whose id ends in an even digit", halves[0])
     report("The other sessions", halves[1])
     report("All", halves[0] + halves[1])
-    print(f"Labelled later prompts: {sum(len(rows) - 1 for rows in sessions.values())}. Sessions with an offer: {offers}")
+    print(
+        f"Labelled later prompts: {sum(len(rows) - 1 for rows in sessions.values())}. Sessions with an offer: {offers}"
+    )
 
 
 if __name__ == "__main__":

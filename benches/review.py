@@ -38,7 +38,9 @@ def main() -> None:
 
     review = statistics.median(open_review(project) for _ in range(ROUNDS))
     peer = statistics.median(seconds(show) for _ in range(ROUNDS))
-    print(f"{STEPS} steps, a journal of {journal.stat().st_size / 1e6:.0f} MB: the review shows its first diff", end=" ")
+    print(
+        f"{STEPS} steps, a journal of {journal.stat().st_size / 1e6:.0f} MB: the review shows its first diff", end=" "
+    )
     print(f"in {review * 1000:.0f} ms, {review / peer:.2f}x `supervise show` ({peer * 1000:.0f} ms)")
 
 

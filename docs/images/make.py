@@ -86,7 +86,9 @@ def svg(screen: str, columns: int) -> str:
     width, height = round(columns * CELL_WIDTH + 2 * MARGIN), len(lines) * CELL_HEIGHT + 2 * MARGIN
     font = 'font-family="DejaVu Sans Mono, Menlo, Consolas, Noto Sans Mono CJK SC, monospace" font-size="14"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" {font}>'
-    return "\n".join([head, f'<rect width="100%" height="100%" rx="8" fill="{BACKGROUND}"/>', *shapes, *texts, "</svg>\n"])
+    return "\n".join(
+        [head, f'<rect width="100%" height="100%" rx="8" fill="{BACKGROUND}"/>', *shapes, *texts, "</svg>\n"]
+    )
 
 
 def draw(program: str, locale: str, suffix: str) -> None:
@@ -110,7 +112,9 @@ def draw(program: str, locale: str, suffix: str) -> None:
         try:
             save("dashboard", "Space")
         finally:
-            subprocess.run([program, "stop", *os.listdir(f"{home}/.local/state/supervise/runs")], env=environment, check=False)
+            subprocess.run(
+                [program, "stop", *os.listdir(f"{home}/.local/state/supervise/runs")], env=environment, check=False
+            )
 
 
 if __name__ == "__main__":

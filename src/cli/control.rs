@@ -170,7 +170,7 @@ fn answer(
     let triaged = changes.triaged(&run.state);
     let answer =
         Answer { triaged, allowance, overrides: changes.set, ..Answer::new(pause.number, decision, text) };
-    control(&run.state.launch.socket, Control::Answer(answer))?;
+    control(&run.state.launch.socket, Control::Answer(answer.into()))?;
     let limits = run.state.limits.clone();
     let ceiling = run.state.ceiling.clone();
     run.refresh()?;

@@ -30,7 +30,7 @@ pub enum Control {
     Release,
     /// The dashboard got this signal.
     Signalled(i32),
-    Answer(Answer),
+    Answer(Box<Answer>),
     /// Correct the hypothesis with this number.
     Correct(u32, Correction),
     /// Bring the journal up to date with every file, ahead of a preview.

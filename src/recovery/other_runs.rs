@@ -95,7 +95,7 @@ impl OtherRun {
                 }
                 Record::CallFinished { call_id, .. } => self.unfinished.retain(|call| call.id != call_id),
                 Record::TaskStarted { .. } | Record::Prompted { .. } | Record::RunEnded(_) => {
-                    self.unfinished.clear()
+                    self.unfinished.clear();
                 }
                 Record::TreeChanged { author: Author::Agent | Author::Rollback, changes, .. } => {
                     for change in changes {

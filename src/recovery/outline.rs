@@ -180,12 +180,12 @@ impl Contents {
             }
             Record::TaskStarted { prompt } => name(&prompt, false),
             Record::Prompted { prompt, intent } if intent == Intent::Request || has_no_goal => {
-                self.latest_request = prompt
+                self.latest_request = prompt;
             }
             Record::RequestTaken => name(&self.latest_request, false),
             Record::TaskOpened { goal: Some(goal) } | Record::GoalRenamed { goal } => name(&goal, true),
             Record::Decided(decided) => {
-                decided.edits.get(&FieldName::Goal).into_iter().for_each(|goal| name(goal, true))
+                decided.edits.get(&FieldName::Goal).into_iter().for_each(|goal| name(goal, true));
             }
             Record::CallAdmitted { call, steps: 1.. } => {
                 let (verb, title) = (call.verb(), one_line(&call.title(), TITLE_CHARS));

@@ -99,7 +99,7 @@ impl RestorePoints {
                 ensure!(
                     step <= steps,
                     tr!("there is no step %{step}; this run's last step is %{steps}", step, steps)
-                )
+                );
             }
         }
         Ok(())

@@ -75,7 +75,7 @@ pub fn timeline(log: &Path, replayed: &Replayed) -> String {
                 );
             }
             TimelineItem::Prompt(text) => {
-                lines.push(format!("     ── {} ──", tr!("you: %{text}", text = one_line(text, 80))))
+                lines.push(format!("     ── {} ──", tr!("you: %{text}", text = one_line(text, 80))));
             }
             TimelineItem::Mark(text) => lines.push(format!("     -- {text}")),
             TimelineItem::Refused(_) => {}

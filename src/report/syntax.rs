@@ -104,7 +104,7 @@ impl ColouredDiff {
         for line in self.lines.iter_mut().take(count).skip(self.coloured) {
             match (line.kind, &mut self.parser) {
                 (LineKind::HunkStart, _) => {
-                    self.parser = self.syntax.map(|it| (ParseState::new(it), ScopeStack::new()))
+                    self.parser = self.syntax.map(|it| (ParseState::new(it), ScopeStack::new()));
                 }
                 // A removed line is no part of the text that the grammar follows.
                 (LineKind::Same | LineKind::Added, Some((parser, stack))) => {

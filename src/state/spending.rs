@@ -72,7 +72,7 @@ impl Spending {
         let mut movement = Movement::default();
         match &entry.record {
             Record::TaskStarted { .. } | Record::Prompted { .. } | Record::TaskOpened { .. } => {
-                self.prompts += 1
+                self.prompts += 1;
             }
             Record::CallAdmitted { call, steps } => movement.added = Amounts::of_call(call, *steps),
             Record::CallDeclined { refund, .. } => movement.removed.clone_from(refund),

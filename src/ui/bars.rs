@@ -116,7 +116,7 @@ pub fn footer(scene: &Scene, dashboard: &Dashboard, has_sidebar: bool, width: us
         }
         (None, None, Focus::Form, Some(form)) => return keys(&form.key_hints()),
         (None, None, Focus::Review, _) => {
-            return keys(&dashboard.review.iter().flat_map(|it| it.key_hints()).collect_vec());
+            return keys(&dashboard.review.iter().flat_map(super::review::Review::key_hints).collect_vec());
         }
         (None, None, Focus::Panel(Panel::Ledger), _) => {
             return keys(

@@ -62,7 +62,7 @@ pub fn draw(frame: &mut Frame, dashboard: &mut Dashboard, state: &State, now: u6
             draw_panel(frame, &scene, panel, Block::bordered(), layout.body, Some(&mut dashboard.scroll));
         }
         (Focus::Review, _) => {
-            dashboard.review.iter_mut().for_each(|review| review.draw(frame, layout.body, theme))
+            dashboard.review.iter_mut().for_each(|review| review.draw(frame, layout.body, theme));
         }
         _ => {}
     }

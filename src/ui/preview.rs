@@ -53,10 +53,8 @@ impl Preview {
             KeyCode::Down | KeyCode::Char('j') => {
                 self.chosen = (self.chosen + 1).min(proposal.shown_files().len().saturating_sub(1));
             }
-            KeyCode::Char(' ') => {
-                if self.chosen < proposal.shown_files().len() {
-                    proposal.files[self.chosen].toggle();
-                }
+            KeyCode::Char(' ') if self.chosen < proposal.shown_files().len() => {
+                proposal.files[self.chosen].toggle();
             }
             KeyCode::Char('a') => proposal.choose_doubtful(left_doubtful(proposal) > 0),
             KeyCode::Right | KeyCode::Left => {

@@ -101,7 +101,7 @@ impl Fixture {
         });
         actions
             .filter_map(|action| {
-                if let UiAction::Control(Control::Answer(answer)) = action { Some(answer) } else { None }
+                if let UiAction::Control(Control::Answer(answer)) = action { Some(*answer) } else { None }
             })
             .last()
     }

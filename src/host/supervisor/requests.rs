@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use tokio::sync::oneshot;
 
 use super::Supervisor;
-use crate::engine::{Answer, Input, Output, Stop};
+use crate::engine::{Input, Output, Stop};
 use crate::facts::{Activity, Rollback};
 use crate::host::collector::ScanDepth;
 use crate::host::protocol::{Control, Response};
@@ -43,7 +43,7 @@ impl Supervisor {
             Control::Correct(hypothesis, correction) => {
                 return Ok(self.engine.correct(now, hypothesis, correction)?);
             }
-            Control::Answer(answer) => return Ok(self.engine.answer(now, answer)?),
+            Control::Answer(answer) => return Ok(self.engine.answer(now, *answer)?),
             Control::Pause => return Ok(self.engine.decide(now, Input::PauseRequested)),
             Control::Stop => Stop::because(msg!("A person stopped the run.")),
             Control::Signalled(signal) => Stop::for_signal(signal),
@@ -73,7 +73,10 @@ impl Supervisor {
             Control::Rollback(_) => {
                 bail!(tr!("the agent is at work; pause the run first, or wait for the end of its turn"))
             }
-            Control::Answer(Answer { pause, rollback: Some(rollback), .. }) if open == Some(*pause) => {
+            Control::Answer(answer)
+                if let Some(rollback) = &answer.rollback
+                    && open == Some(answer.pause) =>
+            {
                 self.roll_back(rollback)
             }
             _ => Ok(()),

@@ -210,7 +210,7 @@ fn a_decision_is_journaled_before_its_effect_runs() {
     for (decision, call) in [(Decision::Continue, "thaw"), (Decision::Stop, "end")] {
         let mut host = Host::start(None);
         host.control(Control::Pause).unwrap();
-        host.control(Control::Answer(Answer::new(1, decision, "a reason"))).unwrap();
+        host.control(Control::Answer(Answer::new(1, decision, "a reason").into())).unwrap();
         assert_eq!(host.calls(), ["start", "freeze", call]);
         assert!(host.was_journaled_before("decided", call));
         assert_eq!(host.supervisor.engine.state().ending.is_some(), decision == Decision::Stop);

@@ -29,7 +29,7 @@ pub enum FormAction {
     Nothing,
     Notice(String),
     Command(Command),
-    Answer(Answer),
+    Answer(Box<Answer>),
     /// The form needs a fresh [`Preview`].
     Preview,
     Recheck,
@@ -170,7 +170,7 @@ impl Form {
             }
             // The space may be one of a sentence that was meant for the agent, so it also drops the choice.
             (KeyCode::Char(' '), FormFocus::Choices) => {
-                (self.focus, self.choice) = (FormFocus::Reading(0), None)
+                (self.focus, self.choice) = (FormFocus::Reading(0), None);
             }
             (KeyCode::Enter | KeyCode::Esc, FormFocus::Sorting) => self.focus = FormFocus::Choices,
             (_, FormFocus::Sorting) => self.sorting.press(key),
@@ -287,7 +287,8 @@ impl Form {
         let texts = edited.map(|(name, editor)| (*name, editor.text()));
         let edits = texts.filter(|(_, text)| !text.is_empty()).collect();
         let answer = Answer::new(self.pause.number, decision, text);
-        FormAction::Answer(Answer { edits, rollback, allowance, triaged: self.sorting.changes(), ..answer })
+        let triaged = self.sorting.changes();
+        FormAction::Answer(Box::new(Answer { edits, rollback, allowance, triaged, ..answer }))
     }
 
     /// The error says what is wrong with the number that was typed.

@@ -93,10 +93,10 @@ impl Review {
         match (key.code, plain_character(key)) {
             _ if is_back(key) => return false,
             (KeyCode::Right | KeyCode::Tab, _) | (_, Some('l')) => {
-                self.selection.change_pane(1, key.code == KeyCode::Tab)
+                self.selection.change_pane(1, key.code == KeyCode::Tab);
             }
             (KeyCode::Left | KeyCode::BackTab, _) | (_, Some('h')) => {
-                self.selection.change_pane(-1, key.code == KeyCode::BackTab)
+                self.selection.change_pane(-1, key.code == KeyCode::BackTab);
             }
             (KeyCode::Enter, _) => self.selection.open(&self.outline),
             (_, Some('n')) => self.selection.move_to_hunk(1),
