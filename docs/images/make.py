@@ -18,10 +18,8 @@ from pathlib import Path
 COLUMNS, ROWS = 132, 36
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.4, 17, 12
 FOREGROUND, BACKGROUND = "#d8dee9", "#15181e"
-PALETTE = (
-    "#15181e #e5646e #7cc47f #e5c07b #5c9ded #c678dd #56c2d0 #d8dee9 "
-    "#6b7280 #ff7b86 #98e09b #ffd98e #7db8ff #de9bf0 #7fe0ec #ffffff"
-).split()
+NORMAL_COLOURS = ["#15181e", "#e5646e", "#7cc47f", "#e5c07b", "#5c9ded", "#c678dd", "#56c2d0", "#d8dee9"]
+BRIGHT_COLOURS = ["#6b7280", "#ff7b86", "#98e09b", "#ffd98e", "#7db8ff", "#de9bf0", "#7fe0ec", "#ffffff"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Pen:
 
 def colour(index: int) -> str:
     if index < 16:
-        return PALETTE[index]
+        return (NORMAL_COLOURS + BRIGHT_COLOURS)[index]
     if index >= 232:
         return "#" + f"{8 + 10 * (index - 232):02x}" * 3
     levels = [(index - 16) // divisor % 6 for divisor in (36, 6, 1)]
@@ -85,7 +83,8 @@ def svg(screen: str, columns: int) -> str:
                 texts.append(f'<text y="{top + 13}" fill="{ink}"{style}>{placed}</text>')
     width, height = round(columns * CELL_WIDTH + 2 * MARGIN), len(lines) * CELL_HEIGHT + 2 * MARGIN
     font = 'font-family="DejaVu Sans Mono, Menlo, Consolas, Noto Sans Mono CJK SC, monospace" font-size="14"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" {font}>'
+    size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>'
     return "\n".join(
         [head, f'<rect width="100%" height="100%" rx="8" fill="{BACKGROUND}"/>', *shapes, *texts, "</svg>\n"]
     )
