@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::summary::waiting_for;
 use super::text::totals_in_brief;
 use super::{RunStanding, clock, quota_in_words};
-use crate::facts::{Counter, Outcome};
+use crate::facts::{Activity, Counter, Decided, Decision, Outcome};
 use crate::state::{State, Status, StoredRun, Support, TaskSummary, loss};
 use crate::text::{excerpt, list_first, pad, sentences};
 
@@ -187,10 +187,19 @@ fn needs_attention(run: &StoredRun) -> String {
     needs.extend(left.map(|process| tr!("left running: %{process}", process)));
     needs.extend(state.warnings_to_pass_on().map(|warning| warning.message.to_string()));
     needs.extend(state.follow_ups().map(|(item, _)| tr!("follow up on %{text}", text = item.text())));
-    if needs.is_empty() && is_unfinished(run) {
+    if needs.is_empty() && is_unfinished(run) && !was_stopped_between_prompts(state) {
         needs.push(tr!("the task is unfinished").to_owned());
     }
     list_first(needs.iter().map(|need| excerpt(need.trim_end_matches('.'), ITEM_CHARS)), 3).to_string()
+}
+
+/// That is a usual way to end a chat, and says nothing about the last task.
+fn was_stopped_between_prompts(state: &State) -> bool {
+    let is_answered =
+        |decided: &Option<Decided>| decided.as_ref().is_some_and(|it| it.decision != Decision::Stop);
+    state.activity == Activity::Idle
+        && state.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Stopped)
+        && state.pauses.last().is_none_or(|(_, decided)| is_answered(decided))
 }
 
 fn is_unfinished(run: &StoredRun) -> bool {

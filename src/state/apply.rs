@@ -371,8 +371,16 @@ impl State {
         }
         self.task.weakened.retain(|weakening| !changes.iter().any(|change| weakening.is_undone_by(change)));
         if author == Author::Rollback {
+            // The revert of an earlier task is no part of the current task's changes.
+            let tasks = self.history.rollback.as_ref().map_or(&[][..], |rollback| &rollback.tasks);
+            let is_of_earlier_task =
+                !tasks.is_empty() && tasks.iter().all(|(task, _)| *task < self.task.number);
             for change in changes {
-                self.update_files(|files| files.note_restored(change));
+                if is_of_earlier_task {
+                    self.run.files.note_restored(change);
+                } else {
+                    self.update_files(|files| files.note_restored(change));
+                }
             }
         } else if author != Author::Person {
             let counted: Vec<&Change> = changes

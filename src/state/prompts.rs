@@ -141,7 +141,8 @@ impl TaskSummary {
         };
         let complaints = match self.complaints {
             0 => Message::default(),
-            count => msg!("You said %{times} that it was wrong.", times = plural!(count, "time")),
+            1 => msg!("You said once that the result was wrong."),
+            count => msg!("You said %{count} times that the result was wrong.", count),
         };
         sentences([changes, check, complaints])
     }
@@ -191,7 +192,6 @@ impl State {
 
     pub(super) fn receive_prompt(&mut self, prompt: &str, intent: Intent) {
         self.first_prompt.get_or_insert_with(|| prompt.to_owned());
-        let retries = self.limits.get(Counter::Retries);
         self.refill(prompt, intent);
         match intent {
             _ if intent == Intent::Request || (self.task.goal.is_none() && !self.task_numbers.has_work) => {
@@ -204,8 +204,6 @@ impl State {
             _ => {}
         }
         if self.open_request.is_none() {
-            // The failures stay, so the retries that a person has allowed for them stay too.
-            self.limits.set(Counter::Retries, retries);
             for counter in &self.task.lifted_limits {
                 self.limits.set(*counter, None);
             }
@@ -244,7 +242,12 @@ impl State {
         // What was spent before the first prompt belongs to that prompt.
         if number > 1 {
             self.since_prompt = SincePrompt::default();
+            let allowed_retries = self.limits.get(Counter::Retries);
             self.limits = self.budget.limits.clone();
+            // A prompt resets no count of retries, so the count would be over a limit that went back down.
+            if allowed_retries.is_some() && self.ledger.retries() > 0 {
+                self.limits.set(Counter::Retries, allowed_retries);
+            }
             self.proof.claim = None;
         }
         self.since_prompt.number = number;

@@ -113,7 +113,7 @@ pub fn is_menu_key(key: &KeyEvent, menu_key: char) -> bool {
     // Without the kitty protocol, crossterm reports these four as Ctrl-4 to Ctrl-7.
     let legacy = r"\]^_".find(menu_key).map(|index| char::from(b'4' + index as u8));
     key.modifiers.difference(KeyModifiers::SHIFT) == KeyModifiers::CONTROL
- && (key.code == KeyCode::Char(menu_key) || legacy.map(KeyCode::Char) == Some(key.code))
+        && (key.code == KeyCode::Char(menu_key) || legacy.map(KeyCode::Char) == Some(key.code))
 }
 
 pub fn menu_key_name(menu_key: char) -> String {

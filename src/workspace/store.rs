@@ -305,9 +305,15 @@ pub fn hash_and_copy(source: impl Read, size: u64, destination: &mut impl Write)
     Ok(Oid::from_bytes(&digest.finalize()).expect("a SHA-1 digest has the length of an id"))
 }
 
-/// Works even where the `git` program is not installed.
+/// Makes a repository whose first commit has the folder's files. It needs no `git` program and no git identity.
 pub fn create_repository(folder: &Path) -> anyhow::Result<()> {
-    Repository::init(folder)?;
+    let repository = Repository::init(folder)?;
+    let mut index = repository.index()?;
+    index.add_all(["*"], git2::IndexAddOption::FORCE, None)?;
+    index.write()?;
+    let tree = repository.find_tree(index.write_tree()?)?;
+    let author = git2::Signature::now("supervise", "supervise@localhost")?;
+    repository.commit(Some("HEAD"), &author, &author, "Start", &tree, &[])?;
     Ok(())
 }
 

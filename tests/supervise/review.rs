@@ -106,6 +106,7 @@ fn one_task_is_reverted_alone_and_that_is_undone() {
     assert_eq!(words(&project), "first mine third");
     assert_eq!(json!(reversals()), json!(["none", "whole", "none"]));
     assert!(!project.shell("supervise diff").contains("second"));
+    assert_says(&project.shell("supervise report"), "Change the end Result Changed 1 file (+1 -1)");
     // The rollback was made during the third task, and is no part of that task.
     project.shell("supervise rollback --task 3 --yes");
     assert_eq!(words(&project), "first mine");
@@ -162,4 +163,26 @@ fn the_list_filters_reviews_and_stops() {
     terminal.see("Files are kept.");
     terminal.send("y");
     assert_exit(&job.wait(), 124);
+}
+
+#[test]
+fn a_chat_that_is_stopped_between_prompts_is_not_called_unfinished() {
+    for (last_move, is_unfinished) in [("finish 'It is written.'", false), ("true", true)] {
+        let project = Project::new();
+        let agent = project.agent(&format!("call 'echo 1 >a'; {last_move}; touch ~/ready; sleep 600"));
+        let job = project.start(&format!("exec supervise --foreground {agent}"));
+        wait_for("the agent", || project.has("../home/ready").then_some(()).ok_or_else(String::new));
+        project.shell("supervise stop");
+        assert_exit(&job.wait(), 124);
+        assert_eq!(project.shell("supervise report").contains("unfinished"), is_unfinished);
+    }
+}
+
+#[test]
+fn the_demo_has_its_own_budget_name_and_destroys_nothing() {
+    let project = Project::new();
+    project.shell("supervise demo --summary ../home/summary.json");
+    let summary: serde_json::Value = serde_json::from_str(&project.read("../home/summary.json")).unwrap();
+    assert_eq!(summary["budget"], "demo");
+    assert!(!summary["warnings"].to_string().contains("destroyed"), "{summary}");
 }

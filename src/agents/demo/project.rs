@@ -31,9 +31,10 @@ const FILES: [(&str, &str); 4] = [
 ];
 
 pub fn create_project(folder: &Path) -> Result<()> {
-    create_repository(folder)?;
     for (name, content) in FILES {
         fs::write(folder.join(name), content)?;
     }
-    Ok(fs::set_permissions(folder.join("check.sh"), fs::Permissions::from_mode(0o755))?)
+    fs::set_permissions(folder.join("check.sh"), fs::Permissions::from_mode(0o755))?;
+    // Without a commit, the agent's first edit would be reported as a loss of the person's work.
+    create_repository(folder)
 }

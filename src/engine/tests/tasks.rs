@@ -107,3 +107,18 @@ fn a_limit_that_is_lifted_for_a_task_returns_with_the_next_task() {
     run.prompt("Write a changelog");
     assert_eq!(limits(&run), [Some(1), Some(50)]);
 }
+
+#[test]
+fn the_retries_that_were_allowed_stay_as_long_as_their_failure() {
+    let mut run = Run::new(&[]);
+    for attempt in 0..4 {
+        run.edit("a.py", 1, &format!("try {attempt}"));
+        run.test(&failing(&["test_a"], "AssertionError"));
+    }
+    run.decide(Decision::Continue, "");
+    let allowed = run.state().limits.get(Counter::Retries);
+    assert!(allowed > Some(3));
+    run.end_turn("I give up.");
+    turn(&mut run, "Add a licence line", Some("b.py"), "Done.");
+    assert_eq!((run.used(Counter::Retries), run.state().limits.get(Counter::Retries)), (3, allowed));
+}

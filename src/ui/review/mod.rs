@@ -56,7 +56,7 @@ impl Review {
         }
         let (revert, other) = match self.selection.pane {
             Pane::Parts if self.selection.is_on_step() => (tr!("revert step"), ("Enter", tr!("files"))),
-            Pane::Parts if self.selection.is_on_task() => (tr!("revert task"), ("Enter", tr!("steps"))),
+            Pane::Parts if self.selection.is_on_task() => (tr!("revert task"), ("Enter", tr!("its steps"))),
             Pane::Parts => (tr!("revert all"), ("Enter", tr!("files"))),
             Pane::Files => (tr!("revert file"), ("Enter", tr!("diff"))),
             Pane::Diff => (tr!("revert hunk"), ("n p", tr!("next, previous hunk"))),
