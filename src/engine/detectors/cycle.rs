@@ -138,7 +138,11 @@ impl Thread {
 
         let awaits_check =
             is_read && running.commands().any(|other| other.check.is_some() && !other.leaves_job);
-        if is_waiting || awaits_check || ((is_invalid || is_failed_edit) && !self.is_first_mistake()) {
+        if is_waiting || awaits_check {
+            return findings;
+        }
+        // A log can show a response after its call has ended. The very same call is a new mistake in any case.
+        if (is_invalid || is_failed_edit) && !self.is_first_mistake() && !lesson.is_exact_repeat {
             return findings;
         }
         let cycle = self.recent.add(finished, lesson, is_failed_edit);

@@ -136,6 +136,13 @@ fn one_failure_with_no_change_is_a_cycle_though_new_reads_come_between() {
 }
 
 #[test]
+fn the_same_wrong_call_is_a_cycle_also_when_the_log_shows_its_responses_late() {
+    let mut run = Run::new(&[]);
+    run.respond(10);
+    assert_eq!(run.calls_before_pause("mytool build", "sh: mytool: command not found", 127), 4);
+}
+
+#[test]
 fn edits_that_never_apply_are_a_cycle_but_the_errors_of_one_response_are_one() {
     let mut run = Run::new(&[]);
     for round in 0..5 {

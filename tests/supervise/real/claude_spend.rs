@@ -105,7 +105,7 @@ fn a_scheduled_prompt_refills_no_limit(agent: Agent) {
     wait_up_to(Duration::from_secs(150), "the pause", || {
         (rig.summary()["state"] == "paused" || rig.has("ran")).then_some(()).ok_or_else(|| tmux.screen())
     });
-    assert_eq!((rig.has("ran"), count_entries(&rig, "task_started")), (false, 1));
+    assert_eq!((rig.has("ran"), rig.count_prompts()), (false, 1));
 }
 
 fn a_loop_of_the_users_own_stop_hook_is_paused(agent: Agent) {
@@ -178,7 +178,7 @@ fn the_limits_menu_is_closed_before_we_type(agent: Agent) {
     });
     rig.model_reads("The usage limit has been reset");
     tmux.see("Went on.");
-    assert_eq!(count_entries(&rig, "task_started"), 1);
+    assert_eq!(rig.count_prompts(), 1);
 }
 
 fn background_keeps_the_work_in_the_run(agent: Agent) {

@@ -8,7 +8,7 @@ use crate::support::*;
 
 on_agents!(
     [codex]
-    a_goal_that_only_talks_is_one_task_and_is_paused,
+    a_goal_that_only_talks_is_one_prompt_and_is_paused,
     a_queued_message_refills_no_limit,
     each_kind_of_waiting_is_a_poll,
     a_failing_test_that_is_typed_into_a_repl_again_and_again_is_a_cycle,
@@ -52,7 +52,7 @@ fn records(rig: &Rig, kind: &str) -> Vec<Value> {
     entries.filter(|entry| entry["type"] == kind).collect()
 }
 
-fn a_goal_that_only_talks_is_one_task_and_is_paused(agent: Agent) {
+fn a_goal_that_only_talks_is_one_prompt_and_is_paused(agent: Agent) {
     let rig = Rig::new(agent, &json!({ "steps": [{ "say": "Answer {n}." }], "repeat_from": 0 }));
     let tmux = Tmux::prompting(&rig, "", "Hello");
     tmux.see("Answer 1.");
@@ -60,8 +60,11 @@ fn a_goal_that_only_talks_is_one_task_and_is_paused(agent: Agent) {
     tmux.form(1);
     assert_eq!(rig.summary()["pauses"][0]["reasons"], json!(["only_talk"]));
     assert!(rig.requests().len() <= 11, "{}", rig.requests().len());
-    let tasks: Vec<Value> = records(&rig, "task_started").iter().map(|task| task["prompt"].clone()).collect();
-    assert_eq!(tasks, ["Hello", "Keep talking"]);
+    let prompts = [records(&rig, "task_started"), records(&rig, "prompted")].concat();
+    assert_eq!(
+        prompts.iter().map(|it| it["prompt"].as_str().unwrap()).collect::<Vec<_>>(),
+        ["Hello", "Keep talking"]
+    );
 }
 
 fn a_queued_message_refills_no_limit(agent: Agent) {

@@ -95,7 +95,7 @@ fn a_repeated_missing_script_is_stopped_and_named(agent: Agent) {
     let rig = Rig::new(agent, &json!({ "repeat_from": 0, "steps": [run(&["python3 missing.py"])] }));
     let output = rig.supervise("");
     assert_exit(&output, 124);
-    assert_says(&stderr(&output), "`python3 missing.py` still fails the same way after 3 attempts");
+    assert_says(&stderr(&output), "`python3 missing.py` failed 4 times");
     assert_says(rig.summary()["pauses"][0]["messages"][0].as_str().unwrap(), "No such file or directory");
     assert_eq!(rig.requests().len(), 4);
 }
@@ -306,5 +306,5 @@ fn a_result_that_arrives_later_still_counts(agent: Agent) {
     };
     let rig = Rig::new(agent, &json!({ "repeat_from": 0, "steps": [{ "do": [call] }, run(&["sleep 2"])] }));
     assert_exit(&rig.supervise(""), 124);
-    assert_says(rig.summary()["pauses"][0]["messages"][0].as_str().unwrap(), "the same way after 3 attempts");
+    assert_says(rig.summary()["pauses"][0]["messages"][0].as_str().unwrap(), "failed 4 times the same way");
 }

@@ -44,7 +44,7 @@ fn assert_spent(rig: &Rig, calls: u64, requests: u64) {
         ["tool_calls", "requests", "tokens"].map(|counter| summary["total"][counter].as_u64().unwrap());
     assert_eq!(total, [calls, requests, requests * 1050], "{summary:#}");
     let count = |kind: &str| rig.entries().iter().filter(|entry| entry["type"] == kind).count();
-    assert_eq!([count("session_started"), count("task_started")], [1, 1]);
+    assert_eq!([count("session_started"), rig.count_prompts()], [1, 1]);
 }
 
 /// Gemini CLI and opencode pass our hooks on to the nested agent.

@@ -42,7 +42,8 @@ fn the_stuck_example_is_frozen_and_a_replan_starts_it_again(agent: Agent) {
     let request = rig.request_with("Look at the sign");
     // mini-swe-agent has no conversation to take up.
     assert_eq!(request.contains("Next action"), agent == Agent::Mini, "{request}");
-    assert_eq!(rig.wait_until("/pauses/1/reasons", json!(["retries"]))["used"]["test_rounds"], 5);
+    // The freeze may have cost the script's next edit. The test run after that is a plain rerun, and no retry.
+    assert_eq!(rig.wait_until("/pauses/1/reasons", json!(["retries"]))["used"]["retries"], 4);
 }
 
 fn a_running_one_is_attached_to(agent: Agent) {

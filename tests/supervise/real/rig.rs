@@ -163,6 +163,11 @@ impl Rig {
         self.run(&format!("exec supervise {options} -- {}", self.agent.headless("")))
     }
 
+    /// The prompts that have refilled the limits.
+    pub fn count_prompts(&self) -> usize {
+        self.summary()["prompts"].as_array().unwrap().len()
+    }
+
     /// The body of each request that took a step of the scenario.
     pub fn requests(&self) -> Vec<String> {
         let log = self.read("../home/requests.jsonl");
