@@ -8,6 +8,8 @@ use crate::report::{width_of_terminal, wrapped};
 use crate::text::{Language, pad, translate, widest};
 
 const USUAL_WIDTH: usize = 100;
+/// The length of the longest command, so that the descriptions of all groups begin in one column.
+const COMMAND_WIDTH: usize = "completions".len();
 
 /// The everyday commands come first. A test checks that each command is in one group.
 pub fn groups() -> [(&'static str, &'static [&'static str]); 7] {
@@ -38,11 +40,10 @@ pub fn command_line() -> Command {
     if Language::current() != Language::English {
         command = translated(command);
     }
-    let about =
-        |name: &str| command.find_subcommand(name).and_then(Command::get_about).map(ToString::to_string);
-    let commands = groups().map(|(title, names)| {
-        section(title, &names.iter().map(|name| (*name, about(name).unwrap_or_default())).collect_vec(), 11)
-    });
+    let row =
+        |name: &&'static str| (*name, command.find_subcommand(name).map(description).unwrap_or_default());
+    let commands =
+        groups().map(|(title, names)| section(title, &names.iter().map(row).collect_vec(), COMMAND_WIDTH));
     let examples = section(tr!("Examples"), &examples().map(|(example, what)| (example, what.to_owned())), 0);
     let more = tr!("`supervise SUBCOMMAND --help` says more about each command.");
     let template = format!(
@@ -52,6 +53,10 @@ pub fn command_line() -> Command {
         heading(tr!("Options of a run"))
     );
     command.help_template(template)
+}
+
+fn description(command: &Command) -> String {
+    command.get_about().map(ToString::to_string).unwrap_or_default()
 }
 
 fn heading(title: &str) -> String {
@@ -71,9 +76,7 @@ fn section(title: &str, rows: &[(&str, String)], least_width: usize) -> String {
 
 /// clap has its own words only in English, so its headings, its flags and its remarks are replaced here.
 fn translated(command: Command) -> Command {
-    let about_of = |command: &Command| {
-        command.get_about().map(|about| translate(&about.to_string()).to_owned()).unwrap_or_default()
-    };
+    let about_of = |command: &Command| translate(&description(command)).to_owned();
     let flag = |name: &'static str, short, action, help| {
         Arg::new(name).long(name).short(short).action(action).help(help).help_heading(tr!("Options"))
     };

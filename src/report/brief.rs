@@ -193,13 +193,13 @@ fn needs_attention(run: &StoredRun) -> String {
     list_first(needs.iter().map(|need| excerpt(need.trim_end_matches('.'), ITEM_CHARS)), 3).to_string()
 }
 
-/// That is a usual way to end a chat, and says nothing about the last task.
+/// People often stop a chat while the agent is idle. Such a stop does not show that the last task is unfinished.
 fn was_stopped_between_prompts(state: &State) -> bool {
-    let is_answered =
+    let has_gone_on =
         |decided: &Option<Decided>| decided.as_ref().is_some_and(|it| it.decision != Decision::Stop);
     state.activity == Activity::Idle
         && state.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Stopped)
-        && state.pauses.last().is_none_or(|(_, decided)| is_answered(decided))
+        && state.pauses.last().is_none_or(|(_, decided)| has_gone_on(decided))
 }
 
 fn is_unfinished(run: &StoredRun) -> bool {

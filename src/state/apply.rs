@@ -355,7 +355,7 @@ impl State {
         }
         self.task.done_check = None;
 
-        // What the agent says before a call is no account of finished work.
+        // A message that comes before a call does not describe finished work.
         self.task.closing_words = None;
         self.timeline.start(call, self.total(Counter::Steps), steps > 0, at);
     }

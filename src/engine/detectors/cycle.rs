@@ -141,7 +141,7 @@ impl Thread {
         if is_waiting || awaits_check {
             return findings;
         }
-        // A log can show a response after its call has ended. The very same call is a new mistake in any case.
+        // A log can be late in showing a new response. So an identical call always counts as a new mistake.
         if (is_invalid || is_failed_edit) && !self.is_first_mistake() && !lesson.is_exact_repeat {
             return findings;
         }
