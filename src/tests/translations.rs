@@ -10,7 +10,8 @@ use walkdir::WalkDir;
 use crate::config::preset_names;
 use crate::facts::Budget;
 
-const CATALOG: &str = include_str!("../../locales/zh-CN.toml");
+const CATALOG: &str =
+    concat!(include_str!("../../locales/zh-CN.toml"), include_str!("../../locales/plans/zh-CN.toml"));
 
 /// These read other programs' text, or write for an agent or a script, or run before a language is chosen.
 const NOT_FOR_PEOPLE: &[&str] = &[
@@ -125,7 +126,7 @@ fn every_message_has_a_translation_and_every_translation_a_message() {
     let missing = messages.iter().filter(|(text, _)| !catalog.contains_key(text) && listed.insert(text));
     let missing: String =
         missing.map(|(text, file)| format!("{} = \"\" # {file}\n", serde_json::json!(text))).collect();
-    assert!(missing.is_empty(), "add these to locales/zh-CN.toml:\n{missing}");
+    assert!(missing.is_empty(), "add these to a zh-CN.toml under locales/:\n{missing}");
     let used: BTreeSet<&String> = messages.iter().map(|(text, _)| text).collect();
     assert_eq!(
         catalog.keys().filter(|text| !used.contains(text)).collect::<Vec<_>>(),

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 // `i18n!` reads the catalog without telling cargo, so an edit there would cause no new build.
 const _: &str = include_str!("../../locales/zh-CN.toml");
+const _: &str = include_str!("../../locales/plans/zh-CN.toml");
 
 static READERS: OnceLock<Language> = OnceLock::new();
 
