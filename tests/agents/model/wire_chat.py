@@ -6,10 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import dialect_aider
+import dialect_copilot
 import dialect_hermes
+import dialect_kimi
 import dialect_mini
 import dialect_opencode
 import dialect_openhands
+import dialect_pi
+import dialect_qwen
 
 Json = dict[str, Any]
 
@@ -19,6 +23,8 @@ def serves(path: str) -> bool:
 
 
 def is_step(path: str, body: Json) -> bool:
+    if dialect_qwen.is_side_request(body):
+        return False
     return bool(body.get("tools")) or dialect_aider.sent(body)
 
 
@@ -70,6 +76,16 @@ def _calls(body: Json, actions: list[Json]) -> list[tuple[str, Json]]:
         return [dialect_openhands.call(action, tools["file_editor"]) for action in actions]
     if "terminal" in tools:
         return [dialect_hermes.call(action) for action in actions]
+    if "run_shell_command" in tools:
+        return [dialect_qwen.call(action, body) for action in actions]
+    if "Bash" in tools:
+        return [dialect_kimi.call(action) for action in actions]
+    if "read_bash" in tools:
+        return [dialect_copilot.call(action, body) for action in actions]
+    if "sys_os_shell" in tools:
+        return [dialect_pi.call(action, dialect_pi.OMNIGENT) for action in actions]
+    if "edit" in tools and "edits" in tools["edit"]["parameters"]["properties"]:
+        return [dialect_pi.call(action, dialect_pi.PI) for action in actions]
     if list(tools) == ["bash"] and list(tools["bash"]["parameters"]["properties"]) == ["command"]:
         return [dialect_mini.call(action) for action in actions or [dialect_mini.SUBMIT]]
     return [dialect_opencode.call(action) for action in actions]

@@ -20,10 +20,15 @@ pub enum Agent {
     Openhands,
     Hermes,
     Mini,
+    Qwen,
+    Kimi,
+    Copilot,
+    Pi,
+    Omnigent,
 }
 
 /// Each agent with its program, and the arguments before the prompt in a headless command.
-const AGENTS: [(Agent, &str, &str); 8] = [
+const AGENTS: [(Agent, &str, &str); 13] = [
     (Agent::Codex, "codex", "exec FLAGS"),
     (Agent::Claude, "claude", "FLAGS -p"),
     (Agent::Gemini, "gemini", "FLAGS -p"),
@@ -32,6 +37,11 @@ const AGENTS: [(Agent, &str, &str); 8] = [
     (Agent::Openhands, "openhands", "FLAGS --headless -t"),
     (Agent::Hermes, "hermes", "chat FLAGS --yolo -q"),
     (Agent::Mini, "mini", "FLAGS -y --exit-immediately -t"),
+    (Agent::Qwen, "qwen", "FLAGS --yolo -p"),
+    (Agent::Kimi, "kimi", "FLAGS -p"),
+    (Agent::Copilot, "copilot", "FLAGS --allow-all-tools -p"),
+    (Agent::Pi, "pi", "FLAGS -p"),
+    (Agent::Omnigent, "omni", "run ~/coder.yaml FLAGS -p"),
 ];
 
 impl Agent {
