@@ -2,6 +2,9 @@
 
 use crate::config::Prices;
 use crate::facts::{Charge, ResponseUsage};
+use crate::text::excerpt;
+
+const MODEL_CHARS: usize = 200;
 
 pub struct Pricing {
     prices: Prices,
@@ -23,8 +26,9 @@ impl Pricing {
             }
         }
         let listed = self.prices.cost(&response);
-        let ResponseUsage { thread, response, usage, cost, is_sum, .. } = response;
+        let ResponseUsage { thread, response, model, usage, cost, is_sum, .. } = response;
+        let model = excerpt(&model, MODEL_CHARS);
         let is_estimate = cost.is_none() && listed.is_estimate;
-        Charge { thread, response, usage, cost: cost.or(Some(listed.amount)), is_estimate, is_sum }
+        Charge { thread, response, model, usage, cost: cost.or(Some(listed.amount)), is_estimate, is_sum }
     }
 }

@@ -428,6 +428,9 @@ pub struct Charge {
     #[serde(default, skip_serializing_if = "is_default")]
     pub thread: ThreadId,
     pub response: String,
+    /// Empty if the agent has not named its model.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: String,
     pub usage: Usage,
     /// `None` only in format 1, for a model with no price.
     pub cost: Option<u64>,

@@ -119,11 +119,12 @@ fn opentelemetrys_variables_are_honoured_or_refused() {
     assert_eq!(trace.spans[0]["parentSpanId"], parent_id);
     assert!(trace.spans.iter().all(|span| span["traceId"] == trace_id));
 
+    for malformed in ["nonsense".to_owned(), format!("00-{}-{parent_id}-01", "0".repeat(32))] {
+        let spans = self::trace(&project, &format!("TRACEPARENT={malformed}")).spans;
+        assert_eq!(spans, self::trace(&project, "").spans);
+    }
+
     for (line, complaint) in [
-        (
-            format!("TRACEPARENT=00-{}-{parent_id}-01 {EXPORT}", "0".repeat(32)),
-            "TRACEPARENT is not of the form",
-        ),
         (format!("OTEL_RESOURCE_ATTRIBUTES=a=1,b {EXPORT}"), "entry 2 of OTEL_RESOURCE_ATTRIBUTES"),
         (format!("OTEL_RESOURCE_ATTRIBUTES=a=50% {EXPORT}"), "entry 1 of OTEL_RESOURCE_ATTRIBUTES"),
         (format!("{EXPORT} --markdown"), "both write to stdout"),

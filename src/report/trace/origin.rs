@@ -31,11 +31,9 @@ impl Origin {
             resource.insert(key, value);
         }
         resource.extend(variable("OTEL_SERVICE_NAME").map(|name| ("service.name".to_owned(), name)));
-        let parent = variable("TRACEPARENT").map(|header| {
-            Parent::parse(&header)
-                .context("TRACEPARENT is not of the form 00-<32 hex digits>-<16 hex digits>-<2 hex digits>")
-        });
-        Ok(Self { resource, parent: parent.transpose()? })
+        // W3C Trace Context tells a reader to start a new trace if the header is malformed.
+        let parent = variable("TRACEPARENT").and_then(|header| Parent::parse(&header));
+        Ok(Self { resource, parent })
     }
 }
 

@@ -15,7 +15,7 @@ pub enum SpanKind {
 
 /// Times are milliseconds since the epoch.
 pub struct Span {
-    name: String,
+    pub name: String,
     kind: SpanKind,
     pub start: u64,
     pub end: u64,

@@ -66,10 +66,13 @@ impl<'a> Tracer<'a> {
             | Record::ActivityChanged { activity: Activity::Working } => {
                 self.waits(&ThreadId::MAIN).begin(at);
             }
-            Record::TokensUsed(Charge { thread, response, usage, cost, is_estimate, .. }) => {
+            Record::TokensUsed(Charge { thread, response, model, usage, cost, is_estimate, .. }) => {
                 self.respond(thread, response, *usage, *cost, at);
                 if let Some(span) = self.span(&SpanKey::Response(response.clone())) {
                     span.set("supervise.cost_is_estimate", is_estimate.then_some(true));
+                    if !model.is_empty() {
+                        span.set("gen_ai.request.model", model.as_str()).name = format!("chat {model}");
+                    }
                 }
             }
             Record::CallAdmitted { call, steps } => {

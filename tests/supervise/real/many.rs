@@ -63,5 +63,9 @@ fn twenty_runs_at_once_are_each_counted_exactly() {
         let chats = trace.named("chat");
         let traced: u64 = chats.iter().map(|chat| usage(chat, "input") + usage(chat, "output")).sum();
         assert_eq!((chats.len() as u64, traced), (calls + 1, tokens));
+        for chat in chats {
+            let model = chat["attributes"]["gen_ai.request.model"].as_str().unwrap();
+            assert_eq!(chat["name"], format!("chat {model}"));
+        }
     }
 }

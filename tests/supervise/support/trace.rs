@@ -25,7 +25,10 @@ impl Trace {
     }
 
     pub fn named(&self, name: &str) -> Vec<&Value> {
-        self.spans.iter().filter(|span| span["name"] == name).collect()
+        // A `chat` span has its model after its name.
+        let is_named =
+            |span: &&Value| span["name"] == name || span["attributes"]["gen_ai.operation.name"] == name;
+        self.spans.iter().filter(is_named).collect()
     }
 }
 
