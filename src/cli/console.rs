@@ -27,13 +27,32 @@ pub fn print_json(json: &serde_json::Value) -> Result<ExitCode> {
 
 /// `None` when there is nobody to ask.
 pub fn ask(question: &str) -> Option<bool> {
+    read_answer(&format!("{question} [y/N] ")).map(|answer| is_yes(&answer))
+}
+
+/// Like [`ask`], but Enter says yes.
+pub fn ask_to_go_on(question: &str) -> Option<bool> {
+    // Without a line end, the person has pressed Ctrl-D.
+    read_answer(&format!("{question} [Y/n] ")).map(|answer| answer == "\n" || is_yes(&answer))
+}
+
+/// `None` when there is nobody to ask, or the answer is empty.
+pub fn ask_for_text(question: &str) -> Option<String> {
+    let answer = read_answer(&tr!("%{question} [Enter for none] ", question))?;
+    Some(answer.trim().to_owned()).filter(|answer| !answer.is_empty())
+}
+
+fn is_yes(answer: &str) -> bool {
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes" | "是")
+}
+
+fn read_answer(prompt: &str) -> Option<String> {
     if !has_person() {
         return None;
     }
-    write!(io::stderr(), "{question} [y/N] ").ok()?;
+    write!(io::stderr(), "{prompt}").ok()?;
     let mut answer = String::new();
-    io::stdin().read_line(&mut answer).ok()?;
-    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes" | "是"))
+    io::stdin().read_line(&mut answer).ok().map(|_| answer)
 }
 
 /// The index of the line that the person picks. `None` when there is nobody to ask, or they pick none.

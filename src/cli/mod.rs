@@ -125,7 +125,7 @@ enum Command {
     Usage(usage::Arguments),
     /// Show how effective recent runs were, and how they recovered
     Stats(stats::Arguments),
-    /// Remove old runs and their snapshots
+    /// Remove old runs with their snapshots, and old plans whose tasks are all merged
     Prune(prune::Arguments),
     /// Show which agents are installed, and how each would be paused
     Doctor,

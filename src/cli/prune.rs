@@ -1,5 +1,6 @@
 //! `supervise prune`, and the reminder to run it.
 
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::Path;
@@ -9,11 +10,13 @@ use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 use rustix::fs::{Mode, OFlags};
 
+use super::error::ok_or_warn;
 use super::options::days;
 use super::print;
 use crate::config::Dirs;
 use crate::facts::{Counter, ExitCode};
 use crate::journal::{Reader, RunDir};
+use crate::plan::{self, PlanDir, StoredPlan};
 use crate::report::{DiskUsage, clock, print_message, save_size, saved_size};
 use crate::state::Spending;
 use crate::text::Message;
@@ -47,12 +50,22 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let mut disk_usage = DiskUsage::measure(runs.iter().map(|(_, run)| run), &pool);
     let verb = if arguments.dry_run { tr!("Would remove") } else { tr!("Removed") };
     let start_of_today = day_of(clock::now(), &TimeZone::system()).start;
-    let mut removed = 0;
+    let plans = plans_in(&dirs.state)?;
+    let unfinished = plans.iter().flat_map(|plan| plan.state.progress.values());
+    let open_runs: HashSet<&String> = unfinished.filter_map(|task| task.open_run.as_ref()).collect();
+    let mut kept: HashSet<&String> = runs.iter().map(|(_, run)| &run.id).collect();
     let mut freed = 0;
     let mut exit_code = ExitCode::SUCCESS;
     for (used_at, run) in &runs {
         let is_old = age(*used_at) > DAY * arguments.older_than;
         if (!is_old && disk_usage.total() <= arguments.max_size) || run.is_alive() {
+            continue;
+        }
+        if open_runs.contains(&run.id) {
+            print_message(&tr!(
+                "supervise: kept run %{id}, which its plan needs in order to go on",
+                id = run.id
+            ));
             continue;
         }
         let is_used_today = *used_at >= SystemTime::UNIX_EPOCH + Duration::from_millis(start_of_today);
@@ -67,7 +80,7 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         match is_removed {
             Ok(true) => {
                 let bytes = disk_usage.release(run);
-                removed += 1;
+                kept.remove(&run.id);
                 freed += bytes;
                 let days = plural!(age(*used_at).as_secs() / DAY.as_secs(), "day");
                 let why = if is_old {
@@ -88,6 +101,22 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
             }
         }
     }
+    for plan in plans.iter().filter(|plan| is_finished(plan, &kept)) {
+        let id = &plan.dir.id;
+        match remove_plan(plan, arguments.dry_run) {
+            Ok(true) => drop(print(format_args!("{verb} {id}: {}", tr!("all its tasks are merged")))?),
+            Ok(false) => print_message(&tr!(
+                "supervise: kept %{id}, which has files that are in no commit; `supervise plan clean %{id}` lists them",
+                id
+            )),
+            Err(error) => {
+                let (path, error) = (plan.dir.path.display(), format!("{error:#}"));
+                print_message(&tr!("error: cannot remove %{path}: %{error}", path, error));
+                exit_code = ExitCode::OUR_FAILURE;
+            }
+        }
+    }
+    let removed = (runs.len() - kept.len()) as u64;
     if !arguments.dry_run {
         pool.remove_unused().context(tr!("cannot remove the contents that no run uses"))?;
         save_size(&dirs.state, disk_usage.total());
@@ -105,9 +134,35 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
             freed = format_size(freed)
         ),
     };
-    let left = plural!(runs.len() as u64 - removed, "run");
+    let left = plural!(kept.len(), "run");
     print(tr!("%{done}, leaving %{left} in %{total}.", done, left, total = format_size(disk_usage.total())))?;
     Ok(exit_code)
+}
+
+fn plans_in(state: &Path) -> Result<Vec<StoredPlan>> {
+    let own = PlanDir::all(state)?.into_iter().filter(|dir| is_inside(dir, state));
+    Ok(own.filter_map(|dir| ok_or_warn(StoredPlan::open(dir))).collect())
+}
+
+/// A plan goes with its last run, because `usage` finds a run's project through the run's plan.
+fn is_finished(plan: &StoredPlan, kept_runs: &HashSet<&String>) -> bool {
+    let state = &plan.state;
+    let mut runs = state.progress.values().flat_map(|task| &task.runs);
+    !plan.is_live
+        && state.ending.is_some()
+        && state.queue.merged.len() == state.tasks.len()
+        && !runs.any(|(run, _)| kept_runs.contains(run))
+}
+
+/// Returns false if a worktree has to stay. The plan's branch is the person's, and always stays.
+fn remove_plan(plan: &StoredPlan, is_dry_run: bool) -> Result<bool> {
+    if is_dry_run {
+        return Ok(!plan.state.progress.keys().any(|task| plan.dir.worktree(task).exists()));
+    }
+    if !plan::clean_up(&plan.dir)?.is_empty() {
+        return Ok(false);
+    }
+    Ok(remove(&plan.dir, fs::metadata(plan.dir.journal())?.modified()?)?)
 }
 
 /// Reads the journal as the daily cap does, so a run that is damaged but still counted is kept too.
@@ -187,7 +242,8 @@ fn remove(run: &RunDir, used_at: SystemTime) -> io::Result<bool> {
 /// Whether no symlink leads from the state folder to the run.
 fn is_inside(run: &RunDir, state: &Path) -> bool {
     let resolved = state.canonicalize().ok().zip(run.path.canonicalize().ok());
-    resolved.is_some_and(|(state, path)| RunDir::named(&state, &run.id).path == path)
+    let relative = run.path.strip_prefix(state).ok();
+    resolved.zip(relative).is_some_and(|((state, path), relative)| state.join(relative) == path)
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

@@ -21,8 +21,12 @@ const DRAFTS: u32 = 3;
 const PARALLEL: i64 = 2;
 const QUOTED_DRAFT_BYTES: usize = 40_000;
 const FORM: &str = r#"```toml
+setup = "cargo fetch"        # the shell command that prepares a new checkout; leave it out if none is needed
+verify = ["cargo test"]      # shell commands that check the whole project; they must pass after each task
+
 [[task]]
 id = "register"              # letters, digits, - and _
+title = "Add the registration endpoint" # the subject of the task's commit
 prompt = "Implement the registration endpoint in src/routes/register.rs, with a test."
 needs = ["model", "hashing"] # only the tasks whose result it builds on
 verify = ["cargo check", "cargo test register"] # shell commands, cheapest first, that fail unless it is done
@@ -107,13 +111,16 @@ impl Drafting<'_> {
         for task in tasks.iter_mut().filter_map(Value::as_table_mut) {
             task.retain(|key, _| !["agent", "reviewer", "resolver"].contains(&key));
         }
-        let head: [(&str, Value); 4] = [
-            ("goal", self.goal.into()),
-            ("agent", self.agent.to_vec().into()),
-            ("parallel", PARALLEL.into()),
-            ("task", tasks.into()),
+        let entries: [(&str, Option<Value>); 6] = [
+            ("goal", Some(self.goal.into())),
+            ("agent", Some(self.agent.to_vec().into())),
+            ("parallel", Some(PARALLEL.into())),
+            ("setup", drafted.remove("setup").filter(|command| command.as_str() != Some(""))),
+            ("verify", drafted.remove("verify")),
+            ("task", Some(tasks.into())),
         ];
-        toml::to_string(&Table::from_iter(head.map(|(key, value)| (key.to_owned(), value))))
+        let present = entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        toml::to_string(&Table::from_iter(present))
             // Parsing has turned any escape in the draft's strings into a real control character.
             .map(|text| plain_text(&text).into_owned())
             .map_err(|error| error.to_string())
@@ -125,7 +132,8 @@ fn request(goal: &str) -> String {
         "Split this goal into tasks for coding agents. Read what you need, and change no file.\n\nGoal: {goal}\n\n\
          A task should take an agent a few minutes. Its agent will see only the goal, the task's own prompt and a line on each task \
          that it needs, so each prompt must stand alone. Tasks that do not need each other run at once in separate checkouts, and \
-         are then merged, so keep them to different files.\n\nEnd your answer with the whole plan, in one block of this form:\n\n{FORM}"
+         are then merged, so keep them to different files. A new checkout has only the files that git tracks, so give the \
+         project's own set-up command, and the commands that check the whole project.\n\nEnd your answer with the whole plan, in one block of this form:\n\n{FORM}"
     )
 }
 

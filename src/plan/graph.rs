@@ -14,6 +14,9 @@ const DEFAULT_ESTIMATE: u64 = 5 * 60_000;
 /// A wider drawing is too hard to read.
 const MAX_LANES: usize = 8;
 
+/// A sort key, which ends with the task: the task with the longest chain ahead of it goes first.
+pub type Urgency = (Reverse<u64>, usize);
+
 #[derive(Debug, Clone, Default)]
 pub struct Graph {
     /// From each task to the tasks that need it.
@@ -56,8 +59,7 @@ impl Graph {
         self.edges.neighbors_directed(task, Outgoing)
     }
 
-    /// A sort key: the task with the longest chain ahead of it goes first.
-    pub fn urgency(&self, task: usize) -> impl Ord + use<> {
+    pub fn urgency(&self, task: usize) -> Urgency {
         (Reverse(self.remaining[task]), task)
     }
 

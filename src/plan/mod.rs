@@ -4,9 +4,11 @@
 //! plan's branch, and journals each stage, so that a resume can continue there. `runner` starts every run.
 
 mod clean_checkout;
+mod commit_message;
 pub mod draft;
 mod graph;
 mod prompt;
+mod queue;
 mod record;
 pub mod report;
 mod repository;
@@ -19,6 +21,7 @@ mod stored;
 mod task;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod worktree;
 
 pub use self::graph::Graph;

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use itertools::Itertools;
 use regex::Captures;
 
-use super::PlanState;
 use super::state::TaskStatus;
+use super::{PlanState, commit_message};
 use crate::text::{clip, list_first, redact_and_clip};
 
 const HANDOFF_BYTES: usize = 600;
@@ -52,7 +52,7 @@ pub fn work(goal: &str, own: &str, needs: &[String], feedback: Option<&str>, sta
     let done = (!needs.is_empty()).then(|| format!("Done already, and in your working tree:\n{handoffs}"));
     let failed = feedback
         .map(|feedback| format!("Your last attempt is in the working tree. What went wrong:\n{feedback}"));
-    compose(goal, own, [done, failed])
+    compose(goal, own, [done, failed, Some(commit_message::REQUEST.to_owned())])
 }
 
 fn handoff(task: &str, state: &PlanState) -> String {
@@ -63,7 +63,7 @@ fn handoff(task: &str, state: &PlanState) -> String {
         }
         _ => "Changed no file.".to_owned(),
     };
-    let message = clip(&progress.message, HANDOFF_BYTES).replace('\n', " ");
+    let message = clip(commit_message::split(&progress.message).0, HANDOFF_BYTES).replace('\n', " ");
     format!("- {task}: {files} {message}").trim_end().to_owned()
 }
 

@@ -42,9 +42,13 @@ impl Repository {
         self.git(&self.root, &["rev-parse", "--verify", "HEAD^{commit}"])
     }
 
-    pub fn has_uncommitted_changes(&self) -> bool {
-        let changes = self.git(&self.root, &["status", "--porcelain", "--untracked-files=no"]);
-        changes.is_ok_and(|changes| !changes.is_empty())
+    /// The changed and the new files, relative to the root. A new folder is listed as one path.
+    pub fn uncommitted_paths(&self) -> Vec<PathBuf> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"];
+        let lines = self.paths(&self.root, &status).unwrap_or_default();
+        // Two letters and a space come before each path.
+        let path_in = |line: &PathBuf| Some(OsStr::from_bytes(line.as_os_str().as_bytes().get(3..)?).into());
+        lines.iter().filter_map(path_in).collect()
     }
 
     pub fn is_branch_name(&self, name: &str) -> bool {

@@ -1,8 +1,9 @@
 //! Starts each task when its needs are merged, and decides how the plan ends.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::mpsc;
-use std::thread::{self, Scope};
+use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -13,8 +14,8 @@ use super::runner::Running;
 use super::shared::Shared;
 use super::state::TaskStatus;
 use super::{
-    Outline, PlanDir, PlanRecord, PlanRequest, PlanStart, PlanState, StoredPlan, TaskEvent, TaskStanding,
-    task,
+    Outline, PlanDir, PlanRecord, PlanRequest, PlanStart, PlanState, Stage, StoredPlan, TaskEvent,
+    TaskStanding, task,
 };
 use crate::config::Occasion;
 use crate::config::plan::Plan;
@@ -73,7 +74,13 @@ pub fn run(spec: SchedulerSpec, on_start: impl FnOnce()) -> Result<ExitCode> {
     let started = Instant::now();
 
     thread::scope(|scope| {
-        let mut scheduler = Scheduler { shared: &shared, scope, notified_tasks: Vec::new() };
+        let mut scheduler = Scheduler {
+            shared: &shared,
+            scope,
+            notified_tasks: Vec::new(),
+            threads: HashMap::new(),
+            is_first_turn: true,
+        };
         loop {
             if let Some(signal) = interruption.signal() {
                 shared.halt(Stop::for_signal(signal.into()));
@@ -113,6 +120,9 @@ struct Scheduler<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     /// The tasks whose questions the person has been notified of.
     notified_tasks: Vec<String>,
+    /// By task. A task is not started again while its earlier thread still uses its checkouts.
+    threads: HashMap<String, ScopedJoinHandle<'scope, ()>>,
+    is_first_turn: bool,
 }
 
 impl Scheduler<'_, '_> {
@@ -123,26 +133,17 @@ impl Scheduler<'_, '_> {
         if shared.halted().is_some() {
             return Ok(false);
         }
+        self.threads.retain(|_, thread| !thread.is_finished());
         // One read of the state: between two reads, a task could end and leave its dependants unseen.
-        let (active, asking, ready) = shared.with_state(|state| {
-            let status = |task: &&Outline| &state.of(&task.id).status;
-            let active = state.tasks.iter().filter(|task| *status(task) == TaskStatus::Active).count();
-            let asking = state.tasks.iter().filter(|task| matches!(status(task), TaskStatus::Asking(_)));
-            let mut ready: Vec<_> =
-                state.ready().into_iter().map(|task| (task.id.clone(), state.of(&task.id).clone())).collect();
-            // A run that outlived the last scheduler is already spending, so its task goes first.
-            ready.sort_by_key(|(_, progress)| progress.open_run.is_none());
-            (active, asking.map(|task| task.id.clone()).collect::<Vec<_>>(), ready)
+        let (has_work, asking, starting) = shared.with_state(|state| {
+            let has_work = !state.queue.active.is_empty() || state.ready().next().is_some();
+            let asking = state.queue.asking.iter().map(|&task| state.tasks[task].id.clone());
+            (has_work, asking.collect::<Vec<_>>(), self.tasks_to_start(state))
         });
-        let has_work = active > 0 || !ready.is_empty();
-        for (place, (id, progress)) in ready.into_iter().enumerate() {
-            let is_alive = || progress.open_run.as_ref().is_some_and(|run| shared.dir.run(run).is_alive());
-            if active + place >= shared.plan.parallel && !is_alive() {
-                continue;
-            }
-            let task = shared.plan.task(&id).context(tr!("the task %{id} is not in the plan", id))?;
-            shared.record_of(&id, TaskEvent::Entered { stage: progress.stage })?;
-            self.scope.spawn(move || task::run_task(shared, task));
+        for (id, stage) in starting {
+            let task = shared.task(&id).context(tr!("the task %{id} is not in the plan", id))?;
+            shared.record_of(&id, TaskEvent::Entered { stage })?;
+            self.threads.insert(id, self.scope.spawn(move || task::run_task(shared, task)));
         }
         if shared.runner.is_attended && asking.iter().any(|task| !self.notified_tasks.contains(task)) {
             let summary = super::report::summary(&StoredPlan::open(shared.dir.clone())?);
@@ -151,6 +152,25 @@ impl Scheduler<'_, '_> {
         }
         self.notified_tasks = asking;
         Ok(has_work || (shared.runner.is_attended && !self.notified_tasks.is_empty()))
+    }
+
+    fn tasks_to_start(&mut self, state: &PlanState) -> Vec<(String, Stage)> {
+        let shared = self.shared;
+        let mut room = shared.plan.parallel.saturating_sub(state.queue.active.len());
+        let mut starting = Vec::new();
+        // A run that outlived the last scheduler is already spending, so its task goes first, and needs no room.
+        if std::mem::take(&mut self.is_first_turn) {
+            for task in state.ready() {
+                let Some(run) = &state.of(&task.id).open_run else { continue };
+                if room > 0 || shared.dir.run(run).is_alive() {
+                    starting.push(&task.id);
+                    room = room.saturating_sub(1);
+                }
+            }
+        }
+        let is_free = |id: &&String| !self.threads.contains_key(*id) && !starting.contains(id);
+        let others: Vec<_> = state.ready().map(|task| &task.id).filter(is_free).take(room).collect();
+        starting.into_iter().chain(others).map(|id| (id.clone(), state.of(id).stage)).collect()
     }
 }
 
@@ -170,8 +190,8 @@ pub(super) fn reopen(dir: &PlanDir) -> Result<(Writer, PlanState)> {
 fn stop_outdated_runs(shared: &Shared, tasks: &[Outline]) -> Result<()> {
     let progress = shared.with_state(|state| state.progress.clone());
     for (id, progress) in progress {
-        let is_current = tasks.iter().any(|task| task.id == id && !progress.is_outdated_by(task));
-        if !is_current && let Some(run) = progress.open_run {
+        let Some(run) = progress.open_run.clone() else { continue };
+        if !tasks.iter().any(|task| task.id == id && !progress.is_outdated_by(task)) {
             let ended = Running::adopted(shared.dir.run(&run)).follow(|_| false);
             let (spent, usage) =
                 ended.map(|run| (spent_by(&run.state), UsageDetails::of(&run.state))).unwrap_or_default();

@@ -1,5 +1,6 @@
 //! What the scheduler and its tasks' threads share: the journal, the plan's state, and the reason to halt.
 
+use std::collections::HashMap;
 use std::sync::mpsc::Sender;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -8,7 +9,7 @@ use anyhow::Result;
 use super::record::Spent;
 use super::runner::Runner;
 use super::{Entry, PlanDir, PlanRecord, PlanState, Repository, TaskEvent};
-use crate::config::plan::Plan;
+use crate::config::plan::{Plan, Task};
 use crate::engine::Stop;
 use crate::facts::Counter;
 use crate::host::{PlanCeiling, wall_clock};
@@ -16,6 +17,8 @@ use crate::journal::Writer;
 
 pub struct Shared {
     pub plan: Plan,
+    /// By id, each task's index in `plan`.
+    places: HashMap<String, usize>,
     pub dir: PlanDir,
     pub repository: Repository,
     pub runner: Runner,
@@ -40,6 +43,7 @@ impl Shared {
                 Some(PlanCeiling { limits: plan.ceiling.clone(), since: state.started_at });
         }
         Self {
+            places: plan.tasks.iter().map(|task| task.id.clone()).zip(0..).collect(),
             plan,
             dir,
             repository: Repository::at(&state.start.root),
@@ -49,6 +53,10 @@ impl Shared {
             halt: OnceLock::new(),
             changes,
         }
+    }
+
+    pub fn task(&self, id: &str) -> Option<&Task> {
+        self.places.get(id).map(|&place| &self.plan.tasks[place])
     }
 
     pub fn with_state<T>(&self, read: impl FnOnce(&PlanState) -> T) -> T {
@@ -76,7 +84,7 @@ impl Shared {
     /// Counts a live run towards the ceiling.
     pub fn update_spending(&self, run: &str, spent: Spent) {
         let mut journal = self.lock();
-        journal.1.spent.insert(run.to_owned(), spent);
+        journal.1.spent.set(run, spent);
         let crossed = journal.1.crossed_ceiling();
         drop(journal);
         if let Some(counter) = crossed {

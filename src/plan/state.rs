@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
+use super::queue::Queue;
 use super::record::{BudgetOptions, Conflict, PlanEnding, Spent, UsageDetails};
+use super::totals::Totals;
 use super::{Entry, Graph, Outline, PlanRecord, PlanStart, Stage, TaskEvent};
 use crate::facts::budget::Unit;
 use crate::facts::{Counter, Limits};
@@ -20,9 +22,10 @@ pub struct PlanState {
     /// The merged tasks that are no longer in the file, then the file's tasks.
     pub tasks: Vec<Outline>,
     pub graph: Graph,
+    pub queue: Queue,
     /// By task id, including tasks that are no longer in the file.
     pub progress: BTreeMap<String, Progress>,
-    pub spent: BTreeMap<String, Spent>,
+    pub spent: Totals,
     pub usage: BTreeMap<String, UsageDetails>,
     pub ending: Option<PlanEnding>,
 }
@@ -135,22 +138,16 @@ impl PlanState {
     }
 
     /// The tasks that can start, with the critical path first.
-    pub fn ready(&self) -> Vec<&Outline> {
-        let standings = self.standings();
-        let mut ready: Vec<usize> =
-            (0..standings.len()).filter(|&task| standings[task] == TaskStanding::Ready).collect();
-        ready.sort_by_key(|&task| self.graph.urgency(task));
-        ready.into_iter().map(|task| &self.tasks[task]).collect()
+    pub fn ready(&self) -> impl Iterator<Item = &Outline> {
+        self.queue.ready().map(|task| &self.tasks[task])
     }
 
     pub fn is_complete(&self) -> bool {
         self.tasks.iter().all(|task| task.optional || self.of(&task.id).is_merged())
     }
 
-    /// The sum over all runs, or for a level, the highest. `None` if no run could count this counter.
     pub fn total(&self, counter: Counter) -> Option<u64> {
-        let each = self.spent.values().filter_map(|spent| spent.get(&counter).copied());
-        each.reduce(if counter.is_level() { u64::max } else { u64::saturating_add })
+        self.spent.get(counter)
     }
 
     /// What the plan's ceiling allows a run that has already spent `own`.
@@ -199,9 +196,11 @@ impl PlanState {
             PlanRecord::Task { task, event } => {
                 if let TaskEvent::RunEnded { run, spent, usage } = event {
                     self.usage.insert(run.clone(), *usage);
-                    self.spent.insert(run.clone(), spent.clone());
+                    self.spent.set(run, spent.clone());
                 }
-                self.progress.entry(task.clone()).or_default().apply(event);
+                let progress = self.progress.entry(task.clone()).or_default();
+                progress.apply(event);
+                self.queue.update(task, &progress.status, &self.graph);
             }
             PlanRecord::PlanEnded(ending) => self.ending = Some(ending.clone()),
             PlanRecord::Unknown => {}
@@ -221,6 +220,7 @@ impl PlanState {
         for task in tasks {
             self.progress.entry(task.id.clone()).or_default().reschedule(task);
         }
+        self.queue = Queue::new(&self.tasks, &self.graph, |task| &self.of(task).status);
     }
 }
 

@@ -1,13 +1,13 @@
 //! Where plans are kept, and a plan read from its journal together with its live runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
 use super::record::{UsageDetails, spent_by};
-use super::{Entry, PlanState};
+use super::{Entry, PlanRecord, PlanState, TaskEvent};
 use crate::journal::{Reader, RunDir};
 use crate::state::StoredRun;
 
@@ -69,14 +69,22 @@ pub struct StoredPlan {
     pub is_live: bool,
     /// By task id, the run that the task's current stage has started.
     pub open_runs: BTreeMap<String, StoredRun>,
+    /// The tasks that have an open run, so that a refresh need not look at every task.
+    tasks_with_runs: BTreeSet<String>,
     reader: Reader,
 }
 
 impl StoredPlan {
     pub fn open(dir: PlanDir) -> Result<Self> {
         let reader = Reader::open(&dir.journal())?;
-        let mut plan =
-            Self { dir, state: PlanState::default(), is_live: false, open_runs: BTreeMap::new(), reader };
+        let mut plan = Self {
+            dir,
+            state: PlanState::default(),
+            is_live: false,
+            open_runs: BTreeMap::new(),
+            tasks_with_runs: BTreeSet::new(),
+            reader,
+        };
         plan.refresh()?;
         if plan.state.start.plan.is_empty() {
             bail!(tr!(
@@ -99,13 +107,19 @@ impl StoredPlan {
         self.is_live = is_held && self.state.ending.is_none();
 
         let mut before = std::mem::take(&mut self.open_runs);
-        for (task, progress) in &self.state.progress {
-            let Some(id) = &progress.open_run else { continue };
+        for entry in &entries {
+            if let PlanRecord::Task { task, event: TaskEvent::RunStarted { .. } } = &entry.record {
+                self.tasks_with_runs.insert(task.clone());
+            }
+        }
+        self.tasks_with_runs.retain(|task| self.state.of(task).open_run.is_some());
+        for task in &self.tasks_with_runs {
+            let Some(id) = &self.state.of(task).open_run.clone() else { continue };
             let known = before.remove(task).filter(|run| run.dir.id == *id);
             let run = known.and_then(|mut run| run.refresh().is_ok().then_some(run));
             // A run that has only just started has no journal yet.
             if let Some(run) = run.or_else(|| StoredRun::open(self.dir.run(id)).ok()) {
-                self.state.spent.insert(id.clone(), spent_by(&run.state));
+                self.state.spent.set(id, spent_by(&run.state));
                 self.state.usage.insert(id.clone(), UsageDetails::of(&run.state));
                 self.open_runs.insert(task.clone(), run);
             }

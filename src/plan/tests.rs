@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -60,7 +62,7 @@ fn keys(state: &PlanState) -> String {
 /// The tasks that run in each unit of time, if every task takes one unit.
 fn rounds(mut state: PlanState, parallel: usize) -> Vec<Vec<String>> {
     let round = || {
-        let started: Vec<String> = state.ready().iter().take(parallel).map(|task| task.id.clone()).collect();
+        let started: Vec<String> = state.ready().take(parallel).map(|task| task.id.clone()).collect();
         for task in &started {
             apply_event(&mut state, task, merged());
         }
@@ -126,6 +128,18 @@ fn the_ceiling_is_shared_among_runs() {
 }
 
 #[test]
+fn a_later_figure_of_a_run_replaces_its_earlier_figure() {
+    let mut totals = totals::Totals::default();
+    for (run, amount) in [("one", 3), ("two", 3), ("one", 2), ("three", 1), ("two", 1)] {
+        totals.set(run, [(Counter::Steps, amount), (Counter::Retries, amount)].into());
+    }
+    assert_eq!(
+        [Counter::Steps, Counter::Retries, Counter::Cost].map(|it| totals.get(it)),
+        [Some(4), Some(2), None]
+    );
+}
+
+#[test]
 fn a_prompt_stays_one_argument_and_is_filled_in_once() {
     let prompt = Prompt { own: "say {prompt} $1".to_owned(), whole: "all; of {task}".to_owned() };
     assert_eq!(
@@ -146,6 +160,24 @@ fn only_a_line_of_its_own_is_a_verdict() {
 
 proptest! {
     #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn the_queue_agrees_with_the_standings_after_any_events(events in prop::collection::vec((0..9_usize, 0..5_usize), 0..40)) {
+        let mut state = scheduled(LOGIN);
+        for (task, kind) in events {
+            let id = state.tasks[task].id.clone();
+            let asked = TaskEvent::Asked { question: String::new() };
+            let event = [merged(), failed(), TaskEvent::Accepted, TaskEvent::Entered { stage: Stage::Work }, asked][kind].clone();
+            if !state.of(&id).is_merged() {
+                apply_event(&mut state, &id, event);
+            }
+            let standings = state.standings();
+            let with = |wanted| (0..9).filter(|task| standings[*task] == wanted).collect::<BTreeSet<usize>>();
+            prop_assert_eq!(state.queue.ready().collect::<BTreeSet<_>>(), with(TaskStanding::Ready));
+            prop_assert_eq!(&state.queue.active, &with(TaskStanding::Active(Stage::Work)));
+            prop_assert_eq!(&state.queue.asking, &with(TaskStanding::Asking));
+        }
+    }
 
     #[test]
     fn every_task_runs_once_after_its_needs(edges in prop::collection::vec((0..12_usize, 0..12_usize), 0..30), parallel in 1..13_usize) {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::{PlanDir, Progress, Repository};
+use super::{PlanDir, Progress, Repository, commit_message};
 use crate::text::decode;
 use crate::workspace::{git_internal_path, is_remade_by_tools};
 
@@ -186,18 +186,29 @@ impl<'a> Worktree<'a> {
         self.git(&["diff", "--no-ext-diff", "--no-color", &format!("{commit}...HEAD"), "--"])
     }
 
-    /// Makes the commit that follows `tip` on the plan's branch. The worktree must have merged `tip`.
-    pub fn merge_commit(&self, tip: &str, message: &str) -> Result<String> {
-        let family = self.git(&["rev-list", "--parents", "--max-count=1", "HEAD"])?;
-        let work = match family.split(' ').collect::<Vec<_>>()[..] {
-            [head, ..] if head == tip => return Ok(tip.to_owned()),
-            // HEAD is already a merge of `tip`. Replace it, so that the history has one merge and not two.
-            [_, work, merged] if merged == tip => work.to_owned(),
-            _ => "HEAD".to_owned(),
-        };
-        let commit = self.git(&["commit-tree", "HEAD^{tree}", "-p", tip, "-p", &work, "-m", message])?;
-        self.git(&["reset", "--quiet", "--soft", &commit])?;
-        Ok(commit)
+    /// Makes a commit that has the files of HEAD, and `parent` as its only parent. No branch moves.
+    pub fn commit_files_after(&self, parent: &str, message: &str) -> Result<String> {
+        self.git(&["commit-tree", "HEAD^{tree}", "-p", parent, "-m", message])
+    }
+
+    /// Moves the task's branch to a commit that has the same files.
+    pub fn move_head_to(&self, commit: &str) -> Result<()> {
+        self.git(&["reset", "--quiet", "--soft", commit]).map(drop)
+    }
+
+    /// The message of the first commit since `base` that is not one of ours.
+    pub fn agents_message(&self, base: &str, task: &str) -> Result<Option<String>> {
+        let range = format!("{base}..HEAD");
+        let log =
+            self.git(&["log", "-z", "--no-merges", "--no-show-signature", "--format=%B", &range, "--"])?;
+        let ours = commit_message::in_progress(task);
+        let mut messages = log.rsplit('\0').map(str::trim);
+        let first = messages.find(|message| !message.is_empty() && *message != ours);
+        Ok(first.map(|message| commit_message::without_trailer(message).to_owned()))
+    }
+
+    pub fn head_message(&self) -> Result<String> {
+        self.git(&["log", "--max-count=1", "--no-show-signature", "--format=%B"])
     }
 
     /// Removes the worktree and its branch, if `commit` contains all their work. Returns whether it did.

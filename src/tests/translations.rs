@@ -27,6 +27,7 @@ const NOT_FOR_PEOPLE: &[&str] = &[
     "os/macos.rs",
     "facts/places.rs",
     "host/gate.rs",
+    "plan/commit_message.rs",
     "plan/draft.rs",
     "plan/prompt.rs",
     "plan/task/",

@@ -5,12 +5,15 @@ use std::io::{IsTerminal, Write, stdout};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use toml_edit::{Array, DocumentMut, value};
 
 use super::file::Checker;
+use crate::cli::console::ask_for_text;
 use crate::cli::error::Hinted;
 use crate::cli::options::BudgetChoice;
 use crate::cli::print;
 use crate::cli::run::check_runnable;
+use crate::config::plan::Plan;
 use crate::config::{Dirs, Notifications, Override, Prices};
 use crate::facts::ExitCode;
 use crate::plan::draft::Drafting;
@@ -79,6 +82,7 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
             .exiting(stop.exit_code)
     })?;
     print_message(&format!("\n{}\n", crate::plan::report::drawing(&plan)));
+    let text = with_commands(text, &plan)?;
     let Some(path) = output else { return print(text.trim_end()) };
     if let Err(error) = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())) {
         let _ = print(&text);
@@ -86,8 +90,34 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
             .context(tr!("cannot write %{path}, so the plan has been printed", path = path.display()));
     }
     print_message(&tr!(
-        "Wrote %{path}. Read it first, since its `verify` commands will run as you. Then: supervise plan run %{path}",
+        "Wrote %{path}. Read it first, since its `setup` and `verify` commands will run as you. Then: supervise plan run %{path}",
         path = path.display()
     ));
     Ok(ExitCode::SUCCESS)
+}
+
+/// Shows the draft's set-up command and its check of the whole, and asks the person for either if it is missing.
+fn with_commands(draft: String, plan: &Plan) -> Result<String> {
+    let mut file: DocumentMut = draft.parse()?;
+    if let Some(setup) = &plan.setup {
+        print_message(&tr!("Set-up of each checkout: %{setup}", setup));
+    } else if let Some(setup) = ask_for_text(tr!("Which command prepares a new checkout, such as `npm ci`?"))
+    {
+        file["setup"] = value(setup);
+    }
+    if !plan.verify.is_empty() {
+        print_message(&tr!(
+            "Check of the whole, at each merge: %{verify}",
+            verify = plan.verify.join(" && ")
+        ));
+    } else if let Some(check) =
+        ask_for_text(tr!("Which command checks the whole project, such as `npm test`?"))
+    {
+        file["verify"] = value(Array::from_iter([check]));
+    } else {
+        print_message(tr!(
+            "supervise: warning: no command checks the merged work; add `verify` at the top of the plan"
+        ));
+    }
+    Ok(file.to_string())
 }

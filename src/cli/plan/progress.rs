@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::plan::report::{announcement, rows, tally};
-use crate::plan::{StoredPlan, TaskStanding};
+use crate::plan::StoredPlan;
+use crate::plan::report::{active_rows, announcement, tally};
 use crate::report::{RunStanding, print_message};
 use crate::text::one_line;
 
@@ -24,7 +24,7 @@ pub fn display(plan: &mut StoredPlan, has_ended: impl Fn() -> bool) -> Result<()
     loop {
         let is_last = has_ended();
         let mut lines: Vec<String> = plan.refresh()?.iter().filter_map(announcement).collect();
-        let rows = rows(plan);
+        let rows = active_rows(plan);
         for (row, run) in rows.iter().filter_map(|row| Some((row, row.run.as_ref()?))) {
             let pause = (run.id.clone(), run.doing.to_string());
             if row.waits_for_reset() && announced_pauses.insert(pause.clone()) {
@@ -51,17 +51,16 @@ pub fn display(plan: &mut StoredPlan, has_ended: impl Fn() -> bool) -> Result<()
             bar.finish_and_clear();
             return Ok(());
         }
-        let active = rows.iter().filter(|row| matches!(row.standing, TaskStanding::Active(_)));
-        let busy = active.take(TASKS_SHOWN).map(|row| {
+        let busy = rows.iter().take(TASKS_SHOWN).map(|row| {
             let gauge = row.run.as_ref().and_then(|run| run.gauge_nearest_limit());
             let gauge =
                 gauge.map(|it| format!("{} {}", it.counter.short_label(), it.figures())).unwrap_or_default();
             let line = format!("{}: {} {gauge} {}", row.outline.id, row.label, row.doing);
             format!("\n  {}", one_line(&line, 76))
         });
-        bar.set_length(rows.len() as u64);
-        bar.set_position(rows.iter().filter(|row| row.standing == TaskStanding::Merged).count() as u64);
-        bar.set_prefix(tally(&rows));
+        bar.set_length(plan.state.tasks.len() as u64);
+        bar.set_position(plan.state.queue.merged.len() as u64);
+        bar.set_prefix(tally(plan));
         bar.set_message(busy.collect::<String>());
         for _ in (0..INTERVALS_PER_REFRESH).take_while(|_| !has_ended()) {
             thread::sleep(INTERVAL);

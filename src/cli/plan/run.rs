@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::file::{Checker, Purpose};
 use super::{PlanChoice, progress};
+use crate::cli::console::ask_to_go_on;
 use crate::cli::error::Hinted;
 use crate::cli::open::preferences;
 use crate::cli::options::{BudgetChoice, Output};
@@ -19,6 +20,7 @@ use crate::os::Interruption;
 use crate::plan::scheduler::{self, Runner, SchedulerSpec};
 use crate::plan::{self, PlanDir, PlanRequest, PlanStart, Repository, StoredPlan};
 use crate::report::print_message;
+use crate::text::list_first;
 use crate::ui::{self, Preferences};
 use crate::workspace::find_root;
 
@@ -81,11 +83,7 @@ pub fn run(dirs: &Dirs, RunArguments { file, options }: RunArguments) -> Result<
     let purpose = Purpose::Run(base.clone());
     let plan = Checker { dirs, budget: &options.budget, root: root.clone(), purpose }.file(&file)?;
     let launch = PlanLaunch::prepare(dirs, &file, plan, &options)?;
-    if repository.has_uncommitted_changes() {
-        print_message(tr!(
-            "supervise: warning: the tasks start from your last commit, and will not see what you have changed since"
-        ));
-    }
+    launch.warn(uncommitted_work(&repository, &launch))?;
     let dir = PlanDir::create(&dirs.state)?;
     let branch = launch.plan.branch.clone().unwrap_or_else(|| format!("{}-merged", dir.id));
     let existing = repository.tip(&branch).filter(|tip| *tip == base);
@@ -95,6 +93,19 @@ pub fn run(dirs: &Dirs, RunArguments { file, options }: RunArguments) -> Result<
     }
     let start = PlanStart { format: FORMAT, plan: dir.id.clone(), root, base, branch };
     launch.start(dir, Some(start))
+}
+
+/// The plan's own files are not work that a task could miss.
+fn uncommitted_work(repository: &Repository, launch: &PlanLaunch) -> Option<String> {
+    let mut paths = repository.uncommitted_paths();
+    let is_ours = |path: &PathBuf| *path == launch.file || Some(path) == launch.summary.as_ref();
+    paths.retain(|path| !is_ours(&repository.root.join(path)));
+    (!paths.is_empty()).then(|| {
+        tr!(
+            "the tasks start from your last commit, and will not see what you have changed since: %{paths}",
+            paths = list_first(paths.iter().map(|path| path.display()), 5)
+        )
+    })
 }
 
 pub fn resume(dirs: &Dirs, arguments: ResumeArguments) -> Result<ExitCode> {
@@ -158,6 +169,23 @@ impl PlanLaunch {
                 shared_ceiling: None,
             },
         })
+    }
+
+    /// The dashboard would hide the warnings at once, so it opens only after the person has read them.
+    fn warn(&self, warnings: impl IntoIterator<Item = String>) -> Result<()> {
+        let mut has_warned = false;
+        for error in warnings {
+            print_message(&tr!("supervise: warning: %{error}", error));
+            has_warned = true;
+        }
+        if has_warned && self.runner.is_attended && ask_to_go_on(tr!("Start the plan anyway?")) == Some(false)
+        {
+            bail!(Hinted::new(
+                tr!("the plan was not started"),
+                tr!("run the same command when you are ready")
+            ));
+        }
+        Ok(())
     }
 
     fn start(self, dir: PlanDir, start: Option<PlanStart>) -> Result<ExitCode> {

@@ -35,6 +35,8 @@ pub struct Plan {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     pub id: String,
+    /// The subject of the task's commit.
+    pub title: Option<String>,
     pub prompt: String,
     pub needs: Vec<String>,
     pub agent: Vec<String>,
@@ -51,10 +53,4 @@ pub struct Task {
     /// Empty for the task's own agent.
     pub resolver: Vec<String>,
     pub resolve_budget: Option<String>,
-}
-
-impl Plan {
-    pub fn task(&self, id: &str) -> Option<&Task> {
-        self.tasks.iter().find(|task| task.id == id)
-    }
 }

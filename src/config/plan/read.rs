@@ -22,7 +22,8 @@ const MAX_BUDGETS: usize = 256;
 const MAX_PARALLEL: u64 = 256;
 const MAX_ATTEMPTS: u64 = 100;
 const PLAN_KEYS: [&str; 8] = ["goal", "parallel", "branch", "setup", "verify", "timeout", "ceiling", "task"];
-const TASK_KEYS: [&str; 7] = ["id", "prompt", "needs", "verify", "optional", "fallback_prompt", "estimate"];
+const TASK_KEYS: [&str; 8] =
+    ["id", "title", "prompt", "needs", "verify", "optional", "fallback_prompt", "estimate"];
 /// Keys that a task may have. At the top of the file, they set the default for every task.
 const SHARED_KEYS: [&str; 7] =
     ["agent", "budget", "attempts", "reviewer", "review_budget", "resolver", "resolve_budget"];
@@ -159,6 +160,7 @@ impl PlanBuilder<'_, '_> {
     fn task_key(&mut self, task: &mut Task, entry: &Entry) -> Result<(), ConfigError> {
         match entry.name() {
             "id" => task.id = safe_id(entry)?,
+            "title" => task.title = Some(entry.text()?.trim().to_owned()),
             "prompt" => entry.text()?.trim().clone_into(&mut task.prompt),
             "needs" => task.needs = texts(entry)?.into_iter().unique().collect(),
             "verify" => task.verify = texts(entry)?,

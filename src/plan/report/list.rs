@@ -50,7 +50,7 @@ fn row(plan: &StoredPlan) -> Row {
         None if standing == RunStanding::Waiting => {
             rows.iter().find(|row| row.waits_for_reset()).map(|row| row.doing.clone()).unwrap_or_default()
         }
-        None => format!("{}; {busy}", tally(&rows)),
+        None => format!("{}; {busy}", tally(plan)),
     };
     Row {
         id: plan.dir.id.clone(),

@@ -85,46 +85,53 @@ pub fn rows(plan: &StoredPlan) -> Vec<TaskRow<'_>> {
         TaskStanding::Failed => '✗',
         TaskStanding::Waiting | TaskStanding::Ready | TaskStanding::Blocked(_) | TaskStanding::Skipped => '○',
     };
-    let row = |(&task, lanes): (&usize, String)| {
-        let outline = &state.tasks[task];
-        let standing = standings[task];
-        let progress = state.of(&outline.id);
-        let run = plan.open_runs.get(&outline.id).map(StoredRun::row);
-        let run = run.filter(|run| run.standing.is_live());
-        let unmet = state.graph.needs(task).filter(|need| standings[*need] != TaskStanding::Merged);
-        let unmet = list_first(unmet.map(|need| &state.tasks[need].id), 4);
-        let (label, doing) = match (standing, &progress.status, &run) {
-            (_, _, Some(run)) if run.standing == RunStanding::Paused => {
-                (tr!("PAUSED"), run.doing.to_string())
-            }
-            (_, _, Some(run)) if run.standing == RunStanding::Waiting => {
-                (tr!("waiting"), run.doing.to_string())
-            }
-            (TaskStanding::Active(stage), _, Some(run)) => {
-                (stage.label(), format!("{}{}", attempt(outline, progress), run.doing))
-            }
-            (TaskStanding::Active(stage), ..) if plan.is_live => (stage.label(), attempt(outline, progress)),
-            (TaskStanding::Active(stage), ..) => {
-                (tr!("cut short"), tr!("It was %{stage}.", stage = stage.label()))
-            }
-            (TaskStanding::Asking, TaskStatus::Asking(question), _) => (tr!("ASKING"), question.clone()),
-            (_, TaskStatus::Failed(reason), _) => (standing.key(), reason.clone()),
-            (_, TaskStatus::Merged { files, .. }, _) if files.is_empty() => {
-                (tr!("merged"), tr!("No file changed.").to_owned())
-            }
-            (_, TaskStatus::Merged { files, .. }, _) => (tr!("merged"), list_first(files, 4).to_string()),
-            (TaskStanding::Blocked(by), ..) => {
-                (tr!("blocked"), tr!("It depends on %{id}, which failed.", id = state.tasks[by].id))
-            }
-            (TaskStanding::Skipped, ..) => {
-                (tr!("skipped"), tr!("It needs %{unmet}, which was skipped.", unmet))
-            }
-            (TaskStanding::Ready, ..) => (tr!("waiting"), tr!("Ready to start").to_owned()),
-            _ => (tr!("waiting"), tr!("For %{unmet}", unmet)),
-        };
-        TaskRow { outline, progress, standing, lanes, label, doing: excerpt(&doing, TEXT_CHARS), run }
+    let drawn = state.graph.order.iter().zip(state.graph.drawing(mark));
+    drawn.map(|(&task, lanes)| row(plan, task, standings[task], lanes)).collect()
+}
+
+/// The rows of the tasks that are at work, without the drawing. This costs the same in a plan of any size.
+pub fn active_rows(plan: &StoredPlan) -> Vec<TaskRow<'_>> {
+    let state = &plan.state;
+    let standing = |task: usize| TaskStanding::Active(state.of(&state.tasks[task].id).stage);
+    state.queue.active.iter().map(|&task| row(plan, task, standing(task), String::new())).collect()
+}
+
+fn row(plan: &StoredPlan, task: usize, standing: TaskStanding, lanes: String) -> TaskRow<'_> {
+    let state = &plan.state;
+    let outline = &state.tasks[task];
+    let progress = state.of(&outline.id);
+    let run = plan.open_runs.get(&outline.id).map(StoredRun::row);
+    let run = run.filter(|run| run.standing.is_live());
+    let unmet = || {
+        let needs = state.graph.needs(task).filter(|need| !state.queue.merged.contains(need));
+        list_first(needs.map(|need| &state.tasks[need].id), 4)
     };
-    state.graph.order.iter().zip(state.graph.drawing(mark)).map(row).collect()
+    let (label, doing) = match (standing, &progress.status, &run) {
+        (TaskStanding::Asking, TaskStatus::Asking(question), _) => (tr!("ASKING"), question.clone()),
+        (_, _, Some(run)) if run.standing == RunStanding::Paused => (tr!("PAUSED"), run.doing.to_string()),
+        (_, _, Some(run)) if run.standing == RunStanding::Waiting => (tr!("waiting"), run.doing.to_string()),
+        (TaskStanding::Active(stage), _, Some(run)) => {
+            (stage.label(), format!("{}{}", attempt(outline, progress), run.doing))
+        }
+        (TaskStanding::Active(stage), ..) if plan.is_live => (stage.label(), attempt(outline, progress)),
+        (TaskStanding::Active(stage), ..) => {
+            (tr!("cut short"), tr!("It was %{stage}.", stage = stage.label()))
+        }
+        (_, TaskStatus::Failed(reason), _) => (standing.key(), reason.clone()),
+        (_, TaskStatus::Merged { files, .. }, _) if files.is_empty() => {
+            (tr!("merged"), tr!("No file changed.").to_owned())
+        }
+        (_, TaskStatus::Merged { files, .. }, _) => (tr!("merged"), list_first(files, 4).to_string()),
+        (TaskStanding::Blocked(by), ..) => {
+            (tr!("blocked"), tr!("It depends on %{id}, which failed.", id = state.tasks[by].id))
+        }
+        (TaskStanding::Skipped, ..) => {
+            (tr!("skipped"), tr!("It needs %{unmet}, which was skipped.", unmet = unmet()))
+        }
+        (TaskStanding::Ready, ..) => (tr!("waiting"), tr!("Ready to start").to_owned()),
+        _ => (tr!("waiting"), tr!("For %{unmet}", unmet = unmet())),
+    };
+    TaskRow { outline, progress, standing, lanes, label, doing: excerpt(&doing, TEXT_CHARS), run }
 }
 
 fn attempt(outline: &Outline, progress: &Progress) -> String {
@@ -170,9 +177,8 @@ pub fn standing(plan: &StoredPlan, rows: &[TaskRow]) -> RunStanding {
 }
 
 /// "3 of 9 merged".
-pub fn tally(rows: &[TaskRow]) -> String {
-    let merged = rows.iter().filter(|row| row.standing == TaskStanding::Merged).count();
-    tr!("%{merged} of %{rows} merged", merged, rows = rows.len())
+pub fn tally(plan: &StoredPlan) -> String {
+    tr!("%{merged} of %{rows} merged", merged = plan.state.queue.merged.len(), rows = plan.state.tasks.len())
 }
 
 pub fn id_width(rows: &[TaskRow]) -> usize {

@@ -48,7 +48,7 @@ pub fn drawing(plan: &Plan) -> String {
 
 pub fn headline(plan: &StoredPlan) -> String {
     let rows = rows(plan);
-    format!("{}: {}, {}", plan.dir.id, standing(plan, &rows).key(), tally(&rows))
+    format!("{}: {}, {}", plan.dir.id, standing(plan, &rows).key(), tally(plan))
 }
 
 /// The facts about a plan other than its tasks' rows, each with a label.
@@ -56,7 +56,7 @@ pub fn facts(plan: &StoredPlan) -> Vec<(&'static str, String)> {
     let state = &plan.state;
     let id = &plan.dir.id;
     let spent = gauges_in_brief(gauges(plan));
-    let runs = plural!(state.spent.len(), "run");
+    let runs = plural!(state.spent.run_count(), "run");
     let mut facts = vec![
         (tr!("Goal"), state.goal.clone()),
         (

@@ -10,7 +10,7 @@ use crate::config::plan::Task;
 use crate::engine::Stop;
 use crate::plan::record::{Conflict, summary_of};
 use crate::plan::state::{Progress, TaskStatus};
-use crate::plan::{Stage, TaskEvent, prompt};
+use crate::plan::{Stage, TaskEvent, commit_message, prompt};
 use crate::text::list_first;
 
 const FILES_KEPT: usize = 200;
@@ -37,11 +37,22 @@ impl Worker<'_> {
             self.shared.halt(Stop::because(tr!("%{branch} has been checked out in %{checkout}, so it cannot move. Switch away from it there.", branch, checkout)));
             return Err(Halted.into());
         }
-        let commit = self.worktree.merge_commit(&tip, &format!("Merge task {}", self.commit_message()))?;
-        let mut files = self.worktree.changed_files(&format!("{tip}..{commit}"))?;
-        files.truncate(FILES_KEPT);
+        let files = self.worktree.changed_files(&format!("{tip}..HEAD"))?;
+        let commit = self.squash_onto(&tip, &files)?;
         self.shared.repository.move_branch(&branch, Some(&tip), &commit)?;
-        Ok(TaskEvent::Merged { commit, files })
+        Ok(merged(commit, files))
+    }
+
+    /// The event that was not journaled, if a scheduler died just after it had moved the plan's branch.
+    pub(super) fn earlier_landing(&self) -> Result<Option<TaskEvent>> {
+        let head = self.worktree.head()?;
+        let trailer = commit_message::trailer(&self.shared.dir.id, &self.task.id);
+        if !self.shared.repository.contains(&self.tip()?, &head)
+            || !self.worktree.head_message()?.ends_with(&trailer)
+        {
+            return Ok(None);
+        }
+        Ok(Some(merged(head, self.worktree.changed_files("HEAD^..HEAD")?)))
     }
 
     /// Describes the merge of `with` that is under way.
@@ -76,7 +87,7 @@ impl Worker<'_> {
             return Ok(TaskEvent::Entered { stage: Stage::Verify });
         }
         let other_tasks: Vec<&Task> =
-            conflict.other_tasks.iter().filter_map(|id| self.shared.plan.task(id)).collect();
+            conflict.other_tasks.iter().filter_map(|id| self.shared.task(id)).collect();
         let mut problem = None;
         if self.progress.open_run.is_some()
             || (!self.progress.is_resolved_by_person && !self.unresolved()?.is_empty())
@@ -135,4 +146,9 @@ impl Worker<'_> {
         let is_unresolved = |file: &&String| self.worktree.has_conflict_markers(file) || is_undecided(file);
         Ok(conflict.files.iter().filter(is_unresolved).collect())
     }
+}
+
+fn merged(commit: String, mut files: Vec<String>) -> TaskEvent {
+    files.truncate(FILES_KEPT);
+    TaskEvent::Merged { commit, files }
 }

@@ -61,6 +61,7 @@ fn go_through_stages(shared: &Shared, task: &Task) -> Result<()> {
         let event = match worker.progress.stage {
             Stage::Prepare => worker.prepare()?,
             _ if is_first && !worker.worktree.exists() => worker.prepare()?,
+            Stage::Merge if is_first && let Some(merged) = worker.earlier_landing()? => merged,
             // A person may have changed the worktree meanwhile.
             Stage::Review | Stage::Merge if is_first && worker.progress.open_run.is_none() => {
                 TaskEvent::Entered { stage: Stage::Verify }

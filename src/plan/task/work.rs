@@ -5,11 +5,10 @@ use anyhow::Result;
 use super::Worker;
 use super::runs::run_failure;
 use crate::facts::Weakening;
-use crate::plan::record::summary_of;
 use crate::plan::runner::last_message;
 use crate::plan::{Stage, TaskEvent, prompt};
 use crate::state::before_handoff;
-use crate::text::{Message, list_first, one_line, sentences};
+use crate::text::{Message, list_first, sentences};
 
 impl Worker<'_> {
     pub(super) fn own_prompt(&self) -> &str {
@@ -17,11 +16,6 @@ impl Worker<'_> {
             Some(fallback) if self.progress.is_on_fallback => fallback,
             _ => &self.task.prompt,
         }
-    }
-
-    pub(super) fn commit_message(&self) -> String {
-        let summary = summary_of(self.own_prompt().lines().next().unwrap_or_default());
-        format!("{}: {}", self.task.id, one_line(&summary, 72))
     }
 
     /// With `is_resumed`, the task has waited since its last attempt, so the plan's branch may have moved.
@@ -64,7 +58,7 @@ impl Worker<'_> {
         if self.shared.repository.contains(&self.worktree.head()?, &tip) {
             return Ok(());
         }
-        self.commit(&self.commit_message())?;
+        self.commit_work()?;
         self.merge_unless_conflict(&tip)
     }
 
@@ -96,7 +90,7 @@ impl Worker<'_> {
         if let Some(with) = self.worktree.merge_head() {
             return self.conflict(with);
         }
-        self.commit(&self.commit_message())?;
+        self.commit_work()?;
         if let Some(feedback) = self.check(&self.task.verify)? {
             return Ok(TaskEvent::AttemptFailed { feedback });
         }

@@ -72,7 +72,7 @@ fn header_lines(plan: &StoredPlan, rows: &[TaskRow], theme: &Theme, width: usize
     };
     let mut left = vec![Span::styled(format!(" {} ", label.to_uppercase()), style)];
     let room = width.saturating_sub(width_of(&left));
-    let right = vec![Span::raw(fit(&format!("{}  {} ", tally(rows), plan.dir.id), room))];
+    let right = vec![Span::raw(fit(&format!("{}  {} ", tally(plan), plan.dir.id), room))];
     left.push(Span::raw(fit(&format!(" {}", plan.state.goal), room.saturating_sub(width_of(&right) + 2))));
     let is_shown = |gauge: &Gauge| {
         gauge.limit.is_some()

@@ -3,7 +3,7 @@
 use super::*;
 
 fn rivals(first: &str, second: &str, more: &str) -> Project {
-    let wait = "until git log result --format=%s | grep -q 'task first'; do sleep 0.02; done";
+    let wait = "until git log result --format=%s | grep -q 'first: update'; do sleep 0.02; done";
     let first = task(
         "first",
         &format!("{}; {first}", until("started")),

@@ -2,6 +2,7 @@
 
 mod failing;
 mod keeping;
+mod landing;
 mod merging;
 mod refusing;
 mod resuming;

@@ -32,8 +32,8 @@ fn tasks_run_side_by_side_and_the_checkout_is_untouched() {
         "main\nresult\n1\n"
     );
     assert_eq!(
-        project.shell("git log --first-parent --format=%s main..result | grep -c '^Merge task'"),
-        "4\n"
+        project.shell("git log --format=%s main..result | sort"),
+        "b: update b\nc: update c\nd: update d\nmine\n"
     );
     let summary: Value = serde_json::from_str(&project.read("../home/summary.json")).unwrap();
     assert_eq!((&summary["outcome"], &summary["total"]["files"]), (&json!("done"), &json!(4)));
@@ -45,17 +45,19 @@ fn a_prompt_holds_the_goal_its_own_text_and_its_needs_handoffs_alone() {
     let tasks = [
         task("far", "echo far-words; touch far-file", ""),
         task("aside", "echo aside-words", ""),
-        task("near", "echo The key is near-$((6 * 7)); touch near-file", "needs = ['far']"),
+        task(
+            "near",
+            "echo The key is near-$((6 * 7)); echo Commit message: Add it; touch near-file",
+            "needs = ['far']",
+        ),
         task("own", "true \"$(echo {prompt})\"", "needs = ['near']"),
     ];
     let project = project(&tasks.concat());
     assert_exit(&project.run(RUN), 0);
     assert_eq!(
-        prompts(&project, "own"),
-        [
-            "Goal of the whole plan: The goal\n\nYour task, which is one part of it:\ntrue \"$(echo {prompt})\"\n\n\
+        prompts(&project, "own")[0].split_once("\n\nEnd your last message").unwrap().0,
+        "Goal of the whole plan: The goal\n\nYour task, which is one part of it:\ntrue \"$(echo {prompt})\"\n\n\
           Done already, and in your working tree:\n- near: Changed near-file. The key is near-42"
-        ]
     );
 }
 
@@ -97,7 +99,7 @@ fn a_malformed_draft_is_handed_back_with_its_error() {
     let project = project("");
     let draft = |need: &str| {
         format!(
-            "Here it is.\n```toml\n{}{}```\n",
+            "Here it is.\n```toml\nsetup = 'make deps'\nverify = ['make check']\n{}{}```\n",
             task("a", "Do a", "agent = ['rm']"),
             task("b", "Do b", &format!("needs = ['{need}']"))
         )
@@ -113,6 +115,10 @@ fn a_malformed_draft_is_handed_back_with_its_error() {
     assert_eq!(
         (drafted["goal"].as_str(), drafted["agent"][2].as_str()),
         (Some("The goal"), Some("{prompt}"))
+    );
+    assert_eq!(
+        (drafted["setup"].as_str(), drafted["verify"][0].as_str()),
+        (Some("make deps"), Some("make check"))
     );
     assert!(drafted["task"][0].get("agent").is_none());
     assert_says(&project.shell("supervise plan check ~/drafted.toml"), "a -> b");
