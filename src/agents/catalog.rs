@@ -11,8 +11,18 @@ use super::{ADAPTED, Agent, Environment, INFOS, aider, atif, command_line, demo,
 use crate::config::{ConfigError, Dirs, Profile};
 
 /// Where the agents with a built-in profile keep their state, from the home folder. `.agents` is shared by many.
-const PROFILES_STATE_PATHS: [&str; 5] =
-    [".aider", ".openhands", ".hermes", ".config/mini-swe-agent", ".agents"];
+const PROFILES_STATE_PATHS: [&str; 10] = [
+    ".aider",
+    ".openhands",
+    ".hermes",
+    ".config/mini-swe-agent",
+    ".qwen",
+    ".kimi-code",
+    ".copilot",
+    ".pi",
+    ".omnigent",
+    ".agents",
+];
 
 /// Where the agents keep their own state, from the home folder.
 pub static STATE_PATHS: LazyLock<Vec<&str>> = LazyLock::new(|| {

@@ -28,6 +28,7 @@ pub struct Checkup {
     pub enforcement: Enforcement,
     pub features: AgentFeatures,
     pub hook_switch: Option<(&'static str, PathBuf)>,
+    pub missing_gate: Option<String>,
     /// The events for which the agent says that it would not run our hook. `None` if it does not tell.
     pub missing_hooks: Option<Vec<&'static str>>,
 }
@@ -54,6 +55,7 @@ pub async fn check_up(agents: &[AgentRef], folder: &Path) -> Vec<Checkup> {
             version,
             tested_version: checks.tested_version,
             enforcement: agent.enforcement(),
+            missing_gate: agent.missing_gate(),
             features: agent.features(),
             hook_switch: (checks.hook_switch)(folder),
         }

@@ -195,7 +195,7 @@ impl Payload {
         let denial =
             |reason: &str| json!({ "permissionDecision": "deny", "permissionDecisionReason": reason });
         let output = match reply {
-            Reply::Pass => return String::new(),
+            Reply::Pass | Reply::Restart(_) => return String::new(),
             Reply::Ask(question) => specific(
                 json!({ "permissionDecision": "ask", "permissionDecisionReason": plain_text(&question.to_string()) }),
             ),

@@ -16,7 +16,7 @@ use super::hook::TIMEOUT_SECONDS;
 use super::{ADAPTED, Environment, items, text};
 use crate::os::{Durability, write_atomically};
 
-const BYTE_ORDER_MARK: &str = "\u{feff}";
+pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// Our hooks for each event, given the gate's command, and the command for notices if there is one.
 type Handlers = fn(&str, Option<&str>) -> Vec<(&'static str, Vec<Handler>)>;
@@ -211,7 +211,7 @@ fn with_groups(
     Some((root.to_string(), places))
 }
 
-fn to_node(value: &Value) -> CstInputValue {
+pub(super) fn to_node(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(value) => CstInputValue::Bool(*value),

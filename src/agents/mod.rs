@@ -46,6 +46,8 @@ use self::json::{items, joined_text, text};
 use self::log::LogFormat;
 pub use self::log::Stream;
 pub use self::origin::{Environment, Origin, Session};
+pub use self::profiled::ProfileSettings;
+pub use self::profiled::wire;
 use self::tools::Toolset;
 use crate::facts::{AgentFeatures, Enforcement, Observation, Reply};
 use crate::os::{Identity, Pid, Tree};
@@ -112,6 +114,11 @@ pub trait Agent: Send + Sync {
 
     fn features(&self) -> AgentFeatures;
 
+    /// The features of an agent that was running before we started.
+    fn features_when_attached(&self) -> AgentFeatures {
+        self.features()
+    }
+
     /// The logs of the user's past sessions, without those of sub-agents.
     fn past_logs(&self, _environment: &Environment) -> Vec<PathBuf> {
         Vec::new()
@@ -119,6 +126,11 @@ pub trait Agent: Send + Sync {
 
     /// Where `supervise hooks install` puts our hooks, if the agent allows that.
     fn hook_settings(&self) -> Option<HookSettings> {
+        None
+    }
+
+    /// Where `supervise enable` puts the hook of a profile, if that hook can be in no other place.
+    fn profile_settings(&self, _environment: &Environment) -> Option<ProfileSettings> {
         None
     }
 

@@ -85,9 +85,17 @@ fn describe(checkup: &Checkup) -> String {
     let title = version.as_ref().map_or(name.clone(), |version| format!("{name} {version}"));
     let mut lines = vec![format!("{title} ({})", program.display())];
     lines.extend(hold(checkup));
+    if let Some(cap) = features.longest_hold {
+        let seconds = cap.as_secs();
+        lines.push(tr!(
+            "It waits %{seconds} s for a hook at most, so a longer pause refuses the call and freezes it.",
+            seconds
+        ));
+    }
+    lines.push(tr!("Counted: %{shown}.", shown = features.shown_counter_labels()));
     let hidden = features.hidden_counter_labels();
     if !hidden.is_empty() {
-        lines.push(tr!("Its log does not show these, so they cannot be limited: %{hidden}.", hidden));
+        lines.push(tr!("It does not report these, so they cannot be limited: %{hidden}.", hidden));
     }
     lines.push(if features.reports_quota {
         tr!("Its quota can be limited only under a subscription login. We do not read your login, so a run finds out.")
@@ -124,7 +132,10 @@ fn hold(checkup: &Checkup) -> Vec<String> {
         (Enforcement::Gate, None, None) => {
             vec![tr!("Its hooks should pause it before it passes a limit, but we have not checked that.").to_owned()]
         }
-        (_, None, _) => vec![frozen, tr!("It has no hooks that we can use, so leave some room in your limits.").to_owned()],
+        (_, None, _) => {
+            let no_hooks = tr!("It has no hooks that we can use, so leave some room in your limits.");
+            vec![frozen, checkup.missing_gate.as_deref().unwrap_or(no_hooks).to_owned()]
+        }
     }
 }
 

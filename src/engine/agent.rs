@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::HookId;
 use super::calls::Calls;
 use super::detectors::TelemetryCheck;
+use super::hold_cap::CapState;
 use super::notes::Note;
 use super::question::OwnPrompt;
 use super::recorder::Recorder;
@@ -27,6 +28,7 @@ pub struct AgentProcess {
     pub telemetry: TelemetryCheck,
     pub threads: BTreeMap<ThreadId, Thread>,
     pub waiting: Vec<WaitingHook>,
+    pub cap: CapState,
     pub calls: Calls,
     /// See [`Input::JobsListed`](super::Input::JobsListed).
     pub listed_jobs: Vec<String>,
@@ -75,7 +77,10 @@ pub struct Thread {
     pub is_busy: bool,
     /// We refused a call of the current response, so the agent may cancel the other calls without a hook.
     pub has_refusals: bool,
+    pub has_request_hook: bool,
     pub note: Option<Note>,
+    /// When a refusal first carried the note.
+    pub note_sent_at: Duration,
     /// The latest call, if it was typed into a running command. No hook will hold the next such call.
     pub typed_call: Option<Call>,
     /// A model request has been sent, and its usage is not yet in the log.
@@ -102,6 +107,7 @@ impl AgentProcess {
     pub fn drop_unfinished_work(&mut self) {
         self.threads.clear();
         self.waiting.clear();
+        self.cap = CapState::Unreached;
         self.calls = Calls::default();
         self.has_nested_agents = false;
     }
@@ -121,6 +127,11 @@ impl AgentProcess {
 
     pub fn has_note_for(&self, thread: &ThreadId) -> bool {
         self.threads.get(thread).is_some_and(|thread| thread.note.as_ref().is_some_and(Note::is_pending))
+    }
+
+    /// Whether a refusal may lead to a model request that we do not see.
+    pub fn lacks_request_hook(&self, thread: &ThreadId) -> bool {
+        self.features.may_lack_request_hook && !self.threads.get(thread).is_some_and(|it| it.has_request_hook)
     }
 
     pub fn has_had_time_to_start(&self, run: &Recorder) -> bool {

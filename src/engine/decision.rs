@@ -1,6 +1,7 @@
 //! Carries out the answer to a pause, from a person or from the unattended policy.
 
 use super::hold::{Held, Hold};
+use super::hold_cap::CapState;
 use super::life::{EndReason, Life};
 use super::limits::Next;
 use super::notes::{self, Note};
@@ -372,6 +373,10 @@ impl Engine {
         } else if notes::corrections_only(answer).is_some() || self.state().history.rollback.is_some() {
             self.inform(&ThreadId::MAIN, notes::go_on(self.state(), false, None, answer));
         }
+        // Such an agent's call may have been refused at the cap, and then comes again under another id.
+        if self.agent.features.longest_hold.is_some() {
+            self.allowed_repeat = held.call.as_ref().map(|call| call.key.clone());
+        }
         self.allowed_call = held.call.map(|call| call.id);
     }
 
@@ -430,12 +435,13 @@ impl Engine {
     }
 
     fn thaw(&mut self, held: &Held) {
-        if held.is_frozen || held.has_frozen_jobs {
+        // An agent that is frozen at its cap is thawed when its hooks have their replies.
+        if (held.is_frozen || held.has_frozen_jobs) && self.agent.cap != CapState::Frozen {
             self.run.act(Effect::Thaw);
         }
     }
 
-    fn submit(&mut self, text: &str) {
+    pub(super) fn submit(&mut self, text: &str) {
         if self.state().has_keyboard() {
             // The text is typed or pasted, so an escape sequence in a file's name would act as a key.
             self.run.act(Effect::Submit(plain_text(text).into_owned()));

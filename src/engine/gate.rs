@@ -17,6 +17,8 @@ const MAX_HAND_BACKS: u64 = 20;
 const CANCEL_TIME: Duration = Duration::from_secs(1);
 /// In the first request the model makes a call, which is refused. In the second, the model reads why.
 const MAX_CLOSING_REQUESTS: u8 = 2;
+/// The hooks of one response's calls come within this time. A model needs longer for its next response.
+const SAME_RESPONSE_TIME: Duration = Duration::from_millis(500);
 
 impl Engine {
     pub(super) fn on_hook(&mut self, id: HookId, thread: ThreadId, mut point: HookPoint) {
@@ -37,6 +39,7 @@ impl Engine {
                 self.agent.telemetry.on_gated_call();
             }
             HookPoint::BeforeModelRequest => {
+                self.agent.thread(&thread).has_request_hook = true;
                 self.agent.calls.is_asking_permission &= !thread.is_main();
                 self.close_calls(&thread);
                 self.check_usage_is_logged();
@@ -188,7 +191,15 @@ impl Engine {
     fn refusal_with_note(&mut self, hook: &WaitingHook) -> Option<Reply> {
         let may_be_lost =
             self.agent.features.refusal_lost_after.is_some_and(|limit| self.run.since(hook.since) >= limit);
-        let note = self.agent.thread(&hook.thread).note.as_mut().filter(|note| note.refuses_calls)?;
+        let lacks_request_hook = self.agent.lacks_request_hook(&hook.thread);
+        let thread = self.agent.thread(&hook.thread);
+        let note = thread.note.as_mut().filter(|note| note.refuses_calls)?;
+        if !note.is_delivered {
+            thread.note_sent_at = self.run.now();
+        } else if lacks_request_hook && hook.since > thread.note_sent_at + SAME_RESPONSE_TIME {
+            thread.note = None;
+            return None;
+        }
         note.is_delivered |= !may_be_lost;
         Some(Reply::Refuse(note.text.clone()))
     }
@@ -206,10 +217,11 @@ impl Engine {
     /// Lets the thread go on, with its note if this hook can carry a note.
     fn pass(&mut self, hook: &WaitingHook) -> Reply {
         let adds_context = self.agent.features.can_add_context_before_request;
+        let cannot_inform = self.agent.features.cannot_inform;
         let holds_no_call = self.state().enforcement == Enforcement::Requests;
         let thread = self.agent.thread(&hook.thread);
         let Some(note) = thread.note.take().filter(Note::is_pending) else { return Reply::Pass };
-        match hook.point {
+        match &hook.point {
             HookPoint::TurnEnd { .. } => Reply::GoOn(note.text),
             HookPoint::BeforeModelRequest if !adds_context => {
                 thread.note = Some(note);
@@ -220,8 +232,36 @@ impl Engine {
                     Reply::Pass
                 }
             }
+            HookPoint::BeforeCall(call) if cannot_inform => {
+                if self.allowed_call.as_ref() == Some(&call.id) {
+                    self.allowed_repeat = Some(call.key.clone());
+                }
+                Reply::Refuse(notes::in_place_of_call(&note.text))
+            }
+            HookPoint::Prompt(_) if cannot_inform => {
+                thread.note = Some(note);
+                Reply::Pass
+            }
             _ => Reply::Inform(note.text),
         }
+    }
+
+    /// Whether a reply to this hook can make the turn go on.
+    pub(super) fn can_continue_turn(&self, hook: &WaitingHook) -> bool {
+        !self.agent.features.cannot_continue_turn && !self.is_near_cap(hook)
+    }
+
+    /// Lets the turn end, and gives the note to the agent as its next prompt.
+    fn begin_new_turn(&mut self, note: String) -> Reply {
+        if self.state().has_keyboard() {
+            self.submit(&note);
+        } else if !self.can_restart_with_note() {
+            let message = msg!("The agent has ended its turn, and we have no way to make it go on.");
+            self.run.warn(WarningKind::Enforcement, message);
+            return Reply::Pass;
+        }
+        // An agent that seemed to have a prompt may exit all the same.
+        if self.agent.features.can_resume { Reply::Restart(note) } else { Reply::Pass }
     }
 
     /// The main thread says that it has finished. The hook waits while `done_when` runs.
@@ -279,6 +319,8 @@ impl Engine {
         let state = self.state();
         let is_interrupted = state.has_keyboard()
             || matches!(state.launch.driver, Some(Driver::RelayedClient | Driver::Editor));
+        let has_outlived_interrupt = self.agent.features.may_keep_hooks_at_interrupt
+            && self.run.since(self.agent.taken_over_at) >= CANCEL_TIME;
         match point {
             HookPoint::TurnEnd { .. } => Some(Reply::Pass),
             // An editor may show a turn that a hook has ended as an error, and a cancelled turn as what it is.
@@ -299,7 +341,8 @@ impl Engine {
                 Some(Reply::Refuse(notes::taken_over()))
             }
             HookPoint::BeforeModelRequest
-                if !is_interrupted && self.agent.closing_requests < MAX_CLOSING_REQUESTS =>
+                if (!is_interrupted || has_outlived_interrupt)
+                    && self.agent.closing_requests < MAX_CLOSING_REQUESTS =>
             {
                 self.agent.closing_requests += 1;
                 Some(Reply::Pass)
@@ -310,11 +353,26 @@ impl Engine {
     }
 
     /// Sends the reply, and updates what we know about the agent to match it.
-    fn send_reply(&mut self, hook: &WaitingHook, reply: Reply) {
+    pub(super) fn send_reply(&mut self, hook: &WaitingHook, reply: Reply) {
+        let reply = match reply {
+            Reply::GoOn(note) if !self.can_continue_turn(hook) => {
+                if hook.thread.is_main() {
+                    self.begin_new_turn(note)
+                } else {
+                    Reply::Pass
+                }
+            }
+            other => other,
+        };
         match (&hook.point, &reply) {
-            (HookPoint::BeforeCall(call), Reply::Pass | Reply::Inform(_)) => self.admit((**call).clone()),
+            (HookPoint::BeforeCall(call), Reply::Pass | Reply::Inform(_)) => {
+                // An approval is for one run of the call.
+                self.allowed_repeat.take_if(|key| *key == call.key);
+                self.admit((**call).clone());
+            }
             (HookPoint::BeforeCall(call), _) => self.refuse(call),
             (HookPoint::TurnEnd { .. }, Reply::Pass) => self.end_turn(Some(&hook.thread)),
+            (_, Reply::Restart(_)) if self.state().has_keyboard() => self.end_turn(Some(&hook.thread)),
             _ => {
                 let starts_request = self.agent.starts_request(&hook.point);
                 let thread = self.agent.thread(&hook.thread);

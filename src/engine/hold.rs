@@ -5,9 +5,9 @@
 
 use std::time::Duration;
 
-use super::agent::WaitingHook;
+use super::agent::{AgentProcess, WaitingHook};
 use super::notes;
-use crate::facts::{AgentFeatures, Call, Cause, HookPoint, Reason, Reply, ThreadId};
+use crate::facts::{Call, Cause, HookPoint, Reason, Reply, ThreadId};
 use crate::state::{State, checkpoint};
 
 /// How many responses the agent may use for its self-report.
@@ -74,6 +74,11 @@ impl Hold {
         matches!(self, Self::Held(held) if held.is_frozen)
     }
 
+    /// Whether the agent is frozen, from the start of the pause or for the sake of its jobs.
+    pub fn has_frozen_anything(&self) -> bool {
+        matches!(self, Self::Held(held) if held.is_frozen || held.has_frozen_jobs)
+    }
+
     /// The agent has said something, which may be the self-report that we wait for.
     pub fn on_message(&mut self, thread: &ThreadId, text: &str) {
         let Self::Pausing(pausing) = self else { return };
@@ -96,7 +101,8 @@ impl Pausing {
         &mut self,
         hook: &WaitingHook,
         state: &State,
-        features: AgentFeatures,
+        agent: &AgentProcess,
+        can_continue_turn: bool,
     ) -> Option<Reply> {
         let request = self.request.as_mut()?;
         if self.holding.is_some() || request.thread != hook.thread || request.is_over {
@@ -104,18 +110,20 @@ impl Pausing {
         }
         let text = notes::self_report_request(state, &self.reasons);
         let may_respond = request.responses < RESPONSES_FOR_SELF_REPORT;
-        let adds_context = features.can_add_context_before_request;
+        let adds_context = agent.features.can_add_context_before_request;
+        let lacks_request_hook = agent.lacks_request_hook(&hook.thread);
         let (reply, starts_response) = match &hook.point {
-            HookPoint::BeforeCall(call) => {
+            // Where no hook comes before a request, each refusal may start a response.
+            HookPoint::BeforeCall(call) if may_respond || !lacks_request_hook => {
                 self.call.get_or_insert_with(|| (**call).clone());
-                (Reply::Refuse(text), false)
+                (Reply::Refuse(text), lacks_request_hook)
             }
             HookPoint::BeforeModelRequest if may_respond && adds_context && !request.is_delivered => {
                 (Reply::Inform(text), true)
             }
             HookPoint::BeforeModelRequest if may_respond => (Reply::Pass, true),
-            HookPoint::TurnEnd { .. } if may_respond && !request.is_delivered => {
-                (Reply::GoOn(text), adds_context)
+            HookPoint::TurnEnd { .. } if may_respond && can_continue_turn && !request.is_delivered => {
+                (Reply::GoOn(text), adds_context || lacks_request_hook)
             }
             _ => {
                 request.is_over = true;

@@ -17,6 +17,7 @@ mod detectors;
 mod gate;
 mod growth;
 mod hold;
+mod hold_cap;
 mod input;
 mod life;
 mod limits;
@@ -228,6 +229,7 @@ impl Engine {
             Self::advance_question,
             Self::reject_held_prompt,
             Self::answer_hooks,
+            Self::hold_past_cap,
             Self::update_activity,
             Self::check_between_hooks,
             Self::update_reservation,

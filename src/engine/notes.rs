@@ -193,6 +193,13 @@ pub fn held_back() -> String {
     )
 }
 
+/// For a note that does not itself forbid the call whose refusal carries it.
+pub fn in_place_of_call(note: &str) -> String {
+    format!(
+        "{note}\nThis call did not run, so that you could read this first. Repeat it if you still need it."
+    )
+}
+
 pub fn new_instructions() -> String {
     format!("{SIGNATURE} The user has new instructions.")
 }

@@ -61,13 +61,18 @@ impl Engine {
         let mut pausing = Pausing { reasons, call: call.cloned(), request: None, holding: None };
         // A person who asks for a pause wants it now, unless their budget says to ask the agent first.
         let by_default = !pausing.is_manual() && policy::form_will_open(state, &pausing.reasons);
-        let can_hold_turn_end = !(self.agent.features.ends_turn_before_hook && state.outlives_stop());
+        let features = self.agent.features;
+        let can_hold_turn_end =
+            !(features.has_no_turn_end_hook || (features.ends_turn_before_hook && state.outlives_stop()));
+        let can_go_on =
+            !features.cannot_continue_turn || state.has_keyboard() || self.can_restart_with_note();
         if state.budget.checkpoint.ask_agent.unwrap_or(by_default)
             && state.is_gated()
             && !self.agent.can_spend_unheld()
             && !forbids_asking(&pausing.reasons)
             && !self.may_use_own_prompt(&pausing.reasons)
             && can_hold_turn_end
+            && can_go_on
         {
             pausing.request = thread.map(SelfReportRequest::to);
         }
@@ -130,8 +135,9 @@ impl Engine {
         if forbids_asking(&self.standing_reasons()) {
             return None;
         }
+        let can_continue_turn = self.can_continue_turn(hook);
         let Hold::Pausing(pausing) = &mut self.hold else { return None };
-        let reply = pausing.ask_through(hook, self.run.state(), self.agent.features)?;
+        let reply = pausing.ask_through(hook, self.run.state(), &self.agent, can_continue_turn)?;
         if let Some(request) = pausing.request.as_mut().filter(|request| request.since.is_none()) {
             request.since = Some(self.run.now());
             self.run.record(Record::SelfReportRequested { reasons: pausing.reasons.clone() });

@@ -31,6 +31,17 @@ pub struct AgentFeatures {
     pub reports_quota: bool,
     /// A call held for longer than this may never tell the model why it was refused.
     pub refusal_lost_after: Option<Duration>,
+    /// The agent waits this long for a hook, and then goes on as if the hook had passed.
+    pub longest_hold: Option<Duration>,
+    /// In some threads or in all, no hook may come between a call's result and the next model request.
+    pub may_lack_request_hook: bool,
+    /// A hook that passes can add no text, so a note must come with a refusal or at the end of a turn.
+    pub cannot_inform: bool,
+    /// An interrupted agent may still wait for its hooks.
+    pub may_keep_hooks_at_interrupt: bool,
+    pub has_no_turn_end_hook: bool,
+    /// No hook can make a turn go on, so a note at its end must start a new turn.
+    pub cannot_continue_turn: bool,
 }
 
 impl AgentFeatures {
@@ -52,6 +63,11 @@ impl AgentFeatures {
         let is_hidden = |counter: &Counter| *counter != Counter::Quota && !self.shows(*counter);
         Separator::Comma.join(Counter::ALL.into_iter().filter(is_hidden).map(Counter::label))
     }
+
+    pub fn shown_counter_labels(self) -> Message {
+        let is_shown = |counter: &Counter| *counter != Counter::Quota && self.shows(*counter);
+        Separator::Comma.join(Counter::ALL.into_iter().filter(is_shown).map(Counter::label))
+    }
 }
 
 /// A place where the agent waits for our reply.
@@ -72,6 +88,8 @@ pub enum Reply {
     Refuse(String),
     /// Do not end the turn, and go on with this prompt.
     GoOn(String),
+    /// Let the turn end. If the agent exits before its next prompt, start it again with this prompt.
+    Restart(String),
     /// Let the person decide about this call, and show them this text.
     Ask(Message),
     /// Do not take the person's prompt, and show them this text.

@@ -5,6 +5,8 @@
 //!   working after its host has ended.
 //! - With AGENT too: the hook of `enable`. It starts a run for a conversation that has none, and then fails closed.
 //!
+//! With `--profile ORDERS NAME`, the hook is a profile's, and answers in that profile's form: see [`wire`].
+//!
 //! With `--notice`, the hook holds nothing, and only prints what the host has to tell the person.
 
 use std::env;
@@ -13,6 +15,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -20,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use super::claim::{self, Holder, Role, Subject};
 use super::enabled::Enabled;
 use super::protocol::{Control, MAX_PAYLOAD_BYTES, Request, Response, line};
-use crate::agents::{Envelope, Gate};
+use crate::agents::{Envelope, Gate, wire};
 use crate::os::{self, installed_binary};
 
 const VERB: &str = "gate";
@@ -84,7 +87,13 @@ pub fn dispatch() -> Option<ExitCode> {
         return None;
     }
     let path = &PathBuf::from(arguments.next()?);
-    let (flags, agents): (Vec<OsString>, _) = arguments.partition(|word| word == NOTICE_FLAG);
+    let arguments: Vec<OsString> = arguments.collect();
+    if let [flag, orders, name] = &arguments[..]
+        && flag == wire::FLAG
+    {
+        return Some(relay_for_profile(path, &orders.to_string_lossy(), &name.to_string_lossy()));
+    }
+    let (flags, agents): (Vec<OsString>, _) = arguments.into_iter().partition(|word| word == NOTICE_FLAG);
     let mut hook = Hook { payload: Vec::new(), is_for_notice: !flags.is_empty() };
     let read = io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut hook.payload);
     let relayed = match agents.first().and_then(|agent| agent.to_str()) {
@@ -93,14 +102,36 @@ pub fn dispatch() -> Option<ExitCode> {
     };
     Some(match relayed {
         Err(error) if hook.can_deny() => {
-            let _ = writeln!(
-                io::stderr(),
-                "supervise gave no answer ({error}), so nothing may run. Stop, and tell the user."
-            );
+            let _ = writeln!(io::stderr(), "{}", denial(&error));
             ExitCode::from(DENY)
         }
         _ => ExitCode::SUCCESS,
     })
+}
+
+fn denial(error: &io::Error) -> String {
+    format!("supervise gave no answer ({error}), so nothing may run. Stop, and tell the user.")
+}
+
+fn relay_for_profile(socket: &Path, orders: &str, name: &str) -> ExitCode {
+    let Ok(orders) = serde_json::from_str::<wire::Orders>(orders) else { return ExitCode::from(DENY) };
+    let holds_call = orders.call_hooks.iter().any(|hook| hook == name);
+    let ask = || -> io::Result<wire::Output> {
+        let mut payload = Vec::new();
+        io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut payload)?;
+        let hook = Hook { payload: wire::named(name, &payload), is_for_notice: false };
+        let timeout = if holds_call { orders.timeout } else { None };
+        Ok(serde_json::from_slice(&hook.ask(socket, timeout)?)?)
+    };
+    let output = match ask() {
+        Ok(output) => output,
+        Err(error) if holds_call => orders.refusal.with_note(&denial(&error)),
+        Err(_) => orders.pass,
+    };
+    // The exit code must reach an agent that does not read these streams.
+    let _ = io::stdout().write_all(output.printed().as_bytes()).and_then(|()| io::stdout().flush());
+    let _ = io::stderr().write_all(output.stderr.as_bytes());
+    ExitCode::from(output.exit)
 }
 
 impl Hook {
@@ -167,6 +198,11 @@ impl Hook {
     }
 
     fn relay(&self, socket: &Path) -> io::Result<()> {
+        io::stdout().write_all(&self.ask(socket, None)?)?;
+        io::stdout().flush()
+    }
+
+    fn ask(&self, socket: &Path, timeout: Option<Duration>) -> io::Result<Vec<u8>> {
         let length = self.payload.len() as u64;
         if length > MAX_PAYLOAD_BYTES {
             return Err(io::Error::other(format!(
@@ -176,11 +212,15 @@ impl Hook {
         }
         let request = if self.is_for_notice { Request::Notice(length) } else { Request::Gate(length) };
         let mut host = UnixStream::connect(socket)?;
+        if timeout.is_some() {
+            host.set_read_timeout(timeout)?;
+            host.set_write_timeout(timeout)?;
+        }
         host.write_all(&[&line(&request)[..], &self.payload].concat())?;
         let mut reply = Vec::new();
         BufReader::new(host).read_until(b'\n', &mut reply)?;
-        io::stdout().write_all(reply.strip_suffix(b"\n").ok_or(ErrorKind::UnexpectedEof)?)?;
-        io::stdout().flush()
+        reply.pop_if(|last| *last == b'\n').ok_or(ErrorKind::UnexpectedEof)?;
+        Ok(reply)
     }
 }
 

@@ -108,6 +108,7 @@ async fn open_new(
         AgentSource::Attach(target) => {
             let attached = AttachedAgent::new(spec, target, folder, &services)?;
             attached.describe_in(&mut launch);
+            features = agent.features_when_attached();
             features.hides_tokens |= target.hides_tokens();
             Box::new(attached)
         }

@@ -198,7 +198,7 @@ impl Adapter for GeminiAdapter {
             }
             (_, Reply::Inform(note)) => Some(note.clone()),
             ("AfterTool", _) => self.note.take(),
-            (_, Reply::Pass) => None,
+            (_, Reply::Pass | Reply::Restart(_)) => None,
             (_, Reply::Ask(question) | Reply::Reject(question)) => {
                 return json!({ "decision": "deny", "reason": question.english() }).to_string();
             }

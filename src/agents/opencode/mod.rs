@@ -141,7 +141,7 @@ impl Adapter for OpencodeAdapter {
 
     fn answer(&mut self, _payload: &Payload, reply: &Reply) -> String {
         let answer = match reply {
-            Reply::Pass => json!({}),
+            Reply::Pass | Reply::Restart(_) => json!({}),
             Reply::GoOn(note) if self.is_headless => {
                 self.unsent_note = Some(note.clone());
                 json!({})

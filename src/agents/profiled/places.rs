@@ -10,6 +10,15 @@ use crate::workspace::find_root;
 
 /// The glob for a profile's path. `None` if the path needs a variable that is not set. `session` is put in as it is.
 pub fn glob_of(path: &str, origin: &Origin, session: &str) -> Option<String> {
+    expand(path, origin, session, literal)
+}
+
+/// The one file that a profile's path names.
+pub fn path_of(path: &str, origin: &Origin) -> Option<PathBuf> {
+    expand(path, origin, "", |path| path.to_string_lossy().into_owned()).map(PathBuf::from)
+}
+
+fn expand(path: &str, origin: &Origin, session: &str, literal: fn(&Path) -> String) -> Option<String> {
     let mut has_all_values = true;
     let mut expanded = path.to_owned();
     // A variable's default may hold one of our placeholders.

@@ -37,7 +37,7 @@ fn a_path_takes_the_agents_variables_literally() {
 #[test]
 fn what_a_profile_cannot_count_follows_from_its_rules() {
     let hidden = |name| {
-        let features = agent(name).features();
+        let features = agent(name).features_when_attached();
         Counter::ALL
             .into_iter()
             .filter(|counter| !features.shows(*counter))

@@ -138,6 +138,11 @@ impl<'a> Caller<'a> {
         self.parse((tools.identify)(name, input), id, name, input).call
     }
 
+    /// Like `call`, for a tool that has been identified.
+    pub fn call_of(mut self, tool: Tool, id: CallId, name: &str, input: &Value) -> Call {
+        self.parse(Some(tool), id, name, input).call
+    }
+
     /// One call, or each of the calls in a script.
     pub fn parse_entry(&mut self, tools: &Toolset, id: &str, name: &str, input: &Value) -> Vec<ParsedCall> {
         let script = match (tools.identify)(name, input) {

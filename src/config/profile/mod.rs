@@ -1,26 +1,23 @@
-//! A profile: how to recognise an agent that has no adapter, read its log, steer it and resume it.
+//! A profile: how to recognise an agent that has no adapter, hook it, read its log, steer it and resume it.
 
+mod built_in;
+pub mod hook;
+mod rule;
 mod screening;
 
 use std::collections::BTreeMap;
 
-use regex::Regex;
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 use serde_json_path::JsonPath;
 use toml::Spanned;
 
+use self::built_in::BUILT_IN;
+pub use self::hook::Hook;
+pub use self::rule::{Event, Rule};
 use super::catalog::Catalog;
 use super::source::Source;
 use super::{ConfigError, Dirs};
-use crate::facts::budget::patterns;
 
-const BUILT_IN: &[(&str, &str)] = &[
-    ("aider", include_str!("../../../profiles/aider.toml")),
-    ("hermes", include_str!("../../../profiles/hermes.toml")),
-    ("mini-swe-agent", include_str!("../../../profiles/mini-swe-agent.toml")),
-    ("openhands", include_str!("../../../profiles/openhands.toml")),
-    ("script", include_str!("../../../profiles/script.toml")),
-];
 fn keys_help() -> &'static str {
     tr!("`supervise schema profile` and docs/profiles.md describe each key")
 }
@@ -36,16 +33,36 @@ pub struct Profile {
     pub tested_version: Option<String>,
     /// The flags that make the agent headless. Without the key, the agent is always headless.
     pub headless: Option<Vec<String>>,
+    /// The subcommands that ask no model for work.
+    #[serde(default)]
+    pub housekeeping: Vec<String>,
     #[serde(default)]
     pub own_files: Vec<String>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// What the tools do that have no name which we know.
+    #[serde(default)]
+    pub tools: BTreeMap<String, ToolKind>,
     #[serde(default)]
     pub steer: Steer,
     pub resume: Option<Resume>,
+    hook: Option<Spanned<Hook>>,
     pub sessions: Option<Spanned<Sessions>>,
     #[serde(default, rename = "log")]
     pub logs: Vec<Spanned<Log>>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    Shell,
+    Read,
+    Search,
+    Write,
+    Edit,
+    Plan,
+    Delegate,
+    Wait,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -105,61 +122,6 @@ pub enum LogFormat {
     Sqlite,
 }
 
-#[derive(Debug, Deserialize)]
-pub struct Rule {
-    pub event: Event,
-    pub each: Option<JsonPath>,
-    #[serde(default, deserialize_with = "condition")]
-    pub when: Option<JsonPath>,
-    #[serde(default, rename = "match", deserialize_with = "pattern")]
-    pub pattern: Option<Regex>,
-    /// Where each of the event's fields is, if not under its own name.
-    #[serde(flatten)]
-    pub fields: BTreeMap<String, JsonPath>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Event {
-    Prompt,
-    Said,
-    Call,
-    Result,
-    Tokens,
-    TotalTokens,
-    TurnEnd,
-}
-
-impl Event {
-    fn fields(self) -> &'static [&'static str] {
-        match self {
-            Self::Prompt | Self::Said | Self::TurnEnd => &["text"],
-            Self::Call => &["id", "command", "reads", "edits", "tool", "input", "text"],
-            Self::Result => &["id", "output", "exit_code", "failed", "text"],
-            Self::Tokens => {
-                &["id", "model", "input_tokens", "cached_tokens", "output_tokens", "cost", "text"]
-            }
-            Self::TotalTokens => {
-                &["model", "input_tokens", "cached_tokens", "output_tokens", "resumed", "text"]
-            }
-        }
-    }
-}
-
-/// Parses a condition as a path that selects, from a list of rows, those that meet the condition.
-fn condition<'de, D: Deserializer<'de>>(source: D) -> Result<Option<JsonPath>, D::Error> {
-    let written = String::deserialize(source)?;
-    let parsed = JsonPath::parse(&format!("$[?{}]", written.trim()));
-    parsed
-        .map(Some)
-        .map_err(|_| de::Error::custom(tr!("this is no JSONPath condition, such as @.role == 'user'")))
-}
-
-fn pattern<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Regex>, D::Error> {
-    let compiled = patterns::compile(&String::deserialize(source)?, screening::MAX_RULES);
-    compiled.map(Some).map_err(|cause| de::Error::custom(tr!("this is a bad regex: %{cause}", cause)))
-}
-
 fn catalog(dirs: &Dirs) -> Catalog {
     Catalog { kind: "agent", built_in: BUILT_IN, folder: Some(dirs.config.join("agents")) }
 }
@@ -194,19 +156,30 @@ impl Profile {
         let sessions = profile.sessions.iter().map(|table| (table.span(), table.as_ref().check()));
         let logs = profile.logs.iter().flat_map(|table| {
             let log = table.as_ref();
-            let rules = log.rules.iter().map(|rule| (rule.span(), rule.as_ref().check(log.format)));
-            [(table.span(), log.check(profile.sessions.is_some()))].into_iter().chain(rules)
+            let rules = log.rules.iter().map(|rule| (rule.span(), rule.as_ref().check_for_log(log.format)));
+            [(table.span(), log.check(profile.sessions.is_some() || profile.hook.is_some()))]
+                .into_iter()
+                .chain(rules)
         });
+        let hook = profile.hook.iter().flat_map(|table| table.as_ref().checks(table.span()));
         if let Some((span, fault)) =
-            sessions.chain(logs).find_map(|(span, checked)| Some((span, checked.err()?)))
+            sessions.chain(logs).chain(hook).find_map(|(span, checked)| Some((span, checked.err()?)))
         {
             return Err(located(span, &fault));
         }
         Ok(Self { name: super::error::printable_line(name), text: source.text.clone(), ..profile })
     }
 
-    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
-        self.logs.iter().flat_map(|log| &log.as_ref().rules).map(AsRef::as_ref)
+    pub fn hook(&self) -> Option<&Hook> {
+        self.hook.as_ref().map(AsRef::as_ref)
+    }
+
+    /// The rules that can apply. Without the hook, only `[sessions]` can give a log its session.
+    pub fn rules(&self, uses_hook: bool) -> impl Iterator<Item = &Rule> {
+        let can_find = move |log: &&Log| uses_hook || self.sessions.is_some() || !log.names_session();
+        let of_logs = self.logs.iter().map(AsRef::as_ref).filter(can_find).flat_map(|log| &log.rules);
+        let hook = if uses_hook { self.hook() } else { None };
+        of_logs.map(AsRef::as_ref).chain(hook.into_iter().flat_map(Hook::rules))
     }
 }
 
@@ -232,11 +205,13 @@ impl Sessions {
 }
 
 impl Log {
-    fn check(&self, has_sessions: bool) -> Result<(), String> {
-        let names_session = self.path.contains("{session}")
-            || self.query.as_ref().is_some_and(|query| query.contains(":session"));
+    pub fn names_session(&self) -> bool {
+        self.path.contains("{session}") || self.query.as_ref().is_some_and(|query| query.contains(":session"))
+    }
+
+    fn check(&self, can_find_session: bool) -> Result<(), String> {
         require(
-            has_sessions || !names_session,
+            can_find_session || !self.names_session(),
             tr!("this log names a session, so the profile needs [sessions]"),
         )?;
         require(
@@ -244,38 +219,5 @@ impl Log {
             tr!("`private` needs `path_flags`, by which to move the log"),
         )?;
         check_query(self.format, self.query.as_deref())
-    }
-}
-
-impl Rule {
-    fn check(&self, format: LogFormat) -> Result<(), String> {
-        require(
-            format != LogFormat::Text || self.pattern.is_some(),
-            tr!("a rule for a text log needs `match`"),
-        )?;
-        let known = self.event.fields();
-        let unknown = self.named_fields().find(|field| !known.contains(field));
-        if let Some(field) = unknown {
-            return Err(tr!(
-                "this event has no field `%{field}`; it has %{known}",
-                field,
-                known = known.join(", ")
-            ));
-        }
-        // A line of text has no fields of its own, so such a rule would count nothing.
-        let names_a_call =
-            self.named_fields().any(|field| ["command", "reads", "edits", "tool"].contains(&field));
-        require(
-            format != LogFormat::Text || self.event != Event::Call || names_a_call,
-            "this call's `match` needs a group named command, reads, edits or tool, as in (?<command>.*)",
-        )
-    }
-
-    /// The fields that the rule finds by a path or by a group of its regex.
-    pub fn named_fields(&self) -> impl Iterator<Item = &str> {
-        self.fields
-            .keys()
-            .map(String::as_str)
-            .chain(self.pattern.iter().flat_map(Regex::capture_names).flatten())
     }
 }

@@ -20,7 +20,8 @@ fn check_entry(entry: &Entry, rules: &mut usize) -> Result<(), ConfigError> {
         entry.check_visible()?;
     }
     let is_path = match entry.key.rsplit_once('.') {
-        Some(("log.rule", name)) => name != "match",
+        Some(("log.rule" | "hook.rule", name)) => name != "match",
+        Some(("hook", name)) => matches!(name, "session" | "folder" | "thread"),
         Some(("log" | "sessions", name)) => matches!(name, "rows" | "id" | "folder" | "subject"),
         _ => false,
     };
@@ -35,7 +36,9 @@ fn check_entry(entry: &Entry, rules: &mut usize) -> Result<(), ConfigError> {
             )));
         }
     }
-    *rules += usize::from(entry.key == "log.rule" && entry.value.is_table());
+    *rules += usize::from(
+        matches!(&*entry.key, "log.rule" | "hook.rule" | "hook.unless") && entry.value.is_table(),
+    );
     if *rules > MAX_RULES {
         return Err(entry.invalid(
             tr!("is given more than %{max_rules} times", max_rules = MAX_RULES),

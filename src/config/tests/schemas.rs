@@ -59,6 +59,13 @@ fn each_table_and_enum_has_its_parsers_names() {
         (Profile, "/properties/steer", "steer.zzz = 1"),
         (Profile, "/properties/resume", "resume.zzz = 1"),
         (Profile, "/properties/sessions", "sessions.zzz = 1"),
+        (Profile, "/definitions/hook", "hook.zzz = 1"),
+        (Profile, "/definitions/file", "hook.file = [{ zzz = 1 }]"),
+        (Profile, "/definitions/settings", "hook.settings.zzz = 1"),
+        (Profile, "/definitions/unless", "hook.unless = [{ zzz = 1 }]"),
+        (Profile, "/definitions/answers", "hook.answer.zzz = 1"),
+        (Profile, "/definitions/answer", "hook.answer.pass.zzz = 1"),
+        (Profile, "/properties/tools/additionalProperties/enum", "tools.a = 'zzz'"),
         (Profile, "/definitions/log", "log = [{ zzz = 1 }]"),
         (Profile, "/definitions/log/properties/format/enum", "log = [{ format = 'zzz' }]"),
         (Profile, "/definitions/rule/properties/event/enum", &format!("{LOG}event = 'zzz'")),
@@ -90,7 +97,8 @@ fn a_rule_has_the_fields_of_every_event() {
     let events = names_at(Profile, "/definitions/rule/properties/event/enum");
     let fields =
         events.iter().flat_map(|event| offered(Profile, &format!("{LOG}event = '{event}'\nzzz = '$'")));
-    let own = ["event", "each", "when", "match"].map(str::to_owned);
+    let own =
+        ["event", "on", "parse", "each", "when", "match", "session", "folder", "thread"].map(str::to_owned);
     assert_eq!(names_at(Profile, "/definitions/rule"), fields.chain(own).collect());
 }
 

@@ -14,7 +14,8 @@ fn every_agent_is_found_at_its_tested_version_with_its_hold() {
     let advice = Project::new().shell("supervise doctor");
     let lines: Vec<&str> = advice.lines().collect();
     let held = lines.windows(2).filter(|pair| pair[0].ends_with(')') && pair[1].starts_with("  It is "));
-    assert_eq!(held.count(), 8, "{advice}");
+    assert_eq!(held.count(), lines.iter().filter(|line| line.starts_with("  Counted: ")).count(), "{advice}");
+    assert!(!advice.contains("Not on your PATH"), "{advice}");
     assert!(!advice.contains("gives no version") && !advice.contains("We test with"), "{advice}");
 }
 
@@ -76,10 +77,10 @@ fn the_doctor_foretells_the_hold(agent: Agent) {
         scenario["steps"][1]["delay"] = 1.into();
         let rig = Rig::new(agent, &scenario);
         rig.shell(&switches.join("\n"));
-        // Asking all eight for their versions would starve the test beside this one.
+        // Asking all agents for their versions would starve the test beside this one.
         let advice = rig.shell(&format!(
             "mkdir ~/alone; ln -s $(command -v {0}) $(command -v node) ~/alone
-             PATH=~/alone:/usr/bin:/bin $(command -v supervise) doctor | grep -A4 '^{0} '",
+             PATH=~/alone:/usr/bin:/bin $(command -v supervise) doctor | grep -A6 '^{0} '",
             agent.program()
         ));
         assert_says(advice.lines().nth(1).unwrap(), foretold);

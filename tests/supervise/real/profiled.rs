@@ -31,12 +31,18 @@ fn the_fix_example_is_counted(agent: Agent) {
 
 fn the_stuck_example_is_frozen_and_a_replan_starts_it_again(agent: Agent) {
     let rig = Rig::new(agent, &slowed(example("stuck")));
+    if agent == Agent::Hermes {
+        // With a hook of the person's own, ours are not used.
+        rig.shell("printf 'hooks:\n  on_session_start: [{command: \"true\"}]\n' >>~/.hermes/config.yaml");
+    }
     let _job = rig.start(&format!("exec supervise --set unattended.action=wait -- {}", agent.headless("")));
     let summary = rig.wait_until("/state", "paused");
     assert_eq!(
         (&summary["pauses"][0]["reasons"], &summary["used"]["test_rounds"]),
         (&json!(["retries"]), &json!(4))
     );
+
+    assert_eq!(summary["enforcement"], "freeze");
 
     rig.shell("supervise replan --note 'Look at the sign'");
     let request = rig.request_with("Look at the sign");

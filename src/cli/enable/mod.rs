@@ -1,15 +1,18 @@
-//! `supervise enable` and `disable`: hooks in an agent's own settings that give each conversation a run.
+//! `supervise enable` and `disable`: hooks in an agent's own settings that give each conversation a run,
+//! or that a profile needs.
+
+mod target;
 
 use std::fs;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
-use clap::builder::PossibleValuesParser;
 
+use self::target::{AgentName, Kind, Target};
 use super::error::Hinted;
 use super::{ask, print, select};
 use crate::agents::installed::{FileChange, HookSettings};
-use crate::agents::{Environment, with_notice};
+use crate::agents::with_notice;
 use crate::config::{Dirs, Prices, Settings, load_own_budget};
 use crate::facts::ExitCode;
 use crate::host::claim;
@@ -24,7 +27,7 @@ use crate::text::{Language, masked, plain_text};
 #[derive(clap::Args)]
 pub struct EnableArguments {
     /// The agent [default: each of these that you have]
-    #[arg(value_parser = PossibleValuesParser::new(HookSettings::agents()))]
+    #[arg(value_parser = AgentName)]
     agent: Option<String>,
     /// Print the changes to the agent's settings, and change nothing
     #[arg(long)]
@@ -37,47 +40,33 @@ pub struct EnableArguments {
 #[derive(clap::Args)]
 pub struct DisableArguments {
     /// The agent [default: each of these]
-    #[arg(value_parser = PossibleValuesParser::new(HookSettings::agents()))]
+    #[arg(value_parser = AgentName)]
     agent: Option<String>,
-}
-
-struct AgentPlan {
-    name: &'static str,
-    settings: HookSettings,
-    changes: Vec<FileChange>,
-}
-
-fn chosen(agent: Option<&str>) -> impl Iterator<Item = (&'static str, HookSettings)> {
-    let names = HookSettings::agents().filter(move |name| agent.is_none_or(|agent| agent == *name));
-    names.filter_map(|name| Some((name, HookSettings::of(name)?)))
 }
 
 pub fn enable(dirs: &Dirs, arguments: &EnableArguments) -> Result<ExitCode> {
     let budget = load_own_budget(dirs, &[])?;
     Settings::load(dirs)?;
     Prices::load(dirs)?;
-    let environment = Environment::ours();
-    let mut plans = Vec::new();
-    for (name, settings) in chosen(arguments.agent.as_deref()) {
-        // An editor's extension has its own copy of the agent, which shows only by its settings folder.
-        let is_used = which::which(name).is_ok() || settings.file(&environment)?.with_file_name("").is_dir();
-        if is_used || arguments.agent.is_some() {
-            let (gate, notice) = enabled::hook_commands(&dirs.state, name)?;
-            plans.push(AgentPlan {
-                name,
-                changes: settings.changes_for(Some(&gate), Some(&notice), &environment)?,
-                settings,
-            });
+    let mut targets =
+        Vec::from_iter(arguments.agent.as_ref().map(|name| Target::named(dirs, name)).transpose()?);
+    if targets.is_empty() {
+        for target in Target::always_on() {
+            // An editor's extension has its own copy of the agent, which shows only by its settings folder.
+            if which::which(&target.name).is_ok() || target.file()?.with_file_name("").is_dir() {
+                targets.push(target);
+            }
         }
     }
-    if plans.is_empty() {
+    if targets.is_empty() {
         let names = Vec::from_iter(HookSettings::agents()).join(", ");
         bail!(Hinted::new(
             tr!("found none of these agents: %{names}", names),
             tr!("install one, or name it to enable it in advance")
         ));
     }
-    let changes = || plans.iter().flat_map(|plan| &plan.changes);
+    let planned = targets.iter().map(|target| target.additions(dirs)).collect::<Result<Vec<_>>>()?;
+    let changes = || planned.iter().flatten();
     if arguments.dry_run {
         return print(masked(&plain_text(&changes().map(difference).collect::<String>())).trim_end());
     }
@@ -92,15 +81,29 @@ pub fn enable(dirs: &Dirs, arguments: &EnableArguments) -> Result<ExitCode> {
         }
     }
     install_gate(dirs)?;
-    claim::forget_releases(&dirs.state.join(claim::FOLDER));
-    for AgentPlan { name, settings, .. } in plans {
-        carry_out(dirs, name, &settings, &environment)?;
-        print_message(&tr!("Enabled for %{name}. The hooks reach %{reach}.", name, reach = settings.reach));
+    let is_always_on = targets.iter().any(Target::is_always_on);
+    if is_always_on {
+        claim::forget_releases(&dirs.state.join(claim::FOLDER));
     }
-    print_message(&tr!(
-        "Each conversation now gets a run, under its project's trusted budget or else `%{budget}`. `supervise` lists the runs.",
-        budget = budget.name
-    ));
+    for target in &targets {
+        carry_out(dirs, target)?;
+        let name = &target.name;
+        print_message(&match &target.kind {
+            Kind::AlwaysOn(settings) => {
+                tr!("Enabled for %{name}. The hooks reach %{reach}.", name, reach = settings.reach)
+            }
+            Kind::Profile(_) => tr!(
+                "Enabled for %{name}. The hooks act only when `supervise` starts it: by itself, it has no budget.",
+                name
+            ),
+        });
+    }
+    if is_always_on {
+        print_message(&tr!(
+            "Each conversation now gets a run, under its project's trusted budget or else `%{budget}`. `supervise` lists the runs.",
+            budget = budget.name
+        ));
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -125,8 +128,9 @@ fn install_gate(dirs: &Dirs) -> Result<()> {
     })
 }
 
-fn carry_out(dirs: &Dirs, name: &str, settings: &HookSettings, environment: &Environment) -> Result<()> {
-    let hooks_file = settings.file(environment)?;
+fn carry_out(dirs: &Dirs, target: &Target) -> Result<()> {
+    let name = &target.name;
+    let hooks_file = target.file()?;
     let earlier = Enabled::read(&dirs.state, name);
     if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.hooks_file != hooks_file) {
         let message =
@@ -140,8 +144,7 @@ fn carry_out(dirs: &Dirs, name: &str, settings: &HookSettings, environment: &Env
         folder = enabled::gate_copy(&dirs.state).with_file_name("").display()
     );
     // The files are read again, since a running agent may have written them while our question waited.
-    let (gate, notice_hook) = enabled::hook_commands(&dirs.state, name)?;
-    let changes = settings.changes_for(Some(&gate), Some(&notice_hook), environment)?;
+    let changes = target.additions(dirs)?;
     let record = Enabled {
         program,
         config: dirs.config.clone(),
@@ -167,19 +170,24 @@ fn joined(earlier: Vec<FileChange>, later: &[FileChange]) -> Vec<FileChange> {
 }
 
 pub fn disable(dirs: &Dirs, arguments: &DisableArguments) -> Result<ExitCode> {
-    let environment = Environment::ours();
-    for (name, settings) in chosen(arguments.agent.as_deref()) {
+    let targets = match &arguments.agent {
+        Some(name) => vec![Target::named(dirs, name)?],
+        None => Target::all(dirs),
+    };
+    for target in &targets {
+        let name = &target.name;
         let record = Enabled::read(&dirs.state, name);
-        let hooks_file =
-            record.as_ref().map_or_else(|| settings.file(&environment), |it| Ok(it.hooks_file.clone()))?;
+        let hooks_file = record.as_ref().map_or_else(|| target.file(), |it| Ok(it.hooks_file.clone()))?;
         // The record is gone if the state folder was removed.
-        if record.is_none() && !enabled::is_named_in(&hooks_file) {
-            print_message(&tr!("%{name} was not enabled.", name));
+        if record.is_none() && !target.has_our_hooks_in(&hooks_file) {
+            if target.is_always_on() || arguments.agent.is_some() {
+                print_message(&tr!("%{name} was not enabled.", name));
+            }
             continue;
         }
         release_runs(dirs, name);
         // A file that has been edited since loses only our hooks.
-        let mut changes = settings.changes_in(hooks_file.clone(), None, None)?;
+        let mut changes = target.removals_from(hooks_file.clone())?;
         for exact in record.into_iter().flat_map(|record| record.changes).filter(FileChange::is_in_place) {
             changes.retain(|change| change.path != exact.path);
             changes.push(exact.reversed());

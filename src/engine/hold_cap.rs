@@ -1,0 +1,87 @@
+//! Holds an agent that gives up on a hook after a fixed time, and then goes on as if the hook had passed.
+//!
+//! A freeze alone would not keep a call from running: the agent's timer has expired by the thaw, and may fire before
+//! the agent reads our reply. So each waiting call is refused first, and the agent is frozen once it has read that.
+
+use std::time::Duration;
+
+use super::agent::WaitingHook;
+use super::{Effect, Engine, notes};
+use crate::facts::{HookPoint, Record, Reply};
+
+/// How long an agent gets to read a refusal before it is frozen.
+const READING_TIME: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum CapState {
+    /// Hooks alone hold the agent.
+    #[default]
+    Unreached,
+    /// The waiting calls were refused at this time.
+    Refused(Duration),
+    Frozen,
+}
+
+fn is_call(hook: &WaitingHook) -> bool {
+    matches!(hook.point, HookPoint::BeforeCall(_))
+}
+
+impl Engine {
+    /// Whether the agent may give up on this hook before it reads a reply.
+    pub(super) fn is_near_cap(&self, hook: &WaitingHook) -> bool {
+        self.agent.features.longest_hold.is_some_and(|cap| self.run.since(hook.since) >= cap / 4 * 3)
+    }
+
+    pub(super) fn hold_past_cap(&mut self) {
+        if self.agent.features.longest_hold.is_none() {
+            return;
+        }
+        // After a take-over each call is refused at once, and the person needs the agent's prompt.
+        let must_hold = self.hold.is_held() || (!self.agent.waiting.is_empty() && !self.agent.is_taken_over);
+        let is_due = self.agent.waiting.iter().any(|hook| self.is_near_cap(hook));
+        let has_calls = self.agent.waiting.iter().any(is_call);
+        match self.agent.cap {
+            CapState::Frozen if must_hold => {}
+            CapState::Frozen => {
+                self.agent.cap = CapState::Unreached;
+                self.run.act(Effect::Thaw);
+            }
+            _ if !must_hold => self.agent.cap = CapState::Unreached,
+            _ if is_due && has_calls => self.refuse_waiting_calls(),
+            CapState::Refused(at) if self.run.since(at) < READING_TIME => {}
+            // The agent has made a new call, whose hook holds it again.
+            CapState::Refused(_) if has_calls && !self.hold.has_frozen_anything() => {
+                self.agent.cap = CapState::Unreached;
+            }
+            CapState::Refused(_) => self.freeze_at_cap(),
+            CapState::Unreached if is_due => self.freeze_at_cap(),
+            CapState::Unreached => {}
+        }
+    }
+
+    fn refuse_waiting_calls(&mut self) {
+        if self.hold.has_frozen_anything() {
+            self.run.act(Effect::Thaw);
+        }
+        let calls: Vec<WaitingHook> = self.agent.waiting.extract_if(.., |hook| is_call(hook)).collect();
+        for hook in calls {
+            self.send_reply(&hook, Reply::Refuse(notes::held_back()));
+        }
+        self.agent.cap = CapState::Refused(self.run.now());
+    }
+
+    fn freeze_at_cap(&mut self) {
+        // A pause opens only when these calls have finished.
+        if !self.hold.is_held() && self.agent.calls.has_unfinished(self.run.now()) {
+            return;
+        }
+        let state = self.state();
+        if state.open_pause().is_some_and(|pause| !pause.jobs.is_empty()) && !state.are_jobs_frozen {
+            self.run.record(Record::JobsFrozen);
+        }
+        // A call that came in the meantime must not wait in a frozen agent until the cap.
+        let has_calls = self.agent.waiting.iter().any(is_call);
+        self.agent.cap = if has_calls { CapState::Unreached } else { CapState::Frozen };
+        self.run.act(Effect::Freeze);
+    }
+}
