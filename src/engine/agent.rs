@@ -29,6 +29,8 @@ pub struct AgentProcess {
     pub threads: BTreeMap<ThreadId, Thread>,
     pub waiting: Vec<WaitingHook>,
     pub cap: CapState,
+    /// A hook has outlasted the agent's cap after the work was done, so an exit with an error means nothing.
+    pub has_failed_at_cap: bool,
     pub calls: Calls,
     /// See [`Input::JobsListed`](super::Input::JobsListed).
     pub listed_jobs: Vec<String>,
@@ -132,6 +134,13 @@ impl AgentProcess {
     /// Whether a refusal may lead to a model request that we do not see.
     pub fn lacks_request_hook(&self, thread: &ThreadId) -> bool {
         self.features.may_lack_request_hook && !self.threads.get(thread).is_some_and(|it| it.has_request_hook)
+    }
+
+    /// A note that is still unread at the end of a turn, where no hook comes that could carry the note.
+    pub fn take_missed_note(&mut self) -> Option<String> {
+        let has_no_hook = self.features.has_no_turn_end_hook;
+        let main = self.threads.get_mut(&ThreadId::MAIN)?;
+        main.note.take_if(|note| has_no_hook && note.is_pending()).map(|note| note.text)
     }
 
     pub fn has_had_time_to_start(&self, run: &Recorder) -> bool {

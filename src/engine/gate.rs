@@ -23,6 +23,7 @@ const SAME_RESPONSE_TIME: Duration = Duration::from_millis(500);
 impl Engine {
     pub(super) fn on_hook(&mut self, id: HookId, thread: ThreadId, mut point: HookPoint) {
         self.attribution.on_hook();
+        self.agent.has_failed_at_cap = false;
         let is_call = matches!(point, HookPoint::BeforeCall(_));
         self.on_hook_contact(if is_call { HookContact::GatedCall } else { HookContact::Handshake });
         let was_made_to_continue = matches!(point, HookPoint::TurnEnd { .. })
@@ -246,24 +247,6 @@ impl Engine {
         }
     }
 
-    /// Whether a reply to this hook can make the turn go on.
-    pub(super) fn can_continue_turn(&self, hook: &WaitingHook) -> bool {
-        !self.agent.features.cannot_continue_turn && !self.is_near_cap(hook)
-    }
-
-    /// Lets the turn end, and gives the note to the agent as its next prompt.
-    fn begin_new_turn(&mut self, note: String) -> Reply {
-        if self.state().has_keyboard() {
-            self.submit(&note);
-        } else if !self.can_restart_with_note() {
-            let message = msg!("The agent has ended its turn, and we have no way to make it go on.");
-            self.run.warn(WarningKind::Enforcement, message);
-            return Reply::Pass;
-        }
-        // An agent that seemed to have a prompt may exit all the same.
-        if self.agent.features.can_resume { Reply::Restart(note) } else { Reply::Pass }
-    }
-
     /// The main thread says that it has finished. The hook waits while `done_when` runs.
     fn reply_to_finished_turn(&mut self, hook: &WaitingHook) -> Option<Reply> {
         let state = self.run.state();
@@ -354,16 +337,7 @@ impl Engine {
 
     /// Sends the reply, and updates what we know about the agent to match it.
     pub(super) fn send_reply(&mut self, hook: &WaitingHook, reply: Reply) {
-        let reply = match reply {
-            Reply::GoOn(note) if !self.can_continue_turn(hook) => {
-                if hook.thread.is_main() {
-                    self.begin_new_turn(note)
-                } else {
-                    Reply::Pass
-                }
-            }
-            other => other,
-        };
+        let reply = self.fit_to_hook(hook, reply);
         match (&hook.point, &reply) {
             (HookPoint::BeforeCall(call), Reply::Pass | Reply::Inform(_)) => {
                 // An approval is for one run of the call.

@@ -5,9 +5,12 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::agent::WaitingHook;
+use super::life::EndReason;
 use super::{Effect, Engine, notes};
-use crate::facts::{HookPoint, Record, Reply};
+use crate::facts::{HookPoint, Record, Reply, WarningKind};
 
 /// How long an agent gets to read a refusal before it is frozen.
 const READING_TIME: Duration = Duration::from_millis(500);
@@ -28,7 +31,62 @@ fn is_call(hook: &WaitingHook) -> bool {
 
 impl Engine {
     /// Whether the agent may give up on this hook before it reads a reply.
-    pub(super) fn is_near_cap(&self, hook: &WaitingHook) -> bool {
+    fn has_expired(&self, hook: &WaitingHook) -> bool {
+        self.agent.features.longest_hold.is_some_and(|cap| self.run.since(hook.since) >= cap / 16 * 15)
+    }
+
+    /// Whether a reply to this hook can make the turn go on.
+    pub(super) fn can_continue_turn(&self, hook: &WaitingHook) -> bool {
+        !self.agent.features.cannot_continue_turn && !self.has_expired(hook)
+    }
+
+    /// Starts a new turn where the reply can no longer make this turn go on. Returns the reply to send.
+    pub(super) fn fit_to_hook(&mut self, hook: &WaitingHook, reply: Reply) -> Reply {
+        let has_failed = self.agent.features.fails_at_cap && self.has_expired(hook) && !is_call(hook);
+        match reply {
+            Reply::GoOn(_) if !hook.thread.is_main() && !self.can_continue_turn(hook) => Reply::Pass,
+            reply if has_failed && hook.thread.is_main() && !self.agent.is_taken_over => {
+                self.replace_failed_turn(hook, reply);
+                Reply::Pass
+            }
+            Reply::GoOn(note) if !self.can_continue_turn(hook) => self.begin_next_turn(note),
+            reply => reply,
+        }
+    }
+
+    fn replace_failed_turn(&mut self, hook: &WaitingHook, reply: Reply) {
+        let unread = self.agent.thread(&hook.thread).note.take().map(|note| note.text);
+        let prompt = match (&hook.point, reply) {
+            (_, Reply::GoOn(note)) => note,
+            (HookPoint::TurnEnd { .. }, _) => {
+                self.agent.has_failed_at_cap = true;
+                return;
+            }
+            (HookPoint::Prompt(prompt), _) => unread.into_iter().chain([prompt.text.clone()]).join("\n\n"),
+            _ => unread.unwrap_or_else(notes::after_timeout),
+        };
+        if !self.state().has_keyboard() && self.can_restart_with_note() {
+            self.end_agent(EndReason::RestartWithNote(prompt));
+        } else {
+            self.end_turn(Some(&hook.thread));
+            self.begin_next_turn(prompt);
+        }
+    }
+
+    /// Gives the note to the agent as its next prompt.
+    fn begin_next_turn(&mut self, note: String) -> Reply {
+        if self.state().has_keyboard() {
+            self.submit(&note);
+        } else if !self.can_restart_with_note() {
+            let message = msg!("The agent has ended its turn, and we have no way to make it go on.");
+            self.run.warn(WarningKind::Enforcement, message);
+            return Reply::Pass;
+        }
+        // An agent that seemed to have a prompt may exit all the same.
+        if self.agent.features.can_resume { Reply::Restart(note) } else { Reply::Pass }
+    }
+
+    fn is_near_cap(&self, hook: &WaitingHook) -> bool {
         self.agent.features.longest_hold.is_some_and(|cap| self.run.since(hook.since) >= cap / 4 * 3)
     }
 

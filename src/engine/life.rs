@@ -289,8 +289,15 @@ impl Engine {
                 self.life = Life::AwaitingRestart(AwaitingRestart { was_idle: false, start: None });
                 self.pause_before_start(Vec::from_iter(quota::usage_limit_reason(&self.run)));
             }
+            _ if self.agent.has_failed_at_cap => self.on_clean_exit(Exit { code: 0, ..exit }),
             _ if exit.code != 0 => {
                 self.on_break(&msg!("The agent exited with code %{code}.", code = exit.code), &exit);
+            }
+            _ if self.can_restart_with_note()
+                && self.hold.is_free()
+                && let Some(note) = self.agent.take_missed_note() =>
+            {
+                self.await_restart(Duration::ZERO, Start::new(Conversation::Existing, Some(note)));
             }
             _ => self.on_clean_exit(exit),
         }

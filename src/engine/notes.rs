@@ -200,6 +200,10 @@ pub fn in_place_of_call(note: &str) -> String {
     )
 }
 
+pub fn after_timeout() -> String {
+    format!("{SIGNATURE} A long pause has ended your turn. Tool calls run again. Go on with the task.")
+}
+
 pub fn new_instructions() -> String {
     format!("{SIGNATURE} The user has new instructions.")
 }

@@ -62,6 +62,11 @@ impl Engine {
             Observation::TurnEnded(thread) => {
                 if thread.as_ref().is_none_or(ThreadId::is_main) {
                     self.judge_finished_turn();
+                    if self.state().has_keyboard()
+                        && let Some(note) = self.agent.take_missed_note()
+                    {
+                        self.submit(&note);
+                    }
                 }
                 self.end_turn(thread.as_ref());
             }

@@ -33,6 +33,8 @@ pub struct AgentFeatures {
     pub refusal_lost_after: Option<Duration>,
     /// The agent waits this long for a hook, and then goes on as if the hook had passed.
     pub longest_hold: Option<Duration>,
+    /// After that time, any hook but that of a call ends the turn with an error.
+    pub fails_at_cap: bool,
     /// In some threads or in all, no hook may come between a call's result and the next model request.
     pub may_lack_request_hook: bool,
     /// A hook that passes can add no text, so a note must come with a refusal or at the end of a turn.

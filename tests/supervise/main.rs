@@ -21,6 +21,7 @@ mod notifying;
 mod past;
 mod plans;
 mod processes;
+mod profile_hooks;
 mod real;
 mod releases;
 mod reports;

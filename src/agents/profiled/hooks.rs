@@ -8,7 +8,7 @@ use serde_json_path::JsonPath;
 use super::calls::Source;
 use super::rules::{RuleMatch, Scope, Translator, text_at};
 use super::wire::{Output, PAYLOAD};
-use crate::agents::hook::{TAKEN_OVER, prompt};
+use crate::agents::hook::TAKEN_OVER;
 use crate::agents::{Context, Hook, Payload};
 use crate::config::profile::{self, Event};
 use crate::facts::{CallId, HookPoint, Observation, Reply, ThreadId, hash, push_bounded};
@@ -119,11 +119,12 @@ impl HookReader {
         if matches!(event, Event::Prompt | Event::Call | Event::TurnEnd) && scope.thread.is_main() {
             self.unsent_note = None;
         }
-        let text = || found.text("text").unwrap_or_default();
         match event {
-            Event::Prompt => return Some(HookPoint::Prompt(prompt(&text()))),
+            Event::Prompt => return Some(HookPoint::Prompt(found.prompt())),
             Event::Request => return Some(HookPoint::BeforeModelRequest),
-            Event::TurnEnd => return Some(HookPoint::TurnEnd { message: text() }),
+            Event::TurnEnd => {
+                return Some(HookPoint::TurnEnd { message: found.text("text").unwrap_or_default() });
+            }
             Event::Interrupt if scope.thread.is_main() => observations.push(Observation::Interrupted),
             Event::Interrupt => observations.push(Observation::TurnEnded(Some(scope.thread.clone()))),
             _ => observations.extend(translator.translate(found, scope)),

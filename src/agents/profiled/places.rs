@@ -23,8 +23,9 @@ fn expand(path: &str, origin: &Origin, session: &str, literal: fn(&Path) -> Stri
     let mut expanded = path.to_owned();
     // A variable's default may hold one of our placeholders.
     for _ in 0..2 {
-        let placeholder =
-            pattern!(r"\$\{(\w+)(?::-((?:[^{}]|\{\w+\})*))?\}|\{(home|root|folder|session)\}|^(~)/");
+        let placeholder = pattern!(
+            r"\$\{(\w+)(?::-((?:[^{}]|\{\w+\})*))?\}|\{(home|root|folder|session|session_without_dashes)\}|^(~)/"
+        );
         let value = |found: &Captures| {
             let text = |group: usize| found.get(group).map(|group| group.as_str());
             let value = match (text(1), text(3)) {
@@ -36,6 +37,7 @@ fn expand(path: &str, origin: &Origin, session: &str, literal: fn(&Path) -> Stri
                 (_, Some("root")) => Some(literal(&find_root(&origin.folder))),
                 (_, Some("folder")) => Some(literal(&origin.folder)),
                 (_, Some("session")) => Some(session.to_owned()),
+                (_, Some("session_without_dashes")) => Some(session.replace('-', "")),
                 (_, home) => origin
                     .environment
                     .users_home()

@@ -15,7 +15,7 @@ use crate::agents::hook::prompt;
 use crate::agents::json;
 use crate::agents::tools::{Caller, Tool, ToolResult};
 use crate::config::profile::{Event, Rule, ToolKind};
-use crate::facts::{Call, CallId, Observation, ResponseUsage, ThreadId, Usage};
+use crate::facts::{Call, CallId, Observation, Prompt, ResponseUsage, ThreadId, Usage};
 
 /// The fields that describe a call without naming its tool, each with a tool and the key of that tool's input.
 const PLAIN_CALLS: [(&str, &str, &str); 3] =
@@ -98,6 +98,11 @@ impl<'a> RuleMatch<'a> {
         self.text(field).is_some_and(|text| !matches!(text.as_str(), "" | "false" | "0"))
     }
 
+    pub fn prompt(&self) -> Prompt {
+        let prompt = prompt(&self.text("text").unwrap_or_default());
+        Prompt { from_person: prompt.from_person && !self.is_set("automatic"), ..prompt }
+    }
+
     fn usage(&self) -> Usage {
         let count = |field| self.number(field).map(|number| number.round() as u64);
         let cached = count("cached_tokens").unwrap_or(0);
@@ -157,7 +162,7 @@ impl Translator {
         let thread = scope.thread.clone();
         let observation = match found.rule.event {
             Event::Start | Event::Request => None,
-            Event::Prompt => found.text("text").map(|text| Observation::Prompt(prompt(&text))),
+            Event::Prompt => found.text("text").map(|_| Observation::Prompt(found.prompt())),
             Event::Said => found.text("text").map(|text| Observation::Said { thread, text }),
             Event::Call => self.call(found, scope),
             Event::Result => return self.result(found, scope),

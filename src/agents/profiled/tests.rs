@@ -1,8 +1,10 @@
 use std::fs;
 use std::path::Path;
 
+use serde_json::{Value, json};
+
 use super::*;
-use crate::agents::{Catalog, Context, Environment};
+use crate::agents::{Catalog, Context, Environment, Payload};
 use crate::config::Dirs;
 use crate::facts::{Counter, Observation};
 
@@ -24,13 +26,14 @@ fn origin(folder: &Path, variables: &[(&str, &str)]) -> Origin {
 fn a_path_takes_the_agents_variables_literally() {
     let origin = origin(Path::new("/work [1]"), &[("HOME", "/home/a"), ("SET", "/else*where")]);
     for (path, glob) in [
-        ("~/.bot/{session}/*.json", Some("/home/a/.bot/s1/*.json")),
+        ("~/.bot/{session}/*.json", Some("/home/a/.bot/s-1/*.json")),
         ("${UNSET:-{home}/.bot}/log", Some("/home/a/.bot/log")),
         ("${SET:-{home}/.bot}/log", Some("/else[*]where/log")),
+        ("/{session_without_dashes}", Some("/s1")),
         ("bot.log", Some("/work [[]1[]]/bot.log")),
         ("${UNSET}/log", None),
     ] {
-        assert_eq!(places::glob_of(path, &origin, "s1").as_deref(), glob, "{path}");
+        assert_eq!(places::glob_of(path, &origin, "s-1").as_deref(), glob, "{path}");
     }
 }
 
@@ -98,4 +101,53 @@ fn a_document_past_our_limits_is_reported_as_unreadable() {
     assert_eq!(last_seen(), Some(Observation::Unreadable));
     fs::File::create(&path).unwrap().set_len(65 << 20).unwrap();
     assert_eq!(last_seen(), Some(Observation::Unreadable));
+}
+
+/// Gives each hook to the agent's adapter, and returns the thread that waits at it.
+fn waiting_threads(name: &str, hooks: &[(&str, Value)]) -> Vec<String> {
+    let mut adapter = agent(name).adapter(origin(Path::new("/none"), &[("HOME", "/none")]));
+    let context = Context { test_runners: &[], processes: &Tree::default() };
+    let thread = |(name, payload): &(&str, Value)| {
+        let payload = Payload::parse(&wire::named(name, payload.to_string().as_bytes())).unwrap();
+        Some(adapter.read_hook(&payload, &context).waits?.0.0)
+    };
+    hooks.iter().filter_map(thread).collect()
+}
+
+#[test]
+fn another_session_is_a_subagents_if_it_says_so_or_the_main_thread_waits_for_a_call() {
+    let call = |session| ("call", json!({ "session_id": session, "tool_name": "delegate_task" }));
+    let request = |session| ("request", json!({ "session_id": session }));
+    let marked = ("prompt", json!({ "session_id": "marked", "extra": { "platform": "subagent" } }));
+    let hooks = [
+        call("main"),
+        request("child"),
+        request("main"),
+        marked,
+        call("marked"),
+        call("child"),
+        request("new"),
+    ];
+    assert_eq!(waiting_threads("hermes", &hooks), ["", "child", "", "marked", "marked", "child", ""]);
+}
+
+#[test]
+fn the_hook_of_hermes_gives_way_to_the_persons_own_hooks() {
+    let profile = Profile::load(&Dirs { state: "/none".into(), config: "/none".into() }, "hermes").unwrap();
+    for (settings, has_hooks) in [
+        ("hooks: {}\nhooks_auto_accept: false\n", false),
+        ("hooks:\n  # none\nmodel:\n  hooks: 1\n", false),
+        ("a: 1\r\nhooks: # mine\r\n\r\n  pre_tool_call:\r\n", true),
+        ("\u{feff}hooks: {pre_tool_call: []}\n", true),
+        ("\"hooks\": *shared\n", true),
+    ] {
+        let home = tempfile::tempdir().unwrap();
+        fs::write(home.path().join("config.yaml"), settings).unwrap();
+        let origin = origin(home.path(), &[("HERMES_HOME", home.path().to_str().unwrap())]);
+        assert_eq!(
+            install::obstacle("hermes", profile.hook().unwrap(), &origin).is_some(),
+            has_hooks,
+            "{settings}"
+        );
+    }
 }

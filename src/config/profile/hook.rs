@@ -41,6 +41,8 @@ pub struct Hook {
     #[serde(default, deserialize_with = "cap")]
     pub longest_hold: Option<Duration>,
     #[serde(default)]
+    pub timeout_ends_turn: bool,
+    #[serde(default)]
     pub calls_start_together: bool,
     pub session: Option<JsonPath>,
     pub folder: Option<JsonPath>,

@@ -206,7 +206,7 @@ impl Sessions {
 
 impl Log {
     pub fn names_session(&self) -> bool {
-        self.path.contains("{session}") || self.query.as_ref().is_some_and(|query| query.contains(":session"))
+        self.path.contains("{session") || self.query.as_ref().is_some_and(|query| query.contains(":session"))
     }
 
     fn check(&self, can_find_session: bool) -> Result<(), String> {

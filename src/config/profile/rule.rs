@@ -56,7 +56,8 @@ impl Event {
             "output_tokens",
         ];
         let own = match self {
-            Self::Start | Self::Prompt | Self::Request | Self::Said | Self::TurnEnd | Self::Interrupt => {
+            Self::Prompt => vec!["automatic"],
+            Self::Start | Self::Request | Self::Said | Self::TurnEnd | Self::Interrupt => {
                 vec![]
             }
             Self::Call => vec!["id", "command", "reads", "edits", "tool", "input"],

@@ -1,6 +1,7 @@
 //! The engine's rules, each as a list of inputs. `Run` plays the host and the agent.
 
 mod attaching;
+mod capped;
 mod conversations;
 mod counting;
 mod deciding;

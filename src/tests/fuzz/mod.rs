@@ -2,6 +2,7 @@
 //!
 //! `FUZZ_ROUNDS=N cargo test --lib fuzz` runs longer, and `FUZZ_SEED=N` is the first round's seed.
 
+mod profile_hooks;
 mod samples;
 
 use std::collections::BTreeMap;
