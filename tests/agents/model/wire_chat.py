@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import dialect_aider
+import dialect_autogpt
 import dialect_copilot
 import dialect_hermes
 import dialect_kimi
@@ -16,16 +17,22 @@ import dialect_pi
 import dialect_qwen
 
 Json = dict[str, Any]
+# Under this prefix, the server also lists its models. AutoGPT needs the list, and other agents would act on it.
+LISTED = "/listed"
 
 
 def serves(path: str) -> bool:
-    return path.startswith("/v1/chat/completions")
+    return path.removeprefix(LISTED).startswith("/v1/chat/completions")
+
+
+def account_page(path: str, *_: object) -> Json | None:
+    return {"data": [{"id": "gpt-4"}, {"id": "gpt-3.5-turbo"}]} if path == f"{LISTED}/v1/models" else None
 
 
 def is_step(path: str, body: Json) -> bool:
     if dialect_qwen.is_side_request(body):
         return False
-    return bool(body.get("tools")) or dialect_aider.sent(body)
+    return bool(body.get("tools")) or dialect_aider.sent(body) or dialect_autogpt.sent(body)
 
 
 def reply(path: str, body: Json, step: Json, number: int) -> tuple[str, Iterable[str]]:
@@ -61,6 +68,8 @@ def _message(body: Json, step: Json) -> Json:
         message["reasoning_content"] = step["think"]
     if dialect_aider.sent(body):
         return message | {"content": dialect_aider.text(step)}
+    if dialect_autogpt.sent(body):
+        return message | {"content": dialect_autogpt.text(step)}
     if "say" in step:
         message["content"] = step["say"]
     for name, args in _calls(body, step.get("do", [])):

@@ -33,6 +33,7 @@ mod doctor;
 mod editors;
 mod enabled;
 mod headless;
+mod hooked;
 mod interactive;
 mod judging;
 mod keyboard;

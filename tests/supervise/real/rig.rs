@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::support::{Job, Project, let_pass, wait_for};
+use crate::support::{Job, Project, assert_exit, let_pass, stdout, wait_for};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Agent {
@@ -25,10 +25,11 @@ pub enum Agent {
     Copilot,
     Pi,
     Omnigent,
+    Autogpt,
 }
 
 /// Each agent with its program, and the arguments before the prompt in a headless command.
-const AGENTS: [(Agent, &str, &str); 13] = [
+const AGENTS: [(Agent, &str, &str); 14] = [
     (Agent::Codex, "codex", "exec FLAGS"),
     (Agent::Claude, "claude", "FLAGS -p"),
     (Agent::Gemini, "gemini", "FLAGS -p"),
@@ -42,6 +43,11 @@ const AGENTS: [(Agent, &str, &str); 13] = [
     (Agent::Copilot, "copilot", "FLAGS --allow-all-tools -p"),
     (Agent::Pi, "pi", "FLAGS -p"),
     (Agent::Omnigent, "omni", "run ~/coder.yaml FLAGS -p"),
+    (
+        Agent::Autogpt,
+        "autogpt",
+        "FLAGS --continuous --skip-news -w . --ai-name Coder --ai-role Coder --ai-goal",
+    ),
 ];
 
 impl Agent {
@@ -67,6 +73,11 @@ impl Agent {
             Self::Claude => (
                 "Agent",
                 json!({ "description": name, "prompt": "Work", "subagent_type": "general-purpose", "run_in_background": false }),
+            ),
+            Self::Kimi => ("Agent", json!({ "description": name, "prompt": "Work" })),
+            Self::Copilot => (
+                "task",
+                json!({ "name": name, "description": name, "prompt": "Work", "agent_type": "general-purpose", "mode": "sync" }),
             ),
             Self::Gemini => {
                 ("invoke_agent", json!({ "agent_name": "generalist", "prompt": format!("Work as {name}") }))
@@ -162,8 +173,11 @@ impl Rig {
 
     fn point_at(&mut self, prefix: &str, agent: Agent) {
         let url = format!("http://127.0.0.1:{}", self.pid(&format!("{prefix}port")));
-        let exports =
-            self.shell(&format!("MODEL_URL={url} {}/model/launch/{}", kit().display(), agent.program()));
+        let mut launch = self.command(kit().join("model/launch").join(agent.program()));
+        let output = launch.env("MODEL_URL", url).envs(env::vars().filter(|(name, _)| name == "AUTOGPT_DIR"));
+        let output = output.output().unwrap();
+        assert_exit(&output, 0);
+        let exports = stdout(&output);
         for word in shlex::split(&exports).unwrap() {
             self.project.env.extend(word.split_once('=').map(|(name, value)| (name.into(), value.into())));
         }
