@@ -49,6 +49,7 @@ use crate::config::{Dirs, Settings};
 use crate::facts::ExitCode;
 use crate::host;
 use crate::host::client::{LANGUAGE_VARIABLE, serve_detached};
+use crate::plan::remote::worker;
 use crate::plan::scheduler;
 use crate::text::Language;
 
@@ -181,6 +182,9 @@ fn run_internal(arguments: &[OsString]) -> Option<Result<ExitCode>> {
         "plan-host" => Some(serve_detached(|order, on_start| scheduler::run(order, on_start))),
         host::gate::START_VERB => Some(conversation::start_for_gate()),
         host::notify::SEND_VERB => Some(serve_detached(|orders, _| host::notify::send(orders))),
+        worker::VERB => Some(worker::serve_ssh()),
+        worker::JOB_VERB => Some(worker::serve_job()),
+        worker::JOB_LINK_VERB => Some(worker::link_to_job()),
         "demo-agent" => Some(agents::demo::act().map(|()| ExitCode::SUCCESS)),
         _ => None,
     }

@@ -52,7 +52,10 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let start_of_today = day_of(clock::now(), &TimeZone::system()).start;
     let plans = plans_in(&dirs.state)?;
     let unfinished = plans.iter().flat_map(|plan| plan.state.progress.values());
-    let open_runs: HashSet<&String> = unfinished.filter_map(|task| task.open_run.as_ref()).collect();
+    let mut open_runs: HashSet<String> = unfinished.filter_map(|task| task.open_run.clone()).collect();
+    // Such a run may have a loan that counts towards today's total, and only its folder says where its work is.
+    let uncollected = plans.iter().flat_map(|plan| plan::uncollected_runs(&plan.dir, &plan.state));
+    open_runs.extend(uncollected.map(|(_, run, _)| run.id));
     let mut kept: HashSet<&String> = runs.iter().map(|(_, run)| &run.id).collect();
     let mut freed = 0;
     let mut exit_code = ExitCode::SUCCESS;
@@ -119,6 +122,7 @@ pub fn prune(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let removed = (runs.len() - kept.len()) as u64;
     if !arguments.dry_run {
         pool.remove_unused().context(tr!("cannot remove the contents that no run uses"))?;
+        plan::remote::worker::remove_unused_plans(&dirs.state);
         save_size(&dirs.state, disk_usage.total());
     }
     let done = match removed {

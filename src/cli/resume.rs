@@ -13,6 +13,7 @@ use crate::config::{Dirs, Override};
 use crate::facts::ExitCode;
 use crate::host::{AgentCommand, Beginning};
 use crate::plan::PlanDir;
+use crate::recovery::ensure_is_here;
 use crate::state;
 
 #[derive(Default, clap::Args)]
@@ -40,6 +41,7 @@ pub struct Arguments {
 
 pub fn resume(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
     let run = arguments.choice.latest(dirs)?;
+    ensure_is_here(&run)?;
     let id = &run.dir.id;
     let cwd = &run.state.launch.cwd;
     if run.status.is_live() {

@@ -21,14 +21,24 @@ pub struct Override(String);
 impl Override {
     /// The overrides that give a run exactly this ceiling.
     pub fn of_ceiling(ceiling: &Limits) -> Vec<Self> {
+        Self::of_table("ceiling", &Counter::ALL, ceiling)
+    }
+
+    pub fn of_daily_caps(caps: &Limits) -> Vec<Self> {
+        Self::of_table("daily", &Counter::DAILY, caps)
+    }
+
+    fn of_table(table: &str, counters: &[Counter], limits: &Limits) -> Vec<Self> {
         let written = |counter: Counter, amount: u64| match counter.unit() {
             Unit::Milliseconds => format!("{amount}ms"),
             Unit::Points => format!("{}%", counter.to_json(amount.min(WHOLE_WINDOW))),
             _ => counter.to_json(amount).to_string(),
         };
-        let value =
-            |counter| ceiling.get(counter).map_or("off".to_owned(), |amount| written(counter, amount));
-        Counter::ALL.map(|counter| Self(format!("ceiling.{}={}", counter.key(), value(counter)))).into()
+        let value = |counter| limits.get(counter).map_or("off".to_owned(), |amount| written(counter, amount));
+        counters
+            .iter()
+            .map(|counter| Self(format!("{table}.{}={}", counter.key(), value(*counter))))
+            .collect()
     }
 
     pub fn key(&self) -> &str {

@@ -8,6 +8,7 @@ mod change;
 pub mod check;
 mod exit_code;
 mod intent;
+mod loan;
 mod observation;
 mod pause;
 pub mod places;
@@ -33,6 +34,7 @@ pub use change::{
 pub use check::{Check, CheckKind, Failure};
 pub use exit_code::ExitCode;
 pub use intent::Intent;
+pub use loan::{Loan, ReturnedLoan};
 pub use observation::{
     AgentFeatures, CallResult, Finality, HookPoint, Observation, Prompt, Reply, ResponseUsage,
 };

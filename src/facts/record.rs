@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Amounts, Budget, Call, CallId, Cause, Change, Check, Checkpoint, Correction, Counter, Decided, Failure,
-    Intent, LedgerPosition, Limits, Pause, Reason, Restart, Resumption, Rollback, ThreadId, TreeId,
-    UsageLimit, Wait, Waste, Weakening, WindowUse, is_default,
+    Intent, LedgerPosition, Limits, Pause, Reason, Restart, Resumption, ReturnedLoan, Rollback, ThreadId,
+    TreeId, UsageLimit, Wait, Waste, Weakening, WindowUse, is_default,
 };
 use crate::facts::{ExitCode, WarningKind};
 use crate::text::Message;
@@ -198,6 +198,9 @@ pub enum Record {
     Reserved {
         amounts: Amounts,
     },
+    LoanReturned(ReturnedLoan),
+    /// The run has a new loan, and goes on.
+    LoanTaken,
     AgentSaid {
         text: String,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -356,6 +359,9 @@ pub struct PartOf {
     /// `None` while the plan is being drafted.
     pub plan: Option<String>,
     pub task: String,
+    /// The machine that runs the agent, if that is not the plan's own machine. The run's paths are on that machine.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub worker: Option<String>,
 }
 
 /// An agent that was already running when supervise started.

@@ -66,7 +66,7 @@ pub fn start_in_background(spec: &Spec, folder: &Path) -> Result<Child> {
         .current_dir(folder)
         .stdout(File::create(dir.output())?)
         .stderr(File::create(dir.errors())?);
-    if let Some(PartOf { plan: Some(plan), task }) = &spec.part_of {
+    if let Some(PartOf { plan: Some(plan), task, .. }) = &spec.part_of {
         host.env("SUPERVISE_PLAN", plan).env("SUPERVISE_TASK", task);
     }
     start(&mut host, spec)

@@ -12,7 +12,9 @@ pub mod enabled;
 mod files;
 pub mod gate;
 mod keeper;
+mod lender;
 mod link;
+pub mod mirror;
 pub mod notify;
 mod opening;
 mod other_runs;
@@ -45,6 +47,7 @@ use crate::os::{Tree, adopt_orphans, is_ignoring};
 use crate::terminal::{Capabilities, Size};
 use crate::text::Message;
 
+pub use self::lender::{Lender, Terms};
 pub use self::link::{AgentCommand, HookedConversation, Target};
 pub use self::other_runs::PlanCeiling;
 pub use self::restorer::Restorer;

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::wall_clock;
 use crate::engine::{Engine, Input, OtherRuns, Sum};
 use crate::facts::{Amounts, Counter, Launch, Limits, Observation, Record};
-use crate::journal::{Reader, RunDir};
+use crate::journal::{Contact, MirrorStatus, OpenLoan, Reader, RunDir, SideFile};
 use crate::state::{Spending, State};
 use crate::text::day_of;
 
@@ -50,6 +50,8 @@ pub struct OtherRunsWatch {
     /// When the folder of runs had last changed, and how far back we looked, at the latest search for runs.
     searched: Option<(SystemTime, u64)>,
     refreshed_at: Option<Instant>,
+    /// From this loss of contact on, a worker's loan counts as used. Before that, we wait for the loan to come back.
+    pub writes_off_at: Contact,
 }
 
 struct WatchedRun {
@@ -62,6 +64,8 @@ struct WatchedRun {
     reader: Option<Reader>,
     /// The journal's length when its reader was closed.
     length: u64,
+    /// For a run on a worker: its loan, until the loan is settled, and our contact with the worker.
+    loan: Option<(OpenLoan, Contact)>,
 }
 
 impl OtherRunsWatch {
@@ -75,14 +79,19 @@ impl OtherRunsWatch {
             runs: HashMap::new(),
             searched: None,
             refreshed_at: None,
+            writes_off_at: Contact::CutOff,
         }
     }
 
     /// Makes the other hosts search for runs again. Call this once our journal has its first entries.
     pub fn announce_own_run(&self) {
+        Self::announce_run_in(&self.state_folder);
+    }
+
+    pub fn announce_run_in(state_folder: &Path) {
         // We own this folder, so this can only fail if the folder is gone, and the other runs with it.
-        let _ = File::open(RunDir::folder(&self.state_folder))
-            .and_then(|runs| runs.set_modified(SystemTime::now()));
+        let _ =
+            File::open(RunDir::folder(state_folder)).and_then(|runs| runs.set_modified(SystemTime::now()));
     }
 
     /// `None` if the engine can judge these inputs with the figures that it has.
@@ -101,20 +110,26 @@ impl OtherRunsWatch {
         if !(has_quota_moved || (has_caps && (has_hook || is_stale))) {
             return None;
         }
+        let (others, lock) = self.read(state, has_caps);
+        Some(Update { input: Input::OtherRuns(Box::new(others)), lock })
+    }
+
+    /// The figures of all runs but `own`. With `takes_turn`, no other host decides until the file is dropped.
+    pub fn read(&mut self, own: &State, takes_turn: bool) -> (OtherRuns, Option<File>) {
         let day = day_of(wall_clock(), &self.zone);
         let mut since = self.plan_ceiling.as_ref().map_or(self.started_at, |plan| plan.since);
-        if !state.budget.daily.is_empty() {
+        if !own.budget.daily.is_empty() {
             since = since.min(day.start);
         }
         // A first search may read many journals, so it comes before the lock.
         self.search(since);
-        let lock = if has_caps { self.lock() } else { None };
+        let lock = if takes_turn { self.lock() } else { None };
         self.search(since);
         for run in self.runs.values_mut() {
-            run.read(self.started_at, !run.spending.reserved.is_empty());
+            run.read(self.started_at, !run.spending.reserved.is_empty() || run.is_on_worker());
         }
         self.refreshed_at = Some(Instant::now());
-        Some(Update { input: Input::OtherRuns(Box::new(self.sums(state, day))), lock })
+        (self.sums(own, day), lock)
     }
 
     fn lock(&self) -> Option<File> {
@@ -142,8 +157,9 @@ impl OtherRunsWatch {
         let earliest = SystemTime::UNIX_EPOCH + Duration::from_millis(since);
         for dir in RunDir::all(&self.state_folder).unwrap_or_default() {
             let Ok(journal) = fs::metadata(dir.journal()) else { continue };
-            let is_current =
-                |run: &WatchedRun| run.reader.is_some() || (run.length == journal.len() && !dir.is_alive());
+            let is_current = |run: &WatchedRun| {
+                run.reader.is_some() || (run.length == journal.len() && run.loan.is_none() && !dir.is_alive())
+            };
             let is_wanted = match self.runs.get(&dir.id) {
                 Some(known) => !is_current(known),
                 None => {
@@ -167,11 +183,15 @@ impl OtherRunsWatch {
             ..OtherRuns::default()
         };
         let mut raised_caps = Amounts::default();
-        for run in self.runs.values() {
+        for run in self.runs.values().filter(|run| run.dir.id != own.launch.run) {
             run.add_to(&mut others.today, &run.spending.since(day.start));
             raised_caps.raise_to(&run.spending.raised_daily_caps(day.start));
+            if run.loan.as_ref().is_some_and(|(open, _)| open.loan.until > Some(day.start)) {
+                run.add_loan_to(&mut others.today, self.writes_off_at);
+            }
             if plan_of(&run.launch) == plan_of(&own.launch) {
                 run.add_to(&mut others.plan, &run.spending.total);
+                run.add_loan_to(&mut others.plan, self.writes_off_at);
             }
             if run.launch.agent == own.launch.agent {
                 others.tokens_of_same_agent = others.tokens_of_same_agent.saturating_add(run.recent_tokens);
@@ -193,14 +213,23 @@ impl WatchedRun {
             recent_tokens: 0,
             reader: Some(reader),
             length: 0,
+            loan: None,
         })
     }
 
     /// Reads the new entries. With `checks_host`, this also notices that the run's host has ended.
     fn read(&mut self, recent_since: u64, checks_host: bool) {
+        let is_on_worker = self.is_on_worker();
         let Some(reader) = &mut self.reader else { return };
         // Asked before reading, so that the host's last entries are not missed.
         let has_ended = checks_host && !self.dir.is_alive();
+        // Read before the journal too. A loan is settled only after all its spending is in the journal.
+        if is_on_worker {
+            let status = MirrorStatus::read(&self.dir).ok().filter(|_| !has_ended);
+            let contact = status.map_or(Contact::Overdue, |status| status.contact);
+            let open = OpenLoan::read(&self.dir).ok().filter(|open| !open.loan.up_to.is_empty());
+            self.loan = open.map(|open| (open, contact));
+        }
         while let Ok(Some(entry)) = reader.next_of_types(Spending::RECORD_TYPES) {
             let tokens = self.spending.apply(&entry).added.get(Counter::Tokens);
             if entry.at >= recent_since {
@@ -216,8 +245,26 @@ impl WatchedRun {
 
     fn add_to(&self, sum: &mut Sum, used: &Amounts) {
         sum.used.add_all(used);
-        sum.reserved.add_all(&self.spending.reserved);
         sum.largest_response.raise_to(&self.spending.largest_response);
+        if self.loan.is_none() {
+            sum.reserved.add_all(&self.spending.reserved);
+        }
+    }
+
+    /// A loan covers the run's unanswered requests too.
+    fn add_loan_to(&self, sum: &mut Sum, writes_off_at: Contact) {
+        let Some((open, contact)) = &self.loan else { return };
+        let part = if *contact >= writes_off_at { &mut sum.lent } else { &mut sum.reserved };
+        for (counter, _) in open.loan.up_to.iter() {
+            part.add(
+                counter,
+                open.loan.left(counter, self.spending.total.get(counter).max(open.spent.get(counter))),
+            );
+        }
+    }
+
+    fn is_on_worker(&self) -> bool {
+        self.launch.part_of.as_ref().is_some_and(|part| part.worker.is_some())
     }
 }
 

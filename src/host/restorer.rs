@@ -9,7 +9,8 @@ use super::protocol::Control;
 use super::{wall_clock, workspace_settings};
 use crate::facts::{Counter, Entry, Record, Rollback, WarningKind};
 use crate::recovery::{
-    ConfirmedRollback, Leftovers, Reopened, RestorePoints, catch_up, reopen_workspace, roll_back,
+    ConfirmedRollback, Leftovers, Reopened, RestorePoints, catch_up, ensure_is_here, reopen_workspace,
+    roll_back,
 };
 use crate::state::{State, StoredRun};
 use crate::text::Message;
@@ -25,6 +26,7 @@ pub struct Restorer {
 
 impl Restorer {
     pub fn open(state_folder: &Path, mut run: StoredRun) -> Result<Self> {
+        ensure_is_here(&run)?;
         if run.status.is_live() {
             control(&run.state.launch.socket, Control::Rescan)?;
             run.refresh()?;

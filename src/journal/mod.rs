@@ -5,10 +5,12 @@
 
 mod exact_commands;
 mod file;
+mod mirrored;
 mod runs;
 #[cfg(test)]
 mod tests;
 
 pub use exact_commands::unmask_commands;
 pub use file::{Reader, Writer};
+pub use mirrored::{Contact, MirrorStatus, OpenLoan, SideFile};
 pub use runs::{RunDir, RunLock};

@@ -67,7 +67,7 @@ impl Drafting<'_> {
             let command = self.runner.agent_command(self.agent, &prompt)?;
             let mut budget = self.budget.clone();
             budget.task.goal = Some(format!("Draft a plan: {}", self.goal));
-            let part_of = PartOf { plan: None, task: format!("draft {number}") };
+            let part_of = PartOf { plan: None, task: format!("draft {number}"), worker: None };
             let running = self.runner.start(dir, command, budget, self.folder, part_of)?;
             let run = running.follow(|_| interruption.signal().is_none())?;
             if let Some(failure) = super::task::run_failure(&run) {

@@ -4,12 +4,14 @@
 //! plan's branch, and journals each stage, so that a resume can continue there. `runner` starts every run.
 
 mod clean_checkout;
+mod commands;
 mod commit_message;
 pub mod draft;
 mod graph;
 mod prompt;
 mod queue;
 mod record;
+pub mod remote;
 pub mod report;
 mod repository;
 mod requests;
@@ -32,4 +34,4 @@ pub use self::requests::PlanRequest;
 pub use self::runner::interrupt;
 pub use self::state::{PlanState, Progress, TaskStanding, TaskStatus};
 pub use self::stored::{PlanDir, StoredPlan};
-pub use self::task::clean_up;
+pub use self::task::{clean_up, uncollected_runs};

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use itertools::Itertools;
 use regex::Captures;
+use serde::{Deserialize, Serialize};
 
 use super::state::TaskStatus;
 use super::{PlanState, commit_message};
@@ -15,6 +16,7 @@ const FILES_IN_HANDOFF: usize = 12;
 const DIFF_BYTES: usize = 48_000;
 
 /// The values of the two placeholders in an agent's command.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Prompt {
     /// `{task}`.
     pub own: String,

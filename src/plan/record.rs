@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Override;
 use crate::config::plan::{Plan, Task};
 use crate::facts::{Counter, ExitCode, Limits, Outcome};
-use crate::state::State;
+use crate::state::{State, StoredRun};
 use crate::text::{excerpt, short_hash};
 
 const SUMMARY_CHARS: usize = 200;
@@ -88,9 +88,28 @@ pub enum TaskEvent {
         /// Files that the setup command made and git does not ignore. They are never committed.
         #[serde(rename = "strays")]
         untracked_setup_files: Vec<String>,
+        /// The setup command has not run in the worktree, because the agent works on another machine.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_for_worker: bool,
     },
     RunStarted {
         run: String,
+    },
+    /// The open run goes to this worker.
+    Placed {
+        worker: String,
+    },
+    /// What the task waits for, or what has happened to its worker.
+    Reported {
+        news: String,
+    },
+    /// The worker of the open run has been out of contact for too long. The run stays open.
+    Overdue {
+        question: String,
+    },
+    /// A checkout stays on a worker, because it has the only copy of a file.
+    LeftOnWorker {
+        checkout: String,
     },
     RunEnded {
         run: String,
@@ -199,6 +218,16 @@ pub fn spent_by(run: &State) -> Spent {
 
 pub fn summary_of(text: &str) -> String {
     excerpt(text, SUMMARY_CHARS)
+}
+
+impl TaskEvent {
+    pub fn end_of(run: &StoredRun) -> Self {
+        Self::RunEnded {
+            run: run.dir.id.clone(),
+            spent: spent_by(&run.state),
+            usage: UsageDetails::of(&run.state),
+        }
+    }
 }
 
 impl Outline {

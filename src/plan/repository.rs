@@ -1,10 +1,11 @@
 //! Runs git in the user's repository. A plan adds its own branches and worktrees, and changes no other checkout.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{Output, Stdio};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, bail};
@@ -86,6 +87,17 @@ impl Repository {
             || self.git_succeeds(&self.root, &["merge-base", "--is-ancestor", ancestor, commit])
     }
 
+    /// Makes a repository in `folder` whose ids are of the same kind as `commit`.
+    pub fn init(&self, folder: &Path, options: &[&str], commit: &str) -> Result<()> {
+        let format = (commit.len() == 64).then_some("--object-format=sha256");
+        let words: Vec<&str> = ["init", "--quiet", "--template="]
+            .into_iter()
+            .chain(format)
+            .chain(options.iter().copied())
+            .collect();
+        self.git(folder, &words).map(drop)
+    }
+
     /// Adds a worktree at a branch or a commit, without checking out its files.
     pub fn add_worktree(&self, options: &[&str], folder: &Path, start: &str) -> Result<()> {
         let add = ["worktree", "add", "--quiet", "--force", "--no-checkout"];
@@ -120,7 +132,22 @@ impl Repository {
         self.bytes(folder, arguments).is_ok()
     }
 
+    /// Runs git with a file as its input.
+    pub fn pipe(&self, folder: &Path, arguments: &[&str], input: File, output: Stdio) -> Result<()> {
+        self.run(folder, arguments, input.into(), output).map(drop)
+    }
+
     fn bytes(&self, folder: &Path, arguments: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
+        self.run(folder, arguments, Stdio::null(), Stdio::piped())
+    }
+
+    fn run(
+        &self,
+        folder: &Path,
+        arguments: &[impl AsRef<OsStr>],
+        input: Stdio,
+        output: Stdio,
+    ) -> Result<Vec<u8>> {
         let verb = arguments[0].as_ref().to_string_lossy();
         let lacks_author = matches!(&*verb, "commit" | "commit-tree" | "merge")
             && !self
@@ -131,6 +158,7 @@ impl Repository {
         let mut git = git_command(folder, &settings);
         // A checkout in a partial clone must be able to fetch. Its own process group shields git from Ctrl-C.
         git.args(arguments).env_remove("GIT_NO_LAZY_FETCH").env("GIT_TERMINAL_PROMPT", "0").process_group(0);
+        git.stdin(input).stdout(output).stderr(Stdio::piped());
         let Output { status, stdout, stderr } =
             git.output().with_context(|| tr!("cannot run git in %{folder}", folder = folder.display()))?;
         if !status.success() {

@@ -138,6 +138,18 @@ impl Running {
         }
     }
 
+    /// Returns once `is_reached` is true, or the host has exited.
+    pub fn wait_until(&mut self, is_reached: impl Fn() -> bool) -> Result<()> {
+        while self.is_alive()? && !is_reached() {
+            thread::sleep(EXIT_POLL);
+        }
+        Ok(())
+    }
+
+    pub fn wait(mut self) {
+        let _ = self.host.as_mut().map(Child::wait);
+    }
+
     fn is_alive(&mut self) -> Result<bool> {
         let Some(host) = &mut self.host else { return Ok(self.dir.is_alive()) };
         Ok(host.try_wait()?.is_none())
@@ -152,7 +164,10 @@ pub fn interrupt(run: &StoredRun) {
 
 /// Whether the run was ended by a signal or a crash, so that its end says nothing about its task.
 pub fn was_interrupted(run: &StoredRun) -> bool {
-    let is_signalled = |ending: &Ending| ending.outcome == Outcome::Stopped && ending.exit_code.is_signal();
+    // Slurm, or a worker that shuts down, signals the agent too, and the agent may be the first to end.
+    let is_signalled = |ending: &Ending| {
+        ending.exit_code.is_signal() && (ending.outcome == Outcome::Stopped || run.state.worker().is_some())
+    };
     run.status == Status::Lost || run.state.ending.as_ref().is_some_and(is_signalled)
 }
 

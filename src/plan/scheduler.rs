@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::record::{BudgetOptions, PlanEnding, UsageDetails, spent_by, summary_of};
+use super::record::{BudgetOptions, PlanEnding, summary_of};
 use super::runner::Running;
 use super::shared::Shared;
 use super::state::TaskStatus;
@@ -23,7 +24,7 @@ use crate::engine::Stop;
 use crate::facts::{ExitCode, Outcome};
 use crate::host::notify::Notification;
 use crate::host::{notify, wall_clock};
-use crate::journal::Writer;
+use crate::journal::{RunDir, Writer};
 use crate::os::Interruption;
 use crate::report;
 use crate::text::{MESSAGE_BYTES, list_first, redact_and_clip};
@@ -31,6 +32,7 @@ use crate::text::{MESSAGE_BYTES, list_first, redact_and_clip};
 pub use super::runner::Runner;
 
 const TICK: Duration = Duration::from_millis(100);
+const RECALL_TIME: Duration = Duration::from_secs(10);
 
 /// All that a scheduler needs. A detached scheduler reads this from its stdin.
 #[derive(Debug, Serialize, Deserialize)]
@@ -73,7 +75,14 @@ pub fn run(spec: SchedulerSpec, on_start: impl FnOnce()) -> Result<ExitCode> {
     on_start();
     let started = Instant::now();
 
+    let has_ended = AtomicBool::new(false);
     thread::scope(|scope| {
+        for (task, run) in shared.with_state(|state| abandoned_runs(&shared.dir, state)) {
+            let (shared, has_ended) = (&shared, &has_ended);
+            // A worker that still does not answer must not delay the plan's end for long.
+            let is_cancelled = move || has_ended.load(Ordering::Relaxed) && started.elapsed() > RECALL_TIME;
+            scope.spawn(move || task::recall_abandoned(shared, &task, run, &is_cancelled));
+        }
         let mut scheduler = Scheduler {
             shared: &shared,
             scope,
@@ -95,6 +104,7 @@ pub fn run(spec: SchedulerSpec, on_start: impl FnOnce()) -> Result<ExitCode> {
                 Err(error) => break shared.halt_for_error(&error),
             }
         }
+        has_ended.store(true, Ordering::Relaxed);
     });
     let ending = shared.with_state(|state| ending(&shared.plan, state, shared.halted()));
     shared.record(PlanRecord::PlanEnded(ending.clone()))?;
@@ -154,15 +164,29 @@ impl Scheduler<'_, '_> {
         Ok(has_work || (shared.runner.is_attended && !self.notified_tasks.is_empty()))
     }
 
+    /// How many more tasks may start.
+    fn room(&self, state: &PlanState) -> usize {
+        let (parallel, active) = (self.shared.plan.parallel, &state.queue.active);
+        if self.shared.pool.is_none() {
+            return parallel.saturating_sub(active.len());
+        }
+        // A worker takes its next task while this machine verifies the last, but no backlog grows here.
+        let stages = active.iter().map(|&task| state.of(&state.tasks[task].id).stage);
+        let on_workers =
+            stages.filter(|stage| !matches!(stage, Stage::Verify | Stage::Merge | Stage::Resolve)).count();
+        parallel.saturating_sub(on_workers).min((2 * parallel).saturating_sub(active.len()))
+    }
+
     fn tasks_to_start(&mut self, state: &PlanState) -> Vec<(String, Stage)> {
         let shared = self.shared;
-        let mut room = shared.plan.parallel.saturating_sub(state.queue.active.len());
+        let mut room = self.room(state);
         let mut starting = Vec::new();
         // A run that outlived the last scheduler is already spending, so its task goes first, and needs no room.
         if std::mem::take(&mut self.is_first_turn) {
             for task in state.ready() {
                 let Some(run) = &state.of(&task.id).open_run else { continue };
-                if room > 0 || shared.dir.run(run).is_alive() {
+                if room > 0 || shared.dir.run(run).is_alive() || state.of(&task.id).workers.contains_key(run)
+                {
                     starting.push(&task.id);
                     room = room.saturating_sub(1);
                 }
@@ -191,14 +215,24 @@ fn stop_outdated_runs(shared: &Shared, tasks: &[Outline]) -> Result<()> {
     let progress = shared.with_state(|state| state.progress.clone());
     for (id, progress) in progress {
         let Some(run) = progress.open_run.clone() else { continue };
-        if !tasks.iter().any(|task| task.id == id && !progress.is_outdated_by(task)) {
-            let ended = Running::adopted(shared.dir.run(&run)).follow(|_| false);
-            let (spent, usage) =
-                ended.map(|run| (spent_by(&run.state), UsageDetails::of(&run.state))).unwrap_or_default();
-            shared.record_of(&id, TaskEvent::RunEnded { run, spent, usage })?;
+        let is_current = tasks.iter().any(|task| task.id == id && !progress.is_outdated_by(task));
+        if !is_current
+            && !progress.workers.contains_key(&run)
+            && let Ok(ended) = Running::adopted(shared.dir.run(&run)).follow(|_| false)
+        {
+            shared.record_of(&id, TaskEvent::end_of(&ended))?;
         }
     }
     Ok(())
+}
+
+/// The runs on workers that no task will follow: a person has retried the task, or has changed it in the plan's file.
+fn abandoned_runs(dir: &PlanDir, state: &PlanState) -> Vec<(String, RunDir)> {
+    let is_followed = |id: &String, run: &RunDir| {
+        state.of(id).open_run.as_ref() == Some(&run.id) && state.tasks.iter().any(|task| task.id == *id)
+    };
+    let runs = task::uncollected_runs(dir, state).into_iter().map(|(task, run, _)| (task, run));
+    runs.filter(|(task, run)| !is_followed(task, run)).collect()
 }
 
 fn apply_requests(shared: &Shared, requests: impl IntoIterator<Item = PlanRequest>) -> Result<()> {

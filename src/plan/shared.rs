@@ -7,13 +7,15 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use anyhow::Result;
 
 use super::record::Spent;
+use super::remote::Pool;
 use super::runner::Runner;
 use super::{Entry, PlanDir, PlanRecord, PlanState, Repository, TaskEvent};
 use crate::config::plan::{Plan, Task};
 use crate::engine::Stop;
 use crate::facts::Counter;
-use crate::host::{PlanCeiling, wall_clock};
+use crate::host::{Lender, PlanCeiling, Terms, wall_clock};
 use crate::journal::Writer;
+use crate::state::StoredRun;
 
 pub struct Shared {
     pub plan: Plan,
@@ -22,6 +24,9 @@ pub struct Shared {
     pub dir: PlanDir,
     pub repository: Repository,
     pub runner: Runner,
+    /// `None` if the agents work on this machine.
+    pub pool: Option<Pool>,
+    lender: Mutex<Lender>,
     /// Held from the moment that a task reads the branch's tip until it has moved it.
     pub merging: Mutex<()>,
     journal: Mutex<(Writer, PlanState)>,
@@ -38,11 +43,17 @@ impl Shared {
         state: PlanState,
         changes: Sender<()>,
     ) -> Self {
-        if plan.parallel > 1 && !plan.ceiling.is_empty() {
-            runner.shared_ceiling =
-                Some(PlanCeiling { limits: plan.ceiling.clone(), since: state.started_at });
+        let ceiling = PlanCeiling { limits: plan.ceiling.clone(), since: state.started_at };
+        let lender = Lender::new(&dir.state, ceiling.clone(), plan.parallel);
+        // A loan to a worker may be open even when no other task is at work.
+        let has_workers =
+            plan.machines.is_some() || state.progress.values().any(|task| !task.workers.is_empty());
+        if (plan.parallel > 1 || has_workers) && !plan.ceiling.is_empty() {
+            runner.shared_ceiling = Some(ceiling);
         }
         Self {
+            pool: Pool::of(&plan, &dir.id, state.started_at),
+            lender: Mutex::new(lender),
             places: plan.tasks.iter().map(|task| task.id.clone()).zip(0..).collect(),
             plan,
             dir,
@@ -64,17 +75,31 @@ impl Shared {
     }
 
     pub fn record(&self, record: PlanRecord) -> Result<()> {
+        self.record_if(|_| true, record).map(drop)
+    }
+
+    /// Returns whether the state met the condition. No other record comes between the two.
+    pub fn record_if(&self, condition: impl FnOnce(&PlanState) -> bool, record: PlanRecord) -> Result<bool> {
         let entry = Entry { at: wall_clock(), record };
         let (journal, state) = &mut *self.lock();
+        if !condition(state) {
+            return Ok(false);
+        }
         // If a crash loses a stage's record, the stage is repeated. A lost run would never be counted.
         let must_be_durable = !matches!(
             entry.record,
-            PlanRecord::Task { event: TaskEvent::Entered { .. } | TaskEvent::Prepared { .. }, .. }
+            PlanRecord::Task {
+                event: TaskEvent::Entered { .. }
+                    | TaskEvent::Prepared { .. }
+                    | TaskEvent::Reported { .. }
+                    | TaskEvent::Cleaned,
+                ..
+            }
         );
         journal.append_as(std::slice::from_ref(&entry), must_be_durable)?;
         state.apply(&entry);
         let _ = self.changes.send(());
-        Ok(())
+        Ok(true)
     }
 
     pub fn record_of(&self, task: &str, event: TaskEvent) -> Result<()> {
@@ -90,6 +115,16 @@ impl Shared {
         if let Some(counter) = crossed {
             self.halt_at_ceiling(counter);
         }
+    }
+
+    /// `None` if the plan has reached its ceiling, and so is halting.
+    pub fn terms_for(&self, run: &StoredRun) -> Result<Option<Terms>> {
+        let total = |state: &PlanState| {
+            Counter::ALL.into_iter().filter_map(|it| Some((it, state.total(it)?))).collect()
+        };
+        let mut lender = self.lender.lock().unwrap_or_else(PoisonError::into_inner);
+        let terms = lender.terms_for(run, &self.with_state(total))?;
+        Ok(terms.map_err(|counter| self.halt_at_ceiling(counter)).ok())
     }
 
     pub fn halt_at_ceiling(&self, counter: Counter) {

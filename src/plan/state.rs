@@ -1,6 +1,6 @@
 //! The state of a plan, built from its journal. There is no I/O here.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use super::queue::Queue;
@@ -39,6 +39,13 @@ pub struct Progress {
     pub runs: Vec<(String, Stage)>,
     /// The run that the present stage has started.
     pub open_run: Option<String>,
+    /// The worker of each run that has had one.
+    pub workers: BTreeMap<String, String>,
+    pub is_for_worker: bool,
+    /// Shown while the stage has no live run.
+    pub news: Option<String>,
+    /// Each as `WORKER:FOLDER`.
+    pub left_on_workers: BTreeSet<String>,
     pub failed_attempts: u32,
     pub is_on_fallback: bool,
     /// What failed last time.
@@ -247,7 +254,7 @@ impl Progress {
                 self.is_approved = false;
             }
             // A resume does not answer a reviewer's objection.
-            TaskStatus::Asking(_) if self.stage != Stage::Resolve => return,
+            TaskStatus::Asking(_) if self.stage != Stage::Resolve && self.open_run.is_none() => return,
             TaskStatus::Failed(_) => self.is_on_fallback = false,
             _ => {}
         }
@@ -265,7 +272,14 @@ impl Progress {
     }
 
     fn apply(&mut self, event: &TaskEvent) {
+        self.news = None;
         match event.clone() {
+            TaskEvent::Placed { worker } => {
+                self.workers.extend(self.open_run.clone().map(|run| (run, worker)))
+            }
+            TaskEvent::Reported { news } => self.news = Some(news),
+            TaskEvent::Overdue { question } => self.status = TaskStatus::Asking(question),
+            TaskEvent::LeftOnWorker { checkout } => drop(self.left_on_workers.insert(checkout)),
             TaskEvent::Entered { stage } => {
                 if stage != self.stage {
                     self.open_run = None;
@@ -278,7 +292,8 @@ impl Progress {
                 self.stage = Stage::Resolve;
                 self.is_resolved_by_person = false;
             }
-            TaskEvent::Prepared { untracked_setup_files } => {
+            TaskEvent::Prepared { untracked_setup_files, is_for_worker } => {
+                self.is_for_worker = is_for_worker;
                 self.untracked_setup_files = Some(untracked_setup_files);
                 self.stage = Stage::Work;
                 self.is_cleaned = false;
@@ -324,6 +339,7 @@ impl Progress {
                 self.status = TaskStatus::Waiting;
                 self.stage = Stage::Verify;
                 self.is_approved = true;
+                self.open_run = None;
                 self.failed_attempts = 0;
             }
             TaskEvent::SentBack { note } => {

@@ -29,9 +29,8 @@ impl Totals {
         for (counter, amount) in self.by_run.insert(run.to_owned(), spent).unwrap_or_default() {
             let total = self.by_counter.entry(counter).or_default();
             total.sum -= u128::from(amount);
-            match total.runs_at.remove(&amount) {
-                Some(runs @ 2..) => drop(total.runs_at.insert(amount, runs - 1)),
-                Some(_) | None => {}
+            if let Some(runs @ 2..) = total.runs_at.remove(&amount) {
+                total.runs_at.insert(amount, runs - 1);
             }
         }
     }

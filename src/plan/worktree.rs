@@ -27,6 +27,11 @@ impl<'a> Worktree<'a> {
         Self { repository, folder: dir.worktree(task), branch: dir.branch(task), untracked_setup_files }
     }
 
+    /// A worker's checkout, whose branch is the agent's own matter.
+    pub fn at(repository: &'a Repository, folder: PathBuf, untracked_setup_files: Vec<String>) -> Self {
+        Self { repository, folder, branch: String::new(), untracked_setup_files }
+    }
+
     pub fn exists(&self) -> bool {
         self.folder.join(".git").exists()
     }
@@ -101,12 +106,17 @@ impl<'a> Worktree<'a> {
         if self.is_clean()? && !self.is_merging() {
             return Ok(());
         }
+        self.stage_all()?;
+        self.git(&["commit", "--quiet", "--allow-empty", "--message", message]).map(drop)
+    }
+
+    pub fn stage_all(&self) -> Result<()> {
         self.git(&["add", "--all"])?;
         if !self.untracked_setup_files.is_empty() {
             let unstage = ["rm", "-r", "--quiet", "--cached", "--force", "--ignore-unmatch", "--"];
             self.git_with_setup_files(&unstage, |file| format!(":(literal){file}"))?;
         }
-        self.git(&["commit", "--quiet", "--allow-empty", "--message", message]).map(drop)
+        Ok(())
     }
 
     /// Switches back to the task's branch without changing a file, since a branch that the agent checked out
@@ -220,7 +230,7 @@ impl<'a> Worktree<'a> {
         }
         if self.exists() {
             let is_committed = self.is_clean()? && is_within(&self.head()?);
-            if !is_committed || !self.unsaved_files()?.is_empty() || self.has_unpushed_repository()? {
+            if !is_committed || self.has_only_copy()? {
                 return Ok(false);
             }
             self.repository.remove_worktree(&[], &self.folder)?;
@@ -231,6 +241,11 @@ impl<'a> Worktree<'a> {
             self.repository.delete_branch(&self.branch, &tip)?;
         }
         Ok(true)
+    }
+
+    /// Whether something here is lost with the worktree, even after a commit.
+    pub fn has_only_copy(&self) -> Result<bool> {
+        Ok(!self.unsaved_files()?.is_empty() || self.has_unpushed_repository()?)
     }
 
     /// Records when the setup finished. Older files came from the setup, and so can be made again.

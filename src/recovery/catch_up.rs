@@ -4,12 +4,12 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{OtherRuns, ProcessList, attributed};
 use crate::evidence::Suspect;
 use crate::facts::{Author, Change, GitEventKind, Record, Rollback};
-use crate::journal::{RunDir, RunLock, Writer};
+use crate::journal::{MirrorStatus, RunDir, RunLock, SideFile, Writer};
 use crate::state::{State, StoredRun, TimelineItem};
 use crate::workspace::{Head, Settings, StoredSnapshots, Workspace};
 
@@ -31,6 +31,7 @@ impl Reopened {
             tr!("run %{run} is still alive; return to it with `supervise open %{run}`", run = dir.id)
         })?;
         let run = StoredRun::open(dir.clone())?;
+        ensure_is_here(&run)?;
         let length = run.reader().valid_length();
         let has_gap = run.reader().has_gap();
         let root = existing_root(&run.state);
@@ -52,6 +53,18 @@ impl Reopened {
             )
         );
         Ok(Self { journal: Writer::reopen(&dir.journal(), length)?, state: run.state, lock, has_gap })
+    }
+}
+
+/// Refuses the copy of a worker's run, whose paths could name other files on this machine.
+pub fn ensure_is_here(run: &StoredRun) -> Result<()> {
+    match run.state.worker() {
+        Some(worker) if MirrorStatus::exists_in(&run.dir) => bail!(tr!(
+            "the files of run %{run} are on %{worker}. Its plan brings them to the task's worktree; `supervise plan show` says how to go on",
+            run = run.dir.id,
+            worker
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -30,7 +30,7 @@ use crate::workspace::Workspace;
 
 pub use self::agreed::ConfirmedRollback;
 pub use self::at_pause::proposals_at_pause;
-pub use self::catch_up::{Reopened, catch_up, reopen_workspace};
+pub use self::catch_up::{Reopened, catch_up, ensure_is_here, reopen_workspace};
 pub use self::leftovers::{Leftovers, ProcessList};
 pub use self::other_runs::OtherRuns;
 pub use self::outline::{Outline, OutlinedCheck};

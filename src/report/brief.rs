@@ -111,7 +111,7 @@ fn status_and_reasons(run: &StoredRun) -> String {
     });
     let how = match (&state.ending, run.status) {
         (Some(ending), _) => ending.message.clone(),
-        (None, Status::Lost) => loss(),
+        (None, Status::Lost) => loss(state),
         (None, Status::Paused) => waits.map_or(msg!("It is paused."), Into::into),
         (None, _) if state.is_working() => msg!("The agent is working."),
         (None, _) => msg!("The agent is waiting."),

@@ -21,7 +21,7 @@ pub fn exported(mut json: Value) -> Value {
 
 /// Empties every string except our own names and codes, because a notification may leave the machine.
 pub fn without_free_text(summary: &Value) -> Value {
-    const KEPT: &str = "run plan task id agent budget state status stage waiting_for outcome enforcement \
+    const KEPT: &str = "run plan task worker id agent budget state status stage waiting_for outcome enforcement \
                         root branch started_at reasons decision kind intent reverted source phase \
                         waiting_until window resets_at seen_at runs_out_at";
     match summary {

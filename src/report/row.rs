@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Gauge, RunSpending, clock, estimate_mark};
 use crate::facts::{Activity, Counter, Outcome, Pause};
+use crate::journal::Contact;
 use crate::state::{State, Status, StoredRun, TaskSummary, TimelineItem, WindowStatus, loss};
 use crate::text::{Message, excerpt, sentences};
 
@@ -115,7 +116,15 @@ impl RunStanding {
 
 impl StoredRun {
     pub fn row(&self) -> Row {
-        Row::of(&self.dir.id, &self.state, self.status)
+        let mut row = Row::of(&self.dir.id, &self.state, self.status);
+        if let Some(worker) = self.state.worker()
+            && self.status.is_live()
+            && self.contact != Contact::Connected
+        {
+            row.doing =
+                msg!("There is no contact with %{worker}. The run may still be at work there.", worker);
+        }
+        row
     }
 }
 
@@ -207,7 +216,7 @@ fn doing(state: &State, standing: RunStanding) -> Message {
         return ending.message.clone();
     }
     match standing {
-        RunStanding::Lost => loss(),
+        RunStanding::Lost => loss(state),
         RunStanding::Paused => state.open_pause().map(Pause::why).unwrap_or_default(),
         RunStanding::Waiting => {
             // The time comes first, so that a narrow column has room for it.
@@ -217,6 +226,7 @@ fn doing(state: &State, standing: RunStanding) -> Message {
         }
         RunStanding::Asking => msg!("Waiting for a permission"),
         RunStanding::Idle => msg!("Waiting for a prompt"),
+        _ if state.spending.returned_loan.is_some() => msg!("Waiting for its share of the budget"),
         _ if state.activity == Activity::Suspended => msg!("Suspended"),
         _ if state.asking.is_some() => msg!("Saying where it stands, before a pause"),
         _ => work(state),

@@ -47,6 +47,7 @@ pub fn summary(state: &State, status: Status) -> Value {
         "started_at": rfc_3339(state.started_at),
         "plan": state.launch.part_of.as_ref().and_then(|part| part.plan.as_ref()),
         "task": state.launch.part_of.as_ref().map(|part| &part.task),
+        "worker": state.worker(),
         "used": amounts(|counter| counted(counter, state.used(counter))),
         "total": amounts(|counter| counted(counter, state.total(counter))),
         "limits": amounts(|counter| state.limits.get(counter)),

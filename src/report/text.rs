@@ -163,7 +163,7 @@ pub fn run_details(run: &StoredRun) -> String {
     let mut lines = vec![
         tr!("Run %{run}: %{of}", run = state.launch.run, of = RunStanding::of(state, run.status).label()),
         row(tr!("Command"), &one_line(&state.launch.command.join(" "), COMMAND_CHARS)),
-        row(tr!("Folder"), &state.root.to_string_lossy()),
+        row(tr!("Folder"), &state.worker().into_iter().chain([&*state.root.to_string_lossy()]).join(":")),
         row(tr!("Budget"), &state.budget.name),
         row(tr!("Agent"), enforcement_label(state.enforcement)),
         row(tr!("Used"), &gauges_in_brief(Gauge::all(state))),

@@ -198,6 +198,8 @@ impl State {
             | Record::TestRoundSeen { .. }
             | Record::Raised { .. }
             | Record::Reserved { .. }
+            | Record::LoanReturned(_)
+            | Record::LoanTaken
             | Record::RepeatRefused { .. } => {}
             Record::RunStarted(_) | Record::TimePassed | Record::Unknown => {}
         }

@@ -198,6 +198,11 @@ impl State {
         self.counted.contains(&counter) && !(counter.needs() == Needs::Usage && lacks_usage)
     }
 
+    /// The machine that runs the agent, if a plan has sent the run to another machine.
+    pub fn worker(&self) -> Option<&str> {
+        self.launch.part_of.as_ref()?.worker.as_deref()
+    }
+
     /// The command of the latest test, if the test's result is stale and the command can be run again.
     pub fn stale_test(&self) -> Option<&str> {
         self.proof.latest_test_or_check().filter(|seen| seen.tree != self.tree)?.command.as_deref()
@@ -399,7 +404,7 @@ impl State {
 
     /// The latest pause, if the run has not gone on from it.
     pub fn stopping_pause(&self) -> Option<&Pause> {
-        let (pause, decided) = self.pauses.last()?;
+        let (pause, decided) = self.pauses[self.resumed_pauses..].last()?;
         let has_ended_run = |decided: &Decided| decided.decision == Decision::Stop && !self.outlives_stop();
         decided.as_ref().is_none_or(has_ended_run).then_some(pause)
     }

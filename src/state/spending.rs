@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::facts::{Amounts, Cause, Charge, Counter, Entry, Recent, Record, Usage};
+use crate::facts::{Amounts, Cause, Charge, Counter, Entry, Recent, Record, ReturnedLoan, Usage};
 
 /// Every time zone is a whole number of these from UTC, so each period lies within one local day.
 const PERIOD_MILLISECONDS: u64 = 15 * 60 * 1000;
@@ -31,6 +31,8 @@ pub struct Spending {
     pub largest_response: Amounts,
     /// See [`Record::Reserved`]. It counts only while the run's host is alive.
     pub reserved: Amounts,
+    /// Set while a run on a worker has no loan.
+    pub returned_loan: Option<ReturnedLoan>,
     /// Some of the cost is an upper estimate.
     pub is_cost_estimated: bool,
     /// Each response's usage and cost so far.
@@ -64,6 +66,8 @@ impl Spending {
         "cost_reported",
         "quota_seen",
         "reserved",
+        "loan_returned",
+        "loan_taken",
         "raised",
         "resumed",
     ];
@@ -85,6 +89,8 @@ impl Spending {
             }
             Record::QuotaSeen { charged, .. } => movement.added.set(Counter::Quota, *charged),
             Record::Reserved { amounts } => self.reserved.clone_from(amounts),
+            Record::LoanReturned(returned) => self.returned_loan = Some(returned.clone()),
+            Record::LoanTaken => self.returned_loan = None,
             Record::Resumed(_) => self.reserved = Amounts::default(),
             Record::Raised { cause: Cause::Daily(counter), to, until: Some(until) } => {
                 self.raised_caps.insert(*counter, (*to, *until));

@@ -4,12 +4,17 @@ use anyhow::{Result, bail};
 
 use super::State;
 use crate::facts::{Entry, Record};
-use crate::journal::{Reader, RunDir};
+use crate::journal::{Contact, MirrorStatus, Reader, RunDir, SideFile};
 use crate::text::Message;
 
 /// What is said of a lost run.
-pub fn loss() -> Message {
-    msg!("supervise was killed before the run ended.")
+pub fn loss(state: &State) -> Message {
+    match state.worker() {
+        None => msg!("supervise was killed before the run ended."),
+        Some(worker) => {
+            msg!("Nothing here follows the run now, and its end on %{worker} is not known.", worker)
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
@@ -54,6 +59,8 @@ pub struct StoredRun {
     pub dir: RunDir,
     pub state: State,
     pub status: Status,
+    /// Whether we hear from the run's worker, if it has one.
+    pub contact: Contact,
     reader: Reader,
 }
 
@@ -66,7 +73,13 @@ impl StoredRun {
                 journal = dir.journal().display()
             ));
         };
-        let mut run = Self { dir, state: State::new(*launch, at), status: Status::Running, reader };
+        let mut run = Self {
+            dir,
+            state: State::new(*launch, at),
+            status: Status::Running,
+            contact: Contact::Connected,
+            reader,
+        };
         run.refresh()?;
         Ok(run)
     }
@@ -85,6 +98,11 @@ impl StoredRun {
         }
         if self.reader.damaged_lines() > damaged {
             self.state.note_damage(self.reader.damaged_lines());
+        }
+        if self.state.worker().is_some()
+            && let Ok(mirror) = MirrorStatus::read(&self.dir)
+        {
+            (self.state.launch.socket, self.contact) = (mirror.socket, mirror.contact);
         }
         self.status = Status::of(&self.state, is_host_alive);
         Ok(())

@@ -224,8 +224,12 @@ fn contents(store: &Store, difference: &Difference) -> Result<Option<(Vec<u8>, V
     if old == new || !difference.is_captured() || difference.place != Place::Project {
         return Ok(None);
     }
-    let read =
-        |id: Option<_>| id.map_or_else(|| Ok(Some(Vec::new())), |id| store.read_up_to(id, MAX_TEXT_BYTES));
+    let read = |id: Option<_>| match id {
+        None => Ok(Some(Vec::new())),
+        // A worker sends no content that is too large to show.
+        Some(id) if store.is_copy() && !store.contains(id)? => Ok(None),
+        Some(id) => store.read_up_to(id, MAX_TEXT_BYTES),
+    };
     Ok(read(old)?.zip(read(new)?))
 }
 

@@ -79,7 +79,7 @@ pub use self::paths::resolve as resolve_path;
 pub use self::pool::Pool;
 pub use self::root::find_root;
 pub use self::store::create_repository;
-pub use self::stored::StoredSnapshots;
+pub use self::stored::{CopiedContents, StoredSnapshots};
 
 /// Without a watcher, the pause between two scans is this many times as long as a scan took.
 const PAUSE_PER_SCAN: u32 = 20;

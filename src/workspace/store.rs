@@ -32,6 +32,7 @@ const MIN_PACK_BYTES: usize = 64 << 10;
 /// A content of this size or more is never held in memory while it is stored or restored.
 pub const LARGE_BYTES: u64 = 1 << 20;
 const PACK_EXTENSION: &str = "sqlite";
+const COPY_MARK: &str = "is-copy";
 
 pub struct Store {
     folder: PathBuf,
@@ -64,6 +65,17 @@ impl Store {
             sync(&folder.join(created))?;
         }
         Ok(store)
+    }
+
+    /// Makes a store that will have only some contents of a store on another machine.
+    pub fn create_copy(folder: &Path) -> Result<Self> {
+        let store = Self::create(folder, None)?;
+        File::create(store.folder.join(COPY_MARK))?;
+        Ok(store)
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.folder.join(COPY_MARK).exists()
     }
 
     /// Opens a store for reading. Another process may be adding to it.

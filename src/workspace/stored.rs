@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use git2::Oid;
+use git2::{ObjectType, Oid};
 
 use super::git_patch::{self, Side};
 use super::manifest::Manifest;
@@ -91,6 +91,11 @@ impl StoredSnapshots {
         super::describe(&self.store, root, differences)
     }
 
+    /// `None` if a diff would not show the content.
+    pub fn text_of(&self, blob: &BlobId) -> Option<Vec<u8>> {
+        text_of(&self.store, blob)
+    }
+
     /// The text of each `.env` file in a manifest.
     pub fn env_files(&self, manifest: &TreeId) -> Result<Vec<Vec<u8>>> {
         env_files(&self.store, Oid::from_str(&manifest.0)?)
@@ -98,6 +103,23 @@ impl StoredSnapshots {
 
     pub(super) fn manifest(&self, id: &TreeId) -> Result<Manifest> {
         Manifest::read(&self.store, Oid::from_str(&id.0)?)
+    }
+}
+
+/// A store with only the contents that a run on a worker has changed. They are enough to show its diffs.
+pub struct CopiedContents(Store);
+
+impl CopiedContents {
+    pub fn create(folder: &Path) -> Result<Self> {
+        Store::create_copy(folder).map(Self)
+    }
+
+    pub fn add(&mut self, content: Vec<u8>) -> Result<()> {
+        self.0.insert(ObjectType::Blob, content).map(drop)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.0.flush()
     }
 }
 

@@ -60,7 +60,8 @@ impl<'a> Checker<'a> {
             budget: &mut |choice| self.budget.load_in_place_of(choice, self.dirs, &self.root),
             check_agent: &|command, plan| {
                 let limits_cost = ceiling_of(plan).is_ok_and(|ceiling| ceiling.get(Counter::Cost).is_some());
-                self.check_agent(command, limits_cost)
+                // Each worker is asked for its own agents.
+                self.check_agent(command, limits_cost, plan.machines.is_none())
             },
             check_branch: &|branch| self.check_branch(branch),
             finished: if let Purpose::Resume { finished, .. } = &self.purpose { finished } else { &none },
@@ -69,7 +70,7 @@ impl<'a> Checker<'a> {
         Ok(plan)
     }
 
-    pub fn check_agent(&self, command: &[String], limits_cost: bool) -> Result<(), String> {
+    pub fn check_agent(&self, command: &[String], limits_cost: bool, runs_here: bool) -> Result<(), String> {
         let words: Vec<OsString> = command.iter().map(Into::into).collect();
         let agent = Catalog(self.dirs)
             .started_by(&words)
@@ -87,7 +88,8 @@ impl<'a> Checker<'a> {
             return Err(tr!("reports no cost, which the plan's ceiling limits").to_owned());
         }
         // A relative path is in the task's worktree, which does not exist yet.
-        let is_looked_up = !matches!(self.purpose, Purpose::Check)
+        let is_looked_up = runs_here
+            && !matches!(self.purpose, Purpose::Check)
             && (!command[0].contains('/') || command[0].starts_with('/'));
         if is_looked_up && which::which(&command[0]).is_err() {
             return Err(tr!("starts `%{command}`, which was not found", command = command[0]));

@@ -9,6 +9,7 @@ use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 use super::console::print_text;
 use super::error::{Hinted, ok_or_warn};
@@ -16,9 +17,12 @@ use super::options::BudgetChoice;
 use super::{print, print_json};
 use crate::config::Dirs;
 use crate::facts::ExitCode;
+use crate::journal::RunDir;
 use crate::os::{self, keeper};
-use crate::plan::{self, PlanDir, PlanRequest, StoredPlan};
+use crate::plan::remote::{Placement, recall};
+use crate::plan::{self, PlanDir, PlanRequest, Repository, StoredPlan};
 use crate::report::print_message;
+use crate::state::StoredRun;
 use crate::text::list_first;
 use crate::workspace::find_root;
 
@@ -118,7 +122,10 @@ pub fn stop(plan: &StoredPlan) -> Result<ExitCode> {
 fn stop_survivors(plan: &StoredPlan) -> Result<ExitCode> {
     let id = &plan.dir.id;
     let survivors: Vec<_> = plan.open_runs.values().filter(|run| run.status.is_live()).collect();
-    if survivors.is_empty() {
+    let mut on_workers = plan::uncollected_runs(&plan.dir, &plan.state);
+    on_workers
+        .retain(|(_, run, _)| StoredRun::open(run.clone()).ok().is_none_or(|run| run.state.ending.is_none()));
+    if survivors.is_empty() && on_workers.is_empty() {
         let hint = tr!("`supervise plan resume %{id}` goes on with it", id);
         bail!(Hinted::new(tr!("%{id} is not running", id), hint));
     }
@@ -127,6 +134,20 @@ fn stop_survivors(plan: &StoredPlan) -> Result<ExitCode> {
     }
     for run in &survivors {
         run.dir.wait_for_host();
+    }
+    let repository = Repository::at(&plan.state.start.root);
+    // The work stays on each worker, for the resume to collect.
+    let stop = |(_, run, placement): (String, RunDir, Placement)| {
+        let (id, worker) = (run.id.clone(), placement.route.worker());
+        let error = recall(run, &repository, &|| false, |_| Ok(false)).err()?;
+        Some(tr!("run %{id} on %{worker} could not be stopped: %{error}", id, worker, error))
+    };
+    let failures = on_workers.into_iter().filter_map(stop).join("\n");
+    if !failures.is_empty() {
+        bail!(Hinted::new(
+            failures,
+            tr!("try again once the worker answers; until then, a run spends no more than its budget")
+        ));
     }
     print_message(&tr!("%{id} is stopped.", id));
     Ok(ExitCode::SUCCESS)

@@ -51,7 +51,7 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let for_tasks = BudgetChoice { budget: Some("default".to_owned()), set: Vec::new() };
     let checker = Checker::offline(dirs, &for_tasks)?;
     check_runnable(agent[0].as_ref())?;
-    checker.check_agent(&agent, false).map_err(|problem| {
+    checker.check_agent(&agent, false, true).map_err(|problem| {
         Hinted::new(
             tr!("the agent %{problem}", problem),
             tr!("give it as in `-- codex exec` or `-- claude -p`"),

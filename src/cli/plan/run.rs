@@ -17,6 +17,7 @@ use crate::config::{Dirs, Prices, Settings, is_path};
 use crate::facts::{ExitCode, FORMAT};
 use crate::host::client;
 use crate::os::Interruption;
+use crate::plan::remote::Pool;
 use crate::plan::scheduler::{self, Runner, SchedulerSpec};
 use crate::plan::{self, PlanDir, PlanRequest, PlanStart, Repository, StoredPlan};
 use crate::report::print_message;
@@ -84,6 +85,7 @@ pub fn run(dirs: &Dirs, RunArguments { file, options }: RunArguments) -> Result<
     let plan = Checker { dirs, budget: &options.budget, root: root.clone(), purpose }.file(&file)?;
     let launch = PlanLaunch::prepare(dirs, &file, plan, &options)?;
     launch.warn(uncommitted_work(&repository, &launch))?;
+    launch.check_workers(true)?;
     let dir = PlanDir::create(&dirs.state)?;
     let branch = launch.plan.branch.clone().unwrap_or_else(|| format!("{}-merged", dir.id));
     let existing = repository.tip(&branch).filter(|tip| *tip == base);
@@ -128,7 +130,9 @@ pub fn resume(dirs: &Dirs, arguments: ResumeArguments) -> Result<ExitCode> {
     let purpose = Purpose::Resume { branch, finished: state.merged() };
     let options = arguments.options.after(state.choice);
     let plan = Checker { dirs, budget: &options.budget, root, purpose }.file(&file)?;
-    PlanLaunch::prepare(dirs, &file, plan, &options)?.start(dir, None)
+    let launch = PlanLaunch::prepare(dirs, &file, plan, &options)?;
+    launch.warn(launch.check_workers(false)?)?;
+    launch.start(dir, None)
 }
 
 pub fn resume_by_id(dirs: &Dirs, id: &str) -> Result<ExitCode> {
@@ -169,6 +173,35 @@ impl PlanLaunch {
                 shared_ceiling: None,
             },
         })
+    }
+
+    /// Returns a problem for each worker that cannot be used, or fails with them.
+    ///
+    /// A resume does not need every worker, since a dead worker is a usual reason for a resume.
+    fn check_workers(&self, needs_all: bool) -> Result<Vec<String>> {
+        let Some(pool) = Pool::of(&self.plan, "check", 0) else { return Ok(Vec::new()) };
+        print_message(tr!("supervise: checking the workers"));
+        // A job that waits in Slurm's queue must be cancelled first.
+        let interruption =
+            if pool.has_queue() { Interruption::catch_with_hang_up()? } else { Interruption::default() };
+        let patience =
+            || interruption.signal().map_or(Ok(()), |_| Err(anyhow!(tr!("the plan was not started"))));
+        let (problems, has_worker) =
+            pool.check(&|news| print_message(&format!("supervise: {news}")), &patience);
+        if let Some(signal) = interruption.signal() {
+            let hint = tr!("run the same command when you are ready");
+            bail!(
+                Hinted::new(tr!("the plan was not started"), hint)
+                    .exiting(ExitCode::of_signal(signal.into()))
+            );
+        }
+        if problems.is_empty() || (has_worker && !needs_all) {
+            return Ok(problems);
+        }
+        let hint = tr!(
+            "each worker needs this version of supervise, git and the agent, and a login that asks nothing; or change [runner]"
+        );
+        bail!(Hinted::new(problems.join("\n"), hint))
     }
 
     /// The dashboard would hide the warnings at once, so it opens only after the person has read them.

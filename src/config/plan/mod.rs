@@ -3,6 +3,7 @@
 mod json;
 mod needs;
 mod read;
+mod runner;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::read::{PlanReader, Rejection};
+pub use self::runner::{Engine, Machines};
 use crate::facts::{Budget, Limits};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +28,8 @@ pub struct Plan {
     /// The time limit for one command of `setup` or `verify`.
     pub timeout: Duration,
     pub ceiling: Limits,
+    /// `None` if the agents work on this machine.
+    pub machines: Option<Machines>,
     pub tasks: Vec<Task>,
     /// Every budget that a task names, as it was when the plan was read.
     pub budgets: BTreeMap<String, Budget>,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::needs::{TaskEntries, check_for_cycles, check_names};
-use super::{Plan, Task, json};
+use super::{Engine, Machines, Plan, Task, json, runner};
 use crate::config::catalog::is_path;
 use crate::config::entry::Entry;
 use crate::config::source::Source;
@@ -21,7 +21,8 @@ const MAX_TASKS: usize = 10_000;
 const MAX_BUDGETS: usize = 256;
 const MAX_PARALLEL: u64 = 256;
 const MAX_ATTEMPTS: u64 = 100;
-const PLAN_KEYS: [&str; 8] = ["goal", "parallel", "branch", "setup", "verify", "timeout", "ceiling", "task"];
+const PLAN_KEYS: [&str; 9] =
+    ["goal", "parallel", "branch", "setup", "verify", "timeout", "ceiling", "runner", "task"];
 const TASK_KEYS: [&str; 8] =
     ["id", "title", "prompt", "needs", "verify", "optional", "fallback_prompt", "estimate"];
 /// Keys that a task may have. At the top of the file, they set the default for every task.
@@ -78,6 +79,11 @@ impl PlanReader<'_> {
         let (shared, own): (Vec<&Entry>, Vec<&Entry>) =
             entries.iter().partition(|entry| SHARED_KEYS.contains(&entry.name()));
         own.iter().try_for_each(|entry| builder.plan_key(entry))?;
+        if let Some(Machines { engine: Engine::Ssh { hosts }, .. }) = &builder.plan.machines
+            && own.iter().all(|entry| entry.key != "parallel")
+        {
+            builder.plan.parallel = hosts.len();
+        }
         let mut defaults = Task { attempts: 3, review_budget: "explore".to_owned(), ..Task::default() };
         shared.iter().try_for_each(|entry| builder.task_key(&mut defaults, entry))?;
 
@@ -123,6 +129,7 @@ impl PlanBuilder<'_, '_> {
                 limits.iter().try_for_each(|limit| keys::apply(&mut budget, limit))?;
                 plan.ceiling = budget.ceiling;
             }
+            "runner" => plan.machines = runner::read(entry)?,
             "task" => {}
             _ => return Err(entry.unknown(&[&PLAN_KEYS[..], &SHARED_KEYS].concat())),
         }

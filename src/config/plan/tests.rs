@@ -89,3 +89,28 @@ fn broken_json_is_refused() {
         assert!(read(text).unwrap_err().contains(message), "{message}");
     }
 }
+
+#[test]
+fn a_runner_is_read_and_its_hosts_set_the_default_of_parallel() {
+    let with =
+        |runner: &str| read(&format!("{}\n[runner]\n{runner}", PLAN.replace("parallel", "# parallel")));
+    let plan = with("kind = 'ssh'\nhosts = ['a', ' me@b.example ', 'ssh://[::1]:22']").unwrap();
+    let hosts = ["a", "me@b.example", "ssh://[::1]:22"].map(str::to_owned).into();
+    assert_eq!((plan.parallel, plan.machines.unwrap().engine), (3, super::Engine::Ssh { hosts }));
+    assert_eq!(with("kind = 'local'\nhosts = ['a']").unwrap().machines, None);
+    for (runner, message) in [
+        ("hosts = ['a']", "has no kind"),
+        ("kind = 'shh'", "ssh"),
+        ("kind = 'ssh'\nhosts = []", "needs hosts"),
+        ("kind = 'ssh'\nhost = ['a']", "did you mean `hosts`?"),
+        ("kind = 'ssh'\nhosts = ['-oProxyCommand=x']", "is no name of a host"),
+        ("kind = 'ssh'\nhosts = ['a$(x)']", "is no name of a host"),
+        ("kind = 'ssh'\nhosts = ['a', 'a']", "is listed twice"),
+        ("kind = 'slurm'\nhosts = ['a']", "is only for kind"),
+        ("kind = 'slurm'\noptions = ['--partition', 'cpu']", "is no option of sbatch"),
+        ("kind = 'slurm'\noptions = ['-a1-4']", "each run is one job"),
+    ] {
+        let error = with(runner).unwrap_err();
+        assert!(error.contains(message) && error.contains("--> plan:"), "{error}");
+    }
+}

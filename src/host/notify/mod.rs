@@ -22,7 +22,7 @@ use super::client;
 use super::protocol::Control;
 use super::supervisor::Event;
 use crate::config::{Notifications, Ntfy, Occasion};
-use crate::engine::{Answer, Engine};
+use crate::engine::Answer;
 use crate::facts::{Cause, ExitCode, WarningKind};
 use crate::os;
 use crate::report;
@@ -59,13 +59,10 @@ impl Notifier {
     }
 
     /// Call this after every event and tick.
-    pub(super) fn follow(&mut self, engine: &Engine, has_dashboard: bool) {
-        let state = engine.state();
+    pub(super) fn follow(&mut self, state: &State, was_cut_short: bool, has_dashboard: bool) {
         let open_pause = state.open_pause();
         self.asked.take_if(|asked| open_pause.is_none_or(|pause| pause.number != **asked));
-        for notification in
-            self.watch.take(state, engine.was_turn_cut_short(), self.settings.long_turn, Instant::now())
-        {
+        for notification in self.watch.take(state, was_cut_short, self.settings.long_turn, Instant::now()) {
             let pause = open_pause.filter(|_| notification.occasion == Occasion::Pause);
             // The person has caused such a pause, or has been told of the usage limit already.
             let is_known = |cause: Cause| matches!(cause, Cause::Manual | Cause::Resume | Cause::UsageLimit);

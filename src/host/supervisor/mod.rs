@@ -1,5 +1,6 @@
 //! The one loop that feeds the engine, writes the journal and runs effects.
 
+mod borrowing;
 mod effects;
 mod full_disk;
 mod notices;
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tokio::sync::oneshot;
 
+use self::borrowing::Borrower;
 use self::notices::Notices;
 use self::side_files::SideFiles;
 use self::watchdog::Watchdog;
@@ -101,6 +103,8 @@ pub struct Supervisor {
     verifier: Option<Verifier>,
     watchdog: Watchdog,
     other_runs: OtherRunsWatch,
+    /// Replaces `other_runs` on a worker, where the other runs' journals are on another machine.
+    borrower: Option<Borrower>,
     /// The run began with a pause, so its agent is started after the decision.
     awaits_launch: bool,
     /// The programs that have been asked for their version.
@@ -127,6 +131,7 @@ impl Supervisor {
             verifier: None,
             watchdog: Watchdog::new()?,
             other_runs: OtherRunsWatch::new(&spec.state, &spec.run, spec.plan_ceiling.clone()),
+            borrower: Borrower::of(&spec.dir())?,
             awaits_launch: false,
             asked_tools: HashSet::new(),
             started: Instant::now(),
@@ -218,7 +223,7 @@ impl Supervisor {
                 return self.finish(notifier).map(|()| exit_code);
             }
             self.notices.answer_listeners(state, |key| self.hooks.values().any(|hook| hook.key == key));
-            notifier.follow(&self.engine, self.watchdog.viewers > 0);
+            notifier.follow(state, self.engine.was_turn_cut_short(), self.watchdog.viewers > 0);
         }
     }
 
@@ -280,7 +285,12 @@ impl Supervisor {
                 self.hooks.remove(&id);
                 self.feed([Input::HookClosed(id)])
             }
-            Event::Control(control, reply) => self.on_control(control, reply),
+            Event::Control(control, reply) => {
+                if let Some(borrower) = &mut self.borrower {
+                    borrower.is_stopping |= matches!(control, Control::Stop | Control::Signalled(_));
+                }
+                self.on_control(control, reply)
+            }
             Event::Signal(signal) => self.feed([Input::StopRequested(Stop::for_signal(signal))]),
             Event::Link(event) => match self.link.on_event(event, self.engine.state())? {
                 Some(input) => self.on_link_input(input),
@@ -381,7 +391,11 @@ impl Supervisor {
     fn feed(&mut self, inputs: impl IntoIterator<Item = Input>) -> Result<()> {
         let mut inputs = Vec::from_iter(inputs);
         let mut update_lock = None;
-        if let Some(Update { input, lock }) = self.other_runs.take_update(&self.engine, &inputs) {
+        if let Some(mut borrower) = self.borrower.take() {
+            let covered = self.cover_by_loan(&mut borrower, &mut inputs);
+            self.borrower = Some(borrower);
+            covered?;
+        } else if let Some(Update { input, lock }) = self.other_runs.take_update(&self.engine, &inputs) {
             inputs.insert(0, input);
             update_lock = lock;
         }

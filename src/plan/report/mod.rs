@@ -111,9 +111,11 @@ fn row(plan: &StoredPlan, task: usize, standing: TaskStanding, lanes: String) ->
         (_, _, Some(run)) if run.standing == RunStanding::Paused => (tr!("PAUSED"), run.doing.to_string()),
         (_, _, Some(run)) if run.standing == RunStanding::Waiting => (tr!("waiting"), run.doing.to_string()),
         (TaskStanding::Active(stage), _, Some(run)) => {
-            (stage.label(), format!("{}{}", attempt(outline, progress), run.doing))
+            (stage.label(), format!("{}{}{}", place(progress), attempt(outline, progress), run.doing))
         }
-        (TaskStanding::Active(stage), ..) if plan.is_live => (stage.label(), attempt(outline, progress)),
+        (TaskStanding::Active(stage), ..) if plan.is_live => {
+            (stage.label(), attempt(outline, progress) + progress.news.as_deref().unwrap_or_default())
+        }
         (TaskStanding::Active(stage), ..) => {
             (tr!("cut short"), tr!("It was %{stage}.", stage = stage.label()))
         }
@@ -132,6 +134,11 @@ fn row(plan: &StoredPlan, task: usize, standing: TaskStanding, lanes: String) ->
         _ => (tr!("waiting"), tr!("For %{unmet}", unmet = unmet())),
     };
     TaskRow { outline, progress, standing, lanes, label, doing: excerpt(&doing, TEXT_CHARS), run }
+}
+
+fn place(progress: &Progress) -> String {
+    let worker = progress.open_run.as_ref().and_then(|run| progress.workers.get(run));
+    worker.map(|worker| format!("[{worker}] ")).unwrap_or_default()
 }
 
 fn attempt(outline: &Outline, progress: &Progress) -> String {

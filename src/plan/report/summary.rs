@@ -36,7 +36,7 @@ fn fields(plan: &StoredPlan) -> Value {
             "reason": reason,
             "failed_attempts": progress.failed_attempts,
             "on_fallback": progress.is_on_fallback,
-            "runs": progress.runs.iter().map(|(run, stage)| json!({ "run": run, "stage": stage })).collect::<Vec<_>>(),
+            "runs": progress.runs.iter().map(|(run, stage)| json!({ "run": run, "stage": stage, "worker": progress.workers.get(run) })).collect::<Vec<_>>(),
             "commit": commit,
             "files": files,
             "branch": worktree.as_ref().map(|_| plan.dir.branch(&outline.id)),

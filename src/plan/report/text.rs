@@ -7,7 +7,9 @@ use itertools::Itertools;
 use super::{gauges, id_width, rows, standing, tally};
 use crate::config::plan::Plan;
 use crate::facts::Counter;
-use crate::plan::{Entry, Graph, Outline, PlanRecord, Stage, StoredPlan, TaskEvent, TaskStanding};
+use crate::plan::{
+    Entry, Graph, Outline, PlanRecord, Stage, StoredPlan, TaskEvent, TaskStanding, uncollected_runs,
+};
 use crate::report::text::{gauges_in_brief, row};
 use crate::state::before_handoff;
 use crate::text::{excerpt, list_first, masked, one_line, pad};
@@ -94,6 +96,25 @@ pub fn facts(plan: &StoredPlan) -> Vec<(&'static str, String)> {
         for branch in &progress.kept_branches {
             facts.push((tr!("Kept"), tr!("%{branch}, with work that was set aside", branch)));
         }
+        for checkout in &progress.left_on_workers {
+            facts.push((tr!("Kept"), tr!("%{checkout}, with files that git ignores", checkout)));
+        }
+    }
+    let workers = state.progress.values().flat_map(|progress| progress.workers.values()).counts();
+    if !workers.is_empty() {
+        let runs_on = |(worker, runs): (&String, usize)| format!("{worker} ({})", plural!(runs, "run"));
+        facts.push((tr!("Workers"), workers.into_iter().sorted().map(runs_on).join(", ")));
+    }
+    for (task, run, placement) in
+        uncollected_runs(&plan.dir, state).into_iter().filter(|(_, run, _)| !run.is_alive())
+    {
+        let text = tr!(
+            "%{task}: run %{run} may still be at work on %{worker}, and its work has not come back. A resume tries to reach it.",
+            task,
+            run = run.id,
+            worker = placement.route.worker()
+        );
+        facts.push((tr!("Cut off"), text));
     }
     facts.push(if plan.is_live {
         (tr!("Next"), format!("supervise open {id}"))
@@ -123,6 +144,8 @@ pub fn announcement(entry: &Entry) -> Option<String> {
     let PlanRecord::Task { task, event } = &entry.record else { return None };
     let message = match event {
         TaskEvent::RunStarted { run } => tr!("started run %{run}", run),
+        TaskEvent::Placed { worker } => tr!("its agent works on %{worker}", worker),
+        TaskEvent::Reported { news } => news.clone(),
         TaskEvent::Entered { stage: Stage::Review } => tr!("in review").to_owned(),
         TaskEvent::AttemptFailed { feedback } => {
             tr!("an attempt failed. %{feedback}", feedback = before_handoff(feedback))
@@ -133,7 +156,9 @@ pub fn announcement(entry: &Entry) -> Option<String> {
         TaskEvent::Conflicted(conflict) => {
             tr!("conflict in %{files}", files = list_first(&conflict.files, 4))
         }
-        TaskEvent::Asked { question } => tr!("needs you. %{question}", question),
+        TaskEvent::Asked { question } | TaskEvent::Overdue { question } => {
+            tr!("needs you. %{question}", question)
+        }
         TaskEvent::Merged { files, .. } => tr!("merged, with %{files}", files = plural!(files.len(), "file")),
         TaskEvent::Failed { reason } => tr!("failed. %{reason}", reason),
         _ => return None,

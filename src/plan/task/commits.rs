@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::Worker;
+use super::ActiveTask;
 use crate::host::wall_clock;
 use crate::plan::commit_message::{self, Landing};
 use crate::plan::record::summary_of;
@@ -10,7 +10,7 @@ use crate::plan::state::TaskStatus;
 use crate::plan::worktree::Worktree;
 use crate::plan::{Entry, PlanDir, PlanRecord, Repository, TaskEvent, scheduler};
 
-impl Worker<'_> {
+impl ActiveTask<'_> {
     pub(super) fn commit_work(&self) -> Result<()> {
         self.commit(&commit_message::in_progress(&self.task.id))
     }

@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use anyhow::Result;
 
 use super::runs::run_failure;
-use super::{Halted, Worker};
+use super::{ActiveTask, Halted};
 use crate::config::plan::Task;
 use crate::engine::Stop;
 use crate::plan::record::{Conflict, summary_of};
@@ -15,7 +15,7 @@ use crate::text::list_first;
 
 const FILES_KEPT: usize = 200;
 
-impl Worker<'_> {
+impl ActiveTask<'_> {
     pub(super) fn merge(&self) -> Result<TaskEvent> {
         let _turn = self.shared.merging.lock().unwrap_or_else(PoisonError::into_inner);
         self.check_for_halt()?;

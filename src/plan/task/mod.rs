@@ -2,35 +2,35 @@
 
 mod commits;
 mod merging;
+mod remote;
 mod review;
 mod runs;
 mod work;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 
 use super::clean_checkout::CleanCheckout;
+use super::commands::Commands;
 use super::shared::Shared;
 use super::state::Progress;
 use super::worktree::Worktree;
 use super::{Stage, TaskEvent};
 use crate::config::plan::Task;
-use crate::facts::Counter;
-use crate::os::command;
-use crate::text::{MESSAGE_BYTES, OUTPUT_BYTES, redact_and_clip};
+use crate::text::{MESSAGE_BYTES, redact_and_clip};
 
 pub use self::commits::clean_up;
+pub use self::remote::{recall_abandoned, uncollected_runs};
 pub use self::runs::run_failure;
 
-/// The plan is being stopped. The task stays at its stage, for a resume.
+/// The plan is being stopped, or the task waits for its worker. The task stays at its stage, to go on later.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", tr!("the plan has halted"))]
 struct Halted;
 
-struct Worker<'a> {
+struct ActiveTask<'a> {
     shared: &'a Shared,
     task: &'a Task,
     /// The task's progress when the current stage began.
@@ -56,28 +56,29 @@ fn go_through_stages(shared: &Shared, task: &Task) -> Result<()> {
     loop {
         let progress = shared.with_state(|state| state.of(&task.id).clone());
         let worktree = Worktree::of(&shared.repository, &shared.dir, &task.id, &progress);
-        let mut worker = Worker { shared, task, progress, worktree, clean_checkout };
-        worker.check_for_halt()?;
-        let event = match worker.progress.stage {
-            Stage::Prepare => worker.prepare()?,
-            _ if is_first && !worker.worktree.exists() => worker.prepare()?,
-            Stage::Merge if is_first && let Some(merged) = worker.earlier_landing()? => merged,
+        let mut active = ActiveTask { shared, task, progress, worktree, clean_checkout };
+        active.check_for_halt()?;
+        let event = match active.progress.stage {
+            Stage::Prepare => active.prepare()?,
+            _ if is_first && !active.worktree.exists() => active.prepare()?,
+            Stage::Merge if is_first && let Some(merged) = active.earlier_landing()? => merged,
+            Stage::Work if is_first && active.lacks_setup() => active.prepare()?,
             // A person may have changed the worktree meanwhile.
-            Stage::Review | Stage::Merge if is_first && worker.progress.open_run.is_none() => {
+            Stage::Review | Stage::Merge if is_first && active.progress.open_run.is_none() => {
                 TaskEvent::Entered { stage: Stage::Verify }
             }
-            Stage::Work => worker.work(is_first)?,
-            Stage::Verify => worker.verify()?,
-            Stage::Review => worker.review()?,
-            Stage::Answer => worker.answer()?,
-            Stage::Merge => worker.merge()?,
-            Stage::Resolve => worker.resolve()?,
+            Stage::Work => active.work(is_first)?,
+            Stage::Verify => active.verify()?,
+            Stage::Review => active.review()?,
+            Stage::Answer => active.answer()?,
+            Stage::Merge => active.merge()?,
+            Stage::Resolve => active.resolve()?,
         };
         let is_merged = matches!(event, TaskEvent::Merged { .. });
         shared.record_of(&task.id, event.clone())?;
         // A worktree that cannot be removed is kept, and the report lists it.
-        let remove = |tip: String| worker.worktree.remove_if_within(&tip);
-        if is_merged && worker.tip().and_then(remove).unwrap_or(false) {
+        let remove = |tip: String| active.worktree.remove_if_within(&tip);
+        if is_merged && active.tip().and_then(remove).unwrap_or(false) {
             shared.record_of(&task.id, TaskEvent::Cleaned)?;
         }
         if matches!(event, TaskEvent::Merged { .. } | TaskEvent::Failed { .. } | TaskEvent::Asked { .. }) {
@@ -87,7 +88,7 @@ fn go_through_stages(shared: &Shared, task: &Task) -> Result<()> {
     }
 }
 
-impl Worker<'_> {
+impl ActiveTask<'_> {
     fn check_for_halt(&self) -> Result<()> {
         if self.shared.halted().is_some() { Err(Halted.into()) } else { Ok(()) }
     }
@@ -112,11 +113,19 @@ impl Worker<'_> {
             self.worktree.finish_checkout()?;
             self.merge_unless_conflict(&tip)?;
         }
-        if let Some(failure) = self.set_up(&self.worktree.folder)? {
-            bail!(tr!("The set-up failed, so no attempt was made. %{failure}", failure));
+        // A worker runs the set-up in its own checkout.
+        let is_for_worker = self.shared.pool.is_some();
+        if !is_for_worker && let Some(failure) = self.set_up(&self.worktree.folder)? {
+            return Err(failed_setup(&failure));
         }
         self.worktree.mark_set_up()?;
-        Ok(TaskEvent::Prepared { untracked_setup_files: self.worktree.untracked()? })
+        let untracked_setup_files = if is_for_worker { Vec::new() } else { self.worktree.untracked()? };
+        Ok(TaskEvent::Prepared { untracked_setup_files, is_for_worker })
+    }
+
+    /// Whether the worktree was made for a worker, and the plan's file has since moved the agents to this machine.
+    fn lacks_setup(&self) -> bool {
+        self.progress.is_for_worker && self.shared.pool.is_none() && self.progress.open_run.is_none()
     }
 
     /// Returns a description of the failure, if the setup command fails.
@@ -131,33 +140,18 @@ impl Worker<'_> {
         commands: impl IntoIterator<Item = &'c String>,
         checkout: &Path,
     ) -> Result<Option<String>> {
-        let timeout = self.shared.plan.timeout;
-        let root = self.shared.repository.root.as_os_str();
-        let variables = [
-            ("SUPERVISE_PLAN", self.shared.dir.id.as_ref()),
-            ("SUPERVISE_TASK", self.task.id.as_ref()),
-            ("SUPERVISE_ROOT", root),
-        ];
-        for line in commands {
-            let started = Instant::now();
-            let is_cancelled = || self.shared.halted().is_some() || started.elapsed() > timeout;
-            let (output, exit_code) = command::run(line, checkout, &variables, is_cancelled)?;
-            self.check_for_halt()?;
-            let how = match exit_code {
-                Some(0) => continue,
-                Some(code) => tr!("failed with exit code %{code}", code),
-                None if started.elapsed() > timeout => {
-                    tr!(
-                        "did not end within %{timeout}",
-                        timeout = Counter::Time.format(timeout.as_millis() as u64)
-                    )
-                }
-                None => tr!("was killed").to_owned(),
-            };
-            let line = redact_and_clip(line, 400);
-            let output = redact_and_clip(&output, OUTPUT_BYTES);
-            return Ok(Some(format!("`{line}` {how}.\n{output}").trim_end().to_owned()));
-        }
-        Ok(None)
+        let runner = Commands {
+            plan: &self.shared.dir.id,
+            task: &self.task.id,
+            root: Some(&self.shared.repository.root),
+            timeout: self.shared.plan.timeout,
+            is_cancelled: &|| self.shared.halted().is_some(),
+        };
+        let failure = runner.first_failure(commands, checkout)?;
+        self.check_for_halt().map(|()| failure)
     }
+}
+
+fn failed_setup(failure: &str) -> anyhow::Error {
+    anyhow!(tr!("The set-up failed, so no attempt was made. %{failure}", failure))
 }

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::Worker;
+use super::ActiveTask;
 use super::runs::run_failure;
 use crate::plan::runner::last_message;
 use crate::plan::{Stage, TaskEvent, prompt};
 
-impl Worker<'_> {
+impl ActiveTask<'_> {
     pub(super) fn review(&self) -> Result<TaskEvent> {
         let task = self.task;
         let progress = &self.progress;

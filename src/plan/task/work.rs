@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Worker;
+use super::ActiveTask;
 use super::runs::run_failure;
 use crate::facts::Weakening;
 use crate::plan::runner::last_message;
@@ -10,7 +10,7 @@ use crate::plan::{Stage, TaskEvent, prompt};
 use crate::state::before_handoff;
 use crate::text::{Message, list_first, sentences};
 
-impl Worker<'_> {
+impl ActiveTask<'_> {
     pub(super) fn own_prompt(&self) -> &str {
         match &self.task.fallback_prompt {
             Some(fallback) if self.progress.is_on_fallback => fallback,

@@ -267,7 +267,7 @@ fn invocation(state: &State, status: Status) -> Span {
         Some(ending) if !matches!(ending.outcome, Outcome::Done | Outcome::Verified) => {
             span.fail(standing.key(), format!("The run ended with exit code {}.", ending.exit_code));
         }
-        None if status == Status::Lost => span.fail(standing.key(), loss().to_string()),
+        None if status == Status::Lost => span.fail(standing.key(), loss(state).to_string()),
         _ => {}
     }
     span

@@ -128,7 +128,7 @@ impl UsageReport {
                 sum += figures;
             }
             let (owner, name) = match &row.spending.part_of {
-                Some(PartOf { plan: Some(plan), task }) => (Owner::Plan(plan.clone()), task.clone()),
+                Some(PartOf { plan: Some(plan), task, .. }) => (Owner::Plan(plan.clone()), task.clone()),
                 _ => (Owner::Run(row.id.clone(), number), task.goal.clone()),
             };
             let groups = [

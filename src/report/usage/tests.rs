@@ -67,7 +67,7 @@ fn each_request_is_a_task_and_the_runs_of_a_plans_task_are_one() {
     run.run("true");
     respond(&mut run, NOW - 1);
     let mut attempt = run_at(&[NOW]).state().clone();
-    attempt.launch.part_of = Some(PartOf { plan: Some("plan-a".into()), task: "login".into() });
+    attempt.launch.part_of = Some(PartOf { plan: Some("plan-a".into()), task: "login".into(), worker: None });
     let rows = [row("k3f9", run.state()), row("one", &attempt), row("two", &attempt)];
     let usage = report(&rows, 7, TimeZone::UTC).json();
     let tasks = usage["tasks"].as_array().unwrap().iter();

@@ -132,7 +132,12 @@ fn style_of(row: &TaskRow, theme: &Theme) -> Style {
 }
 
 fn selection_details(plan: &StoredPlan, row: &TaskRow, theme: &Theme, width: usize) -> Vec<Line<'static>> {
-    let mut runs = row.progress.runs.iter().map(|(run, stage)| format!("{run} ({})", stage.label()));
+    let mut runs = row.progress.runs.iter().map(|(run, stage)| {
+        format!(
+            "{run} ({})",
+            [stage.label()].into_iter().chain(row.progress.workers.get(run).map(String::as_str)).join(", ")
+        )
+    });
     let gauges = row.run.iter().flat_map(|run| &run.gauges).filter(|gauge| gauge.is_worth_showing());
     let windows = row.run.iter().flat_map(|run| &run.quota);
     let worktree = Some(plan.dir.worktree(&row.outline.id)).filter(|folder| folder.exists());

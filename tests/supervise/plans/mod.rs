@@ -1,10 +1,13 @@
 //! Plans whose agent is a shell: each task's text is its script.
 
+#[cfg(target_os = "linux")]
+mod cluster;
 mod failing;
 mod keeping;
 mod landing;
 mod merging;
 mod refusing;
+mod remote;
 mod resuming;
 mod running;
 mod screen;

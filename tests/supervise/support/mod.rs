@@ -3,6 +3,7 @@
 mod project;
 mod terminal;
 mod trace;
+mod workers;
 
 use std::process::Output;
 use std::thread;

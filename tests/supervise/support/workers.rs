@@ -1,0 +1,47 @@
+//! Workers for a plan, without a network: an `ssh` that starts a shell with another home and an empty environment.
+
+use std::os::unix::fs::PermissionsExt;
+use std::{env, fs};
+
+use super::Project;
+
+/// A link notes its process id in `~/HOST/links`, and fails while `~/HOST/down` exists.
+const SSH: &str = r#"#!/bin/sh
+while [ "$1" != -- ]; do shift; done
+if [ ! -d ~/"$2" ] || [ -e ~/"$2"/down ]; then echo "ssh: connect to host $2: No route to host" >&2; exit 255; fi
+cd ~/"$2" && echo $$ >>links && exec env -i HOME="$PWD" SHELL=/bin/sh PATH=/usr/bin:/bin sh -c "$3"
+"#;
+
+impl Project {
+    /// Each worker's home is `~/HOST`. In a worker's commands, `$HEAD` is our home and `$WORKER` is the host.
+    pub fn add_workers(&mut self, hosts: &[&str]) {
+        let (_, path) = self.env.iter_mut().rfind(|(name, _)| name == "PATH").unwrap();
+        let inherited = path.display().to_string();
+        *path =
+            env::join_paths([self.home.join("bin")].into_iter().chain(env::split_paths(&inherited))).unwrap();
+        self.write_program("bin/ssh", SSH);
+        for host in hosts {
+            let variables =
+                format!("PATH=\"$HOME/bin:{inherited}\" HEAD='{}' WORKER={host}", self.home.display());
+            self.write(
+                &format!("../home/{host}/.profile"),
+                format!("printf 'Welcome!'; export {variables}\n"),
+            );
+        }
+    }
+
+    /// `path` is relative to the home.
+    pub fn write_program(&self, path: &str, script: &str) {
+        self.write(&format!("../home/{path}"), script);
+        fs::set_permissions(self.home.join(path), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// Ends the latest link to a worker, and refuses new links. Its runs go on.
+    pub fn cut_off(&self, host: &str) {
+        self.run(&format!("cd ~/{host}; touch down; kill -KILL $(tail -n 1 links)"));
+    }
+
+    pub fn reconnect(&self, host: &str) {
+        self.shell(&format!("rm ~/{host}/down"));
+    }
+}
