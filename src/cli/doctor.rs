@@ -88,7 +88,7 @@ fn describe(checkup: &Checkup) -> String {
     if let Some(cap) = features.longest_hold {
         let seconds = cap.as_secs();
         lines.push(tr!(
-            "It waits %{seconds} s for a hook at most, so a longer pause refuses the call and freezes it.",
+            "It waits %{seconds} s for a hook at most, so a longer pause refuses the call and freezes the agent.",
             seconds
         ));
     }

@@ -86,7 +86,11 @@ pub fn attach(dirs: &Dirs, arguments: Arguments) -> Result<ExitCode> {
         target.session =
             choose_session(possible, session.as_deref(), running, finder.has_neighbour(running))?;
     }
-    let budget = options.load_budget(dirs, &root, agent.features().hides_tokens || target.hides_tokens())?;
+    let budget = options.load_budget(
+        dirs,
+        &root,
+        agent.features_when_attached().hides_tokens || target.hides_tokens(),
+    )?;
 
     let output = options.output.with_absolute_paths()?;
     env::set_current_dir(&cwd)

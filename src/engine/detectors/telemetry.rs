@@ -155,7 +155,7 @@ pub fn hidden_counters(features: AgentFeatures) -> Option<Finding> {
          rounds, tool calls, requests or tokens."
         )
     } else {
-        msg!("This agent's log does not show these, so they are not limited: %{hidden}.", hidden)
+        msg!("This agent does not report these, so they are not limited: %{hidden}.", hidden)
     };
     Some(Finding::Warning(WarningKind::Uncounted, message))
 }
