@@ -275,7 +275,7 @@ impl Progress {
         self.news = None;
         match event.clone() {
             TaskEvent::Placed { worker } => {
-                self.workers.extend(self.open_run.clone().map(|run| (run, worker)))
+                self.workers.extend(self.open_run.clone().map(|run| (run, worker)));
             }
             TaskEvent::Reported { news } => self.news = Some(news),
             TaskEvent::Overdue { question } => self.status = TaskStatus::Asking(question),

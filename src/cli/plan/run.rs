@@ -12,7 +12,7 @@ use crate::cli::console::ask_to_go_on;
 use crate::cli::error::Hinted;
 use crate::cli::open::preferences;
 use crate::cli::options::{BudgetChoice, Output};
-use crate::config::plan::Plan;
+use crate::config::plan::{Engine, Machines, Plan};
 use crate::config::{Dirs, Prices, Settings, is_path};
 use crate::facts::{ExitCode, FORMAT};
 use crate::host::client;
@@ -127,11 +127,15 @@ pub fn resume(dirs: &Dirs, arguments: ResumeArguments) -> Result<ExitCode> {
             tr!("the plan's branch %{branch} is no longer in %{root}", branch, root = root.display());
         bail!(Hinted::new(message, tr!("put it back, or start afresh with `supervise plan run`")));
     }
+    let has_jobs = !plan::uncollected_runs(&dir, &state).is_empty();
     let purpose = Purpose::Resume { branch, finished: state.merged() };
     let options = arguments.options.after(state.choice);
     let plan = Checker { dirs, budget: &options.budget, root, purpose }.file(&file)?;
     let launch = PlanLaunch::prepare(dirs, &file, plan, &options)?;
-    launch.warn(launch.check_workers(false)?)?;
+    // Slurm could queue the check behind the plan's own jobs. Each later job checks its node anyway.
+    if !(has_jobs && matches!(launch.plan.machines, Some(Machines { engine: Engine::Slurm { .. }, .. }))) {
+        launch.warn(launch.check_workers(false)?)?;
+    }
     launch.start(dir, None)
 }
 

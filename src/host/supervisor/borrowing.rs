@@ -113,7 +113,7 @@ impl Supervisor {
                     stop = Some(Stop::for_signal(signal));
                 }
                 Ok(Event::Control(Control::Stop, _)) => {
-                    stop = Some(Stop::because(msg!("A person stopped the run.")))
+                    stop = Some(Stop::because(msg!("A person stopped the run.")));
                 }
                 Ok(Event::Control(_, reply)) => {
                     let _ = reply.send(Err(tr!("the run waits for its share of the budget").to_owned()));

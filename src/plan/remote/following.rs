@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use rustix::process::Signal;
+use tokio::sync::oneshot;
 
 use super::link::{Link, NoContact, POLL};
 use super::placement::{Placement, Route};
@@ -55,13 +56,17 @@ pub struct Follower<'a> {
     placement: Placement,
     repository: &'a Repository,
     link: Option<Link>,
+    /// Answers from the phone, which cannot be told to try again. An answer names its pause, so it may arrive twice.
+    undelivered: Vec<Control>,
 }
 
 /// What holds only for one link.
 #[derive(Default)]
 struct Exchange {
     spool: Spool,
-    responders: HashMap<u64, Responder>,
+    unanswered: HashMap<u64, (Control, Responder)>,
+    /// Until then, the journal here may show a pause or an end that is over.
+    has_caught_up: bool,
     controls_sent: u64,
     terms: Option<Terms>,
     lent_at: Option<Instant>,
@@ -76,6 +81,7 @@ impl<'a> Follower<'a> {
             mirror: Mirror::open(dir, notifications)?,
             repository,
             link: None,
+            undelivered: Vec::new(),
         })
     }
 
@@ -104,9 +110,13 @@ impl<'a> Follower<'a> {
             let outcome = opened.and_then(|mut link| {
                 self.mirror.set_contact(overseer.on_contact(&worker, None)?, &worker)?;
                 delay = FIRST_RETRY;
-                let returned = self.exchange(&mut link, launch.take(), overseer)?;
-                self.link = Some(link);
-                Ok(returned)
+                let mut exchange = Exchange::default();
+                let returned = self.exchange(&mut link, &mut exchange, launch.take(), overseer);
+                let refusal =
+                    tr!("contact with %{worker} was lost, so the request may not have arrived", worker);
+                refuse(exchange.unanswered.into_values(), &refusal, &mut self.undelivered);
+                self.link = returned.is_ok().then_some(link);
+                returned
             });
             match outcome {
                 Err(loss) if loss.is::<NoContact>() => {
@@ -116,7 +126,7 @@ impl<'a> Follower<'a> {
             }
             let lost_at = Instant::now();
             while lost_at.elapsed() < delay {
-                wait_without_link(&mut self.mirror, &worker, overseer)?;
+                wait_without_link(&mut self.mirror, &mut self.undelivered, &worker, overseer)?;
                 thread::sleep(POLL);
             }
             delay = (delay * 2).min(LONGEST_RETRY);
@@ -126,20 +136,21 @@ impl<'a> Follower<'a> {
     /// A resume gets a new Slurm job, because the earlier job has been told to end.
     fn connect(&mut self, is_resume: bool, overseer: &mut dyn Overseer) -> Result<Link> {
         let (dir, worker) = (self.mirror.dir.clone(), self.worker().to_owned());
-        self.placement
-            .connect(&dir, is_resume, &mut || wait_without_link(&mut self.mirror, &worker, overseer))
+        self.placement.connect(&dir, is_resume, &mut || {
+            wait_without_link(&mut self.mirror, &mut self.undelivered, &worker, overseer)
+        })
     }
 
     fn exchange(
         &mut self,
         link: &mut Link,
+        exchange: &mut Exchange,
         launch: Option<Launch>,
         overseer: &mut dyn Overseer,
     ) -> Result<Returned> {
         let dir = self.mirror.dir.clone();
         let lengths = RunFile::ALL.map(|file| file.length_in(&dir));
         link.send(&Order::Follow { run: dir.id.clone(), launch: launch.map(Box::new), lengths })?;
-        let mut exchange = Exchange::default();
         loop {
             match link.poll()? {
                 Some(Reply::Data(bytes)) => exchange.spool.add(&bytes)?,
@@ -154,8 +165,10 @@ impl<'a> Follower<'a> {
                 }
                 Some(Reply::Answered { number, response }) => {
                     let response = response.map_err(|refusal| redact_and_clip(&refusal, MESSAGE_BYTES));
-                    let _ = exchange.responders.remove(&number).map(|responder| responder.send(response));
+                    let _ =
+                        exchange.unanswered.remove(&number).map(|(_, responder)| responder.send(response));
                 }
+                Some(Reply::CaughtUp) => exchange.has_caught_up = true,
                 Some(Reply::Over(work)) => return self.receive(&work, &mut exchange.spool),
                 Some(Reply::Unknown { failure }) => {
                     // A worker that has lost the run has lost the end of its journal too, so the loan is not taken back.
@@ -164,17 +177,21 @@ impl<'a> Follower<'a> {
                     return failure.map_or(Ok(Returned::Nothing), |problem| Err(self.failure(&problem)));
                 }
                 Some(Reply::Failed(problem)) => return Err(self.failure(&problem)),
-                Some(Reply::Heartbeat | Reply::Ready { .. } | Reply::Prepared { .. }) | None => {}
+                Some(Reply::Heartbeat | Reply::Ready { .. } | Reply::NoJob | Reply::Prepared { .. })
+                | None => {}
             }
-            self.steer(link, &mut exchange, overseer)?;
+            if exchange.has_caught_up {
+                self.steer(link, exchange, overseer)?;
+            }
         }
     }
 
     /// Sends the clients' requests, the overseer's interruption, and the run's terms.
     fn steer(&mut self, link: &mut Link, exchange: &mut Exchange, overseer: &mut dyn Overseer) -> Result<()> {
-        for (control, responder) in self.mirror.take_requests() {
+        let again = self.undelivered.drain(..).map(|control| (control, oneshot::channel().0));
+        for (control, responder) in again.chain(self.mirror.take_requests()).collect::<Vec<_>>() {
             exchange.controls_sent += 1;
-            exchange.responders.insert(exchange.controls_sent, responder);
+            exchange.unanswered.insert(exchange.controls_sent, (control.clone(), responder));
             link.send(&Order::Control { number: exchange.controls_sent, control })?;
         }
         let Some(run) = self.mirror.run().filter(|run| run.status.is_live()) else { return Ok(()) };
@@ -247,10 +264,26 @@ impl<'a> Follower<'a> {
     }
 }
 
-fn wait_without_link(mirror: &mut Mirror, worker: &str, overseer: &mut dyn Overseer) -> Result<()> {
-    for (_, responder) in mirror.take_requests() {
-        let _ =
-            responder.send(Err(tr!("there is no contact with %{worker}; try again once there is", worker)));
-    }
+fn wait_without_link(
+    mirror: &mut Mirror,
+    undelivered: &mut Vec<Control>,
+    worker: &str,
+    overseer: &mut dyn Overseer,
+) -> Result<()> {
+    let refusal = tr!("there is no contact with %{worker}; try again once there is", worker);
+    refuse(mirror.take_requests(), &refusal, undelivered);
     overseer.keep_waiting()
+}
+
+/// Keeps each answer to a pause whose sender does not wait for the refusal.
+fn refuse(
+    requests: impl IntoIterator<Item = (Control, Responder)>,
+    refusal: &str,
+    undelivered: &mut Vec<Control>,
+) {
+    for (control, responder) in requests {
+        if responder.send(Err(refusal.to_owned())).is_err() && matches!(control, Control::Answer(_)) {
+            undelivered.push(control);
+        }
+    }
 }

@@ -33,6 +33,11 @@ pub const POLL: Duration = Duration::from_millis(50);
 #[error("{0}")]
 pub struct NoContact(pub String);
 
+/// The cause of a [`NoContact`] for a job that Slurm still lists as running.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", tr!("its Slurm job has died"))]
+pub struct DeadJob;
+
 /// Asked while we wait. An error ends the wait.
 pub type Patience<'a> = &'a mut dyn FnMut() -> Result<()>;
 
@@ -107,11 +112,13 @@ impl Link {
             }
             Heard::Reply(_) => return Err(link.loss()),
         }
-        link.send(&Order::Greet(greeting.clone()))?;
+        // If this fails, the worker may still have said why.
+        let _ = link.send(&Order::Greet(greeting.clone()));
         match link.wait_for_reply(patience)? {
             Reply::Ready { commit } => {
-                link.commit = commit.filter(|id| super::transfer::check_id(id).is_ok())
+                link.commit = commit.filter(|id| super::transfer::check_id(id).is_ok());
             }
+            Reply::NoJob => return Err(anyhow!(DeadJob).context(NoContact(DeadJob.to_string()))),
             Reply::Failed(problem) => return Err(NoContact(excerpt(&problem, ERROR_CHARS)).into()),
             _ => return Err(link.loss()),
         }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::following::{Follower, Overseer, Returned};
-use super::link::{self, Greeting, Link, Patience};
+use super::link::{self, DeadJob, Greeting, Link, Patience};
 use super::slurm::{self, Job, Submitted};
 use crate::config::Notifications;
 use crate::journal::{Contact, RunDir, SideFile};
@@ -55,7 +55,10 @@ impl Placement {
             Route::Slurm { job, name, options } => (job, name, options),
         };
         if !needs_new_job && job.is_running()? {
-            return Link::open(job.link(&self.program)?, &self.greeting, patience);
+            match Link::open(job.link(&self.program)?, &self.greeting, patience) {
+                Err(error) if error.is::<DeadJob>() => slurm::cancel(&job.id),
+                opened => return opened,
+            }
         }
         slurm::require_node(&job.node)?;
         let options = [&options[..], &[format!("--nodelist={}", job.node), "--nodes=1".to_owned()]].concat();

@@ -89,6 +89,8 @@ pub enum Reply {
     Ready {
         commit: Option<String>,
     },
+    /// In place of `Ready`: the script of this Slurm job has died, as when its node has restarted.
+    NoJob,
     /// With a description of the failure, if the set-up has failed.
     Prepared {
         failure: Option<String>,
@@ -102,6 +104,8 @@ pub enum Reply {
         offset: u64,
         bytes: Bytes,
     },
+    /// The head has all that the run has written so far.
+    CaughtUp,
     Answered {
         number: u64,
         response: Response,

@@ -88,8 +88,7 @@ impl Submitted {
 impl Drop for Submitted {
     fn drop(&mut self) {
         if let Some(id) = &self.id {
-            // A job that we cannot cancel ends by itself, since no link comes.
-            let _ = output_of(Command::new("scancel").arg(id));
+            cancel(id);
         }
     }
 }
@@ -114,6 +113,11 @@ impl Job {
     pub fn is_running(&self) -> Result<bool> {
         Ok(matches!(standing(&self.id)?, Standing::Running(_)))
     }
+}
+
+pub fn cancel(id: &str) {
+    // A job that we cannot cancel ends by itself, since no link comes.
+    let _ = output_of(Command::new("scancel").arg(id));
 }
 
 /// Fails if Slurm will start no job on this node for now.

@@ -4,13 +4,14 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
-use super::rig::{Agent, Rig, example};
+use super::rig::{Agent, Rig, example, kit};
 use crate::support::*;
 
 on_agents!([claude]
     a_button_answers_its_own_pause_alone,
     a_private_server_gets_the_token_and_the_phone_does_not,
     a_dead_server_delays_nothing_and_is_tried_again,
+    a_workers_pause_is_answered_from_the_phone_even_while_the_link_is_down,
 );
 
 const WAITING: &str = "exec supervise --set unattended.action=wait -- claude -p 'Fix add()'";
@@ -159,4 +160,25 @@ fn each_recipe_in_the_manual_sends_the_text_and_shows_a_refusal() {
         assert_exit(&refused, 125);
         assert_says(&stderr(&refused), "error: 403");
     }
+}
+
+fn a_workers_pause_is_answered_from_the_phone_even_while_the_link_is_down(agent: Agent) {
+    let rig = Rig::new(agent, &example("stuck"));
+    let address = free_address();
+    let _server = server(&rig, &address, "");
+    let topic = set_up(&rig, &address);
+    rig.add_workers(&["one"]);
+    let launch =
+        format!("MODEL_URL=http://127.0.0.1:{} {}/model/launch/claude", rig.pid("port"), kit().display());
+    rig.shell(&format!("HOME=~/one {launch} >>~/one/.profile"));
+    let plan = "goal = 'Mend it'\nrunner = { kind = 'ssh', hosts = ['one'] }\n\
+                task = [{ id = 'add', prompt = 'Fix add()', agent = ['claude', '-p'] }]";
+    rig.write("../home/plan.toml", plan);
+    let job = rig.start("exec supervise plan run ~/plan.toml --set unattended.action=wait");
+    let stop = notification(&rig, &topic, 1)["actions"][0].take();
+    rig.cut_off("one");
+    post(&rig, &stop["url"], &stop["body"]);
+    rig.reconnect("one");
+    assert_says(&stderr(&job.wait()), "A person stopped the run at pause 1");
+    assert_exit(&rig.run(&format!("grep -r {} ~/one", topic.rsplit('/').next().unwrap())), 1);
 }

@@ -40,7 +40,9 @@ impl Project {
         fs::create_dir(&home).unwrap();
         let inherited = env::var_os("PATH").unwrap();
         let path = env::join_paths(
-            [binary().parent().unwrap().to_owned()].into_iter().chain(env::split_paths(&inherited)),
+            [home.join("bin"), binary().parent().unwrap().to_owned()]
+                .into_iter()
+                .chain(env::split_paths(&inherited)),
         )
         .unwrap();
         let mut env = vec![

@@ -1,7 +1,7 @@
 //! Workers for a plan, without a network: an `ssh` that starts a shell with another home and an empty environment.
 
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::{env, fs};
 
 use super::Project;
 
@@ -14,11 +14,10 @@ cd ~/"$2" && echo $$ >>links && exec env -i HOME="$PWD" SHELL=/bin/sh PATH=/usr/
 
 impl Project {
     /// Each worker's home is `~/HOST`. In a worker's commands, `$HEAD` is our home and `$WORKER` is the host.
-    pub fn add_workers(&mut self, hosts: &[&str]) {
-        let (_, path) = self.env.iter_mut().rfind(|(name, _)| name == "PATH").unwrap();
-        let inherited = path.display().to_string();
-        *path =
-            env::join_paths([self.home.join("bin")].into_iter().chain(env::split_paths(&inherited))).unwrap();
+    pub fn add_workers(&self, hosts: &[&str]) {
+        let path = self.shell("echo $PATH");
+        // Without the head's own `~/bin`.
+        let inherited = path.trim().split_once(':').unwrap().1;
         self.write_program("bin/ssh", SSH);
         for host in hosts {
             let variables =

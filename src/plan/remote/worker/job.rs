@@ -15,7 +15,9 @@ use super::store::{FOLDER, create_private};
 use super::{Farewell, POLL, serve};
 use crate::config::Dirs;
 use crate::facts::ExitCode;
+use crate::host::protocol::line;
 use crate::os::Interruption;
+use crate::plan::remote::protocol::Reply;
 
 /// How long a job with no run and no link keeps its node. The run's work stays on the node's disk for a later job.
 const LONGEST_IDLE_TIME: Duration = Duration::from_mins(2);
@@ -69,6 +71,10 @@ pub fn link_to_job() -> Result<ExitCode> {
     let (socket, began) = (socket()?, Instant::now());
     let mut job = loop {
         match UnixStream::connect(&socket) {
+            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
+                io::stdout().write_all(&line(&Reply::NoJob))?;
+                return Ok(ExitCode::SUCCESS);
+            }
             Err(_) if began.elapsed() < LONGEST_WAIT_FOR_JOB => thread::sleep(POLL),
             connected => break connected.context(tr!("cannot reach the run's supervise process"))?,
         }

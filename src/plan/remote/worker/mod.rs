@@ -194,6 +194,8 @@ impl Session {
             let _ = wake.send(Input::HostEnded);
         });
         let mut feed = Feed::new(run.clone(), lengths, self.outbox.clone());
+        feed.send_news()?;
+        self.outbox.send(&Reply::CaughtUp)?;
         let (mut unanswered, language) = (0_usize, Language::current());
         // Asked before the files are read, so that the host's last entries are not missed.
         while run.is_alive() || unanswered > 0 {
@@ -216,7 +218,7 @@ impl Session {
                     self.outbox.send(&Reply::Answered { number, response })?;
                 }
                 Ok(Input::Order(Order::Terms(terms))) => store_terms(&run, &terms)?,
-                Ok(Input::Closed) => return Ok(self.wake.send(Input::Closed).unwrap_or_default()),
+                Ok(Input::Closed) => return Ok(self.wake.send(Input::Closed)?),
                 Ok(Input::Order(_) | Input::HostEnded) | Err(_) => {}
             }
         }

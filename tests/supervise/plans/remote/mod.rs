@@ -9,7 +9,7 @@ use super::*;
 
 /// `runner` has more keys for `[runner]`.
 fn on_workers(hosts: &[&str], head: &str, runner: &str, tasks: &[String]) -> Project {
-    let mut project =
+    let project =
         project(&format!("{head}\n[runner]\nkind = 'ssh'\nhosts = {hosts:?}\n{runner}\n{}", tasks.concat()));
     project.add_workers(hosts);
     project
