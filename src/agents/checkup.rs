@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::thread;
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use tokio::process::Command;
 
 use super::AgentRef;
 use crate::facts::{AgentFeatures, Enforcement};
 
-const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
+const VERSION_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What to check for one agent.
 pub struct CheckupSpec {
@@ -33,7 +35,7 @@ pub struct Checkup {
     pub missing_hooks: Option<Vec<&'static str>>,
 }
 
-/// Runs all the agents at once, since some take seconds to answer.
+/// Runs several agents at once, since some take seconds to answer. With more than one for each core, they could time out.
 pub async fn check_up(agents: &[AgentRef], folder: &Path) -> Vec<Checkup> {
     let checked = agents.iter().filter_map(|agent| Some((agent, agent.checks()?)));
     let checkups = checked.map(|(agent, checks)| async move {
@@ -60,7 +62,8 @@ pub async fn check_up(agents: &[AgentRef], folder: &Path) -> Vec<Checkup> {
             hook_switch: (checks.hook_switch)(folder),
         }
     });
-    futures_util::future::join_all(checkups).await
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    stream::iter(checkups).buffered(cores).collect().await
 }
 
 async fn missing_hooks(agent: AgentRef, program: PathBuf, folder: PathBuf) -> Option<Vec<&'static str>> {

@@ -31,6 +31,11 @@ pub fn doctor(dirs: &Dirs) -> Result<ExitCode> {
         ]
         .join("\n  "),
     );
+    parts.push(format!(
+        "{}\n  {}",
+        tr!("Not counted"),
+        tr!("Some agents do not report side requests, such as those for titles. docs/agents.md lists them.")
+    ));
     parts.push(attaching(Settings::load(dirs)?.ptrace && may_trace_others()));
     parts.push(coverage(dirs, &checkups)?);
     print_text(&parts.join("\n"))?;
@@ -85,6 +90,12 @@ fn describe(checkup: &Checkup) -> String {
     let title = version.as_ref().map_or(name.clone(), |version| format!("{name} {version}"));
     let mut lines = vec![format!("{title} ({})", program.display())];
     lines.extend(hold(checkup));
+    if features.has_no_request_hook {
+        lines.push(
+            tr!("Only its calls can be held, so it makes one more model request after it reaches a limit.")
+                .to_owned(),
+        );
+    }
     if let Some(cap) = features.longest_hold {
         let seconds = cap.as_secs();
         lines.push(tr!(

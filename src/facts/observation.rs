@@ -37,6 +37,8 @@ pub struct AgentFeatures {
     pub fails_at_cap: bool,
     /// In some threads or in all, no hook may come between a call's result and the next model request.
     pub may_lack_request_hook: bool,
+    /// No thread has such a hook.
+    pub has_no_request_hook: bool,
     /// A hook that passes can add no text, so a note must come with a refusal or at the end of a turn.
     pub cannot_inform: bool,
     /// An interrupted agent may still wait for its hooks.

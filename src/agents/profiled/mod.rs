@@ -86,6 +86,7 @@ fn features(profile: &Profile, uses_hook: bool) -> AgentFeatures {
             longest_hold: hook.longest_hold,
             fails_at_cap: hook.timeout_ends_turn,
             may_lack_request_hook: true,
+            has_no_request_hook: !hook.has(Event::Request),
             cannot_inform: true,
             may_keep_hooks_at_interrupt: true,
             has_no_turn_end_hook: !hook.has(Event::TurnEnd),
