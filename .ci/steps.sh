@@ -48,6 +48,7 @@ lint_other_languages() {
     --typeRoots "$js_tools/node_modules/@types" --types node src/agents/{claude/module,opencode/plugin}.js \
     packaging/launcher.mjs tests/agents/sdk_client.mjs
   shellcheck -x .ci/{bundle,full,quick,run,steps.sh} benches/run packaging/{build,tools.sh} tests/install tests/fixtures/releases/make \
+    tests/cluster/{machine,run,sealed,stage.sh} \
     tests/agents/{install,install-editors,install-hooked,install-profiled,run,sealed,stage.sh,model/launch/*} tests/supervise/support/agent.sh
   "$conda_tools/bin/actionlint" .github/workflows/*.yml examples/ci/github-actions.yml
   "$conda_tools/bin/cargo-deny" --locked check licenses bans sources

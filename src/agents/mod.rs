@@ -230,6 +230,11 @@ pub trait Agent: Send + Sync {
         &[]
     }
 
+    /// Texts in the command lines of the agent's own processes that would otherwise look like its commands.
+    fn helpers(&self) -> &[String] {
+        &[]
+    }
+
     /// The text of the agent's profile, which a run stores.
     fn profile(&self) -> Option<&str> {
         None

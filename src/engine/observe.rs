@@ -484,6 +484,10 @@ impl Engine {
         }
         let charge = self.pricing.charge_for(response);
         let Charge { thread, usage, is_sum, .. } = charge.clone();
+        // A script may report nothing but its tokens. A headless agent's first response shows that its turn has begun.
+        if self.agent.threads.is_empty() && !self.state().launch.interactive {
+            self.agent.thread(&ThreadId::MAIN).is_busy = true;
+        }
         self.agent.thread(&thread).on_usage(usage.charged(), charge.cost.unwrap_or(0));
         let mut findings = Vec::new();
         if thread.is_main() && !is_sum {

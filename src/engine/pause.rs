@@ -336,8 +336,9 @@ impl Engine {
         // Where a stop ends only the turn, the two choices would be the same.
         let can_take_over = can_end_turn && !state.outlives_stop();
         let takes_notes = state.is_held_by_hooks() || state.has_keyboard() || self.can_restart_with_note();
-        let can_roll_back =
-            takes_notes && state.enforcement != Enforcement::Watch && state.task.files.count() > 0;
+        let can_roll_back = takes_notes && state.enforcement != Enforcement::Watch && state.task.files.count() > 0
+// The head cannot preview a rollback, since the snapshots are on the worker.
+ && state.worker().is_none();
         let offered = [
             (Decision::Continue, true),
             (Decision::Replan, takes_notes),

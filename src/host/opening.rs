@@ -150,9 +150,12 @@ async fn reopen(
     unmask_commands(&mut state.budget, &dir.journal())?;
     let revalidation = revalidate(&state, &caught_up);
     caught_up.extend(revalidation.new_versions);
-    let budget = with_users_caps(&Dirs::from_env()?, &state.budget)?;
-    if budget != state.budget {
-        caught_up.push(Record::BudgetChanged { budget: Box::new(budget) });
+    // On a worker, the caps are those of the plan's own machine.
+    if state.worker().is_none() {
+        let budget = with_users_caps(&Dirs::from_env()?, &state.budget)?;
+        if budget != state.budget {
+            caught_up.push(Record::BudgetChanged { budget: Box::new(budget) });
+        }
     }
     if state.tree.is_none() {
         caught_up.push(collector.files.baseline());

@@ -15,6 +15,7 @@ pub struct Member {
     session: i32,
     /// The process has not called `exec`, so its command is still its parent's.
     is_fork: bool,
+    is_helper: bool,
 }
 
 /// The members of a tree at one moment, parents first.
@@ -27,7 +28,11 @@ pub struct Listing {
 
 impl Listing {
     /// Where `is_our_agent` recognises no command, the first process is taken for the agent.
-    pub(super) fn of(pids: Vec<Pid>, is_our_agent: impl Fn(&[OsString]) -> bool) -> Self {
+    pub(super) fn of(
+        pids: Vec<Pid>,
+        is_our_agent: impl Fn(&[OsString]) -> bool,
+        is_helper: impl Fn(Pid) -> bool,
+    ) -> Self {
         let member = |pid| {
             // The status is read before the command, so a fork's command is never mistaken for its own.
             let status = platform::status(pid)?;
@@ -38,6 +43,7 @@ impl Listing {
                 parent: status.parent,
                 session: status.session,
                 is_fork: status.is_fork,
+                is_helper: is_helper(pid),
             })
         };
         let members: Vec<Member> = pids.into_iter().filter_map(member).collect();
@@ -70,7 +76,8 @@ impl Listing {
     fn is_apart(&self, member: &Member) -> bool {
         let [first, agent] = [&self.members[0], &self.members[self.agent]];
         let is_orphan = member.parent == first.parent && member.pid != first.pid;
-        is_orphan || (member.session != first.session && member.session != agent.session)
+        let is_elsewhere = member.session != first.session && member.session != agent.session;
+        (is_orphan || is_elsewhere) && !member.is_helper
     }
 
     /// The top process of each job and of each running command.

@@ -38,6 +38,8 @@ pub struct Tree {
     is_shared: Option<fn(&[OsString]) -> bool>,
     /// Recognises the command of an agent. If it is set, the agents that jobs have started are no members.
     is_agent: Option<fn(&[OsString]) -> bool>,
+    /// A member whose command line has one of these texts is a part of the agent, even in a session of its own.
+    helpers: &'static [String],
 }
 
 impl Tree {
@@ -62,15 +64,24 @@ impl Tree {
         Self { is_agent: Some(is_agent), ..self }
     }
 
+    pub fn with_helpers(self, helpers: &[String]) -> Self {
+        // A tree is copied freely. A host sets its helpers once for each start of its agent, so little is leaked.
+        Self { helpers: helpers.to_vec().leak(), ..self }
+    }
+
+    fn is_helper(&self, pid: Pid) -> bool {
+        self.helpers.iter().any(|text| !text.is_empty() && table::command_line(pid).contains(text))
+    }
+
     pub fn listing(&self, is_our_agent: impl Fn(&[OsString]) -> bool) -> Listing {
-        Listing::of(self.members(), is_our_agent)
+        Listing::of(self.members(), is_our_agent, |pid| self.is_helper(pid))
     }
 
     /// The living members, parents first.
     pub fn members(&self) -> Vec<Pid> {
         let mut members = self.walk();
         if let Some(is_agent) = self.is_agent {
-            let listing = Listing::of(members.clone(), is_agent);
+            let listing = Listing::of(members.clone(), is_agent, |pid| self.is_helper(pid));
             members.retain(|pid| !listing.is_within_nested_agent(*pid, is_agent));
         }
         members
@@ -105,7 +116,7 @@ impl Tree {
         let is_job = |pid: &&Pid| {
             let is_apart = platform::status(**pid)
                 .is_some_and(|own| own.session != agent.session || own.parent == agent.parent);
-            is_apart && !table::command_line(**pid).contains(GATE_MARK)
+            is_apart && !table::command_line(**pid).contains(GATE_MARK) && !self.is_helper(**pid)
         };
         members[1..].iter().filter(is_job).map(|pid| (*pid, platform::cpu_time(*pid))).collect()
     }

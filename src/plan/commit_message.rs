@@ -27,10 +27,11 @@ impl Landing<'_> {
     pub fn message(&self) -> String {
         let proposal = redact_and_clip(self.proposal.unwrap_or_default(), BODY_BYTES);
         let (proposed_subject, body) = proposal.split_once('\n').unwrap_or((&proposal, ""));
-        let subject = match (self.title, proposed_subject) {
+        let proposed_subject = one_line(proposed_subject.trim_end_matches(['.', '。']), LINE_CHARS);
+        let subject = match (self.title, proposed_subject.as_str()) {
             (Some(title), _) => one_line(title, usize::MAX),
             (None, "") => self.subject_from_files(),
-            (None, proposed) => one_line(proposed.trim_end_matches(['.', '。']), LINE_CHARS),
+            (None, proposed) => proposed.to_owned(),
         };
         let origin = format!("One task of the plan: {}", one_line(self.goal, 200));
         let body = textwrap::fill(if body.trim().is_empty() { &origin } else { body.trim() }, wrapping());

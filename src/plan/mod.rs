@@ -5,7 +5,7 @@
 
 mod clean_checkout;
 mod commands;
-mod commit_message;
+pub mod commit_message;
 pub mod draft;
 mod graph;
 mod prompt;

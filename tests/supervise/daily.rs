@@ -46,3 +46,14 @@ fn a_cap_that_is_set_later_applies_to_a_resumed_run() {
     assert_says(&stderr(&project.run("supervise resume --yes")), "Daily cap on cost");
     assert!(!project.has("../home/ran"));
 }
+
+#[test]
+fn a_script_that_reports_only_its_tokens_is_stopped_at_the_cap() {
+    let project = Project::new();
+    let spend =
+        r#"echo '{"event": "tokens", "id": "1", "input_tokens": 20}' >>"$SUPERVISE_EVENTS"; sleep 600"#;
+    project.write("../home/spend", spend);
+    let output = project.run("supervise --set daily.tokens=10 --agent script -- sh ~/spend");
+    assert_exit(&output, 124);
+    assert_says(&stderr(&output), "Daily cap on tokens 20/10");
+}

@@ -184,6 +184,10 @@ impl Agent for Profiled {
         &self.profile.own_files
     }
 
+    fn helpers(&self) -> &[String] {
+        &self.profile.helpers
+    }
+
     fn profile(&self) -> Option<&str> {
         Some(&self.profile.text)
     }

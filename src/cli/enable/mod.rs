@@ -26,7 +26,7 @@ use crate::text::{Language, masked, plain_text};
 
 #[derive(clap::Args)]
 pub struct EnableArguments {
-    /// The agent [default: each of these that you have]
+    /// One of these agents, or a profile's name [default: each of these that you have]
     #[arg(value_parser = AgentName)]
     agent: Option<String>,
     /// Print the changes to the agent's settings, and change nothing
@@ -39,7 +39,7 @@ pub struct EnableArguments {
 
 #[derive(clap::Args)]
 pub struct DisableArguments {
-    /// The agent [default: each of these]
+    /// One of these agents, or a profile's name [default: every agent that is enabled]
     #[arg(value_parser = AgentName)]
     agent: Option<String>,
 }

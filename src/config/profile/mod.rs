@@ -38,6 +38,9 @@ pub struct Profile {
     pub housekeeping: Vec<String>,
     #[serde(default)]
     pub own_files: Vec<String>,
+    /// Texts in the command lines of the agent's own background processes.
+    #[serde(default)]
+    pub helpers: Vec<String>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     /// What the tools do that have no name which we know.

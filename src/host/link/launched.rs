@@ -36,7 +36,7 @@ impl LaunchedAgent {
         Ok(Self {
             launcher: Launcher::new(spec, services)?,
             adapter: None,
-            processes: services.keeper.tree(),
+            processes: services.keeper.tree().with_helpers(agent.helpers()),
             pid: None,
             is_frozen: false,
             console: services.console.clone(),
@@ -99,6 +99,7 @@ impl AgentLink for LaunchedAgent {
         self.processes.terminate(None);
         let (adapter, restarted) = self.launcher.restart(start, state)?;
         self.adapter = Some(adapter);
+        self.processes = self.processes.with_helpers(restarted.agent.helpers());
         self.keyboard.keys = restarted.agent.keys();
         Ok(restarted)
     }

@@ -148,6 +148,42 @@ fn prompts_of_a_chat() {
 }
 
 #[test]
+fn commit_messages_and_a_workers_replies() {
+    use crate::plan::commit_message::{Landing, split};
+    use crate::plan::remote::protocol::{self, Reply};
+    fuzz(200, |rng| {
+        let last_message = mutated_text(rng, "Done.\n**Commit message:**\n```\n添加 a model.\n\nWhy.\n```");
+        let (title, proposal) = (None, split(&last_message).1);
+        let message =
+            Landing { plan: "p", goal: &last_message, task: "t", title, proposal, files: &[] }.message();
+        let subject = message.lines().next().unwrap();
+        assert!(
+            (1..=72).contains(&subject.chars().count()) && !message.contains(['\0', '\x1b']),
+            "{message:?}"
+        );
+        let line = mutated_text(rng, r#"{"grew":{"file":"journal","offset":7,"bytes":"e30K"}}"#);
+        protocol::read::<Reply>(&mut line.as_bytes());
+    });
+}
+
+#[test]
+fn plans() {
+    let runner = "[runner]\nkind = 'slurm'\noptions = ['-pcpu', '--time=5']\nprogram = '~/bin/supervise'\n";
+    let plan = format!("{}\n{runner}", include_str!("../../../examples/plans/bugfix.toml"));
+    fuzz(100, move |rng| {
+        let mut reader = crate::config::plan::PlanReader {
+            budget: &mut |_| Ok(Budget::default()),
+            check_agent: &|_, _| Ok(()),
+            check_branch: &|_| Ok(()),
+            finished: &Default::default(),
+        };
+        if let Err(error) = reader.text("plan", &mutated_text(rng, &plan)) {
+            assert!(error.to_string().contains("hint: "), "{error}");
+        }
+    });
+}
+
+#[test]
 fn shell_commands() {
     fuzz(400, |rng| {
         let command = [*pick(rng, COMMANDS), *pick(rng, COMMANDS)][..rng.usize(1..=2)].join("\n");

@@ -21,6 +21,7 @@ on_agents!([omni kimi copilot pi] the_users_own_hook_still_runs);
 on_agents!([kimi copilot] a_sub_agents_calls_and_tokens_are_counted);
 on_agents!([pi autogpt] the_agents_account_fills_the_checkpoint_and_continue_goes_on);
 on_agents!([copilot] its_own_prompts_in_autopilot_refill_nothing);
+on_agents!([omni] a_rollback_ends_the_jobs_and_keeps_the_agents_own_processes);
 on_agents!([kimi] without_enable_it_is_frozen);
 
 const WAITING: &str = "exec supervise --set unattended.action=wait";
@@ -124,6 +125,21 @@ fn a_replans_note_reaches_the_model_before_another_call_runs(agent: Agent) {
     let informed: String = (before_note + 1..=4).map(|step| format!("{step}\n")).collect();
     assert!(before_note <= 3);
     assert_eq!(rig.read("../home/ran"), informed);
+}
+
+fn a_rollback_ends_the_jobs_and_keeps_the_agents_own_processes(agent: Agent) {
+    let mut later = numbered();
+    later["delay"] = json!(1);
+    let first = run(&["touch made; sleep 300 >/dev/null 2>&1 & echo $! >../home/job"]);
+    let rig = hooked(agent, &json!({ "steps": [first, numbered(), later] }));
+    let job =
+        rig.start(&format!("{WAITING} {NOT_ASKED} --set limits.tool_calls=1 -- {}", agent.headless("")));
+    rig.wait_until("/state", "paused");
+    rig.shell("supervise rollback --to start --yes --all");
+    wait_for_end(rig.pid("job"));
+    rig.shell("supervise replan --note Again --set limits.tool_calls=9");
+    assert_exit(&job.wait(), 0);
+    assert_eq!((rig.has("made"), rig.read("../home/ran").as_str()), (false, "3\n"));
 }
 
 /// Pauses each agent at its second call. All then wait through the same two minutes, and go on.

@@ -165,7 +165,7 @@ fn a_pause_on_a_worker_is_told_here_and_answered_from_the_dashboard() {
     }
     project.wait_for_file("pause.json");
     terminal.send("\r");
-    terminal.see(FORM_IS_READY);
+    assert!(!terminal.see(FORM_IS_READY).contains("Roll back"));
     terminal.send("c\r");
     terminal.see("RUNNING");
     project.write("../home/go", "");
