@@ -43,6 +43,7 @@ fn numbered(count: usize, line: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn a_huge_file_a_device_or_an_idle_pipe_is_refused() {
     for (file, arguments) in READERS {
         let project = Project::new();
@@ -121,6 +122,7 @@ fn a_profiles_rules_and_paths_are_bounded() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn a_plan_cannot_take_more_memory_than_its_limits_allow() {
     let tasks = |count| numbered(count, "[[task]]\nid = 't#'\nprompt = 'p'\n");
     let budgets: String = (1..=257)

@@ -40,7 +40,7 @@ fn a_runs_summary_and_the_statistics() {
             (
                 "",
                 "schema run agent budget state waiting_for waiting_until outcome exit_code enforcement root started_at \
-                 plan task cost_is_estimate quota \
+                 plan task worker cost_is_estimate quota \
                  used total limits ceiling tokens effective_rate actions waste tool_success_rate step_seconds evidence \
                  ledger goal tasks prompts complaints issues follow_ups files warnings checkpoint claimed_fields pauses phase breaks reruns \
                  skipped_lines left_running",
@@ -116,7 +116,7 @@ fn a_plans_summary() {
                 "/tasks/0",
                 "id state stage needs optional reason failed_attempts on_fallback runs commit files branch worktree",
             ),
-            ("/tasks/0/runs/0", "run stage"),
+            ("/tasks/0/runs/0", "run stage worker"),
         ],
     );
 }

@@ -118,6 +118,7 @@ fn the_ladder_restarts_an_agent_whose_tool_hangs() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn a_long_runs_handoff_stays_short() {
     let project = Project::new();
     let agent = project.agent(

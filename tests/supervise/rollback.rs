@@ -72,6 +72,7 @@ fn destroying_uncommitted_work_is_warned_of() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn a_rollback_that_is_killed_can_be_undone_or_finished() {
     for (second, expected) in [("--undo", "new\n"), ("--to start", "old\n")] {
         let project = Project::new();

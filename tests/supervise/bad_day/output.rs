@@ -102,8 +102,12 @@ fn a_storm_of_resizes_down_to_one_cell_ends_at_the_last_size() {
     }
     terminal.resize((140, 40));
     terminal.see("4 Timeline");
-    terminal.send("\r");
-    terminal.see("38 100");
+    // A key may reach the agent before the last resize does.
+    wait_for("the last size", || {
+        terminal.send("\r");
+        let screen = terminal.screen();
+        if screen.contains("38 100") { Ok(()) } else { Err(screen) }
+    });
 }
 
 #[test]

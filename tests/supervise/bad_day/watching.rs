@@ -50,6 +50,7 @@ fn a_change_that_overflows_the_kernels_queue_is_found() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn a_burst_of_50_000_files_is_counted_whole_and_pauses_the_run() {
     let project = Project::new();
     let agent = project.agent(

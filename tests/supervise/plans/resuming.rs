@@ -76,6 +76,7 @@ fn an_edited_file_adds_drops_and_reorders_what_is_unfinished() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn a_journal_cut_at_any_record_resumes_to_the_same_branch() {
     let plan =
         [task("a", "echo a >a", "verify = ['test -e a']"), task("b", "cat a >b", "needs = ['a']")].concat();

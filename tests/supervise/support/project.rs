@@ -40,7 +40,7 @@ impl Project {
         fs::create_dir(&home).unwrap();
         let inherited = env::var_os("PATH").unwrap();
         let path = env::join_paths(
-            [home.join("bin"), binary().parent().unwrap().to_owned()]
+            [home.join("tools"), binary().parent().unwrap().to_owned()]
                 .into_iter()
                 .chain(env::split_paths(&inherited)),
         )

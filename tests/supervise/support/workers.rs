@@ -16,9 +16,9 @@ impl Project {
     /// Each worker's home is `~/HOST`. In a worker's commands, `$HEAD` is our home and `$WORKER` is the host.
     pub fn add_workers(&self, hosts: &[&str]) {
         let path = self.shell("echo $PATH");
-        // Without the head's own `~/bin`.
+        // Without the head's own `~/tools`.
         let inherited = path.trim().split_once(':').unwrap().1;
-        self.write_program("bin/ssh", SSH);
+        self.write_program("tools/ssh", SSH);
         for host in hosts {
             let variables =
                 format!("PATH=\"$HOME/bin:{inherited}\" HEAD='{}' WORKER={host}", self.home.display());

@@ -319,6 +319,7 @@ impl Story {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn no_rollback_loses_a_persons_line_and_undo_is_exact() {
     let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let first = setting("STORY_SEED", 0);

@@ -26,7 +26,9 @@ fn spending(head: &str, turns: &[(&str, u32)]) -> Project {
         include_str!("../../../../profiles/script.toml").replace("programs = []", "programs = ['spender']");
     for home in [".", "one", "two"] {
         project.write(&format!("../home/{home}/.config/supervise/agents/spender.toml"), &profile);
-        project.write_program(&format!("{home}/bin/spender"), SPENDER);
+    }
+    for host in ["one", "two"] {
+        project.write_program(&format!("{host}/bin/spender"), SPENDER);
     }
     project
 }
