@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import SUPERVISE
 
 WORKERS = ["n1", "n2"]
-SSH = {"kind": "ssh", "hosts": WORKERS}
+SSH: dict[str, object] = {"kind": "ssh", "hosts": WORKERS}
 SHORT_TASKS = 200
 SHORT_SECONDS = (2, 1)
 SLURM_TASKS = 20
