@@ -144,6 +144,7 @@ fn a_plan_cannot_take_more_memory_than_its_limits_allow() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn large_files_within_the_limits_are_read() {
     let project = Project::new();
     let (regexes, globs) =

@@ -95,6 +95,7 @@ fn the_form_shows_what_has_changed_before_the_agent_starts() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn the_ladder_is_bounded_and_ends_with_the_fallback() {
     let project = Project::new();
     let agent = project.agent("echo agent >>~/starts; call 'true'; exit 7");

@@ -34,6 +34,7 @@ fn a_flood_in_the_log_hides_no_call_and_stays_out_of_the_journal() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn what_follows_a_flood_in_the_log_is_counted_though_the_agent_has_exited() {
     let project = Project::new();
     project.write("../home/log", "noise\n".repeat(800_000) + "{\"event\":\"call\",\"command\":\"./work\"}\n");
@@ -42,6 +43,7 @@ fn what_follows_a_flood_in_the_log_is_counted_though_the_agent_has_exited() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn what_follows_a_flood_that_no_rule_reads_is_counted_too() {
     let project = Project::new();
     let profile = "programs = []\n[[log]]\npath = '~/bot.log'\nformat = 'text'\n[[log.rule]]\nevent = 'call'\nmatch = '^RUN (?<command>.*)'\n";

@@ -35,6 +35,7 @@ fn a_conflict_goes_to_a_resolving_run_under_its_own_budget() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn a_conflict_that_is_not_truly_resolved_goes_to_a_person_with_both_sides_kept() {
     for (resolver, trouble) in [
         ("true", "Still unresolved: shared.txt"),

@@ -7,6 +7,7 @@ use super::*;
 const TREE: &str = "find . -path ./.git -prune -o -printf '%p %m\\n' -type f -exec cat {} + | sort";
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn ordinary_shell_edits_roll_back_with_no_extra_step() {
     let project = project();
     project.write("fix.sh", "sed -i s/two/2/ a.py\n");
@@ -105,6 +106,7 @@ fn the_agents_lines_come_out_of_a_file_that_both_edited() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn what_arrives_with_a_pull_a_merge_or_a_switch_is_neither_counted_nor_reverted() {
     for command in ["git pull -q . team", "git merge -q team", "git switch -q team"] {
         for is_by_agent in [true, false] {

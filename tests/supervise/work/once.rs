@@ -50,6 +50,7 @@ fn a_known_success_is_refused_however_it_is_spelled_and_whatever_the_person_edit
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn where_it_is_unsure_whether_it_happened_or_should_recur_the_person_is_asked() {
     for (before, after) in [
         ("call './deploy.sh && false'", "call ./deploy.sh"),

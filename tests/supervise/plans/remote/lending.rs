@@ -64,6 +64,7 @@ fn a_worker_that_is_cut_off_is_frozen_at_the_end_of_its_slice() {
 }
 
 #[test]
+#[ignore = "slow: run tests/agents/run"]
 fn two_workers_use_up_a_cap_together_and_go_on_once_it_is_raised() {
     for (cap, reason) in [("ceiling", "reached its ceiling on tokens"), ("daily", "Daily cap on tokens")] {
         let project = spending("", &[("a", 40), ("b", 40)]);
