@@ -364,6 +364,13 @@ pub struct PartOf {
     pub worker: Option<String>,
 }
 
+impl PartOf {
+    /// Stands in for the folder's name, which on a worker is only the run's id.
+    pub fn place_on_worker(&self) -> Option<String> {
+        self.worker.as_ref().map(|worker| format!("{worker}:{}", self.task))
+    }
+}
+
 /// An agent that was already running when supervise started.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Attached {

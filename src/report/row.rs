@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Gauge, RunSpending, clock, estimate_mark};
-use crate::facts::{Activity, Counter, Outcome, Pause};
+use crate::facts::{Activity, Counter, Outcome, PartOf, Pause};
 use crate::journal::Contact;
 use crate::state::{State, Status, StoredRun, TaskSummary, TimelineItem, WindowStatus, loss};
 use crate::text::{Message, excerpt, sentences};
@@ -202,6 +202,9 @@ impl Row {
     }
 
     pub fn folder(&self) -> String {
+        if let Some(place) = self.spending.part_of.as_ref().and_then(PartOf::place_on_worker) {
+            return place;
+        }
         self.root.file_name().unwrap_or(self.root.as_os_str()).to_string_lossy().into_owned()
     }
 

@@ -73,7 +73,7 @@ fn tasks_work_on_both_workers_and_are_verified_and_merged_here() {
         project.summary()["tasks"][0]["runs"],
         json!([{ "run": run, "stage": "work", "worker": "one" }])
     );
-    assert_says(&project.shell("supervise list"), &run);
+    assert_says(&project.shell(&format!("supervise list | grep {run}")), "one:a");
     assert_says(&project.shell(&format!("supervise diff {run}")), "-two");
     assert_says(&project.shell("supervise report --markdown"), "Workers");
     for command in ["rollback --to start --yes", "resume --yes"] {
