@@ -12,6 +12,7 @@ use super::select::RunChoice;
 use super::{ask, restoring};
 use crate::config::Dirs;
 use crate::facts::{ExitCode, Rollback};
+use crate::host::Consent;
 use crate::journal::RunDir;
 use crate::recovery::{Part, RestorePoints, Target};
 use crate::report::clock;
@@ -46,7 +47,7 @@ pub fn restore(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let run = RunChoice::of(arguments.run.clone()).one_to_change(dirs)?;
     let dir = run.dir.clone();
     let mut repositories = Vec::new();
-    let code = restoring::carry_out(dirs, run, &mut |points, state, _| {
+    let code = restoring::carry_out(dirs, run, Consent::AfterPreview, &mut |points, state, _| {
         let paths = arguments.paths.iter().map(|given| locate(given, points)).collect::<Result<Vec<_>>>()?;
         let (gits, files): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| path.ends_with(".git"));
         if arguments.list {

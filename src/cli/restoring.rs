@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::config::Dirs;
 use crate::facts::{ExitCode, Rollback};
-use crate::host::Restorer;
+use crate::host::{Consent, Restorer};
 use crate::recovery::{Proposal, RestorePoints};
 use crate::report::print_message;
 use crate::state::{State, StoredRun};
@@ -13,7 +13,7 @@ use crate::text::pad;
 /// Decides what to restore, given the run as it is now and its processes that are still running.
 pub type Choose<'a> = &'a mut dyn FnMut(&RestorePoints, &State, &[String]) -> Result<Option<Rollback>>;
 
-pub fn carry_out(dirs: &Dirs, run: StoredRun, choose: Choose) -> Result<ExitCode> {
+pub fn carry_out(dirs: &Dirs, run: StoredRun, consent: Consent, choose: Choose) -> Result<ExitCode> {
     let id = run.dir.id.clone();
     let restorer = Restorer::open(&dirs.state, run)?;
     if restorer.has_damaged_journal() {
@@ -22,7 +22,7 @@ pub fn carry_out(dirs: &Dirs, run: StoredRun, choose: Choose) -> Result<ExitCode
         ));
     }
     if let Some(rollback) = choose(&restorer.points, restorer.state(), &restorer.leftovers())? {
-        let left = restorer.restore(&rollback)?;
+        let left = restorer.restore(&rollback, consent)?;
         for warning in &left {
             print_message(&tr!("warning: %{warning}", warning));
         }

@@ -12,6 +12,7 @@ use super::select::RunChoice;
 use super::{ask, restoring};
 use crate::config::Dirs;
 use crate::facts::{Activity, ExitCode, Rollback};
+use crate::host::Consent;
 use crate::journal::RunDir;
 use crate::recovery::{Doubt, Extent, Part, Proposal, RestorePoints, Target, propose};
 use crate::state::{State, Status};
@@ -59,7 +60,8 @@ pub fn rollback(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
         bail!(Hinted::new(tr!("run %{id} is running", id), hint));
     }
     let dir = run.dir.clone();
-    restoring::carry_out(dirs, run, &mut |points, state, running| {
+    let consent = if arguments.yes { Consent::InAdvance } else { Consent::AfterPreview };
+    restoring::carry_out(dirs, run, consent, &mut |points, state, running| {
         confirm_preview(&dir, points, state, arguments, running)
     })
 }

@@ -50,7 +50,7 @@ use crate::text::Message;
 pub use self::lender::{Lender, Terms};
 pub use self::link::{AgentCommand, HookedConversation, Target};
 pub use self::other_runs::PlanCeiling;
-pub use self::restorer::Restorer;
+pub use self::restorer::{Consent, Restorer};
 
 const PARENT_POLL: Duration = Duration::from_millis(100);
 

@@ -16,6 +16,13 @@ use crate::state::{State, StoredRun};
 use crate::text::Message;
 use crate::workspace::Workspace;
 
+/// When the person has agreed to a rollback.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Consent {
+    InAdvance,
+    AfterPreview,
+}
+
 /// A run whose journal is up to date with the files, ready for a preview and then a rollback.
 pub struct Restorer {
     pub points: RestorePoints,
@@ -56,7 +63,7 @@ impl Restorer {
     }
 
     /// Returns a sentence for each file that was left as it was.
-    pub fn restore(self, rollback: &Rollback) -> Result<Vec<Message>> {
+    pub fn restore(self, rollback: &Rollback, consent: Consent) -> Result<Vec<Message>> {
         let Self { mut run, direct, .. } = self;
         let Some((mut reopened, mut workspace)) = direct else {
             let earlier = run.state.warnings.len();
@@ -65,8 +72,11 @@ impl Restorer {
             let left = run.state.warnings.iter().skip(earlier).filter(|it| it.kind == WarningKind::Rollback);
             return Ok(left.map(|warning| warning.message.clone()).collect());
         };
-        // The person may have edited a file while the question waited.
-        workspace.rescan()?;
+        // The person may have edited a file while the question waited. If no question waited, a change since the
+        // preview comes from a process that is about to be ended, and must not keep that file from being restored.
+        if consent == Consent::AfterPreview {
+            workspace.rescan()?;
+        }
         let agreed = ConfirmedRollback::new(rollback.clone(), &workspace);
         let leftovers = Leftovers::of(&run.dir);
         if !rollback.is_restore && !leftovers.descriptions().is_empty() {

@@ -139,7 +139,7 @@ fn a_nested_repositorys_files_are_restored_after_the_last_writer_has_been_stoppe
     let project = project();
     project.shell("git init -q inner && cd inner && echo start >x && git add x && git commit -qm inner");
     let git = project.shell(&GIT.replace(".git", "inner/.git"));
-    let writer = "echo new >inner/x; (while :; do echo new >inner/x; sleep 0.05; done) >/dev/null 2>&1 & echo $! >~/writer";
+    let writer = "echo new >inner/x; (while :; do expr $((n += 1)) >inner/x; done) >/dev/null 2>&1 & echo $! >~/writer";
     project.shell(&format!("supervise {}", project.agent(&format!("call '{writer}'"))));
     let preview = project.shell("supervise rollback --to start --only inner/x --yes");
     assert_says(&preview, "first stop");

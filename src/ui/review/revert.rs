@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::facts::Activity;
-use crate::host::Restorer;
+use crate::host::{Consent, Restorer};
 use crate::journal::RunDir;
 use crate::recovery::{FileChange, Part, Target, propose};
 use crate::state::{Status, StoredRun};
@@ -57,7 +57,7 @@ impl PendingRevert {
         let Some(rollback) = self.preview.rollback() else {
             return Ok(tr!("Nothing was changed.").to_owned());
         };
-        let left = self.restorer.restore(&rollback)?;
+        let left = self.restorer.restore(&rollback, Consent::AfterPreview)?;
         let files = plural!(rollback.files().count().saturating_sub(left.len()), "file");
         let done = if rollback.undoes.is_some() {
             tr!("Restored %{files}.", files)
