@@ -56,24 +56,22 @@ fn read_answer(prompt: &str) -> Option<String> {
 }
 
 /// The index of the line that the person picks. `None` when there is nobody to ask, or they pick none.
-pub fn choose(question: &str, lines: &[String]) -> Result<Option<usize>> {
+pub fn choose(question: &str, lines: &[String]) -> Option<usize> {
     if !has_person() {
-        return Ok(None);
+        return None;
     }
     for (index, line) in lines.iter().enumerate() {
         print_message(&format!("{:>3}) {line}", index + 1));
     }
     let keys = if lines.len() == 1 { "Enter".to_owned() } else { format!("1-{}", lines.len()) };
     loop {
-        write!(io::stderr(), "{}", tr!("%{question} [%{keys}, or q] ", question, keys))?;
-        let mut answer = String::new();
-        if io::stdin().read_line(&mut answer)? == 0 || answer.trim() == "q" {
-            return Ok(None);
-        }
+        let answer = read_answer(&tr!("%{question} [%{keys}, or q] ", question, keys));
+        // Without a line end, the person has pressed Ctrl-D.
+        let answer = answer.filter(|answer| !answer.is_empty() && answer.trim() != "q")?;
         let number =
             if answer.trim().is_empty() && lines.len() == 1 { Ok(1) } else { answer.trim().parse::<usize>() };
         if let Some(number) = number.ok().filter(|number| (1..=lines.len()).contains(number)) {
-            return Ok(Some(number - 1));
+            return Some(number - 1);
         }
     }
 }

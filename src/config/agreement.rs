@@ -3,9 +3,8 @@
 //! Each file is read once, so the user agrees to the same bytes that are hashed and used. An agreement is
 //! an empty file named after the hash, so two runs that write at once cannot damage it.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
@@ -13,6 +12,7 @@ use sha2::{Digest, Sha256};
 use super::error::{printable, printable_line};
 use super::source::Source;
 use super::{ConfigError, Dirs};
+use crate::os::create_private_folder;
 
 /// Succeeds once the user has agreed to every file of `chain`. The first file is at `path`.
 pub(super) fn require(
@@ -68,6 +68,6 @@ fn text_to_show(files: &[&Source]) -> String {
 }
 
 fn remember(folder: &Path, record: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    create_private_folder(folder)?;
     File::create(record).map(drop)
 }

@@ -53,6 +53,12 @@ pub struct Notifications {
     pub long_turn: Duration,
 }
 
+impl Notifications {
+    pub fn silent() -> Self {
+        Self { occasions: Vec::new(), ..Self::default() }
+    }
+}
+
 impl Default for Notifications {
     fn default() -> Self {
         Self {

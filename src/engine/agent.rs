@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::HookId;
 use super::calls::Calls;
 use super::detectors::TelemetryCheck;
-use super::hold_cap::CapState;
+use super::hook_timeout::TimeoutState;
 use super::notes::Note;
 use super::question::OwnPrompt;
 use super::recorder::Recorder;
@@ -28,9 +28,9 @@ pub struct AgentProcess {
     pub telemetry: TelemetryCheck,
     pub threads: BTreeMap<ThreadId, Thread>,
     pub waiting: Vec<WaitingHook>,
-    pub cap: CapState,
+    pub timeout: TimeoutState,
     /// A hook has outlasted the agent's cap after the work was done, so an exit with an error means nothing.
-    pub has_failed_at_cap: bool,
+    pub has_failed_at_timeout: bool,
     pub calls: Calls,
     /// See [`Input::JobsListed`](super::Input::JobsListed).
     pub listed_jobs: Vec<String>,
@@ -109,7 +109,7 @@ impl AgentProcess {
     pub fn drop_unfinished_work(&mut self) {
         self.threads.clear();
         self.waiting.clear();
-        self.cap = CapState::Unreached;
+        self.timeout = TimeoutState::Unreached;
         self.calls = Calls::default();
         self.has_nested_agents = false;
     }

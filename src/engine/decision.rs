@@ -1,7 +1,7 @@
 //! Carries out the answer to a pause, from a person or from the unattended policy.
 
 use super::hold::{Held, Hold};
-use super::hold_cap::CapState;
+use super::hook_timeout::TimeoutState;
 use super::life::{EndReason, Life};
 use super::limits::Next;
 use super::notes::{self, Note};
@@ -374,7 +374,7 @@ impl Engine {
             self.inform(&ThreadId::MAIN, notes::go_on(self.state(), false, None, answer));
         }
         // Such an agent's call may have been refused at the cap, and then comes again under another id.
-        if self.agent.features.longest_hold.is_some() {
+        if self.has_hook_timeout() {
             self.allowed_repeat = held.call.as_ref().map(|call| call.key.clone());
         }
         self.allowed_call = held.call.map(|call| call.id);
@@ -436,7 +436,7 @@ impl Engine {
 
     fn thaw(&mut self, held: &Held) {
         // An agent that is frozen at its cap is thawed when its hooks have their replies.
-        if (held.is_frozen || held.has_frozen_jobs) && self.agent.cap != CapState::Frozen {
+        if (held.is_frozen || held.has_frozen_jobs) && self.agent.timeout != TimeoutState::Frozen {
             self.run.act(Effect::Thaw);
         }
     }

@@ -23,7 +23,7 @@ const SAME_RESPONSE_TIME: Duration = Duration::from_millis(500);
 impl Engine {
     pub(super) fn on_hook(&mut self, id: HookId, thread: ThreadId, mut point: HookPoint) {
         self.attribution.on_hook();
-        self.agent.has_failed_at_cap = false;
+        self.agent.has_failed_at_timeout = false;
         let is_call = matches!(point, HookPoint::BeforeCall(_));
         self.on_hook_contact(if is_call { HookContact::GatedCall } else { HookContact::Handshake });
         let was_made_to_continue = matches!(point, HookPoint::TurnEnd { .. })

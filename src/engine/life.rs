@@ -289,7 +289,7 @@ impl Engine {
                 self.life = Life::AwaitingRestart(AwaitingRestart { was_idle: false, start: None });
                 self.pause_before_start(Vec::from_iter(quota::usage_limit_reason(&self.run)));
             }
-            _ if self.agent.has_failed_at_cap => self.on_clean_exit(Exit { code: 0, ..exit }),
+            _ if self.agent.has_failed_at_timeout => self.on_clean_exit(Exit { code: 0, ..exit }),
             _ if exit.code != 0 => {
                 self.on_break(&msg!("The agent exited with code %{code}.", code = exit.code), &exit);
             }

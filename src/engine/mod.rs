@@ -17,7 +17,7 @@ mod detectors;
 mod gate;
 mod growth;
 mod hold;
-mod hold_cap;
+mod hook_timeout;
 mod input;
 mod life;
 mod limits;
@@ -42,12 +42,14 @@ use self::attribution::Attribution;
 pub use self::decision::Refusal;
 use self::detectors::{Detectors, Finding};
 use self::hold::Hold;
+pub use self::hook_timeout::READING_TIME;
 pub use self::input::{
     Answer, Effect, Exit, HookId, Input, Jobs, Now, Output, Settings, Start, Stop, StopCause,
 };
 use self::life::Life;
 pub use self::life::Resuming;
 use self::limits::Next;
+pub use self::notes::held_back;
 use self::pricing::Pricing;
 use self::quota::QuotaMeter;
 use self::recorder::Recorder;
@@ -229,7 +231,7 @@ impl Engine {
             Self::advance_question,
             Self::reject_held_prompt,
             Self::answer_hooks,
-            Self::hold_past_cap,
+            Self::hold_past_timeout,
             Self::update_activity,
             Self::check_between_hooks,
             Self::update_reservation,

@@ -81,7 +81,7 @@ impl OtherRuns {
                 // Any response spends something.
                 Next::Request => u64::from(cap.counter.needs() == Needs::Usage),
             };
-            cap.used.saturating_add(added) > cap.allowed
+            cap.is_crossed_by(added)
         };
         self.caps(run.state(), run.wall()).filter(is_crossed).map(|cap| self.reason(run, &cap)).collect()
     }

@@ -34,7 +34,7 @@ pub struct AgentFeatures {
     /// The agent waits this long for a hook, and then goes on as if the hook had passed.
     pub longest_hold: Option<Duration>,
     /// After that time, any hook but that of a call ends the turn with an error.
-    pub fails_at_cap: bool,
+    pub fails_at_timeout: bool,
     /// In some threads or in all, no hook may come between a call's result and the next model request.
     pub may_lack_request_hook: bool,
     /// No thread has such a hook.
@@ -46,6 +46,11 @@ pub struct AgentFeatures {
     pub has_no_turn_end_hook: bool,
     /// No hook can make a turn go on, so a note at its end must start a new turn.
     pub cannot_continue_turn: bool,
+}
+
+/// How long a hook may take if its reply must reach an agent that waits for `longest_hold`.
+pub fn last_safe_reply(longest_hold: Duration) -> Duration {
+    longest_hold / 16 * 15
 }
 
 impl AgentFeatures {

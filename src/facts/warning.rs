@@ -53,6 +53,11 @@ pub enum WarningKind {
 }
 
 impl WarningKind {
+    /// Whether the warning is worth a line in the agent's own interface, or in an editor.
+    pub fn is_shown_in_chat(&self) -> bool {
+        *self != Self::Signal(Signal::NoHypothesis)
+    }
+
     /// The warning for a pause that was due when the agent ended.
     pub fn for_missed_pause(cause: Cause) -> Self {
         match cause {

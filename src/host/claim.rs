@@ -2,9 +2,8 @@
 //!
 //! A claim keeps a second run off the same agent, and leads an installed hook to the right host.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{BufReader, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{io, thread};
@@ -14,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::line;
 use crate::os;
-use crate::os::Identity;
 use crate::os::Pid;
+use crate::os::{Identity, create_private_folder};
 use crate::text::short_hash;
 
 pub const FOLDER: &str = "attached";
@@ -108,7 +107,7 @@ impl Subject<'_> {
 }
 
 fn open(path: &Path) -> io::Result<File> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path.with_file_name(""))?;
+    create_private_folder(&path.with_file_name(""))?;
     File::options().create(true).truncate(false).write(true).open(path)
 }
 

@@ -4,7 +4,6 @@
 //! programs are moved or removed.
 
 use std::fs;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -13,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::protocol::line;
 use super::{claim, gate};
 use crate::agents::installed::FileChange;
-use crate::os::{Durability, write_atomically};
+use crate::os::{Durability, create_private_folder, write_atomically};
 
 const FOLDER: &str = "enabled";
 
@@ -69,7 +68,7 @@ pub fn update_gate_copy(state: &Path) -> Result<()> {
         if stamp(&copy).ok() == Some((length, modified)) {
             return Ok(());
         }
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(state.join(FOLDER))?;
+        create_private_folder(&state.join(FOLDER))?;
         let new = tempfile::NamedTempFile::new_in(state.join(FOLDER))?.into_temp_path();
         fs::copy(&original, &new)?;
         fs::File::open(&new)?.set_modified(modified)?;

@@ -24,6 +24,7 @@ use super::claim::{self, Holder, Role, Subject};
 use super::enabled::Enabled;
 use super::protocol::{Control, MAX_PAYLOAD_BYTES, Request, Response, line};
 use crate::agents::{Envelope, Gate, wire};
+use crate::engine::held_back;
 use crate::os::{self, installed_binary};
 
 const VERB: &str = "gate";
@@ -125,6 +126,10 @@ fn relay_for_profile(socket: &Path, orders: &str, name: &str) -> ExitCode {
     };
     let output = match ask() {
         Ok(output) => output,
+        // The host is alive, and waits for a loan or for room on the disk.
+        Err(error) if holds_call && error.kind() == ErrorKind::WouldBlock => {
+            orders.refusal.with_note(&held_back())
+        }
         Err(error) if holds_call => orders.refusal.with_note(&denial(&error)),
         Err(_) => orders.pass,
     };

@@ -38,7 +38,7 @@ impl Lender {
     pub fn new(state_folder: &Path, plan_ceiling: PlanCeiling, borrowers: usize) -> Self {
         let mut watch = OtherRunsWatch::new(state_folder, "", Some(plan_ceiling));
         // A short break in a link must not stop the plan at a cap that is not reached.
-        watch.writes_off_at = Contact::Overdue;
+        watch.loan_is_used_from = Contact::Overdue;
         Self { watch, borrowers: borrowers as u64 }
     }
 
@@ -58,7 +58,7 @@ impl Lender {
     /// The run's terms now, with a new loan if one is due. The inner error is the counter that the plan has used up.
     pub fn terms_for(&mut self, run: &StoredRun, plan_total: &Amounts) -> Result<Result<Terms, Counter>> {
         let state = &run.state;
-        let (others, _turn) = self.watch.read(state, true);
+        let (others, _lock) = self.watch.read(state, true);
         let stored = OpenLoan::read(&run.dir)?;
         let mut loan = stored.loan.clone();
         let is_returned = state.spending.returned_loan.as_ref().is_some_and(|it| it.number == loan.number);

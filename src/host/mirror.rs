@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 
 use super::console::Console;
 use super::notify::Notifier;
-use super::other_runs::OtherRunsWatch;
+use super::other_runs::announce_run;
 use super::protocol::{Control, Response};
 use super::server::Server;
 use super::supervisor::Event;
@@ -145,7 +145,7 @@ impl Mirror {
             run.refresh()?;
         } else if let Ok(run) = StoredRun::open(self.dir.clone()) {
             self.run = Some(run);
-            OtherRunsWatch::announce_run_in(self.dir.state_folder());
+            announce_run(&self.dir)?;
         }
         self.console.announce_journal();
         Ok(())
@@ -172,9 +172,10 @@ impl Mirror {
     }
 
     pub fn set_contact(&mut self, contact: Contact, worker: &str) -> Result<()> {
-        self.status.contact = contact;
-        let alert = tr!("There is no contact with %{worker}. The run may still be at work there.", worker);
-        self.console.alert((contact != Contact::Connected).then_some(alert));
+        if std::mem::replace(&mut self.status.contact, contact) == contact {
+            return Ok(());
+        }
+        self.console.alert(contact.alert(worker).map(|alert| alert.to_string()));
         self.status.write(&self.dir)
     }
 }

@@ -1,7 +1,10 @@
 //! Adds up what the person's other runs have spent, from their journals, for the caps that runs share.
 //!
-//! Hosts take turns under one lock: each reads the others' journals, decides, and writes its own journal. So no
-//! two hosts give away the same room, and there is no total to keep in step with the journals.
+//! Each host holds one lock while it reads the others' journals, decides, and writes its own journal. So no two
+//! hosts give away the same room, and there is no total to keep in step with the journals.
+
+mod announcements;
+mod watched_run;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -13,17 +16,20 @@ use std::time::{Duration, Instant, SystemTime};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use self::announcements::Announcements;
+pub use self::announcements::announce_run;
+use self::watched_run::{Sums, WatchedRun};
 use super::wall_clock;
-use crate::engine::{Engine, Input, OtherRuns, Sum};
-use crate::facts::{Amounts, Counter, Launch, Limits, Observation, Record};
-use crate::journal::{Contact, MirrorStatus, OpenLoan, Reader, RunDir, SideFile};
-use crate::state::{Spending, State};
+use crate::engine::{Engine, Input, OtherRuns};
+use crate::facts::{Limits, Observation};
+use crate::journal::{Contact, RunDir};
+use crate::state::State;
 use crate::text::day_of;
 
 /// How old our figures may be while no hook waits for a decision.
 const REFRESH_INTERVAL: Duration = Duration::from_millis(200);
-/// A host that is suspended during its turn must not stop all others.
-const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(5);
+/// A host that is suspended while it holds the lock must not stop all others.
+const LONGEST_WAIT_FOR_LOCK: Duration = Duration::from_secs(5);
 const LOCK_POLL: Duration = Duration::from_millis(1);
 
 /// The ceiling that the runs of a plan share.
@@ -46,26 +52,18 @@ pub struct OtherRunsWatch {
     plan_ceiling: Option<PlanCeiling>,
     zone: TimeZone,
     started_at: u64,
-    runs: HashMap<String, WatchedRun>,
-    /// When the folder of runs had last changed, and how far back we looked, at the latest search for runs.
-    searched: Option<(SystemTime, u64)>,
+    /// The runs whose figures may still change.
+    active: HashMap<String, WatchedRun>,
+    /// The runs that change only if they are announced again.
+    ended: HashMap<String, WatchedRun>,
+    /// Kept between readings, so that a reading costs the same however many runs have ended.
+    ended_sums: Option<Sums>,
+    announcements: Announcements,
+    /// How far back we looked when we last listed all runs.
+    listed_since: Option<u64>,
     refreshed_at: Option<Instant>,
     /// From this loss of contact on, a worker's loan counts as used. Before that, we wait for the loan to come back.
-    pub writes_off_at: Contact,
-}
-
-struct WatchedRun {
-    dir: RunDir,
-    launch: Box<Launch>,
-    spending: Spending,
-    /// The tokens that the run has spent since our host started.
-    recent_tokens: u64,
-    /// `None` once the run's host has ended, so that a day of runs does not keep a day of files open.
-    reader: Option<Reader>,
-    /// The journal's length when its reader was closed.
-    length: u64,
-    /// For a run on a worker: its loan, until the loan is settled, and our contact with the worker.
-    loan: Option<(OpenLoan, Contact)>,
+    pub loan_is_used_from: Contact,
 }
 
 impl OtherRunsWatch {
@@ -76,22 +74,14 @@ impl OtherRunsWatch {
             plan_ceiling,
             zone: TimeZone::system(),
             started_at: wall_clock(),
-            runs: HashMap::new(),
-            searched: None,
+            active: HashMap::new(),
+            ended: HashMap::new(),
+            ended_sums: None,
+            announcements: Announcements::in_folder(state_folder),
+            listed_since: None,
             refreshed_at: None,
-            writes_off_at: Contact::CutOff,
+            loan_is_used_from: Contact::CutOff,
         }
-    }
-
-    /// Makes the other hosts search for runs again. Call this once our journal has its first entries.
-    pub fn announce_own_run(&self) {
-        Self::announce_run_in(&self.state_folder);
-    }
-
-    pub fn announce_run_in(state_folder: &Path) {
-        // We own this folder, so this can only fail if the folder is gone, and the other runs with it.
-        let _ =
-            File::open(RunDir::folder(state_folder)).and_then(|runs| runs.set_modified(SystemTime::now()));
     }
 
     /// `None` if the engine can judge these inputs with the figures that it has.
@@ -114,8 +104,8 @@ impl OtherRunsWatch {
         Some(Update { input: Input::OtherRuns(Box::new(others)), lock })
     }
 
-    /// The figures of all runs but `own`. With `takes_turn`, no other host decides until the file is dropped.
-    pub fn read(&mut self, own: &State, takes_turn: bool) -> (OtherRuns, Option<File>) {
+    /// The figures of all runs but `own`. With `takes_lock`, no other host decides until the file is dropped.
+    pub fn read(&mut self, own: &State, takes_lock: bool) -> (OtherRuns, Option<File>) {
         let day = day_of(wall_clock(), &self.zone);
         let mut since = self.plan_ceiling.as_ref().map_or(self.started_at, |plan| plan.since);
         if !own.budget.daily.is_empty() {
@@ -123,10 +113,10 @@ impl OtherRunsWatch {
         }
         // A first search may read many journals, so it comes before the lock.
         self.search(since);
-        let lock = if takes_turn { self.lock() } else { None };
+        let lock = if takes_lock { self.lock() } else { None };
         self.search(since);
-        for run in self.runs.values_mut() {
-            run.read(self.started_at, !run.spending.reserved.is_empty() || run.is_on_worker());
+        for run in self.active.values_mut() {
+            run.read(self.started_at, run.holds_room());
         }
         self.refreshed_at = Some(Instant::now());
         (self.sums(own, day), lock)
@@ -134,7 +124,7 @@ impl OtherRunsWatch {
 
     fn lock(&self) -> Option<File> {
         let file = File::create(self.state_folder.join("spending.lock")).ok()?;
-        let deadline = Instant::now() + LONGEST_WAIT_FOR_TURN;
+        let deadline = Instant::now() + LONGEST_WAIT_FOR_LOCK;
         while file.try_lock().is_err() {
             if Instant::now() >= deadline {
                 return None;
@@ -146,125 +136,59 @@ impl OtherRunsWatch {
 
     /// Finds the runs that are alive, or have written since `since`.
     fn search(&mut self, since: u64) {
-        let Ok(changed_at) =
-            fs::metadata(RunDir::folder(&self.state_folder)).and_then(|runs| runs.modified())
-        else {
-            return;
+        let is_listed = self.listed_since.replace(since) == Some(since);
+        let dirs = match self.announcements.take_new().filter(|_| is_listed) {
+            Some(announced) if announced.is_empty() => return,
+            Some(announced) => announced,
+            None => RunDir::all(&self.state_folder).unwrap_or_default(),
         };
-        if self.searched.replace((changed_at, since)) == Some((changed_at, since)) {
-            return;
+        let active: Vec<RunDir> = self.active.values().map(|run| run.dir.clone()).collect();
+        for dir in active.into_iter().chain(dirs) {
+            self.visit(dir, since);
         }
+    }
+
+    fn visit(&mut self, dir: RunDir, since: u64) {
+        let Ok(journal) = fs::metadata(dir.journal()) else { return };
+        let id = dir.id.clone();
         let earliest = SystemTime::UNIX_EPOCH + Duration::from_millis(since);
-        for dir in RunDir::all(&self.state_folder).unwrap_or_default() {
-            let Ok(journal) = fs::metadata(dir.journal()) else { continue };
-            let is_current = |run: &WatchedRun| {
-                run.reader.is_some() || (run.length == journal.len() && run.loan.is_none() && !dir.is_alive())
-            };
-            let is_wanted = match self.runs.get(&dir.id) {
-                Some(known) => !is_current(known),
-                None => {
-                    dir.id != self.own_id
-                        && (journal.modified().is_ok_and(|at| at >= earliest) || dir.is_alive())
-                }
-            };
-            if is_wanted && let Some(run) = WatchedRun::open(dir.clone()) {
-                self.runs.insert(dir.id.clone(), run);
+        let must_open = match self.active.get(&id).or_else(|| self.ended.get(&id)) {
+            Some(known) => known.is_outdated(journal.len()),
+            None => {
+                id != self.own_id && (journal.modified().is_ok_and(|at| at >= earliest) || dir.is_alive())
             }
-            if let Some(run) = self.runs.get_mut(&dir.id) {
-                run.read(self.started_at, true);
-            }
-        }
-    }
-
-    fn sums(&self, own: &State, day: Range<u64>) -> OtherRuns {
-        let plan_of = |launch: &Launch| launch.part_of.as_ref().and_then(|part| part.plan.clone());
-        let mut others = OtherRuns {
-            plan_ceiling: self.plan_ceiling.as_ref().map(|plan| plan.limits.clone()).unwrap_or_default(),
-            ..OtherRuns::default()
         };
-        let mut raised_caps = Amounts::default();
-        for run in self.runs.values().filter(|run| run.dir.id != own.launch.run) {
-            run.add_to(&mut others.today, &run.spending.since(day.start));
-            raised_caps.raise_to(&run.spending.raised_daily_caps(day.start));
-            if run.loan.as_ref().is_some_and(|(open, _)| open.loan.until > Some(day.start)) {
-                run.add_loan_to(&mut others.today, self.writes_off_at);
+        if must_open && let Some(run) = WatchedRun::open(dir) {
+            if self.ended.remove(&id).is_some() {
+                self.ended_sums = None;
             }
-            if plan_of(&run.launch) == plan_of(&own.launch) {
-                run.add_to(&mut others.plan, &run.spending.total);
-                run.add_loan_to(&mut others.plan, self.writes_off_at);
+            self.active.insert(id.clone(), run);
+        }
+        let Some(mut run) = self.active.remove(&id) else { return };
+        run.read(self.started_at, true);
+        if run.is_final() {
+            if let Some(sums) = &mut self.ended_sums {
+                sums.add(&run, self.loan_is_used_from);
             }
-            if run.launch.agent == own.launch.agent {
-                others.tokens_of_same_agent = others.tokens_of_same_agent.saturating_add(run.recent_tokens);
-            }
-        }
-        OtherRuns { day, raised_daily_caps: raised_caps, ..others }
-    }
-}
-
-impl WatchedRun {
-    /// `None` if the journal cannot be read, or has no first entry yet.
-    fn open(dir: RunDir) -> Option<Self> {
-        let mut reader = Reader::open(&dir.journal()).ok()?;
-        let Record::RunStarted(launch) = reader.next_entry().ok()??.record else { return None };
-        Some(Self {
-            dir,
-            launch,
-            spending: Spending::default(),
-            recent_tokens: 0,
-            reader: Some(reader),
-            length: 0,
-            loan: None,
-        })
-    }
-
-    /// Reads the new entries. With `checks_host`, this also notices that the run's host has ended.
-    fn read(&mut self, recent_since: u64, checks_host: bool) {
-        let is_on_worker = self.is_on_worker();
-        let Some(reader) = &mut self.reader else { return };
-        // Asked before reading, so that the host's last entries are not missed.
-        let has_ended = checks_host && !self.dir.is_alive();
-        // Read before the journal too. A loan is settled only after all its spending is in the journal.
-        if is_on_worker {
-            let status = MirrorStatus::read(&self.dir).ok().filter(|_| !has_ended);
-            let contact = status.map_or(Contact::Overdue, |status| status.contact);
-            let open = OpenLoan::read(&self.dir).ok().filter(|open| !open.loan.up_to.is_empty());
-            self.loan = open.map(|open| (open, contact));
-        }
-        while let Ok(Some(entry)) = reader.next_of_types(Spending::RECORD_TYPES) {
-            let tokens = self.spending.apply(&entry).added.get(Counter::Tokens);
-            if entry.at >= recent_since {
-                self.recent_tokens = self.recent_tokens.saturating_add(tokens);
-            }
-        }
-        if has_ended {
-            self.length = reader.length();
-            self.reader = None;
-            self.spending.close();
+            self.ended.insert(id, run);
+        } else {
+            self.active.insert(id, run);
         }
     }
 
-    fn add_to(&self, sum: &mut Sum, used: &Amounts) {
-        sum.used.add_all(used);
-        sum.largest_response.raise_to(&self.spending.largest_response);
-        if self.loan.is_none() {
-            sum.reserved.add_all(&self.spending.reserved);
+    fn sums(&mut self, own: &State, day: Range<u64>) -> OtherRuns {
+        self.ended_sums.take_if(|sums| sums.day != day);
+        let ended_sums = self.ended_sums.get_or_insert_with(|| {
+            let mut sums = Sums::for_day(day);
+            self.ended.values().for_each(|run| sums.add(run, self.loan_is_used_from));
+            sums
+        });
+        let mut sums = ended_sums.clone();
+        for run in self.active.values().filter(|run| run.dir.id != own.launch.run) {
+            sums.add(run, self.loan_is_used_from);
         }
-    }
-
-    /// A loan covers the run's unanswered requests too.
-    fn add_loan_to(&self, sum: &mut Sum, writes_off_at: Contact) {
-        let Some((open, contact)) = &self.loan else { return };
-        let part = if *contact >= writes_off_at { &mut sum.lent } else { &mut sum.reserved };
-        for (counter, _) in open.loan.up_to.iter() {
-            part.add(
-                counter,
-                open.loan.left(counter, self.spending.total.get(counter).max(open.spent.get(counter))),
-            );
-        }
-    }
-
-    fn is_on_worker(&self) -> bool {
-        self.launch.part_of.as_ref().is_some_and(|part| part.worker.is_some())
+        let plan_ceiling = self.plan_ceiling.as_ref().map(|plan| plan.limits.clone()).unwrap_or_default();
+        OtherRuns { plan_ceiling, ..sums.seen_by(&own.launch) }
     }
 }
 
@@ -272,7 +196,7 @@ impl WatchedRun {
 mod tests {
     use super::*;
     use crate::engine::tests::Run;
-    use crate::facts::HookPoint;
+    use crate::facts::{Counter, HookPoint};
     use crate::journal::Writer;
 
     /// Stores a run that has spent these tokens at this time, and has sent another request.
@@ -284,7 +208,7 @@ mod tests {
         run.hook(HookPoint::BeforeModelRequest);
         let dir = RunDir::create(state).unwrap();
         Writer::create(&dir.journal()).unwrap().append(&run.journal).unwrap();
-        OtherRunsWatch::new(state, &dir.id, None).announce_own_run();
+        announce_run(&dir).unwrap();
         dir
     }
 
@@ -311,6 +235,36 @@ mod tests {
         while today(&mut watch) != (4300, 0) {
             assert_eq!(today(&mut watch).0, 4300);
         }
+    }
+
+    #[test]
+    fn a_run_that_has_ended_and_goes_on_is_counted_once() {
+        let state = tempfile::tempdir().unwrap();
+        let resumed = store(state.path(), wall_clock(), 300);
+        store(state.path(), wall_clock(), 20);
+        let mut watch = OtherRunsWatch::new(state.path(), "own", None);
+        assert_eq!(today(&mut watch), (320, 0));
+        let mut later = Run::new(&[]);
+        later.set_wall_clock(wall_clock());
+        let start = later.journal.len();
+        later.spend("", "second", 4000, 0);
+        let length = fs::metadata(resumed.journal()).unwrap().len();
+        Writer::reopen(&resumed.journal(), length).unwrap().append(&later.journal[start..]).unwrap();
+        assert_eq!(today(&mut watch).0, 320, "an ended run is not visited until it is announced");
+        announce_run(&resumed).unwrap();
+        assert_eq!(today(&mut watch).0, 4320);
+    }
+
+    #[test]
+    fn runs_are_still_found_after_the_announcements_were_removed() {
+        let state = tempfile::tempdir().unwrap();
+        store(state.path(), wall_clock(), 1);
+        let mut watch = OtherRunsWatch::new(state.path(), "own", None);
+        assert_eq!(today(&mut watch).0, 1);
+        store(state.path(), wall_clock(), 20);
+        fs::remove_file(state.path().join(announcements::FILE_NAME)).unwrap();
+        store(state.path(), wall_clock(), 300);
+        assert_eq!(today(&mut watch).0, 321);
     }
 
     #[test]

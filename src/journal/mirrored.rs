@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::RunDir;
 use crate::facts::{Amounts, Loan};
 use crate::os::{Durability, write_atomically};
+use crate::text::Message;
 
 /// A small JSON file in a run's folder, which is replaced as a whole.
 pub trait SideFile: Serialize + DeserializeOwned {
@@ -40,6 +41,14 @@ pub enum Contact {
     CutOff,
     /// Cut off for longer than the plan waits.
     Overdue,
+}
+
+impl Contact {
+    /// What a person is told while there is no contact.
+    pub fn alert(self, worker: &str) -> Option<Message> {
+        (self != Self::Connected)
+            .then(|| msg!("There is no contact with %{worker}. The run may still be at work there.", worker))
+    }
 }
 
 /// How the run is reached from this machine. It holds only while the run's lock is held.

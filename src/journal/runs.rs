@@ -1,5 +1,7 @@
 //! Where runs are kept. A run is alive while its lock is held, never because a process id exists.
 
+use crate::os::create_private_folder;
+
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
@@ -38,7 +40,7 @@ impl RunDir {
 
     pub fn create_in(runs: &Path, prefix: &str) -> Result<Self> {
         let cannot_create = || tr!("cannot create a run's folder in %{runs}", runs = runs.display());
-        DirBuilder::new().recursive(true).mode(0o700).create(runs).with_context(cannot_create)?;
+        create_private_folder(runs).with_context(cannot_create)?;
         let mut id = prefix.to_owned();
         loop {
             id.push(char::from(ID_ALPHABET[fastrand::usize(..ID_ALPHABET.len())]));

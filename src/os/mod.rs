@@ -15,6 +15,7 @@ mod orphans;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod platform;
+mod private_folder;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,7 @@ pub use self::platform::{
     IS_MACOS, adopt_orphans, descriptor, environment, error_output, has_desktop, installed_binary,
     is_adopting_orphans, is_ignoring, listening_ports, may_trace_others, open_files, running_binary,
 };
+pub use self::private_folder::create_private_folder;
 pub use self::table::{
     Process, ancestors, are_in_one_session, has_terminal_output, is_in_foreground, is_stopped, output_files,
 };

@@ -1,5 +1,6 @@
 //! Acts on all of an agent's processes at once, whatever their groups and sessions.
 
+use std::cell::LazyCell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -70,7 +71,8 @@ impl Tree {
     }
 
     fn is_helper(&self, pid: Pid) -> bool {
-        self.helpers.iter().any(|text| !text.is_empty() && table::command_line(pid).contains(text))
+        let command = LazyCell::new(|| table::command_line(pid));
+        self.helpers.iter().any(|text| !text.is_empty() && command.contains(text))
     }
 
     pub fn listing(&self, is_our_agent: impl Fn(&[OsString]) -> bool) -> Listing {

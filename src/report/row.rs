@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Gauge, RunSpending, clock, estimate_mark};
 use crate::facts::{Activity, Counter, Outcome, PartOf, Pause};
-use crate::journal::Contact;
 use crate::state::{State, Status, StoredRun, TaskSummary, TimelineItem, WindowStatus, loss};
 use crate::text::{Message, excerpt, sentences};
 
@@ -119,10 +118,9 @@ impl StoredRun {
         let mut row = Row::of(&self.dir.id, &self.state, self.status);
         if let Some(worker) = self.state.worker()
             && self.status.is_live()
-            && self.contact != Contact::Connected
+            && let Some(alert) = self.contact.alert(worker)
         {
-            row.doing =
-                msg!("There is no contact with %{worker}. The run may still be at work there.", worker);
+            row.doing = alert;
         }
         row
     }

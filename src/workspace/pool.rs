@@ -10,15 +10,16 @@
 //! | `packs/PROJECT/NAME` | The small contents that one first snapshot added |
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use git2::Oid;
 use walkdir::WalkDir;
 
 use super::disk::{self, Stamp};
+use crate::os::create_private_folder;
 
 /// Each pack costs a lookup for every new file, so only a project's latest packs are searched.
 const MAX_PACKS_SEARCHED: usize = 24;
@@ -84,5 +85,5 @@ impl Pool {
 
 /// Creates the parent folder of `path`, with no access for other users.
 pub(super) fn create_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
+    path.parent().map_or(Ok(()), create_private_folder)
 }

@@ -11,9 +11,8 @@
 //! linked pack is the user's file too.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -24,6 +23,7 @@ use tempfile::{NamedTempFile, TempPath};
 use super::disk;
 use super::object_db::ObjectDb;
 use super::pool::{Pool, create_parent};
+use crate::os::create_private_folder;
 
 /// Flushing at this size bounds the memory that a large snapshot takes.
 const MAX_STAGED_BYTES: usize = 8 << 20;
@@ -57,7 +57,7 @@ struct BaselinePacks {
 impl Store {
     /// Makes a store, or opens the one that an earlier part of the run left.
     pub fn create(folder: &Path, pool: Option<Pool>) -> Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        create_private_folder(folder)?;
         let folder = folder.canonicalize()?;
         Repository::init_opts(&folder, RepositoryInitOptions::new().bare(true).external_template(false))?;
         let store = Self::with(ObjectDb::create(&folder)?, &folder, pool)?;

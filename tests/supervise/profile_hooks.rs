@@ -103,7 +103,7 @@ fn a_call_is_held_before_it_runs_and_a_replan_refuses_it_with_the_note() {
 }
 
 #[test]
-fn before_the_cap_the_call_is_refused_and_the_agent_is_frozen() {
+fn before_the_timeout_the_call_is_refused_and_the_agent_is_frozen() {
     let project = bot(&format!("{FOR_ONE_RUN}\nlongest_hold = '2s'"), THREE_CALLS);
     let job = start_waiting(&project, "--set checkpoint.ask_agent=false");
     let agent = project.pid("pid");

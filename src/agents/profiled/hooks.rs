@@ -158,7 +158,7 @@ impl HookReader {
                 Output::of(answers.refuse.as_ref()).with_note(&note)
             }
             (_, Reply::GoOn(note), Some(go_on)) => Output::of(go_on.as_ref()).with_note(note),
-            _ => answers.pass.as_ref().map(|pass| Output::of(pass.as_ref())).unwrap_or_default(),
+            _ => Output::of_pass(answers),
         };
         if let Reply::Restart(note) = reply {
             self.unsent_note = Some(note.clone());

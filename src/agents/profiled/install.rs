@@ -14,6 +14,7 @@ use super::{places, words};
 use crate::agents::{CommandLine, Environment, Gate, Origin};
 use crate::config::profile::hook::Obstacle;
 use crate::config::profile::{Event, Hook};
+use crate::facts::last_safe_reply;
 use crate::text::decode;
 
 /// Has a script for `sh -c`, whose `$0` is the hook's name.
@@ -65,8 +66,8 @@ impl<'a> Installer<'a> {
         let orders = serde_json::to_string(&Orders {
             call_hooks,
             refusal: Output::of(hook.answer.refuse.as_ref()),
-            pass: hook.answer.pass.as_ref().map(|pass| Output::of(pass.as_ref())).unwrap_or_default(),
-            timeout: hook.longest_hold.map(|cap| cap / 16 * 15),
+            pass: Output::of_pass(&hook.answer),
+            timeout: hook.longest_hold.map(last_safe_reply),
         })?;
         let gate = format!("{} {} {}", gate.command, wire::FLAG, shlex::try_quote(&orders)?);
         Ok(Self { hook, gate, run, folder: run.join(FOLDER) })

@@ -84,7 +84,7 @@ fn features(profile: &Profile, uses_hook: bool) -> AgentFeatures {
         Some(hook) if uses_hook => AgentFeatures {
             starts_calls_together: hook.calls_start_together,
             longest_hold: hook.longest_hold,
-            fails_at_cap: hook.timeout_ends_turn,
+            fails_at_timeout: hook.timeout_ends_turn,
             may_lack_request_hook: true,
             has_no_request_hook: !hook.has(Event::Request),
             cannot_inform: true,

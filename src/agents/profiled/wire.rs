@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::config::profile::hook::{Answer, NOTE};
+use crate::config::profile::hook::{Answer, Answers, NOTE};
 
 pub const FLAG: &str = "--profile";
 /// The field of a [`named`] payload that has the agent's own payload.
@@ -19,7 +19,7 @@ pub struct Orders {
     pub call_hooks: Vec<String>,
     pub refusal: Output,
     pub pass: Output,
-    /// How long such a hook waits for a host that is too busy to keep the agent's cap.
+    /// How long such a hook waits for a host that is too busy to reply before the agent's timeout.
     pub timeout: Option<Duration>,
 }
 
@@ -39,6 +39,10 @@ pub struct Output {
 impl Output {
     pub(super) fn of(Answer { json, stdout, stderr, exit }: &Answer) -> Self {
         Self { json: json.clone(), stdout: stdout.clone(), stderr: stderr.clone(), exit: *exit }
+    }
+
+    pub(super) fn of_pass(answers: &Answers) -> Self {
+        answers.pass.as_ref().map(|pass| Self::of(pass.as_ref())).unwrap_or_default()
     }
 
     pub fn with_note(&self, note: &str) -> Self {

@@ -149,7 +149,7 @@ fn choose_session(
         }
         (None, 0) => return Ok(None),
         (None, 1) if !has_neighbour => 0,
-        (None, _) => choose(&tr!("Which session is process %{pid} in?", pid), &lines)?
+        (None, _) => choose(&tr!("Which session is process %{pid} in?", pid), &lines)
             .ok_or_else(|| ambiguous(tr!("process %{pid} could be in any of these sessions", pid)))?,
     };
     Ok(Some(possible.swap_remove(index)))

@@ -137,7 +137,7 @@ impl Finder {
                 "supervise attach PID",
             )
         };
-        Ok(free.swap_remove(choose(tr!("Which agent?"), &lines)?.ok_or_else(unchosen)?))
+        Ok(free.swap_remove(choose(tr!("Which agent?"), &lines).ok_or_else(unchosen)?))
     }
 
     /// Whether another agent of the same kind works in the same folder.

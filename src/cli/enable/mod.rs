@@ -179,7 +179,7 @@ pub fn disable(dirs: &Dirs, arguments: &DisableArguments) -> Result<ExitCode> {
         let record = Enabled::read(&dirs.state, name);
         let hooks_file = record.as_ref().map_or_else(|| target.file(), |it| Ok(it.hooks_file.clone()))?;
         // The record is gone if the state folder was removed.
-        if record.is_none() && !target.has_our_hooks_in(&hooks_file) {
+        if record.is_none() && !target.has_our_hooks() {
             if target.is_always_on() || arguments.agent.is_some() {
                 print_message(&tr!("%{name} was not enabled.", name));
             }

@@ -1,7 +1,7 @@
 //! The settings of one agent, which `enable` and `disable` edit.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
@@ -93,9 +93,9 @@ impl Target {
         }
     }
 
-    pub fn has_our_hooks_in(&self, file: &Path) -> bool {
+    pub fn has_our_hooks(&self) -> bool {
         match &self.kind {
-            Kind::AlwaysOn(_) => enabled::is_named_in(file),
+            Kind::AlwaysOn(_) => self.file().is_ok_and(|file| enabled::is_named_in(&file)),
             Kind::Profile(settings) => settings.has_our_hooks(),
         }
     }

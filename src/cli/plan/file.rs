@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::agents::Catalog;
 use crate::cli::options::BudgetChoice;
-use crate::config::plan::{Plan, PlanReader, Rejection};
+use crate::config::plan::{Machine, Plan, PlanReader, Rejection, is_in_worktree};
 use crate::config::{ConfigError, Dirs};
 use crate::facts::{Budget, Counter};
 use crate::plan::Repository;
@@ -58,10 +58,9 @@ impl<'a> Checker<'a> {
         };
         let mut plan = read(&mut PlanReader {
             budget: &mut |choice| self.budget.load_in_place_of(choice, self.dirs, &self.root),
-            check_agent: &|command, plan| {
+            check_agent: &|command, machine, plan| {
                 let limits_cost = ceiling_of(plan).is_ok_and(|ceiling| ceiling.get(Counter::Cost).is_some());
-                // Each worker is asked for its own agents.
-                self.check_agent(command, limits_cost, plan.machines.is_none())
+                self.check_agent(command, machine, limits_cost)
             },
             check_branch: &|branch| self.check_branch(branch),
             finished: if let Purpose::Resume { finished, .. } = &self.purpose { finished } else { &none },
@@ -70,7 +69,7 @@ impl<'a> Checker<'a> {
         Ok(plan)
     }
 
-    pub fn check_agent(&self, command: &[String], limits_cost: bool, runs_here: bool) -> Result<(), String> {
+    pub fn check_agent(&self, command: &[String], machine: Machine, limits_cost: bool) -> Result<(), String> {
         let words: Vec<OsString> = command.iter().map(Into::into).collect();
         let agent = Catalog(self.dirs)
             .started_by(&words)
@@ -87,10 +86,10 @@ impl<'a> Checker<'a> {
         if limits_cost && agent.features().hides_tokens {
             return Err(tr!("reports no cost, which the plan's ceiling limits").to_owned());
         }
-        // A relative path is in the task's worktree, which does not exist yet.
-        let is_looked_up = runs_here
+        // Each worker is asked for its own agents.
+        let is_looked_up = machine == Machine::Here
             && !matches!(self.purpose, Purpose::Check)
-            && (!command[0].contains('/') || command[0].starts_with('/'));
+            && !is_in_worktree(&command[0]);
         if is_looked_up && which::which(&command[0]).is_err() {
             return Err(tr!("starts `%{command}`, which was not found", command = command[0]));
         }

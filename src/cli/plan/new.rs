@@ -13,6 +13,7 @@ use crate::cli::error::Hinted;
 use crate::cli::options::BudgetChoice;
 use crate::cli::print;
 use crate::cli::run::check_runnable;
+use crate::config::plan::Machine;
 use crate::config::plan::Plan;
 use crate::config::{Dirs, Notifications, Override, Prices};
 use crate::facts::ExitCode;
@@ -51,7 +52,7 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let for_tasks = BudgetChoice { budget: Some("default".to_owned()), set: Vec::new() };
     let checker = Checker::offline(dirs, &for_tasks)?;
     check_runnable(agent[0].as_ref())?;
-    checker.check_agent(&agent, false, true).map_err(|problem| {
+    checker.check_agent(&agent, Machine::Here, false).map_err(|problem| {
         Hinted::new(
             tr!("the agent %{problem}", problem),
             tr!("give it as in `-- codex exec` or `-- claude -p`"),
@@ -71,7 +72,7 @@ pub fn new(dirs: &Dirs, arguments: &Arguments) -> Result<ExitCode> {
     let runner = Runner {
         dirs: dirs.clone(),
         prices: Prices::load(dirs)?,
-        notifications: Notifications { occasions: Vec::new(), ..Notifications::default() },
+        notifications: Notifications::silent(),
         is_attended: false,
         shared_ceiling: None,
     };

@@ -12,7 +12,7 @@ use crate::cli::console::ask_to_go_on;
 use crate::cli::error::Hinted;
 use crate::cli::open::preferences;
 use crate::cli::options::{BudgetChoice, Output};
-use crate::config::plan::{Engine, Machines, Plan};
+use crate::config::plan::{Machines, Plan};
 use crate::config::{Dirs, Prices, Settings, is_path};
 use crate::facts::{ExitCode, FORMAT};
 use crate::host::client;
@@ -133,7 +133,7 @@ pub fn resume(dirs: &Dirs, arguments: ResumeArguments) -> Result<ExitCode> {
     let plan = Checker { dirs, budget: &options.budget, root, purpose }.file(&file)?;
     let launch = PlanLaunch::prepare(dirs, &file, plan, &options)?;
     // Slurm could queue the check behind the plan's own jobs. Each later job checks its node anyway.
-    if !(has_jobs && matches!(launch.plan.machines, Some(Machines { engine: Engine::Slurm { .. }, .. }))) {
+    if !(has_jobs && launch.plan.machines.as_ref().is_some_and(Machines::has_queue)) {
         launch.warn(launch.check_workers(false)?)?;
     }
     launch.start(dir, None)
@@ -188,16 +188,11 @@ impl PlanLaunch {
         // A job that waits in Slurm's queue must be cancelled first.
         let interruption =
             if pool.has_queue() { Interruption::catch_with_hang_up()? } else { Interruption::default() };
-        let patience =
-            || interruption.signal().map_or(Ok(()), |_| Err(anyhow!(tr!("the plan was not started"))));
+        let may_wait = || interruption.signal().map_or(Ok(()), |_| Err(not_started().into()));
         let (problems, has_worker) =
-            pool.check(&|news| print_message(&format!("supervise: {news}")), &patience);
+            pool.check(&|news| print_message(&format!("supervise: {news}")), &may_wait);
         if let Some(signal) = interruption.signal() {
-            let hint = tr!("run the same command when you are ready");
-            bail!(
-                Hinted::new(tr!("the plan was not started"), hint)
-                    .exiting(ExitCode::of_signal(signal.into()))
-            );
+            bail!(not_started().exiting(ExitCode::of_signal(signal.into())));
         }
         if problems.is_empty() || (has_worker && !needs_all) {
             return Ok(problems);
@@ -217,10 +212,7 @@ impl PlanLaunch {
         }
         if has_warned && self.runner.is_attended && ask_to_go_on(tr!("Start the plan anyway?")) == Some(false)
         {
-            bail!(Hinted::new(
-                tr!("the plan was not started"),
-                tr!("run the same command when you are ready")
-            ));
+            bail!(not_started());
         }
         Ok(())
     }
@@ -257,6 +249,10 @@ impl PlanLaunch {
         }
         Ok(exit_code)
     }
+}
+
+fn not_started() -> Hinted {
+    Hinted::new(tr!("the plan was not started"), tr!("run the same command when you are ready"))
 }
 
 /// A budget's name as it is, or its path made absolute.

@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::read::{PlanReader, Rejection};
-pub use self::runner::{Engine, Machines};
+pub use self::read::{Machine, PlanReader, Rejection};
+pub use self::runner::{DEFAULT_TIMEOUT, Machines, RunnerKind};
 use crate::facts::{Budget, Limits};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -57,4 +57,9 @@ pub struct Task {
     /// Empty for the task's own agent.
     pub resolver: Vec<String>,
     pub resolve_budget: Option<String>,
+}
+
+/// Whether a program is named by a relative path. It is then in a task's worktree, and cannot be looked up in advance.
+pub fn is_in_worktree(program: &str) -> bool {
+    program.contains('/') && !program.starts_with('/')
 }

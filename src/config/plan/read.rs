@@ -7,7 +7,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::needs::{TaskEntries, check_for_cycles, check_names};
-use super::{Engine, Machines, Plan, Task, json, runner};
+use super::{Machines, Plan, RunnerKind, Task, json, runner};
 use crate::config::catalog::is_path;
 use crate::config::entry::Entry;
 use crate::config::source::Source;
@@ -31,7 +31,14 @@ const SHARED_KEYS: [&str; 7] =
 
 /// Why a value cannot be used, and a hint.
 pub type Rejection = (String, String);
-type AgentCheck<'a> = dyn Fn(&[String], &Plan) -> Result<(), String> + 'a;
+type AgentCheck<'a> = dyn Fn(&[String], Machine, &Plan) -> Result<(), String> + 'a;
+
+/// Where a command of the plan runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Machine {
+    Here,
+    Worker,
+}
 
 /// What reading a plan needs from outside the file.
 pub struct PlanReader<'a> {
@@ -48,7 +55,7 @@ struct PlanBuilder<'a, 'r> {
     reader: &'a mut PlanReader<'r>,
     folder: PathBuf,
     plan: Plan,
-    checked_agents: HashSet<Vec<String>>,
+    checked_agents: HashSet<(Vec<String>, Machine)>,
 }
 
 impl PlanReader<'_> {
@@ -79,7 +86,7 @@ impl PlanReader<'_> {
         let (shared, own): (Vec<&Entry>, Vec<&Entry>) =
             entries.iter().partition(|entry| SHARED_KEYS.contains(&entry.name()));
         own.iter().try_for_each(|entry| builder.plan_key(entry))?;
-        if let Some(Machines { engine: Engine::Ssh { hosts }, .. }) = &builder.plan.machines
+        if let Some(Machines { kind: RunnerKind::Ssh { hosts }, .. }) = &builder.plan.machines
             && own.iter().all(|entry| entry.key != "parallel")
         {
             builder.plan.parallel = hosts.len();
@@ -197,8 +204,11 @@ impl PlanBuilder<'_, '_> {
             return Err(entry.invalid(tr!("is no command"), help));
         }
         let command: Vec<String> = entry.list()?.iter().map(word).try_collect()?;
-        if self.checked_agents.insert(command.clone()) {
-            (self.reader.check_agent)(&command, &self.plan)
+        // A conflict is resolved where the tasks are merged.
+        let is_here = self.plan.machines.is_none() || entry.name() == "resolver";
+        let machine = if is_here { Machine::Here } else { Machine::Worker };
+        if self.checked_agents.insert((command.clone(), machine)) {
+            (self.reader.check_agent)(&command, machine, &self.plan)
                 .map_err(|problem| entry.invalid(problem, help))?;
         }
         Ok(command)

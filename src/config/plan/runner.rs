@@ -9,6 +9,7 @@ use crate::config::entry::Entry;
 use crate::config::{ConfigError, amount};
 
 const KEYS: [&str; 5] = ["kind", "hosts", "options", "program", "timeout"];
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_HOSTS: usize = 256;
 /// With these, one `sbatch` would not give one job that we can reach.
 const UNUSABLE_OPTIONS: [&str; 9] =
@@ -17,16 +18,23 @@ const UNUSABLE_OPTIONS: [&str; 9] =
 /// The machines of a plan whose agents do not work on the plan's own machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Machines {
-    pub engine: Engine,
+    pub kind: RunnerKind,
     /// The name or the path of `supervise` on a worker.
     pub program: String,
     /// How long a worker may be out of contact before the person is asked.
     pub timeout: Duration,
 }
 
+impl Machines {
+    /// Whether a run may have to wait for its machine.
+    pub fn has_queue(&self) -> bool {
+        matches!(self.kind, RunnerKind::Slurm { .. })
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Engine {
+pub enum RunnerKind {
     Ssh { hosts: Vec<String> },
     Slurm { options: Vec<String> },
 }
@@ -43,7 +51,7 @@ pub fn read(table: &Entry) -> Result<Option<Machines>, ConfigError> {
     let hosts = find("hosts").map(hosts).transpose()?;
     let options = find("options").map(options).transpose()?;
     let program = find("program").map(Entry::literal).transpose()?.unwrap_or("supervise").to_owned();
-    let timeout = find("timeout").map(amount::duration).transpose()?.unwrap_or(Duration::from_mins(10));
+    let timeout = find("timeout").map(amount::duration).transpose()?.unwrap_or(DEFAULT_TIMEOUT);
     let Some(kind) = find("kind") else {
         let help = tr!(r#"add kind = "ssh" or kind = "slurm" to [runner]"#);
         return entries
@@ -55,21 +63,21 @@ pub fn read(table: &Entry) -> Result<Option<Machines>, ConfigError> {
             .key_error(tr!("`%{key}` is only for kind = %{used_by}", key, used_by), tr!("remove that key"))),
         None => Ok(()),
     };
-    let engine = match kind.one_of(&["local", "ssh", "slurm"].map(|name| (name, name)))? {
+    let kind = match kind.one_of(&["local", "ssh", "slurm"].map(|name| (name, name)))? {
         "ssh" => {
             unused("options", "\"slurm\"")?;
             let missing = || {
                 kind.invalid(tr!("needs hosts"), tr!(r#"add them, as in hosts = ["build-1", "me@build-2"]"#))
             };
-            Engine::Ssh { hosts: hosts.filter(|hosts| !hosts.is_empty()).ok_or_else(missing)? }
+            RunnerKind::Ssh { hosts: hosts.filter(|hosts| !hosts.is_empty()).ok_or_else(missing)? }
         }
         "slurm" => {
             unused("hosts", "\"ssh\"")?;
-            Engine::Slurm { options: options.unwrap_or_default() }
+            RunnerKind::Slurm { options: options.unwrap_or_default() }
         }
         _ => return Ok(None),
     };
-    Ok(Some(Machines { engine, program, timeout }))
+    Ok(Some(Machines { kind, program, timeout }))
 }
 
 fn hosts(entry: &Entry) -> Result<Vec<String>, ConfigError> {

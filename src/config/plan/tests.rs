@@ -27,7 +27,7 @@ fn read(text: &str) -> Result<Plan, String> {
     let dirs = Dirs { state: "/none".into(), config: "/none".into() };
     let mut reader = PlanReader {
         budget: &mut |choice| load_budget(&dirs, &dirs.state, choice, &[], &mut |_, _| None),
-        check_agent: &|_, _| Ok(()),
+        check_agent: &|_, _, _| Ok(()),
         check_branch: &|_| Ok(()),
         finished: &HashSet::from(["merged".to_owned()]),
     };
@@ -96,7 +96,7 @@ fn a_runner_is_read_and_its_hosts_set_the_default_of_parallel() {
         |runner: &str| read(&format!("{}\n[runner]\n{runner}", PLAN.replace("parallel", "# parallel")));
     let plan = with("kind = 'ssh'\nhosts = ['a', ' me@b.example ', 'ssh://[::1]:22']").unwrap();
     let hosts = ["a", "me@b.example", "ssh://[::1]:22"].map(str::to_owned).into();
-    assert_eq!((plan.parallel, plan.machines.unwrap().engine), (3, super::Engine::Ssh { hosts }));
+    assert_eq!((plan.parallel, plan.machines.unwrap().kind), (3, super::RunnerKind::Ssh { hosts }));
     assert_eq!(with("kind = 'local'\nhosts = ['a']").unwrap().machines, None);
     for (runner, message) in [
         ("hosts = ['a']", "has no kind"),

@@ -61,7 +61,7 @@ impl Home {
         let path = self.write(&format!("config/{kind:?}.toml").to_lowercase(), text);
         let mut plans = PlanReader {
             budget: &mut |choice| self.load(choice),
-            check_agent: &|_, _| Ok(()),
+            check_agent: &|_, _, _| Ok(()),
             check_branch: &|_| Ok(()),
             finished: &HashSet::new(),
         };

@@ -61,7 +61,7 @@ impl OtherRuns {
 }
 
 impl Cap {
-    fn is_crossed_by(&self, amount: u64) -> bool {
+    pub(super) fn is_crossed_by(&self, amount: u64) -> bool {
         self.used.saturating_add(amount) > self.allowed
     }
 }

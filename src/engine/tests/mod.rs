@@ -1,12 +1,12 @@
 //! The engine's rules, each as a list of inputs. `Run` plays the host and the agent.
 
 mod attaching;
-mod capped;
 mod conversations;
 mod counting;
 mod deciding;
 mod earning;
 mod growing;
+mod hook_timeout;
 mod journaling;
 mod lasting;
 mod proving;

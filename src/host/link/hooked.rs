@@ -49,6 +49,15 @@ impl HookedConversation {
     }
 }
 
+/// Which session the agent's log is about.
+#[derive(PartialEq)]
+enum LoggedSession {
+    /// The log has not named our session yet.
+    Earlier,
+    Ours,
+    Later,
+}
+
 pub struct HookedAgent {
     conversation: HookedConversation,
     adapter: Box<dyn Adapter>,
@@ -61,8 +70,7 @@ pub struct HookedAgent {
     _session_claim: Option<Claim>,
     /// Keeps the agents that this agent starts from getting runs of their own.
     process_claim: Option<Claim>,
-    /// The agent's log has named our session, and then another one.
-    has_moved_on: Option<bool>,
+    logged_session: LoggedSession,
     has_unsent_request: bool,
     checked_at: Instant,
     /// On the wall clock, since a night of sleep counts.
@@ -107,7 +115,7 @@ impl HookedAgent {
             process_claim: None,
             claims_folder,
             holder,
-            has_moved_on: None,
+            logged_session: LoggedSession::Earlier,
             has_unsent_request: false,
             checked_at: Instant::now(),
             busy_at: wall_clock(),
@@ -156,13 +164,13 @@ impl AgentLink for HookedAgent {
         let mut seen = poll_adapter(&mut *self.adapter, processes, state);
         for logged in seen.extract_if(.., |seen| matches!(seen, Observation::SessionLogged(_))) {
             if logged == Observation::SessionLogged(self.conversation.session.id.clone()) {
-                self.has_moved_on = Some(false);
-            } else if let Some(has_moved_on) = &mut self.has_moved_on {
-                *has_moved_on = true;
+                self.logged_session = LoggedSession::Ours;
+            } else if self.logged_session == LoggedSession::Ours {
+                self.logged_session = LoggedSession::Later;
             }
         }
         // The work in the next conversation belongs to the next run.
-        if self.has_moved_on == Some(true) { Vec::new() } else { seen }
+        if self.logged_session == LoggedSession::Later { Vec::new() } else { seen }
     }
 
     fn limitation(&self) -> Option<Input> {
@@ -274,7 +282,7 @@ impl AgentLink for HookedAgent {
         self.checked_at = Instant::now();
         let is_forgotten = Duration::from_millis(wall_clock().saturating_sub(self.busy_at)) >= MAX_IDLE_TIME;
         match self.conversation.process.living() {
-            Some(pid) if !is_forgotten && self.has_moved_on != Some(true) => {
+            Some(pid) if !is_forgotten && self.logged_session != LoggedSession::Later => {
                 let is_ours_to_watch = !self.conversation.is_shared && state.open_pause().is_none();
                 is_ours_to_watch.then(|| Input::Suspended(os::is_stopped(pid)))
             }

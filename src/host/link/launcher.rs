@@ -14,10 +14,9 @@ use crate::engine::Start;
 use crate::facts::{Conversation, Restart};
 use crate::host::keeper::Orders;
 use crate::host::opening::Services;
-use crate::host::protocol::line;
 use crate::host::{Spec, gate, wall_clock};
-use crate::journal::RunDir;
-use crate::os::{Durability, keeper, write_atomically};
+use crate::journal::{RunDir, SideFile};
+use crate::os::{Durability, keeper};
 use crate::state::{State, handoff};
 use crate::text::{Language, masked_command};
 
@@ -37,6 +36,11 @@ pub struct AgentCommand {
     pub is_unused: bool,
 }
 
+impl SideFile for AgentCommand {
+    const NAME: &str = "command.json";
+    const DURABILITY: Durability = Durability::Synced;
+}
+
 impl AgentCommand {
     pub fn of(agent: &AgentRef, command: Vec<OsString>, is_unused: bool) -> Self {
         Self {
@@ -48,17 +52,10 @@ impl AgentCommand {
     }
 
     pub fn load(dir: &RunDir) -> Result<Self> {
-        let path = dir.path.join("command.json");
-        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
-        read().with_context(|| {
+        Self::read(dir).with_context(|| {
+            let path = dir.path.join(Self::NAME);
             tr!("cannot read the run's command from %{path}; give one after `--`", path = path.display())
         })
-    }
-
-    pub fn save(&self, dir: &RunDir) -> Result<()> {
-        let path = dir.path.join("command.json");
-        write_atomically(&path, &line(self), Durability::Synced)
-            .context(tr!("cannot store the run's command"))
     }
 
     pub fn agent(&self) -> Result<AgentRef> {
@@ -148,7 +145,7 @@ impl Launcher {
             // The agent died before it read its prompt, or we know no way to give it a prompt.
             command = command.with_placeholder_filled(&paragraphs.join("\n\n"));
         }
-        self.agent_command.save(&self.dir)?;
+        self.agent_command.write(&self.dir)?;
         let closes_stdin = self.is_foreground && !interactive && can_resume && state.first_prompt.is_some();
         let adapter = self.launch(command, Some(handoff_path), closes_stdin)?;
         let restart = Restart {

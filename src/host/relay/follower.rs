@@ -11,7 +11,7 @@ use super::acp::{self, Question, Reply};
 use super::checkpoint;
 use super::wire::Wire;
 use crate::engine::Answer;
-use crate::facts::{Decision, Pause, Rollback, Signal, WarningKind};
+use crate::facts::{Decision, Pause, Rollback};
 use crate::host::client::control;
 use crate::host::protocol::Control;
 use crate::recovery::{RestorePoints, proposals_at_pause};
@@ -117,7 +117,7 @@ impl Follower {
         let warnings = &self.run.state.warnings;
         let told = warnings.iter().rposition(|warning| Some(warning) == self.told_warning.as_ref());
         for warning in &warnings[told.map_or(0, |index| index + 1)..] {
-            if warning.kind != WarningKind::Signal(Signal::NoHypothesis) {
+            if warning.kind.is_shown_in_chat() {
                 self.wire.tell(&self.session, &tr!("supervise: warning: %{error}", error = warning.message));
             }
             self.told_warning = Some(warning.clone());

@@ -1,7 +1,7 @@
 //! On a worker, a run spends only what the plan's machine has lent it. Without a loan, its agent is frozen.
 
 use std::sync::mpsc::RecvTimeoutError;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use rustix::process::Signal;
@@ -101,11 +101,8 @@ impl Supervisor {
 
     /// The agent stays frozen if the wait ends with a stop.
     fn wait_for_loan(&mut self, borrower: &mut Borrower) -> Result<Option<Stop>> {
-        let began = Instant::now();
-        let freezes = self.link.can_stop_processes();
-        if freezes {
-            self.link.freeze();
-        }
+        let mut suspension = self.suspend();
+        let began = suspension.began;
         let mut stop = None;
         while borrower.has_returned && stop.is_none() {
             match self.inbox.receiver.recv_timeout(POLL) {
@@ -122,11 +119,10 @@ impl Supervisor {
                 Err(RecvTimeoutError::Timeout) if began.elapsed() < LONGEST_WAIT => {}
                 Err(_) => stop = Some(Stop::for_signal(Signal::TERM.as_raw())),
             }
+            self.keep_suspended(&mut suspension);
             self.take_any_later_loan(borrower)?;
         }
-        if freezes && stop.is_none() {
-            self.link.thaw();
-        }
+        self.set_frozen(&mut suspension, stop.is_some());
         // The wait does not count as working time.
         self.started += began.elapsed();
         Ok(stop)

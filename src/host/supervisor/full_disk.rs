@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
 
+use super::suspension::Suspension;
 use super::{Event, Supervisor};
 use crate::facts::{Enforcement, WarningKind};
 use crate::report;
@@ -30,13 +31,10 @@ impl Supervisor {
         if !self.waits_for_disk || state.ending.is_some() {
             return Err(error);
         }
-        let began = Instant::now();
         let is_foreground = state.launch.foreground;
         let can_hold = state.enforcement != Enforcement::Watch;
-        let freezes = self.link.can_stop_processes();
-        if freezes {
-            self.link.freeze();
-        }
+        let mut suspension = self.suspend();
+        let began = suspension.began;
         let cause = error.root_cause();
         let outcome = if can_hold {
             tr!("The agent is held until there is room")
@@ -55,13 +53,12 @@ impl Supervisor {
         }
         self.console.alert(Some(alert.clone()));
 
-        let has_room = self.retry(write, &alert, is_foreground.then(|| began + UNATTENDED_TIMEOUT));
+        let deadline = is_foreground.then(|| began + UNATTENDED_TIMEOUT);
+        let has_room = self.retry(write, &alert, deadline, &mut suspension);
+        self.set_frozen(&mut suspension, !has_room);
         self.console.alert(None);
         if !has_room {
             return Err(error.context(advice()));
-        }
-        if freezes {
-            self.link.thaw();
         }
         if can_hold {
             // The wait does not count as working time.
@@ -77,7 +74,13 @@ impl Supervisor {
     }
 
     /// Returns whether `write` worked before the deadline, and before anyone asked for a stop.
-    fn retry(&mut self, write: Write, alert: &str, deadline: Option<Instant>) -> bool {
+    fn retry(
+        &mut self,
+        write: Write,
+        alert: &str,
+        deadline: Option<Instant>,
+        suspension: &mut Suspension,
+    ) -> bool {
         while write(self).is_err() {
             match self.inbox.receiver.recv_timeout(RETRY_INTERVAL) {
                 Ok(Event::Signal(_)) => return false,
@@ -87,6 +90,7 @@ impl Supervisor {
                 Err(_) if deadline.is_some_and(|deadline| Instant::now() >= deadline) => return false,
                 Err(_) => {}
             }
+            self.keep_suspended(suspension);
         }
         true
     }

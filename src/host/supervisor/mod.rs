@@ -6,6 +6,7 @@ mod full_disk;
 mod notices;
 mod requests;
 mod side_files;
+mod suspension;
 #[cfg(test)]
 mod tests;
 mod watchdog;
@@ -28,14 +29,14 @@ use super::console::Console;
 use super::link::{AgentCommand, AgentLink, LinkEvent};
 use super::notify::Notifier;
 use super::opening::Opening;
-use super::other_runs::{OtherRunsWatch, Update};
+use super::other_runs::{OtherRunsWatch, Update, announce_run};
 use super::protocol::{Control, Response};
 use super::verifier::Verifier;
 use super::{AgentSource, Beginning, Spec, wall_clock};
 use crate::agents::Payload;
 use crate::engine::{Engine, HookId, Input, Now, Output, Stop};
-use crate::facts::{Counter, ExitCode, Observation, Record, Reply, WarningKind, hash};
-use crate::journal::Writer;
+use crate::facts::{Counter, ExitCode, HookPoint, Observation, Record, Reply, WarningKind, hash};
+use crate::journal::{SideFile, Writer};
 use crate::os::Pid;
 use crate::recovery::tools;
 use crate::report;
@@ -87,6 +88,7 @@ struct OpenHook {
     payload: Payload,
     /// The hash of the payload's bytes.
     key: u64,
+    is_before_call: bool,
     output: oneshot::Sender<String>,
 }
 
@@ -147,9 +149,9 @@ impl Supervisor {
     fn begin(&mut self, spec: &Spec, output: Output) -> Result<()> {
         let command = &spec.agent_command;
         // The command is stored first, so that any run with a journal can be resumed.
-        command.save(&self.side_files.dir)?;
+        command.write(&self.side_files.dir)?;
         self.apply(output)?;
-        self.other_runs.announce_own_run();
+        announce_run(&self.side_files.dir)?;
         self.record(self.collector.files.baseline())?;
         self.add_folders_of(command)?;
         if let Some(mut history) = self.link.history(self.engine.state()) {
@@ -187,7 +189,7 @@ impl Supervisor {
 
     fn resume(&mut self, command: &AgentCommand, output: Output) -> Result<()> {
         self.write_entries(&output)?;
-        self.other_runs.announce_own_run();
+        announce_run(&self.side_files.dir)?;
         let history = &self.engine.state().history;
         if history.is_rolling_back
             && let Some(unfinished) = history.rollback.clone()
@@ -272,7 +274,10 @@ impl Supervisor {
                         let _ = reply.send(String::new());
                         return Ok(());
                     }
-                    self.on_hook(id, OpenHook { payload, key: hash(&bytes), output: reply })
+                    self.on_hook(
+                        id,
+                        OpenHook { payload, key: hash(&bytes), is_before_call: false, output: reply },
+                    )
                 }
                 // Without a reply, the gate denies the call.
                 None => self.feed([Input::Observed(Observation::Unreadable)]),
@@ -323,12 +328,14 @@ impl Supervisor {
         self.feed(inputs)
     }
 
-    fn on_hook(&mut self, id: HookId, hook: OpenHook) -> Result<()> {
+    fn on_hook(&mut self, id: HookId, mut hook: OpenHook) -> Result<()> {
         if let Some(checkout) = self.collector.other_checkout(&hook.payload, self.engine.state()) {
             self.add_checkout(checkout, &hook.payload)?;
         }
         let inputs = self.collector.read_hook(id, &hook.payload, &self.engine, &mut *self.link);
         if matches!(inputs.last(), Some(Input::Hook { .. } | Input::PermissionHook { .. })) {
+            hook.is_before_call =
+                matches!(inputs.last(), Some(Input::Hook { point: HookPoint::BeforeCall(_), .. }));
             self.hooks.insert(id, hook);
             return self.feed(inputs);
         }
@@ -399,6 +406,7 @@ impl Supervisor {
             inputs.insert(0, input);
             update_lock = lock;
         }
+        self.drop_refused_calls(&mut inputs);
         let output = self.decide(inputs);
         self.write_entries(&output)?;
         drop(update_lock);

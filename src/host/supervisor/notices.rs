@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 
 use crate::agents::{Payload, with_notice};
 use crate::engine::Engine;
-use crate::facts::{Driver, Record, Signal, WarningKind};
+use crate::facts::{Driver, Record};
 use crate::report;
 use crate::state::State;
 
@@ -41,7 +41,7 @@ fn are_wanted(state: &State) -> bool {
 impl Notices {
     pub fn on_record(&mut self, record: &Record, state: &State) {
         if let Record::Warned { kind, .. } = record
-            && *kind != WarningKind::Signal(Signal::NoHypothesis)
+            && kind.is_shown_in_chat()
             && are_wanted(state)
             && self.pending.len() < MAX_PENDING_LINES
         {

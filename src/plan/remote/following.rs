@@ -28,7 +28,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
 
 /// What the owner of a run decides while the run is followed.
-pub trait Overseer {
+pub trait RunOwner {
     /// Called as the journal grows. Once it returns false, the run is interrupted.
     fn should_continue(&mut self, run: &StoredRun) -> bool;
 
@@ -98,7 +98,7 @@ impl<'a> Follower<'a> {
         &mut self,
         mut link: Option<Link>,
         mut launch: Option<Launch>,
-        overseer: &mut dyn Overseer,
+        owner: &mut dyn RunOwner,
     ) -> Result<Returned> {
         if std::mem::take(&mut self.placement.is_collected) {
             self.placement.write(&self.mirror.dir)?;
@@ -106,12 +106,12 @@ impl<'a> Follower<'a> {
         let worker = self.worker().to_owned();
         let mut delay = FIRST_RETRY;
         loop {
-            let opened = link.take().map_or_else(|| self.connect(launch.is_some(), overseer), Ok);
+            let opened = link.take().map_or_else(|| self.connect(launch.is_some(), owner), Ok);
             let outcome = opened.and_then(|mut link| {
-                self.mirror.set_contact(overseer.on_contact(&worker, None)?, &worker)?;
+                self.mirror.set_contact(owner.on_contact(&worker, None)?, &worker)?;
                 delay = FIRST_RETRY;
                 let mut exchange = Exchange::default();
-                let returned = self.exchange(&mut link, &mut exchange, launch.take(), overseer);
+                let returned = self.exchange(&mut link, &mut exchange, launch.take(), owner);
                 let refusal =
                     tr!("contact with %{worker} was lost, so the request may not have arrived", worker);
                 refuse(exchange.unanswered.into_values(), &refusal, &mut self.undelivered);
@@ -120,13 +120,13 @@ impl<'a> Follower<'a> {
             });
             match outcome {
                 Err(loss) if loss.is::<NoContact>() => {
-                    self.mirror.set_contact(overseer.on_contact(&worker, Some(loss))?, &worker)?;
+                    self.mirror.set_contact(owner.on_contact(&worker, Some(loss))?, &worker)?;
                 }
                 outcome => return outcome,
             }
             let lost_at = Instant::now();
             while lost_at.elapsed() < delay {
-                wait_without_link(&mut self.mirror, &mut self.undelivered, &worker, overseer)?;
+                wait_without_link(&mut self.mirror, &mut self.undelivered, &worker, owner)?;
                 thread::sleep(POLL);
             }
             delay = (delay * 2).min(LONGEST_RETRY);
@@ -134,10 +134,10 @@ impl<'a> Follower<'a> {
     }
 
     /// A resume gets a new Slurm job, because the earlier job has been told to end.
-    fn connect(&mut self, is_resume: bool, overseer: &mut dyn Overseer) -> Result<Link> {
+    fn connect(&mut self, is_resume: bool, owner: &mut dyn RunOwner) -> Result<Link> {
         let (dir, worker) = (self.mirror.dir.clone(), self.worker().to_owned());
         self.placement.connect(&dir, is_resume, &mut || {
-            wait_without_link(&mut self.mirror, &mut self.undelivered, &worker, overseer)
+            wait_without_link(&mut self.mirror, &mut self.undelivered, &worker, owner)
         })
     }
 
@@ -146,7 +146,7 @@ impl<'a> Follower<'a> {
         link: &mut Link,
         exchange: &mut Exchange,
         launch: Option<Launch>,
-        overseer: &mut dyn Overseer,
+        owner: &mut dyn RunOwner,
     ) -> Result<Returned> {
         let dir = self.mirror.dir.clone();
         let lengths = RunFile::ALL.map(|file| file.length_in(&dir));
@@ -181,13 +181,13 @@ impl<'a> Follower<'a> {
                 | None => {}
             }
             if exchange.has_caught_up {
-                self.steer(link, exchange, overseer)?;
+                self.steer(link, exchange, owner)?;
             }
         }
     }
 
-    /// Sends the clients' requests, the overseer's interruption, and the run's terms.
-    fn steer(&mut self, link: &mut Link, exchange: &mut Exchange, overseer: &mut dyn Overseer) -> Result<()> {
+    /// Sends the clients' requests, the owner's interruption, and the run's terms.
+    fn steer(&mut self, link: &mut Link, exchange: &mut Exchange, owner: &mut dyn RunOwner) -> Result<()> {
         let again = self.undelivered.drain(..).map(|control| (control, oneshot::channel().0));
         for (control, responder) in again.chain(self.mirror.take_requests()).collect::<Vec<_>>() {
             exchange.controls_sent += 1;
@@ -195,7 +195,7 @@ impl<'a> Follower<'a> {
             link.send(&Order::Control { number: exchange.controls_sent, control })?;
         }
         let Some(run) = self.mirror.run().filter(|run| run.status.is_live()) else { return Ok(()) };
-        if !overseer.should_continue(run) && !std::mem::replace(&mut exchange.has_interrupted, true) {
+        if !owner.should_continue(run) && !std::mem::replace(&mut exchange.has_interrupted, true) {
             link.send(&Order::Control { number: 0, control: Control::Signalled(Signal::TERM.as_raw()) })?;
         }
         let is_asking =
@@ -204,8 +204,7 @@ impl<'a> Follower<'a> {
             && (is_asking || exchange.lent_at.is_none_or(|at| at.elapsed() >= TERMS_INTERVAL))
         {
             exchange.lent_at = Some(Instant::now());
-            if let Some(terms) =
-                overseer.terms_for(run)?.filter(|terms| exchange.terms.as_ref() != Some(terms))
+            if let Some(terms) = owner.terms_for(run)?.filter(|terms| exchange.terms.as_ref() != Some(terms))
             {
                 link.send(&Order::Terms(Box::new(terms.clone())))?;
                 exchange.terms = Some(terms);
@@ -268,11 +267,11 @@ fn wait_without_link(
     mirror: &mut Mirror,
     undelivered: &mut Vec<Control>,
     worker: &str,
-    overseer: &mut dyn Overseer,
+    owner: &mut dyn RunOwner,
 ) -> Result<()> {
     let refusal = tr!("there is no contact with %{worker}; try again once there is", worker);
     refuse(mirror.take_requests(), &refusal, undelivered);
-    overseer.keep_waiting()
+    owner.keep_waiting()
 }
 
 /// Keeps each answer to a pause whose sender does not wait for the refusal.

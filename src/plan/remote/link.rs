@@ -39,7 +39,7 @@ pub struct NoContact(pub String);
 pub struct DeadJob;
 
 /// Asked while we wait. An error ends the wait.
-pub type Patience<'a> = &'a mut dyn FnMut() -> Result<()>;
+pub type WaitCheck<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Greeting {
@@ -97,9 +97,9 @@ pub fn ssh(host: &str, program: &str) -> Result<Command> {
 
 impl Link {
     /// Returns once the worker has our version and the greeting's programs.
-    pub fn open(command: Command, greeting: &Greeting, patience: Patience) -> Result<Self> {
+    pub fn open(command: Command, greeting: &Greeting, may_wait: WaitCheck) -> Result<Self> {
         let mut link = Self::start(command)?;
-        match link.wait(patience)? {
+        match link.wait(may_wait)? {
             Heard::Version(version) if version == VERSION => {}
             Heard::Version(version) => {
                 let version = excerpt(&version, ERROR_CHARS);
@@ -114,7 +114,7 @@ impl Link {
         }
         // If this fails, the worker may still have said why.
         let _ = link.send(&Order::Greet(greeting.clone()));
-        match link.wait_for_reply(patience)? {
+        match link.wait_for_reply(may_wait)? {
             Reply::Ready { commit } => {
                 link.commit = commit.filter(|id| super::transfer::check_id(id).is_ok());
             }
@@ -175,18 +175,18 @@ impl Link {
         }
     }
 
-    pub fn wait_for_reply(&mut self, patience: Patience) -> Result<Reply> {
-        match self.wait(patience)? {
+    pub fn wait_for_reply(&mut self, may_wait: WaitCheck) -> Result<Reply> {
+        match self.wait(may_wait)? {
             Heard::Reply(reply) => Ok(reply),
             Heard::Version(_) => Err(self.loss()),
         }
     }
 
-    fn wait(&mut self, patience: Patience) -> Result<Heard> {
+    fn wait(&mut self, may_wait: WaitCheck) -> Result<Heard> {
         loop {
             match self.heard.recv_timeout(POLL) {
                 Ok(heard) => return Ok(heard),
-                Err(RecvTimeoutError::Timeout) => patience()?,
+                Err(RecvTimeoutError::Timeout) => may_wait()?,
                 Err(RecvTimeoutError::Disconnected) => return Err(self.loss()),
             }
         }

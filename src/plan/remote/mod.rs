@@ -13,7 +13,7 @@ mod slurm;
 mod transfer;
 pub mod worker;
 
-pub use self::following::{Follower, Overseer, Returned};
+pub use self::following::{Follower, Returned, RunOwner};
 pub use self::link::{Greeting, Link};
 pub use self::placement::{Placement, recall};
 pub use self::pool::{Lease, NoWorker, Pool, Prepared, Request};

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::following::{Follower, Overseer, Returned};
-use super::link::{self, DeadJob, Greeting, Link, Patience};
+use super::following::{Follower, Returned, RunOwner};
+use super::link::{self, DeadJob, Greeting, Link, WaitCheck};
 use super::slurm::{self, Job, Submitted};
 use crate::config::Notifications;
 use crate::journal::{Contact, RunDir, SideFile};
@@ -47,15 +47,15 @@ impl Route {
 
 impl Placement {
     /// Opens a new link to the run's worker. The run's files are on one node, so a job that has gone is replaced there.
-    pub(super) fn connect(&mut self, dir: &RunDir, needs_new_job: bool, patience: Patience) -> Result<Link> {
+    pub(super) fn connect(&mut self, dir: &RunDir, needs_new_job: bool, may_wait: WaitCheck) -> Result<Link> {
         let (job, name, options) = match &mut self.route {
             Route::Ssh { host } => {
-                return Link::open(link::ssh(host, &self.program)?, &self.greeting, patience);
+                return Link::open(link::ssh(host, &self.program)?, &self.greeting, may_wait);
             }
             Route::Slurm { job, name, options } => (job, name, options),
         };
         if !needs_new_job && job.is_running()? {
-            match Link::open(job.link(&self.program)?, &self.greeting, patience) {
+            match Link::open(job.link(&self.program)?, &self.greeting, may_wait) {
                 Err(error) if error.is::<DeadJob>() => slurm::cancel(&job.id),
                 opened => return opened,
             }
@@ -63,8 +63,8 @@ impl Placement {
         slurm::require_node(&job.node)?;
         let options = [&options[..], &[format!("--nodelist={}", job.node), "--nodes=1".to_owned()]].concat();
         let submitted = Submitted::new(name, &self.program, &options)?;
-        let started = submitted.wait(Some(&job.node), patience)?;
-        let link = Link::open(started.link(&self.program)?, &self.greeting, patience)?;
+        let started = submitted.wait(Some(&job.node), may_wait)?;
+        let link = Link::open(started.link(&self.program)?, &self.greeting, may_wait)?;
         *job = started;
         self.write(dir)?;
         submitted.keep();
@@ -82,7 +82,7 @@ pub fn recall(
     keep: impl FnOnce(&str) -> Result<bool>,
 ) -> Result<Option<StoredRun>> {
     struct Stopping<'a>(&'a dyn Fn() -> bool);
-    impl Overseer for Stopping<'_> {
+    impl RunOwner for Stopping<'_> {
         fn should_continue(&mut self, _run: &StoredRun) -> bool {
             false
         }
@@ -99,8 +99,7 @@ pub fn recall(
             loss.map_or(Ok(Contact::Connected), Err)
         }
     }
-    let silent = Notifications { occasions: Vec::new(), ..Notifications::default() };
-    let mut follower = Follower::open(dir.clone(), repository, silent)?;
+    let mut follower = Follower::open(dir.clone(), repository, Notifications::silent())?;
     if let Returned::Work { commit, .. } = follower.follow(None, None, &mut Stopping(is_cancelled))?
         && keep(&commit)?
     {

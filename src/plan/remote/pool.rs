@@ -9,18 +9,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
 
-use super::link::{self, Greeting, Link, NoContact, POLL, Patience};
+use super::link::{self, Greeting, Link, NoContact, POLL, WaitCheck};
 use super::placement::{Placement, Route};
 use super::protocol::{self, Order, Reply, Setup};
 use super::slurm::Submitted;
 use super::transfer;
-use crate::config::plan::{Engine, Machines, Plan};
+use crate::config::plan::{Machines, Plan, RunnerKind, is_in_worktree};
 use crate::journal::RunDir;
 use crate::plan::Repository;
 use crate::text::{MESSAGE_BYTES, OUTPUT_BYTES, redact_and_clip};
 
 /// How long a worker that has failed is left alone.
-const REST: Duration = Duration::from_secs(5);
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 pub struct Pool {
     machines: Machines,
@@ -87,15 +87,12 @@ impl Pool {
     /// `None` if the plan's agents work on this machine. `id` and `started_at` name the plan's folder on a worker.
     pub fn of(plan: &Plan, id: &str, started_at: u64) -> Option<Self> {
         let machines = plan.machines.clone()?;
-        let names = match &machines.engine {
-            Engine::Ssh { hosts } => hosts.clone(),
-            Engine::Slurm { .. } => vec![String::new()],
+        let names = match &machines.kind {
+            RunnerKind::Ssh { hosts } => hosts.clone(),
+            RunnerKind::Slurm { .. } => vec![String::new()],
         };
         let commands = plan.tasks.iter().flat_map(|task| [&task.agent, &task.reviewer]);
-        // A relative path is in the task's checkout.
-        let programs = commands
-            .filter_map(|command| command.first())
-            .filter(|it| !it.contains('/') || it.starts_with('/'));
+        let programs = commands.filter_map(|command| command.first()).filter(|it| !is_in_worktree(it));
         Some(Self {
             greeting: Greeting::new(id, started_at, programs.unique().cloned().collect()),
             share: plan.parallel.div_ceil(names.len()),
@@ -107,19 +104,19 @@ impl Pool {
     }
 
     pub fn has_queue(&self) -> bool {
-        matches!(self.machines.engine, Engine::Slurm { .. })
+        self.machines.has_queue()
     }
 
     /// Tries every host at once, or one job of Slurm's. Returns each problem, and whether any worker can be used.
     pub fn check(
         &self,
         report: &(dyn Fn(String) + Sync),
-        patience: &(dyn Fn() -> Result<()> + Sync),
+        may_wait: &(dyn Fn() -> Result<()> + Sync),
     ) -> (Vec<String>, bool) {
         let count = self.lock().len();
         let problems: Vec<String> = thread::scope(|scope| {
             let check = |host| {
-                let (mut link, _, job) = self.connect(host, "supervise-check", report, &mut || patience())?;
+                let (mut link, _, job) = self.connect(host, "supervise-check", report, &mut || may_wait())?;
                 if let Some(job) = job {
                     link.send(&Order::EndJob).map(|()| job.keep())?;
                 }
@@ -135,11 +132,11 @@ impl Pool {
     /// Waits for room on a worker, and has that worker check out the commit and run the set-up.
     ///
     /// The inner error describes a set-up that has failed.
-    pub fn prepare(&self, request: &Request, patience: Patience) -> Result<Result<Prepared<'_>, String>> {
+    pub fn prepare(&self, request: &Request, may_wait: WaitCheck) -> Result<Result<Prepared<'_>, String>> {
         loop {
-            let lease = self.wait_for_room(patience)?;
+            let lease = self.wait_for_room(may_wait)?;
             let host = lease.host;
-            match self.prepare_on(lease, request, patience) {
+            match self.prepare_on(lease, request, may_wait) {
                 Err(problem) if problem.is::<NoContact>() => {
                     let description = format!("{problem:#}");
                     let mut hosts = self.lock();
@@ -170,9 +167,9 @@ impl Pool {
         Some(Lease { pool: self, host })
     }
 
-    fn wait_for_room(&self, patience: Patience) -> Result<Lease<'_>> {
+    fn wait_for_room(&self, may_wait: WaitCheck) -> Result<Lease<'_>> {
         loop {
-            patience()?;
+            may_wait()?;
             let mut hosts = self.lock();
             let overdue = hosts.iter().map(|host| {
                 host.failure.as_ref().filter(|it| it.latest_at - it.first_at >= self.machines.timeout)
@@ -182,7 +179,7 @@ impl Pool {
             }
             let has_room = |host: &Host| {
                 host.runs < self.share
-                    && host.failure.as_ref().is_none_or(|it| it.latest_at.elapsed() >= REST)
+                    && host.failure.as_ref().is_none_or(|it| it.latest_at.elapsed() >= RETRY_DELAY)
             };
             let with_room = hosts.iter_mut().enumerate().filter(|(_, host)| has_room(host));
             if let Some((index, host)) = with_room.min_by_key(|(_, host)| (host.failure.is_some(), host.runs))
@@ -198,13 +195,13 @@ impl Pool {
         &'a self,
         lease: Lease<'a>,
         request: &Request,
-        patience: Patience,
+        may_wait: WaitCheck,
     ) -> Result<Result<Prepared<'a>, String>> {
-        let (mut link, route, job) = self.connect(lease.host, request.name, request.report, patience)?;
+        let (mut link, route, job) = self.connect(lease.host, request.name, request.report, may_wait)?;
         let worker = route.worker();
         // Each try has an id of its own, so that a worker can refuse for ever a run that we have taken elsewhere.
         let dir = RunDir::create(request.state)?;
-        let failure = send_commit(&mut link, &dir.id, request, patience);
+        let failure = send_commit(&mut link, &dir.id, request, may_wait);
         if !matches!(failure, Ok(None)) {
             let _ = std::fs::remove_dir(&dir.path);
         }
@@ -231,17 +228,17 @@ impl Pool {
         host: usize,
         name: &str,
         report: &dyn Fn(String),
-        patience: Patience,
+        may_wait: WaitCheck,
     ) -> Result<(Link, Route, Option<Submitted>)> {
         let program = &self.machines.program;
-        let Engine::Slurm { options } = &self.machines.engine else {
+        let RunnerKind::Slurm { options } = &self.machines.kind else {
             let (host, idle) = {
                 let host = &mut self.lock()[host];
                 host.idle.retain(|link| !link.is_lost());
                 (host.name.clone(), host.idle.pop())
             };
             let link =
-                idle.map_or_else(|| Link::open(link::ssh(&host, program)?, &self.greeting, patience), Ok);
+                idle.map_or_else(|| Link::open(link::ssh(&host, program)?, &self.greeting, may_wait), Ok);
             return Ok((link.map_err(|error| named(error, &host))?, Route::Ssh { host }, None));
         };
         let submitted = Submitted::new(name, program, &self.with_exclusions(options)).map_err(|error| {
@@ -250,8 +247,8 @@ impl Pool {
             named(error, "Slurm")
         })?;
         report(tr!("waiting for Slurm to start job %{id}", id = submitted.id()));
-        let job = submitted.wait(None, patience).map_err(|error| named(error, "Slurm"))?;
-        let link = Link::open(job.link(program)?, &self.greeting, patience).map_err(|error| {
+        let job = submitted.wait(None, may_wait).map_err(|error| named(error, "Slurm"))?;
+        let link = Link::open(job.link(program)?, &self.greeting, may_wait).map_err(|error| {
             self.excluded().insert(job.node.clone());
             named(error, &job.node)
         })?;
@@ -293,15 +290,15 @@ impl Drop for Lease<'_> {
 }
 
 /// Returns a description of the failure, if the set-up fails.
-fn send_commit(link: &mut Link, run: &str, request: &Request, patience: Patience) -> Result<Option<String>> {
+fn send_commit(link: &mut Link, run: &str, request: &Request, may_wait: WaitCheck) -> Result<Option<String>> {
     let pack = transfer::pack_commit(request.repository, request.commit, link.commit.as_deref())?;
-    protocol::in_chunks(pack, |chunk| patience().and_then(|()| link.send(&Order::Data(chunk))))?;
+    protocol::in_chunks(pack, |chunk| may_wait().and_then(|()| link.send(&Order::Data(chunk))))?;
     link.send(&Order::Prepare {
         run: run.to_owned(),
         commit: request.commit.to_owned(),
         setup: request.setup.clone(),
     })?;
-    match link.wait_for_reply(patience)? {
+    match link.wait_for_reply(may_wait)? {
         Reply::Prepared { failure } => Ok(failure),
         // Such as a full disk. Another worker may do better.
         Reply::Failed(problem) => Err(NoContact(redact_and_clip(&problem, MESSAGE_BYTES)).into()),

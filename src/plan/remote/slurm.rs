@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::link::{NoContact, POLL, Patience, start_line};
+use super::link::{NoContact, POLL, WaitCheck, start_line};
 use super::worker::{JOB_LINK_VERB, JOB_VERB};
 use crate::text::excerpt;
 
@@ -56,12 +56,12 @@ impl Submitted {
     }
 
     /// Waits in the queue. A job for one `node` stops waiting if that node is down.
-    pub fn wait(&self, node: Option<&str>, patience: Patience) -> Result<Job> {
+    pub fn wait(&self, node: Option<&str>, may_wait: WaitCheck) -> Result<Job> {
         let mut interval = FIRST_QUEUE_POLL;
         loop {
             let asked = Instant::now();
             while asked.elapsed() < interval {
-                patience()?;
+                may_wait()?;
                 thread::sleep(POLL);
             }
             match standing(self.id())? {

@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::runs::may_be_resumed;
 use super::{ActiveTask, Halted, failed_setup};
 use crate::config::Override;
+use crate::config::plan::DEFAULT_TIMEOUT;
 use crate::engine::Stop;
 use crate::facts::{Budget, Counter};
 use crate::host::{Lender, Terms};
@@ -17,7 +18,7 @@ use crate::journal::{Contact, OpenLoan, RunDir, SideFile};
 use crate::plan::prompt::Prompt;
 use crate::plan::remote::protocol::{Beginning, Launch, Setup};
 use crate::plan::remote::{
-    Follower, Lease, Link, NoWorker, Overseer, Placement, Pool, Prepared, Request, Returned, recall,
+    Follower, Lease, Link, NoWorker, Placement, Pool, Prepared, Request, Returned, RunOwner, recall,
 };
 use crate::plan::shared::Shared;
 use crate::plan::worktree::Worktree;
@@ -26,8 +27,6 @@ use crate::state::StoredRun;
 
 /// How long a plan that is stopping tries to reach a worker, to stop the run there.
 const GRACE: Duration = Duration::from_secs(10);
-/// For a run whose plan no longer has a `[runner]`.
-const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
 
 impl ActiveTask<'_> {
     pub(super) fn start_on_worker(
@@ -193,7 +192,7 @@ impl Watch<'_> {
     }
 }
 
-impl Overseer for Watch<'_> {
+impl RunOwner for Watch<'_> {
     fn should_continue(&mut self, run: &StoredRun) -> bool {
         self.task.should_continue(run, self.budget)
     }
@@ -225,6 +224,7 @@ impl Overseer for Watch<'_> {
             self.contact = Contact::Connected;
             return Ok(self.contact);
         };
+        // The plan may have lost its `[runner]` since the run started.
         let timeout =
             self.task.shared.plan.machines.as_ref().map_or(DEFAULT_TIMEOUT, |machines| machines.timeout);
         let silence = self.lost_at.get_or_insert_with(Instant::now).elapsed();

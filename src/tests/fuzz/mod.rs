@@ -173,7 +173,7 @@ fn plans() {
     fuzz(100, move |rng| {
         let mut reader = crate::config::plan::PlanReader {
             budget: &mut |_| Ok(Budget::default()),
-            check_agent: &|_, _| Ok(()),
+            check_agent: &|_, _, _| Ok(()),
             check_branch: &|_| Ok(()),
             finished: &Default::default(),
         };

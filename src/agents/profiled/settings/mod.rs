@@ -24,6 +24,8 @@ pub struct ProfileSettings {
     content: Map<String, Value>,
     /// The text by which we know a hook of ours.
     mark: String,
+    /// The part of `mark` that no file format escapes.
+    variable: String,
 }
 
 /// Each agent has its own variable, since one agent may start another whose payloads differ.
@@ -34,13 +36,15 @@ pub(super) fn variable_for(agent: &str) -> String {
 impl ProfileSettings {
     pub(in crate::agents::profiled) fn of(agent: &str, hook: &Hook, origin: &Origin) -> Option<Self> {
         let settings = hook.settings.as_ref()?.as_ref();
-        let mark = format!(r#"sh -c "${}""#, variable_for(agent));
+        let variable = format!("${}", variable_for(agent));
+        let mark = format!(r#"sh -c "{variable}""#);
         let filled = |value| map_strings(value, &|text| text.replace(GATE, &mark));
         Some(Self {
             file: places::path_of(&settings.path, origin)?,
             wrapper: settings.wrapper.clone(),
             content: settings.content.iter().map(|(key, value)| (key.clone(), filled(value))).collect(),
             mark,
+            variable,
         })
     }
 
@@ -54,8 +58,7 @@ impl ProfileSettings {
 
     /// Whether the file has any hook of ours, even one that an earlier profile has put there.
     pub fn has_our_hooks(&self) -> bool {
-        let variable = self.mark.split('"').nth(1).unwrap_or_default();
-        read(&self.file).is_ok_and(|text| text.is_some_and(|text| text.contains(variable)))
+        read(&self.file).is_ok_and(|text| text.is_some_and(|text| text.contains(&self.variable)))
     }
 
     /// The edit that adds our hooks, or takes them out. `None` if the file needs no edit.

@@ -12,7 +12,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result};
 
 use super::store::{FOLDER, create_private};
-use super::{Farewell, POLL, serve};
+use super::{LinkEnd, POLL, serve};
 use crate::config::Dirs;
 use crate::facts::ExitCode;
 use crate::host::protocol::line;
@@ -40,7 +40,7 @@ pub fn serve_job() -> Result<ExitCode> {
     let listener = UnixListener::bind(&socket)?;
     listener.set_nonblocking(true)?;
     let (hosts, links) = (Arc::new(()), Arc::new(()));
-    let (ended, farewells) = mpsc::channel();
+    let (ended, ends_of_links) = mpsc::channel();
     let (mut busy_at, mut is_released) = (Instant::now(), false);
     loop {
         if let Ok((stream, _)) = listener.accept() {
@@ -48,12 +48,12 @@ pub fn serve_job() -> Result<ExitCode> {
             let (input, hosts, link, ended) =
                 (stream.try_clone()?, hosts.clone(), links.clone(), ended.clone());
             thread::spawn(move || {
-                let _ = ended
-                    .send(serve(input, stream, hosts).is_ok_and(|farewell| farewell == Farewell::EndJob));
+                let _ =
+                    ended.send(serve(input, stream, hosts).is_ok_and(|link_end| link_end == LinkEnd::EndJob));
                 drop(link);
             });
         }
-        is_released |= farewells.recv_timeout(POLL).unwrap_or(false) || interruption.signal().is_some();
+        is_released |= ends_of_links.recv_timeout(POLL).unwrap_or(false) || interruption.signal().is_some();
         let (link_count, holders) = (Arc::strong_count(&links) - 1, Arc::strong_count(&hosts) - 1);
         if holders > 0 {
             busy_at = Instant::now();

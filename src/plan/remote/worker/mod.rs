@@ -58,7 +58,7 @@ impl Outbox {
 }
 
 #[derive(PartialEq)]
-enum Farewell {
+enum LinkEnd {
     LinkClosed,
     EndJob,
 }
@@ -71,7 +71,7 @@ struct Session {
     outbox: Outbox,
     is_closed: Arc<AtomicBool>,
     /// Each host that we have started holds a copy, so that a job knows whether it still has a run.
-    presence: Arc<()>,
+    host_count: Arc<()>,
     /// A run whose checkout is ready, and which has not been started.
     prepared: Option<RunDir>,
 }
@@ -83,8 +83,8 @@ pub fn serve_ssh() -> Result<ExitCode> {
 fn serve(
     input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
-    presence: Arc<()>,
-) -> Result<Farewell> {
+    host_count: Arc<()>,
+) -> Result<LinkEnd> {
     let mut input = BufReader::new(input);
     let outbox = Outbox(Arc::new(Mutex::new(output)));
     let Some(Order::Greet(greeting)) = protocol::read(&mut input) else {
@@ -98,25 +98,26 @@ fn serve(
         has_closed.store(true, Ordering::Relaxed);
         let _ = orders.send(Input::Closed);
     });
-    let (heart, (_is_serving, has_ended)) = (outbox.clone(), mpsc::channel::<()>());
+    let (heartbeats, (_is_serving, has_ended)) = (outbox.clone(), mpsc::channel::<()>());
     thread::spawn(move || {
         while has_ended.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout)
-            && heart.send(&Reply::Heartbeat).is_ok()
+            && heartbeats.send(&Reply::Heartbeat).is_ok()
         {}
     });
     Language::named(&greeting.language).unwrap_or_default().write(|| {
         let (dirs, store) = match open(&greeting) {
             Ok(opened) => opened,
             Err(problem) => {
-                return outbox.send(&Reply::Failed(format!("{problem:#}"))).map(|()| Farewell::LinkClosed);
+                return outbox.send(&Reply::Failed(format!("{problem:#}"))).map(|()| LinkEnd::LinkClosed);
             }
         };
         outbox.send(&Reply::Ready { commit: store.latest_commit() })?;
-        let mut session = Session { dirs, store, inputs, wake, outbox, is_closed, presence, prepared: None };
-        let farewell = session.take_orders();
+        let mut session =
+            Session { dirs, store, inputs, wake, outbox, is_closed, host_count, prepared: None };
+        let link_end = session.take_orders();
         // The head may have chosen another worker since.
         session.prepared.iter().try_for_each(|run| session.store.close_if_unstarted(run).map(drop))?;
-        farewell
+        link_end
     })
 }
 
@@ -131,14 +132,14 @@ fn open(greeting: &Greeting) -> Result<(Dirs, PlanStore)> {
 }
 
 impl Session {
-    fn take_orders(&mut self) -> Result<Farewell> {
+    fn take_orders(&mut self) -> Result<LinkEnd> {
         let mut spool = Spool::default();
         // A checkout is removed beside the next run, but before we exit.
         thread::scope(|scope| {
             loop {
                 let outcome = match self.inputs.recv()? {
-                    Input::Closed => return Ok(Farewell::LinkClosed),
-                    Input::Order(Order::EndJob) => return Ok(Farewell::EndJob),
+                    Input::Closed => return Ok(LinkEnd::LinkClosed),
+                    Input::Order(Order::EndJob) => return Ok(LinkEnd::EndJob),
                     Input::Order(Order::Data(bytes)) => spool.add(&bytes).map_err(Into::into),
                     Input::Order(Order::Prepare { run, commit, setup }) => {
                         self.prepare(&run, &commit, setup, &mut spool)
@@ -230,7 +231,7 @@ impl Session {
 
     /// Starts the run's host, unless the run is not as the head knows it. So an order that comes late does nothing.
     fn launch(&self, run: &RunDir, launch: Launch, known_length: u64) -> Result<()> {
-        let Some(_turn) = self.store.take_turn(run)? else { return Ok(()) };
+        let Some(_lock) = self.store.lock_run(run)? else { return Ok(()) };
         let stored = StoredRun::open(run.clone()).ok();
         if run.is_alive()
             || stored.as_ref().map_or(0, |stored| stored.reader().valid_length()) != known_length
@@ -246,7 +247,7 @@ impl Session {
             dirs: Dirs { state: self.store.folder.clone(), ..self.dirs.clone() },
             prices: launch.prices,
             // The head notifies, so the phone's topic never leaves the head.
-            notifications: Notifications { occasions: Vec::new(), ..Notifications::default() },
+            notifications: Notifications::silent(),
             is_attended: launch.is_attended,
             shared_ceiling: None,
         };
@@ -262,10 +263,10 @@ impl Session {
         };
         // The host's socket is known only from its first entries.
         running.wait_until(|| RunFile::Journal.length_in(run) > known_length && run.is_alive())?;
-        let presence = self.presence.clone();
+        let host_count = self.host_count.clone();
         thread::spawn(move || {
             running.wait();
-            drop(presence);
+            drop(host_count);
         });
         ensure!(
             run.journal().exists(),

@@ -1,9 +1,8 @@
 //! What a worker keeps of one plan: the commits that it has got, its runs, and a checkout for each run.
 //!
-//! None of this is among the worker's own runs. Where both machines share a home, a run would else count twice.
+//! None of this is among the worker's own runs. Where both machines share a home, a run would otherwise count twice.
 
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -11,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::checkout::Checkout;
 use crate::journal::RunDir;
-use crate::os::{Durability, write_atomically};
+use crate::os::{Durability, create_private_folder, write_atomically};
 use crate::plan::Repository;
 use crate::plan::remote::transfer;
 
@@ -59,27 +58,27 @@ impl PlanStore {
         transfer::check_id(commit)?;
         let objects = self.objects();
         create_private(&objects.root)?;
-        let turn = File::create(self.folder.join("objects.lock"))?;
-        turn.lock()?;
+        let lock = File::create(self.folder.join("objects.lock"))?;
+        lock.lock()?;
         if self.latest_commit().is_none() {
             objects.init(&objects.root, &["--bare"], commit)?;
         }
-        drop(turn);
+        drop(lock);
         transfer::unpack(&objects, pack)?;
         Ok(write_atomically(&self.folder.join(LATEST_COMMIT), commit.as_bytes(), Durability::Cached)?)
     }
 
     /// No other link starts or closes the run until the file is dropped. `None` if the run is closed.
-    pub fn take_turn(&self, run: &RunDir) -> Result<Option<File>> {
+    pub fn lock_run(&self, run: &RunDir) -> Result<Option<File>> {
         create_private(&run.path)?;
-        let turn = File::create(run.path.join("turn.lock"))?;
-        turn.lock()?;
-        Ok((!run.path.join(CLOSED).exists()).then_some(turn))
+        let lock = File::create(run.path.join("link.lock"))?;
+        lock.lock()?;
+        Ok((!run.path.join(CLOSED).exists()).then_some(lock))
     }
 
     /// Returns whether the run has never started. Then it never will, and its checkout is removed.
     pub fn close_if_unstarted(&self, run: &RunDir) -> Result<bool> {
-        let Some(_turn) = self.take_turn(run)? else { return Ok(true) };
+        let Some(_lock) = self.lock_run(run)? else { return Ok(true) };
         if run.journal().exists() || run.is_alive() {
             return Ok(false);
         }
@@ -93,7 +92,7 @@ impl PlanStore {
     }
 
     pub fn on_collected(&self, run: &RunDir, is_final: bool) -> Result<()> {
-        let Some(_turn) = self.take_turn(run)? else { return Ok(()) };
+        let Some(_lock) = self.lock_run(run)? else { return Ok(()) };
         if run.is_alive() || Checkout::open(self, run)?.has_only_copy()? {
             return Ok(());
         }
@@ -128,7 +127,7 @@ pub fn remove_unused_plans(state: &Path) {
 }
 
 pub fn create_private(folder: &Path) -> Result<()> {
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    let created = create_private_folder(folder);
     created.with_context(|| tr!("cannot write to %{folder}", folder = folder.display()))
 }
 

@@ -64,6 +64,48 @@ fn a_worker_that_is_cut_off_is_frozen_at_the_end_of_its_slice() {
 }
 
 #[test]
+fn a_call_that_waits_for_a_loan_is_refused_before_its_agent_would_run_it_unchecked() {
+    const PROFILE: &str = "programs = ['hasty']
+[hook]
+env.HASTY = '1'
+longest_hold = '2s'
+answer.refuse = { stdout = '{note}', exit = 3 }
+rule = [{ on = 'call', event = 'call' }, { on = 'result', event = 'result' }]";
+    const AGENT: &str = r#"#!/bin/sh
+hook() { echo "$2" | sh -c "$SUPERVISE_HOOK" $1; }
+echo $$ >$HEAD/pid
+until [ -e $HEAD/go ]; do sleep 0.02; done
+for turn in 1 2 3 4 5 6; do
+  until hook call "{\"command\": \"./work $turn\"}" >>$HEAD/read; do
+    touch $HEAD/refused
+    until [ -e $HEAD/again ]; do sleep 0.02; done
+  done
+  hook result '{"exit_code": 0}'
+done
+touch a
+"#;
+    let project = on_workers(&["one"], "", "", &[task("a", "work", "agent = ['hasty']")]);
+    for home in [".", "one"] {
+        project.write(&format!("../home/{home}/.config/supervise/agents/hasty.toml"), PROFILE);
+    }
+    project.write_program("one/bin/hasty", AGENT);
+    let job = project.start(&format!("{RUN} --set ceiling.tool_calls=8"));
+    let agent = project.pid("pid");
+    project.cut_off("one");
+    project.write("../home/go", "");
+    wait_for("the refusal, and then the freeze", || {
+        (project.has("../home/refused") && process_state(agent) == Some('T'))
+            .then_some(())
+            .ok_or(String::new())
+    });
+    assert_says(&project.read("../home/read"), "Repeat it");
+    project.write("../home/again", "");
+    project.reconnect("one");
+    assert_exit(&job.wait(), 0);
+    assert_eq!(project.summary()["total"]["tool_calls"], 6);
+}
+
+#[test]
 #[ignore = "slow: run tests/agents/run"]
 fn two_workers_use_up_a_cap_together_and_go_on_once_it_is_raised() {
     for (cap, reason) in [("ceiling", "reached its ceiling on tokens"), ("daily", "Daily cap on tokens")] {

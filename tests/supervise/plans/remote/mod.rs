@@ -97,6 +97,17 @@ fn a_tasks_text_meets_no_shell_on_the_way() {
 }
 
 #[test]
+fn a_resolver_is_looked_up_here_since_conflicts_are_resolved_here() {
+    let project =
+        on_workers(&["one"], "", "", &[task("a", "true", "agent = ['helper']\nresolver = ['helper']")]);
+    project.write_program("one/bin/helper", "#!/bin/sh\n");
+    let output = project.run(RUN);
+    assert_exit(&output, 125);
+    assert_says(&stderr(&output), "resolver");
+    assert_says(&stderr(&output), "starts `helper`, which was not found");
+}
+
+#[test]
 fn every_unusable_worker_is_named_before_anything_starts() {
     let project =
         on_workers(&["good", "gone", "old", "bare"], "", "", &[task("a", "true", "agent = ['helper']")]);

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn capped() -> AgentFeatures {
+fn with_timeout() -> AgentFeatures {
     AgentFeatures {
         longest_hold: Some(Duration::from_secs(60)),
         may_lack_request_hook: true,
@@ -31,8 +31,8 @@ fn assert_refuses(reply: Option<Reply>, expected: &str) {
 }
 
 #[test]
-fn a_held_call_is_refused_before_the_cap_and_the_agent_is_frozen_until_the_decision() {
-    let mut run = headless(&["limits.steps=1"], capped());
+fn a_held_call_is_refused_before_the_timeout_and_the_agent_is_frozen_until_the_decision() {
+    let mut run = headless(&["limits.steps=1"], with_timeout());
     let call = second_call(&mut run);
     run.wait(44);
     assert_eq!((run.reply(call), &run.effects[..]), (None, &[][..]));
@@ -51,8 +51,8 @@ fn a_held_call_is_refused_before_the_cap_and_the_agent_is_frozen_until_the_decis
 }
 
 #[test]
-fn an_approval_outlasts_the_refusal_at_the_cap_and_is_for_one_run() {
-    let mut run = headless(&["commands.confirm=['deploy']"], capped());
+fn an_approval_outlasts_the_refusal_at_the_timeout_and_is_for_one_run() {
+    let mut run = headless(&["commands.confirm=['deploy']"], with_timeout());
     run.ask("./deploy");
     run.wait(50);
     run.decide(Decision::Continue, "");
@@ -65,7 +65,7 @@ fn an_approval_outlasts_the_refusal_at_the_cap_and_is_for_one_run() {
 
 #[test]
 fn an_agent_that_is_frozen_already_is_thawed_to_read_the_refusal() {
-    let mut run = headless(&["limits.time=10s"], capped());
+    let mut run = headless(&["limits.time=10s"], with_timeout());
     run.ask("./endless");
     run.wait(11);
     let (call, _) = run.ask("./beside");
@@ -76,7 +76,7 @@ fn an_agent_that_is_frozen_already_is_thawed_to_read_the_refusal() {
 
 #[test]
 fn a_pause_that_waits_for_a_long_call_does_not_freeze_that_call() {
-    let mut run = headless(&["limits.steps=1"], capped());
+    let mut run = headless(&["limits.steps=1"], with_timeout());
     let (_, long) = run.ask("./long");
     let (call, _) = run.ask("./beside");
     run.wait(100);
@@ -91,7 +91,7 @@ fn a_note_starts_a_new_turn_where_the_hook_at_the_end_cannot_carry_it() {
     for (cannot_continue_turn, seconds, restarts) in
         [(false, 10, false), (false, 100, true), (true, 10, true)]
     {
-        let features = AgentFeatures { cannot_continue_turn, ..capped() };
+        let features = AgentFeatures { cannot_continue_turn, ..with_timeout() };
         let mut run = headless(&["limits.steps=1", "checkpoint.ask_agent=true"], features);
         second_call(&mut run);
         let end = run.hook_in("", HookPoint::TurnEnd { message: "Progress: none".into() });
@@ -106,8 +106,8 @@ fn a_note_starts_a_new_turn_where_the_hook_at_the_end_cannot_carry_it() {
 }
 
 #[test]
-fn an_agent_is_frozen_while_done_when_outlasts_the_cap() {
-    let mut run = headless(&["task.done_when=./check"], capped());
+fn an_agent_is_frozen_while_done_when_outlasts_the_timeout() {
+    let mut run = headless(&["task.done_when=./check"], with_timeout());
     let end = run.hook_in("", HookPoint::TurnEnd { message: String::new() });
     run.wait(100);
     assert_eq!(run.effects.last(), Some(&Effect::Freeze));
@@ -118,7 +118,7 @@ fn an_agent_is_frozen_while_done_when_outlasts_the_cap() {
 
 #[test]
 fn without_a_request_hook_a_replan_refuses_one_response_and_a_self_report_costs_two() {
-    let mut run = headless(&["limits.steps=1", "checkpoint.ask_agent=true"], capped());
+    let mut run = headless(&["limits.steps=1", "checkpoint.ask_agent=true"], with_timeout());
     let first = second_call(&mut run);
     let [second, third] = [(); 2].map(|()| run.ask("./stubborn").0);
     assert_eq!([first, second, third].map(|hook| run.reply(hook).is_some()), [true, true, false]);
@@ -133,7 +133,7 @@ fn without_a_request_hook_a_replan_refuses_one_response_and_a_self_report_costs_
 
 #[test]
 fn without_a_hook_at_the_end_no_self_report_is_asked_for_and_a_missed_note_restarts_the_agent() {
-    let features = AgentFeatures { has_no_turn_end_hook: true, ..capped() };
+    let features = AgentFeatures { has_no_turn_end_hook: true, ..with_timeout() };
     let mut run = headless(&["limits.steps=1", "checkpoint.ask_agent=true"], features);
     let call = second_call(&mut run);
     assert_eq!(run.reply(call), None);
@@ -146,7 +146,7 @@ fn without_a_hook_at_the_end_no_self_report_is_asked_for_and_a_missed_note_resta
 
 #[test]
 fn a_take_over_does_not_wait_for_a_hook_that_the_interruption_leaves_running() {
-    let mut run = Run::of(launch(&[]), capped());
+    let mut run = Run::of(launch(&[]), with_timeout());
     run.feed(Input::PauseRequested);
     let request = run.hook_in("", HookPoint::BeforeModelRequest);
     run.wait(100);
@@ -158,7 +158,7 @@ fn a_take_over_does_not_wait_for_a_hook_that_the_interruption_leaves_running() {
 
 #[test]
 fn a_turn_that_the_timeout_of_a_hook_has_ended_is_started_again() {
-    let features = AgentFeatures { fails_at_cap: true, ..capped() };
+    let features = AgentFeatures { fails_at_timeout: true, ..with_timeout() };
     let held_for = |mut run: Run, seconds| {
         run.feed(Input::PauseRequested);
         run.hook_in("", HookPoint::BeforeModelRequest);
@@ -179,7 +179,8 @@ fn a_turn_that_the_timeout_of_a_hook_has_ended_is_started_again() {
 
 #[test]
 fn the_timeout_of_a_hook_during_done_when_is_no_failure_of_the_run() {
-    let mut run = headless(&["task.done_when=./check"], AgentFeatures { fails_at_cap: true, ..capped() });
+    let mut run =
+        headless(&["task.done_when=./check"], AgentFeatures { fails_at_timeout: true, ..with_timeout() });
     run.end_turn("Done");
     run.wait(100);
     run.feed(Input::Verified { output: PASSING.into(), exit_code: Some(0) });

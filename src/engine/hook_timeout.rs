@@ -10,13 +10,13 @@ use itertools::Itertools;
 use super::agent::WaitingHook;
 use super::life::EndReason;
 use super::{Effect, Engine, notes};
-use crate::facts::{HookPoint, Record, Reply, WarningKind};
+use crate::facts::{HookPoint, Record, Reply, WarningKind, last_safe_reply};
 
 /// How long an agent gets to read a refusal before it is frozen.
-const READING_TIME: Duration = Duration::from_millis(500);
+pub const READING_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum CapState {
+pub enum TimeoutState {
     /// Hooks alone hold the agent.
     #[default]
     Unreached,
@@ -30,9 +30,17 @@ fn is_call(hook: &WaitingHook) -> bool {
 }
 
 impl Engine {
+    /// Whether the agent waits only a fixed time for a hook.
+    pub fn has_hook_timeout(&self) -> bool {
+        self.agent.features.longest_hold.is_some()
+    }
+
     /// Whether the agent may give up on this hook before it reads a reply.
     fn has_expired(&self, hook: &WaitingHook) -> bool {
-        self.agent.features.longest_hold.is_some_and(|cap| self.run.since(hook.since) >= cap / 16 * 15)
+        self.agent
+            .features
+            .longest_hold
+            .is_some_and(|longest| self.run.since(hook.since) >= last_safe_reply(longest))
     }
 
     /// Whether a reply to this hook can make the turn go on.
@@ -42,7 +50,7 @@ impl Engine {
 
     /// Starts a new turn where the reply can no longer make this turn go on. Returns the reply to send.
     pub(super) fn fit_to_hook(&mut self, hook: &WaitingHook, reply: Reply) -> Reply {
-        let has_failed = self.agent.features.fails_at_cap && self.has_expired(hook) && !is_call(hook);
+        let has_failed = self.agent.features.fails_at_timeout && self.has_expired(hook) && !is_call(hook);
         match reply {
             Reply::GoOn(_) if !hook.thread.is_main() && !self.can_continue_turn(hook) => Reply::Pass,
             reply if has_failed && hook.thread.is_main() && !self.agent.is_taken_over => {
@@ -59,7 +67,7 @@ impl Engine {
         let prompt = match (&hook.point, reply) {
             (_, Reply::GoOn(note)) => note,
             (HookPoint::TurnEnd { .. }, _) => {
-                self.agent.has_failed_at_cap = true;
+                self.agent.has_failed_at_timeout = true;
                 return;
             }
             (HookPoint::Prompt(prompt), _) => unread.into_iter().chain([prompt.text.clone()]).join("\n\n"),
@@ -86,34 +94,34 @@ impl Engine {
         if self.agent.features.can_resume { Reply::Restart(note) } else { Reply::Pass }
     }
 
-    fn is_near_cap(&self, hook: &WaitingHook) -> bool {
-        self.agent.features.longest_hold.is_some_and(|cap| self.run.since(hook.since) >= cap / 4 * 3)
+    fn is_near_timeout(&self, hook: &WaitingHook) -> bool {
+        self.agent.features.longest_hold.is_some_and(|longest| self.run.since(hook.since) >= longest / 4 * 3)
     }
 
-    pub(super) fn hold_past_cap(&mut self) {
-        if self.agent.features.longest_hold.is_none() {
+    pub(super) fn hold_past_timeout(&mut self) {
+        if !self.has_hook_timeout() {
             return;
         }
         // After a take-over each call is refused at once, and the person needs the agent's prompt.
         let must_hold = self.hold.is_held() || (!self.agent.waiting.is_empty() && !self.agent.is_taken_over);
-        let is_due = self.agent.waiting.iter().any(|hook| self.is_near_cap(hook));
+        let is_due = self.agent.waiting.iter().any(|hook| self.is_near_timeout(hook));
         let has_calls = self.agent.waiting.iter().any(is_call);
-        match self.agent.cap {
-            CapState::Frozen if must_hold => {}
-            CapState::Frozen => {
-                self.agent.cap = CapState::Unreached;
+        match self.agent.timeout {
+            TimeoutState::Frozen if must_hold => {}
+            TimeoutState::Frozen => {
+                self.agent.timeout = TimeoutState::Unreached;
                 self.run.act(Effect::Thaw);
             }
-            _ if !must_hold => self.agent.cap = CapState::Unreached,
+            _ if !must_hold => self.agent.timeout = TimeoutState::Unreached,
             _ if is_due && has_calls => self.refuse_waiting_calls(),
-            CapState::Refused(at) if self.run.since(at) < READING_TIME => {}
+            TimeoutState::Refused(at) if self.run.since(at) < READING_TIME => {}
             // The agent has made a new call, whose hook holds it again.
-            CapState::Refused(_) if has_calls && !self.hold.has_frozen_anything() => {
-                self.agent.cap = CapState::Unreached;
+            TimeoutState::Refused(_) if has_calls && !self.hold.has_frozen_anything() => {
+                self.agent.timeout = TimeoutState::Unreached;
             }
-            CapState::Refused(_) => self.freeze_at_cap(),
-            CapState::Unreached if is_due => self.freeze_at_cap(),
-            CapState::Unreached => {}
+            TimeoutState::Refused(_) => self.freeze_at_timeout(),
+            TimeoutState::Unreached if is_due => self.freeze_at_timeout(),
+            TimeoutState::Unreached => {}
         }
     }
 
@@ -125,10 +133,10 @@ impl Engine {
         for hook in calls {
             self.send_reply(&hook, Reply::Refuse(notes::held_back()));
         }
-        self.agent.cap = CapState::Refused(self.run.now());
+        self.agent.timeout = TimeoutState::Refused(self.run.now());
     }
 
-    fn freeze_at_cap(&mut self) {
+    fn freeze_at_timeout(&mut self) {
         // A pause opens only when these calls have finished.
         if !self.hold.is_held() && self.agent.calls.has_unfinished(self.run.now()) {
             return;
@@ -137,9 +145,9 @@ impl Engine {
         if state.open_pause().is_some_and(|pause| !pause.jobs.is_empty()) && !state.are_jobs_frozen {
             self.run.record(Record::JobsFrozen);
         }
-        // A call that came in the meantime must not wait in a frozen agent until the cap.
+        // A call that came in the meantime must not wait in a frozen agent until the timeout.
         let has_calls = self.agent.waiting.iter().any(is_call);
-        self.agent.cap = if has_calls { CapState::Unreached } else { CapState::Frozen };
+        self.agent.timeout = if has_calls { TimeoutState::Unreached } else { TimeoutState::Frozen };
         self.run.act(Effect::Freeze);
     }
 }
