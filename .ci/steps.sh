@@ -49,7 +49,7 @@ lint_other_languages() {
     packaging/launcher.mjs tests/agents/sdk_client.mjs
   shellcheck -x .ci/{bundle,full,quick,run,steps.sh} benches/run packaging/{build,tools.sh} tests/install tests/fixtures/releases/make \
     tests/cluster/{machine,run,sealed,stage.sh} \
-    tests/agents/{install,install-editors,install-hooked,install-profiled,run,sealed,stage.sh,model/launch/*} tests/supervise/support/agent.sh
+    tests/agents/{install,install-editors,install-hooked,install-profiled,run,sealed,stage.sh,model/launch/*} tests/supervise/support/{agent,ssh}.sh
   "$conda_tools/bin/actionlint" .github/workflows/*.yml examples/ci/github-actions.yml
   "$conda_tools/bin/cargo-deny" --locked check licenses bans sources
 }

@@ -58,7 +58,10 @@ fn a_run_reads_the_same_and_its_snapshots_restore_without_the_repository() {
         project
             .shell("rm -rf .git; supervise report --html ~/report.html; supervise rollback --to start --yes");
         assert_says(&project.read("../home/report.html"), "-never committed");
-        assert_eq!(project.shell("cksum packed loose notes"), project.read("../expected/start"));
+        assert_eq!(
+            project.shell("cksum $(cut -d' ' -f3 ../expected/start)"),
+            project.read("../expected/start")
+        );
     }
 }
 
@@ -77,6 +80,20 @@ fn a_plan_reads_the_same_and_goes_on_without_repeating_a_task() {
         project.shell("touch ~/ready; supervise plan retry second; supervise plan resume");
         assert_eq!(project.read("../home/first-ran"), "\n");
         assert_says(&project.shell("git log --all --name-only --format="), "second");
+    }
+}
+
+#[test]
+fn a_plan_on_a_worker_reads_the_same_and_collects_the_work_that_waits_there() {
+    let with_worker: Vec<Project> =
+        releases().into_iter().filter(|project| project.has("../remote")).collect();
+    assert!(!with_worker.is_empty());
+    for project in with_worker {
+        project.add_workers(&["one"]);
+        assert_prints_as_then(&project, "cd ../remote; supervise plan show --json", "remote.json");
+        let merged = project
+            .shell("cd ../remote; supervise plan resume >&2; git show result:merged result:uncollected");
+        assert_eq!([merged, project.read("../home/remote-starts")], ["merged\nuncollected\n"; 2]);
     }
 }
 

@@ -5,20 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::Project;
 
-/// A link notes its process id in `~/HOST/links`, and fails while `~/HOST/down` exists.
-const SSH: &str = r#"#!/bin/sh
-while [ "$1" != -- ]; do shift; done
-if [ ! -d ~/"$2" ] || [ -e ~/"$2"/down ]; then echo "ssh: connect to host $2: No route to host" >&2; exit 255; fi
-cd ~/"$2" && echo $$ >>links && exec env -i HOME="$PWD" SHELL=/bin/sh PATH=/usr/bin:/bin sh -c "$3"
-"#;
-
 impl Project {
     /// Each worker's home is `~/HOST`. In a worker's commands, `$HEAD` is our home and `$WORKER` is the host.
     pub fn add_workers(&self, hosts: &[&str]) {
         let path = self.shell("echo $PATH");
         // Without the head's own `~/tools`.
         let inherited = path.trim().split_once(':').unwrap().1;
-        self.write_program("tools/ssh", SSH);
+        self.write_program("tools/ssh", include_str!("ssh.sh"));
         for host in hosts {
             let variables =
                 format!("PATH=\"$HOME/bin:{inherited}\" HEAD='{}' WORKER={host}", self.home.display());
