@@ -54,8 +54,8 @@ def compare_with_ideal(engine: str, count: int, seconds: float, runner: dict[str
     print(f"{count} tasks of {seconds} s over {engine}: {elapsed:.1f} s, {elapsed / ideal:.3f}x the ideal", flush=True)
 
 
-def compare_sizes(label: str, **more: object) -> None:
-    small, large = ([figure / count * 1000 for figure in run_plan(count, 0, SSH, **more)] for count in SIZES)
+def compare_sizes(label: str, runner: dict[str, object], **more: object) -> None:
+    small, large = ([figure / count * 1000 for figure in run_plan(count, 0, runner, **more)] for count in SIZES)
     for name, before, after in zip(("time", "scheduler's CPU", "with git's CPU"), small, large, strict=True):
         sizes = f"{before:.1f} ms at {SIZES[0]} tasks, {after:.1f} ms at {SIZES[1]}"
         print(f"for each task, {label}, {name}: {sizes}, {after / before:.2f}x", flush=True)
@@ -66,8 +66,9 @@ def main() -> None:
         compare_with_ideal("SSH", SHORT_TASKS, seconds, SSH)
     subprocess.run(["machine", "slurm"], check=True)
     compare_with_ideal("Slurm", SLURM_TASKS, SHORT_SECONDS[0], {"kind": "slurm"})
-    compare_sizes("no ceiling")
-    compare_sizes("with a ceiling", ceiling={"files": 1_000_000})
+    compare_sizes("no ceiling", SSH)
+    compare_sizes("with a ceiling", SSH, ceiling={"files": 1_000_000})
+    compare_sizes("with a ceiling and no workers", {"kind": "local"}, ceiling={"files": 1_000_000})
 
 
 if __name__ == "__main__":
