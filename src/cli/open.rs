@@ -10,7 +10,7 @@ use super::select::RunChoice;
 use crate::config::{Dirs, Settings, load_theme};
 use crate::facts::ExitCode;
 use crate::report::{end_summary, print_message};
-use crate::state::{Status, StoredRun};
+use crate::state::{Status, StoredRun, loss};
 use crate::terminal::{self, Capabilities};
 use crate::ui::{self, Preferences};
 
@@ -67,6 +67,9 @@ pub fn show_dashboard(
     run.refresh()?;
     let id = &run.dir.id;
     let Some(ending) = &run.state.ending else {
+        if run.status == Status::Lost && run.state.worker().is_some() {
+            bail!(Hinted::new(loss(&run.state).to_string(), run.state.command_to_go_on()));
+        }
         if run.status == Status::Lost {
             let host_errors = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
             let message = tr!(

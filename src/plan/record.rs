@@ -246,6 +246,15 @@ impl Outline {
 }
 
 impl Stage {
+    /// What a run of this stage is for. Unlike `label`, this stays true after the run has ended.
+    pub fn role(self) -> &'static str {
+        match self {
+            Self::Review => tr!("reviewer"),
+            Self::Resolve => tr!("resolver"),
+            Self::Prepare | Self::Work | Self::Verify | Self::Answer | Self::Merge => tr!("author"),
+        }
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Prepare => tr!("preparing"),

@@ -26,7 +26,7 @@ pub fn headline(run: &StoredRun) -> String {
         standing @ (RunStanding::Waiting | RunStanding::Ended(_)) => standing.label(),
         _ => run.status.label().to_string(),
     };
-    let folder = state.root.file_name().unwrap_or_default().to_string_lossy();
+    let folder = state.folder_name();
     excerpt(
         &tr!(
             "Run %{run}: %{standing} (%{agent} in %{folder})",
@@ -210,7 +210,7 @@ fn is_unfinished(run: &StoredRun) -> bool {
 fn next(run: &StoredRun) -> String {
     let command = match run.status {
         Status::Running | Status::Paused => "open",
-        _ if is_unfinished(run) => "resume",
+        _ if is_unfinished(run) => return run.state.command_to_go_on(),
         _ if run.state.run.files.count() > 0 => "review",
         _ => "show",
     };

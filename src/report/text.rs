@@ -151,7 +151,7 @@ pub fn end_summary(state: &State) -> String {
         lines.push(row(tr!("To review"), &format!("supervise review {}", state.launch.run)));
     }
     if !matches!(ending.outcome, Outcome::Done | Outcome::Verified) {
-        lines.push(row(tr!("To go on"), &format!("supervise resume {}", state.launch.run)));
+        lines.push(row(tr!("To go on"), &state.command_to_go_on()));
     }
     lines.extend(ending.left_running.iter().map(|process| row(tr!("Left running"), process)));
     masked(&lines.join("\n"))

@@ -31,8 +31,8 @@ use self::writes::Writes;
 use crate::facts::budget::Needs;
 use crate::facts::{
     Action, Activity, BlobId, Budget, Call, Change, Checkpoint, Counter, Decided, Decision, Driver, Ending,
-    Enforcement, Folder, Item, Launch, Limits, Pause, Reason, Relevance, ScopePath, Signal, TreeId, Usage,
-    Wait, WarningKind, is_lockfile, push_bounded,
+    Enforcement, Folder, Item, Launch, Limits, PartOf, Pause, Reason, Relevance, ScopePath, Signal, TreeId,
+    Usage, Wait, WarningKind, is_lockfile, push_bounded,
 };
 use crate::text::{Message, path_text};
 
@@ -201,6 +201,20 @@ impl State {
     /// The machine that runs the agent, if a plan has sent the run to another machine.
     pub fn worker(&self) -> Option<&str> {
         self.launch.part_of.as_ref()?.worker.as_deref()
+    }
+
+    /// A short name for where the agent works.
+    pub fn folder_name(&self) -> String {
+        let on_worker = self.launch.part_of.as_ref().and_then(PartOf::place_on_worker);
+        on_worker.unwrap_or_else(|| self.root.file_name().unwrap_or_default().to_string_lossy().into_owned())
+    }
+
+    /// What a person types to go on with an unfinished run. Only its plan can go on with a run on a worker.
+    pub fn command_to_go_on(&self) -> String {
+        match &self.launch.part_of {
+            Some(PartOf { plan: Some(plan), worker: Some(_), .. }) => format!("supervise plan show {plan}"),
+            _ => format!("supervise resume {}", self.launch.run),
+        }
     }
 
     /// The command of the latest test, if the test's result is stale and the command can be run again.

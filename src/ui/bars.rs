@@ -35,7 +35,7 @@ pub fn header(scene: &Scene, has_sidebar: bool, width: usize) -> Line<'static> {
     };
     let mut left = vec![Span::styled(format!(" {} ", pad(status, 7)), style)];
     let right = if has_sidebar {
-        let folder = state.root.file_name().unwrap_or_default().to_string_lossy();
+        let folder = state.folder_name();
         let branch = state.branch.as_ref().map(|branch| format!(" ({branch})")).unwrap_or_default();
         let right = fit(
             &format!(

@@ -252,6 +252,9 @@ fn runs_stash(calls: &Calls, verbs: &[&str]) -> bool {
 }
 
 fn restore_hint<'a>(state: &State, paths: impl ExactSizeIterator<Item = &'a String>) -> Message {
+    if state.worker().is_some() {
+        return msg!("A run on a worker cannot restore files.");
+    }
     let quote = |path: &String| shlex::try_quote(path).map_or_else(|_| "PATH".to_owned(), String::from);
     let paths = if paths.len() > PATHS_IN_A_COMMAND {
         "PATH".to_owned()

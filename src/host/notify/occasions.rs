@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Notification;
 use crate::config::Occasion;
-use crate::facts::{Activity, Counter, Outcome, PartOf};
+use crate::facts::{Activity, Counter, Outcome};
 use crate::report;
 use crate::state::State;
 use crate::text::one_line;
@@ -122,11 +122,8 @@ pub fn of_end(state: &State, long_turn: Duration) -> Vec<Notification> {
 }
 
 fn about(state: &State, occasion: Occasion, text: String) -> Notification {
-    let on_worker = state.launch.part_of.as_ref().and_then(PartOf::place_on_worker);
-    let folder = on_worker
-        .unwrap_or_else(|| state.root.file_name().unwrap_or_default().to_string_lossy().into_owned());
     // Chat services read these characters as markup, such as a mention of everyone.
-    let folder = folder.replace(['<', '>', '&'], " ");
+    let folder = state.folder_name().replace(['<', '>', '&'], " ");
     let title =
         tr!("%{agent} in %{folder}", agent = state.launch.agent, folder = one_line(&folder, FOLDER_CHARS));
     Notification { occasion, title, text, pause: None }

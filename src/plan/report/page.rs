@@ -13,7 +13,7 @@ pub fn page(stored: &StoredPlan) -> String {
         rows.iter().map(|row| format!("{}  {:width$}  {}", row.lanes, row.outline.id, row.label)).collect();
     let task = |row: &TaskRow| {
         let run = |(run, stage): &(String, Stage)| {
-            tr!("%{run}, %{stage}: supervise report %{run}", run, stage = stage.label())
+            tr!("%{run}, %{stage}: supervise report %{run}", run, stage = stage.role())
         };
         let runs = row.progress.runs.iter().map(|it| (tr!("Run"), run(it)));
         let facts = [

@@ -6,6 +6,7 @@ mod diffs;
 pub mod markup;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use self::charts::Charts;
 use self::markup::{card, dim_paragraph, facts, local_time, text};
@@ -51,7 +52,7 @@ pub fn page(run: &StoredRun) -> Result<String> {
         from,
         to,
         name = state.budget.name,
-        root = state.root.display()
+        root = state.worker().into_iter().chain([&*state.root.to_string_lossy()]).join(":")
     ));
     Ok(document(&brief::headline(run), &about, &facts(brief::rows(run)), sections))
 }

@@ -22,10 +22,9 @@ pub struct RunDetails {
 
 impl RunDetails {
     pub fn of(run: &StoredRun) -> Self {
-        let command = |verb: &str| format!("supervise {verb} {}", run.dir.id);
         let commands = vec![
-            (tr!("To resume").to_owned(), command("resume")),
-            (tr!("To see more").to_owned(), command("show")),
+            (tr!("To resume").to_owned(), run.state.command_to_go_on()),
+            (tr!("To see more").to_owned(), format!("supervise show {}", run.dir.id)),
         ];
         let checkpoint = run.state.checkpoint.iter().flatten().map(|(name, field)| {
             let mark = if field.source == Source::Agent { tr!("[agent]") } else { "" };

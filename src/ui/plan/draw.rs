@@ -135,7 +135,7 @@ fn selection_details(plan: &StoredPlan, row: &TaskRow, theme: &Theme, width: usi
     let mut runs = row.progress.runs.iter().map(|(run, stage)| {
         format!(
             "{run} ({})",
-            [stage.label()].into_iter().chain(row.progress.workers.get(run).map(String::as_str)).join(", ")
+            [stage.role()].into_iter().chain(row.progress.workers.get(run).map(String::as_str)).join(", ")
         )
     });
     let gauges = row.run.iter().flat_map(|run| &run.gauges).filter(|gauge| gauge.is_worth_showing());

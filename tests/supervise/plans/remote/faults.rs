@@ -53,6 +53,9 @@ fn a_run_outlives_a_killed_scheduler_and_can_be_stopped_without_one() {
         signal(job.pid(), Signal::KILL);
         project.wait_until("/state", "lost");
         assert_says(&project.shell("supervise plan show"), "may still be at work on one");
+        let report = project.shell(&format!("supervise report {run}"));
+        assert_says(&report, "in one:a)");
+        assert_says(&report, "Next supervise plan show plan-");
         project
             .shell(&format!("supervise prune --older-than 0; {between}; touch ~/go; supervise plan resume"));
         assert_merged_once(&project, starts);

@@ -171,7 +171,7 @@ fn a_pause_on_a_worker_is_told_here_and_answered_from_the_dashboard() {
     project
         .write("../home/.config/supervise/settings.toml", "notify_command = 'cat >~/$SUPERVISE_EVENT.json'");
     let terminal = Terminal::running(&project, (120, 36), "supervise plan run ~/plan.toml");
-    for text in ["PAUSED", "(working, one)", "│first-words", "+new-line"] {
+    for text in ["PAUSED", "(author, one)", "│first-words", "+new-line"] {
         terminal.see(text);
     }
     project.wait_for_file("pause.json");
