@@ -348,6 +348,11 @@ pub trait Adapter: Send {
         Hook::default()
     }
 
+    /// Whether the hook comes before a call. Unlike `read_hook`, this changes nothing. Only a profile needs it.
+    fn is_before_call(&self, _payload: &Payload) -> bool {
+        false
+    }
+
     /// What the hook prints.
     fn answer(&mut self, payload: &Payload, reply: &Reply) -> String {
         payload.output_for(reply)

@@ -1,6 +1,6 @@
 //! What we know about one process of the agent: its threads, its waiting hooks and its running calls.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use super::HookId;
@@ -29,7 +29,9 @@ pub struct AgentProcess {
     pub threads: BTreeMap<ThreadId, Thread>,
     pub waiting: Vec<WaitingHook>,
     pub timeout: TimeoutState,
-    /// A hook has outlasted the agent's cap after the work was done, so an exit with an error means nothing.
+    /// How long each hook has waited while the engine's clock stood still.
+    pub unseen_waits: HashMap<HookId, Duration>,
+    /// A hook has outlasted the agent's timeout after the work was done, so an exit with an error means nothing.
     pub has_failed_at_timeout: bool,
     pub calls: Calls,
     /// See [`Input::JobsListed`](super::Input::JobsListed).
@@ -109,6 +111,7 @@ impl AgentProcess {
     pub fn drop_unfinished_work(&mut self) {
         self.threads.clear();
         self.waiting.clear();
+        self.unseen_waits.clear();
         self.timeout = TimeoutState::Unreached;
         self.calls = Calls::default();
         self.has_nested_agents = false;

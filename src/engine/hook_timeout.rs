@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::agent::WaitingHook;
 use super::life::EndReason;
-use super::{Effect, Engine, notes};
+use super::{Effect, Engine, HookId, notes};
 use crate::facts::{HookPoint, Record, Reply, WarningKind, last_safe_reply};
 
 /// How long an agent gets to read a refusal before it is frozen.
@@ -35,12 +35,18 @@ impl Engine {
         self.agent.features.longest_hold.is_some()
     }
 
+    /// The host has made this hook wait without feeding us. The hook may reach us later.
+    pub fn add_unseen_wait(&mut self, hook: HookId, wait: Duration) {
+        *self.agent.unseen_waits.entry(hook).or_default() += wait;
+    }
+
+    fn age_of(&self, hook: &WaitingHook) -> Duration {
+        self.run.since(hook.since) + self.agent.unseen_waits.get(&hook.id).copied().unwrap_or_default()
+    }
+
     /// Whether the agent may give up on this hook before it reads a reply.
     fn has_expired(&self, hook: &WaitingHook) -> bool {
-        self.agent
-            .features
-            .longest_hold
-            .is_some_and(|longest| self.run.since(hook.since) >= last_safe_reply(longest))
+        self.agent.features.longest_hold.is_some_and(|longest| self.age_of(hook) >= last_safe_reply(longest))
     }
 
     /// Whether a reply to this hook can make the turn go on.
@@ -95,7 +101,7 @@ impl Engine {
     }
 
     fn is_near_timeout(&self, hook: &WaitingHook) -> bool {
-        self.agent.features.longest_hold.is_some_and(|longest| self.run.since(hook.since) >= longest / 4 * 3)
+        self.agent.features.longest_hold.is_some_and(|longest| self.age_of(hook) >= longest / 4 * 3)
     }
 
     pub(super) fn hold_past_timeout(&mut self) {

@@ -186,3 +186,13 @@ fn the_timeout_of_a_hook_during_done_when_is_no_failure_of_the_run() {
     run.feed(Input::Verified { output: PASSING.into(), exit_code: Some(0) });
     assert_eq!(run.exit_with(1).map(|(_, code)| code), Some(0));
 }
+
+#[test]
+fn a_wait_that_the_engine_has_not_seen_counts_towards_the_timeout() {
+    let mut run = headless(&[], AgentFeatures { fails_at_timeout: true, ..with_timeout() });
+    let id = HookId(1000);
+    run.engine.add_unseen_wait(id, Duration::from_secs(100));
+    run.feed(Input::Hook { id, thread: ThreadId::MAIN, point: HookPoint::BeforeModelRequest });
+    assert_eq!(run.effects.last(), Some(&Effect::Terminate));
+    assert_eq!(run.exit_with(143), None);
+}

@@ -122,7 +122,7 @@ impl Supervisor {
             self.keep_suspended(&mut suspension);
             self.take_any_later_loan(borrower)?;
         }
-        self.set_frozen(&mut suspension, stop.is_some());
+        self.end_suspension(suspension, stop.is_none());
         // The wait does not count as working time.
         self.started += began.elapsed();
         Ok(stop)

@@ -55,7 +55,7 @@ impl Supervisor {
 
         let deadline = is_foreground.then(|| began + UNATTENDED_TIMEOUT);
         let has_room = self.retry(write, &alert, deadline, &mut suspension);
-        self.set_frozen(&mut suspension, !has_room);
+        self.end_suspension(suspension, has_room);
         self.console.alert(None);
         if !has_room {
             return Err(error.context(advice()));

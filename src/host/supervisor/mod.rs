@@ -35,7 +35,7 @@ use super::verifier::Verifier;
 use super::{AgentSource, Beginning, Spec, wall_clock};
 use crate::agents::Payload;
 use crate::engine::{Engine, HookId, Input, Now, Output, Stop};
-use crate::facts::{Counter, ExitCode, HookPoint, Observation, Record, Reply, WarningKind, hash};
+use crate::facts::{Counter, ExitCode, Observation, Record, Reply, WarningKind, hash};
 use crate::journal::{SideFile, Writer};
 use crate::os::Pid;
 use crate::recovery::tools;
@@ -88,7 +88,6 @@ struct OpenHook {
     payload: Payload,
     /// The hash of the payload's bytes.
     key: u64,
-    is_before_call: bool,
     output: oneshot::Sender<String>,
 }
 
@@ -274,10 +273,7 @@ impl Supervisor {
                         let _ = reply.send(String::new());
                         return Ok(());
                     }
-                    self.on_hook(
-                        id,
-                        OpenHook { payload, key: hash(&bytes), is_before_call: false, output: reply },
-                    )
+                    self.on_hook(id, OpenHook { payload, key: hash(&bytes), output: reply })
                 }
                 // Without a reply, the gate denies the call.
                 None => self.feed([Input::Observed(Observation::Unreadable)]),
@@ -328,14 +324,12 @@ impl Supervisor {
         self.feed(inputs)
     }
 
-    fn on_hook(&mut self, id: HookId, mut hook: OpenHook) -> Result<()> {
+    fn on_hook(&mut self, id: HookId, hook: OpenHook) -> Result<()> {
         if let Some(checkout) = self.collector.other_checkout(&hook.payload, self.engine.state()) {
             self.add_checkout(checkout, &hook.payload)?;
         }
         let inputs = self.collector.read_hook(id, &hook.payload, &self.engine, &mut *self.link);
         if matches!(inputs.last(), Some(Input::Hook { .. } | Input::PermissionHook { .. })) {
-            hook.is_before_call =
-                matches!(inputs.last(), Some(Input::Hook { point: HookPoint::BeforeCall(_), .. }));
             self.hooks.insert(id, hook);
             return self.feed(inputs);
         }

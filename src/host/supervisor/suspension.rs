@@ -4,38 +4,62 @@
 //! the call before it reads any reply. So it is frozen only after the gate has refused the call, which the gate does
 //! by itself shortly before that time. Until then, the hook holds the agent.
 
+use std::collections::HashMap;
 use std::time::Instant;
 
-use super::{Event, OpenHook, Supervisor};
-use crate::engine::{Input, READING_TIME};
+use tokio::sync::oneshot;
+
+use super::{Event, Supervisor};
+use crate::agents::Payload;
+use crate::engine::{HookId, Input, READING_TIME};
+use crate::facts::HookPoint;
 
 pub struct Suspension {
     pub began: Instant,
     /// False if the agent was frozen already, or cannot be frozen.
     may_freeze: bool,
     is_frozen: bool,
-    /// When we last saw a call that the agent would run after a timeout.
+    /// Empty unless the agent has a timeout for its hooks.
+    hooks: HashMap<HookId, SeenHook>,
+    /// When we last saw a call that the agent would run after that timeout.
     call_seen_at: Option<Instant>,
+}
+
+struct SeenHook {
+    since: Instant,
+    is_before_call: bool,
 }
 
 impl Supervisor {
     pub(super) fn suspend(&mut self) -> Suspension {
-        let may_freeze = self.link.can_stop_processes();
-        let mut suspension =
-            Suspension { began: Instant::now(), may_freeze, is_frozen: false, call_seen_at: None };
+        let mut suspension = Suspension {
+            began: Instant::now(),
+            may_freeze: self.link.can_stop_processes(),
+            is_frozen: false,
+            hooks: HashMap::new(),
+            call_seen_at: None,
+        };
         self.keep_suspended(&mut suspension);
         suspension
     }
 
     /// Call this often during the wait.
     pub(super) fn keep_suspended(&mut self, suspension: &mut Suspension) {
-        if self.engine.has_hook_timeout() && self.may_hold_call() {
+        if self.engine.has_hook_timeout() && self.holds_call(&mut suspension.hooks) {
             suspension.call_seen_at = Some(Instant::now());
         }
         self.set_frozen(suspension, suspension.call_seen_at.is_none_or(|at| at.elapsed() >= READING_TIME));
     }
 
-    pub(super) fn set_frozen(&mut self, suspension: &mut Suspension, is_frozen: bool) {
+    /// Unless the run `goes_on`, the agent stays frozen.
+    pub(super) fn end_suspension(&mut self, mut suspension: Suspension, goes_on: bool) {
+        self.set_frozen(&mut suspension, !goes_on);
+        for (id, hook) in suspension.hooks {
+            self.engine.add_unseen_wait(id, hook.since.elapsed());
+        }
+    }
+
+    fn set_frozen(&mut self, suspension: &mut Suspension, is_frozen: bool) {
         if !suspension.may_freeze || std::mem::replace(&mut suspension.is_frozen, is_frozen) == is_frozen {
             return;
         }
@@ -46,19 +70,31 @@ impl Supervisor {
         }
     }
 
-    /// A deferred hook has not been read yet, so it may be that of a call.
-    fn may_hold_call(&self) -> bool {
-        let is_open = |event: &Event| matches!(event, Event::Hook { reply, .. } if !reply.is_closed());
-        self.hooks.values().any(|hook| hook.is_before_call && !hook.output.is_closed())
-            || self.inbox.deferred.iter().any(is_open)
+    /// Also adds the new hooks to `seen`.
+    fn holds_call(&mut self, seen: &mut HashMap<HookId, SeenHook>) -> bool {
+        let Some(adapter) = self.link.adapter() else { return false };
+        let mut holds_call = false;
+        let mut see = |id: HookId, reply: &oneshot::Sender<String>, is_before_call: &dyn Fn() -> bool| {
+            let new = || SeenHook { since: Instant::now(), is_before_call: is_before_call() };
+            holds_call |= seen.entry(id).or_insert_with(new).is_before_call && !reply.is_closed();
+        };
+        for (id, hook) in &self.hooks {
+            see(*id, &hook.output, &|| adapter.is_before_call(&hook.payload));
+        }
+        for event in &self.inbox.deferred {
+            if let Event::Hook { id, payload, reply, .. } = event {
+                see(*id, reply, &|| Payload::parse(payload).is_some_and(|it| adapter.is_before_call(&it)));
+            }
+        }
+        holds_call
     }
 
     /// A call that the gate has refused during a wait has not run, and must not be counted.
     pub(super) fn drop_refused_calls(&self, inputs: &mut Vec<Input>) {
-        let is_refused = |hook: &OpenHook| hook.is_before_call && hook.output.is_closed();
+        let is_closed = |id: &HookId| self.hooks.get(id).is_some_and(|hook| hook.output.is_closed());
         if self.engine.has_hook_timeout() {
             inputs.retain(
-                |it| !matches!(it, Input::Hook { id, .. } if self.hooks.get(id).is_some_and(is_refused)),
+                |it| !matches!(it, Input::Hook { id, point: HookPoint::BeforeCall(_), .. } if is_closed(id)),
             );
         }
     }
