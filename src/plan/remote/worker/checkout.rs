@@ -68,7 +68,13 @@ impl Checkout {
     }
 
     /// The files as they are now, with a pack of what the head lacks. The run's host must have ended.
-    pub fn work(&self) -> Result<(Work, File)> {
+    pub fn work_of(store: &PlanStore, run: &RunDir) -> Result<(Work, File)> {
+        // A link that was cut may still follow the run, and ask at the same moment as the new link.
+        let _lock = store.lock_run(run)?;
+        Self::open(store, run)?.work()
+    }
+
+    fn work(&self) -> Result<(Work, File)> {
         // An agent that was killed may have left this lock.
         let _ = fs::remove_file(self.folder.join(".git/index.lock"));
         let worktree = self.worktree();
@@ -86,5 +92,36 @@ impl Checkout {
 
     fn worktree(&self) -> Worktree<'_> {
         Worktree::at(&self.objects, self.folder.clone(), self.start.untracked_setup_files.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn several_links_get_the_same_work_at_the_same_moment() {
+        let folder = tempfile::tempdir().unwrap();
+        let head = Repository::at(folder.path());
+        head.init(&head.root, &[], "").unwrap();
+        let author = ["-c", "user.name=A", "-c", "user.email=a@example.com"];
+        head.git(&head.root, &[&author[..], &["commit", "--allow-empty", "-m", "Start"]].concat()).unwrap();
+        let commit = head.head().unwrap();
+        let store = PlanStore::open(&folder.path().join("state"), "plan").unwrap();
+        store.receive(&commit, transfer::pack_commit(&head, &commit, None).unwrap()).unwrap();
+        let run = store.run("k3f9").unwrap();
+        Checkout::create(&store, &run, &commit, None, &|| false).unwrap();
+        for number in 0..100 {
+            fs::write(store.checkout(&run).join(number.to_string()), number.to_string()).unwrap();
+        }
+        let trees = thread::scope(|scope| {
+            let links = [(); 8].map(|()| scope.spawn(|| Checkout::work_of(&store, &run).unwrap().0.tree));
+            links.map(|link| link.join().unwrap())
+        });
+        assert!(trees.iter().all_equal(), "{trees:?}");
     }
 }

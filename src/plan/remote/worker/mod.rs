@@ -224,7 +224,7 @@ impl Session {
             }
         }
         feed.send_news()?;
-        let (work, pack) = Checkout::open(&self.store, &run)?.work()?;
+        let (work, pack) = Checkout::work_of(&self.store, &run)?;
         protocol::in_chunks(pack, |chunk| self.outbox.send(&Reply::Data(chunk)))?;
         self.outbox.send(&Reply::Over(work))
     }

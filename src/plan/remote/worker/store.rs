@@ -68,7 +68,7 @@ impl PlanStore {
         Ok(write_atomically(&self.folder.join(LATEST_COMMIT), commit.as_bytes(), Durability::Cached)?)
     }
 
-    /// No other link starts or closes the run until the file is dropped. `None` if the run is closed.
+    /// No other link starts, collects or closes the run until the file is dropped. `None` if the run is closed.
     pub fn lock_run(&self, run: &RunDir) -> Result<Option<File>> {
         create_private(&run.path)?;
         let lock = File::create(run.path.join("link.lock"))?;
