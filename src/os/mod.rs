@@ -32,8 +32,9 @@ pub use self::identity::Identity;
 pub use self::interruption::Interruption;
 pub use self::listing::{Listing, Member};
 pub use self::platform::{
-    IS_MACOS, adopt_orphans, descriptor, environment, error_output, has_desktop, installed_binary,
-    is_adopting_orphans, is_ignoring, listening_ports, may_trace_others, open_files, running_binary,
+    IS_MACOS, adopt_orphans, descriptor, environment, error_output, files_being_written, has_desktop,
+    installed_binary, is_adopting_orphans, is_ignoring, listening_ports, may_trace_others, open_files,
+    running_binary,
 };
 pub use self::private_folder::create_private_folder;
 pub use self::table::{

@@ -85,7 +85,7 @@ fn a_file_that_is_only_read_is_open_but_not_being_written() {
     let shell = Shell::start("exec 3<read 2>written; echo; read line", folder.path(), &[]);
     let open = open_files(shell.pid());
     assert!(open.contains(&read) && open.contains(&written), "{open:?}");
-    let being_written: Vec<_> = platform::files_being_written(shell.pid()).collect();
+    let being_written: Vec<_> = files_being_written(shell.pid()).collect();
     assert!(being_written.contains(&written) && !being_written.contains(&read), "{being_written:?}");
     assert_eq!(output_files(shell.pid()).collect::<Vec<_>>(), [written]);
 }

@@ -137,13 +137,12 @@ impl Agent for Codex {
 
     /// A Codex that works in its own process holds its thread's lock from the start. No flag shows the difference.
     fn works_in_daemon(&self, command: &CommandLine, processes: &Tree) -> bool {
-        let is_own = |path: PathBuf| {
-            rollout::is_rollout(&path)
-                || path.parent().is_some_and(|folder| folder.ends_with("thread-writer-locks"))
-        };
+        let is_lock =
+            |path: PathBuf| path.parent().is_some_and(|folder| folder.ends_with("thread-writer-locks"));
         arguments::inspect(command).is_ok_and(|invocation| invocation.interactive)
             && command.flag(&["--no-daemon"]).is_none()
-            && !open_files(processes).any(is_own)
+            && own_rollouts(processes).next().is_none()
+            && !processes.members().into_iter().flat_map(os::open_files).any(is_lock)
     }
 
     fn remote_for(
@@ -188,8 +187,9 @@ fn home(environment: &Environment) -> Option<PathBuf> {
     environment.home(HOME_VARIABLE, ".codex")
 }
 
-fn open_files(processes: &Tree) -> impl Iterator<Item = PathBuf> {
-    processes.members().into_iter().flat_map(os::open_files)
+/// As Codex starts, it also reads the rollouts of other conversations, so an open file alone proves nothing.
+fn own_rollouts(processes: &Tree) -> impl Iterator<Item = PathBuf> {
+    processes.members().into_iter().flat_map(os::files_being_written).filter(|path| rollout::is_rollout(path))
 }
 
 #[derive(Default)]
@@ -284,7 +284,7 @@ impl Adapter for CodexAdapter {
                 }
             }
             None if (self.is_attached || !self.logs.has_hooks) && self.search.is_due() => {
-                for path in open_files(context.processes).filter(|path| rollout::is_rollout(path)) {
+                for path in own_rollouts(context.processes) {
                     self.logs.follow(&path);
                 }
             }
@@ -310,5 +310,28 @@ impl Adapter for CodexAdapter {
     fn remote(&mut self) -> Option<&mut dyn Remote> {
         let threads = self.threads.as_mut()?;
         threads.daemon().is_some().then_some(threads)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_rollout_that_codex_only_reads_belongs_to_another_conversation() {
+        let folder = tempfile::tempdir().unwrap();
+        let script =
+            ": >rollout-other.jsonl; exec 3<rollout-other.jsonl 4>>rollout-own.jsonl; echo; read line";
+        let mut command = Command::new("sh");
+        command.args(["-c", script]).current_dir(folder.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut codex = command.spawn().unwrap();
+        codex.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        let processes = os::Identity::of(os::Pid::from_child(&codex)).unwrap().tree().unwrap();
+        let own: Vec<PathBuf> = own_rollouts(&processes).collect();
+        codex.wait().unwrap();
+        assert_eq!(own, [folder.path().canonicalize().unwrap().join("rollout-own.jsonl")]);
     }
 }

@@ -105,10 +105,10 @@ impl Finder {
         })
     }
 
-    /// The one agent that has this file open.
+    /// The one agent that has this file open for writing.
     pub fn writer_of(&self, log: &Path) -> Result<Option<RunningAgent>> {
         let mut writers =
-            self.agents().filter(|process| os::open_files(process.pid).iter().any(|path| path == log));
+            self.agents().filter(|process| os::files_being_written(process.pid).any(|path| path == log));
         match (writers.next(), writers.next()) {
             (Some(only), None) => self.agent_at(only.identity.pid()).map(Some),
             _ => Ok(None),

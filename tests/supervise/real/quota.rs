@@ -97,10 +97,13 @@ fn twenty_runs_pass_the_daily_cap_by_one_response(agent: Agent) {
     rig.write("../home/.config/supervise/budget.toml", "[daily]\ntokens = \"990k\"\n");
     let runs: Vec<Job> =
         (0..20).map(|_| rig.start(&format!("exec supervise -- {}", agent.headless("")))).collect();
-    for run in runs {
-        assert_exit(&run.wait(), 124);
+    let outputs: Vec<_> = runs.into_iter().map(Job::wait).collect();
+    for output in &outputs {
+        assert_exit(output, 124);
+        assert_says(&stderr(output), "Daily cap on tokens 1M/990k");
     }
-    assert_eq!(rig.requests().len() as u64 * RESPONSE_TOKENS, 1_000_000);
+    let counted = rig.shell("supervise list; supervise usage");
+    assert_eq!(rig.requests().len() as u64 * RESPONSE_TOKENS, 1_000_000, "{counted}");
 }
 
 fn a_plan_passes_its_ceiling_by_one_response(agent: Agent) {
