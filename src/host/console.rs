@@ -4,7 +4,8 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::mpsc as sync;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc as sync};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -51,7 +52,17 @@ enum Command {
 
 /// A handle that any thread may use. In the foreground there is no terminal of ours behind it.
 #[derive(Clone)]
-pub struct Console(mpsc::UnboundedSender<Command>);
+pub struct Console {
+    commands: mpsc::UnboundedSender<Command>,
+    prompt: Arc<PromptSigns>,
+}
+
+/// A line editor turns bracketed paste on while it reads a line, and off while the agent works.
+#[derive(Default)]
+struct PromptSigns {
+    takes_paste: AtomicBool,
+    has_taken_paste: AtomicBool,
+}
 
 struct Viewer {
     id: u64,
@@ -64,6 +75,7 @@ struct Viewer {
 
 struct Terminal {
     emulator: Option<Emulator>,
+    prompt: Arc<PromptSigns>,
     output: Option<OwnedReadPty>,
     input: Option<OwnedWritePty>,
     unsent: VecDeque<u8>,
@@ -84,7 +96,9 @@ impl Console {
         let opened = screen.map(|_| pty_process::open()).transpose();
         let (pty, pts) = opened.context(tr!("cannot open a terminal for the agent"))?.unzip();
         let (output, input) = pty.map(pty_process::Pty::into_split).unzip();
+        let prompt = Arc::new(PromptSigns::default());
         let mut terminal = Terminal {
+            prompt: prompt.clone(),
             emulator: screen.map(|(size, capabilities)| Emulator::new(size, capabilities)),
             output,
             input,
@@ -101,11 +115,22 @@ impl Console {
         }
         let (commands, inbox) = mpsc::unbounded_channel();
         tokio::spawn(terminal.run(inbox));
-        Ok((Self(commands), pts))
+        Ok((Self { commands, prompt }, pts))
     }
 
     pub fn press(&self, keystroke: Keystroke) {
         self.send(Command::Press(keystroke));
+    }
+
+    /// Whether the agent has left its prompt, so that a command of the agent could read what we type.
+    pub fn is_prompt_closed(&self) -> bool {
+        self.prompt.has_taken_paste.load(Ordering::Relaxed)
+            && !self.prompt.takes_paste.load(Ordering::Relaxed)
+    }
+
+    /// The next agent may have a prompt that never takes a paste.
+    pub fn forget_prompt(&self) {
+        self.prompt.has_taken_paste.store(false, Ordering::Relaxed);
     }
 
     pub fn announce_journal(&self) {
@@ -159,7 +184,7 @@ impl Console {
 
     fn send(&self, command: Command) {
         // The terminal's task ends only with the host.
-        let _ = self.0.send(command);
+        let _ = self.commands.send(command);
     }
 }
 
@@ -199,7 +224,11 @@ impl Terminal {
 
     fn feed(&mut self, output: &[u8]) {
         let Some(emulator) = &mut self.emulator else { return };
+        let took_paste = emulator.modes().bracketed_paste;
         emulator.feed(output);
+        let takes_paste = emulator.modes().bracketed_paste;
+        self.prompt.takes_paste.store(takes_paste, Ordering::Relaxed);
+        self.prompt.has_taken_paste.fetch_or(takes_paste && !took_paste, Ordering::Relaxed);
         self.bytes_since_frame += output.len();
         let replies = emulator.take_replies();
         if self.unsent.len() < MAX_UNSENT_REPLY_BYTES {

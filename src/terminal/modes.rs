@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct Modes {
     pub keyboard: KeyboardModes,
-    pub(super) bracketed_paste: bool,
+    pub bracketed_paste: bool,
     pub(super) focus_events: bool,
     pub(super) mouse_tracking: MouseTracking,
     pub(super) mouse_encoding: MouseEncoding,

@@ -97,6 +97,7 @@ impl AgentLink for LaunchedAgent {
 
     fn restart(&mut self, start: &Start, state: &State) -> Result<Restarted> {
         self.processes.terminate(None);
+        self.console.forget_prompt();
         let (adapter, restarted) = self.launcher.restart(start, state)?;
         self.adapter = Some(adapter);
         self.processes = self.processes.with_helpers(restarted.agent.helpers());
@@ -132,8 +133,9 @@ impl AgentLink for LaunchedAgent {
         if !self.is_frozen && self.adapter.as_ref().is_some_and(|adapter| adapter.shows_stale_dialog()) {
             self.keyboard.close_dialog(Instant::now());
         }
-        let accepts_text =
-            !self.is_frozen && self.adapter.as_ref().is_some_and(|adapter| adapter.accepts_text());
+        let accepts_text = !self.is_frozen
+            && !self.console.is_prompt_closed()
+            && self.adapter.as_ref().is_some_and(|adapter| adapter.accepts_text());
         self.keyboard.press_next(Instant::now(), accepts_text, |key| {
             self.console.press(key.clone());
             Ok(())

@@ -88,7 +88,8 @@ fn its_edits_and_tokens_are_counted_and_it_resumes(agent: Agent) {
 fn a_replan_is_typed_at_its_prompt(agent: Agent) {
     let rig = Rig::new(agent, &json!({ "repeat_from": 0, "steps": [write("made-{n}.txt")] }));
     let (flags, ready) = match agent {
-        Agent::Aider => ("--yes-always --auto-test --test-cmd false", "diff>"),
+        // The test command gets the keyboard while it runs, and must not get the note.
+        Agent::Aider => ("--yes-always --auto-test --test-cmd 'sleep 1; false'", "diff>"),
         Agent::Openhands => ("--always-approve", "Type your message"),
         Agent::Hermes => ("--yolo", "❯"),
         _ => ("--yolo --task 'Fix add()'", ""),
