@@ -1,6 +1,7 @@
 //! The list of all runs, on the screen and as text, and the digests behind it.
 
 use std::fs;
+use std::io::Read;
 
 use rustix::process::Signal;
 
@@ -104,4 +105,23 @@ fn a_digest_stands_for_its_journal_until_either_changes() {
     }
     project.shell("supervise resume --yes");
     assert_says(&listed_with(&forged), "original");
+}
+
+#[test]
+fn the_list_ends_with_its_terminal_even_where_hang_ups_are_ignored() {
+    let project = Project::new();
+    project.shell("supervise -- true");
+    let (pty, pts) = pty_process::blocking::open().unwrap();
+    pty.resize(pty_process::Size::new(24, 80)).unwrap();
+    let command = pty_process::blocking::Command::new("sh").args(["-c", "trap '' HUP; exec supervise"]);
+    let command = command.env_clear().envs(project.env.iter().cloned()).current_dir(&project.root);
+    let mut list = command.spawn(pts).unwrap();
+    let mut shown = Vec::new();
+    while !String::from_utf8_lossy(&shown).contains("true") {
+        let mut byte = [0];
+        (&pty).read_exact(&mut byte).unwrap();
+        shown.extend(byte);
+    }
+    drop(pty);
+    wait_for("the list to end", || list.try_wait().unwrap().ok_or_else(String::new));
 }
