@@ -348,7 +348,7 @@ pub trait Adapter: Send {
         Hook::default()
     }
 
-    /// Whether the hook comes before a call. Unlike `read_hook`, this changes nothing. Only a profile needs it.
+    /// Whether the hook comes before a call. This changes no state, and is asked only of an agent whose hooks time out.
     fn is_before_call(&self, _payload: &Payload) -> bool {
         false
     }

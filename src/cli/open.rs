@@ -67,10 +67,10 @@ pub fn show_dashboard(
     run.refresh()?;
     let id = &run.dir.id;
     let Some(ending) = &run.state.ending else {
-        if run.status == Status::Lost && run.state.worker().is_some() {
-            bail!(Hinted::new(loss(&run.state).to_string(), run.state.command_to_go_on()));
-        }
         if run.status == Status::Lost {
+            if run.state.worker().is_some() {
+                bail!(Hinted::new(loss(&run.state).to_string(), run.state.command_to_go_on()));
+            }
             let host_errors = std::fs::read_to_string(run.dir.host_log()).unwrap_or_default();
             let message = tr!(
                 "the supervise process of run %{id} was killed, and its agent with it. %{host_errors}",

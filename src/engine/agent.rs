@@ -29,7 +29,7 @@ pub struct AgentProcess {
     pub threads: BTreeMap<ThreadId, Thread>,
     pub waiting: Vec<WaitingHook>,
     pub timeout: TimeoutState,
-    /// How long each hook has waited while the engine's clock stood still.
+    /// How long each hook has waited while the engine got no input.
     pub unseen_waits: HashMap<HookId, Duration>,
     /// A hook has outlasted the agent's timeout after the work was done, so an exit with an error means nothing.
     pub has_failed_at_timeout: bool,

@@ -373,7 +373,7 @@ impl Engine {
         } else if notes::corrections_only(answer).is_some() || self.state().history.rollback.is_some() {
             self.inform(&ThreadId::MAIN, notes::go_on(self.state(), false, None, answer));
         }
-        // Such an agent's call may have been refused at the cap, and then comes again under another id.
+        // Such an agent's call may have been refused before its hook's timeout, and then comes again under another id.
         if self.has_hook_timeout() {
             self.allowed_repeat = held.call.as_ref().map(|call| call.key.clone());
         }
@@ -435,7 +435,7 @@ impl Engine {
     }
 
     fn thaw(&mut self, held: &Held) {
-        // An agent that is frozen at its cap is thawed when its hooks have their replies.
+        // An agent that is frozen because of its hook timeout is thawed when its hooks have their replies.
         if (held.is_frozen || held.has_frozen_jobs) && self.agent.timeout != TimeoutState::Frozen {
             self.run.act(Effect::Thaw);
         }

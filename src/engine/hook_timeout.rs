@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::agent::WaitingHook;
 use super::life::EndReason;
 use super::{Effect, Engine, HookId, notes};
-use crate::facts::{HookPoint, Record, Reply, WarningKind, last_safe_reply};
+use crate::facts::{HookPoint, Record, Reply, WarningKind, longest_safe_hold};
 
 /// How long an agent gets to read a refusal before it is frozen.
 pub const READING_TIME: Duration = Duration::from_millis(500);
@@ -35,7 +35,7 @@ impl Engine {
         self.agent.features.longest_hold.is_some()
     }
 
-    /// The host has made this hook wait without feeding us. The hook may reach us later.
+    /// Adds time that a hook has waited while the engine got no input. The engine may not know the hook yet.
     pub fn add_unseen_wait(&mut self, hook: HookId, wait: Duration) {
         *self.agent.unseen_waits.entry(hook).or_default() += wait;
     }
@@ -46,7 +46,10 @@ impl Engine {
 
     /// Whether the agent may give up on this hook before it reads a reply.
     fn has_expired(&self, hook: &WaitingHook) -> bool {
-        self.agent.features.longest_hold.is_some_and(|longest| self.age_of(hook) >= last_safe_reply(longest))
+        self.agent
+            .features
+            .longest_hold
+            .is_some_and(|longest| self.age_of(hook) >= longest_safe_hold(longest))
     }
 
     /// Whether a reply to this hook can make the turn go on.

@@ -62,6 +62,10 @@ struct Cap {
 }
 
 impl Cap {
+    fn is_crossed_by(&self, amount: u64) -> bool {
+        self.used.saturating_add(amount) > self.allowed
+    }
+
     fn with_loans(&self, message: Message) -> Message {
         if self.lent == 0 {
             return message;

@@ -37,7 +37,7 @@ pub use intent::Intent;
 pub use loan::{Loan, ReturnedLoan};
 pub use observation::{
     AgentFeatures, CallResult, Finality, HookPoint, Observation, Prompt, Reply, ResponseUsage,
-    last_safe_reply,
+    longest_safe_hold,
 };
 pub use pause::{
     Allowance, Cause, Checkpoint, Decided, Decision, Field, FieldName, Item, Pause, Reason, Relevance,

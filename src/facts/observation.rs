@@ -49,7 +49,7 @@ pub struct AgentFeatures {
 }
 
 /// How long a hook may take if its reply must reach an agent that waits for `longest_hold`.
-pub fn last_safe_reply(longest_hold: Duration) -> Duration {
+pub fn longest_safe_hold(longest_hold: Duration) -> Duration {
     longest_hold / 16 * 15
 }
 

@@ -364,8 +364,15 @@ pub struct PartOf {
     pub worker: Option<String>,
 }
 
+impl Launch {
+    /// The machine that runs the agent, if a plan has sent the run to another machine.
+    pub fn worker(&self) -> Option<&str> {
+        self.part_of.as_ref()?.worker.as_deref()
+    }
+}
+
 impl PartOf {
-    /// Stands in for the folder's name, which on a worker is only the run's id.
+    /// `WORKER:TASK`. It is shown in place of the folder's name, which on a worker is only the run's id.
     pub fn place_on_worker(&self) -> Option<String> {
         self.worker.as_ref().map(|worker| format!("{worker}:{}", self.task))
     }

@@ -12,9 +12,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::protocol::line;
-use crate::os;
-use crate::os::Pid;
-use crate::os::{Identity, create_private_folder};
+use crate::os::{self, Identity, Pid, create_private_folder};
 use crate::text::short_hash;
 
 pub const FOLDER: &str = "attached";

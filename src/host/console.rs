@@ -128,7 +128,7 @@ impl Console {
             && !self.prompt.takes_paste.load(Ordering::Relaxed)
     }
 
-    /// The next agent may have a prompt that never takes a paste.
+    /// Call this before another agent starts, since that agent may never turn bracketed paste on.
     pub fn forget_prompt(&self) {
         self.prompt.has_taken_paste.store(false, Ordering::Relaxed);
     }

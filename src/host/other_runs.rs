@@ -116,7 +116,7 @@ impl OtherRunsWatch {
         let lock = if takes_lock { self.lock() } else { None };
         self.search(since);
         for run in self.active.values_mut() {
-            run.read(self.started_at, run.holds_room());
+            run.read(self.started_at, run.may_hold_reservation_or_loan());
         }
         self.refreshed_at = Some(Instant::now());
         (self.sums(own, day), lock)

@@ -16,7 +16,7 @@ use crate::state::{State, StoredRun};
 use crate::text::Message;
 use crate::workspace::Workspace;
 
-/// When the person has agreed to a rollback.
+/// Whether the person agreed to a rollback before its preview, as with `--yes`, or after reading the preview.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Consent {
     InAdvance,
@@ -72,8 +72,8 @@ impl Restorer {
             let left = run.state.warnings.iter().skip(earlier).filter(|it| it.kind == WarningKind::Rollback);
             return Ok(left.map(|warning| warning.message.clone()).collect());
         };
-        // The person may have edited a file while the question waited. If no question waited, a change since the
-        // preview comes from a process that is about to be ended, and must not keep that file from being restored.
+        // The person may have edited a file while the question waited. Without a question, a file that has changed
+        // since the preview is treated as written by a leftover process, and is still restored.
         if consent == Consent::AfterPreview {
             workspace.rescan()?;
         }

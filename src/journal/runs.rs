@@ -1,13 +1,13 @@
 //! Where runs are kept. A run is alive while its lock is held, never because a process id exists.
 
-use crate::os::create_private_folder;
-
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+
+use crate::os::create_private_folder;
 
 /// Leaves out the characters that are easily confused, such as `l` and `1`.
 const ID_ALPHABET: &[u8] = b"abcdefghjkmnpqrstuvwxyz23456789";

@@ -246,7 +246,7 @@ impl Outline {
 }
 
 impl Stage {
-    /// What a run of this stage is for. Unlike `label`, this stays true after the run has ended.
+    /// The role of this stage's agent. Unlike `label`, the role is still true after the run has ended.
     pub fn role(self) -> &'static str {
         match self {
             Self::Review => tr!("reviewer"),

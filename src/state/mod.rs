@@ -200,7 +200,7 @@ impl State {
 
     /// The machine that runs the agent, if a plan has sent the run to another machine.
     pub fn worker(&self) -> Option<&str> {
-        self.launch.part_of.as_ref()?.worker.as_deref()
+        self.launch.worker()
     }
 
     /// A short name for where the agent works.
@@ -209,7 +209,7 @@ impl State {
         on_worker.unwrap_or_else(|| self.root.file_name().unwrap_or_default().to_string_lossy().into_owned())
     }
 
-    /// What a person types to go on with an unfinished run. Only its plan can go on with a run on a worker.
+    /// What a person types to go on with an unfinished run. A run on a worker is resumed only through its plan.
     pub fn command_to_go_on(&self) -> String {
         match &self.launch.part_of {
             Some(PartOf { plan: Some(plan), worker: Some(_), .. }) => format!("supervise plan show {plan}"),

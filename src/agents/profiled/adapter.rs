@@ -14,7 +14,7 @@ use super::rules::{RuleMatch, Scope, Translator};
 use super::{places, sessions, words};
 use crate::agents::session_finder::SessionFinder;
 use crate::agents::{Adapter, CommandLine, Context, Gate, Hook, Origin, Payload, PreparedCommand};
-use crate::config::profile::{self, Event, Log, Profile};
+use crate::config::profile::{Event, Log, Profile};
 use crate::facts::{Observation, Reply, ThreadId};
 
 /// If an agent's log does not mark the end of a turn, a silence of this length with almost no CPU time ends the turn.
@@ -219,8 +219,7 @@ impl Adapter for ProfiledAdapter {
     }
 
     fn is_before_call(&self, payload: &Payload) -> bool {
-        let mut rules = self.profile.hook().into_iter().flat_map(profile::Hook::rules);
-        rules.any(|rule| rule.event == Event::Call && rule.on.contains(&payload.event))
+        self.profile.hook().is_some_and(|hook| hook.call_hooks().any(|name| *name == payload.event))
     }
 
     fn answer(&mut self, payload: &Payload, reply: &Reply) -> String {

@@ -12,9 +12,9 @@ use super::settings::{ProfileSettings, variable_for};
 use super::wire::{self, Orders, Output, map_strings};
 use super::{places, words};
 use crate::agents::{CommandLine, Environment, Gate, Origin};
+use crate::config::profile::Hook;
 use crate::config::profile::hook::Obstacle;
-use crate::config::profile::{Event, Hook};
-use crate::facts::last_safe_reply;
+use crate::facts::longest_safe_hold;
 use crate::text::decode;
 
 /// Has a script for `sh -c`, whose `$0` is the hook's name.
@@ -60,14 +60,13 @@ pub struct Installer<'a> {
 
 impl<'a> Installer<'a> {
     pub fn new(hook: &'a Hook, gate: &Gate, run: &'a Path) -> Result<Self> {
-        let call_rules = hook.rules().filter(|rule| rule.event == Event::Call);
-        let mut call_hooks: Vec<String> = call_rules.flat_map(|rule| rule.on.clone()).collect();
+        let mut call_hooks: Vec<String> = hook.call_hooks().cloned().collect();
         call_hooks.dedup();
         let orders = serde_json::to_string(&Orders {
             call_hooks,
             refusal: Output::of(hook.answer.refuse.as_ref()),
             pass: Output::of_pass(&hook.answer),
-            timeout: hook.longest_hold.map(last_safe_reply),
+            timeout: hook.longest_hold.map(longest_safe_hold),
         })?;
         let gate = format!("{} {} {}", gate.command, wire::FLAG, shlex::try_quote(&orders)?);
         Ok(Self { hook, gate, run, folder: run.join(FOLDER) })

@@ -59,7 +59,7 @@ pub struct Task {
     pub resolve_budget: Option<String>,
 }
 
-/// Whether a program is named by a relative path. It is then in a task's worktree, and cannot be looked up in advance.
+/// Whether a program is named by a relative path. Such a program is in a task's worktree, which does not exist yet.
 pub fn is_in_worktree(program: &str) -> bool {
     program.contains('/') && !program.starts_with('/')
 }

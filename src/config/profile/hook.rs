@@ -111,6 +111,11 @@ impl Hook {
         self.rules.iter().map(AsRef::as_ref)
     }
 
+    /// The names of the hooks that come before a call.
+    pub fn call_hooks(&self) -> impl Iterator<Item = &String> {
+        self.rules().filter(|rule| rule.event == Event::Call).flat_map(|rule| &rule.on)
+    }
+
     pub fn has(&self, event: Event) -> bool {
         self.rules().any(|rule| rule.event == event)
     }

@@ -3,7 +3,7 @@
 //! The open loans together never exceed the room under a cap. A run that cannot go on gives its loan back, so the
 //! last of the room is never split into pieces that no run can use.
 
-use super::{Cap, OtherRuns};
+use super::OtherRuns;
 use crate::engine::{Engine, Input};
 use crate::facts::budget::Needs;
 use crate::facts::{Amounts, Cause, Counter, HookPoint, Limits, Loan};
@@ -57,12 +57,6 @@ impl OtherRuns {
         }
         // A counter with two caps is due under the larger cap for ever, while the smaller cap allows no more.
         Ok((is_over || (is_due && loan.up_to != open.up_to)).then_some(loan))
-    }
-}
-
-impl Cap {
-    pub(super) fn is_crossed_by(&self, amount: u64) -> bool {
-        self.used.saturating_add(amount) > self.allowed
     }
 }
 

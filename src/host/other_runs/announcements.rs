@@ -14,7 +14,7 @@ pub(super) const FILE_NAME: &str = "started-runs";
 /// Call this once the run's journal has its first entries, and again at each resume.
 pub fn announce_run(dir: &RunDir) -> Result<()> {
     let folder = dir.state_folder();
-    // A line begins with its line end, so that an incomplete line from a full disk cannot spoil the next line.
+    // The line break comes before the id, so that an id is never joined to an incomplete id from a full disk.
     let written = open(folder).and_then(|mut file| file.write_all(format!("\n{}", dir.id).as_bytes()));
     written.with_context(|| tr!("cannot write to %{folder}", folder = folder.display()))
 }
@@ -25,7 +25,7 @@ fn open(state_folder: &Path) -> io::Result<File> {
 
 pub struct Announcements {
     state_folder: PathBuf,
-    /// Its position is the end of what we have read.
+    /// The file's position is the end of what we have read.
     file: Option<File>,
 }
 

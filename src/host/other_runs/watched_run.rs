@@ -38,9 +38,9 @@ impl WatchedRun {
         })
     }
 
-    /// Whether the run may hold a reservation or a loan, which changes when its host ends.
-    pub fn holds_room(&self) -> bool {
-        !self.spending.reserved.is_empty() || self.is_on_worker()
+    /// The figures of such a run change when the run's host ends.
+    pub fn may_hold_reservation_or_loan(&self) -> bool {
+        !self.spending.reserved.is_empty() || self.launch.worker().is_some()
     }
 
     /// Whether the figures stay as they are until the run is resumed.
@@ -55,7 +55,7 @@ impl WatchedRun {
 
     /// Reads the new entries. With `checks_host`, this also notices that the run's host has ended.
     pub fn read(&mut self, recent_since: u64, checks_host: bool) {
-        let is_on_worker = self.is_on_worker();
+        let is_on_worker = self.launch.worker().is_some();
         let Some(reader) = &mut self.reader else { return };
         // Asked before reading, so that the host's last entries are not missed.
         let has_ended = checks_host && !self.dir.is_alive();
@@ -97,10 +97,6 @@ impl WatchedRun {
                 open.loan.left(counter, self.spending.total.get(counter).max(open.spent.get(counter))),
             );
         }
-    }
-
-    fn is_on_worker(&self) -> bool {
-        self.launch.part_of.as_ref().is_some_and(|part| part.worker.is_some())
     }
 }
 

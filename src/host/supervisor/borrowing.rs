@@ -101,8 +101,8 @@ impl Supervisor {
 
     /// The agent stays frozen if the wait ends with a stop.
     fn wait_for_loan(&mut self, borrower: &mut Borrower) -> Result<Option<Stop>> {
-        let mut suspension = self.suspend();
-        let began = suspension.began;
+        let mut wait = self.begin_wait();
+        let began = wait.began;
         let mut stop = None;
         while borrower.has_returned && stop.is_none() {
             match self.inbox.receiver.recv_timeout(POLL) {
@@ -119,10 +119,10 @@ impl Supervisor {
                 Err(RecvTimeoutError::Timeout) if began.elapsed() < LONGEST_WAIT => {}
                 Err(_) => stop = Some(Stop::for_signal(Signal::TERM.as_raw())),
             }
-            self.keep_suspended(&mut suspension);
+            self.hold_agent(&mut wait);
             self.take_any_later_loan(borrower)?;
         }
-        self.end_suspension(suspension, stop.is_none());
+        self.end_wait(wait, stop.is_none());
         // The wait does not count as working time.
         self.started += began.elapsed();
         Ok(stop)

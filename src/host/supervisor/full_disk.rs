@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
 
-use super::suspension::Suspension;
+use super::host_wait::HostWait;
 use super::{Event, Supervisor};
 use crate::facts::{Enforcement, WarningKind};
 use crate::report;
@@ -33,8 +33,8 @@ impl Supervisor {
         }
         let is_foreground = state.launch.foreground;
         let can_hold = state.enforcement != Enforcement::Watch;
-        let mut suspension = self.suspend();
-        let began = suspension.began;
+        let mut wait = self.begin_wait();
+        let began = wait.began;
         let cause = error.root_cause();
         let outcome = if can_hold {
             tr!("The agent is held until there is room")
@@ -54,8 +54,8 @@ impl Supervisor {
         self.console.alert(Some(alert.clone()));
 
         let deadline = is_foreground.then(|| began + UNATTENDED_TIMEOUT);
-        let has_room = self.retry(write, &alert, deadline, &mut suspension);
-        self.end_suspension(suspension, has_room);
+        let has_room = self.retry(write, &alert, deadline, &mut wait);
+        self.end_wait(wait, has_room);
         self.console.alert(None);
         if !has_room {
             return Err(error.context(advice()));
@@ -74,13 +74,7 @@ impl Supervisor {
     }
 
     /// Returns whether `write` worked before the deadline, and before anyone asked for a stop.
-    fn retry(
-        &mut self,
-        write: Write,
-        alert: &str,
-        deadline: Option<Instant>,
-        suspension: &mut Suspension,
-    ) -> bool {
+    fn retry(&mut self, write: Write, alert: &str, deadline: Option<Instant>, wait: &mut HostWait) -> bool {
         while write(self).is_err() {
             match self.inbox.receiver.recv_timeout(RETRY_INTERVAL) {
                 Ok(Event::Signal(_)) => return false,
@@ -90,7 +84,7 @@ impl Supervisor {
                 Err(_) if deadline.is_some_and(|deadline| Instant::now() >= deadline) => return false,
                 Err(_) => {}
             }
-            self.keep_suspended(suspension);
+            self.hold_agent(wait);
         }
         true
     }

@@ -3,10 +3,10 @@
 mod borrowing;
 mod effects;
 mod full_disk;
+mod host_wait;
 mod notices;
 mod requests;
 mod side_files;
-mod suspension;
 #[cfg(test)]
 mod tests;
 mod watchdog;

@@ -70,8 +70,8 @@ struct Session {
     wake: Sender<Input>,
     outbox: Outbox,
     is_closed: Arc<AtomicBool>,
-    /// Each host that we have started holds a copy, so that a job knows whether it still has a run.
-    host_count: Arc<()>,
+    /// Each host that we have started holds a copy. A Slurm job counts the copies, to know whether a run is left.
+    job_handle: Arc<()>,
     /// A run whose checkout is ready, and which has not been started.
     prepared: Option<RunDir>,
 }
@@ -83,7 +83,7 @@ pub fn serve_ssh() -> Result<ExitCode> {
 fn serve(
     input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
-    host_count: Arc<()>,
+    job_handle: Arc<()>,
 ) -> Result<LinkEnd> {
     let mut input = BufReader::new(input);
     let outbox = Outbox(Arc::new(Mutex::new(output)));
@@ -113,7 +113,7 @@ fn serve(
         };
         outbox.send(&Reply::Ready { commit: store.latest_commit() })?;
         let mut session =
-            Session { dirs, store, inputs, wake, outbox, is_closed, host_count, prepared: None };
+            Session { dirs, store, inputs, wake, outbox, is_closed, job_handle, prepared: None };
         let link_end = session.take_orders();
         // The head may have chosen another worker since.
         session.prepared.iter().try_for_each(|run| session.store.close_if_unstarted(run).map(drop))?;
@@ -263,10 +263,10 @@ impl Session {
         };
         // The host's socket is known only from its first entries.
         running.wait_until(|| RunFile::Journal.length_in(run) > known_length && run.is_alive())?;
-        let host_count = self.host_count.clone();
+        let job_handle = self.job_handle.clone();
         thread::spawn(move || {
             running.wait();
-            drop(host_count);
+            drop(job_handle);
         });
         ensure!(
             run.journal().exists(),

@@ -1,8 +1,8 @@
-//! Keeps the agent still while the host cannot feed the engine: without a loan, or without room on the disk.
+//! Holds the agent while the host waits for a loan or for room on the disk. The engine gets no input in that time.
 //!
-//! Some agents run a call once its hook has taken too long. If such an agent were frozen past that time, it could run
-//! the call before it reads any reply. So it is frozen only after the gate has refused the call, which the gate does
-//! by itself shortly before that time. Until then, the hook holds the agent.
+//! Some agents run a call once the call's hook has timed out. If such an agent were frozen past its timeout, the agent
+//! could run the call before reading any reply. So the agent is frozen only after the gate has refused the call,
+//! which the gate does by itself shortly before the timeout. Until then, the hook holds the agent.
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -14,7 +14,7 @@ use crate::agents::Payload;
 use crate::engine::{HookId, Input, READING_TIME};
 use crate::facts::HookPoint;
 
-pub struct Suspension {
+pub struct HostWait {
     pub began: Instant,
     /// False if the agent was frozen already, or cannot be frozen.
     may_freeze: bool,
@@ -31,36 +31,36 @@ struct SeenHook {
 }
 
 impl Supervisor {
-    pub(super) fn suspend(&mut self) -> Suspension {
-        let mut suspension = Suspension {
+    pub(super) fn begin_wait(&mut self) -> HostWait {
+        let mut wait = HostWait {
             began: Instant::now(),
             may_freeze: self.link.can_stop_processes(),
             is_frozen: false,
             hooks: HashMap::new(),
             call_seen_at: None,
         };
-        self.keep_suspended(&mut suspension);
-        suspension
+        self.hold_agent(&mut wait);
+        wait
     }
 
     /// Call this often during the wait.
-    pub(super) fn keep_suspended(&mut self, suspension: &mut Suspension) {
-        if self.engine.has_hook_timeout() && self.holds_call(&mut suspension.hooks) {
-            suspension.call_seen_at = Some(Instant::now());
+    pub(super) fn hold_agent(&mut self, wait: &mut HostWait) {
+        if self.engine.has_hook_timeout() && self.holds_call(&mut wait.hooks) {
+            wait.call_seen_at = Some(Instant::now());
         }
-        self.set_frozen(suspension, suspension.call_seen_at.is_none_or(|at| at.elapsed() >= READING_TIME));
+        self.set_frozen(wait, wait.call_seen_at.is_none_or(|at| at.elapsed() >= READING_TIME));
     }
 
     /// Unless the run `goes_on`, the agent stays frozen.
-    pub(super) fn end_suspension(&mut self, mut suspension: Suspension, goes_on: bool) {
-        self.set_frozen(&mut suspension, !goes_on);
-        for (id, hook) in suspension.hooks {
+    pub(super) fn end_wait(&mut self, mut wait: HostWait, goes_on: bool) {
+        self.set_frozen(&mut wait, !goes_on);
+        for (id, hook) in wait.hooks {
             self.engine.add_unseen_wait(id, hook.since.elapsed());
         }
     }
 
-    fn set_frozen(&mut self, suspension: &mut Suspension, is_frozen: bool) {
-        if !suspension.may_freeze || std::mem::replace(&mut suspension.is_frozen, is_frozen) == is_frozen {
+    fn set_frozen(&mut self, wait: &mut HostWait, is_frozen: bool) {
+        if !wait.may_freeze || std::mem::replace(&mut wait.is_frozen, is_frozen) == is_frozen {
             return;
         }
         if is_frozen {
